@@ -1,0 +1,1 @@
+"""What a session's bill was made of, and why."""

@@ -1,0 +1,1 @@
+"""How the provider's prompt cache behaves."""

@@ -1,0 +1,27 @@
+"""Gates that the runner applies to every component, or that several components share."""
+
+from cgtui.components.contract import Gate
+
+CACHED_PREFIX = Gate("cached_prefix", "The result was sent before, so it is replayed as it was.")
+BELOW_FLOOR = Gate("below_output_floor", "The result has fewer tokens than the component's `min_tokens`.")
+READS_ORIGINAL = Gate("reads_original", "The agent is reading an original back, which is never trimmed.")
+ALREADY_REPLACED = Gate("already_replaced", "An earlier component replaced the whole result.")
+ALREADY_RECODED = Gate("already_recoded", "An earlier component recoded it, so its lines cannot be dropped.")
+POINTER_TARGET = Gate("pointer_target", "Another form points at this result, so it must stay whole.")
+HOOK_IN_CHARGE = Gate("hook_in_charge", "This launch reduces through the hook, so the proxy makes no form.")
+THINKING_BOUND = Gate(
+    "thinking_bound", "Signed thinking follows the result, and changing it would void that."
+)
+SKIP_FILE_READS = Gate("skip_file_reads", "File contents and diffs are what the agent's edits must match.")
+
+SHARED = (
+    CACHED_PREFIX,
+    BELOW_FLOOR,
+    READS_ORIGINAL,
+    ALREADY_REPLACED,
+    ALREADY_RECODED,
+    POINTER_TARGET,
+    HOOK_IN_CHARGE,
+    THINKING_BOUND,
+    SKIP_FILE_READS,
+)

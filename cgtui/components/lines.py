@@ -1,0 +1,70 @@
+"""Whole lines of a result, and how a form shows which of them were dropped."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from cgtui.components.contract import Line
+
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-B]|[78=>M])")
+
+
+def numbered(text: str) -> tuple[Line, ...]:
+    return tuple(Line(number, line) for number, line in enumerate(text.split("\n"), 1))
+
+
+def without_escapes(line: str) -> str:
+    return _ESCAPE.sub("", line) if "\x1b" in line else line
+
+
+def as_displayed(line: str) -> str:
+    """A line without its terminal escapes, and with only the last of its redraws."""
+    return without_escapes(line).rstrip("\r").rpartition("\r")[2]
+
+
+def gap_marker(first: int, last: int) -> str:
+    if first == last:
+        return f"[… 1 line omitted: {first}]"
+    return f"[… {last - first + 1} lines omitted: {first}-{last}]"
+
+
+def with_gaps(kept: Iterable[Line], total: int) -> str:
+    """The kept lines of an original that had `total`, with a marker in each gap."""
+    shown, expected = [], 1
+    for line in kept:
+        if line.number > expected:
+            shown.append(gap_marker(expected, line.number - 1))
+        shown.append(line.text)
+        expected = line.number + 1
+    if expected <= total:
+        shown.append(gap_marker(expected, total))
+    return "\n".join(shown)
+
+
+def close_small_gaps(kept: Sequence[Line], offered: Sequence[Line]) -> tuple[Line, ...]:
+    """Put back each run of dropped lines that is shorter than its marker would be."""
+    keeping = {line.number: line for line in kept}
+    result: list[Line] = []
+    dropped: list[Line] = []
+
+    def settle(next_number: int) -> None:
+        first = result[-1].number + 1 if result else 1
+        whole_gap = len(dropped) == next_number - first
+        if whole_gap and sum(len(line.text) + 1 for line in dropped) <= len(gap_marker(first, next_number)):
+            result.extend(dropped)
+        dropped.clear()
+
+    for line in offered:
+        if line.number in keeping:
+            if dropped:
+                settle(line.number)
+            result.append(keeping[line.number])
+        else:
+            dropped.append(line)
+    if dropped:
+        settle(dropped[-1].number + 1)
+    return tuple(result)
+
+
+def with_footer(text: str, original_path: str) -> str:
+    """A lossy form, ending with where its original can be read."""
+    return f"{text}\n[cgtui: full output in {original_path}]"

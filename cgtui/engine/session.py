@@ -1,0 +1,43 @@
+"""A session as every screen and report sees it, whether it was recorded or imported."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal
+
+from cgtui.engine.record import Form, Record, TurnRecord
+from cgtui.wire.message import Message
+from cgtui.wire.request import Request
+
+
+class Source(StrEnum):
+    RECORDED = "recorded"  # it passed through cgtui
+    TRANSCRIPT = "transcript"  # Claude Code's own, which holds requests only in part
+    WIRE = "wire"  # `{ts, request, usage}` lines
+
+
+class Event(Record, frozen=True, kw_only=True):
+    """A mark on the timeline that is not a turn."""
+
+    at: float
+    kind: Literal["flip", "config", "incident", "compaction"]
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    record: TurnRecord
+    request: Request  # as the client sent it
+    reply: Message | None = None
+
+
+@dataclass(slots=True)
+class Session:
+    id: str
+    source: Source
+    project: str = ""
+    turns: list[Turn] = field(default_factory=list)  # in the order in which they became known
+    events: list[Event] = field(default_factory=list)
+    # Forms that its requests replay but none of its turns decided, as after a fork.
+    inherited: dict[str, Form] = field(default_factory=dict)
+    skipped_lines: int = 0
+    simulated: bool = False  # its usage came from the stand-in provider

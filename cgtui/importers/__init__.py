@@ -1,0 +1,1 @@
+"""Reads sessions from files: Claude Code transcripts, wire captures and exports."""

@@ -1,0 +1,1 @@
+"""Prices, and what each turn cost and saved."""

@@ -1,0 +1,50 @@
+"""Where cgtui keeps things."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+
+@dataclass(frozen=True)
+class Home:
+    config_dir: Path
+    data_dir: Path
+
+    @classmethod
+    def locate(cls) -> "Home":
+        if folder := os.environ.get("CGTUI_HOME"):
+            return cls.at(Path(folder))
+        return cls(platformdirs.user_config_path("cgtui"), platformdirs.user_data_path("cgtui"))
+
+    @classmethod
+    def at(cls, folder: Path) -> "Home":
+        # Markers name files under it, and the agent reads them from another working directory.
+        folder = folder.expanduser().absolute()
+        return cls(folder, folder)
+
+    def create(self) -> None:
+        """Make the data folder, readable by the user alone."""
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.data_dir.stat().st_mode & 0o077:
+            self.data_dir.chmod(0o700)
+
+    @property
+    def config_file(self) -> Path:
+        return self.config_dir / "config.yaml"
+
+    @property
+    def originals(self) -> Path:
+        return self.data_dir / "originals"
+
+
+def bundled(folder: str) -> Path:
+    """A folder that ships with cgtui: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def claude_dir() -> Path:
+    """Claude Code's own folder, which holds its settings and its history."""
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")

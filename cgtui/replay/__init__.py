@@ -1,0 +1,1 @@
+"""Prices other settings on recorded traffic."""

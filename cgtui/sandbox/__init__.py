@@ -1,0 +1,1 @@
+"""Runs Starlark programs in a process that can be killed."""

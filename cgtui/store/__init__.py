@@ -1,0 +1,1 @@
+"""What cgtui keeps on disk: forms, originals and captures."""

@@ -1,0 +1,93 @@
+"""JSON as clients really send it.
+
+JavaScript writes half a surrogate pair when it cuts a string inside an emoji. The provider's
+clients send that, msgspec refuses it, and the standard library accepts it at a slower pace.
+"""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+import xxhash
+
+Json = dict[str, Any]
+Span = tuple[int, int]
+
+_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+_MEMBER_NAME = re.compile(rb'[\s{,]*"(?:[^"\\]|\\.)*"\s*:\s*')
+_BEFORE_ITEM = re.compile(rb"\s*[\[,]\s*")
+_OBJECT_END = re.compile(rb"[\s{]*\}\s*\Z")
+_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
+
+
+def loads(raw: bytes | str) -> Any:
+    """Raises `ValueError` for anything that is not JSON."""
+    try:
+        try:
+            return msgspec.json.decode(raw)
+        except ValueError:
+            return json.loads(raw)
+    except RecursionError:
+        raise ValueError("JSON is nested too deeply") from None
+
+
+def dumps(value: Any) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
+        return text.encode("utf-8", "backslashreplace")
+
+
+def utf8(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def digest(*parts: str | bytes) -> str:
+    """A 128-bit content hash. Stored keys are made of it, so it can never change."""
+    hasher = xxhash.xxh3_128()
+    for part in parts:
+        hasher.update(utf8(part) if isinstance(part, str) else part)
+        hasher.update(b"\xff")
+    return hasher.hexdigest()
+
+
+def member_spans(raw: bytes, within: Span | None = None) -> dict[str, Span]:
+    """Where each value of the JSON object at `within` lies in `raw`."""
+    position, end = within or (0, len(raw))
+    spans = {}
+    for name, value in _split(_OBJECT, raw, position, end).items():
+        key = _MEMBER_NAME.match(raw, position, end)
+        if key is None:
+            raise ValueError("a JSON object repeats a key")
+        position = key.end() + len(value)
+        spans[name] = (key.end(), position)
+    if not _OBJECT_END.match(raw, position, end):
+        raise ValueError("a JSON object repeats a key")
+    return spans
+
+
+def item_spans(raw: bytes, within: Span | None = None) -> list[Span]:
+    """Where each item of the JSON array at `within` lies in `raw`."""
+    position, end = within or (0, len(raw))
+    spans = []
+    for item in _split(_ARRAY, raw, position, end):
+        gap = _BEFORE_ITEM.match(raw, position, end)
+        assert gap is not None
+        position = gap.end() + len(item)
+        spans.append((gap.end(), position))
+    return spans
+
+
+def _split(decoder: "msgspec.json.Decoder[Any]", raw: bytes, start: int, end: int) -> Any:
+    view = memoryview(raw)[start:end]
+    try:
+        try:
+            return decoder.decode(view)
+        except msgspec.DecodeError:
+            # Only lengths are used, so a copy of the same length without surrogates will do.
+            return decoder.decode(_SURROGATE_ESCAPE.sub(rb"\\u00", view))
+    except RecursionError:
+        raise ValueError("JSON is nested too deeply") from None

@@ -1,0 +1,88 @@
+"""Which session and thread a request belongs to."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+import msgspec
+
+from cgtui.wire.jsontext import digest, loads
+from cgtui.wire.request import Request
+
+MAIN = "main"
+
+
+class Kind(StrEnum):
+    MAIN = "main"
+    SUBAGENT = "subagent"
+    COMPACTION = "compaction"
+    SIDE = "side"  # a title, a classifier or a side question
+    PING = "ping"  # cgtui's own keep-alive
+
+    @property
+    def advances(self) -> bool:
+        """Whether the thread goes on from this turn's reply."""
+        return self in (Kind.MAIN, Kind.SUBAGENT)
+
+
+class Thread(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Compactions, side questions and pings carry the id of the thread whose prefix they read."""
+
+    id: str = MAIN  # "main", a subagent's id, or "side" for a call with a prefix of its own
+    kind: Kind = Kind.MAIN
+    parent: str = ""  # of a subagent: the thread that started it
+    agent_type: str = ""
+    started_by: str = ""  # of a subagent: the id of the tool call that started it, where known
+
+
+_HINTS = {
+    "main": Kind.MAIN,
+    "subagent": Kind.SUBAGENT,
+    "workflow": Kind.SUBAGENT,
+    "compaction": Kind.COMPACTION,
+    "auxiliary": Kind.SIDE,
+}
+
+
+def session_of(request: Request, headers: Mapping[str, str]) -> str:
+    """The client's own session id, or else one made from how the conversation opens."""
+    return headers.get("x-claude-code-session-id") or _session_in_metadata(request) or _opening(request)
+
+
+def thread_of(request: Request, headers: Mapping[str, str]) -> Thread:
+    agent = headers.get("x-claude-code-agent-id", "")
+    if not agent and b"cc_is_subagent=true" in request.system.raw[:400]:
+        agent = _opening(request)
+    kind = _HINTS.get(headers.get("x-claude-code-request-class", "")) or _guess_kind(request, agent)
+    if agent:
+        parent = headers.get("x-claude-code-parent-agent-id", MAIN)
+        return Thread(agent, kind, parent, headers.get("x-claude-code-agent-type", ""))
+    return Thread("side" if kind is Kind.SIDE and not request.tools.blocks else MAIN, kind)
+
+
+def _guess_kind(request: Request, agent: str) -> Kind:
+    last = next(
+        (prefix.message for prefix in request.history.prefixes() if prefix.message.role == "user"), None
+    )
+    said = last.text if last and any(block.type == "text" for block in last.blocks) else ""
+    if "TEXT ONLY" in said and "<summary>" in said:
+        return Kind.COMPACTION
+    if "<system-reminder>" in said and "side question" in said:
+        return Kind.SIDE
+    # Claude Code's own threads always have tools. Another client's need not.
+    if not request.tools.blocks and (_session_in_metadata(request) or not request.ttl):
+        return Kind.SIDE
+    return Kind.SUBAGENT if agent else Kind.MAIN
+
+
+def _session_in_metadata(request: Request) -> str:
+    metadata = request.params.get("metadata")
+    user = str(metadata.get("user_id", "")) if isinstance(metadata, dict) else ""
+    try:
+        return str(loads(user)["session_id"])
+    except (ValueError, KeyError, TypeError):
+        return user.partition("_session_")[2]
+
+
+def _opening(request: Request) -> str:
+    first = next((prefix for prefix in request.history.since(0) if prefix.lineage), None)
+    return digest(first.lineage if first else "")[:16]

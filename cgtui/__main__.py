@@ -1,0 +1,3 @@
+from cgtui.cli import main
+
+main(prog_name="cgtui")

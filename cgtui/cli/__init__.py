@@ -1,0 +1,67 @@
+"""The `cgtui` command. Each subcommand is a module here, imported only when it is asked for."""
+
+import importlib
+from typing import Any
+
+import click
+
+from cgtui import __version__
+from cgtui.cli.options import ProxyFlags, proxy_options
+from cgtui.errors import UserError
+
+COMMANDS = (
+    "claude",
+    "demo",
+    "open",
+    "star",
+    "report",
+    "replay",
+    "advise",
+    "reduce",
+    "export",
+    "delete",
+    "serve",
+    "stop",
+    "doctor",
+)
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2  # 1 is a verdict, as of `star`
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"cgtui.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            from cgtui.cli.output import printable
+
+            raise _Refusal(printable(str(error))) from None
+
+
+@click.group(
+    cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(__version__, prog_name="cgtui")
+@proxy_options
+def main(flags: ProxyFlags) -> None:
+    """See what each turn of Claude Code sent and cost, and shrink what is safe to shrink.
+
+    With no command, opens the live inspector.
+    """
+    context = click.get_current_context()
+    context.obj = flags
+    if context.invoked_subcommand is None:
+        from cgtui.cli.live import inspect_live
+
+        inspect_live(flags)

@@ -1,0 +1,33 @@
+"""Options that every command which starts the proxy takes."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cgtui.proxy.flags import ProxyFlags
+
+__all__ = ["ProxyFlags", "proxy_options"]
+
+
+def proxy_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the four options, and hand them to the command as `flags`."""
+
+    @click.option("--port", type=click.IntRange(0, 65535), help="Port on loopback; 0 takes a free one.")
+    @click.option("--upstream", metavar="URL", help="The provider or gateway to relay to.")
+    @click.option(
+        "--config",
+        type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
+        help="A config file to use in place of your own.",
+    )
+    @click.option("--preset", metavar="NAME", help="off, lossless, default, measured or max.")
+    @functools.wraps(command)
+    def with_flags(**options: Any) -> None:
+        # The same options may stand before the command's name.
+        outer = click.get_current_context().obj or ProxyFlags()
+        given = {name: value for name in ProxyFlags._fields if (value := options.pop(name)) is not None}
+        command(flags=outer._replace(**given), **options)
+
+    return with_flags

@@ -1,0 +1,14 @@
+"""What the command line says about the proxy. It outranks the config file."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+
+class ProxyFlags(NamedTuple):
+    port: int | None = None
+    upstream: str | None = None
+    config: Path | None = None
+    preset: str | None = None
+
+    def as_arguments(self) -> list[str]:
+        return [f"--{name}={value}" for name, value in self._asdict().items() if value is not None]

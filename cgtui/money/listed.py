@@ -1,0 +1,71 @@
+"""List prices: those of `genai-prices`, and an overlay for the models it lacks."""
+
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from cgtui.money.rates import DOLLAR, Money, Rates
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, TieredPrices
+
+WEB_SEARCH: Money = DOLLAR // 100
+
+# In the order of the fields of `Rates`.
+_PRICE_KEYS = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok", "output_mtok")
+_DECORATION = re.compile(r"^.*[./](?=claude-)|(?:[-@]\d{8})?(?:-v\d+(?::\d+)?)?(?:\[\w+\])?$")
+
+
+def per_token(dollars_per_million: float | Decimal) -> Money:
+    return round(dollars_per_million * (DOLLAR // 1_000_000))
+
+
+_OVERLAY = {
+    "claude-opus-5-6": Rates(*map(per_token, (4, 0.2, 5, 8, 20))),
+    "claude-sonnet-5-6": Rates(*map(per_token, (2, 0.1, 2.5, 4, 10))),
+    "claude-mythos-5-1": Rates(*map(per_token, (10, 0.25, 12.5, 20, 50))),
+    "claude-mythos-5": Rates(*map(per_token, (10, 1, 12.5, 20, 50))),
+}
+
+
+@lru_cache(maxsize=256)
+def plain_name(model: str) -> str:
+    """A model's name without its platform prefix, date, version and window suffix."""
+    return re.sub(r"(?<=\d)\.(?=\d)", "-", _DECORATION.sub("", model.lower()))
+
+
+def fast_factor(model: str) -> int:
+    return 6 if plain_name(model) in ("claude-opus-4-6", "claude-opus-4-7") else 2
+
+
+def listed_rates(model: str, at: float | None, prompt_tokens: int) -> Rates | None:
+    """The standard rates at that time (the latest, if it is unknown) for a prompt of that size."""
+    name = plain_name(model)
+    if name in _OVERLAY:
+        return _OVERLAY[name]
+    if "claude" not in name or (entry := _entry(name)) is None:
+        return None
+    prices = entry.get_prices(_moment(at))
+    listed = [getattr(prices, key) or prices.input_mtok for key in _PRICE_KEYS]
+    return Rates(*(per_token(_at_size(price, prompt_tokens)) for price in listed))
+
+
+@lru_cache(maxsize=256)
+def _entry(name: str) -> "ModelInfo | None":
+    # The import takes a fifth of a second, which start-up must not pay.
+    from genai_prices.data import providers
+
+    return next(provider for provider in providers if provider.id == "anthropic").find_model(name)
+
+
+def _moment(at: float | None) -> datetime:
+    latest = datetime(9000, 1, 1, tzinfo=UTC)
+    return datetime.fromtimestamp(at, UTC) if at is not None and 0 < at < latest.timestamp() else latest
+
+
+def _at_size(price: "Decimal | TieredPrices", prompt_tokens: int) -> Decimal:
+    if isinstance(price, Decimal):
+        return price
+    return next((tier.price for tier in reversed(price.tiers) if prompt_tokens > tier.start), price.base)

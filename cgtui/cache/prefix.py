@@ -1,0 +1,124 @@
+"""A request as the provider's cache sees it: one run of blocks, with a key at the end of each."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from cgtui.cache.models import traits_of
+from cgtui.wire.history import History
+from cgtui.wire.jsontext import Json, digest, dumps
+from cgtui.wire.message import Block, Ttl, mark_of
+from cgtui.wire.request import Request
+from cgtui.wire.splice import Edits, MessageEdit, forwarded
+from cgtui.wire.tokens import Size
+
+LOOK_BACK = 20  # positions that a read tries from each breakpoint, the breakpoint being the first
+THINKING = ("thinking", "redacted_thinking")
+_COUNTED_BY_RUN = ("tool_use", "tool_result")
+_EMPTY_TEXT = digest("")
+_NO_BLOCK = Block("", "", Size())
+
+
+class Position(NamedTuple):
+    """The end of one block."""
+
+    key: str  # equal where the provider would take the prompts up to here as equal
+    size: Size  # of the prompt up to here
+    block: Block
+    marks_before: int
+
+
+def positions(request: Request) -> Iterator[Position]:
+    """From the last block back to the first, at the cost of only those that are asked for."""
+    head = _head(request)
+    scope = digest(head[-1].key if head else request.model, dumps(settings_of(request)))
+    head_marks = sum(bool(position.block.mark) for position in head)
+    for prefix in request.history.prefixes():
+        before = prefix.parent
+        key = digest(scope, before.key, prefix.message.role)
+        start = Position(key, request.head_size + before.size, _NO_BLOCK, head_marks + before.marks)
+        yield from reversed(_run(start, prefix.message.blocks))
+    yield from reversed(head)
+
+
+def settings_of(request: Request) -> Json:
+    """The parameters whose change loses the cached messages."""
+    params = request.params
+    thinking = _object(params, "thinking")
+    settings = {
+        "speed": params.get("speed"),
+        "tool_choice": params.get("tool_choice"),
+        "thinking": {name: thinking[name] for name in ("type", "budget_tokens") if name in thinking},
+        "effort": _object(params, "output_config").get("effort"),
+    }
+    return {name: value for name, value in settings.items() if value}
+
+
+def cached_blocks(blocks: tuple[Block, ...]) -> list[Block]:
+    """Those of a request's tools or system that are part of its prefix."""
+    return [block for block in blocks if block.type not in ("deferred_tool", "attribution")]
+
+
+def can_carry_mark(block: Block) -> bool:
+    return block.type not in THINKING and block.digest != _EMPTY_TEXT
+
+
+def reachable(request: Request) -> Iterator[tuple[Position, Ttl | None]]:
+    """The positions at which a read is tried, last first, each with its breakpoint's TTL if it is one."""
+    automatic = mark_of(request.params)  # it marks the last block that can carry a mark
+    tries, later = 0, _NO_BLOCK
+    for position in positions(request):
+        block = position.block
+        ttl = (block.mark or automatic) if can_carry_mark(block) else None
+        if ttl:
+            automatic, tries = None, LOOK_BACK
+        elif not (block.type == later.type and block.type in _COUNTED_BY_RUN):
+            tries -= 1
+        if tries > 0:
+            yield position, ttl
+        elif not position.marks_before and not automatic:
+            return
+        later = block
+
+
+def as_read(request: Request) -> Request:
+    """Without the thinking that an older model strips once the user has spoken again."""
+    keeps = "clear_thinking" in str(request.params.get("context_management"))
+    if keeps or traits_of(request.model).keeps_thinking or "thinking" not in request.params:
+        return request
+    asked = next(filter(_ends_in_prompt, request.history.prefixes()), None)
+    edits = {
+        prefix.depth - 1: MessageEdit(dropped=dropped)
+        for prefix in (asked.prefixes() if asked else ())
+        if (dropped := tuple(at for at, block in enumerate(prefix.message.blocks) if block.type in THINKING))
+    }
+    return forwarded(request, Edits(edits))
+
+
+def _ends_in_prompt(history: History) -> bool:
+    message = history.message
+    return message.role == "user" and any(block.type != "tool_result" for block in message.blocks)
+
+
+def _head(request: Request) -> list[Position]:
+    tools = cached_blocks(request.tools.blocks)
+    # Web search is declared as a tool, but the provider writes it into the system prompt.
+    search = [tool for tool in tools if tool.name == "web_search"]
+    start = Position(request.model, Size(), _NO_BLOCK, 0)
+    declared = _run(start, [tool for tool in tools if tool not in search])
+    start = declared[-1] if declared else start
+    start = start._replace(key=digest(start.key, str(request.params.get("speed"))))
+    return declared + _run(start, search + cached_blocks(request.system.blocks))
+
+
+def _run(position: Position, blocks: Sequence[Block]) -> list[Position]:
+    run = []
+    for block in blocks:
+        marks = position.marks_before + bool(position.block.mark)
+        position = Position(digest(position.key, block.digest), position.size + block.size, block, marks)
+        run.append(position)
+    return run
+
+
+def _object(params: Json, name: str) -> Json:
+    value = params.get(name)
+    return value if isinstance(value, dict) else {}

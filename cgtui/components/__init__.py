@@ -1,0 +1,1 @@
+"""Named ways to shrink tool results or improve caching."""

@@ -1,0 +1,5 @@
+from cgtui.components.contract import Component
+
+
+class CacheSplit(Component):
+    name = "cachesplit"

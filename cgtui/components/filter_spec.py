@@ -1,0 +1,122 @@
+"""A command filter: which lines of one tool's output are known noise. Filters are TOML files."""
+
+import tomllib
+from collections.abc import Sequence
+from functools import cache
+from importlib import resources
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, ValidationError, model_validator
+
+from cgtui.components.contract import Settings
+from cgtui.errors import UserError
+from cgtui.wire.jsontext import utf8
+
+
+@cache
+def _any_of(patterns: tuple[str, ...], before: str = "") -> Any:
+    # RE2 takes linear time whatever a user's pattern is.
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    either = "|".join(f"(?:{pattern})" for pattern in patterns)
+    try:
+        return re2.compile(utf8(f"{before}(?:{either})" if before else either), options)
+    except re2.error as error:
+        raise ValueError(f"not an RE2 pattern: {error.args[0].decode(errors='replace')}") from None
+
+
+def _valid(pattern: str) -> str:
+    _any_of((pattern,))
+    return pattern
+
+
+Patterns = tuple[Annotated[str, AfterValidator(_valid)], ...]
+
+
+class Example(Settings):
+    command: str
+    output: str
+    """Each line starts with `- ` if the filter drops it, and with two spaces if it stays."""
+
+    @property
+    def marked(self) -> list[tuple[bool, str]]:
+        return [(line.startswith("-"), line[2:]) for line in self.output.rstrip("\n").split("\n")]
+
+
+class Filter(Settings):
+    """Known noise of one tool."""
+
+    name: str
+    about: str = ""
+    commands: Patterns = ()
+    """Chooses the filter if a program of the command line, with its arguments, starts so."""
+    shapes: Patterns = ()
+    """Chooses the filter if a line of the output starts so, whatever the command."""
+    drop: Patterns = Field(min_length=1)
+    """Whole lines that are noise."""
+    headings: Patterns = ()
+    """Whole lines that are noise unless the next line stays, which they then explain."""
+    keep_from: Patterns = ()
+    """Nothing is dropped from a line that starts so..."""
+    keep_until: Patterns = ()
+    """...until one that starts so, or the end."""
+    prefix: Patterns = ()
+    """What the tool puts before the lines of programs it runs, whose filters then apply too."""
+    examples: tuple[Example, ...] = ()
+
+    @model_validator(mode="after")
+    def _can_be_chosen(self) -> Self:
+        if not self.commands and not self.shapes:
+            raise ValueError("a filter needs `commands` or `shapes`")
+        return self
+
+    def runs(self, invocation: str) -> bool:
+        return _starts(self.commands, utf8(invocation))
+
+    def recognises(self, output: bytes) -> bool:
+        return bool(self.shapes and _any_of(self.shapes, "(?m)^").search(output))
+
+    def unprefixed(self, line: bytes) -> bytes:
+        found = self.prefix and _any_of(self.prefix).match(line)
+        return line[found.end() :] if found else line
+
+    def noise(self, lines: Sequence[bytes]) -> set[int]:
+        """The positions of the lines that this filter would drop."""
+        dropped, headings, keeping = set(), [], False
+        for at, line in enumerate(lines):
+            keeping = not _starts(self.keep_until, line) if keeping else _starts(self.keep_from, line)
+            if keeping:
+                continue
+            if _any_of(self.drop).fullmatch(line):
+                dropped.add(at)
+            elif self.headings and _any_of(self.headings).fullmatch(line):
+                headings.append(at)
+        return dropped | {at for at in headings if at + 1 in dropped} | _followed(headings)
+
+
+def _followed(positions: list[int]) -> set[int]:
+    return set(positions) & {at - 1 for at in positions}
+
+
+def _starts(patterns: tuple[str, ...], line: bytes) -> bool:
+    return bool(patterns and _any_of(patterns).match(line))
+
+
+def parse_filter(text: str, name: str, source: str) -> Filter:
+    """Raises `UserError`, naming `source` and the cause, if `text` is not a filter."""
+    try:
+        return Filter.model_validate({"name": name, **tomllib.loads(text)})
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{source}: not valid TOML: {error}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f"{part}: " for part in first["loc"][:1])
+        raise UserError(f"{source}: {where}{first['msg'].removeprefix('Value error, ')}") from None
+
+
+@cache
+def bundled_filters() -> tuple[Filter, ...]:
+    files = sorted((resources.files(__package__) / "filters").iterdir(), key=lambda file: file.name)
+    return tuple(parse_filter(f.read_text("utf-8"), f.name.removesuffix(".toml"), f.name) for f in files)

@@ -1,0 +1,84 @@
+"""The one list of actions. Key bindings, the footer, the help and the command palette derive from it."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from textual.binding import Binding, BindingType
+from textual.keys import key_to_character
+
+if TYPE_CHECKING:
+    from textual.screen import Screen
+
+
+class Action(NamedTuple):
+    id: str  # "scope.name" runs `action_name` of whatever has `bindings("scope")`; config rebinds by it
+    keys: str  # Textual's key names, with commas between
+    help: str
+    footer: str = ""  # its label in the footer, if it earns a place there
+
+    @property
+    def scope(self) -> str:
+        return self.id.partition(".")[0]
+
+
+ACTIONS = (
+    Action("app.help", "question_mark,f1", "Explain the keys, figures and gates", "help"),
+    Action("app.command_palette", "ctrl+p,colon", "Run any action by name"),
+    Action("app.quit", "q", "Quit; a working agent is never cut off"),
+    Action("page.back", "escape", "Go back", "back"),
+    Action("page.zoom", "z", "Zoom the pane, or restore it"),
+    Action("lines.down", "j,down", "Move down"),
+    Action("lines.up", "k,up", "Move up"),
+    Action("lines.next_page", "pagedown,ctrl+d", "Move a page down"),
+    Action("lines.previous_page", "pageup,ctrl+u", "Move a page up"),
+    Action("lines.top", "g,home", "Go to the top"),
+    Action("lines.bottom", "G,end", "Go to the bottom"),
+    Action("list.choose", "enter", "Open or fold the row"),
+    Action("confirm.yes", "y", "Agree", "yes"),
+    Action("confirm.no", "n,escape", "Decline", "no"),
+    Action("ask.cancel", "escape", "Cancel"),
+    # The picker
+    # Settings
+    # The bill
+    # The cache
+    # Advice and replay
+    # Model calls
+    # The workbench
+    # The inspector
+)
+_BY_ID = {action.id: action for action in ACTIONS}
+_KEY_NAMES = {"escape": "esc", "space": "space", "enter": "enter", "tab": "tab", "pagedown": "pgdn"}
+_KEY_NAMES |= {"pageup": "pgup", "up": "↑", "down": "↓", "left": "←", "right": "→"}
+
+
+def bindings(*scopes: str, priority: bool = False) -> list[BindingType]:
+    """For a `BINDINGS`. With `priority`, the keys work even while a text field has the focus."""
+    return [
+        Binding(action.keys, action.id.partition(".")[2], action.help, id=action.id, priority=priority)
+        for action in ACTIONS
+        if action.scope in scopes
+    ]
+
+
+class Offered(NamedTuple):
+    action: Action
+    keys: list[str]  # as the user has bound them
+    enabled: bool
+
+
+def offered(screen: "Screen[Any]") -> Iterator[Offered]:
+    """The actions that a key would reach now, in the order of the list."""
+    found: dict[str, Offered] = {}
+    for key, active in screen.active_bindings.items():
+        if action := _BY_ID.get(active.binding.id or ""):
+            found.setdefault(action.id, Offered(action, [], active.enabled)).keys.append(key)
+    return (found[action.id] for action in ACTIONS if action.id in found)
+
+
+def default_key(action_id: str) -> str:
+    return _BY_ID[action_id].keys
+
+
+def key_name(key: str) -> str:
+    character = None if "+" in key else key_to_character(key)
+    return _KEY_NAMES.get(key) or (character if character and character.isprintable() else key)

@@ -1,0 +1,74 @@
+"""The shell around every screen: the theme, the keys, the help and the command palette."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+
+from cgtui.paths import Home
+from cgtui.ui.actions import bindings, default_key, key_name, offered
+from cgtui.ui.palette import palette
+from cgtui.ui.text import safe
+
+
+class Shell(App[None], inherit_bindings=False):
+    TITLE = "cgtui"
+    CSS_PATH = "app.tcss"
+    # One way out survives any keymap.
+    BINDINGS = [*bindings("app"), Binding("ctrl+q,ctrl+c", "quit")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
+    ESCAPE_TO_MINIMIZE = False
+
+    def __init__(self, first: Screen[Any], config_file: Path | None = None) -> None:
+        super().__init__()
+        self.home = Home.locate()
+        self.config_file = config_file or self.home.config_file
+        self._first = first
+        self.console.push_theme(palette(self.theme_variables))
+
+    def on_mount(self) -> None:
+        self.theme_changed_signal.subscribe(self, lambda theme: self._repaint())
+        self.push_screen(self._first)
+
+    def _repaint(self) -> None:
+        self.console.pop_theme()
+        self.console.push_theme(palette(self.get_css_variables()))
+        for screen in self.screen_stack:
+            screen.query("*").refresh()
+
+    def is_first(self, screen: Screen[Any]) -> bool:
+        return screen is self.screen_stack[1]
+
+    def key_for(self, action_id: str) -> str:
+        """The key to name in a hint, as the user has bound it."""
+        return key_name(self._keymap.get(action_id, default_key(action_id)).split(",")[0])
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        """Never as markup, whatever the caller's default: messages quote recorded text."""
+        super().notify(safe(message), title=safe(title), severity=severity, timeout=timeout, markup=False)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
+        for action, keys, enabled in offered(screen):
+            if enabled and action.scope not in ("lines", "list") and action.id != "app.command_palette":
+                about = f"{key_name(keys[0])} · {action.id}"
+                yield SystemCommand(action.help, about, partial(self.simulate_key, keys[0]))
+        yield SystemCommand("Change the theme", "Preview and pick one", self.action_change_theme)
+
+    def action_help(self) -> None:
+        from cgtui.ui.screens.help import Help
+
+        self.push_screen(Help(list(offered(self.screen))))

@@ -1,0 +1,239 @@
+"""Lists and texts on the Line API, which draw only the rows that are on screen."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from rich.cells import chop_cells
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+from textual.widget import Widget
+
+from cgtui.ui.actions import bindings
+
+Layout = Callable[[int], Iterable[Text]]  # the lines, given the width
+_ROWS_AHEAD = 60
+
+
+def strip_of(widget: Widget, text: Text, width: int, wash: str = "") -> Strip:
+    console = widget.app.console
+    base = widget.rich_style + (console.get_style(wash) if wash else Style())
+    segments = Text.assemble(text, end="").render(console)
+    return Strip(segments).apply_style(base).adjust_cell_length(width, base)
+
+
+def wrap(line: Text, width: int, gutter: Text | None = None) -> Iterator[Text]:
+    """The rows of one line, broken between words where it can be, and hanging after `gutter`."""
+    gutter = gutter or Text()
+    indent = Text(" " * gutter.cell_len)
+    room, text, start = max(width - gutter.cell_len, 2), line.plain, 0
+    while True:
+        piece = text[start : start + room]
+        if not piece.isascii():
+            piece = chop_cells(piece, room)[0]
+        end = start + len(piece)
+        if end < len(text) and (space := text.rfind(" ", start + room // 2, end)) > 0:
+            end = space + 1
+        yield Text.assemble(indent if start else gutter, _slice(line, start, end))
+        if (start := end) >= len(text):
+            return
+
+
+def _slice(line: Text, start: int, end: int) -> Text:
+    # Rich's own slicing copies the rest of the line, which is quadratic on an enormous one.
+    piece = Text(line.plain[start:end], line.style)
+    for span in line.spans:
+        if span.start < end and span.end > start:
+            piece.stylize(span.style, max(span.start - start, 0), span.end - start)
+    return piece
+
+
+class Readout(Widget):
+    """A few lines that neither scroll nor take the focus. It is as tall as they are."""
+
+    DEFAULT_CSS = "Readout { height: 1; }"
+    _layout_lines: Layout = staticmethod(lambda width: ())
+    _rows: tuple[Text, ...] = ()
+
+    def show(self, layout: Layout) -> None:
+        self._layout_lines = layout
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        rows = tuple(self._layout_lines(self.size.width or self.app.size.width))
+        if len(rows) != len(self._rows):
+            self.styles.height = len(rows) + self.styles.gutter.height
+        if rows != self._rows:
+            self._rows = rows
+            self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        return strip_of(self, self._rows[y] if y < len(self._rows) else Text(), self.size.width)
+
+
+class _Lines(ScrollView, can_focus=True, inherit_bindings=False):
+    BINDINGS = bindings("lines")
+    DEFAULT_CSS = "_Lines { overflow-x: hidden; overflow-y: scroll; }"
+
+    @property
+    def row_width(self) -> int:
+        return self.scrollable_content_region.width
+
+    def step(self, rows: int) -> None:
+        raise NotImplementedError
+
+    def set_height(self, rows: int) -> None:
+        # Assigning the reactive would lay the whole screen out again at every step.
+        self.set_reactive(ScrollView.virtual_size, Size(0, rows))
+        self._scroll_update(self.virtual_size)
+        self.refresh()
+
+    def action_down(self) -> None:
+        self.step(1)
+
+    def action_up(self) -> None:
+        self.step(-1)
+
+    def action_next_page(self) -> None:
+        self.step(max(self.size.height - 1, 1))
+
+    def action_previous_page(self) -> None:
+        self.step(-max(self.size.height - 1, 1))
+
+    def action_top(self) -> None:
+        self.step(-(2**31))
+
+    def action_bottom(self) -> None:
+        self.step(2**31)
+
+
+class LineList(_Lines):
+    """Rows of one line each, with a cursor. A row is drawn when it comes into view."""
+
+    BINDINGS = bindings("list")
+
+    @dataclass
+    class _AtRow(Message):
+        source: "LineList"
+        index: int
+
+        @property
+        def control(self) -> "LineList":
+            return self.source
+
+    class Moved(_AtRow):
+        """The user moved the cursor."""
+
+    class Chosen(_AtRow):
+        """The user pressed enter on a row, or clicked it twice."""
+
+    count = 0
+    cursor = 0
+    _draw: Callable[[int, int], Text]
+    _empty = Text()
+
+    def show(self, count: int, draw: Callable[[int, int], Text], *, empty: str = "") -> None:
+        """`draw(index, width)` gives a row. The cursor stays where it is, if it can."""
+        self.count, self._draw, self._empty = count, draw, Text(f" {empty}", "muted")
+        self.cursor = max(min(self.cursor, count - 1), 0)
+        self.set_height(count)
+
+    def place(self, index: int) -> None:
+        """Put the cursor on a row and bring it into view, without a `Moved`."""
+        self.cursor = max(min(index, self.count - 1), 0)
+        margin = min(2, (self.size.height - 1) // 2)
+        if self.size.height:
+            around = Region(0, self.cursor - margin, 1, 2 * margin + 1)
+            self.scroll_to_region(around, animate=False, immediate=True, force=True, x_axis=False)
+        self.refresh()
+
+    def step(self, rows: int) -> None:
+        if self.count:
+            self.place(self.cursor + rows)
+            self.post_message(self.Moved(self, self.cursor))
+
+    def action_choose(self) -> None:
+        if self.count:
+            self.post_message(self.Chosen(self, self.cursor))
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset and (index := offset.y + self.scroll_offset.y) < self.count:
+            self.step(index - self.cursor)
+            if event.chain == 2:
+                self.action_choose()
+
+    def on_resize(self) -> None:
+        self.place(self.cursor)
+
+    def render_line(self, y: int) -> Strip:
+        index, width = y + self.scroll_offset.y, self.row_width
+        if index >= self.count:
+            return strip_of(self, Text() if index else self._empty, width)
+        if index != self.cursor:
+            return strip_of(self, Text.assemble(" ", self._draw(index, width - 1)), width)
+        mark, wash = (("▌", "accent"), "cursor") if self.has_focus else (("▏", "muted"), "resting")
+        return strip_of(self, Text.assemble(mark, self._draw(index, width - 1)), width, wash)
+
+
+class TextView(_Lines):
+    """A text of any length, wrapped. It is laid out only as far as the user has scrolled."""
+
+    _layout_lines: Layout = staticmethod(lambda width: ())
+    _rows: list[Text]
+    _pending: Iterator[Text] | None = None
+    _found: re.Pattern[str] | None = None
+    _first_match: int | None = None
+    _width = 0
+
+    def show(self, layout: Layout, *, found: re.Pattern[str] | None = None, stay: bool = False) -> None:
+        """Start at the top, or at the first match of `found`, or `stay` at the same row."""
+        self._layout_lines, self._found, self._width = layout, found, self.row_width
+        self._rows, self._first_match = [], None
+        self._pending = self._wrapped() if self._width else iter(())
+        while found and not stay and self._first_match is None and self._pull(len(self._rows) + 1):
+            pass
+        self.go_to(self.scroll_offset.y if stay else max((self._first_match or 0) - 2, 0))
+
+    def go_to(self, row: int) -> None:
+        self._pull(row + self.size.height + _ROWS_AHEAD)
+        self.set_height(len(self._rows))
+        self.scroll_to(y=row, animate=False, immediate=True, force=True)
+
+    def step(self, rows: int) -> None:
+        if self._pending:
+            self.go_to(max(self.scroll_offset.y + rows, 0))
+
+    def _wrapped(self) -> Iterator[Text]:
+        for line in self._layout_lines(self._width):
+            for row in wrap(line, self._width):
+                if self._found and row.highlight_regex(self._found, "match") and self._first_match is None:
+                    self._first_match = len(self._rows)
+                yield row
+
+    def _pull(self, rows: int) -> bool:
+        """Lay out that many rows; false if the text has fewer."""
+        for row in islice(self._pending or (), max(rows - len(self._rows), 0)):
+            self._rows.append(row)
+        return len(self._rows) >= rows
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        if self._pending:
+            self._pull(round(new_value) + self.size.height + _ROWS_AHEAD)
+            self.set_height(len(self._rows))
+
+    def on_resize(self) -> None:
+        if self.row_width != self._width:
+            self.show(self._layout_lines, found=self._found, stay=bool(self._width))
+
+    def render_line(self, y: int) -> Strip:
+        index = y + self.scroll_offset.y
+        known = self._pending and index < len(self._rows)
+        return strip_of(self, self._rows[index] if known else Text(), self.row_width)

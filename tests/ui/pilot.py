@@ -1,0 +1,26 @@
+"""Driving the app as a user would, and reading what they would see."""
+
+import asyncio
+
+SMALL, LARGE = (80, 24), (160, 45)
+HOSTILE = "[/markup] \x1b[31mred\x1b]0;title\x07 漢字 🙂 \ud83d"
+
+
+def running(app, size=LARGE):
+    """Tooltips and notifications are on, since markup in either can crash the app."""
+    return app.run_test(size=size, tooltips=True, notifications=True)
+
+
+def screen_text(app):
+    return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+
+
+async def until(pilot, condition, seconds=20):
+    """Wait for a text to be on screen, or for a function to return something true."""
+    met = (lambda: condition in screen_text(pilot.app)) if isinstance(condition, str) else condition
+    try:
+        async with asyncio.timeout(seconds):
+            while not met():
+                await asyncio.sleep(0.02)
+    except TimeoutError:
+        raise AssertionError(f"never saw {condition!r} in:\n{screen_text(pilot.app)}") from None

@@ -1,0 +1,140 @@
+"""One line of a Claude Code transcript, of which only the fields that cgtui uses are decoded."""
+
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from cgtui.wire.jsontext import Json, loads
+from cgtui.wire.message import as_blocks
+
+CHAINED = ("user", "assistant", "attachment", "system", "progress")
+
+# Older clients do not record how they worded an attachment, only these fields that they quoted.
+_QUOTED = {
+    "agent_listing_delta": "addedLines",
+    "deferred_tools_delta": "addedLines",
+    "edited_text_file": "snippet",
+    "file": "content",
+    "hook_additional_context": "content",
+    "mcp_instructions_delta": "addedBlocks",
+    "queued_command": "prompt",
+    "skill_listing": "content",
+}
+
+
+class _Fields(msgspec.Struct, rename="camel", gc=False):
+    pass
+
+
+class Said(msgspec.Struct, gc=False):
+    """A message as the transcript holds it: of a reply, usually one block."""
+
+    content: str | list[Json] | None = None
+    id: str | None = None
+    model: str | None = None
+    stop_reason: str | None = None
+    usage: Json | None = None
+
+
+class ToolOutcome(_Fields):
+    agent_id: Any = None
+
+
+class Progress(_Fields):
+    type: str = ""
+    agent_id: str | None = None
+    message: Any = None  # of "agent_progress": a subagent's own row
+
+
+class Preserved(_Fields):
+    """The latest rows before a compaction, which the client sends again after the summary."""
+
+    anchor_uuid: str = ""
+    head_uuid: str = ""
+    tail_uuid: str = ""
+    uuids: list[str] = []
+
+
+class Compaction(_Fields):
+    trigger: str | None = None
+    pre_tokens: int | None = None
+    post_tokens: int | None = None
+    preserved_messages: Preserved | None = None
+    preserved_segment: Preserved | None = None
+
+
+class Row(_Fields):
+    type: str
+    subtype: str | None = None
+    uuid: str | None = None
+    parent_uuid: str | UnsetType | None = UNSET
+    timestamp: Any = None
+    session_id: str | None = None
+    cwd: str | None = None
+    message: Said | None = None
+    request_id: str | None = None
+    is_meta: bool | None = None
+    is_api_error_message: bool | None = None
+    compact_metadata: Compaction | None = None
+    attachment: Json | None = None
+    # Subagents.
+    is_sidechain: bool | None = None
+    agent_id: str | None = None
+    tool_use_result: ToolOutcome | str | list[Any] | float | bool | None = None
+    data: Progress | None = None
+    parent_call: str | None = msgspec.field(default=None, name="parentToolUseID")
+    # What the newest clients record of each request.
+    id: str | None = None
+    request_ref: str | None = None
+    shape_hash: str | None = None
+    shape: Json | None = None
+    params: Json | None = None
+    prompt_cache_requested: str | None = None
+    rendered: list[Said] | None = None
+    rendered_role: str | None = None
+
+    @property
+    def blocks(self) -> list[Json]:
+        """What this row adds to the conversation."""
+        if self.rendered:
+            return [block for part in self.rendered for block in as_blocks(part.content)]
+        if self.attachment:
+            quoted = _text_in(self.attachment.get(_QUOTED.get(str(self.attachment.get("type")), "")))
+            return as_blocks(f"<system-reminder>\n{quoted}\n</system-reminder>") if quoted else []
+        if self.message and self.type in ("user", "assistant") and not self.is_api_error_message:
+            return as_blocks(self.message.content)
+        return []
+
+    @property
+    def text(self) -> str:
+        return _text_in(self.message.content) if self.message else ""
+
+
+_DECODER = msgspec.json.Decoder(Row)
+
+
+def read_row(line: bytes) -> Row:
+    """Raises `ValueError` for a line that is not a transcript's."""
+    try:
+        return _DECODER.decode(line)
+    except (ValueError, RecursionError):
+        return row_of(loads(line))
+
+
+def row_of(data: Any) -> Row:
+    try:
+        return msgspec.convert(data, Row)
+    except msgspec.ValidationError:
+        # A type of row that cgtui does not know may use a field's name for something else.
+        if isinstance(data, dict) and isinstance(data.get("type"), str) and data["type"] not in CHAINED:
+            return Row("unknown")
+        raise
+
+
+def _text_in(value: Any) -> str:
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(_text_in, value)))
+    if isinstance(value, dict):
+        return _text_in(value.get("text") or value.get("file") or value.get("content"))
+    return value if isinstance(value, str) else ""

@@ -1,0 +1,184 @@
+"""Claude Code's own transcripts, read into a session as they grow."""
+
+import heapq
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from msgspec import UNSET, structs
+
+from cgtui.engine.record import TurnRecord
+from cgtui.engine.session import Event, Session, Turn
+from cgtui.importers.jsonl import epoch
+from cgtui.importers.rows import CHAINED, Compaction, Row, Said, read_row, row_of
+from cgtui.importers.subagents import Subagents
+from cgtui.importers.tree import Node, Reply, Tree
+from cgtui.wire.jsontext import Json, dumps
+from cgtui.wire.message import Message, Ttl, as_blocks
+from cgtui.wire.request import NO_SYSTEM, NO_TOOLS, Request
+from cgtui.wire.threads import MAIN
+from cgtui.wire.usage import Usage, read_usage
+
+_NOT_PARAMS = ("model", "betas")
+_NEEDED = {"text": ("text",), "tool_use": ("id", "name"), "tool_result": ("tool_use_id",)}
+
+
+class Transcript:
+    """Takes lines in any number of batches; `publish` turns each batch into turns."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._tree = Tree()
+        self._subagents = Subagents()
+        self._replies: dict[str, Reply] = {}
+        self._changed: dict[Reply, None] = {}
+        self._positions: dict[Reply, int] = {}  # in `session.turns`
+        self._own_files: set[str] = set()  # subagents whose `progress` rows are only copies
+        self._requests: dict[str, Row] = {}
+        self._heads: dict[str, tuple[Message, Message]] = {}  # tools and system, by the client's hash
+        self._ttls: dict[str, Ttl] = {}  # these two hold the latest of each thread
+        self._shapes: dict[str, str] = {}
+
+    def begin(self, path: Path) -> None:
+        if path.name.startswith("agent-"):
+            self._own_files.add(path.stem.removeprefix("agent-"))
+            self._subagents.note_file(path)
+
+    def take(self, line: bytes) -> None:
+        row = read_row(line)
+        if row.type == "api-request" and row.id:
+            self._requests[row.id] = row
+        elif row.shape and row.shape_hash and row.shape_hash not in self._heads:
+            tools, system = (dumps(row.shape.get(name) or []) for name in ("tools", "system"))
+            self._heads[row.shape_hash] = Message.section("tools", tools), Message.section("system", system)
+        elif row.type in CHAINED or row.uuid:
+            self._chain(row)
+
+    def publish(self) -> int:
+        """Bring the session up to date, and say how many of its first turns are as they were."""
+        turns = self._session.turns
+        kept = len(turns)
+        fresh: dict[str, list[tuple[Reply, Turn]]] = defaultdict(list)
+        for reply in self._changed:
+            if (turn := self._turn(reply)) is None:
+                continue
+            if reply in self._positions:
+                turns[self._positions[reply]] = turn
+                kept = min(kept, self._positions[reply])
+            else:
+                fresh[reply.first.thread].append((reply, turn))
+        # A merge, not a sort: within a thread the file's order is right even where its clock is not.
+        for reply, turn in heapq.merge(*fresh.values(), key=lambda pair: pair[0].started or 0):
+            self._positions[reply] = len(turns)
+            turns.append(turn)
+        self._changed = {}
+        return kept
+
+    def _chain(self, row: Row) -> None:
+        if row.uuid in self._tree.nodes:
+            return
+        row = self._subagents.as_conversation(row)
+        blocks = row.blocks
+        _check(blocks)
+        node = self._node(row, blocks)
+        self._tree.add(node)
+        self._subagents.note(row, node.thread, blocks)
+        self._session.project = self._session.project or row.cwd or ""
+        if node.thread == MAIN and row.session_id:
+            self._session.id = row.session_id
+        if row.is_api_error_message:
+            self._session.events.append(Event(at=node.at or 0, kind="incident", text=row.text))
+        elif row.type == "assistant" and row.message:
+            self._extend_reply(node, row, row.message)
+        elif row.subtype == "compact_boundary":
+            self._compacted(node, row.compact_metadata or Compaction())
+        elif row.data and row.data.type == "agent_progress" and row.data.agent_id not in self._own_files:
+            nested = row_of(row.data.message)
+            nested.agent_id, nested.is_sidechain = row.data.agent_id or row.parent_call, True
+            self._chain(nested)
+
+    def _node(self, row: Row, blocks: list[Json]) -> Node:
+        uuid = row.uuid or f"row-{len(self._tree.nodes)}"
+        thread = MAIN
+        if row.is_sidechain:
+            # The first clients gave subagents no id, and kept their rows in the session's own file.
+            above = self._tree.nodes.get(row.parent_uuid or "")
+            thread = row.agent_id or (above.thread if above and above.thread != MAIN else uuid)
+        previous = self._tree.last.get(thread)
+        parent = (previous and previous.uuid) if row.parent_uuid is UNSET else row.parent_uuid
+        role = "system" if row.rendered_role == "system" else "user"
+        return Node(uuid, parent, previous, thread, epoch(row.timestamp), blocks, role, bool(row.attachment))
+
+    def _extend_reply(self, node: Node, row: Row, said: Said) -> None:
+        name = said.id or row.request_id or node.uuid
+        if name not in self._replies:
+            self._replies[name] = Reply(name, node, row)
+        reply = node.reply = self._replies[name]
+        reply.add(node.blocks)
+        reply.model = said.model or reply.model
+        reply.stop_reason = said.stop_reason or reply.stop_reason
+        reply.ended = node.at or reply.ended
+        # Every row repeats the usage, but early ones may hold only the stream's opening count.
+        if said.usage and (usage := read_usage(said.usage)).output >= (reply.usage or usage).output:
+            reply.usage = usage
+        self._changed[reply] = None
+
+    def _compacted(self, node: Node, about: Compaction) -> None:
+        if kept := about.preserved_messages or about.preserved_segment:
+            self._tree.preserve(kept)
+        before, after = about.pre_tokens or 0, about.post_tokens or 0
+        text = f"{about.trigger or 'client'} compaction"
+        text += f" from {before:,}" * bool(before) + f" to {after:,}" * bool(after)
+        text += " tokens" * bool(before or after)
+        self._session.events.append(Event(at=node.at or 0, kind="compaction", text=text))
+
+    def _turn(self, reply: Reply) -> Turn | None:
+        history = self._tree.resolve(reply)
+        usage = reply.usage
+        # The client makes up some replies itself, and zeroes the usage of those it carries over.
+        if reply.model == "<synthetic>" or (usage and not usage.prompt and not usage.output):
+            return None
+        thread = self._subagents.thread(reply.first.thread, reply.id)
+        sent = self._requests.get(reply.row.request_ref or "") or Row("api-request")
+        started = epoch(sent.timestamp) or reply.started
+        record = TurnRecord(
+            uid=reply.id,
+            id=reply.id,
+            thread=thread,
+            model=reply.model,
+            started=started,
+            seconds=max(reply.ended - started, 0) if reply.ended and started else 0,
+            stop_reason=reply.stop_reason,
+            usage=usage and structs.replace(usage, incomplete=not reply.stop_reason),
+        )
+        params = {name: value for name, value in (sent.params or {}).items() if name not in _NOT_PARAMS}
+        if ttl := self._ttl(thread.id, reply):
+            params["cache_control"] = {"type": "ephemeral", "ttl": ttl}
+        if sent.shape_hash:
+            self._shapes[thread.id] = sent.shape_hash
+        tools, system = self._heads.get(self._shapes.get(thread.id, ""), (NO_TOOLS, NO_SYSTEM))
+        return Turn(record, Request(reply.model, history, tools, system, params), reply.message)
+
+    def _ttl(self, thread: str, reply: Reply) -> Ttl | None:
+        """Cache marks are not recorded, but the bill shows the lifetime of what was written."""
+        usage = reply.usage or Usage()
+        if usage.cache_write_1h or reply.row.prompt_cache_requested == "1h":
+            self._ttls[thread] = "1h"
+        elif usage.cache_write_5m:
+            self._ttls[thread] = "5m"
+        return self._ttls.get(thread, "5m") if usage.cached else None
+
+
+def _check(blocks: list[Any]) -> None:
+    """Refuse a row with a malformed block now, before later requests are built on it."""
+    for block in blocks:
+        if not isinstance(block, dict) or not isinstance(kind := block.get("type"), str):
+            raise ValueError("a block has no type")
+        if not all(isinstance(block.get(name), str) for name in _NEEDED.get(kind, ())):
+            raise ValueError(f"a {kind} block is incomplete")
+        if not isinstance(block.get("signature") or block.get("data") or "", str):
+            raise ValueError("a signature is not text")
+        if kind == "tool_result":
+            if not isinstance(content := block.get("content"), str | list | None):
+                raise ValueError("a tool result is neither text nor blocks")
+            _check(as_blocks(content))

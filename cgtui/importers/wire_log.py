@@ -1,0 +1,35 @@
+"""Requests captured on the wire, one `{ts, request, usage}` object a line."""
+
+import sys
+
+from cgtui.engine.record import TurnRecord
+from cgtui.engine.session import Session, Turn
+from cgtui.importers.jsonl import epoch
+from cgtui.wire.jsontext import digest, loads, member_spans
+from cgtui.wire.request import RequestReader
+from cgtui.wire.threads import thread_of
+from cgtui.wire.usage import read_usage
+
+
+class WireLog:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._requests = RequestReader(budget=sys.maxsize)  # the session holds every history anyway
+        self._published = 0
+
+    def take(self, line: bytes) -> None:
+        parts = {name: line[start:end] for name, (start, end) in member_spans(line).items()}
+        request = self._requests.read(parts.get("request", b"")).request
+        usage = loads(parts.get("usage", b"null"))
+        record = TurnRecord(
+            uid=digest(str(len(self._session.turns)), line)[:24],
+            thread=thread_of(request, {}),
+            model=request.model,
+            started=epoch(loads(parts.get("ts", b"null"))),
+            usage=read_usage(usage) if isinstance(usage, dict) else None,
+        )
+        self._session.turns.append(Turn(record, request))
+
+    def publish(self) -> int:
+        kept, self._published = self._published, len(self._session.turns)
+        return kept

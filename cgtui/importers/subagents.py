@@ -55,12 +55,12 @@ class Subagents:
             self._started_by.setdefault(row.data.agent_id, row.parent_call)
         outcome = row.tool_use_result
         for block in blocks:
-            if block["type"] == "tool_result" and isinstance(outcome, ToolOutcome) and outcome.agent_id:
-                self._started_by.setdefault(str(outcome.agent_id), block["tool_use_id"])
-            elif block["type"] == "tool_use" and isinstance(asked := block.get("input"), dict):
-                if isinstance(asked.get("prompt"), str):
+            match block:
+                case {"type": "tool_result"} if isinstance(outcome, ToolOutcome) and outcome.agent_id:
+                    self._started_by.setdefault(str(outcome.agent_id), block["tool_use_id"])
+                case {"type": "tool_use", "input": {"prompt": str(prompt)} as asked}:
                     self._calls[block["id"]] = (thread, str(asked.get("subagent_type", "")))
-                    self._call_by_prompt[asked["prompt"]] = block["id"]
+                    self._call_by_prompt[prompt] = block["id"]
 
     def note_file(self, path: Path) -> None:
         """Read the `.meta.json` beside a subagent's transcript, if there is a sound one."""

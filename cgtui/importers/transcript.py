@@ -105,7 +105,7 @@ class Transcript:
             above = self._tree.nodes.get(row.parent_uuid or "")
             thread = row.agent_id or (above.thread if above and above.thread != MAIN else uuid)
         previous = self._tree.last.get(thread)
-        parent = (previous and previous.uuid) if row.parent_uuid is UNSET else row.parent_uuid
+        parent = (previous.uuid if previous else None) if row.parent_uuid is UNSET else row.parent_uuid
         role = "system" if row.rendered_role == "system" else "user"
         return Node(uuid, parent, previous, thread, epoch(row.timestamp), blocks, role, bool(row.attachment))
 
@@ -136,7 +136,7 @@ class Transcript:
         history = self._tree.resolve(reply)
         usage = reply.usage
         # The client makes up some replies itself, and zeroes the usage of those it carries over.
-        if reply.model == "<synthetic>" or (usage and not usage.prompt and not usage.output):
+        if reply.model == "<synthetic>" or (usage and not (usage.input or usage.cache_read or usage.output)):
             return None
         thread = self._subagents.thread(reply.first.thread, reply.id)
         sent = self._requests.get(reply.row.request_ref or "") or Row("api-request")

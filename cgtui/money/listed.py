@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cgtui.money.rates import DOLLAR, Money, Rates
 
@@ -48,7 +48,7 @@ def listed_rates(model: str, at: float | None, prompt_tokens: int) -> Rates | No
     if "claude" not in name or (entry := _entry(name)) is None:
         return None
     prices = entry.get_prices(_moment(at))
-    listed = [getattr(prices, key) or prices.input_mtok for key in _PRICE_KEYS]
+    listed: list[Any] = [getattr(prices, key) or prices.input_mtok for key in _PRICE_KEYS]
     return Rates(*(per_token(_at_size(price, prompt_tokens)) for price in listed))
 
 

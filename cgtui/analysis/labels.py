@@ -1,0 +1,181 @@
+"""What each turn's bill says of the cache, judged against the earlier turn whose prefix it shares."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from cgtui.engine.record import Tally
+from cgtui.engine.session import Turn
+from cgtui.wire.jsontext import digest
+from cgtui.wire.message import TTL_SECONDS, Ttl
+from cgtui.wire.request import Request
+from cgtui.wire.threads import Kind
+from cgtui.wire.usage import Usage
+
+# Clients redo the tail of a prompt now and then. Losing no more than this is still a hit.
+_TAIL_TOKENS, _TAIL_SHARE = 1024, 0.05
+_GRACE_SECONDS = 60  # an entry can outlive its TTL by about this much
+
+
+class Label(StrEnum):
+    HIT = "hit"
+    COLD_START = "cold_start"  # no earlier turn left anything to read, as after a compaction
+    TTL_EXPIRY = "ttl_expiry"
+    PREFIX_CHANGE = "prefix_change"
+    UNCACHED = "uncached"  # nothing was read or written, or there is no bill
+
+    @property
+    def is_miss(self) -> bool:
+        return self in (Label.TTL_EXPIRY, Label.PREFIX_CHANGE)
+
+
+class Footprint(NamedTuple):
+    """What a turn left in the cache. It holds no text, so thousands cost little."""
+
+    position: int  # in its session
+    started: float | None
+    ttl: Ttl | None
+    cached: int  # as billed
+    message_tokens: int  # estimated, as the client sent them
+    depth: int
+    head: str
+    body: str  # the key of all its messages but the last
+    removed: dict[str, Tally]
+    sweeps: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    label: Label = Label.UNCACHED
+    source: Footprint | None = None  # of the turn that it should have read from
+    idle: float | None = None  # seconds since that prefix was last used
+    ttl: Ttl | None = None  # at which its messages are written; None if they are plain input
+    lost: int = 0  # tokens that it should have read, and wrote instead
+    warm: bool = False  # it read most of its messages, or would have but for us
+    ours: bool = False  # the client sent a live prefix again, and cgtui forwarded another
+    kept_alive: bool = False  # it hit only because of pings
+
+
+class Labeller:
+    """Reads one session's turns in order, and remembers the last `memory` of them."""
+
+    def __init__(self, memory: int = 10_000) -> None:
+        self._memory = memory
+        self._ends: dict[tuple[str, str], Footprint] = {}  # by thread and lineage
+        self._latest: dict[str, Footprint] = {}  # by thread
+        self._used: dict[str, float] = {}  # by thread
+        self._pinged: dict[str, float] = {}  # by thread
+
+    def read(self, turn: Turn, position: int) -> Reading:
+        usage = turn.record.usage
+        if usage is None or not usage.cached:
+            return Reading()
+        source = self._source(turn)
+        ttl = _ttl(turn.request, usage, source)
+        reading = self._against(source, turn, usage, ttl) if source else _first_sight(turn, usage, ttl)
+        self._remember(turn, usage, position, ttl)
+        return reading
+
+    def _source(self, turn: Turn) -> Footprint | None:
+        thread, history = turn.record.thread, turn.request.history
+        latest = self._latest.get(thread.id)
+        if turn.request.is_delta:
+            return latest
+        found, replies = None, 0
+        for prefix in history.prefixes():
+            keys = ((owner, end) for end in prefix.lineages[::-1] for owner in (thread.id, thread.parent))
+            if found := next(filter(None, map(self._ends.get, keys)), None):
+                break
+            replies += prefix.message.role == "assistant"
+        # A fork or a rewind adds one reply to the turn it leaves from. More, in a history that has
+        # not shrunk, is the thread going on with an earlier message edited.
+        if latest and replies > bool(found) and history.depth >= latest.depth:
+            return latest
+        return found
+
+    def _against(self, source: Footprint, turn: Turn, usage: Usage, ttl: Ttl | None) -> Reading:
+        record = turn.record
+        used = max(source.started or 0, self._used.get(record.thread.id, 0))
+        pinged = self._pinged.get(record.thread.id, 0)
+        idle = max(0.0, record.started - max(used, pinged)) if record.started is not None and used else None
+        lifetime = TTL_SECONDS[source.ttl or "5m"]
+        lost = max(0, min(source.cached, usage.cached) - usage.cache_read)
+        # Tools and system can be most of a prompt, so a read is measured by the messages it reached.
+        half = (source.message_tokens - sum(tally.total for tally in source.removed.values())) / 2
+        warm = usage.cache_read > 0 and lost <= max(half, 0)
+        expired = idle is not None and idle >= lifetime
+        ours = not expired and _forwarded_otherwise(turn, source) and _extends(turn.request, source)
+        if warm and lost <= max(_TAIL_TOKENS, _TAIL_SHARE * source.cached):
+            revived = pinged > used > 0 and (record.started or 0) - used > lifetime + _GRACE_SECONDS
+            return Reading(Label.HIT, source, idle, ttl, lost, warm, ours, revived)
+        label = Label.TTL_EXPIRY if expired else Label.PREFIX_CHANGE
+        return Reading(label, source, idle, ttl, lost, warm or ours, ours)
+
+    def _remember(self, turn: Turn, usage: Usage, position: int, ttl: Ttl | None) -> None:
+        record, request, history = turn.record, turn.request, turn.request.history
+        thread = record.thread
+        if record.started is not None:
+            self._keep(self._pinged if thread.kind is Kind.PING else self._used, thread.id, record.started)
+        if thread.kind is Kind.PING:
+            return
+        footprint = Footprint(
+            position,
+            record.started,
+            ttl,
+            min(usage.cached, usage.context),
+            history.size.at(request.family),
+            history.depth,
+            _head(request),
+            history.parent.key,
+            record.decision.removed,
+            record.decision.sweeps,
+        )
+        self._keep(self._ends, (thread.id, history.lineage), footprint)
+        if thread.kind.advances:
+            self._keep(self._latest, thread.id, footprint)
+
+    def _keep(self, recent: dict[Any, Any], key: object, value: object) -> None:
+        recent.pop(key, None)
+        recent[key] = value
+        if len(recent) > self._memory:
+            del recent[next(iter(recent))]
+
+
+def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None) -> Reading:
+    """A capture can start warm: then what it did not read is little more than its newest exchange."""
+    request = turn.request
+    reply = next(
+        (prefix for prefix in request.history.prefixes() if prefix.message.role == "assistant"), None
+    )
+    forwarded = request.history.size.at(request.family) - turn.record.decision.removed_tokens
+    earlier = min(forwarded, reply.parent.size.at(request.family)) if reply else forwarded
+    warm = usage.cache_read > 0 and usage.prompt - usage.cache_read <= forwarded - earlier / 2
+    return Reading(Label.HIT if warm else Label.COLD_START, ttl=ttl, warm=warm)
+
+
+def _ttl(request: Request, usage: Usage, source: Footprint | None) -> Ttl | None:
+    if not request.ttl and any(block.mark for block in request.tools.blocks + request.system.blocks):
+        return None
+    if bool(usage.cache_write_1h) != bool(usage.cache_write_5m):
+        return "1h" if usage.cache_write_1h else "5m"
+    # Transcripts keep no cache marks.
+    return request.ttl or (source and source.ttl) or "5m"
+
+
+def _head(request: Request) -> str:
+    blocks = request.tools.blocks + request.system.blocks
+    cached = (block.digest for block in blocks if block.type not in ("attribution", "deferred_tool"))
+    return digest(request.model, *cached)
+
+
+def _extends(request: Request, source: Footprint) -> bool:
+    body = (request.history.since(source.depth - 1) or [request.history])[0].parent
+    return body.key == source.body and _head(request) == source.head
+
+
+def _forwarded_otherwise(turn: Turn, source: Footprint) -> bool:
+    decision = turn.record.decision
+    replayed = sum(tally.total - tally.first for tally in decision.removed.values())
+    return decision.sweeps != source.sweeps or replayed != sum(
+        tally.total for tally in source.removed.values()
+    )

@@ -6,9 +6,11 @@ from cgtui.components.collapse import Collapse
 from cgtui.components.contract import Component
 from cgtui.components.dedup import Dedup
 from cgtui.components.extract import Extract
+from cgtui.components.extract_llm.component import ExtractLlm
 from cgtui.components.failed_run import FailedRun
 from cgtui.components.format import Format
 from cgtui.components.mask import Mask
+from cgtui.components.programs import Programs
 from cgtui.components.reread import Reread
 from cgtui.components.searchfold import SearchFold
 from cgtui.components.smartcrush import SmartCrush
@@ -24,7 +26,9 @@ _IN_ORDER: tuple[type[Component], ...] = (
     SmartCrush,
     Format,
     Toon,
+    Programs,
     CmdFilter,
+    ExtractLlm,
     Extract,
     Collapse,
     SearchFold,

@@ -1,12 +1,14 @@
 """What a component may ask of the world outside the engine: a model and a sandbox."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
 
 import msgspec
 
-from cgtui.money.rates import Money, Rates
+from cgtui.money.rates import Money
+from cgtui.wire.tokens import Family
 from cgtui.wire.usage import Usage
 
 
@@ -50,6 +52,7 @@ class Prompt(msgspec.Struct, frozen=True, omit_defaults=True):
     context: str  # the conversation, shared by every call of one turn
     task: str
     cache_context: bool = False
+    candidate: str = ""  # the result's key, by which replay finds a recorded reply; it is not sent
 
 
 class Completion(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -62,10 +65,22 @@ class Completion(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class Model(Protocol):
     name: str
-    rates: Rates | None
+
+    def price(self, usage: Usage) -> Money:
+        """What a call with this usage costs."""
 
     async def complete(self, prompt: Prompt) -> Completion:
         """Never raises: a failure or a missed deadline is a `Completion` that says so."""
+
+
+class Specimen(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A program's input, and what its output is held to."""
+
+    text: str
+    subject: str = ""  # the command that printed it, or else the tool and its argument
+    identifiers: tuple[str, ...] = ()  # in it, that the conversation is about
+    family: Family = Family.MODERN
+    recoded_tokens: int = 0  # of a lossless form that it already has, which a program must beat
 
 
 class ModelCall(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -82,6 +97,22 @@ class ModelCall(msgspec.Struct, frozen=True, omit_defaults=True):
     reason: str = ""  # the name of its failure; empty if it was accepted
     detail: str = ""
     saved_tokens: int = 0
+    specimen: Specimen = Specimen("")
+    prompt_version: str = ""
+    aggressiveness: str = ""
+    retry: bool = False  # the prompt held an earlier program and its error
+    advice: str = ""  # the economic gate's arithmetic
+    against_advice: bool = False
+    token_worth: Money = 0  # what the gate expected each removed token to save, over the turns to come
+
+
+class SavedFilter(msgspec.Struct, frozen=True):
+    """A program that the user kept."""
+
+    name: str
+    rule: str  # a shell-style pattern for the commands that it applies to
+    program: str
+    problem: str = ""  # why its file cannot be used
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,3 +122,6 @@ class Services:
     sandbox: Sandbox | None = None
     calls_in_session: int = 0
     spent_today: Money = 0
+    out_of_time: Callable[[], bool] = lambda: False  # whether the request's deadline has passed
+    instructions: str = ""  # the user's own prompt, if there is one
+    filters: tuple[SavedFilter, ...] = ()

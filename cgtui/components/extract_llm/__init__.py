@@ -1,0 +1,1 @@
+"""A cheap model writes a Starlark program that filters one large result."""

@@ -1,0 +1,47 @@
+"""The nested settings of `extract_llm`."""
+
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, model_validator
+
+from cgtui.components.contract import Settings, floor
+from cgtui.money.prices import PriceOverride
+
+Aggressiveness = Literal["low", "medium", "high"]
+
+CHEAPEST_MODEL = "claude-haiku-5-5"
+
+
+class Trigger(Settings):
+    min_request_tokens: int = floor(3000)
+
+
+class ColdCache(Settings):
+    enabled: bool = False
+    """On a turn whose cache has expired, attempt frozen results too."""
+    min_tokens: int = floor(1000)
+
+
+class ModelSettings(Settings):
+    source: Literal["incoming", "anthropic", "openai"] = "incoming"
+    """`incoming` uses the request's own API key and upstream. The others name an endpoint's protocol."""
+    model: str = Field(default=CHEAPEST_MODEL, min_length=1)
+    """The model that writes the programs."""
+    base_url: str = ""
+    """The endpoint, such as http://localhost:11434/v1."""
+    api_key_env: str = Field(default="", pattern=r"^([A-Za-z_]\w*)?$")
+    """The environment variable that holds the endpoint's key."""
+    prices: PriceOverride | None = None
+    """Dollars per million tokens. Without them, an unlisted model on this machine is free."""
+
+    @model_validator(mode="after")
+    def _endpoint_fits_source(self) -> Self:
+        if self.source == "incoming":
+            if self.base_url or self.api_key_env:
+                raise ValueError("`base_url` and `api_key_env` need `source: anthropic` or `source: openai`")
+        elif (url := urlsplit(self.base_url)).scheme not in ("http", "https") or not url.hostname:
+            raise ValueError(
+                f"`source: {self.source}` needs a `base_url` that starts with http:// or https://"
+            )
+        return self

@@ -1,8 +1,16 @@
-"""Token estimates for anything smaller than a request."""
+"""Token estimates for anything smaller than a request.
 
+A text's size is a weighted sum of a few counts of its characters. The weights and the framing of
+blocks come from billed usage, by `benchmarks/fit_tokens.py`.
+"""
+
+import base64
 import re
+import string
+import struct
 from enum import StrEnum
 from functools import cache
+from operator import mul
 
 import msgspec
 
@@ -40,20 +48,111 @@ def family_of(model: str) -> Family:
     return Family.MODERN
 
 
+def _classes(**members: str) -> bytes:
+    """A table that turns each byte into the one-letter name of its class, or else into `p`."""
+    table = bytearray(b"p" * 256)
+    for name, characters in members.items():
+        for byte in characters.encode("latin-1"):
+            table[byte] = ord(name)
+    return bytes(table)
+
+
+_CLASSES = _classes(
+    a=string.ascii_lowercase,
+    A=string.ascii_uppercase,
+    d=string.digits,
+    s=" ",
+    t="\t",
+    n="\n",
+    e="\x1b",
+    u="".join(map(chr, range(0xC0, 0x100))),  # the first byte of a character beyond ASCII
+    c="".join(map(chr, range(0x80, 0xC0))),  # its other bytes
+)
+_RUNS = [bytes(byte == ord(name) for byte in range(256)) for name in "adp"]
+
+# Tokens for each of `counts`, under the classic and the modern tokenizer.
+WEIGHTS = {
+    "lower case": (0.082, 0.227),
+    "upper case": (0.687, 0.875),
+    "digits": (0.343, 0.201),
+    "punctuation": (0.151, 0.494),
+    "spaces": (0.000, 0.098),
+    "tabs": (0.255, 0.025),
+    "newlines": (1.274, 1.014),
+    "escapes": (1.848, 1.997),
+    "beyond ASCII": (0.995, 1.012),
+    "words after a space": (0.456, 0.354),
+    "other words": (0.774, 1.174),
+    "runs of digits": (1.052, 1.170),
+    "runs of punctuation": (0.834, 0.254),
+    "indents": (0.512, 0.153),
+}
+_CLASSIC, _MODERN = zip(*WEIGHTS.values(), strict=True)
+
+RESULT_FRAME = Size(12, 11)
+CALL_FRAME = Size(32, 39)
+ARGUMENT_FRAME = Size(17, 20)
+# A signature is the whole thought, encrypted, while the text beside it is a summary or empty.
+SIGNATURE_OVERHEAD = 300  # characters
+PER_SIGNATURE_CHARACTER = (0.216, 0.278)
+
+_TOOL_FRAME = Size(90, 90)  # not fitted: what two captured sets of tools were billed beyond their JSON
+_PIXELS_PER_TOKEN = 750
+_LARGEST_IMAGE = Size(1568, 4784)  # the provider scales larger ones down
+_USUAL_IMAGE = Size(1500, 1500)
+
+
+def counts(text: str) -> list[int]:
+    classes = utf8(text).translate(_CLASSES)
+    words, numbers, marks = ((b"\0" + classes.translate(table)).count(b"\0\1") for table in _RUNS)
+    spaced = classes.count(b"sa")
+    indents = classes.count(b"ssa") + classes.count(b"ssp")
+    return [*map(classes.count, b"aAdpstneu"), spaced, words - spaced, numbers, marks, indents]
+
+
 def size_of(text: str) -> Size:
-    length = len(utf8(text))
-    return Size(round(length / 2.8), round(length / 2.2))
+    if not text:
+        return Size()
+    found = counts(text)
+    return Size(*(max(round(sum(map(mul, found, weights))), 1) for weights in (_CLASSIC, _MODERN)))
 
 
 def size_of_block(block: Json) -> Size:
-    """A content block, other than a tool result, whose size is the sum of its parts."""
-    if block.get("type") == "text":
-        return size_of(block["text"])
-    if block.get("type") in ("image", "document"):
-        return Size(1500, 1500)
+    """A content block. Of a tool result, only the frame: its parts are blocks of their own."""
+    match block:
+        case {"type": "text", "text": str(text)} | {"source": {"type": "text", "data": str(text)}}:
+            return size_of(text)
+        case {"type": "tool_result"}:
+            return RESULT_FRAME
+        case {"type": "tool_use" | "server_tool_use", "input": dict(arguments)}:
+            return sum((ARGUMENT_FRAME for _ in arguments), CALL_FRAME) + size_of(as_written(arguments))
+        case {"type": "thinking" | "redacted_thinking"}:
+            sealed = len(block.get("signature") or block.get("data") or "") - SIGNATURE_OVERHEAD
+            if sealed > 0:
+                return Size(*(round(sealed * weight) for weight in PER_SIGNATURE_CHARACTER))
+            return size_of(str(block.get("thinking", "")))
+        case {"type": "image", "source": {"media_type": "image/png", "data": str(data)}}:
+            return _size_of_png(data)
+        case {"type": "image" | "document"}:
+            return _USUAL_IMAGE
     return size_of(dumps(block).decode())
 
 
 def size_of_tool(definition: Json) -> Size:
-    length = len(dumps(definition))
-    return Size(round(length / 3.7), round(length / 2.9))
+    return _TOOL_FRAME + size_of(dumps(definition).decode())
+
+
+def as_written(arguments: Json) -> str:
+    """A call's arguments as the model wrote them: texts bare, anything else as JSON."""
+    return "\n".join(
+        value if isinstance(value, str) else dumps(value).decode() for value in arguments.values()
+    )
+
+
+def _size_of_png(data: str) -> Size:
+    try:
+        width, height = struct.unpack(">II", base64.b64decode(data[:32])[16:24])
+    except (ValueError, struct.error):
+        return _USUAL_IMAGE
+    tokens = width * height // _PIXELS_PER_TOKEN + 1
+    return Size(min(tokens, _LARGEST_IMAGE.classic), min(tokens, _LARGEST_IMAGE.modern))

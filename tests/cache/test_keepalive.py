@@ -1,0 +1,49 @@
+import pytest
+
+from cgtui.cache.keepalive import ping_cost, ping_delay
+from cgtui.money.rates import Rates
+from cgtui.wire.history import EMPTY
+from cgtui.wire.request import Request
+from cgtui.wire.threads import Kind
+from cgtui.wire.usage import Usage
+
+RATES = Rates(5_000_000, 500_000, 6_250_000, 10_000_000, 25_000_000)
+
+
+def delay(ttl="1h", cached=100_000, rates=RATES, kind=Kind.MAIN, stop_reason="end_turn", sent=0, **params):
+    mark = {"cache_control": {"type": "ephemeral", "ttl": ttl}} if ttl else {}
+    request = Request("claude-opus-4-8", EMPTY, params=params | mark)
+    return ping_delay(request, Usage(cache_read=cached), rates, kind=kind, stop_reason=stop_reason, sent=sent)
+
+
+def test_a_ping_is_due_shortly_before_expiry_and_at_most_twice():
+    assert [delay(sent=sent) for sent in range(3)] == [3570, 3570, None]
+
+
+def test_a_second_ping_does_not_pay_where_a_rewrite_is_cheap():
+    assert [delay("5m", sent=sent) for sent in range(2)] == [270, None]
+
+
+def test_a_subagent_is_kept_alive_only_while_it_waits_for_a_tool():
+    assert delay(kind=Kind.SUBAGENT, stop_reason="tool_use") == 3570
+    assert delay(kind=Kind.SUBAGENT) is None
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"cached": 1000},
+        {"ttl": None},
+        {"rates": None},
+        {"kind": Kind.SIDE},
+        {"thinking": {"type": "enabled", "budget_tokens": 2000}},
+        {"tool_choice": {"type": "any"}},
+        {"output_config": {"format": {"type": "json_schema"}}},
+    ],
+)
+def test_no_ping_is_sent_that_cannot_pay_or_would_be_refused(case):
+    assert delay(**case) is None
+
+
+def test_a_ping_reads_all_that_its_request_left_in_the_cache():
+    assert ping_cost(Usage(10, 900, 100, output=500), RATES) == 1000 * 500_000 + 10 * 5_000_000

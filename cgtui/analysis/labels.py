@@ -43,6 +43,10 @@ class Footprint(NamedTuple):
     removed: dict[str, Tally]
     sweeps: tuple[str, ...]
 
+    @property
+    def removed_tokens(self) -> int:
+        return sum(tally.total for tally in self.removed.values())
+
 
 @dataclass(frozen=True, slots=True)
 class Reading:
@@ -101,8 +105,8 @@ class Labeller:
         lifetime = TTL_SECONDS[source.ttl or "5m"]
         lost = max(0, min(source.cached, usage.cached) - usage.cache_read)
         # Tools and system can be most of a prompt, so a read is measured by the messages it reached.
-        half = (source.message_tokens - sum(tally.total for tally in source.removed.values())) / 2
-        warm = usage.cache_read > 0 and lost <= max(half, 0)
+        messages = min(max(source.message_tokens - source.removed_tokens, 0), source.cached)
+        warm = usage.cache_read > 0 and lost <= messages / 2
         expired = idle is not None and idle >= lifetime
         ours = not expired and _forwarded_otherwise(turn, source) and _extends(turn.request, source)
         if warm and lost <= max(_TAIL_TOKENS, _TAIL_SHARE * source.cached):
@@ -176,6 +180,4 @@ def _extends(request: Request, source: Footprint) -> bool:
 def _forwarded_otherwise(turn: Turn, source: Footprint) -> bool:
     decision = turn.record.decision
     replayed = sum(tally.total - tally.first for tally in decision.removed.values())
-    return decision.sweeps != source.sweeps or replayed != sum(
-        tally.total for tally in source.removed.values()
-    )
+    return decision.sweeps != source.sweeps or replayed != source.removed_tokens

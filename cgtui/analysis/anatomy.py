@@ -1,0 +1,184 @@
+"""What the billed tokens were, and what each block cost over its lifetime.
+
+Every turn pays for a whole history. So each turn leaves its price per token at the end of its own,
+and one pass from the leaves to the root sums, for each message, the prices of the turns that held it.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from cgtui.analysis.accounts import share_out
+from cgtui.analysis.entries import Entry
+from cgtui.analysis.labels import Label
+from cgtui.analysis.prompt_cost import head_tokens, message_tokens, prompt_cost
+from cgtui.components.shell import headline
+from cgtui.money.rates import Money
+from cgtui.wire.history import History
+from cgtui.wire.message import Block, Message, ToolCall
+from cgtui.wire.request import Request
+from cgtui.wire.tokens import Family
+from cgtui.wire.usage import Usage
+
+RESULTS, UNRECORDED_HEAD = "tool results", "tools and system"
+_KINDS = {"tool_result": RESULTS, "tool_use": "tool calls", "image": "attachments", "document": "attachments"}
+_KINDS |= {"thinking": "thinking", "redacted_thinking": "thinking"}
+
+
+@dataclass(slots=True)
+class Life:
+    """One block, over all the turns that held it."""
+
+    kind: str
+    block: Block
+    message: Message
+    call: ToolCall | None  # that it makes or answers
+    position: int  # of the first turn that held it
+    tokens: int  # as it was last forwarded
+    turns: int = 0
+    cost: Money = 0
+
+    @property
+    def source(self) -> str:
+        """Of a result: its tool, and for a shell the command."""
+        return f"{self.call.name} {headline(self.call.command)}".strip() if self.call else "unknown tool"
+
+    @property
+    def about(self) -> str:
+        if self.call:
+            return f"{self.call.name} {self.call.subject}"[:200]
+        content = self.message.content[self.message.blocks.index(self.block)]
+        return str(content.get("text") or content.get("thinking") or "")[:200]
+
+
+@dataclass(slots=True)
+class Anatomy:
+    kinds: Counter[str] = field(default_factory=Counter)  # money; it adds up to the spend
+    lives: list[Life] = field(default_factory=list)  # dearest first
+
+
+@dataclass(slots=True)
+class _Node:
+    history: History
+    position: int
+    family: Family
+    price: float = 0  # of one of its tokens, summed over turns
+    turns: int = 0
+
+
+def dissect(entries: Iterable[Entry]) -> Anatomy:
+    anatomy, tree = Anatomy(), _Tree()
+    heads: dict[str, int] = {}  # by thread
+    on_messages = 0
+    for entry in entries:
+        request, record = entry.turn.request, entry.turn.record
+        if not record.usage:
+            continue
+        # An unrecorded head is what the messages leave over, which is surest while they are few.
+        if request.head_size.modern or entry.source is None or record.thread.id not in heads:
+            heads[record.thread.id] = head_tokens(entry, record.usage)
+        cost = prompt_cost(entry, record.usage, heads[record.thread.id])
+        anatomy.kinds.update(share_out(cost.head, _head_parts(request)))
+        anatomy.kinds.update(output=entry.bill["output"], **{"web searches": entry.bill["web_search"]})
+        tree.add(entry, cost.read, cost.unread)
+        on_messages += cost.read + cost.unread
+    lives = tree.lives()
+    for name, cost_share in share_out(on_messages, {name: life.cost for name, life in lives.items()}).items():
+        lives[name].cost = cost_share
+        anatomy.kinds[lives[name].kind] += cost_share
+        on_messages -= cost_share
+    anatomy.kinds["other"] += on_messages
+    anatomy.lives = sorted(lives.values(), key=lambda life: -life.cost)
+    return anatomy
+
+
+def composition(entry: Entry, usage: Usage, cuts: dict[str, int]) -> Counter[str]:
+    """One turn's billed context in tokens by kind, given what was cut from each result."""
+    request = entry.turn.request
+    sizes: Counter[str] = Counter()
+    for message in request.history:
+        for block in message.blocks:
+            cut = cuts.get(block.result.key, 0) if block.result else 0
+            sizes[kind_of(message, block)] += max(block.size.at(request.family) - cut, 0)
+    head = head_tokens(entry, usage)
+    return +Counter(share_out(head, _head_parts(request)) | share_out(usage.context - head, sizes))
+
+
+def cuts_of(entry: Entry) -> Iterator[tuple[str, int]]:
+    """The results that this turn shortened, each with the tokens that it took off."""
+    family = entry.turn.request.family
+    for trail in entry.turn.record.decision.all_trails:
+        if trail.form.spliced is not None:
+            yield trail.form.key, sum(size.at(family) for size in trail.form.removed.values())
+
+
+def kind_of(message: Message, block: Block) -> str:
+    if block.type in _KINDS:
+        return _KINDS[block.type]
+    if block.type != "text":
+        return "other"
+    return f"{message.role} text" if block.identity else "reminders"
+
+
+def _head_parts(request: Request) -> dict[str, int]:
+    if not request.head_size.modern:
+        return {UNRECORDED_HEAD: 1}
+    return {"tools": request.tools.size.at(request.family), "system": request.system.size.at(request.family)}
+
+
+class _Tree:
+    def __init__(self) -> None:
+        self._nodes: dict[str, _Node] = {}  # by key; a parent comes before its children
+        self._cuts: dict[tuple[str, str], int] = {}  # by result, and the history at which it was cut
+
+    def add(self, entry: Entry, read: Money, unread: Money) -> None:
+        request, source = entry.turn.request, entry.cache.source
+        if not request.history.depth:
+            return
+        tip = self._grow(request.history, entry.position, request.family)
+        tip.turns += 1
+        tokens = message_tokens(entry)
+        fresh = request.history.since(source.depth) if source and entry.label is Label.HIT else []
+        if fresh and (kept := self._nodes.get(fresh[0].parent.key)):
+            new = (request.history.size - kept.history.size).at(request.family)
+            new = max(new - sum(cut for _, cut in cuts_of(entry)), 1)
+            tip.price += unread / new
+            kept.price += read / max(tokens - new, 1) - unread / new
+        else:
+            tip.price += (read + unread) / tokens
+        for key, cut in cuts_of(entry):
+            self._cuts[key, tip.history.key] = cut
+
+    def _grow(self, history: History, position: int, family: Family) -> _Node:
+        unknown = []
+        for prefix in history.prefixes():
+            if prefix.key in self._nodes:
+                break
+            unknown.append(prefix)
+        self._nodes |= {prefix.key: _Node(prefix, position, family) for prefix in reversed(unknown)}
+        return self._nodes[history.key]
+
+    def lives(self) -> dict[str, Life]:
+        """Call it once, after the last turn."""
+        for node in reversed(self._nodes.values()):
+            if parent := self._nodes.get(node.history.parent.key):
+                parent.price += node.price
+                parent.turns += node.turns
+        lives: dict[str, Life] = {}
+        calls: dict[str, ToolCall] = {}
+        for node in self._nodes.values():
+            message = node.history.message
+            for block in message.blocks:
+                if block.call:
+                    calls[block.call.id] = block.call
+                name, tokens = block.result.key if block.result else block.digest, block.size.at(node.family)
+                if name not in lives:
+                    call = calls.get(block.result.call_id if block.result else block.identity)
+                    lives[name] = Life(kind_of(message, block), block, message, call, node.position, tokens)
+                lives[name].turns += node.turns
+                lives[name].cost += round(tokens * max(node.price, 0))
+        for (name, where), cut in self._cuts.items():
+            if life := lives.get(name):
+                life.cost = max(life.cost - round(cut * self._nodes[where].price), 0)
+                life.tokens = max(life.tokens - cut, 0)
+        return lives

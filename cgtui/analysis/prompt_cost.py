@@ -1,0 +1,43 @@
+"""How a prompt's bill falls on its head (tools and system) and on its messages."""
+
+from typing import NamedTuple
+
+from cgtui.analysis.accounts import PROMPT_TIERS
+from cgtui.analysis.entries import Entry
+from cgtui.money.rates import Money
+from cgtui.wire.usage import Usage
+
+# The order in which the tiers lie in a prompt.
+_BY_POSITION = ("cache_read", "cache_write_1h", "cache_write_5m", "input")
+
+
+class PromptCost(NamedTuple):
+    head_tokens: int
+    head: Money
+    read: Money  # messages that were read from the cache
+    unread: Money  # the other messages
+
+
+def message_tokens(entry: Entry) -> int:
+    """An estimate of its messages as they were forwarded."""
+    request = entry.turn.request
+    return max(request.history.size.at(request.family) - entry.turn.record.decision.removed_tokens, 1)
+
+
+def head_tokens(entry: Entry, usage: Usage) -> int:
+    """Its part of the billed prompt: in proportion, or if it was not recorded, what is left over."""
+    request = entry.turn.request
+    if head := request.head_size.at(request.family):
+        return usage.context * head // (head + message_tokens(entry))
+    return max(usage.context - message_tokens(entry), 0)
+
+
+def prompt_cost(entry: Entry, usage: Usage, head: int) -> PromptCost:
+    """The parts add up to its bill for `PROMPT_TIERS`."""
+    head_cost, left = 0, head
+    for tier in _BY_POSITION:
+        tokens = min(left, getattr(usage, tier))
+        head_cost, left = head_cost + tokens * entry.rate(tier), left - tokens
+    read = max(usage.cache_read - head, 0) * entry.rate("cache_read")
+    whole = sum(entry.bill[tier] for tier in PROMPT_TIERS)
+    return PromptCost(head - left, head_cost, read, whole - head_cost - read)

@@ -1,0 +1,168 @@
+"""Everything that a report says of a session, small enough to keep and to add to another's."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cgtui.analysis.anatomy import RESULTS, Anatomy, dissect
+from cgtui.analysis.entries import Entry
+from cgtui.analysis.ledger import Ledger, SweepAccount, Totals
+from cgtui.analysis.sums import absorb
+from cgtui.analysis.tools import ToolInventory, take_inventory
+from cgtui.engine.record import Outcome, Result, Tally
+from cgtui.engine.session import Session, Source, Turn
+from cgtui.money.rates import Money
+
+# Where each band starts. Real sessions crowd into the last few percent.
+FROZEN_BANDS = (0, 1, 25, 50, 75, 90, 95, 98, 99)
+_DEAREST = 10
+_NO_FILTER = "no_filter_match"
+
+
+@dataclass(slots=True)
+class Line:
+    """A number of turns or results, their tokens, and what they cost."""
+
+    count: int = 0
+    tokens: int = 0
+    cost: Money = 0
+
+    def add(self, tokens: int, cost: Money) -> None:
+        self.count += 1
+        self.tokens += tokens
+        self.cost += cost
+
+
+def dearest_first(lines: Mapping[str, Line]) -> list[tuple[str, Line]]:
+    return sorted(lines.items(), key=lambda pair: (-pair[1].cost, -pair[1].tokens))
+
+
+@dataclass(slots=True)
+class Valuation:
+    """The same removed tokens, valued each way."""
+
+    gross_tokens: int = 0
+    unique_tokens: int = 0
+    gross_at_fresh: Money = 0
+    unique_at_fresh: Money = 0
+    at_billed_tier: Money = 0
+
+    def add(self, entry: Entry, tally: Tally) -> None:
+        self.gross_tokens += tally.total
+        self.unique_tokens += tally.first
+        self.gross_at_fresh += tally.total * entry.rate("input")
+        self.unique_at_fresh += tally.first * entry.rate("input")
+        self.at_billed_tier += entry.worth(tally).of().money
+
+    @property
+    def inflation(self) -> float | None:
+        """How many times too large the saving looks with every removed token at the fresh rate."""
+        return self.gross_at_fresh / self.at_billed_tier if self.at_billed_tier else None
+
+
+class DearBlock(NamedTuple):
+    cost: Money
+    kind: str
+    about: str
+    tokens: int
+    turns: int
+    session: str
+    position: int  # of the first turn that held it
+
+
+def _lines() -> defaultdict[str, Line]:
+    return defaultdict(Line)
+
+
+@dataclass(slots=True)
+class Summary:
+    sessions: int = 0
+    imported: int = 0  # sessions that never passed through cgtui
+    simulated: int = 0
+    skipped_lines: int = 0
+    totals: Totals = field(default_factory=Totals)
+    models: defaultdict[str, Line] = field(default_factory=_lines)
+    removed: Valuation = field(default_factory=Valuation)
+    would_remove: Valuation = field(default_factory=Valuation)
+    saved_nothing: defaultdict[str, Line] = field(default_factory=_lines)  # turns, by outcome
+    frozen_shares: Counter[int] = field(default_factory=Counter)  # turns, by `FROZEN_BANDS`
+    kinds: Counter[str] = field(default_factory=Counter)  # the spend, by what the tokens were
+    results: defaultdict[str, Line] = field(default_factory=_lines)  # by tool and command
+    unmatched: defaultdict[str, Line] = field(default_factory=_lines)  # results, by command
+    dearest: list[DearBlock] = field(default_factory=list)
+    sweeps: list[SweepAccount] = field(default_factory=list)
+    tools: ToolInventory = field(default_factory=ToolInventory)
+
+    def add(self, other: "Summary") -> None:
+        absorb(self, other)
+        self.dearest = sorted(self.dearest, reverse=True)[:_DEAREST]
+
+
+def summarise(session: Session, ledger: Ledger) -> Summary:
+    entries = list(ledger.entries)
+    summary = Summary(
+        sessions=1,
+        imported=int(session.source is not Source.RECORDED),
+        simulated=int(session.simulated),
+        skipped_lines=session.skipped_lines,
+        totals=ledger.totals,
+        sweeps=list(ledger.sweeps.values()),
+        tools=take_inventory(entries),
+    )
+    unmatched: dict[str, str] = {}
+    for entry in entries:
+        _add_turn(summary, entry)
+        for trail in entry.turn.record.decision.trails:
+            for step in trail.steps:
+                if step.result is Result.DECLINED and step.gate == _NO_FILTER and step.detail:
+                    unmatched[trail.form.key] = step.detail
+    _add_blocks(summary, dissect(entries), unmatched, session.id)
+    return summary
+
+
+def regions(turn: Turn) -> tuple[int, int]:
+    """Its frozen and attempted tokens. Where no engine saw it, what follows the last reply is open."""
+    request, decision = turn.request, turn.record.decision
+    if decision.frozen_tokens or decision.attempted_tokens:
+        return decision.frozen_tokens, decision.attempted_tokens
+    sent = next(
+        (prefix.size for prefix in request.history.prefixes() if prefix.message.role == "assistant"), None
+    )
+    frozen = request.head_size.at(request.family) + (sent.at(request.family) if sent else 0)
+    return frozen, request.tokens - frozen
+
+
+def _add_turn(summary: Summary, entry: Entry) -> None:
+    record = entry.turn.record
+    decision = record.decision
+    prompt, spend = record.usage.prompt if record.usage else 0, entry.spend or 0
+    summary.models[record.model].add(prompt, sum(entry.bill.values()))
+    if not record.succeeded:
+        summary.saved_nothing[Outcome.FAILED].add(prompt, spend)
+        return
+    if not any(account.savings.parts for account in entry.components.values()):
+        summary.saved_nothing[decision.outcome].add(prompt, spend)
+    for name, account in entry.components.items():
+        if account.savings.parts and name in decision.removed:
+            summary.removed.add(entry, decision.removed[name])
+        if account.would.parts:
+            summary.would_remove.add(entry, decision.would_remove[name])
+    frozen, attempted = regions(entry.turn)
+    if frozen or attempted:
+        band = bisect_right(FROZEN_BANDS, 100 * frozen / (frozen + attempted)) - 1
+        summary.frozen_shares[FROZEN_BANDS[band]] += 1
+
+
+def _add_blocks(summary: Summary, anatomy: Anatomy, unmatched: dict[str, str], session: str) -> None:
+    summary.kinds = +anatomy.kinds
+    for life in anatomy.lives:
+        if life.kind == RESULTS:
+            summary.results[life.source].add(life.tokens, life.cost)
+        if life.block.result and (command := unmatched.get(life.block.result.key)):
+            summary.unmatched[command].add(life.tokens, life.cost)
+    summary.dearest = [
+        DearBlock(life.cost, life.kind, life.about, life.tokens, life.turns, session, life.position)
+        for life in anatomy.lives[:_DEAREST]
+    ]

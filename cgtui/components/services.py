@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from typing import Literal, Protocol
 
 import msgspec
 
 from cgtui.money.rates import Money
 from cgtui.wire.tokens import Family
 from cgtui.wire.usage import Usage
+
+Aggressiveness = Literal["low", "medium", "high"]
 
 
 class Fault(StrEnum):
@@ -99,7 +101,7 @@ class ModelCall(msgspec.Struct, frozen=True, omit_defaults=True):
     saved_tokens: int = 0
     specimen: Specimen = Specimen("")
     prompt_version: str = ""
-    aggressiveness: str = ""
+    aggressiveness: Aggressiveness = "medium"
     retry: bool = False  # the prompt held an earlier program and its error
     advice: str = ""  # the economic gate's arithmetic
     against_advice: bool = False

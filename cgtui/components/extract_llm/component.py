@@ -17,9 +17,9 @@ from cgtui.components.extract_llm.gates import (
     WARM_SWEEP,
 )
 from cgtui.components.extract_llm.round import Round
-from cgtui.components.extract_llm.settings import Aggressiveness, ColdCache, ModelSettings, Trigger
+from cgtui.components.extract_llm.settings import ColdCache, ModelSettings, Trigger
 from cgtui.components.gates import SKIP_FILE_READS
-from cgtui.components.services import Services
+from cgtui.components.services import Aggressiveness, Services
 from cgtui.money.rates import DOLLAR, Money
 
 

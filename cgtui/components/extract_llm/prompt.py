@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from cgtui.components.extract_llm.settings import Aggressiveness
-from cgtui.components.services import Prompt, Specimen
+from cgtui.components.services import Aggressiveness, ModelCall, Prompt, Specimen
 from cgtui.wire.jsontext import digest
 
 
@@ -42,6 +41,17 @@ class Brief(msgspec.Struct, frozen=True, kw_only=True):
     candidate: str = ""
     cache_context: bool = False
     rejected: tuple[str, str] | None = None  # an earlier program, and why it was rejected
+
+    @classmethod
+    def of(cls, call: ModelCall) -> "Brief":
+        """The same result and conversation as that call's, to be asked about with today's prompt."""
+        context = "\n".join(call.prompt.context.split("\n")[1:-1])  # without its tags
+        return cls(
+            specimen=call.specimen,
+            context=context,
+            aggressiveness=call.aggressiveness,
+            candidate=call.candidate,
+        )
 
     @property
     def version(self) -> str:

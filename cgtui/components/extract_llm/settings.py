@@ -8,8 +8,6 @@ from pydantic import Field, model_validator
 from cgtui.components.contract import Settings, floor
 from cgtui.money.prices import PriceOverride
 
-Aggressiveness = Literal["low", "medium", "high"]
-
 CHEAPEST_MODEL = "claude-haiku-5-5"
 
 

@@ -1,0 +1,135 @@
+"""Where a cheap model is reached, and how its two protocols are written and read."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from cgtui.components.extract_llm.economics import MAX_REPLY_TOKENS
+from cgtui.components.extract_llm.settings import ModelSettings
+from cgtui.components.services import Completion, Prompt
+from cgtui.errors import UserError
+from cgtui.money.prices import PriceBook, PriceOverride
+from cgtui.money.rates import Money
+from cgtui.wire.jsontext import Json
+from cgtui.wire.usage import Usage, read_usage
+
+_SETTING = "components.extract_llm.model"
+_SUBSCRIPTION_TOKEN = "sk-ant-oat"
+
+
+@dataclass(frozen=True, slots=True)
+class Incoming:
+    """A request's API key, and the only upstream that it may go to."""
+
+    upstream: str
+    key: str = field(default="", repr=False)
+    bearer: bool = False  # it had a token instead, which may be a subscription's
+
+    @classmethod
+    def of(cls, headers: Mapping[str, str], upstream: str) -> "Incoming":
+        key = headers.get("x-api-key", "").strip()
+        if key.startswith(_SUBSCRIPTION_TOKEN):
+            return cls(upstream, bearer=True)
+        return cls(upstream, key, bearer="authorization" in headers)
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """An Anthropic endpoint."""
+
+    model: str
+    base_url: str
+    price: Callable[[Usage], Money]
+    key: str = field(repr=False)
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.base_url).hostname or ""
+
+    @property
+    def url(self) -> str:
+        return self.base_url.rstrip("/").removesuffix("/v1") + "/v1/messages"
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": self.key} if self.key else {})
+
+    def write(self, prompt: Prompt) -> Json:
+        system: list[Json] = [
+            {"type": "text", "text": part} for part in (prompt.instructions, prompt.context) if part
+        ]
+        if prompt.cache_context:
+            system[-1]["cache_control"] = {"type": "ephemeral"}
+        body = {"model": self.model, "max_tokens": MAX_REPLY_TOKENS, "system": system}
+        if "haiku" in self.model:  # from 5.5 on it thinks unless told not to, out of the reply's tokens
+            body["thinking"] = {"type": "disabled"}
+        return body | {"messages": [{"role": "user", "content": prompt.task}]}
+
+    def read(self, reply: Json) -> Completion:
+        text = "".join(block["text"] for block in reply["content"] if block["type"] == "text")
+        usage = read_usage(reply["usage"]) if reply.get("usage") else None
+        return Completion(text, usage, truncated=reply.get("stop_reason") == "max_tokens")
+
+
+class OpenAiEndpoint(Endpoint):
+    """Chat Completions, which Ollama, llama.cpp and most gateways speak too."""
+
+    @property
+    def url(self) -> str:
+        base = self.base_url.rstrip("/")
+        return f"{base}{'' if urlsplit(base).path else '/v1'}/chat/completions"
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {self.key}"} if self.key else {}
+
+    def write(self, prompt: Prompt) -> Json:
+        # OpenAI's newer models refuse the older name, which is the one that its imitators know.
+        renamed = self.host.endswith(("openai.com", ".azure.com"))
+        system = f"{prompt.instructions}\n\n{prompt.context}".rstrip()
+        return {
+            "model": self.model,
+            "max_completion_tokens" if renamed else "max_tokens": MAX_REPLY_TOKENS,
+            "messages": [{"role": "system", "content": system}, {"role": "user", "content": prompt.task}],
+        }
+
+    def read(self, reply: Json) -> Completion:
+        choice, usage = reply["choices"][0], None
+        if counts := reply.get("usage"):
+            cached = int((counts.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
+            fresh, output = int(counts["prompt_tokens"]) - cached, int(counts["completion_tokens"])
+            usage = Usage(input=fresh, cache_read=cached, output=output)
+        text = str(choice["message"].get("content") or "")
+        return Completion(text, usage, truncated=choice.get("finish_reason") == "length")
+
+
+def endpoint_for(settings: ModelSettings, incoming: Incoming | None, prices: PriceBook) -> Endpoint:
+    """Raises `UserError` with the reason that there is none, and the fix."""
+    if settings.source == "incoming":
+        if incoming is None or not incoming.key:
+            token = incoming and incoming.bearer
+            why = "a subscription token is never used for cgtui's own calls" if token else "no API key seen"
+            raise UserError(f"{why}: use an API key, or set an endpoint in {_SETTING}")
+        return Endpoint(settings.model, incoming.upstream, _pricing(settings, prices), incoming.key)
+    key = os.environ.get(settings.api_key_env, "").strip()
+    if settings.api_key_env and not key:
+        raise UserError(f"{settings.api_key_env} is not set: export it, and start cgtui again")
+    if key.startswith(_SUBSCRIPTION_TOKEN):
+        raise UserError(f"{settings.api_key_env} holds a subscription token, which cgtui never uses")
+    kind = OpenAiEndpoint if settings.source == "openai" else Endpoint
+    return kind(settings.model, settings.base_url, _pricing(settings, prices), key)
+
+
+def is_local(url: str) -> bool:
+    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+
+
+def _pricing(settings: ModelSettings, prices: PriceBook) -> Callable[[Usage], Money]:
+    model, own = settings.model, settings.prices
+    if own is None and prices.rates(model) is None:
+        if not is_local(settings.base_url):
+            raise UserError(f"{model} is unpriced, so no dollar cap could hold: set {_SETTING}.prices")
+        own = PriceOverride(input=0, output=0)
+    book = PriceBook({model: own}) if own else prices
+    return lambda usage: book.cost(model, usage) or 0

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from cgtui.engine.session import Session, Source
 from cgtui.errors import UserError
+from cgtui.importers.export import read_export
 from cgtui.importers.files import Format, SessionFiles, find_sessions, identify
 from cgtui.importers.jsonl import JsonlFile
 from cgtui.importers.transcript import Transcript
@@ -27,8 +28,6 @@ class SessionReader:
         self.files = identify(path)
         self.folder = path.absolute().parent  # all its files are under this one
         if self.files.format is Format.EXPORT:
-            from cgtui.importers.export import read_export
-
             self.session = read_export(path)
             return
         self.session = Session(path.stem, Source(self.files.format.value))

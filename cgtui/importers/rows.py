@@ -75,6 +75,7 @@ class Row(_Fields):
     message: Said | None = None
     request_id: str | None = None
     is_meta: bool | None = None
+    simulated: bool | None = None  # cgtui's own samples say so
     is_api_error_message: bool | None = None
     compact_metadata: Compaction | None = None
     attachment: Json | None = None

@@ -84,6 +84,7 @@ class Transcript:
         self._tree.add(node)
         self._subagents.note(row, node.thread, blocks)
         self._session.project = self._session.project or row.cwd or ""
+        self._session.simulated |= bool(row.simulated)
         if node.thread == MAIN and row.session_id:
             self._session.id = row.session_id
         if row.is_api_error_message:

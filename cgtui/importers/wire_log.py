@@ -28,6 +28,7 @@ class WireLog:
             started=epoch(loads(parts.get("ts", b"null"))),
             usage=read_usage(usage) if isinstance(usage, dict) else None,
         )
+        self._session.simulated |= parts.get("simulated") == b"true"
         self._session.turns.append(Turn(record, request))
 
     def publish(self) -> int:

@@ -1,0 +1,124 @@
+"""A whole session in one file, to be read on another machine.
+
+The file is two lines of JSON, compressed with Zstandard: a header that every version can read,
+then the session, in which each message and each history stands once.
+"""
+
+import os
+from pathlib import Path
+
+import msgspec
+import zstandard
+
+from cgtui.engine.record import Form, Record, TurnRecord
+from cgtui.engine.session import Event, Session, Source, Turn
+from cgtui.errors import UserError
+from cgtui.importers.parts import message_from, name_of, session_histories, session_messages
+from cgtui.wire.history import EMPTY
+from cgtui.wire.jsontext import Json, dumps, loads, utf8
+from cgtui.wire.request import Request
+
+FORMAT, VERSION = "cgtui-session", 1
+
+
+class _Turn(Record, frozen=True, kw_only=True):
+    """Numbers are positions in `_Body.histories` (from 1; 0 is the empty one) and `_Body.messages`."""
+
+    record: TurnRecord
+    model: str
+    params: Json
+    history: int
+    tools: int
+    system: int
+    reply: int | None
+
+
+class _Body(Record, frozen=True, kw_only=True):
+    id: str
+    source: Source
+    project: str
+    simulated: bool
+    skipped_lines: int
+    events: list[Event]
+    inherited: list[Form]
+    messages: list[tuple[str, str]]  # role, and the JSON exactly as it was sent
+    histories: list[tuple[int, int]]  # an earlier history, and the message that follows it
+    turns: list[_Turn]
+
+
+def write_export(session: Session, path: Path) -> None:
+    """Writes the session as it is; `masking.masked` comes first if it may hold secrets."""
+    lines = dumps({"format": FORMAT, "version": VERSION}) + b"\n" + dumps(_packed(session)) + b"\n"
+    compressed = zstandard.ZstdCompressor(level=12, write_checksum=True).compress(lines)
+    try:
+        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(compressed)
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}") from None
+
+
+def read_export(path: Path) -> Session:
+    try:
+        with zstandard.open(path) as file:
+            header, _, body = file.read().partition(b"\n")
+        match loads(header):
+            case {"format": str(name), "version": int(version)} if name == FORMAT:
+                if version > VERSION:
+                    newer = f"{path} is in export format {version}, and this cgtui reads {VERSION}"
+                    raise UserError(f"{newer}; upgrade cgtui")
+                return _unpacked(msgspec.convert(loads(body), _Body))
+        raise ValueError("its header is missing")
+    except (zstandard.ZstdError, ValueError, IndexError) as error:
+        raise UserError(f"{path} is damaged, or is not a file from `cgtui export`: {error}") from None
+
+
+def _packed(session: Session) -> _Body:
+    messages, histories = session_messages(session), session_histories(session)
+    message_at = {name_of(message): at for at, message in enumerate(messages)}
+    history_at = {history.id: at for at, history in enumerate([EMPTY, *histories])}
+    return _Body(
+        id=session.id,
+        source=session.source,
+        project=session.project,
+        simulated=session.simulated,
+        skipped_lines=session.skipped_lines,
+        events=session.events,
+        inherited=list(session.inherited.values()),
+        messages=[(message.role, message.raw.decode("utf-8", "surrogatepass")) for message in messages],
+        histories=[
+            (history_at[history.parent.id], message_at[name_of(history.message)]) for history in histories
+        ],
+        turns=[
+            _Turn(
+                record=turn.record,
+                model=turn.request.model,
+                params=turn.request.params,
+                history=history_at[turn.request.history.id],
+                tools=message_at[name_of(turn.request.tools)],
+                system=message_at[name_of(turn.request.system)],
+                reply=message_at[name_of(turn.reply)] if turn.reply else None,
+            )
+            for turn in session.turns
+        ],
+    )
+
+
+def _unpacked(body: _Body) -> Session:
+    messages = [message_from(role, utf8(raw)) for role, raw in body.messages]
+    histories = [EMPTY]
+    for parent, message in body.histories:
+        histories.append(histories[parent].then(messages[message]))
+    turns = [
+        Turn(
+            turn.record,
+            Request(
+                turn.model, histories[turn.history], messages[turn.tools], messages[turn.system], turn.params
+            ),
+            None if turn.reply is None else messages[turn.reply],
+        )
+        for turn in body.turns
+    ]
+    inherited = {form.key: form for form in body.inherited}
+    return Session(
+        body.id, body.source, body.project, turns, body.events, inherited, body.skipped_lines, body.simulated
+    )

@@ -1,0 +1,110 @@
+"""Rules for functions and methods that Starlark lacks, or that answer differently in it."""
+
+import ast
+import re
+
+from cgtui.sandbox.draft import Part
+from cgtui.sandbox.host import STRING_METHODS
+from cgtui.sandbox.repair.facts import Facts, Mend, Rule
+
+# Python's name, and the helper that stands for it.
+_FUNCTIONS = {name: name for name in ("divmod", "pow", "repr", "round", "sum")} | {"format": "format_value"}
+_MISSING_METHODS = frozenset(
+    "add copy difference discard intersection isdisjoint issubset most_common popitem reverse sort "
+    "symmetric_difference union".split()
+)
+# Methods that Starlark has, and the kind of receiver on which they part from Python's.
+_DOUBTED_METHODS = {"count": "sequence", "isdigit": "isdigit", "splitlines": "splitlines"} | dict.fromkeys(
+    ("isspace", "lstrip", "rsplit", "rstrip", "split", "strip"), "separators"
+)
+_ITERATING = frozenset("all any enumerate filter list map max min reversed sorted tuple zip".split())
+_NEVER_STRINGS = (ast.List, ast.ListComp, ast.Tuple, ast.Dict, ast.GeneratorExp, ast.Lambda, ast.Starred)
+_PLAIN_FORMAT = re.compile(r"(?:[^{}]|\{\{|\}\}|\{\w*\})*")
+
+
+def _function(node: ast.AST, facts: Facts) -> Mend | None:
+    name = facts.builtin(node)
+    if name in _FUNCTIONS and not isinstance(facts.parent[node], ast.Call):
+        return facts.replace(name, node, f"{facts.py}.{_FUNCTIONS[name]}")
+    if not isinstance(node, ast.Call) or not (name := facts.builtin(node.func)):
+        return None
+    mend = facts.replace(name, node, *facts.helper(_FUNCTIONS.get(name, name), *node.args, *node.keywords))
+    match name, node.args:
+        case _ if name in _FUNCTIONS:
+            return mend
+        case "max" | "min", [_] if any(keyword.arg == "default" for keyword in node.keywords):
+            return mend
+        case "next", [ast.GeneratorExp(), *_]:
+            return mend
+        case "next", [ast.Call(args=[items]) as made, *default] if facts.callee(made) == "iter":
+            return facts.replace(name, node, *facts.helper(name, items, *default))
+        case "isinstance", [_, ast.Tuple()]:
+            return facts.replace("tuple isinstance", node, *mend.edits[0].parts)
+        case "isinstance", [value, kinds] if facts.builtin(kinds) in ("", "int"):
+            return mend.only_if("bool or kinds", value, kinds)
+        case "str" | "int" | "float", [value] if not isinstance(value, ast.Starred):
+            return mend.only_if("printed" if name == "str" else "padded", value)
+    return None
+
+
+def _as_value(node: ast.AST, facts: Facts) -> Mend | None:
+    """`key=str.lower` and `map(str, rows)`."""
+    holder = facts.parent.get(node)
+    match node:
+        case ast.Attribute(value=owner, attr=method) if facts.builtin(owner) == "str":
+            return facts.replace("unbound method", node, f"(lambda text, *args: text.{method}(*args))")
+        case ast.Name(id="str") if holder and facts.callee(holder) == "map" and facts.builtin(node):
+            return facts.replace("str", node, "lambda value: str(value)")
+    return None
+
+
+def _method(node: ast.AST, facts: Facts) -> Mend | None:
+    match node:
+        case ast.Call(func=ast.Attribute(value=receiver, attr=name), args=arguments, keywords=keywords):
+            owner = facts.builtin(receiver)
+        case _:
+            return None
+    if (owner, name) == ("dict", "fromkeys"):
+        return facts.replace("dict.fromkeys", node, *facts.helper(name, *arguments))
+    if owner not in ("", "INPUT"):  # a module
+        return None
+    mend = facts.replace(f".{name}()", node, *facts.helper(name, receiver, *arguments, *keywords))
+    if name == "format":
+        return _format(mend, receiver, [*arguments, *(keyword.value for keyword in keywords)])
+    if name == "pop" and len(arguments) == 1 and not isinstance(arguments[0], ast.Constant | ast.Starred):
+        return mend.only_if("negative", arguments[0])
+    if name in STRING_METHODS and (keywords or (name.endswith("swith") and len(arguments) > 1)):
+        return mend.only_if("string", receiver)
+    if name in _DOUBTED_METHODS:
+        by_default = not arguments or ast.unparse(arguments[0]) == "None" or name in ("count", "splitlines")
+        return mend.only_if(_DOUBTED_METHODS[name], receiver) if by_default else None
+    missing = name in _MISSING_METHODS or (name in STRING_METHODS and not name.endswith("swith"))
+    return mend if missing else None
+
+
+def _format(mend: Mend, template: ast.expr, values: list[ast.expr]) -> Mend:
+    plain = isinstance(template, ast.Constant) and _PLAIN_FORMAT.fullmatch(str(template.value))
+    if plain and not any(isinstance(value, ast.Starred) for value in values):
+        return mend.only_if("printed", *values)
+    return mend
+
+
+def _iteration(node: ast.AST, facts: Facts) -> Mend | None:
+    """Starlark's strings are not iterable."""
+    if not isinstance(node, ast.expr) or isinstance(node, _NEVER_STRINGS) or facts.callee(node):
+        return None
+    match facts.parent[node]:
+        case ast.For(iter=iterated) | ast.comprehension(iter=iterated) if iterated is node:
+            pass
+        case ast.Call(args=arguments) as call if node in arguments and facts.callee(call) in _ITERATING:
+            if len(arguments) > 1 and facts.callee(call) in ("max", "min"):
+                return None
+        case ast.Call(func=ast.Attribute(attr="join" | "extend"), args=[iterated]) if iterated is node:
+            pass
+        case _:
+            return None
+    parts: list[Part] = facts.helper("iter", node)
+    return facts.replace("string iteration", node, *parts).only_if("string", node)
+
+
+RULES: tuple[Rule, ...] = (_function, _as_value, _method, _iteration)

@@ -1,0 +1,109 @@
+"""Rules for sets, `Counter` and `defaultdict`, each of which becomes a dict."""
+
+import ast
+
+from cgtui.sandbox.draft import Part, Span
+from cgtui.sandbox.repair.facts import Facts, Mend, Rule, operand
+
+_SET_OPERATORS = {ast.BitAnd: "intersection", ast.Sub: "difference", ast.BitXor: "symmetric_difference"}
+_DEFAULTS = {"int": "0", "float": "0.0", "str": '""', "list": "[]", "dict": "{}"}
+_READ_AS_A_DICT = ("dict", "len", "list", "max", "min", "set", "sorted", "most_common", "tally")
+
+
+def _is_set(node: ast.AST | None, facts: Facts) -> bool:
+    if isinstance(node, ast.Name):
+        values = facts.values_of(node.id)
+        return any(not isinstance(value, ast.Name) and _is_set(value, facts) for value in values)
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "setdefault":
+        return _is_set(node.args[-1], facts)
+    return isinstance(node, ast.Set | ast.SetComp) or (node is not None and facts.callee(node) == "set")
+
+
+def _set(node: ast.AST, facts: Facts) -> Mend | None:
+    match node:
+        case ast.Set() | ast.SetComp():
+            start, end = facts.draft.span(node)
+            return facts.replace("set", node, f"{facts.py}.set([", Span(start + 1, end - 1), "])")
+        case ast.Call(func=function, args=items) if facts.builtin(function) in ("set", "frozenset"):
+            return facts.replace("set", node, *facts.helper("set", *items))
+        case ast.Call(func=ast.Attribute(value=members, attr="update" | "remove" as name), args=items):
+            mend = facts.replace("set", node, *facts.helper(name, members, *items))
+            if facts.builtin(members):
+                return None
+            return mend if _is_set(members, facts) else mend.only_if("set", members)
+        case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _SET_OPERATORS:
+            if not any(
+                isinstance(side, ast.Constant) or facts.callee(side) == "len" for side in (left, right)
+            ):
+                parts = facts.helper(_SET_OPERATORS[type(sign)], left, right)
+                return facts.replace("set operator", node, *parts).only_if("collection", left)
+    return None
+
+
+def _defaulting(node: ast.AST, facts: Facts) -> Mend | None:
+    """Each use that relies on the default is mended, and the constructor last, since it tells which they are."""
+    kind = facts.callee(node)
+    if kind not in ("Counter", "defaultdict") or not isinstance(node, ast.Call) or node.keywords:
+        return None
+    default = ["0"] if kind == "Counter" else _default(node, facts)
+    holder = facts.parent[node]
+    uses: list[ast.expr] = [node]
+    if isinstance(holder, ast.Assign) and isinstance(name := holder.targets[0], ast.Name):
+        if len(holder.targets) > 1 or len(facts.bindings[name.id]) > 1:
+            return None
+        uses = list(facts.uses[name.id])
+    if default is None or not all(_stays_in_sight(use, facts) for use in uses):
+        return None
+    for use in uses:
+        if use not in facts.nodes:
+            return None  # inside an f-string, which is mended first
+        if parts := _with_default(use, kind, default, facts):
+            return facts.replace(kind, *parts)
+    return facts.replace(kind, node, *(facts.helper("counter", *node.args) if kind == "Counter" else ["{}"]))
+
+
+def _default(call: ast.Call, facts: Facts) -> list[str] | None:
+    match call.args:
+        case [ast.Lambda(body=body)] if not any(isinstance(each, ast.Name) for each in ast.walk(body)):
+            return [ast.unparse(body)]
+        case [factory] if facts.builtin(factory) == "set":
+            return ["set()"]
+        case [factory] if facts.builtin(factory) in _DEFAULTS:
+            return [_DEFAULTS[facts.builtin(factory)]]
+    return None
+
+
+def _stays_in_sight(use: ast.expr, facts: Facts) -> bool:
+    """Under another name, or in print, a plain dict would not do."""
+    match holder := facts.parent[use]:
+        case ast.Attribute(attr=name):
+            return name != "copy"
+        case ast.Subscript() | ast.For() | ast.comprehension() | ast.If() | ast.UnaryOp(op=ast.Not()):
+            return True
+        case ast.Compare(ops=[ast.In() | ast.NotIn()]):
+            return True
+    return facts.callee(holder) in _READ_AS_A_DICT or (
+        isinstance(holder, ast.Call) and ast.unparse(holder.func) == "json.dumps"
+    )
+
+
+def _with_default(
+    use: ast.expr, kind: str, default: list[str], facts: Facts
+) -> tuple[ast.AST, *tuple[Part, ...]] | None:
+    """The node to replace and its replacement, if this use relies on the default."""
+    holder = facts.parent[use]
+    outer = facts.parent[holder]
+    if isinstance(holder, ast.Subscript) and holder.value is use:
+        method = ".get(" if kind == "Counter" else ".setdefault("
+        read = (use, method, *facts.listed([holder.slice, *default]), ")")
+        if isinstance(holder.ctx, ast.Load):
+            return holder, *read
+        adds = isinstance(outer, ast.AugAssign) and isinstance(outer.op, ast.Add)
+        if isinstance(outer, ast.AugAssign) and adds and default[0][0] != "[" and facts.pure(holder.slice):
+            return outer, holder, " = ", *read, " + ", *operand(outer.value)
+    if kind == "Counter" and isinstance(outer, ast.Call) and ast.unparse(holder).endswith(".update"):
+        return outer, *facts.helper("tally", use, *outer.args, *outer.keywords)
+    return None
+
+
+RULES: tuple[Rule, ...] = (_set, _defaulting)

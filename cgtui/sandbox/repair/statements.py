@@ -1,0 +1,200 @@
+"""Rules for statements that Starlark lacks."""
+
+import ast
+
+from cgtui.sandbox.draft import Edit, Part, Span
+from cgtui.sandbox.repair.facts import Facts, Mend, Rule, operand
+
+_PROVIDED = ("re", "json")
+_CATCHES_VALUE_ERROR = {"BaseException", "Exception", "ValueError"}
+_CONDITIONAL = (ast.BoolOp, ast.IfExp, ast.Lambda, ast.comprehension, ast.JoinedStr)
+
+
+def _import(node: ast.AST, facts: Facts) -> Mend | None:
+    """An import of anything else goes once no name of it is used, which other rules may see to."""
+    if not isinstance(node, ast.Import | ast.ImportFrom):
+        return None
+    aliases = []
+    for alias in node.names:
+        path = f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+        name = alias.asname or alias.name.partition(".")[0]
+        if name == "*" or (facts.uses[name] and path.partition(".")[0] not in _PROVIDED):
+            return None
+        if facts.uses[name] and name != path:
+            aliases.append(f"{name} = {path}")
+    if aliases:
+        return facts.replace("import", node, "; ".join(aliases))
+    return Mend("import", [_removal(node, facts)])
+
+
+def _removal(node: ast.stmt, facts: Facts) -> Edit:
+    start, end = facts.draft.span(node)
+    if not facts.draft.lead(node) and facts.draft.text.startswith("\n", end):
+        return Edit(Span(start, end + 1), [])
+    return Edit(Span(start, end), ["pass"])
+
+
+def _annotation(node: ast.AST, facts: Facts) -> Mend | None:
+    """Starlark would enforce them, and knows few of Python's types."""
+    draft = facts.draft
+    match node:
+        case ast.AnnAssign(value=None):
+            return Mend("annotation", [_removal(node, facts)])
+        case ast.AnnAssign(target=target, annotation=annotation):
+            start = draft.span(node).start
+            end = draft.text.index("=", draft.span(annotation).end)
+            return facts.replace("annotation", Span(start, end), target, " ")
+        case ast.arg(arg=name, annotation=ast.expr()):
+            return facts.replace("annotation", node, name)
+        case ast.FunctionDef(returns=ast.expr() as returns):
+            start, end = draft.span(returns)
+            arrow = len(draft.text[: draft.text.rindex("->", 0, start)].rstrip())
+            return facts.replace("annotation", Span(arrow, draft.text.index(":", end)))
+    return None
+
+
+def _header(node: ast.stmt | ast.ExceptHandler, last: ast.AST | None, facts: Facts) -> Span:
+    """From a compound statement's keyword to its colon. `last` is the expression before that."""
+    start = facts.draft.span(node).start
+    return Span(start, facts.draft.text.index(":", facts.draft.span(last).end if last else start) + 1)
+
+
+def _while(node: ast.AST, facts: Facts) -> Mend | None:
+    if not isinstance(node, ast.While) or node.orelse:
+        return None
+    header, first = _header(node, node.test, facts), node.body[0]
+    loop: list[Part] = ["for _pass in range(1 << 30):"]  # the step budget ends long before
+    if isinstance(node.test, ast.Constant) and node.test.value:
+        return facts.replace("while", header, *loop)
+    indent = facts.draft.lead(first)
+    if shares_line := bool(indent.strip()):
+        indent = facts.draft.lead(node) + "    "
+    loop += [f"\n{indent}if not ", *operand(node.test), ": break"]
+    if shares_line:
+        return facts.replace("while", Span(header.start, facts.draft.span(first).start), *loop, f"\n{indent}")
+    return facts.replace("while", header, *loop)
+
+
+def _try(node: ast.AST, facts: Facts) -> Mend | None:
+    """Ask first whether the text parses. Any other error in the block still ends the program."""
+    match node:
+        case ast.Try(body=[first, *_], handlers=[handler], orelse=[], finalbody=[]):
+            call = _parser_call(first, facts)
+        case _:
+            return None
+    if call is None or (handler.name and facts.uses[handler.name]):
+        return None
+    parser = call.func.attr if isinstance(call.func, ast.Attribute) else facts.callee(call)
+    catches = _CATCHES_VALUE_ERROR | ({"JSONDecodeError"} if parser == "loads" else set())
+    caught = handler.type.elts if isinstance(handler.type, ast.Tuple) else [handler.type]
+    if not any(kind is None or ast.unparse(kind).rpartition(".")[2] in catches for kind in caught):
+        return None
+    text = call.args[0]
+    test = ["json.valid(", text, ")"] if parser == "loads" else facts.helper("parses", f'"{parser}"', text)
+    header, otherwise = _header(node, None, facts), _header(handler, handler.type, facts)
+    return Mend("try", [Edit(header, ["if ", *test, ":"]), Edit(otherwise, ["else:"])])
+
+
+def _parser_call(node: ast.stmt, facts: Facts) -> ast.Call | None:
+    """The call of `json.loads`, `int` or `float` that a statement is sure to make before it has any effect."""
+    if not isinstance(node, ast.Assign | ast.AugAssign | ast.Expr | ast.Return) or node.value is None:
+        return None
+    parts = list(ast.walk(node.value))
+    inner = list(ast.iter_child_nodes(node.value))
+    if isinstance(node.value, ast.Call) and isinstance(method := node.value.func, ast.Attribute):
+        inner = [method.value, *inner[1:]]  # the outermost call comes last, so it may have an effect
+    if any(isinstance(part, _CONDITIONAL) for part in parts) or not facts.pure(*inner):
+        return None
+    for part in parts:
+        if isinstance(part, ast.Call) and len(part.args) == 1 and not part.keywords:
+            if facts.callee(part) in ("int", "float") or ast.unparse(part.func) == "json.loads":
+                return part
+    return None
+
+
+def _global(node: ast.AST, facts: Facts) -> Mend | None:
+    """A function cannot assign an outer variable, but it can change a list of one that stands for it."""
+    if not isinstance(node, ast.Global | ast.Nonlocal):
+        return None
+    if any(isinstance(each, ast.JoinedStr | ast.AnnAssign) for each in facts.nodes):
+        return None  # these are mended first
+    declarations = [each for each in facts.nodes if isinstance(each, ast.Global | ast.Nonlocal)]
+    edits = [_removal(each, facts) for each in declarations]
+    for name in dict.fromkeys(name for each in declarations for name in each.names):
+        boxed = _boxed(name, [each for each in declarations if name in each.names], facts)
+        if boxed is None:
+            return None
+        edits += boxed
+    return Mend(type(node).__name__.lower(), edits)
+
+
+def _boxed(name: str, declarations: list[ast.Global | ast.Nonlocal], facts: Facts) -> list[Edit] | None:
+    bindings, draft = facts.bindings[name], facts.draft
+    sharers = {facts.scope(each) for each in declarations}
+    binders = {facts.scope(each) for each in bindings}
+    owners = binders - sharers
+    if any(isinstance(each, ast.Global) for each in declarations):
+        owners.add(draft.tree)
+    if len(owners) != 1:
+        return None
+    if not (binders & sharers) - {draft.tree}:
+        return []  # it is only read or changed in place
+    owner = owners.pop()
+    mentions = [*bindings, *facts.uses[name]]
+    own = {
+        each for loop in facts.nodes if isinstance(loop, ast.comprehension) for each in ast.walk(loop.target)
+    }
+    inside = set(ast.walk(owner)) - own
+    if name == "INPUT" or not all(isinstance(each, ast.Name) and each in inside for each in mentions):
+        return None
+    edits = [draft.before(owner.body[0], f"{name} = [None]")]
+    edits += [Edit(draft.span(each), [each, "[0]"]) for each in mentions]
+    if name in ("OUTPUT", "SUMMARY") and owner is draft.tree:
+        edits.append(Edit(Span(len(draft.text), len(draft.text)), [f"\n{name} = {name}[0]\n"]))
+    return edits
+
+
+def _assignment(node: ast.AST, facts: Facts) -> Mend | None:
+    match node:
+        case ast.Assign(targets=[ast.Name() as first, second, *more], value=value):
+            copies = [part for target in (second, *more) for part in ("; ", target, " = ", first)]
+            if first.id not in {
+                each.id for at in (second, *more) for each in ast.walk(at) if isinstance(each, ast.Name)
+            }:
+                return facts.replace("chained assignment", node, first, " = ", *operand(value), *copies)
+        case ast.Assign(targets=[ast.Tuple(elts=targets)], value=value):
+            for at, target in enumerate(targets):
+                if isinstance(target, ast.Starred):
+                    names = facts.listed([*targets[:at], target.value, *targets[at + 1 :]])
+                    pieces = facts.helper("unpack", value, str(at), str(len(targets) - at - 1))
+                    return facts.replace("starred assignment", node, "[", *names, "] = ", *pieces)
+    return None
+
+
+def _walrus(node: ast.AST, facts: Facts) -> Mend | None:
+    """One that an `if` evaluates first can be a statement before it."""
+    if not isinstance(node, ast.If) or facts.draft.source(node).startswith("elif"):
+        return None
+    first: ast.AST = node.test
+    while isinstance(first, ast.BoolOp | ast.Compare | ast.UnaryOp):
+        first = next(child for child in ast.iter_child_nodes(first) if isinstance(child, ast.expr))
+    if not isinstance(first, ast.NamedExpr):
+        return None
+    hoisted = facts.draft.before(node, first.target, " = ", *operand(first.value))
+    return Mend("assignment expression", [Edit(facts.draft.span(first), [first.target]), hoisted])
+
+
+def _simple(node: ast.AST, facts: Facts) -> Mend | None:
+    match node:
+        case ast.Delete(targets=[ast.Subscript(value=holder, slice=key)]) if not isinstance(key, ast.Slice):
+            return facts.replace("del", node, *operand(holder), ".pop(", *facts.listed([key]), ")")
+        case ast.Assert(test=test):
+            return facts.replace("assert", node, *operand(test), ' or fail("assertion failed")')
+        case ast.Raise(exc=ast.Call(args=arguments)) if not any(
+            isinstance(at, ast.Try) for at in facts.nodes
+        ):
+            return facts.replace("raise", node, "fail(", *facts.listed(arguments), ")")
+    return None
+
+
+RULES: tuple[Rule, ...] = (_import, _annotation, _while, _try, _global, _assignment, _walrus, _simple)

@@ -3,11 +3,15 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from cgtui.cache.media import MediaIndex
 from cgtui.cache.models import traits_of
 from cgtui.cache.prefix import Position, as_read, reachable
 from cgtui.wire.message import TTL_SECONDS, Ttl
 from cgtui.wire.request import Request
 from cgtui.wire.usage import Usage
+
+# The provider adds instructions of its own to a request with tools: 290 to 675 tokens, by model.
+_TOOL_PROMPT_TOKENS = 500
 
 
 class Bill(NamedTuple):
@@ -39,14 +43,15 @@ class PromptCache:
 
     def __init__(self) -> None:
         self._entries: dict[str, _Entry] = {}
+        self._media = MediaIndex()
 
     def bill(self, request: Request, now: float, name: str = "", latency: float = 0) -> Bill:
         """What it writes can be read once its reply starts, `latency` seconds from now."""
         request = as_read(request)
-        family, minimum = request.family, traits_of(request.model).min_prefix_tokens
+        family, minimum = request.family, _minimum(request)
         hit, read = None, 0
         unwritten: list[tuple[Position, Ttl]] = []
-        for position, ttl in reachable(request):
+        for position, ttl in reachable(request, self._media.of(request.history)):
             if (entry := self._entries.get(position.key)) and entry.is_live(now):
                 hit, read = entry, position.size.at(family)
                 entry.used = max(entry.used, now)
@@ -71,3 +76,8 @@ class PromptCache:
             entry.readable = min(entry.readable, parallel.readable)
         self._entries[key] = entry
         return entry
+
+
+def _minimum(request: Request) -> int:
+    """The fewest of the request's own tokens that are cached."""
+    return traits_of(request.model).min_prefix_tokens - (_TOOL_PROMPT_TOKENS if request.tools.blocks else 0)

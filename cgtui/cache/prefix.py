@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cgtui.cache.media import Media
 from cgtui.cache.models import traits_of
 from cgtui.wire.history import History
 from cgtui.wire.jsontext import Json, digest, dumps
@@ -27,10 +28,10 @@ class Position(NamedTuple):
     marks_before: int
 
 
-def positions(request: Request) -> Iterator[Position]:
+def _positions(request: Request, media: Media) -> Iterator[Position]:
     """From the last block back to the first, at the cost of only those that are asked for."""
-    head = _head(request)
-    scope = digest(head[-1].key if head else request.model, dumps(settings_of(request)))
+    head = _head(request, media)
+    scope = digest(head[-1].key if head else request.model, dumps(settings_of(request, media)))
     head_marks = sum(bool(position.block.mark) for position in head)
     for prefix in request.history.prefixes():
         before = prefix.parent
@@ -40,8 +41,8 @@ def positions(request: Request) -> Iterator[Position]:
     yield from reversed(head)
 
 
-def settings_of(request: Request) -> Json:
-    """The parameters whose change loses the cached messages."""
+def settings_of(request: Request, media: Media) -> Json:
+    """The parameters and switches whose change loses the cached messages."""
     params = request.params
     thinking = _object(params, "thinking")
     settings = {
@@ -49,24 +50,25 @@ def settings_of(request: Request) -> Json:
         "tool_choice": params.get("tool_choice"),
         "thinking": {name: thinking[name] for name in ("type", "budget_tokens") if name in thinking},
         "effort": _object(params, "output_config").get("effort"),
+        **media._asdict(),
     }
     return {name: value for name, value in settings.items() if value}
 
 
-def cached_blocks(blocks: tuple[Block, ...]) -> list[Block]:
-    """Those of a request's tools or system that are part of its prefix."""
-    return [block for block in blocks if block.type not in ("deferred_tool", "attribution")]
+def is_cached(block: Block) -> bool:
+    """Whether a block of a request's tools or system is part of its prefix."""
+    return block.type not in ("deferred_tool", "attribution")
 
 
 def can_carry_mark(block: Block) -> bool:
     return block.type not in THINKING and block.digest != _EMPTY_TEXT
 
 
-def reachable(request: Request) -> Iterator[tuple[Position, Ttl | None]]:
+def reachable(request: Request, media: Media) -> Iterator[tuple[Position, Ttl | None]]:
     """The positions at which a read is tried, last first, each with its breakpoint's TTL if it is one."""
     automatic = mark_of(request.params)  # it marks the last block that can carry a mark
     tries, later = 0, _NO_BLOCK
-    for position in positions(request):
+    for position in _positions(request, media):
         block = position.block
         ttl = (block.mark or automatic) if can_carry_mark(block) else None
         if ttl:
@@ -99,15 +101,15 @@ def _ends_in_prompt(history: History) -> bool:
     return message.role == "user" and any(block.type != "tool_result" for block in message.blocks)
 
 
-def _head(request: Request) -> list[Position]:
-    tools = cached_blocks(request.tools.blocks)
+def _head(request: Request, media: Media) -> list[Position]:
+    tools = list(filter(is_cached, request.tools.blocks))
     # Web search is declared as a tool, but the provider writes it into the system prompt.
     search = [tool for tool in tools if tool.name == "web_search"]
     start = Position(request.model, Size(), _NO_BLOCK, 0)
     declared = _run(start, [tool for tool in tools if tool not in search])
     start = declared[-1] if declared else start
-    start = start._replace(key=digest(start.key, str(request.params.get("speed"))))
-    return declared + _run(start, search + cached_blocks(request.system.blocks))
+    start = start._replace(key=digest(start.key, str(request.params.get("speed")), str(media.citations)))
+    return declared + _run(start, [*search, *filter(is_cached, request.system.blocks)])
 
 
 def _run(position: Position, blocks: Sequence[Block]) -> list[Position]:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from cgtui.cache.models import traits_of
-from cgtui.cache.prefix import cached_blocks
+from cgtui.cache.prefix import is_cached
 from cgtui.wire.jsontext import Json, digest, loads
 from cgtui.wire.message import Message, as_blocks
 from cgtui.wire.request import Request
@@ -89,6 +89,5 @@ def _content(message: bytes) -> list[tuple[Json, str]]:
 
 
 def _cached_content(section: Message) -> list[str]:
-    counted = cached_blocks(section.blocks)
     pairs = zip(section.blocks, section.content, strict=True)
-    return [_canonical(content) for block, content in pairs if block in counted]
+    return [_canonical(content) for block, content in pairs if is_cached(block)]

@@ -9,7 +9,7 @@ _PIECE = 40  # characters in a delta
 
 def events_of(message: Json) -> Iterator[bytes]:
     usage = message["usage"]
-    opening = {**message, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    opening: Json = {**message, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
     yield _event("message_start", message=opening)
     for index, block in enumerate(message["content"]):
         empty, deltas = _in_pieces(block)

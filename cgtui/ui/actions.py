@@ -43,6 +43,8 @@ ACTIONS = (
     # The cache
     # Advice and replay
     # Model calls
+    Action("calls.debug", "e", "Open the call's program in the workbench", "debug it"),
+    Action("calls.edit_prompt", "p", "Edit the prompt in $EDITOR", "edit the prompt"),
     # The workbench
     # The inspector
 )

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import zstandard
 
-from cgtui.engine.record import Form, Record, TurnRecord
+from cgtui.engine.record import Form, Record, SweepRecord, TurnRecord
 from cgtui.engine.session import Event, Session, Source, Turn
 from cgtui.errors import UserError
 from cgtui.importers.parts import message_from, name_of, session_histories, session_messages
@@ -41,6 +41,7 @@ class _Body(Record, frozen=True, kw_only=True):
     skipped_lines: int
     events: list[Event]
     inherited: list[Form]
+    inherited_sweeps: list[SweepRecord]
     messages: list[tuple[str, str]]  # role, and the JSON exactly as it was sent
     histories: list[tuple[int, int]]  # an earlier history, and the message that follows it
     turns: list[_Turn]
@@ -84,6 +85,7 @@ def _packed(session: Session) -> _Body:
         skipped_lines=session.skipped_lines,
         events=session.events,
         inherited=list(session.inherited.values()),
+        inherited_sweeps=list(session.inherited_sweeps.values()),
         messages=[(message.role, message.raw.decode("utf-8", "surrogatepass")) for message in messages],
         histories=[
             (history_at[history.parent.id], message_at[name_of(history.message)]) for history in histories
@@ -118,7 +120,14 @@ def _unpacked(body: _Body) -> Session:
         )
         for turn in body.turns
     ]
-    inherited = {form.key: form for form in body.inherited}
     return Session(
-        body.id, body.source, body.project, turns, body.events, inherited, body.skipped_lines, body.simulated
+        body.id,
+        body.source,
+        body.project,
+        turns,
+        body.events,
+        inherited={form.key: form for form in body.inherited},
+        inherited_sweeps={sweep.anchor: sweep for sweep in body.inherited_sweeps},
+        skipped_lines=body.skipped_lines,
+        simulated=body.simulated,
     )

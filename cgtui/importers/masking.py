@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from cgtui.engine.record import Form
+from cgtui.engine.record import Form, SweepRecord
 from cgtui.engine.session import Event, Session, Turn
 from cgtui.importers.parts import message_from, name_of, session_histories, session_messages
 from cgtui.importers.secrets import Masker, map_texts
@@ -27,7 +27,7 @@ def masked(session: Session) -> tuple[Session, int]:
         masker.learn(loads(message.raw))
     for turn in session.turns:
         masker.learn([msgspec.to_builtins(turn.record), turn.request.params])
-    masker.learn(msgspec.to_builtins([session.events, session.inherited]))
+    masker.learn(msgspec.to_builtins([session.events, session.inherited, session.inherited_sweeps]))
     return _Copier(masker).session(session), masker.count
 
 
@@ -45,11 +45,13 @@ class _Copier:
             self._histories[history.id] = copy
             self._renamed |= zip(history.lineages, copy.lineages, strict=True)
         forms = self._record(list(session.inherited.values()), list[Form])
+        sweeps = self._record(list(session.inherited_sweeps.values()), list[SweepRecord])
         return replace(
             session,
             turns=list(map(self._turn, session.turns)),
             events=self._record(session.events, list[Event]),
             inherited={form.key: form for form in forms},
+            inherited_sweeps={sweep.anchor: sweep for sweep in sweeps},
         )
 
     def _message(self, message: Message) -> Message:

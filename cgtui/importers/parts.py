@@ -1,7 +1,5 @@
 """The distinct parts of a session, which its turns share."""
 
-from itertools import takewhile
-
 from cgtui.engine.session import Session
 from cgtui.wire.history import EMPTY, History
 from cgtui.wire.message import Message
@@ -11,8 +9,11 @@ def session_histories(session: Session) -> list[History]:
     """Each distinct history of its requests and each prefix of one, parents first."""
     found = {EMPTY.id: EMPTY}
     for turn in session.turns:
-        new = takewhile(lambda prefix: prefix.id not in found, turn.request.history.prefixes())
-        found |= {prefix.id: prefix for prefix in reversed(list(new))}
+        history, new = turn.request.history, []
+        while history.id not in found:
+            new.append(history)
+            history = history.parent
+        found |= {prefix.id: prefix for prefix in reversed(new)}
     return list(found.values())[1:]
 
 

@@ -23,9 +23,9 @@ _PATTERNS = [
         r"(?:[Bb]earer|[Aa]uthorization[\\\"': ]+(?:Basic|[Tt]oken)) ([\w.~+/=-]{12,})",
         rf"://[^\s/:@]{{0,80}}:((?![$<{{]){_VALUE}{{3,200}}?)@[\w.-]+(?![^\s/]*@)",
         # A quoted value, an environment variable, or a bare value that is no word.
-        rf"(?i){_NAME}\\*[\"']?\s?(?::=|=>|[:=])\s?\\*[\"']((?![$<{{])[^\"'\\\n]{{6,}})\\*[\"']",
+        rf"(?i){_NAME}\\*[\"']?\s?(?::=|=>|[:=])\s?\\*[\"']((?![$<{{ ])[^\"'\\\n]{{6,}})\\*[\"']",
         rf"(?:{_NAME.upper()}|_KEY|_PASS|--password|--token)=((?![$<{{]){_VALUE}{{4,}})",
-        rf"(?i){_NAME} ?[:=] ?((?=[a-z_+/-]*\d)[\w+/=!@#%^*-]{{8,}})(?![\w.(\[])",
+        rf"(?i){_NAME} ?[:=] ?((?!u?int\d|float\d)(?=[a-z_+/-]*\d)[\w+/=!@#%^*-]{{8,}})(?![\w.(\[])",
     )
 ]
 _PRIVATE_KEY = re.compile(r"BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)(?:-----END|\Z)", re.DOTALL)

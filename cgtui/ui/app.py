@@ -14,6 +14,7 @@ from cgtui.paths import Home
 from cgtui.ui.actions import bindings, default_key, key_name, offered
 from cgtui.ui.palette import palette
 from cgtui.ui.text import safe
+from cgtui.ui.themes import Wardrobe
 
 
 class Shell(App[None], inherit_bindings=False):
@@ -29,11 +30,13 @@ class Shell(App[None], inherit_bindings=False):
         super().__init__()
         self.home = Home.locate()
         self.config_file = config_file or self.home.config_file
+        self.wardrobe = Wardrobe(self)
         self._first = first
         self.console.push_theme(palette(self.theme_variables))
 
     def on_mount(self) -> None:
         self.theme_changed_signal.subscribe(self, lambda theme: self._repaint())
+        self.wardrobe.watch()
         self.push_screen(self._first)
 
     def _repaint(self) -> None:

@@ -34,6 +34,7 @@ _WASHES = {
     "resting": ("foreground", 0.09),  # the cursor of a pane without focus
     "flagged": ("error", 0.2),  # a failing line
 }
+INK_NAMES = (*_INKS, *_WASHES)
 
 
 def palette(colours: Mapping[str, str]) -> Theme:

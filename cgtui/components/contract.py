@@ -140,6 +140,11 @@ class Component(Settings):
     def in_sweeps(self) -> bool:
         return False
 
+    @property
+    def newest_kept(self) -> int:
+        """How many of the latest results it never sweeps."""
+        return 0
+
     def floor_tokens(self, offer: Offer) -> int:
         """The runner declines smaller candidates on the component's behalf."""
         return self.min_tokens

@@ -8,6 +8,7 @@ READS_ORIGINAL = Gate("reads_original", "The agent is reading an original back, 
 ALREADY_REPLACED = Gate("already_replaced", "An earlier component replaced the whole result.")
 ALREADY_RECODED = Gate("already_recoded", "An earlier component recoded it, so its lines cannot be dropped.")
 POINTER_TARGET = Gate("pointer_target", "Another form points at this result, so it must stay whole.")
+TARGET_NOT_WHOLE = Gate("target_not_whole", "The result that it would point at is itself shortened.")
 HOOK_IN_CHARGE = Gate("hook_in_charge", "This launch reduces through the hook, so the proxy makes no form.")
 THINKING_BOUND = Gate(
     "thinking_bound", "Signed thinking follows the result, and changing it would void that."
@@ -21,6 +22,7 @@ SHARED = (
     ALREADY_REPLACED,
     ALREADY_RECODED,
     POINTER_TARGET,
+    TARGET_NOT_WHOLE,
     HOOK_IN_CHARGE,
     THINKING_BOUND,
     SKIP_FILE_READS,

@@ -8,6 +8,7 @@ import msgspec
 from cgtui.components.services import ModelCall
 from cgtui.money.rates import Money
 from cgtui.wire.message import Ttl
+from cgtui.wire.splice import SystemSplit
 from cgtui.wire.threads import Thread
 from cgtui.wire.tokens import Size
 from cgtui.wire.usage import Usage
@@ -49,6 +50,11 @@ class Form(Record, frozen=True, kw_only=True):
     @property
     def whole(self) -> bool:
         return not self.lossy or self.origin is Origin.OBSERVED
+
+    @property
+    def owner(self) -> str:
+        """The component that removed most, and so pays if the original is read back."""
+        return max(self.removed, key=lambda name: self.removed[name].modern, default="")
 
 
 class Result(StrEnum):
@@ -102,12 +108,14 @@ class SweepRecord(Record, frozen=True, kw_only=True):
     """A sweep that this turn started or declined, with its arithmetic."""
 
     trigger: Literal["cold", "break_even"]
+    anchor: str = ""  # the lineage of its history; it applies to every request that contains that
     gate: str = ""  # why there was none; empty if it was made
     removable_tokens: int = 0
     rewritten_tokens: int = 0  # what is left to write anew
     reads_paid: Money = 0  # on the removable tokens, since they became removable
     rewrite_cost: Money = 0  # beyond what the turn would have cost anyway
     dropped_thinking: int = 0  # blocks
+    signatures: tuple[str, ...] = ()  # of those blocks
     trails: tuple[Trail, ...] = ()
 
 
@@ -149,6 +157,7 @@ class Decision(Record, frozen=True, kw_only=True):
     # The two exceptions to "touch nothing else".
     dropped_thinking: int = 0
     split: Step | None = None  # `tokens` is the stable part of the system prompt
+    split_at: SystemSplit | None = None
     # Tokens that only the split let this turn read, should its bill show that it read them all.
     split_gain: int = 0
     split_gain_ends: int = 0  # where those tokens end in the prompt

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
-from cgtui.engine.record import Form, Record, TurnRecord
+from cgtui.engine.record import Form, Record, SweepRecord, TurnRecord
 from cgtui.wire.message import Message
 from cgtui.wire.request import Request
 
@@ -21,6 +21,10 @@ class Event(Record, frozen=True, kw_only=True):
     at: float
     kind: Literal["flip", "config", "incident", "compaction"]
     text: str
+    thread: str = "main"
+    # Of a compaction; 0 where it was not recorded.
+    tokens_before: int = 0
+    tokens_after: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,5 +43,6 @@ class Session:
     events: list[Event] = field(default_factory=list)
     # Forms that its requests replay but none of its turns decided, as after a fork.
     inherited: dict[str, Form] = field(default_factory=dict)
+    inherited_sweeps: dict[str, SweepRecord] = field(default_factory=dict)  # by anchor
     skipped_lines: int = 0
     simulated: bool = False  # its usage came from the stand-in provider

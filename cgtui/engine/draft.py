@@ -1,0 +1,155 @@
+"""A candidate on its way through the pipeline, and the checks that each change to it must pass."""
+
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from cgtui.components import lines
+from cgtui.components.contract import Candidate, Component, Declined, Line, Recode, Replace, Seen, Trim
+from cgtui.engine.memory import original_path
+from cgtui.engine.record import Form, Result, Step, Trail
+from cgtui.wire.tokens import Family, Size, size_of
+
+# Why the runner undid a change, or why one never reached the provider.
+RAISED = "raised"
+NOT_VERIFIED = "not_verified"
+NO_SAVING = "no_saving"
+NOT_STORED = "not_stored"
+DECIDED_ELSEWHERE = "decided_elsewhere"
+REFUSED = "refused_by_provider"
+HOOK_OVERRULED = "hook_overruled"
+UNDOINGS = {
+    RAISED: "The component raised an error.",
+    NOT_VERIFIED: "The change did not decode to its input, or reworded a line.",
+    NO_SAVING: "The change saved no tokens once its markers were counted.",
+    NOT_STORED: "The form could not be written to disk, so the original went.",
+    DECIDED_ELSEWHERE: "Another request stored its form for this result first.",
+    REFUSED: "The provider answered 400, and took the request without the change.",
+    HOOK_OVERRULED: "The client did not send the hook's form.",
+}
+
+
+class Draft:
+    def __init__(self, seen: Seen, family: Family, originals_dir: PurePath, sent: Form | None = None) -> None:
+        """`sent` is the form that a sweep reopens."""
+        self.seen = seen
+        self.key = seen.result.key
+        self.closed: Declined | None = None  # a gate at which every component stops
+        self.read_back = ""
+        self.steps: list[Step] = []
+        self.removed: dict[str, Size] = {}
+        self.replaced = False
+        self.points_at = ""
+        self._family = family
+        self._originals_dir = originals_dir
+        self._original: str | None = None
+        self._text = sent.spliced if sent else None
+        self._lines: tuple[Line, ...] | None = None
+        self.recoded = self._text is not None
+        self.lossy = sent is not None and self.recoded and sent.lossy
+        self._size = seen.result.size if self._text is None else size_of(self._text)
+        self._tokens_before = self.tokens
+
+    @property
+    def tokens(self) -> int:
+        return self._size.at(self._family)
+
+    @property
+    def original(self) -> str:
+        if self._original is None:
+            self._original = self.seen.result.text
+        return self._original
+
+    @property
+    def original_id(self) -> str:
+        return self.seen.result.digest[:16]
+
+    def candidate(self) -> Candidate:
+        if self._lines is None and not self.recoded:
+            self._lines = lines.numbered(self.original)
+        text = self.original if self._text is None else self._text
+        kept = None if self.recoded else self._lines
+        return Candidate(self.seen.result, self.seen.call, self.original, text, self.tokens, kept)
+
+    def note(self, component: str, result: Result, gate: str, detail: str, removed: int = 0) -> None:
+        self.steps.append(
+            Step(
+                component=component,
+                result=result,
+                gate=gate,
+                detail=detail,
+                tokens=self.tokens,
+                removed=removed,
+            )
+        )
+
+    def consider(self, component: Component, offered: Candidate, change: Recode | Trim | Replace) -> bool:
+        """Take the change if it verifies and saves tokens, markers included."""
+        kept = self._lines
+        if isinstance(change, Trim):
+            if offered.lines is None or not _drawn_from(change.lines, offered.lines):
+                return self._revert(component, NOT_VERIFIED, "a kept line is not one of the original's")
+            kept = lines.close_small_gaps(change.lines, offered.lines)
+            text = lines.with_gaps(kept, self.original.count("\n") + 1)
+        else:
+            text = change.text
+            if isinstance(change, Recode) and not component.restores(text, offered.text):
+                return self._revert(component, NOT_VERIFIED, "the form does not decode to its input")
+        lossy = self.lossy or not isinstance(change, Recode)
+        size = size_of(self._finished(text, lossy))
+        saved = self.tokens - size.at(self._family)
+        if saved <= 0 or not text.strip():
+            return self._revert(component, NO_SAVING, f"{self.tokens:,} → {self.tokens - saved:,} tokens")
+        self.note(component.name, Result.ACTED, "", change.note, saved)
+        self.removed[component.name] = self._size - size
+        self._text, self._lines, self._size, self.lossy = text, kept, size, lossy
+        self.recoded = not isinstance(change, Trim)
+        if isinstance(change, Replace):
+            self.replaced, self.points_at = True, change.points_at
+        return True
+
+    def trail(self, blank: Form) -> Trail:
+        """`blank` gives the form's origin, session and turn."""
+        changed = self._text is not None and bool(self.removed)
+        form = Form(
+            key=self.key,
+            origin=blank.origin,
+            text=self._finished(self._text or "", self.lossy) if changed else None,
+            lossy=changed and self.lossy,
+            points_at=self.points_at,
+            original=self.original_id if changed else "",
+            removed=self.removed,
+            read_back=self.read_back,
+            session=blank.session,
+            turn=blank.turn,
+        )
+        return Trail(
+            form=form,
+            tool=self.seen.call.name,
+            subject=self.seen.call.subject[:300],
+            tokens=self._tokens_before,
+            tokens_after=self.tokens,
+            steps=tuple(self.steps),
+        )
+
+    def _finished(self, text: str, lossy: bool) -> str:
+        if not lossy:
+            return text
+        path = str(original_path(self._originals_dir, self.original_id))
+        return text if text.endswith(lines.with_footer("", path)) else lines.with_footer(text, path)
+
+    def _revert(self, component: Component, why: str, detail: str) -> bool:
+        self.note(component.name, Result.REVERTED, why, detail)
+        return False
+
+
+def _drawn_from(kept: Sequence[Line], offered: Sequence[Line]) -> bool:
+    sources = dict(offered)
+    previous = 0
+    for number, text in kept:
+        source = sources.get(number)
+        if source is None or number <= previous:
+            return False
+        if text != source and text not in (lines.without_escapes(source), lines.as_displayed(source)):
+            return False
+        previous = number
+    return True

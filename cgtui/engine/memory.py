@@ -1,0 +1,126 @@
+"""What the engine must remember across requests, and the in-memory keeper that replay uses."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from cgtui.engine.record import Form, Record, SweepRecord, Trail
+from cgtui.wire.message import Ttl
+
+T = TypeVar("T")
+
+
+class Unavailable(Exception):
+    """The memory cannot be read or written just now."""
+
+
+class Kept(NamedTuple, Generic[T]):
+    value: T
+    settled: bool  # a request that carried it has succeeded; until then it is provisional
+
+
+class Visit(Record, frozen=True, kw_only=True):
+    """The last successful request that held some prefix."""
+
+    at: float | None = None
+    ttl: Ttl | None = None
+    model: str = ""
+    cached_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Settlement:
+    """What a request's success makes final."""
+
+    forms: list[Form] = field(default_factory=list)  # each takes the place of its provisional self
+    sweep: str = ""  # an anchor
+    undone_sweep: str = ""
+    visits: dict[str, Visit] = field(default_factory=dict)
+
+
+class Memory(Protocol):
+    """Any method may raise `Unavailable`. Look-ups leave out what they do not find."""
+
+    originals_dir: PurePath
+
+    def forms(self, keys: Collection[str]) -> dict[str, Kept[Form]]: ...
+
+    def sweeps(self, anchors: Collection[str]) -> dict[str, Kept[SweepRecord]]: ...
+
+    def visits(self, keys: Collection[str]) -> dict[str, Visit]: ...
+
+    def hooked(self, call_ids: Collection[str]) -> dict[str, Trail]: ...
+
+    def owner(self, original: str) -> str:
+        """The component that pays for reading this original back."""
+
+    def keep_originals(self, originals: Mapping[str, tuple[str, str]]) -> None:
+        """Keep each original's text and owner under its digest."""
+
+    def claim(self, forms: Collection[Form]) -> dict[str, Kept[Form]]:
+        """Keep the forms as provisional, and return what is kept: the first writer wins."""
+
+    def claim_sweep(self, sweep: SweepRecord) -> SweepRecord: ...
+
+    def keep_hooked(self, call_id: str, trail: Trail) -> None: ...
+
+    def settle(self, settlement: Settlement) -> None: ...
+
+
+def original_path(originals_dir: PurePath, original: str) -> PurePath:
+    return originals_dir / f"{original}.txt"
+
+
+class InMemory:
+    """Keeps no original: its markers name files that would have been written."""
+
+    def __init__(self, originals_dir: PurePath) -> None:
+        self.originals_dir = originals_dir
+        self._forms: dict[str, Kept[Form]] = {}
+        self._sweeps: dict[str, Kept[SweepRecord]] = {}
+        self._visits: dict[str, Visit] = {}
+        self._hooked: dict[str, Trail] = {}
+        self._owners: dict[str, str] = {}
+
+    def forms(self, keys: Collection[str]) -> dict[str, Kept[Form]]:
+        return _found(self._forms, keys)
+
+    def sweeps(self, anchors: Collection[str]) -> dict[str, Kept[SweepRecord]]:
+        return _found(self._sweeps, anchors)
+
+    def visits(self, keys: Collection[str]) -> dict[str, Visit]:
+        return _found(self._visits, keys)
+
+    def hooked(self, call_ids: Collection[str]) -> dict[str, Trail]:
+        return _found(self._hooked, call_ids)
+
+    def owner(self, original: str) -> str:
+        return self._owners.get(original, "")
+
+    def keep_originals(self, originals: Mapping[str, tuple[str, str]]) -> None:
+        for original, (_, owner) in originals.items():
+            self._owners.setdefault(original, owner)
+
+    def claim(self, forms: Collection[Form]) -> dict[str, Kept[Form]]:
+        return {form.key: self._forms.setdefault(form.key, Kept(form, False)) for form in forms}
+
+    def claim_sweep(self, sweep: SweepRecord) -> SweepRecord:
+        return self._sweeps.setdefault(sweep.anchor, Kept(sweep, False)).value
+
+    def keep_hooked(self, call_id: str, trail: Trail) -> None:
+        self._hooked[call_id] = trail
+
+    def settle(self, settlement: Settlement) -> None:
+        for form in settlement.forms:
+            if form.key not in self._forms or not self._forms[form.key].settled:
+                self._forms[form.key] = Kept(form, True)
+        if settlement.sweep in self._sweeps:
+            self._sweeps[settlement.sweep] = Kept(self._sweeps[settlement.sweep].value, True)
+        if (undone := self._sweeps.get(settlement.undone_sweep)) and not undone.settled:
+            del self._sweeps[settlement.undone_sweep]
+        self._visits.update(settlement.visits)
+
+
+def _found(table: dict[str, T], keys: Collection[str]) -> dict[str, T]:
+    return {key: table[key] for key in keys if key in table}

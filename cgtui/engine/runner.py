@@ -1,0 +1,108 @@
+"""Offers drafts to each component in turn, and leaves a decision on every one."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from cgtui.components import gates
+from cgtui.components.contract import Candidate, Component, Declined, Replace, Seen
+from cgtui.components.services import ModelCall, Services
+from cgtui.engine.carried import Carried
+from cgtui.engine.draft import RAISED, Draft
+from cgtui.engine.record import Result
+from cgtui.money.rates import Rates
+from cgtui.wire.request import Request
+
+
+class Runner:
+    """One run of the pipeline. It is also the `Offer` that the components see."""
+
+    def __init__(
+        self,
+        request: Request,
+        carried: Carried,
+        drafts: Sequence[Draft],
+        *,
+        rates: Rates | None,
+        services: Services,
+        calls: list[ModelCall],
+        cold: bool = False,
+        sweeping: bool = False,
+        observing: bool = False,
+        floors: bool = True,
+    ) -> None:
+        self.request = request
+        self.rates = rates
+        self.services = services
+        self.calls = calls
+        self.cold = cold
+        self.sweeping = sweeping
+        self._observing = observing
+        self._floors = floors
+        self._carried = carried
+        self._drafts = {draft.key: draft for draft in drafts}
+        self._targets: set[str] = set()
+
+    def before(self, candidate: Candidate) -> Iterator[Seen]:
+        return islice(self._carried.results, self._carried.numbers[candidate.result.key])
+
+    def after(self, candidate: Candidate) -> Iterator[Seen]:
+        return islice(self._carried.results, self._carried.numbers[candidate.result.key] + 1, None)
+
+    def is_whole(self, seen: Seen) -> bool:
+        if (draft := self._drafts.get(seen.result.key)) and draft.lossy:
+            return False
+        form = self._carried.forms.get(seen.result.key)
+        return form is None or (not form.lossy if self._observing else form.whole)
+
+    async def run(self, components: Sequence[Component]) -> None:
+        for component in components:
+            offered = []
+            for draft in self._drafts.values():
+                if declined := self._gate(component, draft):
+                    _decline(component, draft, declined)
+                else:
+                    offered.append(draft)
+            if offered:
+                await self._offer(component, offered)
+
+    def _gate(self, component: Component, draft: Draft) -> Declined | None:
+        if draft.closed:
+            return draft.closed
+        if draft.replaced:
+            return gates.ALREADY_REPLACED()
+        if self._floors and draft.tokens < (floor := component.floor_tokens(self)):
+            return gates.BELOW_FLOOR(f"{draft.tokens:,} < {floor:,} tokens")
+        if component.lossy and self._is_target(draft):
+            return gates.POINTER_TARGET()
+        if component.needs_lines and draft.recoded:
+            return gates.ALREADY_RECODED()
+        return None
+
+    def _is_target(self, draft: Draft) -> bool:
+        return draft.key in self._targets or draft.key in self._carried.targets
+
+    async def _offer(self, component: Component, drafts: list[Draft]) -> None:
+        candidates = [draft.candidate() for draft in drafts]
+        undecided = dict.fromkeys(drafts)
+        try:
+            verdicts = await component.judge_all(candidates, self)
+            for draft, candidate, verdict in zip(drafts, candidates, verdicts, strict=True):
+                if isinstance(verdict, Declined):
+                    _decline(component, draft, verdict)
+                elif isinstance(verdict, Replace) and not self._may_point_at(verdict.points_at):
+                    _decline(component, draft, gates.TARGET_NOT_WHOLE())
+                elif draft.consider(component, candidate, verdict):
+                    self._targets.add(draft.points_at)
+                del undecided[draft]
+        except Exception as error:  # whatever a component does, the request goes on
+            for draft in undecided:
+                draft.note(component.name, Result.REVERTED, RAISED, f"{type(error).__name__}: {error}"[:300])
+
+    def _may_point_at(self, key: str) -> bool:
+        # Verdicts are given together, so an earlier one may have just shortened the target.
+        number = self._carried.numbers.get(key)
+        return not key or (number is not None and self.is_whole(self._carried.results[number]))
+
+
+def _decline(component: Component, draft: Draft, declined: Declined) -> None:
+    draft.note(component.name, Result.DECLINED, declined.gate.name, declined.detail)

@@ -1,0 +1,84 @@
+"""Which form each candidate had on each turn of a session, worked out from its records."""
+
+from typing import NamedTuple
+
+from cgtui.engine.carried import Carried
+from cgtui.engine.record import Form, SweepRecord, Trail
+from cgtui.engine.session import Session, Turn
+from cgtui.wire.request import Request
+from cgtui.wire.splice import Edits, forwarded
+
+
+class Decided(NamedTuple):
+    turn: int  # its index in the session
+    trail: Trail
+
+
+class SessionForms:
+    """Keeps up with a session that grows."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._indexed = 0
+        self._index_of: dict[str, int] = {}
+        self._first_send: dict[str, list[Decided]] = {}  # several, if a 400 undid the first
+        self._sweeps: dict[str, dict[str, Decided]] = {}  # by anchor, then key
+        self._sweep_records: dict[str, SweepRecord] = {}
+
+    def decided(self, turn: Turn, key: str) -> Decided | None:
+        """The turn and trail behind the form that `turn` sent; None if no turn of this session made it."""
+        self._catch_up()
+        for anchor in reversed(turn.record.decision.sweeps):
+            if swept := self._sweeps.get(anchor, {}).get(key):
+                return swept
+        return self._first_decided(turn, key)
+
+    def form(self, turn: Turn, key: str) -> Form | None:
+        """None for a candidate that was left alone before this session's records begin."""
+        if decided := self.decided(turn, key):
+            return decided.trail.form
+        for anchor in reversed(turn.record.decision.sweeps):
+            inherited = self._session.inherited_sweeps.get(anchor)
+            for trail in inherited.trails if inherited else ():
+                if trail.form.key == key and trail.form.removed:
+                    return trail.form
+        return self._session.inherited.get(key)
+
+    def edits(self, turn: Turn) -> Edits:
+        self._catch_up()
+        carried, decision = Carried(), turn.record.decision
+        if not (decision.removed or decision.sweeps):
+            return Edits(split=decision.split_at)
+        carried.extend(turn.request.history)
+        for key in carried.numbers:
+            decided = self._first_decided(turn, key)
+            if form := decided.trail.form if decided else self._session.inherited.get(key):
+                carried.apply(form)
+        for anchor in decision.sweeps:
+            if sweep := self._sweep_records.get(anchor) or self._session.inherited_sweeps.get(anchor):
+                carried.apply_sweep(sweep)
+        return Edits(carried.edits, decision.split_at)
+
+    def forwarded(self, turn: Turn) -> Request:
+        """The request as the provider got it."""
+        return forwarded(turn.request, self.edits(turn))
+
+    def _first_decided(self, turn: Turn, key: str) -> Decided | None:
+        found = self._first_send.get(key)
+        if not found:
+            return None
+        # A concurrent request that replays a form can be recorded before the one that made it.
+        index = self._index_of.get(turn.record.uid, self._indexed)
+        return next((each for each in reversed(found) if each.turn <= index), found[0])
+
+    def _catch_up(self) -> None:
+        for index in range(self._indexed, len(self._session.turns)):
+            record = self._session.turns[index].record
+            self._index_of[record.uid] = index
+            for trail in record.decision.trails:
+                self._first_send.setdefault(trail.form.key, []).append(Decided(index, trail))
+            if (sweep := record.decision.sweep) and not sweep.gate:
+                self._sweep_records[sweep.anchor] = sweep
+                changed = (trail for trail in sweep.trails if trail.form.removed)
+                self._sweeps[sweep.anchor] = {trail.form.key: Decided(index, trail) for trail in changed}
+        self._indexed = len(self._session.turns)

@@ -40,6 +40,19 @@ ACTIONS = (
     # The picker
     # Settings
     # The bill
+    Action("bill.next_table", "right_square_bracket", "Show the next table", "next table"),
+    Action("bill.previous_table", "left_square_bracket", "Show the previous table"),
+    Action("bill.pictures", "p", "Draw the session as charts", "pictures"),
+    Action("pictures.previous", "h,left,k,up", "Move to the previous turn", "earlier"),
+    Action("pictures.next", "l,right,j,down", "Move to the next turn", "later"),
+    Action("pictures.leap_back", "H,pageup", "Move back a tenth of the session"),
+    Action("pictures.leap", "L,pagedown", "Move on a tenth of the session"),
+    Action("pictures.first", "g,home", "Go to the first turn"),
+    Action("pictures.last", "G,end", "Go to the last turn"),
+    Action("pictures.next_mark", "n", "Go to the next miss, compaction, sweep or flip", "next mark"),
+    Action("pictures.previous_mark", "N", "Go to the previous mark"),
+    Action("pictures.thread", "t", "Show only this turn's thread, or all again", "thread"),
+    Action("pictures.choose", "enter", "Inspect this turn", "inspect"),
     # The cache
     # Advice and replay
     # Model calls

@@ -1,0 +1,29 @@
+"""The tables of a report, in the order in which they are read."""
+
+from cgtui.analysis.summary import Summary
+from cgtui.money.rates import Money
+from cgtui.ui import bill_tables as bill
+from cgtui.ui import saving_tables as saving
+from cgtui.ui.tables import Table
+
+
+def report_tables(summary: Summary, rebilled: Money | None) -> list[Table]:
+    return [
+        bill.overview(summary),
+        bill.by_tier(summary),
+        bill.by_model(summary),
+        bill.by_content(summary),
+        bill.results(summary),
+        bill.dearest_blocks(summary),
+        bill.tools(summary),
+        saving.components(summary),
+        saving.by_tier(summary),
+        saving.valuations(summary, rebilled),
+        saving.sweeps(summary),
+        saving.activity(summary),
+        saving.gates(summary),
+        bill.unmatched(summary),
+        bill.saved_nothing(summary),
+        bill.frozen_shares(summary),
+        bill.cache(summary),
+    ]

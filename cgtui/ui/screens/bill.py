@@ -1,0 +1,108 @@
+"""Where a session's money went, and what the components saved: the report, a table at a time."""
+
+import asyncio
+
+from rich.text import Text
+from textual import on, work
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+
+from cgtui.analysis.ledger import Ledger
+from cgtui.analysis.summary import summarise
+from cgtui.engine.session import Session
+from cgtui.ui.actions import bindings
+from cgtui.ui.report import report_tables
+from cgtui.ui.screens.page import Page
+from cgtui.ui.screens.pictures import PicturesScreen, headline
+from cgtui.ui.tables import Table
+from cgtui.ui.text import plain
+from cgtui.ui.widgets.lines import LineList, Readout, wrap
+
+_SECONDS_BETWEEN_UPDATES = 2
+
+
+class BillScreen(Page[int]):
+    """Dismissed with the position of a turn that the user chose."""
+
+    BINDINGS = bindings("bill")
+    CSS_PATH = "bill.tcss"
+
+    def __init__(self, session: Session, ledger: Ledger, selected: int = 0) -> None:
+        super().__init__()
+        self._session, self._ledger, self._selected = session, ledger, selected
+        self._tables: list[Table] = []
+        self._summed = -1  # how many turns the tables cover
+        self._contents, self._rows = LineList(id="contents", classes="pane"), LineList(id="rows")
+        self._headings, self._note = Readout(id="headings"), Readout(id="note")
+        self._sheet = Vertical(self._headings, self._rows, self._note, id="sheet", classes="pane")
+        self._lines: dict[int, list[Text]] = {}  # of the open table, by width
+
+    def compose_body(self) -> ComposeResult:
+        yield Horizontal(self._contents, self._sheet)
+
+    def on_mount(self) -> None:
+        self.set_heading("Bill")
+        self._contents.show(0, self._draw_title, empty="Adding up…")
+        self._catch_up()
+        self.set_interval(_SECONDS_BETWEEN_UPDATES, self._catch_up)
+
+    def _catch_up(self) -> None:
+        if self._summed != len(self._ledger.entries):
+            self._summed = len(self._ledger.entries)
+            self._add_up()
+
+    @work(exclusive=True, group="bill")
+    async def _add_up(self) -> None:
+        summary = await asyncio.to_thread(summarise, self._session, self._ledger)
+        self._show(report_tables(summary, None))
+
+    def _show(self, tables: list[Table]) -> None:
+        self._tables = tables
+        self.set_heading("Bill", self._session.project or self._session.id, headline(self._ledger.totals))
+        self._contents.show(len(tables), self._draw_title)
+        self._open()
+
+    def _open(self) -> None:
+        table, self._lines = self._tables[self._contents.cursor], {}
+        self._sheet.border_title = table.title
+        self._rows.show(len(table.rows), self._draw_row, empty="Nothing in this session.")
+        # A row has a cursor before it and a scroll bar after it.
+        self._headings.show(lambda width: self._laid_out(width - 1)[: bool(table.rows)])
+        self._note.show(lambda width: wrap(plain(table.note, "muted"), width))
+
+    def _laid_out(self, width: int) -> list[Text]:
+        if width not in self._lines:
+            self._lines[width] = self._tables[self._contents.cursor].lines(width)
+        return self._lines[width]
+
+    def _draw_title(self, index: int, width: int) -> Text:
+        return plain(self._tables[index].title, "" if self._tables[index].rows else "faint")
+
+    def _draw_row(self, index: int, width: int) -> Text:
+        return self._laid_out(width)[index + 1]
+
+    @on(LineList.Moved, "#contents")
+    def _turn_page(self) -> None:
+        self._rows.place(0)
+        self._open()
+
+    @on(LineList.Chosen, "#contents")
+    def _enter_table(self) -> None:
+        self._rows.focus()
+
+    @on(LineList.Chosen, "#rows")
+    def _go_to_turn(self, chosen: LineList.Chosen) -> None:
+        self._leave_for(self._tables[self._contents.cursor].rows[chosen.index].turn)
+
+    def _leave_for(self, turn: int | None) -> None:
+        if turn is not None:
+            self.dismiss(turn)
+
+    def action_next_table(self) -> None:
+        self._contents.step(1)
+
+    def action_previous_table(self) -> None:
+        self._contents.step(-1)
+
+    def action_pictures(self) -> None:
+        self.app.push_screen(PicturesScreen(self._session, self._ledger, self._selected), self._leave_for)

@@ -1,0 +1,124 @@
+"""Charts drawn in text. Each series has a glyph of its own, so none depends on colour."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rich.text import Text
+from textual import events
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from cgtui.ui.widgets.lines import strip_of
+
+AXIS = 8  # cells for the scale at the left
+_LEVELS = "▁▂▃▄▅▆▇█"
+_WIDEST_BAR = 5
+
+
+class Ink(NamedTuple):
+    glyph: str
+    style: str = ""
+
+
+BLANK = Ink(" ")
+Column = Sequence[Ink]  # from the bottom up
+
+
+@dataclass(frozen=True)
+class Columns:
+    """How `count` turns fall on the cells of a chart: several to a bar, or several cells to each."""
+
+    count: int
+    width: int
+
+    @property
+    def bars(self) -> int:
+        return min(self.count, max(self.width, 1))
+
+    @property
+    def bar_width(self) -> int:
+        return min(max(self.width // max(self.count, 1), 1), _WIDEST_BAR)
+
+    def bar_of(self, turn: int) -> int:
+        return ((turn + 1) * self.bars - 1) // self.count
+
+    def turns_of(self, bar: int) -> range:
+        return range(bar * self.count // self.bars, (bar + 1) * self.count // self.bars)
+
+
+def sparkline(values: Sequence[int], width: int) -> Text:
+    """A running total, in at most `width` cells. Below zero it is red, and a minus."""
+    columns = Columns(len(values), width)
+    ends = [values[columns.turns_of(bar)[-1]] for bar in range(columns.bars)]
+    top = max([1, *ends])
+    return Text.assemble(*(("−", "bad") if end < 0 else (_LEVELS[7 * end // top], "good") for end in ends))
+
+
+def stacked(parts: Sequence[tuple[int, Ink]], top: int, height: int) -> Column:
+    """Parts on top of each other. A stack of anything at all is at least one cell high."""
+    cells: list[Ink] = []
+    total = 0
+    for amount, ink in parts:
+        total += amount
+        cells += [ink] * (round(height * total / top) - len(cells))
+    return cells or [max(parts)[1]] * bool(total)
+
+
+def level(value: int, top: int, height: int, style: str) -> list[Ink]:
+    """One value, to an eighth of a cell."""
+    full, rest = divmod(max(round(8 * height * value / top), bool(value)), 8)
+    return [Ink("█", style)] * full + [Ink(_LEVELS[rest - 1], style)] * bool(rest)
+
+
+def plot(
+    bars: Sequence[Column], height: int, scale: Callable[[float], str], cursor: int, wide: int
+) -> Iterator[Text]:
+    """The rows from the top down. `scale` names a fraction of the height."""
+    for row in reversed(range(height)):
+        named = row == height - 1 or (height >= 6 and row == height // 2 - 1)
+        label = scale((row + 1) / height) if named else ""
+        yield strip(
+            (bar[row] if row < len(bar) else BLANK for bar in bars), cursor, wide, label + "│┤"[named]
+        )
+
+
+def strip(cells: Iterable[Ink], cursor: int, wide: int, label: str = "") -> Text:
+    """One row of bars, `wide` cells each, with the cursor running through the empty ones."""
+    row = Text.assemble((f"{label:>{AXIS}}", "muted"))
+    solid = max(wide - 1, 1)
+    for bar, (glyph, style) in enumerate(cells):
+        if bar == cursor and glyph == " ":
+            glyph, style = "┊".center(solid), "accent"
+        row.append((glyph * solid)[:solid].ljust(wide), style)
+    if cursor >= 0:
+        row.stylize("cursor", AXIS + cursor * wide, AXIS + cursor * wide + solid)
+    return row
+
+
+class Chart(Widget):
+    """Shows the rows that `draw(width, height)` gives, and says which cell was clicked."""
+
+    @dataclass
+    class Clicked(Message):
+        cell: int  # counted from the axis
+
+    def __init__(self, draw: Callable[[int, int], Iterable[Text]], id: str) -> None:
+        super().__init__(id=id, classes="pane")
+        self._draw = draw
+        self._rows: list[Text] = []
+
+    def redraw(self) -> None:
+        self._rows = list(self._draw(*self.size)) if self.size.width > AXIS and self.size.height else []
+        self.refresh()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) and offset.x >= AXIS:
+            self.post_message(self.Clicked(offset.x - AXIS))
+
+    def render_line(self, y: int) -> Strip:
+        return strip_of(self, self._rows[y] if y < len(self._rows) else Text(), self.size.width)

@@ -1,0 +1,146 @@
+"""Why a turn missed the cache or had its thinking refused, and whether the client or cgtui did it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from cgtui.analysis.entries import Entry
+from cgtui.analysis.labels import Label
+from cgtui.analysis.ledger import Ledger
+from cgtui.cache.difference import Cause, Difference, first_difference, is_whole
+from cgtui.engine.session import Session, Turn
+from cgtui.engine.view import SessionForms
+from cgtui.money.rates import Money
+
+_THINKING_REFUSED = re.compile(r"bound to a different conversation|signature.*thinking|thinking.*be modified")
+
+
+class Party(StrEnum):
+    CLIENT = "client"
+    CGTUI = "cgtui"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    cause: Cause
+    by: Party
+    what: str
+    diff: tuple[str, ...] = ()  # of the first block that differs
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    session: str
+    position: int
+    source: int  # the position of the turn that it should have read from
+    finding: Finding
+    idle: float | None
+    read: int  # tokens that it still read
+    tokens: int  # that it wrote anew
+    cost: Money | None  # beyond a hit; None for an unpriced model
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A 400 for a thinking signature. Claude Code drops its thinking and retries without a word."""
+
+    session: str
+    position: int | None  # None if the capture holds the error but not its request
+    finding: Finding
+    error: str
+
+
+class Diagnosis:
+    """Explains the entries of one session's ledger."""
+
+    def __init__(self, session: Session, ledger: Ledger) -> None:
+        self._session, self._ledger = session, ledger
+        self._forms = SessionForms(session)
+
+    def miss(self, entry: Entry) -> Miss | None:
+        source, usage = self._ledger.source_of(entry), entry.turn.record.usage
+        if source is None or usage is None or not entry.label.is_miss:
+            return None
+        change = self._change(source.turn, entry.turn)
+        if entry.label is Label.TTL_EXPIRY:
+            finding = _expiry(source, change)
+        else:
+            finding = change or _cannot_tell(source, entry)
+        return Miss(
+            self._session.id,
+            entry.position,
+            source.position,
+            finding,
+            idle=entry.cache.idle,
+            read=usage.cache_read,
+            tokens=entry.cache.lost,
+            cost=entry.miss_cost if entry.rates else None,
+        )
+
+    def refusal(self, entry: Entry) -> Refusal | None:
+        record = entry.turn.record
+        if record.status == 400 and _THINKING_REFUSED.search(record.error):
+            previous = self._last_success(entry)
+            change = self._change(previous, entry.turn, thinking=True) if previous else None
+            unseen = Finding(Cause.UNKNOWN, Party.UNKNOWN, "the change was made before this capture saw it")
+            return Refusal(self._session.id, entry.position, change or unseen, record.error)
+        if record.succeeded and _THINKING_REFUSED.search(record.refused_first):
+            undone = Finding(Cause.MESSAGE, Party.CGTUI, "cgtui undid its new change, and the retry passed")
+            return Refusal(self._session.id, entry.position, undone, record.refused_first)
+        return None
+
+    def refusals(self) -> Iterator[Refusal]:
+        yield from filter(None, map(self.refusal, self._ledger.entries))
+        unrecorded = Finding(Cause.UNKNOWN, Party.UNKNOWN, "the transcript does not hold the request")
+        for event in self._session.events:
+            if event.kind == "incident" and _THINKING_REFUSED.search(event.text):
+                yield Refusal(self._session.id, None, unrecorded, event.text)
+
+    def _change(self, before: Turn, after: Turn, *, thinking: bool = False) -> Finding | None:
+        """It is cgtui's if the forwarded requests part sooner than the client's own do."""
+        pairs = [
+            (before.request, after.request),
+            (self._forms.forwarded(before), self._forms.forwarded(after)),
+        ]
+        if thinking:  # a signature covers neither the model nor the settings
+            pairs = [(replace(old, model=new.model, params=new.params), new) for old, new in pairs]
+        asked, sent = (first_difference(old, new) for old, new in pairs)
+        if sent and (asked is None or sent.precedes(asked)):
+            swept = after.record.decision.sweeps != before.record.decision.sweeps
+            return _found(sent._replace(what=sent.what + " in a sweep" * swept), Party.CGTUI)
+        return _found(asked, Party.CLIENT) if asked else None
+
+    def _last_success(self, entry: Entry) -> Turn | None:
+        earlier = (other.turn for other in reversed(self._ledger.entries[: entry.position]))
+        thread = entry.turn.record.thread.id
+        return next((t for t in earlier if t.record.succeeded and t.record.thread.id == thread), None)
+
+
+def _found(difference: Difference, by: Party) -> Finding:
+    return Finding(difference.cause, by, difference.what, difference.diff())
+
+
+def _expiry(source: Entry, change: Finding | None) -> Finding:
+    what = f"the {source.cache.ttl or '5m'} cache had expired"
+    if change is None:
+        return Finding(Cause.IDLE, Party.CLIENT, what)
+    return Finding(Cause.IDLE, Party.CLIENT, f"{what}; besides, {change.what}", change.diff)
+
+
+def _cannot_tell(source: Entry, entry: Entry) -> Finding:
+    before, after = source.turn.record, entry.turn.record
+    if before.usage and after.usage and before.usage.fast != after.usage.fast:
+        return Finding(Cause.SETTINGS, Party.CLIENT, "fast mode was switched")
+    if before.started is None or after.started is None:
+        why = "the capture has no clock, so the cache may have expired"
+    elif after.started < before.started + before.seconds:
+        why = "it left before the earlier turn had ended, perhaps before that could be read"
+    elif entry.turn.request.is_delta:
+        why = "the provider holds the history"
+    elif not (is_whole(source.turn.request) and is_whole(entry.turn.request)):
+        why = "the messages match, and the transcript lacks tools, system and settings"
+    else:
+        why = "the requests match; a header or the account changed, or the provider lost the entry"
+    return Finding(Cause.UNKNOWN, Party.UNKNOWN, why)

@@ -88,7 +88,9 @@ class Transcript:
         if node.thread == MAIN and row.session_id:
             self._session.id = row.session_id
         if row.is_api_error_message:
-            self._session.events.append(Event(at=node.at or 0, kind="incident", text=row.text))
+            self._session.events.append(
+                Event(at=node.at or 0, kind="incident", text=row.text, thread=node.thread)
+            )
         elif row.type == "assistant" and row.message:
             self._extend_reply(node, row, row.message)
         elif row.subtype == "compact_boundary":
@@ -128,10 +130,16 @@ class Transcript:
         if kept := about.preserved_messages or about.preserved_segment:
             self._tree.preserve(kept)
         before, after = about.pre_tokens or 0, about.post_tokens or 0
-        text = f"{about.trigger or 'client'} compaction"
-        text += f" from {before:,}" * bool(before) + f" to {after:,}" * bool(after)
-        text += " tokens" * bool(before or after)
-        self._session.events.append(Event(at=node.at or 0, kind="compaction", text=text))
+        text = f"{about.trigger or 'client'} compaction" + (f" at {before:,} tokens" if before else "")
+        event = Event(
+            at=node.at or 0,
+            kind="compaction",
+            text=text,
+            thread=node.thread,
+            tokens_before=before,
+            tokens_after=after,
+        )
+        self._session.events.append(event)
 
     def _turn(self, reply: Reply) -> Turn | None:
         history = self._tree.resolve(reply)

@@ -38,7 +38,15 @@ ACTIONS = (
     Action("confirm.no", "n,escape", "Decline", "no"),
     Action("ask.cancel", "escape", "Cancel"),
     # The picker
+    Action("picker.search", "slash", "Search by project, prompt or id", "search"),
+    Action("picker.sort", "s", "Sort by the next column", "sort"),
+    Action("picker.reverse", "r", "Reverse the order", "reverse"),
+    Action("picker.delete", "d,delete", "Delete a session that cgtui recorded", "delete"),
     # Settings
+    Action("settings.change", "space", "Change the setting, and save it", "change"),
+    Action("settings.reset", "d", "Go back to the preset's value", "default"),
+    Action("settings.next_section", "right_square_bracket", "Go to the next section", "next section"),
+    Action("settings.previous_section", "left_square_bracket", "Go to the section before"),
     # The bill
     Action("bill.next_table", "right_square_bracket", "Show the next table", "next table"),
     Action("bill.previous_table", "left_square_bracket", "Show the previous table"),

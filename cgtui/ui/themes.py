@@ -8,10 +8,9 @@ from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
 from cgtui.config.hints import unknown
-from cgtui.config.load import load_config, read_text
 from cgtui.errors import UserError
 from cgtui.paths import Home, bundled
-from cgtui.ui.keymap import keymap_of
+from cgtui.ui.keymap import Keys, keymap_of
 from cgtui.ui.palette import INK_NAMES
 
 if TYPE_CHECKING:
@@ -35,6 +34,11 @@ class _ThemeFile(msgspec.Struct, forbid_unknown_fields=True):
     inks: dict[str, str] = {}
 
 
+class _Looks(msgspec.Struct):
+    theme: str | None = None
+    keys: dict[str, Keys] | None = None
+
+
 def theme_files(home: Home) -> dict[str, Path]:
     """By name. A user's own takes the place of a bundled one."""
     folders = (bundled("themes"), home.config_dir / "themes")
@@ -43,8 +47,8 @@ def theme_files(home: Home) -> dict[str, Path]:
 
 def read_theme(path: Path) -> Theme:
     try:
-        colours = msgspec.structs.asdict(msgspec.toml.decode(read_text(path), type=_ThemeFile))
-    except msgspec.DecodeError as error:
+        colours = msgspec.structs.asdict(msgspec.toml.decode(path.read_text("utf-8-sig"), type=_ThemeFile))
+    except (ValueError, OSError) as error:
         raise UserError(f"{path}: {error}") from None
     dark, inks = colours.pop("dark"), colours.pop("inks")
     if stray := inks.keys() - INK_NAMES:
@@ -87,13 +91,11 @@ class Wardrobe:
             self._wear(theme.name)
 
     def _apply_config(self) -> None:
-        file = self._app.config_file
-        try:
-            config = load_config(file if file.exists() else None)
-        except UserError:
-            return  # whichever screen needs the config says what is wrong with it
-        self._app.set_keymap(keymap_of(config.keys))
-        name = config.theme or DEFAULT_THEME
+        looks = _looks_in(self._app.config_file)
+        if looks is None:
+            return
+        self._app.set_keymap(keymap_of(looks.keys or {}))
+        name = looks.theme or DEFAULT_THEME
         if name not in self._app.available_themes:
             raise UserError(unknown("theme", name, theme_files(self._app.home)))
         if name != self._chosen:
@@ -105,6 +107,18 @@ class Wardrobe:
             self._app.mutate_reactive(type(self._app).theme)
         else:
             self._app.theme = name
+
+
+def _looks_in(config_file: Path) -> _Looks | None:
+    """Only these two settings are read, since validating them all would hold up the first frame."""
+    if not config_file.exists():
+        return _Looks()
+    from ruamel.yaml import YAML, YAMLError
+
+    try:
+        return msgspec.convert(YAML(typ="safe").load(config_file.read_bytes()) or {}, _Looks)
+    except (YAMLError, ValueError, OSError):
+        return None  # the screen that loads the config says what is wrong with it
 
 
 def _changed_at(path: Path) -> int:

@@ -1,0 +1,189 @@
+"""Edit the preset, the mode and every component's settings, straight into the config file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+
+from cgtui.components.extract_llm.component import ExtractLlm
+from cgtui.config.edit import REMOVE
+from cgtui.config.load import config_from, load_config
+from cgtui.config.presets import PRESETS
+from cgtui.config.settings import Config
+from cgtui.errors import UserError
+from cgtui.ui.actions import bindings
+from cgtui.ui.screens.calls_ask import Asker
+from cgtui.ui.screens.dialogs import Ask
+from cgtui.ui.screens.page import Page
+from cgtui.ui.screens.settings_model import Setting, settings_of, written
+from cgtui.ui.text import fit, one_line, plain
+from cgtui.ui.themes import theme_files
+from cgtui.ui.widgets.lines import LineList, TextView
+
+_SECTION, _NAME, _VALUE = 13, 29, 26  # widths of the columns
+
+
+class SettingsScreen(Page[None]):
+    BINDINGS = bindings("settings")
+    CSS_PATH = "settings.tcss"
+
+    def __init__(self, config_file: Path, component: str | None = None) -> None:
+        super().__init__()
+        self._file, self._start = config_file, component
+        self._config = config_from({})
+        self._settings: list[Setting] = []
+        self._list = LineList(id="settings", classes="pane")
+        self._about = TextView(id="about", classes="pane")
+
+    def compose_body(self) -> ComposeResult:
+        self._list.border_title = "Settings"
+        self._about.can_focus = False
+        yield self._list
+        yield self._about
+
+    def on_mount(self) -> None:
+        self.set_heading("Settings", f"each change is saved to {self._file}")
+        self._reload()
+        self._go_to(next((at for at, each in enumerate(self._settings) if each.section == self._start), 0))
+
+    def on_line_list_moved(self) -> None:
+        self._explain()
+
+    def on_line_list_chosen(self) -> None:
+        self.action_change()
+
+    def action_change(self) -> None:
+        if self._settings:
+            self._edit(self._settings[self._list.cursor])
+
+    def action_reset(self) -> None:
+        if self._settings:
+            self._edit(self._settings[self._list.cursor], reset=True)
+
+    def action_next_section(self) -> None:
+        self._go_to(next((at for at in self._sections() if at > self._list.cursor), self._list.cursor))
+
+    def action_previous_section(self) -> None:
+        self._go_to(max((at for at in self._sections() if at < self._list.cursor), default=0))
+
+    @work(group="settings")
+    async def _edit(self, setting: Setting, reset: bool = False) -> None:
+        if reset:
+            problem = await self._save(setting, REMOVE)
+        elif setting.choices == (True, False):
+            problem = await self._save(setting, not setting.value)
+        elif setting.choices:
+            at = await self.app.push_screen_wait(Choose(setting))
+            problem = "" if at is None else await self._save(setting, setting.choices[at])
+        else:
+            return await self._type_in(setting)
+        if problem:
+            self.notify(problem, title="Not saved", severity="error")
+
+    async def _type_in(self, setting: Setting) -> None:
+        """Ask until the value is valid, or the user backs out."""
+        typed: str | None = "" if setting.value is None else written(setting.value)
+        hint = plain(setting.help, "muted")
+        while (typed := await self.app.push_screen_wait(Ask(setting.name, hint, typed or ""))) is not None:
+            if not (problem := await self._save(setting, setting.parse(typed))):
+                return
+            hint = plain(f"✗ {problem}", "bad")
+
+    async def _save(self, setting: Setting, value: Any) -> str:
+        """Why it could not be saved; empty if it was, or if the user thought better of it."""
+        paying = _starts_paying(self._config, setting, value)
+        if paying and not await Asker(self.shell.home, self._config).consent(self.app):
+            return ""
+        try:
+            setting.save(self._file, value)
+        except UserError as error:
+            return str(error)
+        self.shell.wardrobe.update()
+        self._reload()
+        return ""
+
+    def _reload(self) -> None:
+        try:
+            self._config = load_config(self._file) if self._file.exists() else config_from({})
+        except UserError as error:
+            self._settings, problem = [], plain(str(error), "bad")
+            self._about.show(lambda width: [problem])
+        else:
+            self._settings = settings_of(self._config, list(theme_files(self.shell.home)))
+        self._list.show(len(self._settings), self._row, empty="Mend the config file, then come back.")
+        self._explain()
+
+    def _go_to(self, row: int) -> None:
+        self._list.place(row)
+        self._explain()
+
+    def _sections(self) -> Iterator[int]:
+        return (at for at in range(len(self._settings)) if self._opens_section(at))
+
+    def _opens_section(self, at: int) -> bool:
+        return not at or self._settings[at - 1].section != self._settings[at].section
+
+    def _row(self, at: int, width: int) -> Text:
+        setting = self._settings[at]
+        section = one_line(setting.section if self._opens_section(at) else "", "heading")
+        name = one_line("in the pipeline" if setting.is_switch else setting.name)
+        changed = setting.value != setting.default and setting.name != "preset"
+        style = "warn" if changed else "good" if setting.is_switch and setting.value else ""
+        value = one_line(written(setting.value) or "none", style)
+        cells = [fit(section, _SECTION), fit(name, _NAME), plain("* " if changed else "  ", "warn")]
+        room = width - _SECTION - _NAME - 2
+        if room < 2 * _VALUE:
+            return Text.assemble(*cells, fit(value, room))
+        about = fit(one_line(setting.help, "muted"), room - _VALUE - 1)
+        return Text.assemble(*cells, fit(value, _VALUE), " ", about)
+
+    def _explain(self) -> None:
+        if self._settings:
+            setting = self._settings[self._list.cursor]
+            self._about.border_title = one_line(".".join(setting.location))
+            self._about.border_subtitle = one_line(f"default: {written(setting.default) or 'none'}")
+            self._about.show(lambda width: [plain(setting.help)])
+
+
+class Choose(ModalScreen[int | None]):
+    BINDINGS = bindings("ask")
+
+    def __init__(self, setting: Setting) -> None:
+        super().__init__()
+        self._setting = setting
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = one_line(self._setting.name)
+            yield LineList()
+
+    def on_mount(self) -> None:
+        setting, options = self._setting, self.query_one(LineList)
+        options.styles.height = len(setting.choices) + 1
+        options.show(len(setting.choices), self._option)
+        options.place(setting.choices.index(setting.value) if setting.value in setting.choices else 0)
+
+    def _option(self, at: int, width: int) -> Text:
+        choice = self._setting.choices[at]
+        holds = ", ".join(PRESETS[choice]["pipeline"]) if self._setting.name == "preset" else ""
+        return fit(Text.assemble(one_line(written(choice)), "  ", (holds, "muted")), width)
+
+    def on_line_list_chosen(self, event: LineList.Chosen) -> None:
+        self.dismiss(event.index)
+
+    def action_cancel(self) -> None:
+        self.dismiss(None)
+
+
+def _starts_paying(config: Config, setting: Setting, value: Any) -> bool:
+    value = setting.default if value is REMOVE else value
+    if ExtractLlm.name in config.enabled:
+        return False
+    if setting.location == ("preset",):
+        return ExtractLlm.name in PRESETS[value]["pipeline"]
+    return setting.location == ("pipeline", ExtractLlm.name) and bool(value)

@@ -28,7 +28,7 @@ def totals_json(totals: Totals) -> Json:
         **_money(overall),
         "net_share": totals.net_share,
         "api_equivalent": {"spend_usd": usd(totals.equivalent_spend), "net_usd": usd(totals.equivalent_net)},
-        "cache": {label.value: totals.labels[label] for label in Label},
+        "cache_labels": {label.value: totals.labels[label] for label in Label},
         "miss_cost_usd": {label.value: usd(totals.miss_cost[label]) for label in Label if label.is_miss},
         "components": {name: _component(account) for name, account in totals.components.items()},
     }

@@ -14,6 +14,7 @@ from cgtui.analysis.tools import ToolInventory, take_inventory
 from cgtui.engine.record import Outcome, Result, Tally
 from cgtui.engine.session import Session, Source, Turn
 from cgtui.money.rates import Money
+from cgtui.wire.threads import Kind
 
 # Where each band starts. Real sessions crowd into the last few percent.
 FROZEN_BANDS = (0, 1, 25, 50, 75, 90, 95, 98, 99)
@@ -139,6 +140,8 @@ def _add_turn(summary: Summary, entry: Entry) -> None:
     decision = record.decision
     prompt, spend = record.usage.prompt if record.usage else 0, entry.spend or 0
     summary.models[record.model].add(prompt, sum(entry.bill.values()))
+    if record.thread.kind is Kind.PING:
+        return
     if not record.succeeded:
         summary.saved_nothing[Outcome.FAILED].add(prompt, spend)
         return

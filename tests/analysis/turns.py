@@ -1,0 +1,69 @@
+"""Turns with a bill that the test states, and conversations billed by the cache model."""
+
+import itertools
+
+from msgspec.structs import replace
+
+from cgtui.analysis.ledger import Ledger
+from cgtui.cache.model import PromptCache
+from cgtui.engine.engine import Engine
+from cgtui.engine.memory import InMemory
+from cgtui.engine.policy import Conditions
+from cgtui.engine.record import Decision, Tally, TurnRecord
+from cgtui.engine.session import Session, Source, Turn
+from cgtui.money.prices import PriceBook
+from cgtui.wire.splice import forwarded
+from cgtui.wire.threads import Thread
+from cgtui.wire.usage import Usage
+from tests.support import ORIGINALS, RATES, exchange, request, user
+
+PRICES = PriceBook()
+_ids = itertools.count(1)
+
+
+def talk(exchanges, opening="Fix the build."):
+    """A conversation in which each exchange is a few thousand tokens."""
+    messages = [user(opening)]
+    for number in range(exchanges):
+        messages += exchange(f"line {number} of the output\n" * 400, call_id=f"toolu_{number}")
+    return messages
+
+
+def turn(messages, at=0, *, read=0, written=0, fresh=0, sent=None, **record):
+    """`sent` holds fields of the request."""
+    asked = request(messages, **(sent or {}))
+    usage = Usage(input=fresh, cache_read=read, **{f"cache_write_{asked.ttl or '5m'}": written})
+    name = f"msg_{next(_ids)}"
+    defaults = {"uid": name, "id": name, "model": asked.model, "started": 1000 + at, "usage": usage}
+    return Turn(TurnRecord(**defaults | record), asked)
+
+
+def removing(total, first=0, component="extract", **fields):
+    return Decision(removed={component: Tally(total=total, first=first)}, **fields)
+
+
+def ledger_of(*turns):
+    return Ledger(PRICES, turns)
+
+
+async def played(policy, script):
+    """Run `(time, messages)` pairs through the engine, and bill what it forwards."""
+    engine, cache, session = Engine(InMemory(ORIGINALS)), PromptCache(), Session("played", Source.RECORDED)
+    for at, messages in script:
+        made = turn(messages, at)
+        plan = await engine.plan(made.request, Conditions(policy, 1000 + at, Thread(), rates=RATES))
+        usage = replace(cache.bill(forwarded(made.request, plan.edits), at).usage, output=50)
+        engine.settle(plan, usage)
+        session.turns.append(Turn(replace(made.record, usage=usage, decision=plan.decision), made.request))
+    return session
+
+
+def growing(outputs, gaps=None, command="make"):
+    """A script with one turn for each output, ten seconds apart but for `gaps` by turn."""
+    messages, now = [user("Fix the build.")], 0
+    script = [(now, messages)]
+    for number, output in enumerate(outputs, 1):
+        now += (gaps or {}).get(number, 10)
+        messages = [*messages, *exchange(output, command)]
+        script.append((now, messages))
+    return script

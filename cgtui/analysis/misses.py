@@ -140,7 +140,11 @@ def _cannot_tell(source: Entry, entry: Entry) -> Finding:
     elif entry.turn.request.is_delta:
         why = "the provider holds the history"
     elif not (is_whole(source.turn.request) and is_whole(entry.turn.request)):
-        why = "the messages match, and the transcript lacks tools, system and settings"
+        new = entry.turn.request.history.since(source.turn.request.history.depth)
+        if any(b'"tool_reference"' in prefix.message.raw for prefix in new):
+            why = "a tool search may have changed the tools, which the transcript lacks"
+        else:
+            why = "the messages match, and the transcript lacks tools, system and settings"
     else:
         why = "the requests match; a header or the account changed, or the provider lost the entry"
     return Finding(Cause.UNKNOWN, Party.UNKNOWN, why)

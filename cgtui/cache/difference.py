@@ -4,7 +4,7 @@ import difflib
 import json
 from collections.abc import Iterator
 from enum import StrEnum
-from itertools import zip_longest
+from itertools import islice, takewhile, zip_longest
 from typing import NamedTuple
 
 from cgtui.cache.media import MediaIndex
@@ -14,7 +14,8 @@ from cgtui.wire.jsontext import Json
 from cgtui.wire.message import Block, Message, as_blocks
 from cgtui.wire.request import Request
 
-_CONTEXT, _LONGEST = 200, 4000  # characters that a diff shows around the change, and of each side
+_CONTEXT, _WIDEST = 200, 600  # characters that a diff shows before the change, and of one line
+_COMPARED_LINES = 200
 
 
 class Cause(StrEnum):
@@ -42,16 +43,19 @@ class Difference(NamedTuple):
         return (order.index(self.cause), self.place) < (order.index(other.cause), other.place)
 
     def diff(self) -> tuple[str, ...]:
-        """The lines about the change, each after a space, a minus or a plus."""
+        """The lines about the first change, each after a space, a minus or a plus."""
         if self.before == self.after:
             return ()
         parted = next(at for at, (a, b) in enumerate(zip_longest(self.before, self.after)) if a != b)
         start = max(parted - _CONTEXT, 0)
-        old, new = (text[start : start + _LONGEST].splitlines() for text in (self.before, self.after))
-        if start:
-            old[0], new[0] = "…" + old[0], "…" + new[0]
-        lines = list(difflib.unified_diff(old, new, lineterm="", n=2))[3:]
-        return tuple(" …" if line.startswith("@@") else line for line in lines)
+        cut = "…" if start else ""
+        old, new = (
+            (cut + text[start:]).split("\n")[:_COMPARED_LINES] if text else []
+            for text in (self.before, self.after)
+        )
+        hunks = islice(difflib.unified_diff(old, new, lineterm="", n=2), 3, None)  # past the headers
+        first = list(takewhile(lambda line: not line.startswith("@@"), hunks))
+        return tuple(line[:_WIDEST] + "…" * (len(line) > _WIDEST) for line in first)
 
 
 class _Placed(NamedTuple):

@@ -1,0 +1,46 @@
+"""A session whose turns go through the engine and are billed by the cache model."""
+
+import asyncio
+
+from cgtui.analysis.cache_review import CacheReview
+from cgtui.analysis.ledger import Ledger
+from cgtui.cache.model import PromptCache
+from cgtui.engine.engine import Engine
+from cgtui.engine.memory import InMemory
+from cgtui.engine.policy import Conditions, Policy
+from cgtui.engine.record import TurnRecord
+from cgtui.engine.session import Session, Source, Turn
+from cgtui.money.prices import PriceBook
+from cgtui.wire.splice import forwarded
+from tests.support import ORIGINALS, RATES
+
+
+class Rehearsal:
+    def __init__(self, policy=None):
+        self.session = Session("rehearsal", Source.RECORDED)
+        self.policy = policy or Policy()
+        self.engine = Engine(InMemory(ORIGINALS))
+        self.cache = PromptCache()
+        self.now = 1_800_000_000
+
+    def send(self, request, after=10, *, outlived=False, **record):
+        """With `outlived`, the provider has kept the prefix however long the wait."""
+        self.now += after
+        uid = f"turn-{len(self.session.turns)}"
+        conditions = Conditions(self.policy, self.now, session="rehearsal", turn=uid, rates=RATES)
+        plan, usage = asyncio.run(self.engine.plan(request, conditions)), None
+        if "status" not in record:
+            if outlived:
+                self.cache.bill(self.session.turns[-1].request, self.now)
+            usage = self.cache.bill(forwarded(request, plan.edits), self.now).usage
+            self.engine.settle(plan, usage)
+        record = {"started": self.now, "usage": usage, "decision": plan.decision, **record}
+        self.session.turns.append(Turn(TurnRecord(uid=uid, model=request.model, **record), request))
+        return self
+
+    @property
+    def ledger(self):
+        return Ledger(PriceBook({}), self.session.turns)
+
+    def review(self, margin=60):
+        return CacheReview.of(self.session, self.ledger, margin)

@@ -8,6 +8,10 @@ from cgtui.wire.jsontext import Json, Span, digest, item_spans, loads, member_sp
 from cgtui.wire.message import Message, Ttl, mark_of
 from cgtui.wire.tokens import Family, Size, family_of
 
+_OBJECT_OVERHEAD = 1500  # bytes that a parsed message holds beside its own
+_MOST_MESSAGES = 50_000
+_MOST_CONTAINERS = 2_000_000
+
 NO_TOOLS = Message.section("tools", b"[]")
 NO_SYSTEM = Message.section("system", b"[]")
 
@@ -72,6 +76,8 @@ class RequestReader:
 
     def read(self, raw: bytes) -> Body:
         """Raises `ValueError` if `raw` is not a Messages API request."""
+        if len(raw) > _MOST_CONTAINERS and raw.count(b"{") + raw.count(b"[") > _MOST_CONTAINERS:
+            raise ValueError("the request has more parts than any model's context could hold")
         members = member_spans(raw)
         params = {
             name: loads(raw[start:end])
@@ -84,6 +90,8 @@ class RequestReader:
         if self._held > max(self._budget, 3 * len(raw)):
             self._held, self._histories, self._sections = 0, {}, {}
         spans = item_spans(raw, members["messages"])
+        if len(spans) > _MOST_MESSAGES:
+            raise ValueError(f"the request has more than {_MOST_MESSAGES:,} messages")
         history = EMPTY
         for start, end in spans:
             history = self._extend(history, raw[start:end])
@@ -107,6 +115,3 @@ class RequestReader:
             self._sections[key] = Message.section(name, raw)
             self._held += len(raw)
         return self._sections[key]
-
-
-_OBJECT_OVERHEAD = 1500  # bytes that a parsed message holds beside its own

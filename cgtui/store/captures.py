@@ -1,0 +1,168 @@
+"""Reads the sessions that the proxy recorded, also while it goes on recording them."""
+
+import sqlite3
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cgtui.engine.memory import Unavailable
+from cgtui.engine.record import Origin
+from cgtui.engine.session import Event, Session, Source, Turn
+from cgtui.errors import UserError
+from cgtui.paths import Home
+from cgtui.store.charges import Charges
+from cgtui.store.database import storable, unpack
+from cgtui.store.forms import StoredMemory
+from cgtui.store.schema import StoredTurn, captures_database, decompress
+from cgtui.wire.history import EMPTY, History
+from cgtui.wire.message import Message
+from cgtui.wire.request import Request
+
+_STILL_OPEN = 3600  # seconds after its last turn in which an event still belongs to a session
+_SUMMARIES = "SELECT id, project, first_prompt, started, updated, turns, bytes, simulated FROM sessions"
+
+
+class Summary(NamedTuple):
+    id: str
+    project: str
+    first_prompt: str
+    started: float
+    updated: float
+    turns: int
+    bytes: int
+    simulated: bool
+
+
+@dataclass(slots=True)
+class _Reading:
+    """How far one session has been read."""
+
+    session: Session
+    last_rows: dict[str, int] = field(default_factory=dict)  # by table
+    messages: dict[str, Message] = field(default_factory=dict)
+    histories: dict[str, History] = field(default_factory=lambda: {EMPTY.id: EMPTY})
+    accounted: set[str] = field(default_factory=set)  # results and sweeps whose forms are at hand
+
+
+class Captures:
+    """Its methods raise `UserError` for a store that cannot be read, or an id that names no session."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._database = captures_database(home)
+        self._memory = StoredMemory(home)
+        self._latest: _Reading | None = None
+
+    def sessions(self) -> list[Summary]:
+        """The most recently active first."""
+        if not self._database.path.exists():
+            return []
+        with self._database.reading() as db:
+            rows = db.execute(f"{_SUMMARIES} ORDER BY updated DESC, number DESC").fetchall()
+        return [Summary(*row[:-1], simulated=bool(row[-1])) for row in rows]  # type: ignore[misc]
+
+    def find(self, start: str) -> Summary:
+        """The session whose id is, or starts with, `start`."""
+        matches = [each for each in self.sessions() if start and each.id.startswith(storable(start))]
+        matches = [each for each in matches if each.id == start] or matches
+        if not matches:
+            raise UserError(f"no recorded session has the id `{start}`; `cgtui open` lists them")
+        if len(matches) > 1:
+            raise UserError(f"`{start}` could be any of {', '.join(each.id for each in matches[:5])}")
+        return matches[0]
+
+    def load(self, id: str) -> Session:
+        summary = self.find(id)
+        session = Session(summary.id, Source.RECORDED, summary.project, simulated=summary.simulated)
+        self.refresh(session)
+        return session
+
+    def refresh(self, session: Session) -> None:
+        """Append what was recorded since. It costs only what is new, if this session was read last."""
+        if self._latest is None or self._latest.session is not session:
+            self._latest = _Reading(session)
+            turns_held, events_held = len(session.turns), len(session.events)
+        else:
+            turns_held = events_held = 0
+        with self._database.reading() as db:
+            row = db.execute(
+                "SELECT number, started, updated FROM sessions WHERE id = ?", (session.id,)
+            ).fetchone()
+            if row is None:
+                return
+            turns = _new_turns(db, row[0], self._latest)[turns_held:]
+            events = _new_events(db, row[1], row[2] + _STILL_OPEN, self._latest)[events_held:]
+        self._inherit(self._latest, turns)
+        session.turns += turns
+        session.events += events
+
+    def delete(self, id: str) -> None:
+        """Its forms and originals stay, so that it can still be resumed."""
+        summary = self.find(id)
+        with self._database.writing() as db:
+            db.execute("DELETE FROM sessions WHERE id = ?", (summary.id,))
+        Charges(self._home, summary.id).forget()
+
+    def close(self) -> None:
+        self._database.close()
+        self._memory.database.close()
+
+    def _inherit(self, reading: _Reading, turns: list[Turn]) -> None:
+        """Fetch the forms and sweeps that these turns replay but that another session decided."""
+        keys, anchors = [], []
+        for turn in turns:
+            decision = turn.record.decision
+            reading.accounted.update(trail.form.key for trail in decision.trails)
+            if decision.sweep:
+                reading.accounted.add(decision.sweep.anchor)
+            anchors += [anchor for anchor in decision.sweeps if anchor not in reading.accounted]
+            for prefix in turn.request.history.prefixes():
+                if prefix.id in reading.accounted:
+                    break
+                results = (block.result.key for block in prefix.message.blocks if block.result)
+                keys += [key for key in results if key not in reading.accounted]
+                reading.accounted.add(prefix.id)
+            reading.accounted.update(anchors)
+        with suppress(Unavailable):  # the turns are worth showing without them
+            forms = (kept.value for kept in self._memory.forms(keys).values())
+            reading.session.inherited |= {
+                form.key: form for form in forms if form.origin is not Origin.UNSEEN
+            }
+            reading.session.inherited_sweeps |= {
+                at: kept.value for at, kept in self._memory.sweeps(anchors).items()
+            }
+
+
+def _new_rows(
+    db: sqlite3.Connection, table: str, columns: str, number: int, reading: _Reading
+) -> list[sqlite3.Row]:
+    query = f"SELECT rowid, {columns} FROM {table} WHERE session = ? AND rowid > ? ORDER BY rowid"
+    rows = db.execute(query, (number, reading.last_rows.get(table, 0))).fetchall()
+    if rows:
+        reading.last_rows[table] = rows[-1][0]
+    return rows
+
+
+def _new_turns(db: sqlite3.Connection, number: int, reading: _Reading) -> list[Turn]:
+    messages, histories = reading.messages, reading.histories
+    for _, id, role, base, data in _new_rows(db, "messages", "id, role, base, data", number, reading):
+        raw = decompress(data, messages[base].raw if base else None)
+        # A message of the conversation can have the role "system" too, but only it is an object.
+        messages[id] = Message.parse(raw) if raw.startswith(b"{") else Message.section(role, raw)
+    for _, id, parent, message in _new_rows(db, "histories", "id, parent, message", number, reading):
+        histories[id] = histories[parent].then(messages[message])
+    turns = []
+    for _, data in _new_rows(db, "turns", "data", number, reading):
+        stored = unpack(data, StoredTurn)
+        tools, system = messages[stored.tools], messages[stored.system]
+        request = Request(stored.model, histories[stored.history], tools, system, stored.params)
+        turns.append(Turn(stored.record, request, messages[stored.reply] if stored.reply else None))
+    return turns
+
+
+def _new_events(db: sqlite3.Connection, start: float, end: float, reading: _Reading) -> list[Event]:
+    query = "SELECT rowid, data FROM events WHERE rowid > ? AND at BETWEEN ? AND ? ORDER BY rowid"
+    rows = db.execute(query, (reading.last_rows.get("events", 0), start, end)).fetchall()
+    if rows:
+        reading.last_rows["events"] = rows[-1][0]
+    return [unpack(data, Event) for _, data in rows]

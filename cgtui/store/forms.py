@@ -1,0 +1,114 @@
+"""The engine's memory on disk. Nothing in it is ever pruned, since any session may be resumed."""
+
+import sqlite3
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import PurePath
+from typing import TypeVar
+
+from cgtui.engine.memory import Kept, Settlement, Unavailable, Visit
+from cgtui.engine.record import Form, Origin, SweepRecord, Trail
+from cgtui.errors import UserError
+from cgtui.paths import Home
+from cgtui.store.database import Database, pack, unpack
+from cgtui.store.originals import Originals
+from cgtui.wire.jsontext import dumps
+
+T = TypeVar("T")
+
+MIGRATIONS = (
+    """
+    CREATE TABLE forms (key TEXT PRIMARY KEY, value BLOB NOT NULL, settled INTEGER NOT NULL DEFAULT 0);
+    CREATE TABLE sweeps (key TEXT PRIMARY KEY, value BLOB NOT NULL, settled INTEGER NOT NULL DEFAULT 0);
+    CREATE TABLE visits (key TEXT PRIMARY KEY, value BLOB NOT NULL, settled INTEGER NOT NULL DEFAULT 1);
+    CREATE TABLE hooked (key TEXT PRIMARY KEY, value BLOB NOT NULL, settled INTEGER NOT NULL DEFAULT 0);
+    CREATE TABLE owners (original TEXT PRIMARY KEY, component TEXT NOT NULL) WITHOUT ROWID
+    """,
+)
+_PATIENCE = 0.25  # seconds that a request waits for a lock
+_SETTLE_FORM = """
+    INSERT INTO forms VALUES (?, ?, 1)
+    ON CONFLICT (key) DO UPDATE SET value = excluded.value, settled = 1 WHERE NOT settled
+"""
+
+
+class StoredMemory:
+    def __init__(self, home: Home) -> None:
+        self.originals_dir: PurePath = home.originals
+        self.database = Database(home, "forms.db", MIGRATIONS, patience=_PATIENCE)
+        self._originals = Originals(home)
+
+    def forms(self, keys: Collection[str]) -> dict[str, Kept[Form]]:
+        return self._read("forms", keys, Form)
+
+    def sweeps(self, anchors: Collection[str]) -> dict[str, Kept[SweepRecord]]:
+        return self._read("sweeps", anchors, SweepRecord)
+
+    def visits(self, keys: Collection[str]) -> dict[str, Visit]:
+        return {key: kept.value for key, kept in self._read("visits", keys, Visit).items()}
+
+    def hooked(self, call_ids: Collection[str]) -> dict[str, Trail]:
+        return {key: kept.value for key, kept in self._read("hooked", call_ids, Trail).items()}
+
+    def owner(self, original: str) -> str:
+        with _available(), self.database.reading() as db:
+            row = db.execute("SELECT component FROM owners WHERE original = ?", (original,)).fetchone()
+        return str(row[0]) if row else ""
+
+    def keep_originals(self, originals: Mapping[str, tuple[str, str]]) -> None:
+        with _available(), self.database.writing() as db:
+            for original, (text, owner) in originals.items():
+                self._originals.keep(original, text)
+                db.execute("INSERT OR IGNORE INTO owners VALUES (?, ?)", (original, owner))
+
+    def claim(self, forms: Collection[Form]) -> dict[str, Kept[Form]]:
+        return self._claim("forms", {form.key: form for form in forms}, Form)
+
+    def claim_sweep(self, sweep: SweepRecord) -> SweepRecord:
+        return self._claim("sweeps", {sweep.anchor: sweep}, SweepRecord)[sweep.anchor].value
+
+    def keep_hooked(self, call_id: str, trail: Trail) -> None:
+        with _available(), self.database.writing() as db:
+            db.execute("REPLACE INTO hooked (key, value) VALUES (?, ?)", (call_id, pack(trail)))
+
+    def settle(self, settlement: Settlement) -> None:
+        seen = [(form.key.rpartition(":")[0],) for form in settlement.forms if form.origin is Origin.HOOK]
+        visits = [(key, pack(visit)) for key, visit in settlement.visits.items()]
+        with _available(), self.database.writing() as db:
+            db.executemany(_SETTLE_FORM, [(form.key, pack(form)) for form in settlement.forms])
+            db.execute("UPDATE sweeps SET settled = 1 WHERE key = ?", (settlement.sweep,))
+            db.execute("DELETE FROM sweeps WHERE key = ? AND NOT settled", (settlement.undone_sweep,))
+            db.executemany("DELETE FROM hooked WHERE key = ?", seen)
+            db.executemany("REPLACE INTO visits (key, value) VALUES (?, ?)", visits)
+
+    def _read(self, table: str, keys: Collection[str], kind: type[T]) -> dict[str, Kept[T]]:
+        if not keys:
+            return {}
+        try:
+            with self.database.reading() as db:
+                return _select(db, table, keys, kind)
+        except UserError:  # once more, on a new connection
+            with _available(), self.database.reading() as db:
+                return _select(db, table, keys, kind)
+
+    def _claim(self, table: str, values: Mapping[str, T], kind: type[T]) -> dict[str, Kept[T]]:
+        with _available(), self.database.writing() as db:
+            earlier = _select(db, table, values, kind)
+            new = {key: value for key, value in values.items() if key not in earlier}
+            rows = [(key, pack(value)) for key, value in new.items()]
+            db.executemany(f"INSERT INTO {table} (key, value) VALUES (?, ?)", rows)
+        return {key: Kept(value, False) for key, value in new.items()} | earlier
+
+
+def _select(db: sqlite3.Connection, table: str, keys: Collection[str], kind: type[T]) -> dict[str, Kept[T]]:
+    query = f"SELECT key, value, settled FROM {table} WHERE key IN (SELECT value FROM json_each(?))"
+    rows = db.execute(query, (dumps(list(keys)).decode(),))
+    return {key: Kept(unpack(value, kind), bool(settled)) for key, value, settled in rows}
+
+
+@contextmanager
+def _available() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise Unavailable(str(error)) from None

@@ -1,0 +1,150 @@
+"""Reads a side copy of a reply, streamed or not, for its usage and its content."""
+
+import re
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import zstandard
+
+from cgtui.wire.jsontext import Json, loads
+from cgtui.wire.message import Message
+from cgtui.wire.usage import Usage, read_usage
+
+READABLE_ENCODINGS = ("gzip", "deflate", "zstd", "identity")
+_MOST_BYTES = 64_000_000
+_INFLATE_STEP = 1024  # so that no one step can inflate to more than the limit
+_LINE_END = re.compile(rb"[\r\n]")
+_DELTA_FIELDS = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+    "input_json_delta": "partial_json",
+    "compaction_delta": "content",
+}
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    id: str = ""
+    model: str = ""
+    message: Message | None = None
+    usage: Usage | None = None  # None if the reply did not say
+    stop_reason: str = ""
+    error: str = ""
+
+
+class ReplyReader:
+    """Takes chunks split anywhere, and never raises: what it cannot read stays unknown."""
+
+    def __init__(self, headers: Mapping[str, str], on_text: Callable[[str], None] | None = None) -> None:
+        self._streamed = "text/event-stream" in headers.get("content-type", "")
+        self._inflate = _inflater(headers.get("content-encoding", ""))
+        self._on_text = on_text
+        self._pending = bytearray()
+        self._room = _MOST_BYTES
+        self._message: Json = {}
+        self._blocks: dict[int, Json] = {}
+        self._pieces: dict[tuple[int, str], list[str]] = {}
+        self._final_usage = not self._streamed
+        self._error = ""
+
+    def feed(self, chunk: bytes) -> None:
+        if self._inflate is None:
+            return self._take(chunk)
+        try:
+            for start in range(0, len(chunk), _INFLATE_STEP):
+                if self._room > 0:
+                    self._take(self._inflate(chunk[start : start + _INFLATE_STEP]))
+        except (zlib.error, zstandard.ZstdError):
+            self._room = 0
+        return None
+
+    def finish(self) -> Reply:
+        read_rest = self._read_line if self._streamed else self._read
+        read_rest(bytes(self._pending))
+        message, usage = self._message, self._message.get("usage")
+        return Reply(
+            id=str(message.get("id") or ""),
+            model=str(message.get("model") or ""),
+            message=self._content(),
+            usage=read_usage(usage, incomplete=not self._final_usage) if isinstance(usage, dict) else None,
+            stop_reason=str(message.get("stop_reason") or ""),
+            error=self._error,
+        )
+
+    def _take(self, data: bytes) -> None:
+        self._room -= len(data)
+        if self._room < 0:
+            return
+        self._pending += data
+        if self._streamed and _LINE_END.search(data):
+            *lines, rest = _LINE_END.split(self._pending)
+            self._pending = bytearray(rest)
+            for line in lines:
+                self._read_line(bytes(line))
+
+    def _read_line(self, line: bytes) -> None:
+        if line.startswith(b"data:"):
+            self._read(line[5:])
+
+    def _read(self, raw: bytes) -> None:
+        try:
+            self._apply(loads(raw))
+        except _MALFORMED:
+            return
+
+    def _apply(self, event: Json) -> None:
+        match event.get("type", "message"):
+            case "message":
+                self._message, self._blocks = event, dict(enumerate(event.get("content") or ()))
+            case "message_start":
+                self._message = dict(event["message"])
+            case "content_block_start":
+                self._blocks[int(event["index"])] = dict(event["content_block"])
+            case "content_block_delta":
+                name = _DELTA_FIELDS[event["delta"]["type"]]
+                piece = "" + event["delta"][name]
+                self._pieces.setdefault((int(event["index"]), name), []).append(piece)
+                if name == "text" and self._on_text:
+                    self._on_text(piece)
+            case "message_delta":
+                # Counts are cumulative, so they overwrite; a null one keeps its start value.
+                counts = {
+                    name: value for name, value in (event.get("usage") or {}).items() if value is not None
+                }
+                if counts:
+                    self._message["usage"] = {**(self._message.get("usage") or {}), **counts}
+                    self._final_usage = True
+                self._message["stop_reason"] = event["delta"].get("stop_reason")
+            case "error":
+                self._error = str(event["error"].get("message") or event["error"].get("type"))
+
+    def _content(self) -> Message | None:
+        try:
+            for (index, name), pieces in self._pieces.items():
+                if name == "partial_json":
+                    self._blocks[index]["input"] = _arguments("".join(pieces))
+                else:
+                    self._blocks[index][name] = (self._blocks[index].get(name) or "") + "".join(pieces)
+            content = [self._blocks[index] for index in sorted(self._blocks)]
+            return Message.of({"role": "assistant", "content": content}) if content else None
+        except _MALFORMED:
+            return None
+
+
+def _arguments(text: str) -> object:
+    try:
+        return loads(text or "{}")
+    except ValueError:
+        return {"cut_short": text}
+
+
+def _inflater(encoding: str) -> Callable[[bytes], bytes] | None:
+    match encoding.strip().lower():
+        case "gzip" | "deflate":
+            return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress
+        case "zstd":
+            return zstandard.ZstdDecompressor().decompressobj(read_across_frames=True).decompress
+    return None

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import httpx
@@ -30,6 +31,7 @@ class Question(msgspec.Struct, frozen=True):
     brief: Brief
     session: str = ""
     model: str = ""  # in place of the configured one, at the same endpoint
+    token_worth: Money = 0  # recorded with the call
     paying: bool = False  # if not, it is only quoted
 
 
@@ -128,7 +130,12 @@ class Desk:
             figures = f"${usd(spent):.4f} spent today + up to ${usd(worst):.4f} > ${usd(cap):g}"
             return Answer(model.name, f"{figures}: raise llm_max_usd_per_day")
         usage = expected_usage(brief.prompt(), model.name)
-        call = await ask(brief, model, self._sandbox) if question.paying else None
+        call = None
+        if question.paying:
+            call = await ask(brief, model, self._sandbox)
+            call = msgspec.structs.replace(call, token_worth=question.token_worth)
+            with suppress(UserError):  # it is charged already, and the user must still see it
+                charges.keep(call, config.retention.days)
         return Answer(model.name, "", model.host, usage.prompt, model.price(usage), call)
 
     def _latest(self) -> Incoming | None:

@@ -6,15 +6,21 @@ from contextlib import closing, contextmanager
 from datetime import date
 from typing import NamedTuple
 
+import msgspec
+
+from cgtui.components.services import ModelCall
 from cgtui.errors import UserError
 from cgtui.money.rates import Money
 from cgtui.paths import Home
+from cgtui.wire.jsontext import dumps, loads
 
-_SCHEMA = "CREATE TABLE IF NOT EXISTS charges_v1 (day TEXT, session TEXT, by_hand INTEGER, cost INTEGER)"
+_SCHEMA = """
+    CREATE TABLE IF NOT EXISTS charges_v1 (day TEXT, session TEXT, by_hand INTEGER, cost INTEGER);
+    CREATE TABLE IF NOT EXISTS asked_v1 (day TEXT, session TEXT, call BLOB);
+"""
 _TOTALS = """
     SELECT coalesce(sum(cost) FILTER (WHERE day = :day), 0),
-           count(*) FILTER (WHERE session = :session AND NOT by_hand),
-           coalesce(sum(cost) FILTER (WHERE session = :session AND by_hand), 0)
+           count(*) FILTER (WHERE session = :session AND NOT by_hand)
     FROM charges_v1
 """
 # One statement, so that two processes cannot both take the last of the cap.
@@ -27,7 +33,6 @@ _RESERVE = """
 class Totals(NamedTuple):
     today: Money = 0  # over all sessions
     calls: int = 0  # that the component made in this session
-    by_hand: Money = 0  # what was asked for from the inspector in this session
 
 
 class Charges:
@@ -53,7 +58,30 @@ class Charges:
         with self._open() as db:
             db.execute("UPDATE charges_v1 SET cost = ? WHERE rowid = ?", (cost, reservation))
 
-    def _now(self) -> dict[str, str | int]:
+    def keep(self, call: ModelCall, days: float) -> None:
+        """Keep a call that the inspector made, which no turn holds, for as long as captures are kept."""
+        with self._open() as db:
+            db.execute(
+                "DELETE FROM asked_v1 WHERE julianday(?) - julianday(day) > ?", (self._now()["day"], days)
+            )
+            db.execute(
+                "INSERT INTO asked_v1 VALUES (:day, :session, :call)", self._now() | {"call": dumps(call)}
+            )
+
+    def asked(self) -> list[ModelCall]:
+        if not self._path.exists():
+            return []
+        with self._open() as db:
+            rows = db.execute("SELECT call FROM asked_v1 WHERE session = ? ORDER BY rowid", (self._session,))
+            return [msgspec.convert(loads(call), ModelCall) for (call,) in rows]
+
+    def forget(self) -> None:
+        """Delete the text of the session's calls. Their cost still counts toward the cap."""
+        if self._path.exists():
+            with self._open() as db:
+                db.execute("DELETE FROM asked_v1 WHERE session = ?", (self._session,))
+
+    def _now(self) -> dict[str, object]:
         return {"day": date.today().isoformat(), "session": self._session}
 
     @contextmanager
@@ -61,7 +89,7 @@ class Charges:
         try:
             self._home.create()
             with closing(sqlite3.connect(self._path, timeout=1, isolation_level=None)) as db:
-                db.execute(_SCHEMA)
+                db.executescript(_SCHEMA)
                 yield db
         except (OSError, sqlite3.Error) as error:
             raise UserError(f"cannot keep the dollar cap in {self._path}: {error}") from None

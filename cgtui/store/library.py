@@ -19,13 +19,13 @@ class Library:
 
     def instructions(self) -> str:
         """The user's prompt; empty if there is none. Raises `UserError` if it cannot be read."""
-        text = _read(self.prompt_file) if self.prompt_file.exists() else ""
+        text = read_text(self.prompt_file) if self.prompt_file.exists() else ""
         return text if text.strip() else ""
 
     def editable_prompt(self) -> Path:
         """The prompt file, which starts as a copy of the built-in one."""
         if not self.prompt_file.exists():
-            _write(self.prompt_file, built_in_instructions())
+            write_text(self.prompt_file, built_in_instructions())
         return self.prompt_file
 
     def filters(self) -> tuple[SavedFilter, ...]:
@@ -40,13 +40,13 @@ class Library:
         if len(rule.strip().splitlines()) != 1:
             raise UserError("A filter's rule is one line, such as `pytest*`.")
         path = self.path_of(name)
-        _write(path, f"# applies to: {rule.strip()}\n{_RULE.sub('', program).rstrip()}\n")
+        write_text(path, f"# applies to: {rule.strip()}\n{_RULE.sub('', program).rstrip()}\n")
         return path
 
 
 def _filter_in(path: Path) -> SavedFilter:
     try:
-        program = _read(path)
+        program = read_text(path)
     except UserError as error:
         return SavedFilter(path.stem, "", "", str(error))
     if rule := _RULE.search(program):
@@ -54,7 +54,7 @@ def _filter_in(path: Path) -> SavedFilter:
     return SavedFilter(path.stem, "", program, f"{path} needs a line such as `# applies to: pytest*`")
 
 
-def _read(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -63,7 +63,7 @@ def _read(path: Path) -> str:
         raise UserError(f"{path} is not UTF-8 text") from None
 
 
-def _write(path: Path, text: str) -> None:
+def write_text(path: Path, text: str) -> None:
     """The proxy may read it at any moment, so it appears whole."""
     draft = path.with_name(f".{path.name}.new")
     try:

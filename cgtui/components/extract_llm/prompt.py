@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from importlib.resources import files
+from textwrap import dedent
 from typing import NamedTuple
 
 import msgspec
@@ -81,7 +82,8 @@ class Brief(msgspec.Struct, frozen=True, kw_only=True):
 
 def program_in(reply: str) -> str:
     """The last code block that sets OUTPUT, or else the first; or the reply, if it is bare code."""
-    blocks = [block.strip("\n") for block in _FENCED.findall(reply)]
+    reply = reply.replace("\r\n", "\n").rpartition("</think>")[2]  # local models reason inline
+    blocks = [dedent(block).strip("\n") for block in _FENCED.findall(reply)]
     setting = [block for block in blocks or [reply.strip()] if _SETS_OUTPUT.search(block)]
     return setting[-1] if setting else next(iter(blocks), "")
 

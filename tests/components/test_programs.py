@@ -1,0 +1,62 @@
+import pytest
+
+from cgtui.components.programs import Programs, applies, suggested_rule
+from cgtui.components.services import Services
+from cgtui.store.library import Library
+from cgtui.wire.message import ToolCall
+from tests.components.extract_llm.programs import ACCEPTED, REJECTED, REPAIRED, pytest_log
+from tests.support import exchange
+
+pytest_plugins = ["tests.components.extract_llm.fixtures"]
+
+
+def bash(command):
+    return ToolCall("id", "Bash", {"command": command})
+
+
+async def test_a_saved_filter_runs_from_the_next_turn_at_no_cost(world):
+    world.configure(["programs"])
+    assert (await world.step(exchange(pytest_log(), "pytest"))).gate == "no_saved_filter"
+    Library(world.home).save("passes", "pytest*", REPAIRED)
+    step = await world.step(exchange(pytest_log(), "cd app && uv run pytest -v"))
+    assert (step.removed > 0, step.detail) == (True, "filter passes: dropped 199 passing tests")
+    assert (await world.step(exchange(pytest_log(), "make"))).gate == "no_saved_filter"
+    assert not world.provider.log
+
+
+@pytest.mark.parametrize(
+    ("program", "command", "gate"),
+    [
+        (REJECTED, "pytest", "program_rejected"),
+        ('OUTPUT = INPUT.split("\\n")[0]', "pytest", "error_line_dropped"),
+        ('OUTPUT = "all good"', "pytest", "output_invented"),
+        (ACCEPTED, "cat log.txt", "skip_file_reads"),
+    ],
+)
+async def test_it_is_held_to_the_same_checks(world, program, command, gate):
+    world.configure(["programs"])
+    Library(world.home).save("mine", "*", program)
+    assert (await world.step(exchange(pytest_log(), command))).gate == gate
+
+
+async def test_the_longest_rule_wins_and_a_broken_file_stops_no_other(world):
+    world.configure(["programs"])
+    library = Library(world.home)
+    library.save("any", "*", REJECTED)
+    library.save("verbose", "pytest -v*", ACCEPTED)
+    library.path_of("ruleless").write_text(ACCEPTED)
+    assert (await world.step(exchange(pytest_log(), "pytest -v"))).detail.startswith("filter verbose")
+    assert "ruleless.star needs a line" in Programs().obstacle(Services(filters=library.filters()))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        bash("CI=1 npx jest | tail"),
+        bash("git -C app log -3"),
+        ToolCall("id", "mcp__db__query", {"query": "x"}),
+    ],
+)
+def test_the_suggested_rule_fits_its_call_and_not_others(call):
+    assert applies(suggested_rule(call), call)
+    assert not applies(suggested_rule(call), bash("git status"))

@@ -1,0 +1,39 @@
+import sqlite3
+from contextlib import closing
+
+from cgtui.components.services import Completion, ModelCall, Prompt
+from cgtui.store.charges import Charges, Totals
+
+CALL = ModelCall("extract_llm", "key", "model", Prompt("", "", "half \ud83d"), Completion(), 5)
+
+
+def age(home, table):
+    with closing(sqlite3.connect(home.data_dir / "charges.db")) as db, db:
+        db.execute(f"UPDATE {table} SET day = date(day, '-2 days')")
+
+
+def test_a_call_in_flight_holds_its_share_of_the_cap(home):
+    proxy, inspector = Charges(home, "a"), Charges(home, "a", by_hand=True)
+    reservation = proxy.reserve(70, cap=100)
+    assert inspector.reserve(70, cap=100) is None
+    proxy.settle(reservation, 20)
+    assert inspector.reserve(70, cap=100)
+    assert proxy.totals() == Totals(today=90, calls=1)
+
+
+def test_a_new_day_has_a_new_cap(home):
+    charges = Charges(home, "a")
+    charges.reserve(100, cap=100)
+    age(home, "charges_v1")
+    assert charges.totals() == Totals(today=0, calls=1)
+    assert charges.reserve(100, cap=100)
+
+
+def test_asked_calls_are_kept_until_they_are_old_or_forgotten(home):
+    charges = Charges(home, "a")
+    charges.keep(CALL, days=1)
+    age(home, "asked_v1")
+    charges.keep(CALL, days=1)
+    assert (charges.asked(), Charges(home, "b").asked()) == ([CALL], [])
+    charges.forget()
+    assert charges.asked() == []

@@ -1,0 +1,36 @@
+import pytest
+
+from cgtui.errors import UserError
+from cgtui.store.library import Library
+
+
+def test_saving_again_replaces_the_rule(home):
+    library = Library(home)
+    library.save("mine", "make*", "OUTPUT = INPUT")
+    library.save("mine", " go test* ", library.filters()[0].program)
+    (saved,) = library.filters()
+    assert (saved.name, saved.program) == ("mine", "# applies to: go test*\nOUTPUT = INPUT\n")
+
+
+@pytest.mark.parametrize(("name", "rule"), [("../up", "*"), ("", "*"), ("ok", " "), ("ok", "a\nb")])
+def test_a_bad_name_or_rule_is_refused(home, name, rule):
+    with pytest.raises(UserError):
+        Library(home).save(name, rule, "OUTPUT = INPUT")
+    assert not list(home.config_dir.rglob("*.star"))
+
+
+def test_a_windows_file_reads_like_a_clean_one(home):
+    library = Library(home)
+    path = library.save("mine", "make*", "OUTPUT = INPUT")
+    clean = library.filters()
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert library.filters() == clean
+
+
+def test_a_file_that_is_not_text_is_named(home):
+    library = Library(home)
+    library.save("mine", "*", "").write_bytes(b"\xff\xfe\x00")
+    library.editable_prompt().write_bytes(b"\xff\xfe\x00")
+    assert library.filters()[0].problem.endswith("mine.star is not UTF-8 text")
+    with pytest.raises(UserError, match=r"prompt\.md is not UTF-8"):
+        library.instructions()

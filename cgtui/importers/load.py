@@ -39,9 +39,10 @@ class SessionReader:
         if self.files.format is Format.EXPORT:
             return len(self.session.turns)
         try:
-            if any(file.shrank for file in self._open.values()):
+            members = self.files.members
+            if any(path not in members or file.shrank for path, file in self._open.items()):
                 self._restart()
-            for path in self.files.members:
+            for path in members:
                 self._open.setdefault(path, JsonlFile(path))
                 if isinstance(self._parser, Transcript):
                     self._parser.begin(path)

@@ -81,7 +81,8 @@ class SettingsScreen(Page[None]):
             at = await self.app.push_screen_wait(Choose(setting))
             problem = "" if at is None else await self._save(setting, setting.choices[at])
         else:
-            return await self._type_in(setting)
+            await self._type_in(setting)
+            return
         if problem:
             self.notify(problem, title="Not saved", severity="error")
 

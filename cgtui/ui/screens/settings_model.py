@@ -83,7 +83,7 @@ def written(value: Any) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, float):
-        return f"{value:g}"
+        return f"{value:.12g}"
     return UNSET if value is None else str(value)
 
 

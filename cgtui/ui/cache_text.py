@@ -36,14 +36,13 @@ def finding_lines(item: Miss | Refusal) -> Iterator[Text]:
     yield _fact("caused by", _party(item.finding))
     if isinstance(item, Miss):
         earlier = "" if item.idle is None else f", last used {duration(item.idle)} before"
+        written = f"{item.tokens:,} tokens written anew, {item.read:,} still read"
         yield _fact("cached by", plain(f"turn {item.source + 1}{earlier}"))
-        yield _fact("still read", plain(counted(item.read, "token")))
-        yield _fact("extra cost", plain(f"{dollars(item.cost)}, to write {item.tokens:,} tokens anew"))
+        yield _fact("extra cost", plain(f"{dollars(item.cost)}: {written}"))
     else:
         yield _fact("error", plain(item.error))
         yield plain(_REFUSAL_MEANS, "muted")
     if item.finding.diff:
-        yield Text()
         yield from (plain(line, _SIGNS.get(line[:1], "muted")) for line in item.finding.diff)
 
 
@@ -94,14 +93,14 @@ def _confusion(calibration: Calibration) -> Table:
 def _margins(calibration: Calibration, present: float) -> Table:
     table = Table("Margin past the TTL", ["Margin", "Errors", "Their cost", "<Cold, up to the next margin"])
     supported = calibration.supported_margin(present)
-    for margin, gaps in calibration.bands().items() if calibration.gaps else ():
+    for margin, gaps in calibration.bands().items() if calibration.close_calls else ():
         errors = calibration.errors_at(margin)
         seen = f"{sum(gap.cold for gap in gaps)} of {len(gaps)}" if gaps else plain("–", "faint")
         table.add(f"{'▸ ' * (margin == supported)}{margin} s", errors.turns, dollars(errors.cost), seen)
     if supported is None:
         table.note = (
             f"The margin is {present:g} s. Judging it takes {FEWEST_CLOSE_CALLS} turns that came within "
-            f"{duration(MARGINS[-1])} after their TTL, and there are {calibration.close_calls}."
+            f"{duration(MARGINS[-1])} after their TTL; so far, {calibration.close_calls}."
         )
     else:
         table.note = (

@@ -1,6 +1,7 @@
 """Every miss with its cause and diff, beside the cold predictor's record."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -15,6 +16,8 @@ from cgtui.ui.screens.page import Page
 from cgtui.ui.text import counted, dollars, plain, share
 from cgtui.ui.widgets.lines import LineList, Readout, TextView
 
+_SECONDS_BETWEEN_UPDATES = 2
+
 
 class CacheScreen(Page[int]):
     """It is dismissed with the position of the turn that the user chose."""
@@ -23,13 +26,10 @@ class CacheScreen(Page[int]):
 
     def __init__(self, session: Session, ledger: Ledger, selected: int, margin: float) -> None:
         super().__init__()
-        self._spend, self._margin = ledger.totals.spend, margin
-        self._review = CacheReview.of(session, ledger, margin)
-        items: list[Miss | Refusal] = [*self._review.misses, *self._review.refusals]
-        self._items = sorted(items, key=lambda item: item.position or 0)
-        self._nearest = sum((item.position or 0) < selected for item in self._items)
-        self._table = findings_table(self._items)
-        self._lines: dict[int, list[Text]] = {}  # of the table, by width
+        self._session, self._ledger, self._selected, self._margin = session, ledger, selected, margin
+        self._reviewed: int | None = None  # how many entries
+        self._review = CacheReview()
+        self._items: list[Miss | Refusal] = []
 
     def compose_body(self) -> ComposeResult:
         with Container(id="body"):
@@ -42,18 +42,34 @@ class CacheScreen(Page[int]):
             yield TextView(id="tables", classes="pane")
 
     def on_mount(self) -> None:
+        why = self.query_one("#why")
+        why.border_title, why.border_subtitle = "Why", f"{self.shell.key_for('list.choose')} goes to the turn"
+        self.query_one("#tables").border_title = "Predictor and totals"
+        self._catch_up()
+        rows = self.query_one(LineList)
+        rows.place(sum((item.position or 0) < self._selected for item in self._items))
+        self._explain(rows.cursor)
+        self.set_interval(_SECONDS_BETWEEN_UPDATES, self._catch_up)
+
+    def _catch_up(self) -> None:
+        if self._reviewed == len(self._ledger.entries):
+            return
+        self._reviewed = len(self._ledger.entries)
+        self._review = CacheReview.of(self._session, self._ledger, self._margin)
+        items: list[Miss | Refusal] = [*self._review.misses, *self._review.refusals]
+        self._items = sorted(items, key=lambda item: item.position or 0)
         self.set_heading("Cache", figures=self._figures())
-        self.set_class(not self._items, "-no-misses")
-        rows, tables = self.query_one(LineList), self.query_one("#tables", TextView)
+        self.set_class(not items, "-no-misses")
+        self._list()
+        self.query_one("#tables", TextView).show(self._table_lines, stay=True)
+
+    def _list(self) -> None:
+        rows, lines = self.query_one(LineList), cache(findings_table(self._items).lines)
         empty = "None. Every turn that could read the cache did."
-        rows.show(len(self._items), lambda index, width: self._line(index + 1, width), empty=empty)
+        rows.show(len(self._items), lambda index, width: lines(width)[index + 1], empty=empty)
         rows.styles.height = min(max(len(self._items), 1), self.app.size.height // 4)
-        self.query_one("#columns", Readout).show(lambda width: [Text(" ") + self._line(0, width - 2)])
-        tables.border_title = "Predictor and totals"
-        tables.show(self._table_lines)
-        if self._items:
-            rows.place(self._nearest)
-            self._explain(rows.cursor)
+        self.query_one("#columns", Readout).show(lambda width: [Text(" ") + lines(width - 2)[0]])
+        self._explain(rows.cursor, stay=True)
 
     def on_line_list_moved(self, event: LineList.Moved) -> None:
         self._explain(event.index)
@@ -62,22 +78,15 @@ class CacheScreen(Page[int]):
         if (position := self._items[event.index].position) is not None:
             self.dismiss(position)
 
-    def _explain(self, index: int) -> None:
-        why = self.query_one("#why", TextView)
-        why.border_title = "Why"
-        why.border_subtitle = f"{self.shell.key_for('list.choose')} goes to the turn"
-        why.show(lambda width: finding_lines(self._items[index]))
-
-    def _line(self, index: int, width: int) -> Text:
-        if width not in self._lines:
-            self._lines[width] = self._table.lines(width)
-        return self._lines[width][index]
+    def _explain(self, index: int, *, stay: bool = False) -> None:
+        if self._items:
+            self.query_one("#why", TextView).show(lambda width: finding_lines(self._items[index]), stay=stay)
 
     def _figures(self) -> Text:
         misses, refusals = self._review.misses, self._review.refusals
         figures = plain(counted(len(misses), "miss", "misses"))
         if cost := sum(miss.cost or 0 for miss in misses):
-            figures.append(f" cost {dollars(cost)}, {share(cost, self._spend)} of the bill")
+            figures.append(f" cost {dollars(cost)}, {share(cost, self._ledger.totals.spend)} of the bill")
         if refusals:
             figures.append(f"  {counted(len(refusals), 'thinking 400')}", "bad")
         return figures
@@ -87,7 +96,8 @@ class CacheScreen(Page[int]):
             if table.rows:
                 yield plain(table.title, "heading")
                 yield from table.lines(width)
-                yield from [plain(table.note, "muted")] * bool(table.note)
+                if table.note:
+                    yield plain(table.note, "muted")
                 yield Text()
         if not self._review.calibration.turns:
             yield plain("No turn has both a clock and an earlier turn to be judged against.", "muted")

@@ -1,0 +1,119 @@
+"""Plays both sides of a script: the agent that sends each request, and the model that answers it."""
+
+import asyncio
+import uuid
+from collections import defaultdict
+
+import httpx
+
+from cgtui.demo.provider import Reply, StandIn
+from cgtui.demo.script import Call, Script, Step
+from cgtui.wire.jsontext import Json, digest, dumps
+from cgtui.wire.request import Request
+from cgtui.wire.threads import MAIN
+
+_MARK = {"cache_control": {"type": "ephemeral"}}
+# For a result that the script has no program for, as when the user asks for one.
+_ANY_PROGRAM = """\
+lines = INPUT.splitlines()
+kept = []
+for number, line in enumerate(lines):
+    if number < 8 or number >= len(lines) - 8 or re.search("(?i)error|fail|warn", line):
+        kept.append(line)
+OUTPUT = "\\n".join(kept)
+"""
+
+
+class Player:
+    def __init__(self, script: Script, started: float) -> None:
+        self.provider = StandIn(self._answer)
+        self.provider.now = started
+        self.session = str(uuid.UUID(digest(script.name, str(started)), version=4))
+        self._script, self._step = script, Step()
+        self._system, self._tools = dict(script.system), script.tools
+        self._params: Json = {"model": script.model, "max_tokens": 32000, "thinking": {"type": "adaptive"}}
+        self._histories: dict[str, list[Json]] = defaultdict(list)
+        self._calls: dict[str, dict[str, Call]] = defaultdict(dict)  # that await their results, by id
+        self._said: dict[str, str] = {}
+
+    async def play(self, url: str, pause: float = 0) -> None:
+        """Send each turn to `url`, `pause` real seconds apart."""
+        async with httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as client:
+            for self._step in self._script.turns:
+                await asyncio.sleep(pause)
+                self.provider.now += self._step.wait
+                await self._take_turn(client, self._step)
+
+    async def _take_turn(self, client: httpx.AsyncClient, step: Step) -> None:
+        self._apply_changes(step)
+        history = self._histories[step.agent]
+        history.append({"role": "user", "content": self._results(step.agent) + _text(step.user)})
+        response = await self._send(client, step)
+        if response.status_code == 400:  # Claude Code's answer to a refused signature
+            for message in history:
+                message["content"] = [block for block in message["content"] if block["type"] != "thinking"]
+            response = await self._send(client, step)
+        response.raise_for_status()
+        self._said[step.agent] = step.text
+        if step.compacts:
+            history[:] = [{"role": "user", "content": _text(f"The conversation so far:\n\n{step.text}")}]
+        else:
+            history.append({"role": "assistant", "content": self._reply_in(response)})
+
+    def _apply_changes(self, step: Step) -> None:
+        self._params |= step.change
+        self._tools = [tool for tool in self._tools if tool["name"] != step.remove_tool]
+        self._system[MAIN] += step.instruct
+
+    def _results(self, agent: str) -> list[Json]:
+        results: list[Json] = []
+        for call_id, call in self._calls.pop(agent, {}).items():
+            text = self._said[call.agent] if call.agent else call.printed
+            failed = text.startswith("Exit code")
+            results.append(
+                {"type": "tool_result", "tool_use_id": call_id, "content": text, "is_error": failed}
+            )
+        return results
+
+    async def _send(self, client: httpx.AsyncClient, step: Step) -> httpx.Response:
+        role = MAIN if step.agent == MAIN else "subagent"
+        messages = list(self._histories[step.agent])
+        # A compaction's own prompt is never read again, so the mark goes before it.
+        marked = -2 if step.compacts else -1
+        *blocks, last = messages[marked]["content"]
+        messages[marked] = {**messages[marked], "content": [*blocks, last | _MARK]}
+        system = [{"type": "text", "text": self._system[role], **_MARK}]
+        body = {**self._params, "messages": messages, "system": system, "tools": self._tools, "stream": True}
+        headers = {
+            "content-type": "application/json",
+            "anthropic-version": "2023-06-01",
+            "x-api-key": "simulated",
+            "x-cgtui-clock": str(self.provider.now),
+            "x-claude-code-session-id": self.session,
+            "x-claude-code-request-class": "compaction" if step.compacts else role,
+        }
+        if step.agent != MAIN:
+            headers |= {"x-claude-code-agent-id": step.agent, "x-claude-code-agent-type": "explore"}
+        return await client.post("v1/messages", content=dumps(body), headers=headers)
+
+    def _reply_in(self, response: httpx.Response) -> list[Json]:
+        replies = (exchange.message for exchange in reversed(self.provider.log) if exchange.message)
+        content: list[Json] = next(reply for reply in replies if reply["id"] in response.text)["content"]
+        return content
+
+    def _answer(self, request: Request) -> Reply:
+        step = self._step
+        if not request.tools.blocks:
+            return f"```python\n{step.program or _ANY_PROGRAM}```"
+        moment = str(self.provider.now)
+        calls = {f"toolu_{digest(moment, str(at))[:20]}": call for at, call in enumerate(step.calls)}
+        self._calls[step.agent] = calls
+        return [
+            *([{"type": "thinking", "thinking": step.thinking}] if step.thinking else []),
+            *_text(step.text),
+            *({"type": "tool_use", "id": id, "name": c.tool, "input": c.input} for id, c in calls.items()),
+        ]
+
+
+def _text(text: str) -> list[Json]:
+    return [{"type": "text", "text": text}] if text else []

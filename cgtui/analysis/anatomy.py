@@ -5,14 +5,15 @@ and one pass from the leaves to the root sums, for each message, the prices of t
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from cgtui.analysis.accounts import share_out
 from cgtui.analysis.entries import Entry
 from cgtui.analysis.labels import Label
-from cgtui.analysis.prompt_cost import head_tokens, message_tokens, prompt_cost
+from cgtui.analysis.prompt_cost import heads_of, message_tokens, prompt_cost
 from cgtui.components.shell import headline
+from cgtui.engine.record import Form, Origin
 from cgtui.money.rates import Money
 from cgtui.wire.history import History
 from cgtui.wire.message import Block, Message, ToolCall
@@ -34,7 +35,7 @@ class Life:
     message: Message
     call: ToolCall | None  # that it makes or answers
     position: int  # of the first turn that held it
-    tokens: int  # as it was last forwarded
+    tokens: int  # as it was first forwarded
     turns: int = 0
     cost: Money = 0
 
@@ -66,18 +67,14 @@ class _Node:
     turns: int = 0
 
 
-def dissect(entries: Iterable[Entry]) -> Anatomy:
+def dissect(entries: Sequence[Entry]) -> Anatomy:
     anatomy, tree = Anatomy(), _Tree()
-    heads: dict[str, int] = {}  # by thread
     on_messages = 0
-    for entry in entries:
-        request, record = entry.turn.request, entry.turn.record
-        if not record.usage:
+    for entry, head in zip(entries, heads_of(entries), strict=True):
+        request, usage = entry.turn.request, entry.turn.record.usage
+        if not usage:
             continue
-        # An unrecorded head is what the messages leave over, which is surest while they are few.
-        if request.head_size.modern or entry.source is None or record.thread.id not in heads:
-            heads[record.thread.id] = head_tokens(entry, record.usage)
-        cost = prompt_cost(entry, record.usage, heads[record.thread.id])
+        cost = prompt_cost(entry, usage, head)
         anatomy.kinds.update(share_out(cost.head, _head_parts(request)))
         anatomy.kinds.update(output=entry.bill["output"], **{"web searches": entry.bill["web_search"]})
         tree.add(entry, cost.read, cost.unread)
@@ -92,24 +89,23 @@ def dissect(entries: Iterable[Entry]) -> Anatomy:
     return anatomy
 
 
-def composition(entry: Entry, usage: Usage, cuts: dict[str, int]) -> Counter[str]:
-    """One turn's billed context in tokens by kind, given what was cut from each result."""
-    request = entry.turn.request
+def composition(entry: Entry, head: int, cuts: dict[str, int]) -> Counter[str]:
+    """One turn's billed context in tokens by kind, given its head and what was cut from each result."""
+    request, usage = entry.turn.request, entry.turn.record.usage or Usage()
     sizes: Counter[str] = Counter()
     for message in request.history:
         for block in message.blocks:
             cut = cuts.get(block.result.key, 0) if block.result else 0
             sizes[kind_of(message, block)] += max(block.size.at(request.family) - cut, 0)
-    head = head_tokens(entry, usage)
     return +Counter(share_out(head, _head_parts(request)) | share_out(usage.context - head, sizes))
 
 
-def cuts_of(entry: Entry) -> Iterator[tuple[str, int]]:
-    """The results that this turn shortened, each with the tokens that it took off."""
+def cuts_of(entry: Entry) -> Iterator[tuple[Form, int]]:
+    """The forms that this turn made, each with the tokens that it takes off the client's text."""
     family = entry.turn.request.family
     for trail in entry.turn.record.decision.all_trails:
         if trail.form.spliced is not None:
-            yield trail.form.key, sum(size.at(family) for size in trail.form.removed.values())
+            yield trail.form, sum(size.at(family) for size in trail.form.removed.values())
 
 
 def kind_of(message: Message, block: Block) -> str:
@@ -129,7 +125,8 @@ def _head_parts(request: Request) -> dict[str, int]:
 class _Tree:
     def __init__(self) -> None:
         self._nodes: dict[str, _Node] = {}  # by key; a parent comes before its children
-        self._cuts: dict[tuple[str, str], int] = {}  # by result, and the history at which it was cut
+        self._cut: dict[str, int] = {}  # at first send, by result
+        self._swept: dict[tuple[str, str], int] = {}  # by result, and the history it applies from
 
     def add(self, entry: Entry, read: Money, unread: Money) -> None:
         request, source = entry.turn.request, entry.cache.source
@@ -146,8 +143,11 @@ class _Tree:
             kept.price += read / max(tokens - new, 1) - unread / new
         else:
             tip.price += (read + unread) / tokens
-        for key, cut in cuts_of(entry):
-            self._cuts[key, tip.history.key] = cut
+        for form, cut in cuts_of(entry):
+            if form.origin is Origin.SWEEP:
+                self._swept[form.key, tip.history.key] = cut
+            else:
+                self._cut[form.key] = cut
 
     def _grow(self, history: History, position: int, family: Family) -> _Node:
         unknown = []
@@ -171,14 +171,14 @@ class _Tree:
             for block in message.blocks:
                 if block.call:
                     calls[block.call.id] = block.call
-                name, tokens = block.result.key if block.result else block.digest, block.size.at(node.family)
+                name = block.result.key if block.result else block.digest
+                tokens = block.size.at(node.family) - self._cut.get(name, 0)
                 if name not in lives:
                     call = calls.get(block.result.call_id if block.result else block.identity)
                     lives[name] = Life(kind_of(message, block), block, message, call, node.position, tokens)
                 lives[name].turns += node.turns
                 lives[name].cost += round(tokens * max(node.price, 0))
-        for (name, where), cut in self._cuts.items():
+        for (name, where), cut in self._swept.items():
             if life := lives.get(name):
                 life.cost = max(life.cost - round(cut * self._nodes[where].price), 0)
-                life.tokens = max(life.tokens - cut, 0)
         return lives

@@ -1,5 +1,6 @@
 """How a prompt's bill falls on its head (tools and system) and on its messages."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cgtui.analysis.accounts import PROMPT_TIERS
@@ -24,12 +25,19 @@ def message_tokens(entry: Entry) -> int:
     return max(request.history.size.at(request.family) - entry.turn.record.decision.removed_tokens, 1)
 
 
-def head_tokens(entry: Entry, usage: Usage) -> int:
-    """Its part of the billed prompt: in proportion, or if it was not recorded, what is left over."""
-    request = entry.turn.request
-    if head := request.head_size.at(request.family):
-        return usage.context * head // (head + message_tokens(entry))
-    return max(usage.context - message_tokens(entry), 0)
+def heads_of(entries: Iterable[Entry]) -> Iterator[int]:
+    """For each entry, the tokens of its billed prompt that were tools and system."""
+    left_over: dict[str, int] = {}  # by thread
+    for entry in entries:
+        request, record = entry.turn.request, entry.turn.record
+        billed = record.usage.context if record.usage else 0
+        if head := request.head_size.at(request.family):
+            yield billed * head // (head + message_tokens(entry))
+            continue
+        # An unrecorded head is what the messages leave over, which is surest while they are few.
+        if billed and (entry.source is None or record.thread.id not in left_over):
+            left_over[record.thread.id] = max(billed - message_tokens(entry), 0)
+        yield min(billed, left_over.get(record.thread.id, 0))
 
 
 def prompt_cost(entry: Entry, usage: Usage, head: int) -> PromptCost:

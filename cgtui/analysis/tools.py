@@ -1,13 +1,13 @@
 """The tools that were declared: what they cost to carry, and whether they were called."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
 from cgtui.analysis.accounts import share_out
 from cgtui.analysis.entries import Entry
-from cgtui.analysis.prompt_cost import head_tokens, prompt_cost
+from cgtui.analysis.prompt_cost import heads_of, prompt_cost
 from cgtui.engine.session import Turn
 from cgtui.money.rates import Money
 from cgtui.wire.message import Message, ToolCall
@@ -59,15 +59,15 @@ def server_of(tool: str) -> str:
     return tool.split("__")[1] if tool.startswith("mcp__") else ""
 
 
-def take_inventory(entries: Iterable[Entry]) -> ToolInventory:
+def take_inventory(entries: Sequence[Entry]) -> ToolInventory:
     inventory = ToolInventory()
     calls: dict[str, str] = {}
     declared: dict[tuple[str, Family], tuple[Message, list[Money]]] = {}
-    for entry in entries:
+    for entry, head in zip(entries, heads_of(entries), strict=True):
         request, usage = entry.turn.request, entry.turn.record.usage
         calls |= {call.id: call.name for call in _recent_calls(entry.turn)}
         if usage and request.tools.blocks:
-            tokens = head_tokens(entry, usage) * request.tools.size.modern // max(request.head_size.modern, 1)
+            tokens = head * request.tools.size.modern // max(request.head_size.modern, 1)
             costs = declared.setdefault((request.tools.id, request.family), (request.tools, []))[1]
             costs.append(prompt_cost(entry, usage, tokens).head)
     for (_, family), (tools, costs) in declared.items():

@@ -26,11 +26,11 @@ def overview(summary: Summary) -> Table:
     priced = bool(totals.spend or not totals.unpriced)
     requests = f"{counted(totals.requests, 'request')} in {counted(summary.sessions, 'session')}"
     table.add("spent", dollars(totals.spend if priced else None), plain(requests, "muted"))
-    table.add("saved", dollars(overall.saved), plain("at the tier each token would have paid", "muted"))
+    table.add("saved", dollars(overall.saved), plain("at the billed tier", "muted"))
     table.add(
         "llm cost", dollars(overall.llm), plain(f"{counted(overall.calls, 'call')}, in real dollars", "muted")
     )
-    table.add("overhead", dollars(overall.overhead), plain("pings, read-backs and sweeps' rewrites", "muted"))
+    table.add("overhead", dollars(overall.overhead), plain("pings, read-backs, rewrites", "muted"))
     table.add("net", net(overall.net), plain(f"{share(totals.net_share, 1)} of the untouched bill", "muted"))
     if totals.equivalent_spend:
         table.add("  API-equivalent", net(totals.equivalent_net), plain("on a subscription", "muted"))
@@ -175,7 +175,5 @@ def frozen_shares(summary: Summary) -> Table:
     counts = summary.frozen_shares
     for start, end in zip(FROZEN_BANDS, (*FROZEN_BANDS[1:], 100), strict=True) if counts else ():
         count = counts[start]
-        table.add(
-            f"{start}–{end}%", count, share(count, counts.total()), bar(count, max(counts.values()), 24)
-        )
+        table.add(f"{start}–{end}%", count, share(count, counts.total()), bar(count, max(counts.values())))
     return table

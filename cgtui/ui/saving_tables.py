@@ -82,13 +82,11 @@ def gates(summary: Summary) -> Table:
 
 def sweeps(summary: Summary) -> Table:
     note = "A sweep's cost is its rewrite of a warm cache and its model calls."
-    table = Table("Sweeps", ["Turn", "<Trigger", "Tokens", "Cost", "Saved", "Turns", "<Paid"], note)
+    table = Table("Sweeps", ["Turn", "<Trigger", "<Paid", "Cost", "Saved", "Tokens", "Turns"], note)
     for sweep in summary.sweeps:
         paid = (
-            plain("not yet", "bad")
-            if sweep.paid_at is None
-            else plain(f"at turn {sweep.paid_at + 1}", "good")
+            plain("not yet", "bad") if sweep.paid_at is None else plain(f"turn {sweep.paid_at + 1}", "good")
         )
-        figures = (tokens(sweep.tokens), dollars(sweep.cost), dollars(sweep.saved), sweep.turns)
-        table.add(sweep.position + 1, sweep.trigger, *figures, paid, turn=sweep.position)
+        figures = (dollars(sweep.cost), dollars(sweep.saved), tokens(sweep.tokens), sweep.turns)
+        table.add(sweep.position + 1, sweep.trigger, paid, *figures, turn=sweep.position)
     return table

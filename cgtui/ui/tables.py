@@ -29,7 +29,7 @@ class Table:
 
     title: str
     headings: Sequence[str]
-    note: str = ""  # what its figures mean; with no rows, why there are none
+    note: str = ""  # what its figures mean
     rows: list[Row] = field(default_factory=list)
 
     def add(self, *cells: str | int | Text, turn: int | None = None) -> None:
@@ -37,13 +37,24 @@ class Table:
 
     def lines(self, width: int) -> list[Text]:
         """The headings, then one line for each row."""
-        grid = [tuple(plain(heading.lstrip("<"), "muted") for heading in self.headings)]
-        grid += [row.cells for row in self.rows]
-        left = [heading.startswith("<") for heading in self.headings]
-        widths = _fitted(
-            [max(cell.cell_len for cell in column) for column in zip(*grid, strict=True)], left, width
-        )
-        return [_line(cells, widths, left) for cells in grid]
+        widths = self._widths(width)
+        return [_line(cells, widths, self._words) for cells in self._grid]
+
+    def hides_figures(self, width: int) -> bool:
+        return any(heading.lstrip("<") for heading in self.headings[len(self._widths(width)) :])
+
+    @property
+    def _grid(self) -> list[tuple[Text, ...]]:
+        headings = tuple(plain(heading.lstrip("<"), "muted") for heading in self.headings)
+        return [headings, *(row.cells for row in self.rows)]
+
+    @property
+    def _words(self) -> list[bool]:
+        return [heading.startswith("<") for heading in self.headings]
+
+    def _widths(self, room: int) -> list[int]:
+        natural = [max(cell.cell_len for cell in column) for column in zip(*self._grid, strict=True)]
+        return _fitted(natural, self._words, room)
 
 
 def bar(part: float, whole: float, width: int = 12) -> Text:

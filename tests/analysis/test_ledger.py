@@ -13,7 +13,7 @@ from cgtui.engine.record import Decision, Form, Result, Step, Tally, Trail
 from cgtui.money.prices import PriceBook, PriceOverride
 from cgtui.money.rates import DOLLAR, usd
 from cgtui.wire.threads import Kind, Thread
-from tests.analysis.turns import PRICES, growing, ledger_of, played, removing, talk, turn
+from tests.analysis.turns import PRICES, growing, ledger_of, played, prose, removing, talk, turn
 from tests.support import RATES, noisy_log
 
 READ, WRITE = RATES.cache_read, RATES.cache_write_5m
@@ -23,11 +23,6 @@ CALL = ModelCall("extract_llm", "key", "haiku", Prompt("", "", ""), Completion()
 
 def after_first(decision, at=10, read=23_000, written=3000, **options):
     return ledger_of(FIRST, turn(talk(2), at, read=read, written=written, decision=decision, **options))
-
-
-def prose(seed, lines=150):
-    chance = random.Random(seed)
-    return "\n".join(f"item {chance.getrandbits(48):x} has value {chance.random()}" for _ in range(lines))
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 """Turns with a bill that the test states, and conversations billed by the cache model."""
 
 import itertools
+import random
 
 from msgspec.structs import replace
 
 from cgtui.analysis.ledger import Ledger
+from cgtui.analysis.summary import summarise
 from cgtui.cache.model import PromptCache
 from cgtui.engine.engine import Engine
 from cgtui.engine.memory import InMemory
@@ -67,3 +69,17 @@ def growing(outputs, gaps=None, command="make"):
         messages = [*messages, *exchange(output, command)]
         script.append((now, messages))
     return script
+
+
+def prose(seed, lines=150):
+    """Output that no first-send component shrinks."""
+    chance = random.Random(seed)
+    return "\n".join(f"item {chance.getrandbits(48):x} has value {chance.random()}" for _ in range(lines))
+
+
+def session_of(*turns):
+    return Session("made", Source.RECORDED, turns=list(turns))
+
+
+def summary_of(session):
+    return summarise(session, Ledger(PRICES, session.turns))

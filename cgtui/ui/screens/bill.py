@@ -34,7 +34,7 @@ class BillScreen(Page[int]):
         self._summed = -1  # how many turns the tables cover
         self._contents, self._rows = LineList(id="contents", classes="pane"), LineList(id="rows")
         self._headings, self._note = Readout(id="headings"), Readout(id="note")
-        self._sheet = Vertical(self._headings, self._rows, self._note, id="sheet", classes="pane")
+        self._sheet = Vertical(self._note, self._headings, self._rows, id="sheet", classes="pane")
         self._lines: dict[int, list[Text]] = {}  # of the open table, by width
 
     def compose_body(self) -> ComposeResult:
@@ -66,9 +66,17 @@ class BillScreen(Page[int]):
         table, self._lines = self._tables[self._contents.cursor], {}
         self._sheet.border_title = table.title
         self._rows.show(len(table.rows), self._draw_row, empty="Nothing in this session.")
-        # A row has a cursor before it and a scroll bar after it.
-        self._headings.show(lambda width: self._laid_out(width - 1)[: bool(table.rows)])
+        self._headings.show(self._draw_headings)
         self._note.show(lambda width: wrap(plain(table.note, "muted"), width))
+        self._note.display = bool(table.note)
+        self._headings.display = bool(table.rows and "".join(table.headings).strip("<"))
+
+    def _draw_headings(self, width: int) -> list[Text]:
+        width -= 1  # the rows have a scroll bar
+        hidden = self._tables[self._contents.cursor].hides_figures(width)
+        hint = f"{self.shell.key_for('list.choose')}, {self.shell.key_for('page.zoom')}: more columns"
+        self._sheet.border_subtitle = plain(hint if hidden and not self.maximized else "")
+        return self._laid_out(width)[:1]
 
     def _laid_out(self, width: int) -> list[Text]:
         if width not in self._lines:

@@ -74,6 +74,7 @@ class PicturesScreen(Page[int]):
             return
         self._about.show(self._describe)
         self._context_chart.border_title = Text.assemble("Context  ", self._timeline.tier_figures())
+        self._savings_chart.display = bool(self._timeline.saved[-1] or self._timeline.costs[-1])
         self._savings_chart.border_title = Text.assemble("So far  ", self._timeline.saving_figures())
         self._contents_chart.border_title = "What this turn's context is made of, estimated"
         for chart in self.query(Chart):

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from cgtui.analysis.anatomy import composition, cuts_of
 from cgtui.analysis.entries import Entry
+from cgtui.analysis.prompt_cost import heads_of
 from cgtui.engine.session import Event
 from cgtui.ui.tables import bar
 from cgtui.ui.text import dollars, fit, plain, share, tokens
@@ -23,7 +24,7 @@ MARKS = {
     "flip": Ink("F", "warn"),
     "ping": Ink("·", "muted"),
 }
-_COST = Ink("━", "bad")
+_COST = Ink("▒", "bad")
 _LEGEND_WIDTH = 37
 
 
@@ -40,7 +41,8 @@ class Timeline:
         if self.what_if:
             self.saved = list(accumulate(entry.would_save for entry in entries))
         self.costs = list(accumulate(entry.llm + entry.overhead for entry in entries))
-        self._cuts = [(at, *cut) for at, entry in enumerate(entries) for cut in cuts_of(entry)]
+        self._heads = list(heads_of(entries))
+        self._cuts = [(at, form.key, cut) for at, entry in enumerate(entries) for form, cut in cuts_of(entry)]
 
     @property
     def entry(self) -> Entry:
@@ -68,19 +70,14 @@ class Timeline:
         return self.entries[at].label.is_miss, self._usage[at].context
 
     def savings(self, width: int, height: int) -> Iterator[Text]:
-        columns, top = self.columns(width), max(self.saved[-1], self.costs[-1])
-        if not top:
-            yield plain(" Nothing was saved or spent by cgtui in these turns.", "muted")
-            return
+        columns, top = self.columns(width), max(self.saved[-1], self.costs[-1], 1)
         bars = []
         for group in map(columns.turns_of, range(columns.bars)):
             at = self.cursor if self.cursor in group else group[-1]
-            cells = (
-                level(self.saved[at], top, height, "whatif" if self.what_if else "good") + [BLANK] * height
-            )
-            if self.costs[at]:
-                cells[min(height * self.costs[at] // top, height - 1)] = _COST
-            bars.append(cells)
+            saved = level(self.saved[at], top, height, "whatif" if self.what_if else "good")
+            cost = [_COST] * round(height * self.costs[at] / top)
+            behind, front = (saved, cost) if self.saved[at] >= self.costs[at] else (cost or [_COST], saved)
+            bars.append(front + behind[len(front) :])
         cursor = columns.bar_of(self.cursor)
         yield from plot(bars, height, lambda part: dollars(round(part * top)), cursor, columns.bar_width)
 
@@ -89,7 +86,7 @@ class Timeline:
         for at, key, cut in self._cuts:
             if at <= self.cursor:
                 cuts[key] = cuts.get(key, 0) + cut
-        kinds = composition(self.entry, self._usage[self.cursor], cuts)
+        kinds = composition(self.entry, self._heads[self.cursor], cuts)
         if not kinds:
             yield plain(" This turn has no bill.", "muted")
         across = min(max(width // _LEGEND_WIDTH, 1), -(-len(kinds) // height) or 1)

@@ -57,13 +57,11 @@ def sparkline(values: Sequence[int], width: int) -> Text:
 
 
 def stacked(parts: Sequence[tuple[int, Ink]], top: int, height: int) -> Column:
-    """Parts on top of each other. A stack of anything at all is at least one cell high."""
-    cells: list[Ink] = []
-    total = 0
-    for amount, ink in parts:
-        total += amount
-        cells += [ink] * (round(height * total / top) - len(cells))
-    return cells or [max(parts)[1]] * bool(total)
+    """Parts on top of each other. The largest takes up the rounding, so a sliver never fills a cell."""
+    total = sum(amount for amount, _ in parts)
+    cells = [round(height * amount / top) for amount, _ in parts]
+    cells[parts.index(max(parts))] += max(round(height * total / top), bool(total)) - sum(cells)
+    return [ink for count, (_, ink) in zip(cells, parts, strict=True) for _ in range(count)]
 
 
 def level(value: int, top: int, height: int, style: str) -> list[Ink]:

@@ -1,0 +1,102 @@
+from dataclasses import replace
+
+import pytest
+from msgspec import structs
+from textual.screen import Screen
+
+from cgtui.analysis.ledger import Ledger
+from cgtui.components.extract import Extract
+from cgtui.engine.policy import Policy
+from cgtui.engine.session import Event
+from cgtui.ui.app import Shell
+from cgtui.ui.screens.bill import BillScreen
+from cgtui.ui.screens.pictures import PicturesScreen
+from cgtui.ui.tables import Table
+from cgtui.ui.widgets.charts import Columns, Ink, sparkline, stacked
+from tests.analysis.turns import PRICES, growing, played, prose, session_of, talk, turn
+from tests.support import noisy_log
+from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, until
+
+
+@pytest.fixture
+async def session():
+    script = growing([noisy_log(), "ok", prose(1), "ok", "ok", "ok"], {5: 900}, command=f"run {HOSTILE}")
+    return await played(Policy((Extract(),)), script)
+
+
+def opened(app, kind, session):
+    """Push a screen, and return the list that gets what it is dismissed with."""
+    chosen = []
+    app.push_screen(kind(session, Ledger(PRICES, session.turns), 0), chosen.append)
+    return chosen
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+async def test_the_bill_leads_from_the_dearest_block_to_its_turn(session, size):
+    app = Shell(Screen())
+    async with running(app, size) as pilot:
+        chosen = opened(app, BillScreen, session)
+        await until(pilot, "7 requests in 1 session")
+        await pilot.press(*"]" * 9)
+        await until(pilot, "gross, at the fresh rate")
+        await pilot.press(*"kkkk")
+        await until(pilot, "call Bash run [/")
+        assert "\x1b" not in screen_text(app)
+        await pilot.press("enter")
+        await until(pilot, lambda: app.focused.id == "rows")
+        await pilot.press("enter")
+        await until(pilot, lambda: chosen == [3])
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+async def test_the_cursor_of_the_charts_is_the_selected_turn(session, size):
+    session.events.append(Event(at=1015, kind="flip", text="extract off"))
+    record = structs.replace(session.turns[4].record, utilisation={"5h": 0.42, "7d": 0.07})
+    session.turns[4] = replace(session.turns[4], record=record)
+    app = Shell(Screen())
+    async with running(app, size) as pilot:
+        chosen = opened(app, PicturesScreen, session)
+        await until(pilot, "Turn 1 ")
+        await pilot.press("n")
+        await until(pilot, "· flip")
+        assert "Turn 3 " in screen_text(app)
+        await pilot.press("n")
+        await until(pilot, "ttl_expiry")
+        assert all(text in screen_text(app) for text in ("read 0", "42% used", "tool results", "saved $"))
+        await pilot.press("h", "escape")
+        await until(pilot, lambda: chosen == [4])
+
+
+@pytest.mark.parametrize(
+    ("kind", "empty", "later"),
+    [(BillScreen, "0 requests", "1 request "), (PicturesScreen, "No turns yet", "Turn 1 ")],
+)
+async def test_an_empty_session_says_so_and_fills_in_as_turns_arrive(kind, empty, later):
+    ledger = Ledger(PRICES)
+    async with running(Shell(kind(session_of(), ledger)), SMALL) as pilot:
+        await until(pilot, empty)
+        await pilot.press("l", "t", "n", "enter")
+        ledger.add(turn(talk(0), status=500, usage=None))
+        await until(pilot, later)
+
+
+@pytest.mark.parametrize(("count", "width"), [(1, 70), (69, 70), (71, 70), (5000, 152)])
+def test_every_turn_falls_in_exactly_one_bar(count, width):
+    columns = Columns(count, width)
+    assert [(bar, at) for bar in range(columns.bars) for at in columns.turns_of(bar)] == [
+        (columns.bar_of(at), at) for at in range(count)
+    ]
+    assert columns.bars * columns.bar_width <= width
+
+
+def test_a_sliver_never_fills_a_cell_and_a_loss_has_its_own_sign():
+    read, fresh = Ink("r"), Ink("f")
+    assert stacked([(249, read), (2, fresh)], top=1000, height=10) == [read] * 3
+    assert sparkline([-5, 0, 50, 100], 10).plain == "−▁▄█"
+
+
+def test_a_narrow_table_squeezes_words_before_it_drops_figures():
+    table = Table("", ["<Name", "Count", "Cost"])
+    table.add("a name that is much too long", 1200, "$3.00")
+    assert table.lines(30)[1].plain == "a name that is …  1,200  $3.00"
+    assert (table.hides_figures(30), table.hides_figures(22)) == (False, True)

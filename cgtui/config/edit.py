@@ -1,0 +1,99 @@
+"""Changes settings in a config file, and keeps its comments and layout."""
+
+import io
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from cgtui.config.load import config_from, parse, read_text, round_trip
+from cgtui.config.settings import VERSION, Config
+from cgtui.errors import UserError
+
+REMOVE = object()  # as a value: take the setting out, so that the preset decides
+
+
+def save_settings(file: Path, changes: Mapping[tuple[str, ...], Any]) -> Config:
+    """Write nothing unless the result is a valid config, which is returned."""
+    text = read_text(file) if file.exists() else ""
+    document = parse(text, file)
+    # The parser keeps comments only beside settings.
+    preamble = "" if document else "".join(f"{line}\n" for line in text.splitlines() if line.startswith("#"))
+    if not document:
+        document = CommentedMap(version=VERSION)
+    for location, value in changes.items():
+        _put(document, location, value)
+    config = config_from(document)
+    saved = io.StringIO()
+    round_trip().dump(document, saved)
+    _replace(file.resolve(), preamble + saved.getvalue())
+    return config
+
+
+def save_flip(file: Path, name: str, on: bool) -> Config:
+    config = config_from(parse(read_text(file) if file.exists() else "", file), file=file)
+    return save_settings(file, {("pipeline",): config.with_flip(name, on).pipeline})
+
+
+def save_preset(file: Path, name: str) -> Config:
+    """A pipeline of the file's own would hide the preset's, so it goes."""
+    return save_settings(file, {("preset",): name, ("pipeline",): REMOVE})
+
+
+def _put(section: CommentedMap, location: tuple[str, ...], value: Any) -> None:
+    key, *deeper = location
+    if deeper:
+        if not isinstance(section.get(key), CommentedMap):
+            if value is REMOVE:
+                return
+            section[key] = CommentedMap()
+        _put(section[key], tuple(deeper), value)
+    elif value is REMOVE:
+        _remove(section, key)
+    elif isinstance(value, list | tuple):
+        section[key] = _sequence(section.get(key), list(value))
+    else:
+        section[key] = value
+
+
+def _remove(section: CommentedMap, key: str) -> None:
+    if key not in section:
+        return
+    # The comments below a setting are attached to it, though they are about the next one.
+    position, attached = list(section).index(key), section.ca.items.pop(key, None)
+    del section[key]
+    below = attached[2].value.splitlines()[1:] if attached and attached[2] else []
+    if position < len(section) and any(below):
+        about = "\n".join(line.strip().removeprefix("#").removeprefix(" ") for line in below)
+        section.yaml_set_comment_before_after_key(list(section)[position], about, indent=section.lc.col or 0)
+
+
+def _sequence(old: Any, items: list[Any]) -> CommentedSeq:
+    """A list that is already there is edited in place, so that its items keep their comments."""
+    if not isinstance(old, CommentedSeq):
+        old = CommentedSeq()
+        old.fa.set_flow_style()
+    for position, item in enumerate(items):
+        while position < len(old) and old[position] not in items[position:]:
+            del old[position]
+        if position == len(old) or old[position] != item:
+            old.insert(position, item)
+    del old[len(items) :]
+    return old
+
+
+def _replace(file: Path, text: str) -> None:
+    """The proxy watches the file, so it must never be seen half written."""
+    try:
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+            draft = Path(folder, "draft")
+            draft.write_text(text, encoding="utf-8")
+            if file.exists():
+                shutil.copymode(file, draft)
+            draft.replace(file)
+    except OSError as error:
+        raise UserError(f"cannot save {file}: {error.strerror}") from None

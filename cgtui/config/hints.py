@@ -1,0 +1,11 @@
+"""What to say of a name that does not exist."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    names = list(known)
+    close = get_close_matches(str(name).lower(), names, n=1)
+    hint = f"did you mean `{close[0]}`?" if close else f"expected one of {', '.join(names)}"
+    return f"unknown {kind} `{name}`; {hint}"

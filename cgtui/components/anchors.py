@@ -12,7 +12,7 @@ _HUNK = re.compile(r"\n@@+ -\d+[ ,]")
 _GUTTER = re.compile(r"(?: *\d+[\t→].*\n){3}")
 
 _VIEWERS = {"awk", "bat", "cat", "cut", "head", "less", "more", "nl", "sed", "tac", "tail"}
-_SEARCHERS = {"grep", "egrep", "rg", "ag"}
+SEARCHERS = {"grep", "egrep", "rg", "ag"}
 _CONTEXT_OPTION = re.compile(r"-[a-zA-Z]*[ABC]\d*$|--(?:after-|before-)?context")
 _NO_PATCH = re.compile(r"--(?:stat|shortstat|numstat|name-only|name-status|no-patch|quiet)")
 
@@ -24,17 +24,17 @@ def anchor_in(call: ToolCall, text: str) -> str:
     if call.name == "Grep" and any(call.input.get(option) for option in ("-A", "-B", "-C", "context")):
         return "read by Grep"
     for run in invocations(call.command):
-        if not run.redirected and _shows_a_file(run):
+        if not run.redirected and shows_a_file(run):
             return f"read by git {run.args[0]}" if run.name == "git" else f"read by {run.name}"
     if _HUNK.search(text):
         return "holds a diff"
     return "numbered lines of a file" if _GUTTER.match(text) else ""
 
 
-def _shows_a_file(run: Invocation) -> bool:
+def shows_a_file(run: Invocation) -> bool:
     if run.name in _VIEWERS:
         return not run.piped and not (run.name == "sed" and any(arg.startswith("-i") for arg in run.args))
-    if run.name in _SEARCHERS:
+    if run.name in SEARCHERS:
         return not run.piped and any(_CONTEXT_OPTION.match(arg) or arg in ("", "^") for arg in run.args)
     if run.name == "git" and run.args[:1] in (("diff",), ("show",), ("blame",), ("cat-file",)):
         return not any(map(_NO_PATCH.match, run.args))

@@ -1,7 +1,77 @@
-from cgtui.components.anchors import SparesAnchors
-from cgtui.components.filter_spec import Filter
+"""Drops the lines that a command filter knows to be noise."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from cgtui.components.anchors import SEARCHERS, SparesAnchors
+from cgtui.components.contract import Candidate, Gate, Offer, Verdict, floor
+from cgtui.components.filter_spec import Filter, bundled_filters
+from cgtui.components.lines import as_displayed
+from cgtui.components.shell import Invocation, headline, invocations
+from cgtui.components.signals import LITTLE_TO_GAIN, trim
+from cgtui.wire.jsontext import utf8
+
+NOT_A_COMMAND = Gate("not_a_command", "The result is not the output of a shell command.")
+NO_FILTER_MATCH = Gate("no_filter_match", "No filter knows the command or the shape of its output.")
+LINES_ASKED_FOR = Gate("lines_asked_for", "The agent picked these lines with grep, so none is noise.")
+NO_KNOWN_NOISE = Gate("no_known_noise", "A filter matched, and knows none of the lines to be noise.")
+
+_SHELL_TOOLS = ("Bash", "BashOutput", "TaskOutput")
 
 
 class CmdFilter(SparesAnchors):
+    """Drops known noise, such as passing tests and download progress, from a command's output.
+
+    Filters are chosen by the command or by the shape of the output. A line that no filter knows stays.
+    """
+
     name = "cmdfilter"
+    gates = (NOT_A_COMMAND, NO_FILTER_MATCH, LINES_ASKED_FOR, NO_KNOWN_NOISE, LITTLE_TO_GAIN)
+    lossy = True
+    needs_lines = True
+
+    min_tokens: int = floor(150)
     filters: tuple[Filter, ...] = ()
+    """Your own filters, read from the `filters` folder. One with a bundled filter's name replaces it."""
+    disable: tuple[str, ...] = ()
+    """Names of filters not to use."""
+
+    def judge(self, candidate: Candidate, offer: Offer) -> Verdict:
+        call = candidate.call
+        if not call.command and call.name not in _SHELL_TOOLS:
+            return NOT_A_COMMAND()
+        if declined := self.spared(candidate):
+            return declined
+        offered, runs = candidate.lines or (), invocations(call.command)
+        lines = [utf8(as_displayed(line.text).rstrip()) for line in offered]
+        chosen = self._chosen(lines, runs)
+        if not chosen:
+            return NO_FILTER_MATCH(headline(call.command))
+        if any(map(_picks_lines, runs)):
+            return LINES_ASKED_FOR()
+        for outer in [one for one in chosen if one.prefix]:
+            lines = [outer.unprefixed(line) for line in lines]
+            chosen += [one for one in self._chosen(lines, ()) if one not in chosen]
+        noise: set[int] = set()
+        guarded: set[int] = set()
+        for one in chosen:
+            noise |= one.noise(lines)
+            guarded |= one.guarded(lines)
+        names = ", ".join(one.name for one in chosen)
+        if not (noise := noise - guarded):
+            return NO_KNOWN_NOISE(names)
+        kept = [line for at, line in enumerate(offered) if at not in noise]
+        return trim(kept, offered, f"filter {names}: {len(noise):,} lines of noise")
+
+    def _chosen(self, lines: list[bytes], runs: Sequence[Invocation]) -> list[Filter]:
+        by_name = {one.name: one for one in (*bundled_filters(), *self.filters)}
+        output, commands = b"\n".join(lines), utf8("\n".join(str(run).partition("\n")[0] for run in runs))
+        return [
+            one for one in by_name.values() if one.name not in self.disable and one.fits(commands, output)
+        ]
+
+
+def _picks_lines(run: Invocation) -> bool:
+    options = takewhile(lambda arg: arg.startswith("-"), run.args)
+    inverts = any(arg == "--invert-match" or ("v" in arg and arg[1] != "-") for arg in options)
+    return run.name in SEARCHERS and not inverts

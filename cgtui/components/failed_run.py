@@ -1,14 +1,50 @@
-from cgtui.components.contract import Component
+"""Shortens a failure that a later run has superseded."""
+
+import re
+
+from cgtui.components.anchors import anchor_in
+from cgtui.components.contract import Candidate, Gate, Offer, Replace, Seen, Verdict, floor
+from cgtui.components.lines import close_small_gaps, numbered, with_gaps
+from cgtui.components.signals import signals
+from cgtui.components.sweep_only import SweepOnly
+
+NOT_A_FAILED_RUN = Gate("not_a_failed_run", "The result is not that of a command that failed.")
+NOT_SUPERSEDED = Gate("not_superseded", "The same command was not run again.")
+
+# A pipe into `tail` hides the exit code, but not the test runner's own word for it.
+_FAILED_TESTS = re.compile(
+    r"\n(?:FAIL(?:ED)?\s|--- FAIL|test result: FAILED|[=\sA-Za-z:]{0,80}[1-9]\d* failed)"
+)
 
 
-class FailedRun(Component):
+class FailedRun(SweepOnly):
+    """In a sweep, cuts a failed run down to its errors and summary if the same command ran again later."""
+
     name = "failed_run"
+    gates = (NOT_A_FAILED_RUN, NOT_SUPERSEDED)
     lossy = True
 
-    @property
-    def at_first_send(self) -> bool:
-        return False
+    min_tokens: int = floor(200)
 
-    @property
-    def in_sweeps(self) -> bool:
+    def judge(self, candidate: Candidate, offer: Offer) -> Verdict:
+        command = candidate.call.command.strip()
+        if not command or not _failed(candidate):
+            return NOT_A_FAILED_RUN()
+        if not any(seen.call.command.strip() == command and _ran(seen) for seen in offer.after(candidate)):
+            return NOT_SUPERSEDED()
+        lines = numbered(candidate.original)
+        shown = with_gaps(close_small_gaps(signals(lines), lines), len(lines))
+        return Replace(f"[cgtui: this command was run again later]\n{shown}", "superseded by a later run")
+
+
+def _failed(candidate: Candidate) -> bool:
+    if candidate.result.is_error:
         return True
+    return not anchor_in(candidate.call, candidate.original) and bool(
+        _FAILED_TESTS.search(candidate.original)
+    )
+
+
+def _ran(seen: Seen) -> bool:
+    """A call that was refused or interrupted is an error with no exit code."""
+    return not seen.result.is_error or seen.result.text.startswith("Exit code")

@@ -72,32 +72,37 @@ class Filter(Settings):
             raise ValueError("a filter needs `commands` or `shapes`")
         return self
 
-    def runs(self, invocation: str) -> bool:
-        return _starts(self.commands, utf8(invocation))
-
-    def recognises(self, output: bytes) -> bool:
-        return bool(self.shapes and _any_of(self.shapes, "(?m)^").search(output))
+    def fits(self, commands: bytes, output: bytes) -> bool:
+        """Whether it is chosen. `commands` has a line for each program of the command line."""
+        return _starts_a_line(self.commands, commands) or _starts_a_line(self.shapes, output)
 
     def unprefixed(self, line: bytes) -> bytes:
         found = self.prefix and _any_of(self.prefix).match(line)
         return line[found.end() :] if found else line
 
     def noise(self, lines: Sequence[bytes]) -> set[int]:
-        """The positions of the lines that this filter would drop."""
-        dropped, headings, keeping = set(), [], False
+        """The positions of the lines that it knows to be noise."""
+        drop = _any_of(self.drop)
+        dropped = {at for at, line in enumerate(lines) if drop.fullmatch(line)}
+        if self.headings:
+            heading = _any_of(self.headings)
+            for at in reversed(range(len(lines))):
+                if at + 1 in dropped and heading.fullmatch(lines[at]):
+                    dropped.add(at)
+        return dropped
+
+    def guarded(self, lines: Sequence[bytes]) -> set[int]:
+        """The positions of the lines that no filter may drop, whatever they look like."""
+        found, keeping = set(), False
         for at, line in enumerate(lines):
             keeping = not _starts(self.keep_until, line) if keeping else _starts(self.keep_from, line)
             if keeping:
-                continue
-            if _any_of(self.drop).fullmatch(line):
-                dropped.add(at)
-            elif self.headings and _any_of(self.headings).fullmatch(line):
-                headings.append(at)
-        return dropped | {at for at in headings if at + 1 in dropped} | _followed(headings)
+                found.add(at)
+        return found
 
 
-def _followed(positions: list[int]) -> set[int]:
-    return set(positions) & {at - 1 for at in positions}
+def _starts_a_line(patterns: tuple[str, ...], text: bytes) -> bool:
+    return bool(patterns and _any_of(patterns, "(?m)^").search(text))
 
 
 def _starts(patterns: tuple[str, ...], line: bytes) -> bool:

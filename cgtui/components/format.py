@@ -1,5 +1,41 @@
-from cgtui.components.contract import Component
+"""Minifies JSON."""
+
+import re
+
+from cgtui.components.anchors import SparesAnchors
+from cgtui.components.contract import Candidate, Declined, Gate, Offer, Recode, Verdict
+from cgtui.components.json_values import NOT_JSON, TOO_LARGE, compact, documents, opened
+
+ALREADY_COMPACT = Gate("already_compact", "The JSON has no whitespace to remove.")
+
+_STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.)*+")|\s+')
 
 
-class Format(Component):
+class Format(SparesAnchors):
+    """Removes the whitespace from JSON.
+
+    JSON inside the `stdout` string of an envelope is shown as JSON, without its escapes. Numbers
+    stay as they were written.
+    """
+
     name = "format"
+    gates = (NOT_JSON, TOO_LARGE, ALREADY_COMPACT)
+
+    def judge(self, candidate: Candidate, offer: Offer) -> Verdict:
+        found = documents(candidate.text)
+        if isinstance(found, Declined):
+            return found
+        if declined := self.spared(candidate):
+            return declined
+        lines = []
+        for value, source in found:
+            inside = opened(value)
+            lines.append(_STRING_OR_SPACE.sub(r"\1", source) if inside is value else compact(inside))
+        text = "\n".join(lines)
+        return Recode(text, "JSON minified") if len(text) < len(candidate.text) else ALREADY_COMPACT()
+
+    def restores(self, form: str, source: str) -> bool:
+        ours, theirs = documents(form), documents(source)
+        if isinstance(ours, Declined) or isinstance(theirs, Declined):
+            return False
+        return [value for value, _ in ours] == [opened(value) for value, _ in theirs]

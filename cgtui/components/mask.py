@@ -1,15 +1,42 @@
-from cgtui.components.contract import Component
+"""Masks old results in a sweep."""
+
+from itertools import islice
+
+from pydantic import Field
+
+from cgtui.components.contract import Candidate, Gate, Offer, Replace, Verdict, floor
+from cgtui.components.lines import numbered, with_gaps
+from cgtui.components.sweep_only import SweepOnly
+
+AMONG_NEWEST = Gate("among_newest", "The result is one of the newest `keep_last`.")
+HOLDS_INSTRUCTIONS = Gate("holds_instructions", "The result is one of `keep_tools`, which steer the agent.")
 
 
-class Mask(Component):
+class Mask(SweepOnly):
+    """In a sweep, cuts old results, file contents too, down to their first lines. The newest stay."""
+
     name = "mask"
+    gates = (AMONG_NEWEST, HOLDS_INSTRUCTIONS)
     lossy = True
-    keep_last: int = 10
+
+    min_tokens: int = floor(200)
+    keep_last: int = Field(10, ge=0)
+    """How many of the newest results stay as they are."""
+    peek_chars: int = Field(120, ge=0)
+    """Keep the whole lines that fit in this many characters from the start."""
+    keep_tools: tuple[str, ...] = ("AskUserQuestion", "ExitPlanMode", "Skill")
+    """Tools whose results are never masked."""
 
     @property
-    def at_first_send(self) -> bool:
-        return False
+    def newest_kept(self) -> int:
+        return self.keep_last
 
-    @property
-    def in_sweeps(self) -> bool:
-        return True
+    def judge(self, candidate: Candidate, offer: Offer) -> Verdict:
+        if candidate.call.name in self.keep_tools:
+            return HOLDS_INSTRUCTIONS(candidate.call.name)
+        newer = len(list(islice(offer.after(candidate), self.keep_last)))
+        if newer < self.keep_last:
+            return AMONG_NEWEST(f"{newer} < {self.keep_last} newer results")
+        total = candidate.original.count("\n") + 1
+        peek = numbered(candidate.original[: self.peek_chars + 1])[:-1]
+        return Replace(with_gaps(peek, total), f"{total - len(peek):,} of {total:,} lines masked")

@@ -3,8 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from cgtui.components.contract import Line
-from cgtui.components.lines import without_escapes
+from cgtui.components.contract import Gate, Line, Trim, Verdict
+from cgtui.components.lines import close_small_gaps, with_gaps, without_escapes
+
+LITTLE_TO_GAIN = Gate("little_to_gain", "What could go is hardly longer than the note that says so.")
+
+_LEAST_GAIN = 200  # characters; the footer that names the original takes about half of that
 
 # Matched against lower-case text. A word that is part of a path or a name reports nothing.
 _FAILURE = re.compile(
@@ -24,32 +28,41 @@ _SUMMARY = re.compile(
 
 
 def reports_failure(text: str) -> bool:
-    return bool(_FAILURE.search(without_escapes(text).lower()))
+    return bool(_FAILURE.search(_plain(text)))
+
+
+def is_signal(text: str) -> bool:
+    return _always_stays(plain := _plain(text)) or bool(_WARNING.search(plain))
 
 
 def signals(lines: Iterable[Line]) -> list[Line]:
     """Those of `lines` that must stay: errors, failures, summaries, and the first of each warning."""
-    found, warned = [], set()
-    for line in lines:
-        text = without_escapes(line.text).lower().rstrip()
-        if _FAILURE.search(text) or _SUMMARY.search(text):
-            found.append(line)
-        elif text not in warned and _WARNING.search(text):
-            warned.add(text)
-            found.append(line)
-    return found
+    return with_signals((), lines)
 
 
-def with_signals(kept: Iterable[Line], offered: Sequence[Line]) -> list[Line]:
-    """`kept`, and every line of `offered` that must stay, in order."""
-    staying = {line.number: line for line in kept}
-    said = {line.text for line in staying.values()}
-    for line in signals(line for line in offered if line.number not in staying):
-        if line.text not in said or not _only_warns(line.text):
-            staying[line.number] = line
-    return [staying[number] for number in sorted(staying)]
+def with_signals(kept: Iterable[Line], offered: Iterable[Line]) -> list[Line]:
+    """`kept`, and every other line of `offered` that must stay, in order."""
+    keeping = {line.number: line for line in kept}
+    staying, said = [], set()
+    for line in offered:
+        plain = _plain(line.text)
+        if line.number in keeping or _always_stays(plain) or (plain not in said and _WARNING.search(plain)):
+            staying.append(keeping.get(line.number, line))
+            said.add(plain)
+    return staying
 
 
-def _only_warns(text: str) -> bool:
-    text = without_escapes(text).lower().rstrip()
-    return not (_FAILURE.search(text) or _SUMMARY.search(text))
+def trim(kept: Iterable[Line], offered: Sequence[Line], note: str) -> Verdict:
+    """Propose to keep `kept` and whatever else must stay, if that is worth a lossy form."""
+    lines = close_small_gaps(with_signals(kept, offered), offered)
+    total = offered[-1].number
+    gain = len(with_gaps(offered, total)) - len(with_gaps(lines, total))
+    return Trim(lines, note) if gain >= _LEAST_GAIN else LITTLE_TO_GAIN(f"{gain} < {_LEAST_GAIN} characters")
+
+
+def _plain(text: str) -> str:
+    return without_escapes(text).lower().rstrip()
+
+
+def _always_stays(plain: str) -> bool:
+    return bool(_FAILURE.search(plain) or _SUMMARY.search(plain))

@@ -1,7 +1,8 @@
 """Which files hold sessions, of what kind, and which of them belong together."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import lru_cache
 from itertools import islice
@@ -9,13 +10,16 @@ from pathlib import Path
 
 from cgtui.errors import UserError
 from cgtui.importers.jsonl import epoch, trimmed
-from cgtui.importers.rows import CHAINED, row_of
+from cgtui.importers.rows import CHAINED, Row, row_of
 from cgtui.wire.jsontext import loads
 
 EXPECTED = "a Claude Code transcript, JSON lines of {ts, request, usage}, or a file from `cgtui export`"
 
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _LINES_TO_GLANCE_AT = 200
+_PROMPT_LENGTH = 400
+_COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
+_TAGGED = re.compile(r"\A(?:\s*<([\w-]+)>.*?</\1>)+", re.DOTALL)  # what the client puts before a prompt
 _ROWS_WITHOUT_SESSION = ("summary", "file-history-snapshot")
 
 
@@ -33,6 +37,8 @@ class SessionFiles:
     format: Format
     started: float | None = None
     session: str = ""
+    project: str = ""
+    first_prompt: str = ""
 
     @property
     def members(self) -> list[Path]:
@@ -101,10 +107,25 @@ def _glance(path: Path, lines: Iterable[bytes]) -> SessionFiles | None:
         except ValueError:
             continue
         if row.session_id or row.type in _ROWS_WITHOUT_SESSION or (row.type in CHAINED and row.message):
-            found = SessionFiles(path, Format.TRANSCRIPT, epoch(row.timestamp), row.session_id or "")
-            if found.started:
+            found = found or SessionFiles(path, Format.TRANSCRIPT)
+            found = replace(
+                found,
+                started=found.started or epoch(row.timestamp),
+                session=found.session or row.session_id or "",
+                project=found.project or row.cwd or "",
+                first_prompt=_prompt_in(row) or found.first_prompt,
+            )
+            if row.type == "assistant":
                 break
     return found
+
+
+def _prompt_in(row: Row) -> str:
+    """What the user typed, if anything. The last such row before a reply is the one that it answers."""
+    if row.type != "user" or row.is_meta:
+        return ""
+    typed = " ".join(_COMMAND.findall(row.text)) or _TAGGED.sub("", row.text)
+    return typed.strip()[:_PROMPT_LENGTH]
 
 
 def _is_agent(path: Path) -> bool:

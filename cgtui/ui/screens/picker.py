@@ -1,0 +1,232 @@
+"""Pick a session from cgtui's captures and Claude Code's history, or from a folder."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.message import Message
+from textual.widgets import Input
+from textual.worker import get_current_worker
+
+from cgtui.errors import UserError
+from cgtui.importers.locate import Target, history_folder
+from cgtui.money.prices import PriceBook
+from cgtui.store.captures import Captures
+from cgtui.ui.actions import bindings
+from cgtui.ui.screens.dialogs import Confirm
+from cgtui.ui.screens.page import Page
+from cgtui.ui.screens.picker_model import (
+    ORDERS,
+    Listing,
+    arranged,
+    file_listings,
+    merged,
+    recorded_listings,
+    total,
+)
+from cgtui.ui.text import clock, counted, dollars, fit, net, one_line, plain
+from cgtui.ui.widgets.lines import LineList, Readout
+
+_FIGURES = {"turns": 7, "spend": 9, "net": 9, "misses": 8}  # widths of the columns
+_DATE = 13
+
+
+class Picker(Page[Target]):
+    BINDINGS = bindings("picker")
+    CSS_PATH = "picker.tcss"
+    AUTO_FOCUS = "LineList"
+
+    class Progressed(Message):
+        """Sessions were found, or one was totalled."""
+
+        def can_replace(self, message: Message) -> bool:
+            return isinstance(message, Picker.Progressed)
+
+    def __init__(self, folder: Path | None = None) -> None:
+        super().__init__()
+        self._folder = folder
+        self._recorded: list[Listing] = []
+        self._files: list[Listing] | None = None  # until they are found
+        self._shown: list[Listing] = []
+        self._column, self._descending = "date", True
+        self._list, self._headings, self._about = LineList(), Readout(), Readout(id="about")
+        self._search = Input(placeholder="Search by project, prompt or id", compact=True)
+
+    def compose_body(self) -> ComposeResult:
+        self._search.display = False
+        with Vertical(classes="pane") as pane:
+            pane.border_title = (
+                one_line(str(self._folder)) if self._folder else "● recorded by cgtui  ○ history"
+            )
+            yield from (self._search, self._headings, self._list)
+        yield self._about
+
+    def on_mount(self) -> None:
+        self._arrange()
+        self._gather()
+
+    @work(thread=True, group="picker")
+    def _gather(self) -> None:
+        """The list comes first, then the totals, from its top down."""
+        try:
+            self._recorded = [] if self._folder else recorded_listings(self.shell.home)
+        except UserError as error:
+            self.notify(str(error), severity="error")
+        self.post_message(self.Progressed())
+        self._files = file_listings(self._folder)
+        self.post_message(self.Progressed())
+        prices, worker = self._prices(), get_current_worker()
+        while not worker.is_cancelled and (waiting := _untotalled([*self._shown, *self._all])):
+            total(waiting[0], self.shell.home, prices)
+            self.post_message(self.Progressed())
+
+    def _prices(self) -> PriceBook:
+        from cgtui.config.load import load_config
+
+        file = self.shell.config_file
+        try:
+            return load_config(file if file.exists() else None).price_book()
+        except UserError as error:
+            self.notify(str(error), title="Using list prices", severity="warning")
+            return PriceBook({})
+
+    @property
+    def _all(self) -> list[Listing]:
+        return merged(self._recorded, self._files or [])
+
+    @property
+    def _selected(self) -> Listing | None:
+        return self._shown[self._list.cursor] if self._shown else None
+
+    def on_picker_progressed(self) -> None:
+        """The cursor stays on its session, or at the top if the user has not moved it."""
+        self._arrange(self._selected if self._list.cursor else None)
+
+    def on_input_changed(self) -> None:
+        self._arrange()
+
+    def on_input_submitted(self) -> None:
+        self._list.focus()
+
+    def on_line_list_moved(self) -> None:
+        self._describe()
+
+    def on_line_list_chosen(self, event: LineList.Chosen) -> None:
+        listing = self._shown[event.index]
+        if listing.problem:
+            self.notify(listing.problem, severity="error")
+        else:
+            self.dismiss(listing.target)
+
+    def action_search(self) -> None:
+        self._search.display = True
+        self._search.focus()
+
+    def action_back(self) -> None:
+        if self._search.display:
+            self._search.value, self._search.display = "", False
+            self._list.focus()
+        else:
+            super().action_back()
+
+    def action_sort(self) -> None:
+        columns = list(ORDERS)
+        self._column = columns[(columns.index(self._column) + 1) % len(columns)]
+        _, self._descending = ORDERS[self._column]
+        self._arrange()
+
+    def action_reverse(self) -> None:
+        self._descending = not self._descending
+        self._arrange()
+
+    @work(group="delete")
+    async def action_delete(self) -> None:
+        if (listing := self._selected) is None:
+            return
+        if not listing.recorded:
+            self.notify("cgtui deletes only what it recorded, never your own files.", severity="warning")
+            return
+        question = f"{listing.first_prompt[:200] or listing.id}\n\nClaude Code can still resume it."
+        if await self.app.push_screen_wait(Confirm("Delete this recording?", question)):
+            try:
+                with closing(Captures(self.shell.home)) as captures:
+                    captures.delete(listing.id)
+            except UserError as error:
+                self.notify(str(error), title="Not deleted", severity="error")
+                return
+            self._recorded = [each for each in self._recorded if each is not listing]
+            row = self._list.cursor
+            self._arrange()
+            self._list.step(row)
+
+    def _arrange(self, selected: Listing | None = None) -> None:
+        listings = self._all
+        self._shown = arranged(listings, self._search.value, self._column, self._descending)
+        self._list.show(len(self._shown), self._row, empty=self._why_empty())
+        if (row := self._shown.index(selected) if selected in self._shown else 0) != self._list.cursor:
+            self._list.place(row)
+        self._headings.show(lambda width: [Text.assemble(" ", _line(self._titles(), width - 2))])
+        waiting = len(_untotalled(self._shown))
+        spend = sum(listing.figures.spend or 0 for listing in self._shown if listing.figures)
+        figures = (
+            plain(f"totalling {waiting:,} more…", "muted") if waiting else plain(f"spent {dollars(spend)}")
+        )
+        count = counted(len(listings), "session")
+        self.set_heading(
+            "Sessions", f"{len(self._shown)} of {count}" if self._search.value else count, figures
+        )
+        self._describe()
+
+    def _why_empty(self) -> str:
+        if self._files is None:
+            return "Looking for sessions…"
+        if self._search.value:
+            return "No session matches."
+        return f"No sessions yet. Run `cgtui claude` or `cgtui demo`. Looked in {history_folder()}"
+
+    def _describe(self) -> None:
+        listing, lines = self._selected, [Text(), Text()]
+        if listing:
+            about = one_line(listing.problem, "bad") or one_line(listing.first_prompt)
+            lines = [about, one_line(f"{listing.id}  {listing.project}", "muted")]
+        self._about.show(lambda width: [fit(line, width) for line in lines])
+
+    def _titles(self) -> dict[str, Text]:
+        titles = {name: plain(name, "muted") for name in ORDERS}
+        return titles | {self._column: plain(self._column + ("▾" if self._descending else "▴"), "heading")}
+
+    def _row(self, at: int, width: int) -> Text:
+        listing = self._shown[at]
+        cells = {
+            "mark": plain("●", "accent") if listing.recorded else plain("○", "faint"),
+            "date": plain(clock(listing.updated, "%b %d %H:%M"), "muted"),
+            "project": one_line(listing.project_name, "accent"),
+            "first prompt": one_line(listing.first_prompt) or one_line(listing.id, "muted"),
+        }
+        if figures := listing.figures:
+            cells["turns"] = plain(f"{figures.turns:,}")
+            cells["spend"] = plain(dollars(figures.spend))
+            cells["net"] = plain("–", "faint") if figures.net is None else net(figures.net)
+            cells["misses"] = plain(str(figures.misses), "warn" if figures.misses else "faint")
+        else:
+            cells["spend"] = plain("damaged", "bad") if listing.problem else plain("…", "faint")
+        return _line(cells, width)
+
+
+def _line(cells: dict[str, Text], width: int) -> Text:
+    words = width - 2 - _DATE - sum(_FIGURES.values())
+    project = min(max(words // 3, 8), 24)
+    widths = {"mark": 1, "date": _DATE - 1, "project": project, "first prompt": words - project - 1}
+    line = Text(" ").join(fit(cells.get(name, Text()), room) for name, room in widths.items())
+    for name, room in _FIGURES.items():
+        cell = cells.get(name, Text())
+        line = Text.assemble(line, " " * (room - cell.cell_len), cell)
+    return line
+
+
+def _untotalled(listings: Iterable[Listing]) -> list[Listing]:
+    return [listing for listing in listings if not (listing.figures or listing.problem)]

@@ -1,0 +1,81 @@
+"""`cgtui reduce`: standard input through the pipeline."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from cgtui.cli.output import printable
+from cgtui.errors import UserError
+
+if TYPE_CHECKING:
+    from cgtui.engine.policy import Policy
+    from cgtui.engine.record import Trail
+
+
+@click.command("reduce")
+@click.option("--command", "subject", default="", metavar="CMD", help="The command that printed the input.")
+@click.option("--gates", is_flag=True, help="Print each component's decision to standard error.")
+@click.option("--preset", metavar="NAME", help="off, lossless, default, measured or max.")
+@click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A config file to use in place of your own.",
+)
+def command(subject: str, gates: bool, preset: str | None, config: Path | None) -> None:
+    """Shrink standard input as the proxy would, to standard output.
+
+    For example: pytest -v 2>&1 | cgtui reduce --command "pytest -v" --gates
+    """
+    from cgtui.config.load import load_config
+    from cgtui.wire.jsontext import utf8
+    from cgtui.wire.message import split_reminders
+
+    policy = load_config(config, preset).policy()
+    if sys.stdin.isatty():
+        raise UserError("reduce reads standard input: pipe a command's output into it")
+    output = sys.stdin.buffer.read()
+    text = output.decode("utf-8-sig", "replace")
+    trail = _reduce(text, subject, policy)
+    if trail and trail.form.text is not None:
+        text = trail.form.text + split_reminders(text)[1]
+        output = utf8(text)
+    click.echo(printable(text) if sys.stdout.isatty() else output, nl=False)
+    if gates:
+        click.echo(printable(_gate_trail(trail) if trail else "the input is blank"), err=True)
+
+
+def _reduce(text: str, subject: str, policy: "Policy") -> "Trail | None":
+    import asyncio
+    from dataclasses import replace
+
+    from cgtui.components.services import Services
+    from cgtui.engine.engine import Engine
+    from cgtui.engine.memory import Unavailable
+    from cgtui.engine.policy import Conditions
+    from cgtui.paths import Home
+    from cgtui.sandbox.process import StarlarkSandbox
+    from cgtui.store.forms import StoredMemory
+    from cgtui.store.library import Library
+    from cgtui.wire.message import ToolCall
+
+    home = Home.locate()
+    with StarlarkSandbox() as sandbox:
+        services = Services(
+            no_model="reduce makes no paid call", sandbox=sandbox, filters=Library(home).filters()
+        )
+        conditions = Conditions(replace(policy, observe=False), services=services)
+        call = ToolCall("stdin", "Bash", {"command": subject})
+        try:
+            return asyncio.run(Engine(StoredMemory(home)).reduce(text, call, conditions))
+        except Unavailable as error:
+            raise UserError(f"cannot keep the original in {home.originals}: {error}") from None
+
+
+def _gate_trail(trail: "Trail") -> str:
+    rows = [
+        f"{step.component:<12} {step.result:<9} {': '.join(filter(None, (step.gate, step.detail)))}"
+        for step in trail.steps
+    ]
+    return "\n".join([*rows, f"{trail.tokens:,} → {trail.tokens_after:,} tokens, estimated"])

@@ -9,7 +9,7 @@ from cgtui.analysis.ledger import Totals
 from cgtui.analysis.summary import FROZEN_BANDS, Line, Summary, Valuation, dearest_first, regions
 from cgtui.analysis.tools import server_of
 from cgtui.engine.record import Outcome
-from cgtui.money.rates import Money, usd
+from cgtui.money.rates import usd
 from cgtui.wire.jsontext import Json
 from cgtui.wire.usage import TIERS
 
@@ -34,15 +34,15 @@ def totals_json(totals: Totals) -> Json:
     }
 
 
-def summary_json(summary: Summary, rebilled: Money | None) -> Json:
+def summary_json(summary: Summary) -> Json:
     return {
         "sessions": summary.sessions,
         "simulated_sessions": summary.simulated,
         "skipped_lines": summary.skipped_lines,
         **totals_json(summary.totals),
+        "asked_by_hand_usd": usd(summary.asked),
         "models": _lines(summary.models, "requests"),
-        "valuation": _valuation(summary.removed)
-        | {"whole_bill_usd": None if rebilled is None else usd(rebilled)},
+        "valuation": _valuation(summary.removed) | {"whole_bill_usd": usd(summary.whole_bill)},
         "would_be_valuation": _valuation(summary.would_remove),
         "spend_by_content_usd": {kind: usd(cost) for kind, cost in summary.kinds.most_common()},
         "tool_results": _lines(summary.results, "results"),

@@ -83,10 +83,12 @@ class Summary:
     imported: int = 0  # sessions that never passed through cgtui
     simulated: int = 0
     skipped_lines: int = 0
+    asked: Money = 0  # for programs asked for by hand, which belong to no turn
     totals: Totals = field(default_factory=Totals)
     models: defaultdict[str, Line] = field(default_factory=_lines)
     removed: Valuation = field(default_factory=Valuation)
     would_remove: Valuation = field(default_factory=Valuation)
+    whole_bill: Money = 0  # what `removed` is worth by replay; the layer that can replay fills it in
     saved_nothing: defaultdict[str, Line] = field(default_factory=_lines)  # turns, by outcome
     frozen_shares: Counter[int] = field(default_factory=Counter)  # turns, by `FROZEN_BANDS`
     kinds: Counter[str] = field(default_factory=Counter)  # the spend, by what the tokens were
@@ -119,6 +121,8 @@ def summarise(session: Session, ledger: Ledger) -> Summary:
             for step in trail.steps:
                 if step.result is Result.DECLINED and step.gate == _NO_FILTER and step.detail:
                     unmatched[trail.form.key] = step.detail
+    if summary.imported:
+        summary.saved_nothing.pop(Outcome.UNINSPECTED, None)
     _add_blocks(summary, dissect(entries), unmatched, session.id)
     return summary
 

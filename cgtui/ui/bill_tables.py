@@ -35,6 +35,8 @@ def overview(summary: Summary) -> Table:
     if totals.equivalent_spend:
         table.add("  API-equivalent", net(totals.equivalent_net), plain("on a subscription", "muted"))
         table.add("  real dollars", net(overall.net - totals.equivalent_net), "")
+    if summary.asked:
+        table.add("asked by hand", dollars(summary.asked), plain("real dollars; not in the net", "muted"))
     if overall.would.parts:
         would = plain(dollars(overall.would_save), "whatif")
         table.add("would have saved", would, plain("observed only; not in the net", "muted"))

@@ -1,13 +1,12 @@
 """The tables of a report, in the order in which they are read."""
 
 from cgtui.analysis.summary import Summary
-from cgtui.money.rates import Money
 from cgtui.ui import bill_tables as bill
 from cgtui.ui import saving_tables as saving
 from cgtui.ui.tables import Table
 
 
-def report_tables(summary: Summary, rebilled: Money | None) -> list[Table]:
+def report_tables(summary: Summary) -> list[Table]:
     return [
         bill.overview(summary),
         bill.by_tier(summary),
@@ -18,7 +17,7 @@ def report_tables(summary: Summary, rebilled: Money | None) -> list[Table]:
         bill.tools(summary),
         saving.components(summary),
         saving.by_tier(summary),
-        saving.valuations(summary, rebilled),
+        saving.valuations(summary),
         saving.sweeps(summary),
         saving.activity(summary),
         saving.gates(summary),

@@ -2,7 +2,6 @@
 
 from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES
 from cgtui.analysis.summary import Summary
-from cgtui.money.rates import Money
 from cgtui.ui.bill_tables import TIER_NAMES
 from cgtui.ui.tables import Table, bar
 from cgtui.ui.text import dollars, net, plain, share, tokens
@@ -33,27 +32,24 @@ def by_tier(summary: Summary) -> Table:
     return table
 
 
-def valuations(summary: Summary, rebilled: Money | None) -> Table:
-    """`rebilled` is what replay makes the difference to the whole bill, where that is known."""
+def valuations(summary: Summary) -> Table:
     real = bool(summary.removed.gross_tokens)
     value = summary.removed if real else summary.would_remove
-    note = "The same removed tokens, valued four ways. cgtui reports the billed tier."
+    note = "The same removed tokens, valued each way. cgtui reports the billed tier."
     if value.inflation:
         note += f" Counting them all as fresh input would give {value.inflation:.1f} times that."
     if value.gross_tokens and not real:
-        note = f"What would have been removed. {note}"
+        note = f"What would have been removed. {note} Replay gives the effect on the whole bill."
     table = Table("Honest numbers", ["<Valued as", "Tokens", "Worth", "Factor"], note)
     ways = {
         "gross, at the fresh rate": (value.gross_tokens, value.gross_at_fresh),
         "unique, at the fresh rate": (value.unique_tokens, value.unique_at_fresh),
         "at the billed tier": (value.gross_tokens, value.at_billed_tier),
-        "whole bill, replayed": (value.gross_tokens, rebilled),
     }
+    if real:
+        ways["whole bill, replayed"] = (value.gross_tokens, summary.whole_bill)
     for way, (count, worth) in ways.items() if value.at_billed_tier else ():
-        if worth is None:
-            table.add(way, count, "–", "")
-        else:
-            table.add(way, count, dollars(worth), f"{worth / value.at_billed_tier:.2f}×")
+        table.add(way, count, dollars(worth), f"{worth / value.at_billed_tier:.2f}×")
     return table
 
 

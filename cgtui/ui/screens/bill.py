@@ -54,7 +54,7 @@ class BillScreen(Page[int]):
     @work(exclusive=True, group="bill")
     async def _add_up(self) -> None:
         summary = await asyncio.to_thread(summarise, self._session, self._ledger)
-        self._show(report_tables(summary, None))
+        self._show(report_tables(summary))
 
     def _show(self, tables: list[Table]) -> None:
         self._tables = tables

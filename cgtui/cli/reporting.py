@@ -1,0 +1,98 @@
+"""Reads sessions one at a time and keeps only their sums, so any amount fits in memory."""
+
+import asyncio
+import json
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+import click
+
+from cgtui.analysis.as_json import summary_json, turn_json
+from cgtui.analysis.cache_review import CacheReview
+from cgtui.analysis.ledger import Ledger
+from cgtui.analysis.summary import Summary, summarise
+from cgtui.analysis.sums import absorb
+from cgtui.cli.output import progress, warn
+from cgtui.config.settings import Config
+from cgtui.engine.session import Session, Source
+from cgtui.importers.files import find_sessions
+from cgtui.importers.load import map_sessions
+from cgtui.paths import Home
+from cgtui.store.captures import Captures
+from cgtui.store.charges import Charges
+from cgtui.ui import cache_text
+from cgtui.ui.report import report_tables
+from cgtui.ui.tables import print_tables
+from cgtui.wire.jsontext import Json
+
+_TURNS_IN_MEMORY = 4_000_000  # bytes of JSON
+
+
+@dataclass(slots=True)
+class Report:
+    summary: Summary = field(default_factory=Summary)
+    cache: CacheReview = field(default_factory=CacheReview)
+    turns: list[str] = field(default_factory=list)  # as JSON
+
+
+def print_report(paths: Sequence[Path], config: Config, *, as_json: bool, observe: bool) -> None:
+    examine = partial(_examine, config, as_json, observe)
+    whole, margin = Report(), config.sweep.margin_seconds
+    with SpooledTemporaryFile(_TURNS_IN_MEMORY, "w+") as turns:
+        for part in _of_files(paths, examine) if paths else _of_captures(examine):
+            whole.summary.add(part.summary)
+            absorb(whole.cache, part.cache)
+            for line in part.turns:
+                turns.write(f"{',' if turns.tell() else ''}\n    {line}")
+        if not whole.summary.sessions:
+            warn("nothing is recorded yet; run `cgtui claude`, or name a transcript or a folder of them")
+        if as_json:
+            _print_json(summary_json(whole.summary) | whole.cache.as_json(margin), turns)
+        elif whole.summary.sessions:
+            print_tables([*report_tables(whole.summary), *cache_text.report_tables(whole.cache, margin)])
+
+
+def _examine(config: Config, with_turns: bool, observe: bool, session: Session) -> Report:
+    prices = config.price_book()
+    if observe and session.source is not Source.RECORDED:
+        from cgtui.replay.observe import observed
+
+        session = asyncio.run(observed(session, config.policy(), prices))
+    ledger = Ledger(prices, session.turns)
+    summary = summarise(session, ledger)
+    turns = [json.dumps(turn_json(entry, session.id)) for entry in ledger.entries if with_turns]
+    return Report(summary, CacheReview.of(session, ledger, config.sweep.margin_seconds), turns)
+
+
+def _of_files(paths: Sequence[Path], examine: Callable[[Session], Report]) -> Iterator[Report]:
+    groups = find_sessions(paths, warn)
+    with progress("Reading", sum(files.size for files in groups)) as advance:
+        for files, report in map_sessions(examine, groups):
+            advance(files.size)
+            yield report
+
+
+def _of_captures(examine: Callable[[Session], Report]) -> Iterator[Report]:
+    home = Home.locate()
+    with closing(Captures(home)) as captures:
+        listed = captures.sessions()[::-1]
+        with progress("Reading", sum(each.turns for each in listed)) as advance:
+            for each in listed:
+                report = examine(captures.load(each.id))
+                report.summary.asked = sum(call.cost for call in Charges(home, each.id).asked())
+                advance(each.turns)
+                yield report
+
+
+def _print_json(sums: Json, turns: IO[str]) -> None:
+    click.echo(json.dumps(sums, indent=2).removesuffix("\n}") + ',\n  "turns": [', nl=False)
+    turns.seek(0)
+    shutil.copyfileobj(turns, sys.stdout)
+    click.echo("\n  ]\n}")

@@ -12,7 +12,6 @@ _NAME = (
     r"(?:secret|token|passw(?:or)?d|passphrase|credentials?|(?:api|access|private|secret|account)[_-]?key)"
 )
 _SECRET_FIELD = re.compile(rf"(?:{_NAME}|authorization|cookie)$", re.IGNORECASE)
-_VALUE = r"[^\s\"'`\\]"
 _PATTERNS = [
     re.compile(pattern)
     for pattern in (
@@ -21,10 +20,10 @@ _PATTERNS = [
         r"|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{35}|npm_[A-Za-z0-9]{36}"
         r"|pypi-AgE[\w-]{40,}|hf_[A-Za-z]{34}|eyJ[\w-]{8,2000}\.eyJ[\w-]+\.[\w-]+)",
         r"(?:[Bb]earer|[Aa]uthorization[\\\"': ]+(?:Basic|[Tt]oken)) ([\w.~+/=-]{12,})",
-        rf"://[^\s/:@]{{0,80}}:((?![$<{{]){_VALUE}{{3,200}}?)@[\w.-]+(?![^\s/]*@)",
+        r"://[^\s/:@]{0,80}:((?![$<{])[^\s/\"']{3,200})@",
         # A quoted value, an environment variable, or a bare value that is no word.
         rf"(?i){_NAME}\\*[\"']?\s?(?::=|=>|[:=])\s?\\*[\"']((?![$<{{ ])[^\"'\\\n]{{6,}})\\*[\"']",
-        rf"(?:{_NAME.upper()}|_KEY|_PASS|--password|--token)=((?![$<{{]){_VALUE}{{4,}})",
+        rf"(?:{_NAME.upper()}|_KEY|_PASS|--password|--token)=((?![$<{{])[^\s\"'`\\]{{4,}})",
         rf"(?i){_NAME} ?[:=] ?((?!u?int\d|float\d)(?=[a-z_+/-]*\d)[\w+/=!@#%^*-]{{8,}})(?![\w.(\[])",
     )
 ]

@@ -12,7 +12,7 @@ from cgtui.ui.actions import ACTIONS
 Keys = str | int | list[str | int]  # YAML reads a digit as a number
 
 _MODIFIERS = re.compile(r"(?:(?:ctrl|shift|alt|meta|super)\+)*")
-_NAMED = {key.value for key in textual_keys.Keys}
+_NAMED = {key.value for key in textual_keys.Keys} | set(textual_keys.KEY_NAME_REPLACEMENTS.values())
 
 
 def keymap_of(keys: Mapping[str, Keys]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Pick a session from cgtui's captures and Claude Code's history, or from a folder."""
 
+import time
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
@@ -33,6 +34,7 @@ from cgtui.ui.widgets.lines import LineList, Readout
 
 _FIGURES = {"turns": 7, "spend": 9, "net": 9, "misses": 8}  # widths of the columns
 _DATE = 13
+_ACTIVE_SECONDS, _HALF_A_YEAR = 120, 182 * 86_400
 
 
 class Picker(Page[Target]):
@@ -170,16 +172,18 @@ class Picker(Page[Target]):
         if (row := self._shown.index(selected) if selected in self._shown else 0) != self._list.cursor:
             self._list.place(row)
         self._headings.show(lambda width: [Text.assemble(" ", _line(self._titles(), width - 2))])
-        waiting = len(_untotalled(self._shown))
-        spend = sum(listing.figures.spend or 0 for listing in self._shown if listing.figures)
-        figures = (
-            plain(f"totalling {waiting:,} more…", "muted") if waiting else plain(f"spent {dollars(spend)}")
-        )
         count = counted(len(listings), "session")
-        self.set_heading(
-            "Sessions", f"{len(self._shown)} of {count}" if self._search.value else count, figures
-        )
+        about = f"{len(self._shown)} of {count}" if self._search.value else count
+        self.set_heading("Sessions", about, self._progress())
         self._describe()
+
+    def _progress(self) -> Text:
+        if self._files is None:
+            return plain("looking…", "muted")
+        if waiting := _untotalled(self._shown):
+            return plain(f"totalling {len(waiting):,} more…", "muted")
+        spend = sum(listing.figures.spend or 0 for listing in self._shown if listing.figures)
+        return plain(f"spent {dollars(spend)}")
 
     def _why_empty(self) -> str:
         if self._files is None:
@@ -203,7 +207,7 @@ class Picker(Page[Target]):
         listing = self._shown[at]
         cells = {
             "mark": plain("●", "accent") if listing.recorded else plain("○", "faint"),
-            "date": plain(clock(listing.updated, "%b %d %H:%M"), "muted"),
+            "date": _date(listing.date),
             "project": one_line(listing.project_name, "accent"),
             "first prompt": one_line(listing.first_prompt) or one_line(listing.id, "muted"),
         }
@@ -215,6 +219,13 @@ class Picker(Page[Target]):
         else:
             cells["spend"] = plain("damaged", "bad") if listing.problem else plain("…", "faint")
         return _line(cells, width)
+
+
+def _date(at: float) -> Text:
+    age = time.time() - at
+    if age < _ACTIVE_SECONDS:
+        return plain("just now", "good")
+    return plain(clock(at, "%b %d %H:%M" if age < _HALF_A_YEAR else "%b %d %Y"), "muted")
 
 
 def _line(cells: dict[str, Text], width: int) -> Text:

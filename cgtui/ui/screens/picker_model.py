@@ -30,7 +30,7 @@ class Listing:
     id: str
     project: str
     first_prompt: str
-    updated: float
+    date: float
     figures: Figures | None = None
     problem: str = ""  # why it has no figures
 
@@ -49,7 +49,7 @@ class Listing:
 
 # What each column sorts by, None going last, and whether the largest come first.
 ORDERS: dict[str, tuple[Callable[[Listing], Any], bool]] = {
-    "date": (lambda listing: listing.updated, True),
+    "date": (lambda listing: listing.date, True),
     "turns": (lambda listing: listing.figures and listing.figures.turns, True),
     "spend": (lambda listing: listing.figures and listing.figures.spend, True),
     "net": (lambda listing: listing.figures and listing.figures.net, True),
@@ -75,7 +75,10 @@ def recorded_listings(home: Home) -> list[Listing]:
 def file_listings(folder: Path | None) -> list[Listing]:
     """Of a folder, or else of Claude Code's history, which need not exist."""
     try:
-        return [_listing(files) for files in find_sessions([folder or history_folder()])]
+        return [
+            _listing(files, in_history=folder is None)
+            for files in find_sessions([folder or history_folder()])
+        ]
     except UserError:
         return []
 
@@ -102,6 +105,8 @@ def total(listing: Listing, home: Home, prices: PriceBook) -> None:
     )
 
 
-def _listing(files: SessionFiles) -> Listing:
-    path = files.path
-    return Listing(path, path.stem, files.project, files.first_prompt, files.started or path.stat().st_mtime)
+def _listing(files: SessionFiles, in_history: bool) -> Listing:
+    # A file's own time is its last activity only where the client wrote it; a copy has lost that.
+    changed = files.path.stat().st_mtime
+    date = changed if in_history else files.started or changed
+    return Listing(files.path, files.path.stem, files.project, files.first_prompt, date)

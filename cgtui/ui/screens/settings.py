@@ -172,7 +172,7 @@ class Choose(ModalScreen[int | None]):
     def _option(self, at: int, width: int) -> Text:
         choice = self._setting.choices[at]
         holds = ", ".join(PRESETS[choice]["pipeline"]) if self._setting.name == "preset" else ""
-        return fit(Text.assemble(one_line(written(choice)), "  ", (holds, "muted")), width)
+        return fit(Text.assemble(plain(written(choice).ljust(10)), (holds, "muted")), width)
 
     def on_line_list_chosen(self, event: LineList.Chosen) -> None:
         self.dismiss(event.index)

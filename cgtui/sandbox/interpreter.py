@@ -14,6 +14,7 @@ from cgtui.components.services import Fault, Run
 from cgtui.sandbox import host, patterns, protocol, tracer
 from cgtui.sandbox.draft import Draft
 from cgtui.sandbox.protocol import Job, Trace
+from cgtui.sandbox.repair.fixes import fix_for
 from cgtui.sandbox.repair.mend import Mended, mend
 
 _Extension = starlark.LibraryExtension
@@ -44,6 +45,7 @@ def _prelude() -> starlark.FrozenModule:
     module = starlark.Module()
     module.add_callable("_host", lambda name, /, *args, **options: _functions[name](*args, **options))
     module["_EXACT"], module["_FLAGS"] = list(host.EXACT), patterns.FLAGS
+    module["_PREVIEW"] = protocol.PREVIEW_CHARACTERS
     source = files("cgtui.sandbox").joinpath("prelude.star").read_text("utf-8")
     starlark.eval(module, _parse("prelude", source), _GLOBALS)
     return module.freeze()
@@ -66,15 +68,16 @@ def execute(job: Job) -> Trace:
     run = replace(run, repairs=mended.repairs, repaired=mended.draft.text if mended.repairs else "")
     if hides:
         run = replace(run, output=run.output.translate(_REVEAL))
-    if not job.trace or run.fault is Fault.SYNTAX:
-        return Trace(run)
+    fix = None if mended.error else fix_for(run, mended.draft)
+    if not job.steps or run.fault is Fault.SYNTAX:
+        return Trace(run, fix)
 
     def rerun(draft: Draft, recorder: tracer.Recorder) -> None:
         attempt = _Attempt(draft, text, deadline)
         _functions.update(wants_step=recorder.wants, record_step=attempt.recording(recorder))
         attempt.run()
 
-    return Trace(run, tracer.record(mended.draft, rerun))
+    return Trace(run, fix, tracer.record(mended.draft, rerun))
 
 
 def _settle(program: str, text: str, deadline: float) -> tuple[Mended, Run]:
@@ -171,10 +174,10 @@ class _Attempt:
         return _failure(fault, _without_wild_guess(message), self._draft, at)
 
     def _call_at(self, line: int) -> int:
-        """A traceback gives no column: take the line's first call of a helper, or its first word."""
+        """A traceback gives no column: take the line's only call of a helper, or else its first word."""
         text = self._draft.lines[line - 1]
-        call = re.search(r"\b(?:_?py|re|json)\.\w+\(", text) or re.search(r"\S", text)
-        return self._draft.offset(line, call.start() + 1 if call else 1)
+        calls = [call.start() for call in re.finditer(r"\b(?:_?py|re|json)\.\w+\(", text)]
+        return self._draft.offset(line, 1 + (calls[0] if len(calls) == 1 else len(text) - len(text.lstrip())))
 
 
 def _sets_output(node: ast.AST) -> bool:
@@ -184,9 +187,12 @@ def _sets_output(node: ast.AST) -> bool:
 def _without_wild_guess(message: str) -> str:
     """The interpreter offers `int` for `set`, and `pop` for `copy`."""
     guess = _GUESS.search(message)
-    if guess and not difflib.get_close_matches(guess[1], [guess[3]], cutoff=0.7):
-        return message.replace(guess[2], "")
-    return message
+    if not guess:
+        return message
+    close = abs(len(guess[1]) - len(guess[3])) < 2 and difflib.get_close_matches(
+        guess[1], [guess[3]], cutoff=0.7
+    )
+    return message if close else message.replace(guess[2], "")
 
 
 def _failure(fault: Fault, message: str, draft: Draft, at: int | None) -> Run:

@@ -251,7 +251,8 @@ def doubt(site, kind, value):
 def _preview(value, depth = 2):
     kind = type(value)
     if kind == "string":
-        return repr(value) if len(value) <= 120 else repr(value[:120]) + "… %d characters" % len(value)
+        rest = "… %d characters" % len(value) if len(value) > _PREVIEW else ""
+        return repr(value[:_PREVIEW]) + rest
     if kind == "struct" and hasattr(value, "span"):
         return "<match %s>" % _preview(value.group())
     if kind == "struct" and hasattr(value, "pattern"):

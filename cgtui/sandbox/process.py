@@ -37,9 +37,9 @@ class StarlarkSandbox:
     async def run(self, program: str, text: str) -> Run:
         return (await self._submit(Job(program, text))).run
 
-    async def trace(self, program: str, text: str) -> Trace:
-        """Run, and record the variables at each line."""
-        return await self._submit(Job(program, text, trace=True))
+    async def trace(self, program: str, text: str, *, steps: bool = True) -> Trace:
+        """Run for someone who is debugging: with a fix to offer, and the variables at each line."""
+        return await self._submit(Job(program, text, steps))
 
     @property
     def pid(self) -> int | None:
@@ -128,9 +128,9 @@ class _Worker:
         def watch() -> None:
             while not done.wait(_WATCH_SECONDS):
                 if time.monotonic() > deadline:
-                    return self.kill(late)
-                if resident_bytes(self.process.pid) > protocol.MAX_MEMORY_BYTES:
-                    return self.kill(protocol.OUT_OF_MEMORY)
+                    self.kill(late)
+                elif resident_bytes(self.process.pid) > protocol.MAX_MEMORY_BYTES:
+                    self.kill(protocol.OUT_OF_MEMORY)
 
         threading.Thread(target=watch, daemon=True).start()
         try:

@@ -10,6 +10,7 @@ from cgtui.wire.jsontext import dumps, loads
 MAX_SOURCE_CHARACTERS = 20_000
 MAX_OUTPUT_CHARACTERS = 16_000_000
 MAX_STEPS = 10_000_000
+PREVIEW_CHARACTERS = 120  # of a string in a trace
 MAX_MEMORY_BYTES = 1 << 30
 MAX_SECONDS = 2.0
 # The worker stops a program itself where it can, and so knows the line. Past this it is killed.
@@ -24,7 +25,7 @@ TOO_DEEP = "the program's calls, expressions or values are nested too deeply"
 class Job(msgspec.Struct, frozen=True):
     program: str
     text: str
-    trace: bool = False
+    steps: bool = False  # whether to record them
 
 
 class Step(msgspec.Struct, frozen=True, array_like=True):
@@ -37,8 +38,16 @@ class Step(msgspec.Struct, frozen=True, array_like=True):
     printed: int  # how many characters of `Run.printed` there were by then
 
 
+class Fix(msgspec.Struct, frozen=True):
+    """A way past a fault that may change what the program does."""
+
+    does: str
+    program: str
+
+
 class Trace(msgspec.Struct, frozen=True):
     run: Run
+    fix: Fix | None = None
     steps: tuple[Step, ...] = ()
 
 

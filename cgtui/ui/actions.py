@@ -67,6 +67,25 @@ ACTIONS = (
     Action("calls.debug", "e", "Open the call's program in the workbench", "debug it"),
     Action("calls.edit_prompt", "p", "Edit the prompt in $EDITOR", "edit the prompt"),
     # The workbench
+    Action("workbench.edit", "i", "Type in the program; esc stops", "edit"),
+    Action("workbench.repair", "r,ctrl+r", "Write the repairs or the offered fix into the program", "repair"),
+    Action("workbench.save", "s,ctrl+s", "Save the program as your own filter", "save filter"),
+    Action("workbench.step", "n,l,right", "Step forwards through the trace", "step"),
+    Action("workbench.step_back", "p,h,left", "Step backwards through the trace"),
+    Action("workbench.next_visit", "N", "Go on to the next time that this line runs"),
+    Action("workbench.previous_visit", "P", "Go back to the last time that this line ran"),
+    Action("workbench.first_step", "less_than_sign", "Go to the start of the trace"),
+    Action("workbench.last_step", "greater_than_sign", "Go to the end of the trace, where a failure is"),
+    Action("workbench.ask", "a", "Ask a model again, with another prompt, model or aggressiveness", "ask"),
+    Action("workbench.next_tab", "right_square_bracket", "Show the next tab", "tab"),
+    Action("workbench.previous_tab", "left_square_bracket", "Show the previous tab"),
+    Action("workbench.next_attempt", "A", "Open the program of the next attempt"),
+    Action("workbench.undo", "u", "Undo the last change to the program"),
+    Action("workbench.outside", "E", "Edit the program in $EDITOR"),
+    Action("workbench.write", "w", "Write the program back to its file", "write"),
+    Action("workbench.copy", "y", "Copy the program, or the input or output if it has the focus"),
+    Action("form.submit", "enter,ctrl+s", "Go ahead", "go ahead"),
+    Action("form.cancel", "escape", "Cancel", "cancel"),
     # The inspector
 )
 _BY_ID = {action.id: action for action in ACTIONS}

@@ -2,7 +2,7 @@
 
 import ast
 
-from cgtui.sandbox.draft import Part, Span
+from cgtui.sandbox.draft import Span
 from cgtui.sandbox.repair.facts import Facts, Mend, Rule, operand
 
 _SET_OPERATORS = {ast.BitAnd: "intersection", ast.Sub: "difference", ast.BitXor: "symmetric_difference"}
@@ -19,13 +19,30 @@ def _is_set(node: ast.AST | None, facts: Facts) -> bool:
     return isinstance(node, ast.Set | ast.SetComp) or (node is not None and facts.callee(node) == "set")
 
 
+def _is_shown(node: ast.AST, facts: Facts) -> bool:
+    """Whether the value is printed or asked for its type, where a dict would give itself away."""
+    match facts.parent[node]:
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            return any(_is_shown_here(use, facts) for use in facts.uses[name])
+    return _is_shown_here(node, facts)
+
+
+def _is_shown_here(node: ast.AST, facts: Facts) -> bool:
+    match holder := facts.parent[node]:
+        case ast.FormattedValue() | ast.BinOp(op=ast.Mod()) | ast.Call(func=ast.Attribute(attr="format")):
+            return True
+    return facts.callee(holder) in ("isinstance", "print", "repr", "str", "type")
+
+
 def _set(node: ast.AST, facts: Facts) -> Mend | None:
     match node:
-        case ast.Set() | ast.SetComp():
+        case ast.Set() | ast.SetComp() if not _is_shown(node, facts):
             start, end = facts.draft.span(node)
             return facts.replace("set", node, f"{facts.py}.set([", Span(start + 1, end - 1), "])")
         case ast.Call(func=function, args=items) if facts.builtin(function) in ("set", "frozenset"):
-            return facts.replace("set", node, *facts.helper("set", *items))
+            return (
+                None if _is_shown(node, facts) else facts.replace("set", node, *facts.helper("set", *items))
+            )
         case ast.Call(func=ast.Attribute(value=members, attr="update" | "remove" as name), args=items):
             mend = facts.replace("set", node, *facts.helper(name, members, *items))
             if facts.builtin(members):
@@ -41,7 +58,7 @@ def _set(node: ast.AST, facts: Facts) -> Mend | None:
 
 
 def _defaulting(node: ast.AST, facts: Facts) -> Mend | None:
-    """Each use that relies on the default is mended, and the constructor last, since it tells which they are."""
+    """Each use that relies on the default is mended. The constructor tells which they are, so it is last."""
     kind = facts.callee(node)
     if kind not in ("Counter", "defaultdict") or not isinstance(node, ast.Call) or node.keywords:
         return None
@@ -57,8 +74,8 @@ def _defaulting(node: ast.AST, facts: Facts) -> Mend | None:
     for use in uses:
         if use not in facts.nodes:
             return None  # inside an f-string, which is mended first
-        if parts := _with_default(use, kind, default, facts):
-            return facts.replace(kind, *parts)
+        if mend := _with_default(use, kind, default, facts):
+            return mend
     return facts.replace(kind, node, *(facts.helper("counter", *node.args) if kind == "Counter" else ["{}"]))
 
 
@@ -87,22 +104,19 @@ def _stays_in_sight(use: ast.expr, facts: Facts) -> bool:
     )
 
 
-def _with_default(
-    use: ast.expr, kind: str, default: list[str], facts: Facts
-) -> tuple[ast.AST, *tuple[Part, ...]] | None:
-    """The node to replace and its replacement, if this use relies on the default."""
+def _with_default(use: ast.expr, kind: str, default: list[str], facts: Facts) -> Mend | None:
     holder = facts.parent[use]
     outer = facts.parent[holder]
     if isinstance(holder, ast.Subscript) and holder.value is use:
         method = ".get(" if kind == "Counter" else ".setdefault("
         read = (use, method, *facts.listed([holder.slice, *default]), ")")
         if isinstance(holder.ctx, ast.Load):
-            return holder, *read
+            return facts.replace(kind, holder, *read)
         adds = isinstance(outer, ast.AugAssign) and isinstance(outer.op, ast.Add)
         if isinstance(outer, ast.AugAssign) and adds and default[0][0] != "[" and facts.pure(holder.slice):
-            return outer, holder, " = ", *read, " + ", *operand(outer.value)
+            return facts.replace(kind, outer, holder, " = ", *read, " + ", *operand(outer.value))
     if kind == "Counter" and isinstance(outer, ast.Call) and ast.unparse(holder).endswith(".update"):
-        return outer, *facts.helper("tally", use, *outer.args, *outer.keywords)
+        return facts.replace(kind, outer, *facts.helper("tally", use, *outer.args, *outer.keywords))
     return None
 
 

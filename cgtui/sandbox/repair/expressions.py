@@ -61,38 +61,36 @@ def _literal(node: ast.AST, facts: Facts) -> Mend | None:
 def _f_string(node: ast.AST, facts: Facts) -> Mend | None:
     if not isinstance(node, ast.JoinedStr):
         return None
+    if facts.pure(*node.values[1:]):
+        return facts.replace("f-string", node, *_formatting(node.values, facts.draft.span(node), facts))
+    # A value must be written out before a later one can change it.
+    span = facts.draft.span(node)
+    parts = [part for piece in node.values for part in (" + ", *_formatting([piece], span, facts))]
+    return facts.replace("f-string", node, "(", *parts[1:], ")")
+
+
+def _formatting(pieces: list[ast.expr], within: Span, facts: Facts) -> list[Part]:
     values: list[ast.expr] = []
-    template = _template(node, values)
-    # A list that is shown and then changed in the same string would be shown as changed.
-    if any(
-        isinstance(value, ast.Name)
-        and not facts.pure(*values[at:])
-        and _is_changed(value, values[at:], facts)
-        for at, value in enumerate(values)
-    ):
-        return None
-    start, end = facts.draft.span(node)
+    template = _template(pieces, values)
     arguments: list[Part] = []
     for value in map(ast.unparse, values):
         # Carried over where it can be found, so that an error inside it has its own column.
-        at = facts.draft.text.find("{" + value, start, end) + 1
+        at = facts.draft.text.find("{" + value, *within) + 1
         arguments.append(Span(at, at + len(value)) if at else value)
-        start = at or start
-    return facts.replace("f-string", node, _quoted(template), ".format(", *facts.listed(arguments), ")")
+    return [
+        _quoted(template),
+        *([".format(", *facts.listed(arguments), ")"] if "{" in template or "}" in template else []),
+    ]
 
 
-def _is_changed(name: ast.Name, by: list[ast.expr], facts: Facts) -> bool:
-    return any(isinstance(each, ast.Name) and each.id == name.id for each in facts.reach(*by[1:]))
-
-
-def _template(node: ast.JoinedStr, values: list[ast.expr]) -> str:
+def _template(pieces: list[ast.expr], values: list[ast.expr]) -> str:
     template = ""
-    for piece in node.values:
+    for piece in pieces:
         if isinstance(piece, ast.FormattedValue):
             values.append(piece.value)
             conversion = f"!{chr(piece.conversion)}" if piece.conversion > 0 else ""
             spec = (
-                f":{_template(piece.format_spec, values)}"
+                f":{_template(piece.format_spec.values, values)}"
                 if isinstance(piece.format_spec, ast.JoinedStr)
                 else ""
             )

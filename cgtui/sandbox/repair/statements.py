@@ -1,12 +1,15 @@
 """Rules for statements that Starlark lacks."""
 
 import ast
+import re
+from collections.abc import Iterable, Iterator
 
 from cgtui.sandbox.draft import Edit, Part, Span
 from cgtui.sandbox.repair.facts import Facts, Mend, Rule, operand
 
 _PROVIDED = ("re", "json")
 _CATCHES_VALUE_ERROR = {"BaseException", "Exception", "ValueError"}
+_ELSE = re.compile(r"^ *(else)\b", re.MULTILINE)
 _CONDITIONAL = (ast.BoolOp, ast.IfExp, ast.Lambda, ast.comprehension, ast.JoinedStr)
 
 
@@ -75,6 +78,27 @@ def _while(node: ast.AST, facts: Facts) -> Mend | None:
     return facts.replace("while", header, *loop)
 
 
+def _loop_else(node: ast.AST, facts: Facts) -> Mend | None:
+    if not isinstance(node, ast.For | ast.While) or not node.orelse:
+        return None
+    draft = facts.draft
+    keyword = _ELSE.search(draft.text, draft.span(node.body[-1]).end)
+    assert keyword is not None
+    flag = f"_finished{draft.as_written(draft.span(node).start)[0]}"
+    edits = [Edit(Span(*keyword.span(1)), [f"if {flag}"]), draft.before(node, f"{flag} = True")]
+    return Mend("loop else", edits + [draft.before(each, f"{flag} = False") for each in _breaks(node.body)])
+
+
+def _breaks(block: Iterable[ast.AST]) -> Iterator[ast.Break]:
+    """Those that leave the loop whose body this is."""
+    for node in block:
+        if isinstance(node, ast.Break):
+            yield node
+        yield from _breaks(
+            node.orelse if isinstance(node, ast.For | ast.While) else ast.iter_child_nodes(node)
+        )
+
+
 def _try(node: ast.AST, facts: Facts) -> Mend | None:
     """Ask first whether the text parses. Any other error in the block still ends the program."""
     match node:
@@ -96,7 +120,7 @@ def _try(node: ast.AST, facts: Facts) -> Mend | None:
 
 
 def _parser_call(node: ast.stmt, facts: Facts) -> ast.Call | None:
-    """The call of `json.loads`, `int` or `float` that a statement is sure to make before it has any effect."""
+    """A call of `json.loads`, `int` or `float` that a statement is sure to make before it has an effect."""
     if not isinstance(node, ast.Assign | ast.AugAssign | ast.Expr | ast.Return) or node.value is None:
         return None
     parts = list(ast.walk(node.value))
@@ -106,9 +130,10 @@ def _parser_call(node: ast.stmt, facts: Facts) -> ast.Call | None:
     if any(isinstance(part, _CONDITIONAL) for part in parts) or not facts.pure(*inner):
         return None
     for part in parts:
-        if isinstance(part, ast.Call) and len(part.args) == 1 and not part.keywords:
-            if facts.callee(part) in ("int", "float") or ast.unparse(part.func) == "json.loads":
-                return part
+        match part:
+            case ast.Call(func=parser, args=[_], keywords=[]):
+                if facts.builtin(parser) in ("int", "float") or ast.unparse(parser) == "json.loads":
+                    return part
     return None
 
 
@@ -197,4 +222,14 @@ def _simple(node: ast.AST, facts: Facts) -> Mend | None:
     return None
 
 
-RULES: tuple[Rule, ...] = (_import, _annotation, _while, _try, _global, _assignment, _walrus, _simple)
+RULES: tuple[Rule, ...] = (
+    _import,
+    _annotation,
+    _while,
+    _loop_else,
+    _try,
+    _global,
+    _assignment,
+    _walrus,
+    _simple,
+)

@@ -1,0 +1,66 @@
+"""`cgtui star`: try a Starlark filter on a file."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from cgtui.cli.output import print_json
+
+if TYPE_CHECKING:
+    from cgtui.components.services import Specimen
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command("star")
+@click.argument("program", type=_FILE)
+@click.option(
+    "--input", "sample", type=_FILE, required=True, help="The text that the program reads as INPUT."
+)
+@click.option("--command", "subject", default="", metavar="CMD", help="The command that printed it.")
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print the verdict only: the default without a terminal."
+)
+def command(program: Path, sample: Path, subject: str, as_json: bool) -> None:
+    """Open a Starlark filter in the workbench.
+
+    With --json, exits with 0 if the program is accepted and with 1 if it is rejected.
+    """
+    from cgtui.components.services import Specimen
+    from cgtui.store.library import read_text
+
+    source, specimen = read_text(program), Specimen(read_text(sample), subject)
+    if as_json or not sys.stdout.isatty():
+        sys.exit(0 if _print_verdict(source, specimen) else 1)
+
+    from cgtui.components.extract_llm.prompt import Brief
+    from cgtui.ui.app import Shell
+    from cgtui.ui.screens.workbench import Workbench
+
+    Shell(Workbench(Brief(specimen=specimen), program=source, file=program)).run()
+
+
+def _print_verdict(source: str, specimen: "Specimen") -> bool:
+    import asyncio
+
+    import msgspec
+
+    from cgtui.components.extract_llm.acceptance import assess
+    from cgtui.sandbox.process import StarlarkSandbox
+
+    with StarlarkSandbox() as sandbox:
+        run = asyncio.run(sandbox.run(source, specimen.text))
+    found = assess(run, specimen)
+    print_json(
+        {
+            "verdict": "accepted" if found.accepted else "rejected",
+            "reason": found.detail if found.accepted or run.fault else f"{found.reason}: {found.detail}",
+            "line": run.line,
+            "column": run.column,
+            "repairs": msgspec.to_builtins(run.repairs),
+            "output": run.output,
+        }
+    )
+    return found.accepted

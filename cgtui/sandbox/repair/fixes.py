@@ -1,0 +1,53 @@
+"""Fixes for what no repair could mend. Each may change what the program does, so only its user applies it."""
+
+import ast
+import re
+
+from cgtui.components.services import Fault, Run
+from cgtui.sandbox.draft import Draft, Edit, Span
+from cgtui.sandbox.protocol import Fix
+
+
+def fix_for(run: Run, draft: Draft) -> Fix | None:
+    """`draft` is the mended program that failed."""
+    if run.line is None or run.column is None:
+        return None
+    place = (run.line, run.column)
+    for node in reversed(list(ast.walk(draft.tree))):  # inner nodes first
+        if isinstance(node, ast.stmt | ast.expr):
+            start, end = draft.span(node)
+            holds = draft.as_written(start) <= place <= draft.as_written(end - 1)
+            if holds and (found := _fix_at(node, run, draft)):
+                return Fix(found[0], draft.edited(found[1]).text)
+    return None
+
+
+def _fix_at(node: ast.stmt | ast.expr, run: Run, draft: Draft) -> tuple[str, list[Edit]] | None:
+    span = draft.span(node)
+    guess = re.match(r"Variable `(\w+)` not found, did you mean `(\w+)`", run.message)
+    match node:
+        case ast.Try() if "`try`" in run.message:
+            return "keep the body of the try, and drop its handlers", [Edit(span, [_unwrapped(node, draft)])]
+        case ast.GeneratorExp() if "'for'" in run.message:
+            return "make it a list", [Edit(span, ["([", Span(span.start + 1, span.end - 1), "])"])]
+        case ast.Compare(left=left, ops=[ast.Is() | ast.IsNot() as test], comparators=[right]):
+            sign = ") == (" if isinstance(test, ast.Is) else ") != ("
+            return (
+                ("compare the values", [Edit(span, ["(", left, sign, right, ")"])])
+                if "`is`" in run.message
+                else None
+            )
+        case ast.Name(id=name) if guess and name == guess[1]:
+            return f"write {guess[2]} for {name}", [Edit(span, [guess[2]])]
+        case ast.Assign(value=value) if run.fault is Fault.NOT_A_STRING and "type list" in run.message:
+            return "join the list into lines", [Edit(draft.span(value), ['"\\n".join(', value, ")"])]
+    return None
+
+
+def _unwrapped(node: ast.Try, draft: Draft) -> str:
+    outer = draft.lead(node)
+    blocks = []
+    for block in filter(None, (node.body, node.orelse, node.finalbody)):
+        text = draft.source(Span(draft.span(block[0]).start, draft.span(block[-1]).end))
+        blocks.append(text.replace(f"\n{draft.lead(block[0])}", f"\n{outer}"))
+    return f"\n{outer}".join(blocks)

@@ -1,0 +1,155 @@
+"""What the workbench's panes say. Every function here only draws."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from cgtui.components.extract_llm.gates import LOST_ERROR
+from cgtui.components.services import ModelCall, Repair
+from cgtui.components.signals import reports_failure
+from cgtui.money.prices import PriceBook
+from cgtui.money.rates import Money
+from cgtui.sandbox.explain import BY_CHECK, explain
+from cgtui.ui.highlight import highlighted
+from cgtui.ui.screens.workbench_trial import Stepper, Trial
+from cgtui.ui.tables import Table
+from cgtui.ui.text import counted, dollars, duration, fit, lines, model_name, net, one_line, plain, share
+from cgtui.ui.widgets.lines import wrap
+from cgtui.wire.tokens import size_of
+
+_EXAMPLE_MODEL = "claude-sonnet-5-6"  # prices a saving that belongs to no conversation
+_MARKS = {True: ("✓ ", "good"), False: ("✗ ", "bad"), None: ("· ", "faint")}
+
+
+def headline(trial: Trial, worth: Money) -> Text:
+    found = trial.found
+    if not found.accepted:
+        return Text.assemble(("✗ rejected  ", "bad"), (found.reason, "muted"))
+    sizes = f"{found.tokens:,} → {found.tokens_after:,} tok  −{share(found.saved_tokens, found.tokens)}"
+    money = Text.assemble("  ", net(found.saved_tokens * worth)) if worth else ""
+    return Text.assemble(("✓ accepted  ", "good"), sizes, money)
+
+
+def verdict(trial: Trial, repair_key: str, save_key: str, width: int) -> Iterator[Text]:
+    run, found = trial.run, trial.found
+    if found.gate is None:
+        yield Text.assemble(
+            _MARKS[True], ("Accepted. ", "good"), (save_key, "heading"), " saves it as a filter."
+        )
+        yield from [Text.assemble("  ", one_line(run.summary))] if run.summary else ()
+    else:
+        yield from wrap(one_line(found.detail, "bad"), width, plain(*_MARKS[False]))
+        plainly, starlark_way = explain(run) if run.fault else BY_CHECK[found.gate]
+        yield from wrap(plain(plainly), width, Text("  "))
+        if trial.fix:
+            yield from wrap(plain(f"will {trial.fix.does}."), width, plain(f"  {repair_key} ", "heading"))
+        if starlark_way:
+            yield plain("  The Starlark way", "muted")
+            for line in highlighted(starlark_way, "python"):
+                yield from wrap(line, width, Text("    "))
+    if run.repairs:
+        title = (f"{counted(len(run.repairs), 'repair')}, at no cost. ", "warn")
+        yield Text()
+        yield Text.assemble(title, (repair_key, "heading"), " writes them into the program.")
+        for repair in run.repairs:
+            yield from _repair(repair, width)
+
+
+def _repair(repair: Repair, width: int) -> Iterator[Text]:
+    before, after = one_line(repair.before, "muted"), one_line(repair.after)
+    label = Text.assemble((f"{repair.line:>4} ", "faint"), (f"{repair.name:<21}", "accent"))
+    change = [before, (" → ", "faint"), after or ("removed", "faint")] if before else [after]
+    row = Text.assemble(label, *change)
+    if row.cell_len <= width or not after:
+        yield fit(row, width)
+    else:
+        yield fit(label + before, width)
+        yield fit(Text.assemble(" " * (label.cell_len - 2), ("→ ", "faint"), after), width)
+
+
+def checks(trial: Trial, worth: Money, width: int) -> Iterator[Text]:
+    found = trial.found
+    for label, passed, detail in found.checks:
+        yield from wrap(plain(label, "faint" if passed is None else ""), width, plain(*_MARKS[passed]))
+        if detail and detail != found.detail:  # the verdict gives the deciding one
+            yield from wrap(one_line(detail, "muted"), width, Text("  "))
+    if not (saved := found.saved_tokens):
+        return
+    yield Text()
+    yield Text.assemble("Saves ", (f"{saved:,}", "good"), f" of {found.tokens:,} tokens, by estimate")
+    if worth:
+        yield Text.assemble(net(saved * worth), (" over the turns likely to remain", "muted"))
+    elif rates := PriceBook({}).rates(_EXAMPLE_MODEL):
+        yield Text.assemble(net(saved * rates.cache_write_5m), (" when it is first sent, and", "muted"))
+        later = f" a turn after that, on {model_name(_EXAMPLE_MODEL)}"
+        yield Text.assemble(net(saved * rates.cache_read), (later, "muted"))
+
+
+def input_row(trial: Trial | None, text: str, number: int, digits: int, width: int) -> Text:
+    mark, mark_style, style = " ", "", ""
+    if trial and trial.kept is not None:
+        if number in trial.kept:
+            mark, mark_style = "+", "good"
+        elif LOST_ERROR in trial.found.failures and reports_failure(text):
+            mark, mark_style, style = "!", "bad", "bad"
+        else:
+            mark, mark_style, style = "−", "dropped", "faint"
+    row = Text.assemble(
+        (f"{number:>{digits}} ", "faint"), (mark, mark_style), " ", plain(text[:width], style)
+    )
+    return fit(row, width)
+
+
+def output(trial: Trial) -> Iterator[Text]:
+    """As the agent would get it, where that can be said."""
+    if trial.run.fault:
+        yield plain("None: the result would go as it is.", "muted")
+        return
+    for line in lines(trial.found.selection.form if trial.found.selection else trial.run.output):
+        line.highlight_regex(r"\[… [^\]]* omitted[^\]]*\]", "whatif")
+        yield line
+
+
+def trace(stepper: Stepper, trial: Trial, width: int) -> Iterator[Text]:
+    step, last = stepper.step, stepper.steps[-1]
+    place = f"before line {step.line}" + (f" in {step.scope}()" if step.scope else "")
+    if step is last:
+        place = f"{place}, which fails" if trial.run.fault and trial.run.line == step.line else "at the end"
+    head = Text.assemble((f"Step {step.number:,}", "heading"), (f" of {last.number:,}  ", "muted"), place)
+    if unrecorded := last.number - len(stepper.steps):
+        head.append(f"  ({unrecorded:,} steps in the middle were not recorded)", "muted")
+    yield fit(head, width)
+    changed = stepper.changed(stepper.at)
+    room = min(max(map(len, step.variables), default=0), 20)
+    for name in sorted(step.variables, key=lambda name: (name not in changed, name == "INPUT")):
+        mark, style = ("● ", "warn") if name in changed else ("  ", "muted")
+        yield fit(Text.assemble(plain(f"{mark}{name:<{room}}  ", style), plain(step.variables[name])), width)
+    if printed := trial.run.printed[: step.printed].rstrip("\n"):
+        yield fit(Text.assemble(("  printed  ", "faint"), one_line(printed.rpartition("\n")[2])), width)
+
+
+def printed(trial: Trial) -> Iterator[Text]:
+    if trial.run.printed:
+        return lines(trial.run.printed.removesuffix("\n"))
+    return lines("Whatever the program passes to print() shows here.", "muted")
+
+
+def attempts(calls: Sequence[ModelCall], shown: int, worth: Money, width: int) -> Iterator[Text]:
+    headings = ["<", "<verdict", "reduction", "cost", "net", "<model", "<removal", "time", "<prompt"]
+    table = Table("Attempts", headings)
+    for at, call in enumerate(calls):
+        size = size_of(call.specimen.text).at(call.specimen.family)
+        table.add(
+            plain(f"{'▸' if at == shown else ' '}{at + 1}", "accent"),
+            plain(call.reason, "bad") if call.reason else plain("accepted", "good"),
+            share(call.saved_tokens, call.specimen.recoded_tokens or size),
+            dollars(call.cost),
+            net(call.saved_tokens * worth - call.cost) if worth or call.reason else "unpriced",
+            model_name(call.model),
+            call.aggressiveness,
+            duration(call.completion.seconds),
+            call.prompt_version,
+        )
+    yield from table.lines(width)
+    if not calls[shown].run:  # no program came of it, so no other pane says why
+        yield one_line(calls[shown].detail, "bad")

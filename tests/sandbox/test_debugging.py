@@ -1,0 +1,102 @@
+"""The trace, the explanations and the offered fixes."""
+
+import pytest
+
+from cgtui.sandbox import explain, tracer
+from cgtui.sandbox.interpreter import execute
+from cgtui.sandbox.protocol import Job
+
+
+def traced(program, text=""):
+    return execute(Job(program, text, steps=True))
+
+
+def test_the_trace_follows_the_lines_as_written_with_their_variables():
+    program = """import re
+kept = []
+def note(line, into):
+    into.append(line.upper())
+for line in INPUT.split():
+    if line == "a": continue
+    elif line is not None:
+        note(line, kept)
+print(kept)
+OUTPUT = f"{len(kept)}"
+"""
+    steps = traced(program, "a b").steps
+    assert [step.line for step in steps] == [2, 5, 6, 6, 5, 6, 7, 8, 4, 9, 10, 10]
+    inside, last = steps[8], steps[-1]
+    assert (inside.scope, inside.variables["into"], inside.printed) == ("note", "[]", 0)
+    assert last.variables == {"INPUT": '"a b"', "kept": '["B"]', "line": '"b"', "OUTPUT": '"1"'}
+    assert last.printed == len("['B']\n")
+
+
+def test_a_long_trace_keeps_its_start_and_the_failure_at_its_end():
+    trace = traced("rows = []\nfor n in range(5000):\n    rows.append(1 // (4000 - n))")
+    assert len(trace.steps) == tracer.FIRST_STEPS + tracer.LAST_STEPS
+    last = trace.steps[-1]
+    assert (last.number, last.line, trace.run.line) == (8003, 3, 3)
+    assert (last.variables["n"], last.variables["rows"]) == ("4000", "[… 3996 more, 0, 0, 0, 1]")
+
+
+EXPLAINED = {
+    "try:\n    x = [][0]\nexcept IndexError:\n    pass": "no exceptions",
+    "import os\nos.getcwd()": "no modules",
+    "class A:\n    pass": "no classes",
+    "def f():\n    yield 1": "no generators",
+    "open('a')": "nothing but the string INPUT",
+    "n = 0\ndef f():\n    n += 1\nf()": "cannot assign a variable outside",
+    "print({1, 2})": "A set is mended",
+    "[] is []": "no identity",
+    "x = [1]\ndel x[:]": "without those items",
+    "g = (x for x in [])": "no generator expressions",
+    "iter([])": "no iterators",
+    "nowhere": "Nothing has this name",
+    "re.search('a', '').group(1)": "did not match",
+    "re.search('', '')[0]": "cannot be indexed",
+    "[].lower()": "no such method",
+    "[][0]": "shorter than that",
+    "{}['a']": "no such key",
+    "x = [1]\nfor n in x:\n    x.append(n)": "cannot change while",
+    "json.decode('{')": "not JSON",
+    "int('x')": "not a number",
+    "re.compile('(')": "malformed",
+    "'a' + 1": "types that go together",
+    "def f():\n    f()\nf()": "calls itself",
+    "x = = 1": "cannot be read",
+    "x = 1": "the string in OUTPUT",
+}
+
+
+@pytest.mark.parametrize("program", EXPLAINED)
+def test_each_error_has_its_own_explanation(program):
+    assert EXPLAINED[program] in explain.explain(execute(Job(program, "")).run).plain
+
+
+def test_the_starlark_way_is_starlark():
+    names = "line, word, key, one, other = ['a'] * 5\nstart, end, number = 0, 0, 0\n"
+    names += "lines, kept, names, parts = [], [], [], []\ncounts, groups, record = {}, {}, {}\nmatch = re.search('()', '')\n"
+    for _, way in (*explain._BY_MESSAGE.values(), *explain._BY_FAULT.values(), *explain.BY_CHECK.values()):
+        ran = execute(Job(f"{names}{way}{' pass' * way.endswith(':')}\nOUTPUT = INPUT", "")).run
+        assert not ran.repairs and (not ran.fault or way.startswith("fail(")), (way, ran)
+
+
+def test_a_wild_guess_at_a_name_is_left_out():
+    assert execute(Job("x = iter", "")).run.message == "Variable `iter` not found"
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "if True:\n    try:\n        for n in [1]:\n            x = INPUT[0]\n    except IndexError:\n        x = ''\n"
+        "    finally:\n        OUTPUT = f'{x}'",
+        "letters = (c for c in INPUT)\nOUTPUT = ''.join(letters)",
+        "lines = INPUT\nOUTPUT = linse",
+        "OUTPUT = INPUT if INPUT is not INPUT.upper() else ''",
+        "OUTPUT = INPUT.splitlines()",
+    ],
+)
+def test_an_offered_fix_makes_the_program_run(program):
+    failed = execute(Job(program, "a"))
+    assert failed.run.fault
+    assert execute(Job(failed.fix.program, "a")).run.output == "a"

@@ -17,7 +17,7 @@ import click
 from cgtui.analysis.as_json import summary_json, turn_json
 from cgtui.analysis.cache_review import CacheReview
 from cgtui.analysis.ledger import Ledger
-from cgtui.analysis.summary import Summary, summarise
+from cgtui.analysis.summary import Summary
 from cgtui.analysis.sums import absorb
 from cgtui.cli.output import progress, warn
 from cgtui.config.settings import Config
@@ -25,10 +25,11 @@ from cgtui.engine.session import Session, Source
 from cgtui.importers.files import find_sessions
 from cgtui.importers.load import map_sessions
 from cgtui.paths import Home
+from cgtui.replay.observe import observed
 from cgtui.store.captures import Captures
 from cgtui.store.charges import Charges
 from cgtui.ui import cache_text
-from cgtui.ui.report import report_tables
+from cgtui.ui.report import figures_of, report_tables
 from cgtui.ui.tables import print_tables
 from cgtui.wire.jsontext import Json
 
@@ -62,11 +63,9 @@ def print_report(paths: Sequence[Path], config: Config, *, as_json: bool, observ
 def _examine(config: Config, with_turns: bool, observe: bool, session: Session) -> Report:
     prices = config.price_book()
     if observe and session.source is not Source.RECORDED:
-        from cgtui.replay.observe import observed
-
         session = asyncio.run(observed(session, config.policy(), prices))
     ledger = Ledger(prices, session.turns)
-    summary = summarise(session, ledger)
+    summary = figures_of(session, ledger)
     turns = [json.dumps(turn_json(entry, session.id)) for entry in ledger.entries if with_turns]
     return Report(summary, CacheReview.of(session, ledger, config.sweep.margin_seconds), turns)
 

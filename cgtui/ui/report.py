@@ -1,9 +1,19 @@
-"""The tables of a report, in the order in which they are read."""
+"""The figures of a report, and its tables in the order in which they are read."""
 
-from cgtui.analysis.summary import Summary
+from cgtui.analysis.ledger import Ledger
+from cgtui.analysis.summary import Summary, summarise
+from cgtui.engine.session import Session
+from cgtui.replay.flip import whole_bill_saving
 from cgtui.ui import bill_tables as bill
 from cgtui.ui import saving_tables as saving
 from cgtui.ui.tables import Table
+
+
+def figures_of(session: Session, ledger: Ledger) -> Summary:
+    summary = summarise(session, ledger)
+    if summary.removed.gross_tokens:
+        summary.whole_bill = whole_bill_saving(session, ledger.prices)
+    return summary
 
 
 def report_tables(summary: Summary) -> list[Table]:

@@ -2,6 +2,7 @@
 
 from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES
 from cgtui.analysis.summary import Summary
+from cgtui.components.gates import CACHED_PREFIX
 from cgtui.ui.bill_tables import TIER_NAMES
 from cgtui.ui.tables import Table, bar
 from cgtui.ui.text import dollars, net, plain, share, tokens
@@ -68,11 +69,16 @@ def activity(summary: Summary) -> Table:
 
 
 def gates(summary: Summary) -> Table:
-    note = "Why candidates were declined. A frozen one counts again in every turn that holds it."
+    note = (
+        "Why candidates were declined. A frozen one counts again in every turn that holds it, so has no bar."
+    )
     table = Table("Gates", ["<Component", "<Gate", "Candidates", "<"], note)
     for name, its in summary.totals.components.items():
+        attempted = its.gates.total() - its.gates[CACHED_PREFIX.name]
         for rank, (gate, count) in enumerate(its.gates.most_common()):
-            table.add("" if rank else name, gate, count, bar(count, its.gates.total()))
+            table.add(
+                "" if rank else name, gate, count, "" if gate == CACHED_PREFIX.name else bar(count, attempted)
+            )
     return table
 
 

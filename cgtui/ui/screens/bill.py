@@ -1,17 +1,18 @@
 """Where a session's money went, and what the components saved: the report, a table at a time."""
 
 import asyncio
+from dataclasses import replace
 
 from rich.text import Text
 from textual import on, work
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
+from textual.worker import Worker
 
 from cgtui.analysis.ledger import Ledger
-from cgtui.analysis.summary import summarise
 from cgtui.engine.session import Session
 from cgtui.ui.actions import bindings
-from cgtui.ui.report import report_tables
+from cgtui.ui.report import figures_of, report_tables
 from cgtui.ui.screens.page import Page
 from cgtui.ui.screens.pictures import PicturesScreen, headline
 from cgtui.ui.tables import Table
@@ -32,6 +33,7 @@ class BillScreen(Page[int]):
         self._session, self._ledger, self._selected = session, ledger, selected
         self._tables: list[Table] = []
         self._summed = -1  # how many turns the tables cover
+        self._adding: Worker[None] | None = None
         self._contents, self._rows = LineList(id="contents", classes="pane"), LineList(id="rows")
         self._headings, self._note = Readout(id="headings"), Readout(id="note")
         self._sheet = Vertical(self._note, self._headings, self._rows, id="sheet", classes="pane")
@@ -47,13 +49,15 @@ class BillScreen(Page[int]):
         self.set_interval(_SECONDS_BETWEEN_UPDATES, self._catch_up)
 
     def _catch_up(self) -> None:
-        if self._summed != len(self._ledger.entries):
+        if self._summed != len(self._ledger.entries) and not (self._adding and self._adding.is_running):
             self._summed = len(self._ledger.entries)
-            self._add_up()
+            self._adding = self._add_up()
 
-    @work(exclusive=True, group="bill")
+    @work(group="bill")
     async def _add_up(self) -> None:
-        summary = await asyncio.to_thread(summarise, self._session, self._ledger)
+        # A live session grows while the thread reads it.
+        session = replace(self._session, turns=list(self._session.turns))
+        summary = await asyncio.to_thread(figures_of, session, self._ledger)
         self._show(report_tables(summary))
 
     def _show(self, tables: list[Table]) -> None:

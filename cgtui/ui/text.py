@@ -1,7 +1,7 @@
 """Recorded text made safe to show, and figures as people read them. Nothing here needs Textual."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from rich.text import Text
@@ -42,6 +42,22 @@ def spread(left: Text, right: Text, width: int) -> Text:
     """One row with `right` at its far end. `left` gives way."""
     room = max(width - right.cell_len - 1, 1)
     return Text.assemble(fit(left, room), " ", right)
+
+
+def side_by_side(facts: Iterable[Text], width: int, gap: str = "  ") -> Text:
+    """The first fact, and as many of the others as fit whole."""
+    line = Text()
+    for fact in facts:
+        if not line:
+            line = fact if fact.cell_len <= width else fit(fact, width)
+        elif fact and line.cell_len + len(gap) + fact.cell_len <= width:
+            line = Text.assemble(line, (gap, "faint"), fact)
+    return line
+
+
+def rule(title: Text, width: int) -> Text:
+    start = Text.assemble(("── ", "faint"), title, " ")
+    return Text.assemble(start, ("─" * max(width - start.cell_len, 0), "faint"))
 
 
 def fit(text: Text, width: int) -> Text:

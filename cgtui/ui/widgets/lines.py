@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from rich.cells import chop_cells
 from rich.style import Style
@@ -154,9 +154,16 @@ class LineList(_Lines):
         self.refresh()
 
     def step(self, rows: int) -> None:
+        target, direction = max(min(self.cursor + rows, self.count - 1), 0), 1 if rows > 0 else -1
+        onwards = range(target, self.count if rows > 0 else -1, direction)
+        back = range(target, self.cursor - direction, -direction)
         if self.count:
-            self.place(self.cursor + rows)
+            self.place(next(filter(self.stops_at, chain(onwards, back)), self.cursor))
             self.post_message(self.Moved(self, self.cursor))
+
+    def stops_at(self, index: int) -> bool:
+        """Whether the cursor may rest on a row."""
+        return True
 
     def action_choose(self) -> None:
         if self.count:

@@ -27,7 +27,7 @@ _PATTERNS = [
         rf"(?i){_NAME} ?[:=] ?((?!u?int\d|float\d)(?=[a-z_+/-]*\d)[\w+/=!@#%^*-]{{8,}})(?![\w.(\[])",
     )
 ]
-_PRIVATE_KEY = re.compile(r"BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)(?:-----END|\Z)", re.DOTALL)
+_PRIVATE_KEY = re.compile(r"BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(.*?)(?:-----END|\Z)", re.DOTALL)
 _KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{16,}|(?<=\\n)[A-Za-z0-9+/=]{16,}")
 _UNMISTAKABLE = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{8}|.{32}")
 _OPAQUE = ("thinking", "redacted_thinking", "base64")  # types whose `signature` or `data` is not text

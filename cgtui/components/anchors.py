@@ -4,28 +4,29 @@ import re
 
 from cgtui.components.contract import Candidate, Component, Declined
 from cgtui.components.gates import SKIP_FILE_READS
-from cgtui.components.shell import Invocation, invocations
+from cgtui.components.shell import SEARCHERS, Invocation, invocations
 from cgtui.wire.message import ToolCall
 
-_READING_TOOL = re.compile(r"(?:Notebook)?Read$|mcp__.*(?:read_\w*files?|file_contents?|_diff)$")
+_FILE_TOOL = re.compile(
+    r"(?:Notebook|Multi)?(?:Read|Edit|Write)$|mcp__.*(?:read_\w*files?|file_contents?|_diff)$"
+)
 _HUNK = re.compile(r"\n@@+ -\d+[ ,]")
 _GUTTER = re.compile(r"(?: *\d+[\t→].*\n){3}")
 
 _VIEWERS = {"awk", "bat", "cat", "cut", "head", "less", "more", "nl", "sed", "tac", "tail"}
-SEARCHERS = {"grep", "egrep", "rg", "ag"}
 _CONTEXT_OPTION = re.compile(r"-[a-zA-Z]*[ABC]\d*$|--(?:after-|before-)?context")
 _NO_PATCH = re.compile(r"--(?:stat|shortstat|numstat|name-only|name-status|no-patch|quiet)")
 
 
 def anchor_in(call: ToolCall, text: str) -> str:
-    """What makes a result an edit anchor, such as "read by sed"; empty if it is none."""
-    if _READING_TOOL.match(call.name) or (call.input.get("command") == "view" and "path" in call.input):
-        return f"read by {call.name}"
+    """What makes a result an edit anchor, such as "shown by sed"; empty if it is none."""
+    if _FILE_TOOL.match(call.name) or (call.input.get("command") == "view" and "path" in call.input):
+        return f"shown by {call.name}"
     if call.name == "Grep" and any(call.input.get(option) for option in ("-A", "-B", "-C", "context")):
-        return "read by Grep"
+        return "shown by Grep"
     for run in invocations(call.command):
         if not run.redirected and shows_a_file(run):
-            return f"read by git {run.args[0]}" if run.name == "git" else f"read by {run.name}"
+            return f"shown by git {run.args[0]}" if run.name == "git" else f"shown by {run.name}"
     if _HUNK.search(text):
         return "holds a diff"
     return "numbered lines of a file" if _GUTTER.match(text) else ""

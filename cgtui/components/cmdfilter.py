@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from cgtui.components.anchors import SEARCHERS, SparesAnchors
+from cgtui.components.anchors import SparesAnchors
 from cgtui.components.contract import Candidate, Gate, Offer, Verdict, floor
-from cgtui.components.filter_spec import Filter, bundled_filters
-from cgtui.components.lines import as_displayed
-from cgtui.components.shell import Invocation, headline, invocations
+from cgtui.components.filter_spec import Filter, as_matched, bundled_filters
+from cgtui.components.shell import SEARCHERS, Invocation, headline, invocations
 from cgtui.components.signals import LITTLE_TO_GAIN, trim
 from cgtui.wire.jsontext import utf8
 
@@ -42,26 +41,27 @@ class CmdFilter(SparesAnchors):
             return NOT_A_COMMAND()
         if declined := self.spared(candidate):
             return declined
-        offered, runs = candidate.lines or (), invocations(call.command)
-        lines = [utf8(as_displayed(line.text).rstrip()) for line in offered]
-        chosen = self._chosen(lines, runs)
+        offered = candidate.lines or ()
+        chosen, noise = self.noise_in(call.command, [line.text for line in offered])
+        names = ", ".join(one.name for one in chosen)
         if not chosen:
             return NO_FILTER_MATCH(headline(call.command))
-        if any(map(_picks_lines, runs)):
+        if not noise:
+            return NO_KNOWN_NOISE(names)
+        if any(map(_picks_lines, invocations(call.command))):
             return LINES_ASKED_FOR()
+        kept = [line for at, line in enumerate(offered) if at not in noise]
+        return trim(kept, offered, f"filter {names}: {len(noise):,} lines of noise")
+
+    def noise_in(self, command: str, output: Sequence[str]) -> tuple[list[Filter], set[int]]:
+        """The filters that apply, and the positions of the lines that they would drop."""
+        lines = [as_matched(line) for line in output]
+        chosen = self._chosen(lines, invocations(command))
         for outer in [one for one in chosen if one.prefix]:
             lines = [outer.unprefixed(line) for line in lines]
             chosen += [one for one in self._chosen(lines, ()) if one not in chosen]
-        noise: set[int] = set()
-        guarded: set[int] = set()
-        for one in chosen:
-            noise |= one.noise(lines)
-            guarded |= one.guarded(lines)
-        names = ", ".join(one.name for one in chosen)
-        if not (noise := noise - guarded):
-            return NO_KNOWN_NOISE(names)
-        kept = [line for at, line in enumerate(offered) if at not in noise]
-        return trim(kept, offered, f"filter {names}: {len(noise):,} lines of noise")
+        noise = {at for one in chosen for at in one.noise(lines)}
+        return chosen, noise.difference(*(one.guarded(lines) for one in chosen if one.keep_from))
 
     def _chosen(self, lines: list[bytes], runs: Sequence[Invocation]) -> list[Filter]:
         by_name = {one.name: one for one in (*bundled_filters(), *self.filters)}

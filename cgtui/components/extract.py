@@ -8,7 +8,9 @@ from pydantic import Field
 
 from cgtui.components.anchors import SparesAnchors
 from cgtui.components.contract import Candidate, Gate, Line, Offer, Verdict, floor
+from cgtui.components.json_values import opens_as_json
 from cgtui.components.lines import as_displayed, without_escapes
+from cgtui.components.shell import is_search
 from cgtui.components.signals import LITTLE_TO_GAIN, is_signal, trim
 
 NO_NOISE = Gate("no_obvious_noise", "The result has no escapes, progress or repeats.")
@@ -25,7 +27,7 @@ class Extract(SparesAnchors):
     """Removes terminal escapes, all but the last state of a progress display, and repeated lines and blocks.
 
     A repeat keeps its last line, and a block that repeats further down keeps its first two as well,
-    so that it can be told which block it was.
+    so that it can be told which block it was. Repeats in search hits and in JSON are data, and stay.
     """
 
     name = "extract"
@@ -44,7 +46,8 @@ class Extract(SparesAnchors):
         for_a_terminal = "\x1b" in candidate.text or "\r" in candidate.text
         lines = [_cleaned(line) for line in offered] if for_a_terminal else list(offered)
         texts = [line.text for line in lines]
-        repeats = set(self._repeats(texts))
+        is_data = is_search(candidate.call) or opens_as_json(candidate.text)
+        repeats = set() if is_data else set(self._repeats(texts))
         stale = set(_stale_progress(texts)) if "%" in candidate.text else set()
         cleaned = sum(new is not old for new, old in zip(lines, offered, strict=True))
         counts = {"cleaned": cleaned, "repeated": len(repeats), "of progress": len(stale)}

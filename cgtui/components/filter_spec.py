@@ -9,8 +9,11 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from cgtui.components.contract import Settings
+from cgtui.components.lines import as_displayed
 from cgtui.errors import UserError
 from cgtui.wire.jsontext import utf8
+
+_CAUSES = {"extra_forbidden": "unknown key", "tuple_type": "expected a list", "missing": "is required"}
 
 
 @cache
@@ -25,6 +28,10 @@ def _any_of(patterns: tuple[str, ...], before: str = "") -> Any:
         return re2.compile(utf8(f"{before}(?:{either})" if before else either), options)
     except re2.error as error:
         raise ValueError(f"not an RE2 pattern: {error.args[0].decode(errors='replace')}") from None
+
+
+def as_matched(line: str) -> bytes:
+    return utf8(as_displayed(line).rstrip())
 
 
 def _valid(pattern: str) -> str:
@@ -57,7 +64,7 @@ class Filter(Settings):
     drop: Patterns = Field(min_length=1)
     """Whole lines that are noise."""
     headings: Patterns = ()
-    """Whole lines that are noise unless the next line stays, which they then explain."""
+    """Whole lines that are noise unless an unknown line follows, which they then explain."""
     keep_from: Patterns = ()
     """Nothing is dropped from a line that starts so..."""
     keep_until: Patterns = ()
@@ -86,9 +93,8 @@ class Filter(Settings):
         dropped = {at for at, line in enumerate(lines) if drop.fullmatch(line)}
         if self.headings:
             heading = _any_of(self.headings)
-            for at in reversed(range(len(lines))):
-                if at + 1 in dropped and heading.fullmatch(lines[at]):
-                    dropped.add(at)
+            headings = {at for at, line in enumerate(lines) if heading.fullmatch(line)}
+            dropped |= headings & {at - 1 for at in dropped | headings}
         return dropped
 
     def guarded(self, lines: Sequence[bytes]) -> set[int]:
@@ -110,18 +116,33 @@ def _starts(patterns: tuple[str, ...], line: bytes) -> bool:
 
 
 def parse_filter(text: str, name: str, source: str) -> Filter:
-    """Raises `UserError`, naming `source` and the cause, if `text` is not a filter."""
+    """A user's filter, tried on its own examples. Raises `UserError`, naming `source` and the cause."""
     try:
-        return Filter.model_validate({"name": name, **tomllib.loads(text)})
+        spec = _parsed(text, name)
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{source}: not valid TOML: {error}") from None
     except ValidationError as error:
-        first = error.errors()[0]
-        where = "".join(f"{part}: " for part in first["loc"][:1])
-        raise UserError(f"{source}: {where}{first['msg'].removeprefix('Value error, ')}") from None
+        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        cause = _CAUSES.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+        raise UserError(
+            ": ".join([source, *(key for key in fault["loc"] if isinstance(key, str)), cause])
+        ) from None
+    for number, example in enumerate(spec.examples, 1):
+        lines = [spec.unprefixed(as_matched(line)) for _, line in example.marked]
+        noise = spec.noise(lines) - spec.guarded(lines)
+        for at, (dropped, line) in enumerate(example.marked):
+            if dropped != (at in noise):
+                raise UserError(
+                    f"{source}: example {number}: the filter {'keeps' if dropped else 'drops'} {line!r}"
+                )
+    return spec
 
 
 @cache
 def bundled_filters() -> tuple[Filter, ...]:
     files = sorted((resources.files(__package__) / "filters").iterdir(), key=lambda file: file.name)
-    return tuple(parse_filter(f.read_text("utf-8"), f.name.removesuffix(".toml"), f.name) for f in files)
+    return tuple(_parsed(file.read_text("utf-8"), file.name.removesuffix(".toml")) for file in files)
+
+
+def _parsed(text: str, name: str) -> Filter:
+    return Filter.model_validate({"name": name, **tomllib.loads(text)})

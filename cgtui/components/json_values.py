@@ -33,9 +33,13 @@ _DECODER = json.JSONDecoder(
 )
 
 
+def opens_as_json(text: str) -> bool:
+    return bool(_OPENING.match(text))
+
+
 def documents(text: str) -> list[tuple[Any, str]] | Declined:
     """Each JSON value of `text` with its source: one, or several as `jq` prints them."""
-    if not _OPENING.match(text):
+    if not opens_as_json(text):
         return NOT_JSON()
     if len(text) > _LARGEST:
         return TOO_LARGE(f"{len(text):,} > {_LARGEST:,} characters")

@@ -64,7 +64,8 @@ class Reread(Component):
             return NO_EARLIER_READ()
         if (now := _excerpt(candidate.call, candidate.original)) is None:
             return NOT_A_READ()
-        best, verdict = 0, LITTLE_IN_COMMON()  # type: tuple[int, Verdict]
+        verdict: Verdict = LITTLE_IN_COMMON()
+        best = 0
         for seen in reversed(reads[-_READS_COMPARED:]):
             if then := _excerpt(seen.call, seen.result.text):
                 runs = list(self._shared(now.lines, then.lines))

@@ -6,15 +6,14 @@ from itertools import groupby
 from os.path import commonprefix
 from typing import NamedTuple
 
-from cgtui.components.anchors import SEARCHERS, SparesAnchors, shows_a_file
+from cgtui.components.anchors import SparesAnchors, shows_a_file
 from cgtui.components.contract import Candidate, Gate, Offer, Recode, Verdict, floor
-from cgtui.components.shell import Invocation, invocations
+from cgtui.components.shell import invocations, is_search
 
 NOT_A_SEARCH = Gate("not_a_search", "The result is not that of a search or a listing.")
 NO_REPEATED_PATH = Gate("no_repeated_path", "No path or directory starts enough lines in a row.")
 AMBIGUOUS = Gate("ambiguous_fold", "One of the lines could be mistaken for a heading.")
 
-_LISTERS = SEARCHERS | {"fd", "find", "ls"}
 _PATH = r"(?=[^\s:]*[/.])[^\s:\[\]]{1,300}"
 _HIT = re.compile(rf"({_PATH}):")
 _NUMBERED_HIT = re.compile(rf"({_PATH}):\d+:")
@@ -49,12 +48,13 @@ class SearchFold(SparesAnchors):
 
     def judge(self, candidate: Candidate, offer: Offer) -> Verdict:
         call, runs = candidate.call, invocations(candidate.call.command)
-        if call.name not in ("Grep", "Glob") and not any(map(_searches, runs)):
+        if not is_search(call):
+            # Output of an unknown command, as `reduce` may be given, is judged by its shape.
             declined = self.spared(candidate)
             if declined or call.name != "Bash" or runs:
                 return declined or NOT_A_SEARCH()
         # Beside a file's contents, only what is surely a search hit may be folded.
-        strict = self.skip_file_reads and any(shows_a_file(run) for run in runs if not _searches(run))
+        strict = self.skip_file_reads and any(shows_a_file(run) for run in runs if not run.searches)
         groups = list(_groups(_entries(candidate.text.split("\n"), strict)))
         headings = sum(bool(group.heading) for group in groups)
         if not headings:
@@ -66,12 +66,6 @@ class SearchFold(SparesAnchors):
 
     def restores(self, form: str, source: str) -> bool:
         return "\n".join(_unfolded(form)) == source
-
-
-def _searches(run: Invocation) -> bool:
-    if run.name == "git":
-        return run.args[:1] in (("grep",), ("ls-files",)) or "--name-only" in run.args
-    return run.name in _LISTERS and not run.piped and "-exec" not in run.args
 
 
 def _entries(lines: list[str], strict: bool) -> list[_Entry]:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from cgtui.wire.message import ToolCall
+
 _HEREDOC = re.compile(r"""(?<!<)<<-?[ ]*['"\\]?([A-Za-z_]\w*)['"]?""")
 _SUBSTITUTION = r"\$\((?:[^()]++|\([^()]*+\))*+\)"
 _QUOTED = r"""'[^']*+'|"(?:[^"\\]++|\\.)*+\""""
@@ -20,6 +22,10 @@ _QUOTING = re.compile(rf"{_QUOTED}|\\.", re.DOTALL)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _LONGEST = 20_000  # characters of a command, less its here-documents
 
+SEARCHERS = {"ag", "egrep", "grep", "rg"}
+_LISTERS = {"fd", "find", "ls"}
+_PREPARERS = {"cd", "echo", "export", "for", "mkdir", "printf", "set", "sleep", "source"}
+_WITH_VERBS = {"bun", "cargo", "docker", "gh", "git", "go", "kubectl", "npm", "pip", "pnpm", "uv", "yarn"}
 _KEYWORDS = {"!", "{", "}", "do", "done", "elif", "else", "fi", "if", "then", "until", "while"}
 # Each runs the words after its options. The listed options take a value.
 _LAUNCHERS = {
@@ -48,6 +54,13 @@ class Invocation(NamedTuple):
     piped: bool  # it reads the output of the one before
     redirected: bool  # its standard output goes to a file
 
+    @property
+    def searches(self) -> bool:
+        """Whether it searches or lists files, as against filtering another program's output."""
+        if self.name == "git":
+            return self.args[:1] in (("grep",), ("ls-files",)) or "--name-only" in self.args
+        return self.name in SEARCHERS | _LISTERS and not self.piped and "-exec" not in self.args
+
     def __str__(self) -> str:
         return " ".join((self.name, *self.args))
 
@@ -68,13 +81,14 @@ def invocations(command: str) -> tuple[Invocation, ...]:
 def headline(command: str) -> str:
     """A name to group commands by, such as `go test`: the first program that does the work."""
     for run in invocations(command):
-        if run.name not in ("cd", "echo", "export", "for", "mkdir", "printf", "set", "sleep", "source"):
+        if run.name not in _PREPARERS:
             has_verb = run.name in _WITH_VERBS and run.args and re.fullmatch(r"[a-z][\w:-]*", run.args[0])
             return f"{run.name} {run.args[0]}" if has_verb else run.name
     return ""
 
 
-_WITH_VERBS = {"bun", "cargo", "docker", "gh", "git", "go", "kubectl", "npm", "pip", "pnpm", "uv", "yarn"}
+def is_search(call: ToolCall) -> bool:
+    return call.name in ("Grep", "Glob") or any(run.searches for run in invocations(call.command))
 
 
 def _without_heredocs(command: str) -> str:

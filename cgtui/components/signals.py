@@ -12,7 +12,7 @@ _LEAST_GAIN = 200  # characters; the footer that names the original takes about 
 
 # Matched against lower-case text. A word that is part of a path or a name reports nothing.
 _FAILURE = re.compile(
-    r"(?<![\w/-])(?:errors?|err!|errno|fail(?:s|ed|ing|ures?)?|fatal|panic(?:ked)?|exception|traceback"
+    r"(?<![\w/-])(?:errors?|err|errno|fail(?:s|ed|ing|ures?)?|fatal|panic(?:ked)?|exception|traceback"
     r"|abort(?:ed|ing)?|denied|refused|rejected|conflict|killed|crash(?:ed)?|critical|timed out"
     r"|cannot|can't|could not|couldn't|unable to|not found|no such|not ok|undefined reference|data race"
     r"|segmentation fault|out of memory|assertion|vulnerabilit(?:y|ies)|exit(?:ed with)? (?:code|status))"

@@ -1,0 +1,42 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cgtui.components.cachesplit import CacheSplit
+from cgtui.wire.jsontext import dumps
+from cgtui.wire.request import RequestReader
+from cgtui.wire.splice import Edits, splice
+from tests.support import body, request, user
+
+MARK = {"type": "ephemeral"}
+STABLE = "Read before you write. " * 100 + "\n"
+
+
+def system(text, mark=MARK):
+    return [{"type": "text", "text": "Be brief."}, {"type": "text", "text": text, "cache_control": mark}]
+
+
+@given(
+    st.sampled_from(["gitStatus: clean", "Today's date: 2026-03-02", "Today's date is Monday."]), st.text()
+)
+def test_the_text_and_the_number_of_marks_stay_the_same(tail, rest):
+    read = RequestReader().read(dumps(body([user("Hi")], system=system(STABLE + tail + rest))))
+    sent = json.loads(splice(read, Edits(split=CacheSplit().split_of(read.request))))["system"]
+    assert sent == [*system(STABLE), {"type": "text", "text": tail + rest}]
+
+
+@pytest.mark.parametrize(
+    ("fields", "gate"),
+    [
+        ({"system": system(STABLE)}, "no_volatile_tail"),
+        ({"system": system(STABLE + "gitStatus: clean", None)}, "no_volatile_tail"),
+        ({"system": system("\ngitStatus: clean")}, "no_volatile_tail"),
+        ({"system": system("Hello.\ngitStatus: clean")}, "below_output_floor"),
+        ({"system": system(STABLE + "gitStatus: clean"), "ttl": None}, "no_later_mark"),
+        ({"system": system(STABLE + "gitStatus: clean"), "model": "claude-haiku-4-5"}, "too_short_to_cache"),
+    ],
+)
+def test_each_reason_has_its_gate(fields, gate):
+    assert CacheSplit().split_of(request([user("Hi")], **fields)).gate.name == gate

@@ -1,8 +1,15 @@
 """Every call that only POSIX systems have."""
 
 import contextlib
+import fcntl
+import os
 import resource
+import signal
 import subprocess
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO
 
 
 def limit_memory(limit: int) -> None:
@@ -19,3 +26,46 @@ def resident_bytes(pid: int) -> int:
         return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)], timeout=0.2)) * 1024
     except (OSError, ValueError, subprocess.SubprocessError):
         return 0
+
+
+def is_alive(pid: int) -> bool:
+    """Whether this user has a process with that id."""
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return pid > 0
+
+
+def start_detached(
+    command: Sequence[str], log: IO[bytes], environment: Mapping[str, str]
+) -> subprocess.Popen[bytes]:
+    """Start a process that neither Ctrl+C nor the closing of this terminal reaches."""
+    child = subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment, start_new_session=True
+    )
+    threading.Thread(target=child.wait, daemon=True).start()  # so that a dead one does not linger
+    return child
+
+
+@contextlib.contextmanager
+def exclusively(lock: Path) -> Iterator[None]:
+    """One process at a time. The lock ends with its holder, however that dies."""
+    with lock.open("ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def run_in_foreground(command: Sequence[str]) -> int:
+    """Run a program as if it stood in this one's place, and return its exit code as a shell would."""
+    child = subprocess.Popen(command)
+    # The terminal sends its keys' signals to the child as well; the others reach only us.
+    before = {each: signal.signal(each, lambda *_: None) for each in (signal.SIGINT, signal.SIGQUIT)}
+    for each in (signal.SIGTERM, signal.SIGHUP):
+        before[each] = signal.signal(each, lambda number, _: child.send_signal(number))
+    try:
+        code = child.wait()
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
+    return code if code >= 0 else 128 - code

@@ -15,7 +15,7 @@ from cgtui.engine.carried import Carried, Recent
 from cgtui.engine.draft import DECIDED_ELSEWHERE, NOT_STORED, REFUSED, Draft
 from cgtui.engine.memory import Memory, Settlement, Unavailable, Visit
 from cgtui.engine.plan import Plan, discarded_sweep
-from cgtui.engine.policy import Conditions
+from cgtui.engine.policy import Conditions, Policy
 from cgtui.engine.record import Form, Origin, Prediction, Trail
 from cgtui.engine.runner import Runner
 from cgtui.engine.sweeps import Sweeper
@@ -52,9 +52,9 @@ class Engine:
             plan.incident = f"Forms cannot be stored, so new results go unchanged: {error}"
         return plan
 
-    def replay_only(self, request: Request, conditions: Conditions) -> Edits:
+    def replay_only(self, request: Request) -> Edits:
         """The forms that exist, for a request that starts no turn, such as a token count."""
-        return self._recall(request, conditions)[0].edits
+        return self._recall(request, Conditions(Policy()))[0].edits
 
     def settle(self, plan: Plan, usage: Usage | None) -> None:
         """The provider took the request, so what was provisional in it is now for ever."""

@@ -10,5 +10,9 @@ class ProxyFlags(NamedTuple):
     config: Path | None = None
     preset: str | None = None
 
+    @property
+    def config_name(self) -> str | None:
+        return str(self.config) if self.config else None
+
     def as_arguments(self) -> list[str]:
         return [f"--{name}={value}" for name, value in self._asdict().items() if value is not None]

@@ -50,7 +50,8 @@ class Recorder:
             )
             db.execute("INSERT INTO turns VALUES (?, ?)", (session, data))
             db.execute(
-                "UPDATE sessions SET turns = turns + 1, bytes = bytes + ?, updated = max(updated, ?) WHERE number = ?",
+                """UPDATE sessions SET turns = turns + 1, bytes = bytes + ?, updated = max(updated, ?)
+                   WHERE number = ?""",
                 (written + len(data), record.started or 0, session),
             )
             if record.thread.kind.advances:
@@ -61,7 +62,7 @@ class Recorder:
             db.execute("INSERT INTO events VALUES (?, ?)", (event.at, pack(event)))
 
     def prune(self, now: float, days: float, max_bytes: float) -> None:
-        """Delete the sessions that are too old, then the oldest until the rest fit. The newest always fits."""
+        """Delete the sessions that are too old, then the oldest until the rest fit. The newest stays."""
         with self.database.writing() as db:
             db.execute("DELETE FROM sessions WHERE updated < ?", (now - days * _DAY,))
             db.execute(

@@ -44,6 +44,13 @@ def splice(body: Body, edits: Edits) -> bytes:
     return _overwrite(body.raw, changes)
 
 
+def as_prewarm(raw: bytes) -> bytes:
+    """The same request, asking only that its cache be read."""
+    members = member_spans(raw)
+    values = {"max_tokens": b"0", "stream": b"false"}
+    return _overwrite(raw, [(members[name], value) for name, value in values.items() if name in members])
+
+
 def forwarded(request: Request, edits: Edits) -> Request:
     """The request as the provider reads it."""
     if edits.split:

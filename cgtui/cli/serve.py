@@ -1,0 +1,19 @@
+import click
+
+from cgtui.cli.options import ProxyFlags, proxy_options
+from cgtui.cli.output import warn
+
+
+@click.command("serve")
+@click.option("--revived", is_flag=True, hidden=True)
+@proxy_options
+def command(flags: ProxyFlags, revived: bool) -> None:
+    """Run the proxy with no inspector."""
+    from cgtui.paths import Home
+    from cgtui.proxy.running import HOST
+    from cgtui.proxy.server import serve
+
+    def announce(port: int, upstream: str) -> None:
+        warn(f"relaying http://{HOST}:{port} to {upstream}")
+
+    serve(Home.locate(), flags, announce, revived=revived)

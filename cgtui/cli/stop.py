@@ -1,0 +1,16 @@
+import click
+
+
+@click.command("stop")
+@click.option("--port", type=int, help="Stop only the proxy on this port.")
+def command(port: int | None) -> None:
+    """Stop a proxy that was left running."""
+    from cgtui.paths import Home
+    from cgtui.proxy.starter import Proxy
+
+    proxies = [proxy for proxy in Proxy.running(Home.locate()) if port in (None, proxy.port)]
+    for proxy in proxies:
+        proxy.stop()
+        click.echo(f"Stopped the proxy on port {proxy.port}.")
+    if not proxies:
+        click.echo("No proxy is running.")

@@ -1,0 +1,22 @@
+"""Which upstream addresses the proxy takes."""
+
+from urllib.parse import urlsplit
+
+from cgtui.errors import UserError
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def checked_upstream(url: str, own_port: int) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        port = parts.port
+    except ValueError as error:
+        raise UserError(f"the upstream is not an address: {error}") from None
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise UserError("the upstream must be an address that starts with http:// or https://")
+    if parts.username or parts.password or parts.query:
+        raise UserError("the upstream's address holds a password or a query, and cgtui stores no credential")
+    if parts.hostname in LOOPBACK and port == own_port:
+        raise UserError(f"the upstream {url} is this proxy itself")
+    return url.strip().rstrip("/")

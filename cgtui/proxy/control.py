@@ -1,0 +1,134 @@
+"""cgtui's own routes: three that anyone on this machine may read, and the rest behind the token."""
+
+import os
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+
+import msgspec
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from cgtui import __version__
+from cgtui.engine.memory import Unavailable
+from cgtui.errors import UserError
+from cgtui.proxy.hook import answer_hook
+from cgtui.proxy.journal import Journal
+from cgtui.proxy.metrics import CONTENT_TYPE
+from cgtui.proxy.planner import Planner
+from cgtui.proxy.relay import Relay
+from cgtui.proxy.status import Status
+from cgtui.proxy.steering import Steering
+from cgtui.wire.jsontext import dumps, loads
+
+OPEN_ROUTES = ("/healthz", "/stats", "/metrics")
+CONTROL_PREFIX = "/cgtui/"
+
+
+class _Flip(msgspec.Struct):
+    name: str
+    on: bool
+    save: bool = False
+
+
+class _Off(msgspec.Struct):
+    off: bool
+
+
+class _Switch(msgspec.Struct):
+    config: str | None = None
+    preset: str | None = None
+
+
+@dataclass(frozen=True)
+class Control:
+    steering: Steering
+    planner: Planner
+    journal: Journal
+    relay: Relay
+    upstream: str
+    shut_down: Callable[[], None]
+
+    def app(self) -> Starlette:
+        reads = (self.status, self.events)
+        writes = (self.flip, self.off, self.switch, self.ask, self.hook, self.stop)
+        routes = [
+            *(Route(f"/{each.__name__}", each) for each in (self.healthz, self.stats, self.metrics)),
+            *(Route(CONTROL_PREFIX + each.__name__, each) for each in reads),
+            *(Route(CONTROL_PREFIX + each.__name__, each, methods=["POST"]) for each in writes),
+        ]
+        refusals = dict.fromkeys((UserError, Unavailable, ValueError, KeyError, TypeError), _refusal)
+        return Starlette(routes=routes, exception_handlers=refusals)
+
+    async def healthz(self, request: Request) -> Response:
+        return JSONResponse({"status": "ok", "name": "cgtui", "version": __version__, "pid": os.getpid()})
+
+    async def stats(self, request: Request) -> Response:
+        return _json(await self.journal.flush(lambda: dumps(self.journal.metrics.stats())))
+
+    async def metrics(self, request: Request) -> Response:
+        return Response(await self.journal.flush(self.journal.metrics.exposition), media_type=CONTENT_TYPE)
+
+    async def status(self, request: Request) -> Response:
+        steering, run = self.steering, self.steering.run
+        status = Status(
+            port=run.port,
+            pid=run.pid,
+            version=__version__,
+            upstream=self.upstream,
+            preset=steering.config.preset,
+            mode=steering.config.mode,
+            enabled=steering.enabled,
+            off=run.off,
+            unsaved=run.unsaved,
+            config_file=str(steering.file),
+            config_error=steering.error,
+            obstacles=await self.planner.run(self.planner.obstacles()),
+            incidents=tuple(self.journal.incidents),
+            active=self.relay.active,
+            now=self.journal.now(),
+        )
+        return _json(dumps(status))
+
+    async def events(self, request: Request) -> Response:
+        async def lines() -> AsyncIterator[bytes]:
+            async for event in self.journal.listen():
+                yield dumps(event) + b"\n"
+
+        return StreamingResponse(lines(), media_type="application/x-ndjson")
+
+    async def flip(self, request: Request) -> Response:
+        flip = msgspec.json.decode(await request.body(), type=_Flip)
+        self.steering.flip(flip.name, flip.on, flip.save)
+        return await self.status(request)
+
+    async def off(self, request: Request) -> Response:
+        self.steering.set_off(msgspec.json.decode(await request.body(), type=_Off).off)
+        return await self.status(request)
+
+    async def switch(self, request: Request) -> Response:
+        switch = msgspec.json.decode(await request.body(), type=_Switch)
+        self.steering.switch(switch.config, switch.preset)
+        return await self.status(request)
+
+    async def ask(self, request: Request) -> Response:
+        return _json(
+            await self.planner.run(self.planner.desk.answer(self.steering.config, await request.body()))
+        )
+
+    async def hook(self, request: Request) -> Response:
+        event = dict(loads(await request.body()))
+        return _json(dumps(await self.planner.run(answer_hook(event, self.planner, self.steering))))
+
+    async def stop(self, request: Request) -> Response:
+        self.shut_down()
+        return Response(status_code=204)
+
+
+def _json(body: bytes) -> Response:
+    return Response(body, media_type="application/json")
+
+
+def _refusal(request: Request, error: Exception) -> Response:
+    return PlainTextResponse(str(error).encode(errors="replace"), status_code=422)

@@ -1,0 +1,142 @@
+"""Reads a waiting thread's cache shortly before it expires, so that the next turn still hits."""
+
+import asyncio
+import uuid
+from contextlib import aclosing
+from dataclasses import replace
+
+import httpx
+import msgspec
+
+from cgtui.cache.keepalive import ping_cost, ping_delay
+from cgtui.engine.memory import Unavailable
+from cgtui.engine.record import Decision, Outcome, TurnRecord
+from cgtui.errors import UserError
+from cgtui.money.rates import DOLLAR, Money
+from cgtui.paths import Home
+from cgtui.proxy.endpoints import Incoming
+from cgtui.proxy.exchange import Exchange
+from cgtui.proxy.flight import Flight
+from cgtui.proxy.journal import Journal
+from cgtui.proxy.planner import Planned, Planner
+from cgtui.proxy.steering import Steering
+from cgtui.proxy.upstream import for_a_turn
+from cgtui.store.charges import Charges
+from cgtui.store.recorder import Heading
+from cgtui.wire.message import TTL_SECONDS
+from cgtui.wire.splice import as_prewarm
+from cgtui.wire.threads import Kind
+
+_TICK_SECONDS = 1  # the wall clock is read this often, since timers stand still while a machine sleeps
+
+
+class KeepAlive:
+    """A waiting request, and so its key, is held in memory alone."""
+
+    def __init__(
+        self, home: Home, client: httpx.AsyncClient, steering: Steering, planner: Planner, journal: Journal
+    ) -> None:
+        self._home, self._client = home, client
+        self._steering, self._planner, self._journal = steering, planner, journal
+        self._waiting: dict[tuple[str, str], asyncio.Task[None]] = {}  # by session and thread
+        self._in_flight: set[asyncio.Task[TurnRecord]] = set()
+
+    def consider(self, exchange: Exchange, heading: Heading, planned: Planned, record: TurnRecord) -> None:
+        if self._allowed(exchange) and record.succeeded and planned.thread.kind.advances:
+            self.call_off(planned)
+            key = (planned.session, planned.thread.id)
+            task = self._waiting[key] = asyncio.create_task(
+                self._keep_warm(exchange, heading, planned, record)
+            )
+            task.add_done_callback(lambda _: self._waiting.get(key) is task and self._waiting.pop(key))
+
+    def call_off(self, planned: Planned) -> None:
+        """The thread has spoken again. A side question leaves it waiting."""
+        if planned.thread.kind is not Kind.SIDE and (
+            task := self._waiting.pop((planned.session, planned.thread.id), None)
+        ):
+            task.cancel()
+
+    def _allowed(self, exchange: Exchange) -> bool:
+        # Only a launch can tell that its client has exited.
+        config, incoming = self._steering.config, Incoming.of(exchange.headers, "")
+        wanted = config.keep_alive.enabled and config.mode == "sync"
+        return wanted and bool(incoming.key) and not incoming.bearer and exchange.launch.running
+
+    async def _keep_warm(
+        self, exchange: Exchange, heading: Heading, planned: Planned, turn: TurnRecord
+    ) -> None:
+        request, last = planned.body.request, turn
+        rates = self._steering.prices.rates(turn.model, turn.started, turn.usage)
+        if not (rates and turn.usage and request.ttl):
+            return
+        for sent in range(self._steering.config.keep_alive.max_pings):
+            delay = ping_delay(
+                request, turn.usage, rates, kind=turn.thread.kind, stop_reason=turn.stop_reason, sent=sent
+            )
+            if delay is None or last.started is None:
+                return
+            while self._journal.now() < last.started + delay:
+                await asyncio.sleep(_TICK_SECONDS)
+            if self._journal.now() >= last.started + TTL_SECONDS[request.ttl] or not self._allowed(exchange):
+                return
+            try:
+                # Once it has left it is billed, so it is recorded even if the thread speaks meanwhile.
+                ping = asyncio.create_task(
+                    self._ping(exchange, heading, planned, ping_cost(turn.usage, rates))
+                )
+                self._in_flight.add(ping)
+                ping.add_done_callback(self._in_flight.discard)
+                last = await asyncio.shield(ping)
+            except (UserError, Unavailable) as error:
+                self._journal.incident(f"No keep-alive ping: {error}")
+                return
+            if not (last.succeeded and last.usage and last.usage.cache_read):
+                return
+
+    async def _ping(self, exchange: Exchange, heading: Heading, turn: Planned, cost: Money) -> TurnRecord:
+        charges = Charges(self._home, turn.session, purse="pings")
+        cap = round(self._steering.config.keep_alive.daily_cap_usd * DOLLAR)
+        if (reservation := await asyncio.to_thread(charges.reserve, cost, cap)) is None:
+            raise UserError("it would pass keep_alive.daily_cap_usd")
+        flight = Flight(_as_ping(turn), exchange.headers, self._journal.now())
+        request = httpx.Request(
+            "POST", exchange.url, headers=for_a_turn(exchange.outgoing_headers), content=flight.planned.sent
+        )
+        try:
+            async with (
+                asyncio.timeout(60),
+                aclosing(await self._client.send(request, stream=True)) as response,
+            ):
+                reader = flight.answered(response)
+                async for chunk in response.aiter_raw():
+                    reader.feed(chunk)
+        except (httpx.HTTPError, TimeoutError) as error:
+            flight.status, flight.error = 502, type(error).__name__
+        landed = flight.landed()
+        self._journal.record(heading, landed)
+        record = landed.record
+        billed = self._steering.prices.cost(record.model, record.usage, record.started) if record.usage else 0
+        await asyncio.to_thread(charges.settle, reservation, billed or 0)
+        if record.succeeded and turn.plan:
+            renewal = replace(turn.plan.conditions, now=record.started, thread=flight.planned.thread)
+            await self._planner.run(
+                self._planner.settle(replace(turn.plan, conditions=renewal), record.usage)
+            )
+        return record
+
+
+def _as_ping(turn: Planned) -> Planned:
+    sent = turn.decision
+    decision = Decision(
+        outcome=Outcome.ALL_FROZEN,
+        frozen_messages=turn.body.request.history.depth,
+        frozen_tokens=sent.frozen_tokens + sent.attempted_tokens,
+        sweeps=sent.sweeps,
+        dropped_thinking=sent.dropped_thinking,
+        split_at=sent.split_at,
+    )
+    thread = msgspec.structs.replace(turn.thread, kind=Kind.PING)
+    return replace(
+        turn, sent=as_prewarm(turn.sent), thread=thread, uid=uuid.uuid4().hex[:16], decision=decision
+    )

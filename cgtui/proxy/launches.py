@@ -1,0 +1,59 @@
+"""Each launch of the client has its own URL prefix, so that its key goes only to its own upstream."""
+
+import re
+import secrets
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from cgtui import posix
+from cgtui.paths import Home
+from cgtui.store.originals import write_private
+
+PREFIX = re.compile(r"/launch/([^/]*)")
+_KEPT_SECONDS = 30 * 86400  # after its client has exited, for workers that outlive it
+
+
+class Launch(msgspec.Struct, frozen=True):
+    upstream: str
+    project: str = ""
+    hooked: bool = False
+    pid: int = 0  # of the launcher, which ends when the client does
+
+    @property
+    def running(self) -> bool:
+        return bool(self.pid) and posix.is_alive(self.pid)
+
+
+class Launches:
+    """Kept as files, so that a prefix outlives the proxy and any trouble with its databases."""
+
+    def __init__(self, home: Home) -> None:
+        self._folder = home.data_dir / "launches"
+        self._known: dict[str, Launch] = {}
+
+    def register(self, launch: Launch) -> str:
+        """Return the launch's prefix."""
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        self._forget_old()
+        name = secrets.token_hex(8)
+        write_private(self._path(name), msgspec.json.encode(launch))
+        return f"/launch/{name}"
+
+    def find(self, name: str) -> Launch | None:
+        if name not in self._known and re.fullmatch(r"[0-9a-f]{16}", name):
+            with suppress(OSError, ValueError):
+                self._known[name] = msgspec.json.decode(self._path(name).read_bytes(), type=Launch)
+        return self._known.get(name)
+
+    def _path(self, name: str) -> Path:
+        return self._folder / f"{name}.json"
+
+    def _forget_old(self) -> None:
+        for path in self._folder.glob("*.json"):
+            with suppress(OSError):
+                old = time.time() - path.stat().st_mtime > _KEPT_SECONDS
+                if old and not ((launch := self.find(path.stem)) and launch.running):
+                    path.unlink()

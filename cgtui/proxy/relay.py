@@ -1,0 +1,148 @@
+"""Forwards every request. A turn is planned on its way out and recorded once its reply has ended."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+
+import httpx
+
+from cgtui.engine.memory import Unavailable
+from cgtui.engine.plan import Plan
+from cgtui.proxy.exchange import Exchange
+from cgtui.proxy.flight import Flight
+from cgtui.proxy.journal import Journal
+from cgtui.proxy.keepalive import KeepAlive
+from cgtui.proxy.planner import Planner
+from cgtui.proxy.upstream import Headers, for_a_turn
+from cgtui.store.recorder import Heading
+from cgtui.wire.reply import ReplyReader
+from cgtui.wire.usage import Usage
+
+TURN_ROUTE = "/v1/messages"
+_COUNT_ROUTE = "/v1/messages/count_tokens"
+
+
+class Relay:
+    def __init__(
+        self, client: httpx.AsyncClient, planner: Planner, journal: Journal, pings: KeepAlive, simulated: bool
+    ) -> None:
+        self.active = 0
+        self._client, self._planner, self._journal, self._pings = client, planner, journal, pings
+        self._simulated = simulated
+
+    async def forward(self, exchange: Exchange, route: str) -> None:
+        self.active += 1
+        try:
+            await exchange.while_connected(self._forward(exchange, route))
+        except httpx.HTTPError as error:
+            await exchange.fail(_unreachable(exchange, error))
+        except Exception as error:
+            self._journal.incident(f"A request failed inside cgtui: {type(error).__name__}")
+            await exchange.fail(f"the request failed inside the proxy ({type(error).__name__})")
+        finally:
+            self.active -= 1
+
+    async def _forward(self, exchange: Exchange, route: str) -> None:
+        body, headers = await exchange.body(), exchange.outgoing_headers
+        if exchange.method == "POST" and isinstance(body, bytes):
+            if route == TURN_ROUTE and (flight := await self._plan(exchange, body)):
+                return await self._turn(exchange, flight)
+            if route == _COUNT_ROUTE:
+                body, headers = await self._planner.run(self._planner.replayed(body)), for_a_turn(headers)
+        if route == TURN_ROUTE and exchange.method == "POST":
+            self._journal.incident("A request was too large or malformed to inspect, and went as it came.")
+        async with aclosing(await self._send(exchange, headers, body)) as response:
+            await exchange.relay(response)
+        return await exchange.end()
+
+    async def _plan(self, exchange: Exchange, body: bytes) -> Flight | None:
+        arrived = time.monotonic()
+        if self._simulated and (clock := exchange.headers.get("x-cgtui-clock")):
+            self._journal.clock_offset = float(clock) - time.time()
+            now = float(clock)
+        else:
+            now = self._journal.now()
+        planned = await self._planner.run(self._planner.plan(body, exchange.headers, exchange.launch, now))
+        if planned is None:
+            return None
+        if planned.incident:
+            self._journal.incident(planned.incident)
+        return Flight(planned, exchange.headers, now, added_seconds=time.monotonic() - arrived)
+
+    async def _turn(self, exchange: Exchange, flight: Flight) -> None:
+        planned = flight.planned
+        about = {"session": planned.session, "uid": planned.uid}
+
+        def show(text: str) -> None:
+            self._journal.publish({"type": "delta", **about, "text": text})
+
+        self._pings.call_off(planned)
+        self._journal.publish({"type": "started", **about, "thread": planned.thread.id})
+        try:
+            response, held = await self._send_turn(exchange, flight)
+            async with aclosing(response):
+                await exchange.relay(response, flight.answered(response, show).feed, held)
+        except httpx.HTTPError as error:
+            flight.status, flight.error = flight.status or 502, _unreachable(exchange, error)
+            raise
+        finally:
+            self._land(exchange, flight)
+        await exchange.end()
+
+    async def _send_turn(self, exchange: Exchange, flight: Flight) -> tuple[httpx.Response, bytes | None]:
+        """The response to relay, with its body if that has been read already."""
+        headers = for_a_turn(exchange.outgoing_headers)
+        response = await self._send(exchange, headers, flight.planned.sent)
+        if response.status_code != 400 or not (
+            undone := await self._planner.run(self._planner.undone(flight.planned))
+        ):
+            return response, None
+        async with aclosing(response):
+            refusal = b"".join([chunk async for chunk in response.aiter_raw()])
+        with suppress(httpx.HTTPError):
+            retried = await self._send(exchange, headers, undone.sent)
+            if retried.status_code == 200 and undone.plan:
+                reader = ReplyReader(response.headers)
+                reader.feed(refusal)
+                flight.planned, flight.refused_first = undone, reader.finish().error or "400"
+                # Its thinking is signed over the originals, which must be on disk before it is seen.
+                await asyncio.wait([self._settle(undone.plan, None)])
+                return retried, None
+            await retried.aclose()
+        return response, refusal
+
+    async def _send(
+        self, exchange: Exchange, headers: Headers, body: bytes | AsyncIterator[bytes]
+    ) -> httpx.Response:
+        # Built by hand, since the client's own builder would add headers and cookies.
+        request = httpx.Request(exchange.method, exchange.url, headers=headers, content=body)
+        return await self._client.send(request, stream=True)
+
+    def _land(self, exchange: Exchange, flight: Flight) -> None:
+        turn, planned = flight.landed(), flight.planned
+        # A stream that broke after it began was billed, and the client may go on from it.
+        if planned.plan and (turn.record.succeeded or turn.record.usage):
+            self._settle(planned.plan, turn.record.usage)
+        heading = Heading(planned.session, exchange.launch.project, self._simulated)
+        self._journal.record(heading, turn)
+        self._pings.consider(exchange, heading, planned, turn.record)
+
+    def _settle(self, plan: Plan, usage: Usage | None) -> asyncio.Future[None]:
+        def report(outcome: asyncio.Future[None]) -> None:
+            if error := outcome.exception():
+                cause = error if isinstance(error, Unavailable) else type(error).__name__
+                self._journal.incident(f"Forms cannot be stored, so new results go unchanged: {cause}")
+
+        settling = self._planner.run(self._planner.settle(plan, usage))
+        settling.add_done_callback(report)
+        return settling
+
+
+def _unreachable(exchange: Exchange, error: httpx.HTTPError) -> str:
+    # The text of a protocol error can quote a header, and so a key.
+    detail = str(error) if isinstance(error, httpx.NetworkError | httpx.ProxyError) else ""
+    what = "the reply from" if exchange.answered else "the connection to"
+    return (
+        f"{what} {httpx.URL(exchange.url).host} failed ({type(error).__name__}{': ' * bool(detail)}{detail})"
+    )

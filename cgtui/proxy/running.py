@@ -1,0 +1,71 @@
+"""The files by which a proxy is found, trusted, and brought back as it was."""
+
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from cgtui.paths import Home
+from cgtui.proxy.flags import ProxyFlags
+from cgtui.store.originals import write_private
+
+HOST = "127.0.0.1"
+TOKEN_HEADER = "x-cgtui-token"
+
+
+class RunFile(msgspec.Struct):
+    """A proxy removes its file when it is stopped, so a file with no proxy means that one died."""
+
+    port: int
+    pid: int = 0
+    upstream: str | None = None
+    config: str | None = None
+    preset: str | None = None
+    unsaved: dict[str, bool] = {}
+    off: bool = False
+
+    @property
+    def flags(self) -> ProxyFlags:
+        return ProxyFlags(self.port, self.upstream, Path(self.config) if self.config else None, self.preset)
+
+    def save(self, home: Home) -> None:
+        write_private(run_dir(home) / f"{self.port}.json", msgspec.json.encode(self))
+
+    def remove(self, home: Home) -> None:
+        (run_dir(home) / f"{self.port}.json").unlink(missing_ok=True)
+
+
+def run_dir(home: Home) -> Path:
+    return home.data_dir / "run"
+
+
+def log_file(home: Home) -> Path:
+    return run_dir(home) / "proxy.log"
+
+
+def run_files(home: Home) -> dict[int, RunFile]:
+    found = {}
+    for path in sorted(run_dir(home).glob("*.json")):
+        with suppress(OSError, ValueError):  # it was being removed, or is not ours
+            run = msgspec.json.decode(path.read_bytes(), type=RunFile)
+            found[run.port] = run
+    return found
+
+
+def token_file(home: Home) -> Path:
+    """It holds a whole header line, so that curl can send it without showing it to `ps`."""
+    return run_dir(home) / "token"
+
+
+def control_token(home: Home) -> str:
+    path = token_file(home)
+    if not path.exists():
+        home.create()
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        mine = path.with_name(f"token.{secrets.token_hex(4)}")
+        write_private(mine, f"{TOKEN_HEADER}: {secrets.token_hex(24)}\n".encode())
+        with suppress(FileExistsError):  # of two cgtui that start at once, the first one's counts
+            path.hardlink_to(mine)
+        mine.unlink()
+    return path.read_text().partition(":")[2].strip()

@@ -1,0 +1,81 @@
+"""The config in force: the file, the command line on top of it, and the user's live flips on top of that."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from cgtui.config.edit import save_flip
+from cgtui.config.load import config_from, load_config
+from cgtui.config.settings import Config
+from cgtui.errors import UserError
+from cgtui.paths import Home
+from cgtui.proxy.journal import Journal
+from cgtui.proxy.running import RunFile
+
+
+class Steering:
+    def __init__(self, home: Home, run: RunFile, journal: Journal, loaded: Config | None) -> None:
+        """With nothing `loaded`, a file that is wrong leaves every component off until it is mended."""
+        self.run = run
+        self.error = ""
+        self._home, self._journal = home, journal
+        self._loaded = loaded or config_from({}, "off")
+        self._apply()
+        if loaded is None:
+            self.reload()
+
+    @property
+    def file(self) -> Path:
+        return self.run.flags.config or self._home.config_file
+
+    def reload(self) -> None:
+        try:
+            loaded = load_config(self.run.flags.config, self.run.preset)
+        except UserError as error:
+            if self.error != str(error):
+                self.error = str(error)
+                self._journal.mark("config", f"The last good config still applies. {error}")
+            return
+        if loaded != self._loaded or self.error:
+            self._loaded, self.error = loaded, ""
+            self._apply()
+            self._journal.mark("config", f"Config reloaded: {', '.join(self.enabled) or 'nothing'} on")
+
+    def switch(self, config: str | None, preset: str | None) -> None:
+        """Take the `--config` and `--preset` of a command that attached. Raises `UserError`."""
+        load_config(Path(config) if config else None, preset)
+        self.run.config, self.run.preset, self.run.unsaved = config, preset, {}
+        self.reload()
+        self._apply()
+
+    def flip(self, name: str, on: bool, save: bool) -> None:
+        self._loaded.with_flip(name, on)  # refuses an unknown name
+        if save:
+            save_flip(self.file, name, on)
+            self._loaded = load_config(self.run.flags.config, self.run.preset)
+        self.run.unsaved = self.run.unsaved | {name: on}
+        self._apply()
+        lasting = "until the proxy is stopped" if name in self.run.unsaved else "as the config file has it"
+        self._journal.mark("flip", f"{name} {'on' if on else 'off'} for new results, {lasting}")
+
+    def set_off(self, off: bool) -> None:
+        self.run.off = off
+        self._apply()
+        self._journal.mark(
+            "flip", "everything off; earlier forms still replay" if off else "components back on"
+        )
+
+    def _apply(self) -> None:
+        config = self._loaded
+        self.run.unsaved = {
+            name: on for name, on in self.run.unsaved.items() if on != (name in config.enabled)
+        }
+        for name, on in self.run.unsaved.items():
+            config = config.with_flip(name, on)
+        self.enabled = config.enabled
+        if self.run.off:
+            quiet = config.keep_alive.model_copy(update={"enabled": False})
+            config = config.model_copy(update={"pipeline": (), "keep_alive": quiet})
+        self.config, self.policy, self.prices = config, config.policy(), config.price_book()
+        self._journal.configure(config)
+        with suppress(OSError):  # the flip holds all the same; only a crash would lose it
+            self.run.save(self._home)

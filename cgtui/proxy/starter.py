@@ -60,6 +60,10 @@ class Proxy:
             proxy.notices.append(f"The usual port is taken, so the proxy is on {proxy.port}.")
             return proxy
 
+    @property
+    def pid(self) -> int:
+        return self._run.pid
+
     def is_up(self) -> bool:
         """Only the process that the run file names is ever sent the token."""
         self._run = run_files(self.home).get(self.port, self._run)

@@ -1,0 +1,80 @@
+"""The real proxy as a child process, and an agent that talks through it."""
+
+import os
+import signal
+import time
+from contextlib import contextmanager, suppress
+
+import httpx
+from ruamel.yaml import YAML
+
+from cgtui.proxy.flags import ProxyFlags
+from cgtui.proxy.starter import Proxy
+from cgtui.store.captures import Captures
+from cgtui.wire.jsontext import dumps
+from cgtui.wire.reply import ReplyReader
+from tests.support import body, user
+
+KEY = "sk-ant-api03-made-up-key-for-tests"
+
+
+def eventually(condition, seconds=20):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value
+
+
+def write_config(home, **settings):
+    home.create()
+    YAML().dump(settings, home.config_file)
+
+
+@contextmanager
+def proxying(home, upstream, **settings):
+    """Yields the `Proxy`. Its clock follows the header `x-cgtui-clock`."""
+    if settings:
+        write_config(home, **settings)
+    proxy = Proxy.ensure(home, ProxyFlags(0, upstream), {"CGTUI_SIMULATED": "1"})
+    try:
+        yield proxy
+    finally:
+        kill(proxy)
+
+
+def kill(proxy):
+    if proxy.is_up():
+        with suppress(ProcessLookupError):
+            os.kill(proxy.pid, signal.SIGKILL)
+        eventually(lambda: not proxy.is_up())
+
+
+def recorded(proxy, session="s1"):
+    httpx.get(f"{proxy.url}/stats")  # answers once every finished turn is written
+    return Captures(proxy.home).load(session)
+
+
+class Agent:
+    """One conversation. `provider`, if given, is a stand-in whose clock the proxy is to follow."""
+
+    def __init__(self, url, provider=None, session="s1", **fields):
+        self.url, self.provider, self.fields = url, provider, fields
+        self.headers = {"x-api-key": KEY, "x-claude-code-session-id": session}
+        self.messages = [user("Fix the build.")]
+        self.reply = None
+
+    def send(self, *messages, **fields):
+        """Append the messages and send the whole history; `reply` is then what came back."""
+        self.messages += messages
+        clock = {"x-cgtui-clock": str(self.provider.now)} if self.provider else {}
+        content = dumps(body(self.messages, **self.fields | fields))
+        response = _client.post(f"{self.url}/v1/messages?beta=true", content=content, headers=self.headers | clock)
+        reader = ReplyReader({"content-type": response.headers.get("content-type", "")})
+        reader.feed(response.content)
+        self.reply = reader.finish()
+        return response
+
+
+_client = httpx.Client(timeout=30, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))

@@ -9,7 +9,7 @@ from msgspec import UNSET, structs
 
 from cgtui.engine.record import TurnRecord
 from cgtui.engine.session import Event, Session, Turn
-from cgtui.importers.jsonl import epoch
+from cgtui.importers.jsonl import epoch, usage_in
 from cgtui.importers.rows import CHAINED, Compaction, Row, Said, read_row, row_of
 from cgtui.importers.subagents import Subagents
 from cgtui.importers.tree import Node, Reply, Tree
@@ -17,7 +17,7 @@ from cgtui.wire.jsontext import Json, dumps
 from cgtui.wire.message import Message, Ttl, as_blocks
 from cgtui.wire.request import NO_SYSTEM, NO_TOOLS, Request
 from cgtui.wire.threads import MAIN
-from cgtui.wire.usage import Usage, read_usage
+from cgtui.wire.usage import Usage
 
 _NOT_PARAMS = ("model", "betas")
 _NEEDED = {"text": ("text",), "tool_use": ("id", "name"), "tool_result": ("tool_use_id",)}
@@ -80,6 +80,7 @@ class Transcript:
         row = self._subagents.as_conversation(row)
         blocks = row.blocks
         _check(blocks)
+        usage = usage_in(row.message and row.message.usage)
         node = self._node(row, blocks)
         self._tree.add(node)
         self._subagents.note(row, node.thread, blocks)
@@ -92,7 +93,7 @@ class Transcript:
                 Event(at=node.at or 0, kind="incident", text=row.text, thread=node.thread)
             )
         elif row.type == "assistant" and row.message:
-            self._extend_reply(node, row, row.message)
+            self._extend_reply(node, row, row.message, usage)
         elif row.subtype == "compact_boundary":
             self._compacted(node, row.compact_metadata or Compaction())
         elif row.data and row.data.type == "agent_progress" and row.data.agent_id not in self._own_files:
@@ -112,7 +113,7 @@ class Transcript:
         role = "system" if row.rendered_role == "system" else "user"
         return Node(uuid, parent, previous, thread, epoch(row.timestamp), blocks, role, bool(row.attachment))
 
-    def _extend_reply(self, node: Node, row: Row, said: Said) -> None:
+    def _extend_reply(self, node: Node, row: Row, said: Said, usage: Usage | None) -> None:
         name = said.id or row.request_id or node.uuid
         if name not in self._replies:
             self._replies[name] = Reply(name, node, row)
@@ -122,7 +123,7 @@ class Transcript:
         reply.stop_reason = said.stop_reason or reply.stop_reason
         reply.ended = node.at or reply.ended
         # Every row repeats the usage, but early ones may hold only the stream's opening count.
-        if said.usage and (usage := read_usage(said.usage)).output >= (reply.usage or usage).output:
+        if usage and usage.output >= (reply.usage or usage).output:
             reply.usage = usage
         self._changed[reply] = None
 

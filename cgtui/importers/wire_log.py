@@ -4,11 +4,10 @@ import sys
 
 from cgtui.engine.record import TurnRecord
 from cgtui.engine.session import Session, Turn
-from cgtui.importers.jsonl import epoch
+from cgtui.importers.jsonl import epoch, usage_in
 from cgtui.wire.jsontext import digest, loads, member_spans
 from cgtui.wire.request import RequestReader
 from cgtui.wire.threads import thread_of
-from cgtui.wire.usage import read_usage
 
 
 class WireLog:
@@ -20,13 +19,12 @@ class WireLog:
     def take(self, line: bytes) -> None:
         parts = {name: line[start:end] for name, (start, end) in member_spans(line).items()}
         request = self._requests.read(parts.get("request", b"")).request
-        usage = loads(parts.get("usage", b"null"))
         record = TurnRecord(
             uid=digest(str(len(self._session.turns)), line)[:24],
             thread=thread_of(request, {}),
             model=request.model,
             started=epoch(loads(parts.get("ts", b"null"))),
-            usage=read_usage(usage) if isinstance(usage, dict) else None,
+            usage=usage_in(loads(parts.get("usage", b"null"))),
         )
         self._session.simulated |= parts.get("simulated") == b"true"
         self._session.turns.append(Turn(record, request))

@@ -81,12 +81,13 @@ def test_wire_captures_share_their_history_and_need_no_clock(tmp_path):
     lines = [
         {"ts": None, "request": body(first, ttl=None), "usage": USAGE},
         {"ts": START, "request": {"model": "claude-opus-5-6"}, "usage": USAGE},
-        {"ts": START + 0.5, "request": body(second, ttl=None), "usage": None},
+        {"ts": START, "request": body(first), "usage": {"input_tokens": "3"}},
+        {"ts": START * 1000 + 500, "request": body(second, ttl=None), "usage": None},
     ]
     (tmp_path / "wire.jsonl").write_text("\n".join(map(json.dumps, lines)))
     session = SessionReader(tmp_path / "wire.jsonl").session
     one, two = session.turns
     assert (one.record.started, one.record.usage.prompt) == (None, 1003)
-    assert (two.record.started, two.record.usage, session.skipped_lines) == (START + 0.5, None, 1)
+    assert (two.record.started, two.record.usage, session.skipped_lines) == (START + 0.5, None, 2)
     assert two.request.history.parent.parent is one.request.history
-    assert two.request.as_json() == lines[2]["request"]
+    assert two.request.as_json() == lines[3]["request"]

@@ -9,6 +9,7 @@ import httpx
 from cgtui.demo.provider import Reply, StandIn
 from cgtui.demo.script import Call, Script, Step
 from cgtui.wire.jsontext import Json, digest, dumps
+from cgtui.wire.reply import ReplyReader
 from cgtui.wire.request import Request
 from cgtui.wire.threads import MAIN
 
@@ -39,10 +40,11 @@ class Player:
     async def play(self, url: str, pause: float = 0) -> None:
         """Send each turn to `url`, `pause` real seconds apart."""
         async with httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as client:
-            for self._step in self._script.turns:
+            for step in self._script.turns:
                 await asyncio.sleep(pause)
-                self.provider.now += self._step.wait
-                await self._take_turn(client, self._step)
+                self._step = step
+                self.provider.now += step.wait
+                await self._take_turn(client, step)
 
     async def _take_turn(self, client: httpx.AsyncClient, step: Step) -> None:
         self._apply_changes(step)
@@ -58,7 +60,7 @@ class Player:
         if step.compacts:
             history[:] = [{"role": "user", "content": _text(f"The conversation so far:\n\n{step.text}")}]
         else:
-            history.append({"role": "assistant", "content": self._reply_in(response)})
+            history.append({"role": "assistant", "content": _content_of(response)})
 
     def _apply_changes(self, step: Step) -> None:
         self._params |= step.change
@@ -96,15 +98,10 @@ class Player:
             headers |= {"x-claude-code-agent-id": step.agent, "x-claude-code-agent-type": "explore"}
         return await client.post("v1/messages", content=dumps(body), headers=headers)
 
-    def _reply_in(self, response: httpx.Response) -> list[Json]:
-        replies = (exchange.message for exchange in reversed(self.provider.log) if exchange.message)
-        content: list[Json] = next(reply for reply in replies if reply["id"] in response.text)["content"]
-        return content
-
     def _answer(self, request: Request) -> Reply:
         step = self._step
         if not request.tools.blocks:
-            return f"```python\n{step.program or _ANY_PROGRAM}```"
+            return f"```python\n{self._program_for(request.history.message.text)}```"
         moment = str(self.provider.now)
         calls = {f"toolu_{digest(moment, str(at))[:20]}": call for at, call in enumerate(step.calls)}
         self._calls[step.agent] = calls
@@ -113,6 +110,17 @@ class Player:
             *_text(step.text),
             *({"type": "tool_use", "id": id, "name": c.tool, "input": c.input} for id, c in calls.items()),
         ]
+
+    def _program_for(self, task: str) -> str:
+        programs = self._script.programs
+        return next((programs[each] for each in programs if f"<command>\n{each}\n" in task), _ANY_PROGRAM)
+
+
+def _content_of(response: httpx.Response) -> list[Json]:
+    reader = ReplyReader(response.headers)
+    reader.feed(response.content)
+    message = reader.finish().message
+    return message.content if message else []
 
 
 def _text(text: str) -> list[Json]:

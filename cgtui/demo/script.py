@@ -18,6 +18,7 @@ class _Written(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Call(_Written, frozen=True):
     input: Json
     tool: str = "Bash"
+    program: str = ""  # what the cheap model writes, if it is asked to filter the result
     # Its result is one of these.
     result: str = ""
     output: str = ""  # a file under outputs/
@@ -46,7 +47,6 @@ class Step(_Written, frozen=True):
     thinking: str = ""
     text: str = ""
     calls: tuple[Call, ...] = ()
-    program: str = ""  # what the cheap model writes, if it is asked about this request's result
 
 
 class Script(_Written, frozen=True):
@@ -62,6 +62,13 @@ class Script(_Written, frozen=True):
             tomllib.loads((_FOLDER / f"{stem}.toml").read_text("utf-8")) for stem in ("agent", name)
         )
         return msgspec.convert({"name": name, **agent, **steps}, cls)
+
+    @property
+    def programs(self) -> dict[str, str]:
+        """By command."""
+        return {
+            call.input["command"]: call.program for step in self.turns for call in step.calls if call.program
+        }
 
     @property
     def seconds(self) -> float:

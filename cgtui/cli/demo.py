@@ -1,0 +1,56 @@
+"""`cgtui demo`: a bundled session through the real proxy, with no key and no network."""
+
+import signal
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from cgtui.cli.options import ProxyFlags, proxy_options
+from cgtui.cli.output import warn
+from cgtui.errors import UserError
+
+_SECONDS_BETWEEN_TURNS, _SECONDS_BETWEEN_EVENTS = 0.7, 0.03
+
+
+@click.command("demo")
+@click.option("--report", is_flag=True, help="Print the session's report, and open no inspector.")
+@proxy_options
+def command(flags: ProxyFlags, report: bool) -> None:
+    """Watch a bundled session pass through the real proxy.
+
+    A built-in stand-in plays the provider, so the usage is simulated. It needs no key or network,
+    and keeps nothing. Without a terminal, it prints the report.
+    """
+    if flags.upstream:
+        raise UserError("the demo talks only to its own stand-in, so it takes no --upstream")
+    import asyncio
+    from tempfile import TemporaryDirectory
+
+    from cgtui.demo.player import Player
+    from cgtui.demo.script import Script
+    from cgtui.demo.stage import staged
+
+    # The proxy would outlive a closed terminal, and nothing else knows where this one is.
+    for ending in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    script = Script.load("rounding-bug")
+    player = Player(script, started=time.time() - script.seconds)
+    with (
+        TemporaryDirectory(prefix="cgtui-demo-") as folder,
+        staged(player.provider, Path(folder), flags) as stage,
+    ):
+        if report or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            from cgtui.cli.reporting import print_report
+            from cgtui.config.load import load_config
+
+            asyncio.run(player.play(stage.url))
+            stage.stop()
+            print_report((), load_config(), as_json=False, observe=False)
+        else:
+            from cgtui.cli.live import inspect_live
+
+            player.provider.pause = _SECONDS_BETWEEN_EVENTS
+            inspect_live(stage.flags, alongside=lambda: player.play(stage.url, _SECONDS_BETWEEN_TURNS))
+    warn("that session was made up to show savings; `cgtui advise` prices your own history")

@@ -1,6 +1,5 @@
 """The whole path from a result to its verdict, over HTTP."""
 
-
 import httpx
 import msgspec
 import pytest
@@ -69,7 +68,7 @@ async def test_each_kind_of_reply_has_its_reason_and_its_charge(wired):
         spent += call.cost
     assert Charges(wired.home, "one").totals() == (spent, 9)
     assert {sent.headers["x-api-key"] for sent in wired.provider.log} == {KEY}
-    assert not any(KEY.encode() in path.read_bytes() for path in wired.home.data_dir.iterdir())
+    assert not any(KEY.encode() in path.read_bytes() for path in wired.home.data_dir.rglob("*.db*"))
 
 
 async def test_one_deadline_covers_all_of_a_requests_calls(wired):
@@ -146,9 +145,9 @@ async def test_no_call_is_made_that_could_not_be_capped(world):
     world.configure(model={"model": "mystery"})
     assert "mystery is unpriced" in (await world.step(result())).detail
     world.configure()
-    world.home.create()
-    (world.home.data_dir / "charges.db").write_text("not a database, by any means")
-    assert "cannot keep the dollar cap" in (await world.step(result())).detail
+    (world.home.data_dir / "store").mkdir(parents=True)
+    (world.home.data_dir / "store/charges.db").write_text("not a database, by any means")
+    assert "charges.db: file is not a database" in (await world.step(result())).detail
     assert not world.provider.log
 
 

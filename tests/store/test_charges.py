@@ -8,7 +8,7 @@ CALL = ModelCall("extract_llm", "key", "model", Prompt("", "", "half \ud83d"), C
 
 
 def age(home, table):
-    with closing(sqlite3.connect(home.data_dir / "charges.db")) as db, db:
+    with closing(sqlite3.connect(home.data_dir / "store/charges.db")) as db, db:
         db.execute(f"UPDATE {table} SET day = date(day, '-2 days')")
 
 
@@ -21,10 +21,15 @@ def test_a_call_in_flight_holds_its_share_of_the_cap(home):
     assert proxy.totals() == Totals(today=90, calls=1)
 
 
+def test_each_purse_has_its_own_cap(home):
+    assert Charges(home, "a", purse="pings").reserve(100, cap=100)
+    assert Charges(home, "a").totals() == Totals()
+
+
 def test_a_new_day_has_a_new_cap(home):
     charges = Charges(home, "a")
     charges.reserve(100, cap=100)
-    age(home, "charges_v1")
+    age(home, "charges")
     assert charges.totals() == Totals(today=0, calls=1)
     assert charges.reserve(100, cap=100)
 
@@ -32,7 +37,7 @@ def test_a_new_day_has_a_new_cap(home):
 def test_asked_calls_are_kept_until_they_are_old_or_forgotten(home):
     charges = Charges(home, "a")
     charges.keep(CALL, days=1)
-    age(home, "asked_v1")
+    age(home, "asked")
     charges.keep(CALL, days=1)
     assert (charges.asked(), Charges(home, "b").asked()) == ([CALL], [])
     charges.forget()

@@ -8,6 +8,7 @@ import httpx
 
 from cgtui.demo.provider import Reply, StandIn
 from cgtui.demo.script import Call, Script, Step
+from cgtui.errors import UserError
 from cgtui.wire.jsontext import Json, digest, dumps
 from cgtui.wire.reply import ReplyReader
 from cgtui.wire.request import Request
@@ -44,7 +45,10 @@ class Player:
                 await asyncio.sleep(pause)
                 self._step = step
                 self.provider.now += step.wait
-                await self._take_turn(client, step)
+                try:
+                    await self._take_turn(client, step)
+                except httpx.HTTPError as error:
+                    raise UserError(f"the demo could not go on: {error!r}") from None
 
     async def _take_turn(self, client: httpx.AsyncClient, step: Step) -> None:
         self._apply_changes(step)

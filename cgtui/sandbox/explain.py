@@ -115,7 +115,7 @@ BY_CHECK = {
     ),
     gates.LOST_ERROR: Explanation(
         "The agent must see every error. The input marks the lost ones with !.",
-        'if re.search(r"(?i)error|fail|panic|traceback", line):\n    kept.append(line)',
+        "if is_error(line):  # the test that this check makes\n    kept.append(line)",
     ),
     gates.LOST_IDENTIFIER: Explanation(
         "The conversation is about these names, so a line that mentions each must stay.",

@@ -8,6 +8,7 @@ import string
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from cgtui.components.signals import reports_failure
 from cgtui.sandbox import patterns
 
 STRING_METHODS = frozenset(
@@ -80,6 +81,7 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     "loads": _loads,
     "parses": _parses,
     "has_rare_breaks": lambda text: bool(_RARE_BREAK.search(text)),
+    "is_error": reports_failure,
     "escape": re.escape,
     "find": patterns.find,
     "finditer": patterns.finditer,

@@ -52,7 +52,9 @@ def _prelude() -> starlark.FrozenModule:
 
 
 _PRELUDE = _prelude()
-_LOAD = _parse("load", 'load("", "re", "json", "print", "py", _py="py", _doubt="doubt", _step="step")')
+_LOAD = _parse(
+    "load", 'load("", "re", "json", "print", "is_error", "py", _py="py", _doubt="doubt", _step="step")'
+)
 
 
 def execute(job: Job) -> Trace:
@@ -63,7 +65,7 @@ def execute(job: Job) -> Trace:
     )
     try:
         mended, run = _settle(program, text, deadline)
-    except (RecursionError, MemoryError):  # of Python's parser
+    except (RecursionError, MemoryError):  # as Python's parser reports deep nesting
         return Trace(Run(fault=Fault.BUDGET, message=protocol.TOO_DEEP))
     run = replace(run, repairs=mended.repairs, repaired=mended.draft.text if mended.repairs else "")
     if hides:

@@ -1,4 +1,4 @@
-# What a program is given beyond Starlark itself: `re`, `json`, `print`, and `py`, which holds
+# What a program is given beyond Starlark itself: `re`, `json`, `print`, `is_error`, and `py`, which holds
 # Python's behaviour for repairs to call. `_host` calls a function of host.py with copies of its arguments.
 
 def _hosted(name):
@@ -103,6 +103,10 @@ def _tally(counts, items = ()):
         counts[item] = counts.get(item, 0) + (items[item] if weighted else 1)
     return counts
 
+# `setdefault` refuses a dict that a loop is reading, even if it has the key.
+def _ensure(table, key, default):
+    return table[key] if key in table else table.setdefault(key, default)
+
 def _most_common(counts, n = None):
     return sorted(counts.items(), key = lambda pair: -pair[1])[:None if n == None else max(n, 0)]
 
@@ -135,6 +139,7 @@ py = struct(
     unpack = _unpack,
     counter = lambda items = (): _tally({}, items),
     tally = _tally,
+    ensure = _ensure,
     most_common = _most_common,
     **{name: _exact(name) for name in _EXACT}
 )
@@ -147,10 +152,10 @@ json = struct(
     dumps = _dumps,
 )
 
-def _print(*values, sep = " ", end = "\n"):
+def print(*values, sep = " ", end = "\n"):
     _host("print", sep.join([_str(value) for value in values]) + end)
 
-print = _print
+is_error = _hosted("is_error")
 
 def _match(found):
     if found == None:

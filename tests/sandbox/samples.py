@@ -33,7 +33,8 @@ _MESSAGES = (
     "ERROR Échec de connexion à 数据库",
 )
 LOG = "".join(f"2026-03-01T10:00:{n:02}.000 {_MESSAGES[n * n % 7 % 6].format(n=n)}\n" for n in range(40))
-LOG += f'2026-03-01T10:01:00.000 {_MESSAGES[5]}\n2026-03-01T10:01:01.000 {_MESSAGES[3].format(n=0)}\n{{"z": 1, "a": 2}}\n'
+LOG += f"2026-03-01T10:01:00.000 {_MESSAGES[5]}\n2026-03-01T10:01:01.000 {_MESSAGES[3].format(n=0)}\n"
+LOG += '{"z": 1, "a": 2}\n'
 _ITEMS = [
     {
         "name": f"tâche-{n * 7}",

@@ -75,7 +75,8 @@ def test_each_error_has_its_own_explanation(program):
 
 def test_the_starlark_way_is_starlark():
     names = "line, word, key, one, other = ['a'] * 5\nstart, end, number = 0, 0, 0\n"
-    names += "lines, kept, names, parts = [], [], [], []\ncounts, groups, record = {}, {}, {}\nmatch = re.search('()', '')\n"
+    names += "lines, kept, names, parts = [], [], [], []\ncounts, groups, record = {}, {}, {}\n"
+    names += "match = re.search('()', '')\n"
     for _, way in (*explain._BY_MESSAGE.values(), *explain._BY_FAULT.values(), *explain.BY_CHECK.values()):
         ran = execute(Job(f"{names}{way}{' pass' * way.endswith(':')}\nOUTPUT = INPUT", "")).run
         assert not ran.repairs and (not ran.fault or way.startswith("fail(")), (way, ran)
@@ -88,8 +89,8 @@ def test_a_wild_guess_at_a_name_is_left_out():
 @pytest.mark.parametrize(
     "program",
     [
-        "if True:\n    try:\n        for n in [1]:\n            x = INPUT[0]\n    except IndexError:\n        x = ''\n"
-        "    finally:\n        OUTPUT = f'{x}'",
+        "if True:\n    try:\n        for n in [1]:\n            x = INPUT[0]\n"
+        "    except IndexError:\n        x = ''\n    finally:\n        OUTPUT = f'{x}'",
         "letters = (c for c in INPUT)\nOUTPUT = ''.join(letters)",
         "lines = INPUT\nOUTPUT = linse",
         "OUTPUT = INPUT if INPUT is not INPUT.upper() else ''",

@@ -116,7 +116,7 @@ def test_what_starlark_would_answer_otherwise_is_mended(expression):
         "from collections import Counter\nc = Counter('a')\nd = c\nd.update({'a': 2})\nout = c['a']",
         "from collections import Counter\nc = Counter('a')\nc['z']\nc.update('ab')\nout = dict(c)",
         "from collections import defaultdict\nd = defaultdict(int)\nd['z']\nd['a'] += len(d)\nout = dict(d)",
-        "from collections import defaultdict\nd = defaultdict(int)\nany(d[k] == 0 for k in 'ab')\nout = len(d)",
+        "from collections import defaultdict\nd = defaultdict(int)\nall(d[k] for k in 'ab')\nout = len(d)",
         "s = set()\ns.update([(1, 2)])\nout = sorted(s)",
         "s = {1}\nt = s\nt |= {2}\nout = sorted(s)",
         "s = {1, 2}\nt = s\nt -= {2}\nout = sorted(s)",
@@ -127,12 +127,14 @@ def test_what_starlark_would_answer_otherwise_is_mended(expression):
         "a = b = []\na.append(1)\nout = b",
         "n = 0\ndef f(n):\n    return n\ndef g():\n    global n\n    n += 1\ng()\nout = f(5), n",
         "n = 0\ndef g():\n    global n\n    n += 1\ng()\nout = [n for n in [7]], n",
-        "out = []\nn = 0\nwhile n < 3:\n    n += 1\n    if n == 2: continue\n    out.append(n)\nelse:\n    out.append(0)",
+        "out = []\nn = 0\nwhile n < 3:\n    n += 1\n    if n == 2: continue\n"
+        "    out.append(n)\nelse:\n    out.append(0)",
         "if 0:\n    pass\nelif (out := 2):\n    pass",
         "out = 1\nif 0 and (out := 2):\n    pass",
         "def f():\n\treturn '''a\n\tb'''\nout = f()",
         "out = '''\n```\nx\n```\n'''",
-        "out = []\nfor a in (0, 1):\n    for b in (0, 1):\n        if b > a: break\n    else:\n        break\n    out.append(a)\nelse:\n    out = 9",
+        "out = []\nfor a in (0, 1):\n    for b in (0, 1):\n        if b > a: break\n"
+        "    else:\n        break\n    out.append(a)\nelse:\n    out = 9",
         "out = [1]\ndef f():\n    out.append(2)\n    return 3\nout = [*out, f()]",
     ],
 )
@@ -142,6 +144,10 @@ def test_a_trap_is_refused_or_gives_cpythons_result(program):
     exec(program, scope)
     ran = run(program)
     assert ran.fault or ran.output == scope["OUTPUT"]
+
+
+def test_a_bool_is_added_as_a_number():
+    assert run("n = 0\nfor c in str(101):\n    n += c.startswith('1')\nOUTPUT = str(n)").output == "2"
 
 
 def test_starlark_is_left_as_it_is():

@@ -91,7 +91,11 @@ def _format(mend: Mend, template: ast.expr, values: list[ast.expr]) -> Mend:
 
 def _iteration(node: ast.AST, facts: Facts) -> Mend | None:
     """Starlark's strings are not iterable."""
-    if not isinstance(node, ast.expr) or isinstance(node, _NEVER_STRINGS) or facts.callee(node):
+    if (
+        not isinstance(node, ast.expr)
+        or isinstance(node, _NEVER_STRINGS)
+        or facts.callee(node) not in ("", "str")
+    ):
         return None
     match facts.parent[node]:
         case ast.For(iter=iterated) | ast.comprehension(iter=iterated) if iterated is node:

@@ -7,15 +7,15 @@ from cgtui.sandbox.repair.facts import Facts, Mend, Rule, operand
 
 _SET_OPERATORS = {ast.BitAnd: "intersection", ast.Sub: "difference", ast.BitXor: "symmetric_difference"}
 _DEFAULTS = {"int": "0", "float": "0.0", "str": '""', "list": "[]", "dict": "{}"}
-_READ_AS_A_DICT = ("dict", "len", "list", "max", "min", "set", "sorted", "most_common", "tally")
+_READ_AS_A_DICT = ("dict", "ensure", "len", "list", "max", "min", "set", "sorted", "most_common", "tally")
 
 
 def _is_set(node: ast.AST | None, facts: Facts) -> bool:
     if isinstance(node, ast.Name):
         values = facts.values_of(node.id)
         return any(not isinstance(value, ast.Name) and _is_set(value, facts) for value in values)
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "setdefault":
-        return _is_set(node.args[-1], facts)
+    if isinstance(node, ast.Call) and ast.unparse(node.func).endswith((".setdefault", ".ensure")):
+        return any(_is_set(default, facts) for default in node.args[-1:])
     return isinstance(node, ast.Set | ast.SetComp) or (node is not None and facts.callee(node) == "set")
 
 
@@ -62,7 +62,7 @@ def _defaulting(node: ast.AST, facts: Facts) -> Mend | None:
     kind = facts.callee(node)
     if kind not in ("Counter", "defaultdict") or not isinstance(node, ast.Call) or node.keywords:
         return None
-    default = ["0"] if kind == "Counter" else _default(node, facts)
+    default = "0" if kind == "Counter" else _default(node, facts)
     holder = facts.parent[node]
     uses: list[ast.expr] = [node]
     if isinstance(holder, ast.Assign) and isinstance(name := holder.targets[0], ast.Name):
@@ -79,14 +79,14 @@ def _defaulting(node: ast.AST, facts: Facts) -> Mend | None:
     return facts.replace(kind, node, *(facts.helper("counter", *node.args) if kind == "Counter" else ["{}"]))
 
 
-def _default(call: ast.Call, facts: Facts) -> list[str] | None:
+def _default(call: ast.Call, facts: Facts) -> str | None:
     match call.args:
         case [ast.Lambda(body=body)] if not any(isinstance(each, ast.Name) for each in ast.walk(body)):
-            return [ast.unparse(body)]
+            return ast.unparse(body)
         case [factory] if facts.builtin(factory) == "set":
-            return ["set()"]
+            return "set()"
         case [factory] if facts.builtin(factory) in _DEFAULTS:
-            return [_DEFAULTS[facts.builtin(factory)]]
+            return _DEFAULTS[facts.builtin(factory)]
     return None
 
 
@@ -104,16 +104,21 @@ def _stays_in_sight(use: ast.expr, facts: Facts) -> bool:
     )
 
 
-def _with_default(use: ast.expr, kind: str, default: list[str], facts: Facts) -> Mend | None:
+def _with_default(use: ast.expr, kind: str, default: str, facts: Facts) -> Mend | None:
     holder = facts.parent[use]
     outer = facts.parent[holder]
     if isinstance(holder, ast.Subscript) and holder.value is use:
-        method = ".get(" if kind == "Counter" else ".setdefault("
-        read = (use, method, *facts.listed([holder.slice, *default]), ")")
+        read = facts.helper("ensure", use, holder.slice, default)
+        if kind == "Counter":
+            read = [use, ".get(", *facts.listed([holder.slice, default]), ")"]
         if isinstance(holder.ctx, ast.Load):
             return facts.replace(kind, holder, *read)
-        adds = isinstance(outer, ast.AugAssign) and isinstance(outer.op, ast.Add)
-        if isinstance(outer, ast.AugAssign) and adds and default[0][0] != "[" and facts.pure(holder.slice):
+        if (
+            isinstance(outer, ast.AugAssign)
+            and isinstance(outer.op, ast.Add)
+            and "[" not in default
+            and facts.pure(holder.slice)
+        ):
             return facts.replace(kind, outer, holder, " = ", *read, " + ", *operand(outer.value))
     if kind == "Counter" and isinstance(outer, ast.Call) and ast.unparse(holder).endswith(".update"):
         return facts.replace(kind, outer, *facts.helper("tally", use, *outer.args, *outer.keywords))

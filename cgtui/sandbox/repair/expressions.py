@@ -166,7 +166,8 @@ def _operator(node: ast.AST, facts: Facts) -> Mend | None:
             if isinstance(left.value, str):
                 return mend.only_if("interpolated", right) if _PLAIN_PERCENT.fullmatch(left.value) else mend
         case ast.AugAssign(op=ast.Add(), value=ast.Compare() | ast.Call() as value):
-            return facts.replace("bool as a number", value, "int(", value, ")").only_if("bool", value)
+            mend = facts.replace("bool as a number", value, "int(", value, ")")
+            return None if facts.callee(value) == "int" else mend.only_if("bool", value)
     return None
 
 

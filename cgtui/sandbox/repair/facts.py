@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from cgtui.sandbox.draft import Draft, Edit, Part, Span
 
 _MUTATORS = frozenset(
-    "add append clear discard extend insert pop popitem remove reverse setdefault sort tally update".split()
+    "add append clear discard ensure extend insert pop popitem remove reverse "
+    "setdefault sort tally update".split()
 )
 _ATOMS = (ast.Name, ast.Constant, ast.Call, ast.Attribute, ast.Subscript, ast.List, ast.Dict, ast.ListComp)
 

@@ -15,7 +15,7 @@ from cgtui.sandbox.repair import calls, containers, expressions, statements
 from cgtui.sandbox.repair.facts import Facts, Mend
 
 _RULES = (*statements.RULES, *containers.RULES, *expressions.RULES, *calls.RULES)
-_MAX_PASSES = 30  # each mends one level of nesting
+_MAX_PASSES = 100  # each mends one level of nesting
 _FENCED = re.compile(
     r"(?P<open>\A.*?^ *```[\w+-]* *\n).*?(?P<close>^ *``` *$.*|\Z)", re.DOTALL | re.MULTILINE
 )
@@ -34,19 +34,17 @@ class Mended:
 def mend(program: str, confirmed: frozenset[str]) -> Mended:
     draft = Draft(re.sub(r"\r\n?", "\n", program.removeprefix("\ufeff")))
     repairs: list[Repair] = []
-    doubts: list[Mend] = []
-    try:
-        for _ in range(_MAX_PASSES):
+    for _ in range(_MAX_PASSES):
+        try:
             found = list(_mends(draft))
-            doubts = [each for each in found if each.doubt and _site(each, draft) not in confirmed]
-            due = _apart([each for each in found if not each.doubt or _site(each, draft) in confirmed])
-            if not due:
-                break
-            repairs += [_described(each, draft) for each in due]
-            draft, doubts = draft.edited(edit for each in due for edit in each.edits), []
-    except SyntaxError as error:
-        return Mended(draft, draft, tuple(repairs), error)
-    return Mended(draft, _guarded(draft, doubts), tuple(sorted(repairs, key=lambda repair: repair.line)))
+        except SyntaxError as error:
+            return Mended(draft, draft, tuple(repairs), error)
+        due = _apart([each for each in found if not each.doubt or _site(each, draft) in confirmed])
+        if not due:
+            return Mended(draft, _guarded(draft, found), tuple(sorted(repairs, key=lambda each: each.line)))
+        repairs += [_described(each, draft) for each in due]
+        draft = draft.edited(edit for each in due for edit in each.edits)
+    raise RecursionError
 
 
 def _mends(draft: Draft) -> Iterator[Mend]:

@@ -15,7 +15,7 @@ from watchfiles import awatch
 from cgtui.components.extract_llm.acceptance import assess
 from cgtui.components.extract_llm.prompt import Brief
 from cgtui.components.programs import Programs
-from cgtui.components.services import ModelCall
+from cgtui.components.services import ModelCall, Run
 from cgtui.config.edit import save_flip
 from cgtui.config.load import load_config
 from cgtui.config.settings import Config
@@ -41,7 +41,7 @@ lines = INPUT.splitlines()
 kept = []
 for at, line in enumerate(lines):
     edge = at < 5 or at >= len(lines) - 5
-    if edge or re.search(r"(?i)error|fail|warn|panic", line):
+    if edge or is_error(line) or re.search(r"(?i)warn", line):
         kept.append(line)
 OUTPUT = "\\n".join(kept)
 """
@@ -115,6 +115,8 @@ class Workbench(Page[None]):
         if self._tab == "Trace":
             await self._recorded()
         self._draw()
+        if trial.lost:
+            self._input.place(min(trial.lost) - 1)
 
     async def _current(self) -> Trial:
         """The trial of the program as it stands in the editor, so that no key acts on an older one."""
@@ -122,7 +124,7 @@ class Workbench(Page[None]):
             program, specimen = self.editor.text, self._brief.specimen
             traced = await self._sandbox.trace(program, specimen.text, steps=False)
             found = await asyncio.to_thread(assess, traced.run, specimen)
-            self._trial, self._stepper = Trial(program, traced.run, found, traced.fix), None
+            self._trial, self._stepper = Trial(program, self._lines, traced.run, found, traced.fix), None
         return self._trial
 
     async def _recorded(self) -> Stepper:
@@ -168,8 +170,9 @@ class Workbench(Page[None]):
         )
         if trial is None:
             return
+        self._draw_subtitles(trial.run)
         self.editor.mark(trial.run, stepper.step.line if stepper and stepper.steps else None)
-        self._output.show(lambda width: view.output(trial), stay=True)
+        self._output.show(lambda width: view.output(trial, width), stay=True)
         self._checks.show(lambda width: view.checks(trial, self._worth, width))
         self._report.show(lambda width: self._tab_lines(trial, width))
         self.refresh_bindings()
@@ -185,10 +188,23 @@ class Workbench(Page[None]):
         tabs = (plain(tab, "heading" if tab == self._tab else "muted") for tab in _TABS)
         self._report.border_title = plain(" ─ ", "faint").join(tabs)
 
-    def _tab_lines(self, trial: Trial, width: int) -> Iterator[Text]:
-        def key(action: str) -> str:
-            return self.shell.key_for(f"workbench.{action}")
+    def _draw_subtitles(self, run: Run) -> None:
+        place = f"{run.line}:{run.column} " if run.line else ""
+        self.editor.border_subtitle = one_line(place + run.message, "bad")
+        self._input.border_subtitle = plain(f"{self.shell.key_for('list.choose')} traces a line")
+        moves = {
+            "step": ("step", "step_back"),
+            "same line": ("next_visit", "previous_visit"),
+            "ends": ("first_step", "last_step"),
+        }
+        hints = (f"{' '.join(map(self._key, actions))} {label}" for label, actions in moves.items())
+        self._report.border_subtitle = plain(" · ".join(hints) if self._tab == "Trace" else "")
 
+    def _key(self, action: str) -> str:
+        return self.shell.key_for(f"workbench.{action}")
+
+    def _tab_lines(self, trial: Trial, width: int) -> Iterator[Text]:
+        key = self._key
         if self._tab == "Verdict":
             yield from view.verdict(trial, key("repair"), key("save"), width)
             if self.has_class("-narrow"):
@@ -273,7 +289,7 @@ class Workbench(Page[None]):
     def action_write(self) -> None:
         try:
             if self._file and self._unwritten:
-                write_text(self._file, self.editor.text)
+                write_text(self._file.resolve(), self.editor.text)
                 self._saved = self.editor.text
         except UserError as error:
             self.notify(str(error), severity="error")

@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cgtui.components.extract_llm.acceptance import Assessment
+from cgtui.components.extract_llm.gates import LOST_ERROR
 from cgtui.components.services import Run
+from cgtui.components.signals import reports_failure
 from cgtui.sandbox.protocol import PREVIEW_CHARACTERS, Fix, Step
 
 
 @dataclass(frozen=True)
 class Trial:
     program: str
+    input_lines: Sequence[str]
     run: Run
     found: Assessment
     fix: Fix | None
@@ -24,6 +27,16 @@ class Trial:
         """The numbers of the input's lines that were kept; None if the output is not a choice of lines."""
         lines = self.found.selection.lines if self.found.selection else None
         return None if lines is None else frozenset(line.number for line in lines)
+
+    @cached_property
+    def lost(self) -> frozenset[int]:
+        """The numbers of the error lines that were dropped."""
+        if self.kept is None or LOST_ERROR not in self.found.failures:
+            return frozenset()
+        lines = enumerate(self.input_lines, 1)
+        return frozenset(
+            number for number, line in lines if number not in self.kept and reports_failure(line)
+        )
 
 
 class Stepper:

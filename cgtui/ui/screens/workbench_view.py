@@ -4,16 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from cgtui.components.extract_llm.gates import LOST_ERROR
 from cgtui.components.services import ModelCall, Repair
-from cgtui.components.signals import reports_failure
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money
 from cgtui.sandbox.explain import BY_CHECK, explain
 from cgtui.ui.highlight import highlighted
 from cgtui.ui.screens.workbench_trial import Stepper, Trial
 from cgtui.ui.tables import Table
-from cgtui.ui.text import counted, dollars, duration, fit, lines, model_name, net, one_line, plain, share
+from cgtui.ui.text import counted, dollars, fit, lines, model_name, net, one_line, plain, share
 from cgtui.ui.widgets.lines import wrap
 from cgtui.wire.tokens import size_of
 
@@ -90,7 +88,7 @@ def input_row(trial: Trial | None, text: str, number: int, digits: int, width: i
     if trial and trial.kept is not None:
         if number in trial.kept:
             mark, mark_style = "+", "good"
-        elif LOST_ERROR in trial.found.failures and reports_failure(text):
+        elif number in trial.lost:
             mark, mark_style, style = "!", "bad", "bad"
         else:
             mark, mark_style, style = "−", "dropped", "faint"
@@ -100,14 +98,14 @@ def input_row(trial: Trial | None, text: str, number: int, digits: int, width: i
     return fit(row, width)
 
 
-def output(trial: Trial) -> Iterator[Text]:
+def output(trial: Trial, width: int) -> Iterator[Text]:
     """As the agent would get it, where that can be said."""
     if trial.run.fault:
         yield plain("None: the result would go as it is.", "muted")
         return
     for line in lines(trial.found.selection.form if trial.found.selection else trial.run.output):
         line.highlight_regex(r"\[… [^\]]* omitted[^\]]*\]", "whatif")
-        yield line
+        yield line if trial.kept is None else fit(line, width)  # as the input shows them
 
 
 def trace(stepper: Stepper, trial: Trial, width: int) -> Iterator[Text]:
@@ -135,7 +133,7 @@ def printed(trial: Trial) -> Iterator[Text]:
 
 
 def attempts(calls: Sequence[ModelCall], shown: int, worth: Money, width: int) -> Iterator[Text]:
-    headings = ["<", "<verdict", "reduction", "cost", "net", "<model", "<removal", "time", "<prompt"]
+    headings = ["<", "<verdict", "reduction", "cost", "net", "<model", "<removal", "<prompt"]
     table = Table("Attempts", headings)
     for at, call in enumerate(calls):
         size = size_of(call.specimen.text).at(call.specimen.family)
@@ -147,7 +145,6 @@ def attempts(calls: Sequence[ModelCall], shown: int, worth: Money, width: int) -
             net(call.saved_tokens * worth - call.cost) if worth or call.reason else "unpriced",
             model_name(call.model),
             call.aggressiveness,
-            duration(call.completion.seconds),
             call.prompt_version,
         )
     yield from table.lines(width)

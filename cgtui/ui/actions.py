@@ -125,7 +125,7 @@ ACTIONS = (
     Action("opening.replay", "w", "Price this session under other settings", "what if"),
     Action("opening.calls", "L", "List every model call"),
     Action("opening.sessions", "s", "Open another session", "sessions"),
-    Action("opening.settings", "comma", "Edit the settings", "settings"),
+    Action("flipping.settings", "comma", "Edit the settings", "settings"),
 )
 _BY_ID = {action.id: action for action in ACTIONS}
 _KEY_NAMES = {"escape": "esc", "space": "space", "enter": "enter", "tab": "tab", "pagedown": "pgdn"}

@@ -1,6 +1,6 @@
 """The shell around every screen: the theme, the keys, the help and the command palette."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
+from cgtui.errors import UserError
 from cgtui.paths import Home
 from cgtui.ui.actions import bindings, default_key, key_name, offered
 from cgtui.ui.palette import palette
@@ -26,8 +27,16 @@ class Shell(App[None], inherit_bindings=False):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
     ESCAPE_TO_MINIMIZE = False
 
-    def __init__(self, first: Screen[Any], config_file: Path | None = None) -> None:
+    def __init__(
+        self,
+        first: Screen[Any],
+        config_file: Path | None = None,
+        then: Callable[[Any], Screen[Any]] | None = None,
+    ) -> None:
+        """`then` makes a second screen from the first one's answer."""
         super().__init__()
+        self._then = then
+        self._failure: UserError | None = None
         self.home = Home.locate()
         self.config_file = config_file or self.home.config_file
         self.wardrobe = Wardrobe(self)
@@ -37,7 +46,30 @@ class Shell(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self.theme_changed_signal.subscribe(self, lambda theme: self._repaint())
         self.wardrobe.watch()
-        self.push_screen(self._first)
+        self.push_screen(self._first, self._go_on)
+
+    def _go_on(self, answer: object) -> None:
+        if self._then:
+            self.push_screen(self._then(answer))
+
+    def run_or_raise(self) -> None:
+        self.run()
+        if self._failure:
+            raise self._failure
+        if self.return_code:
+            raise SystemExit(self.return_code)
+
+    def fail(self, error: UserError) -> None:
+        """Give the terminal back, for the command to report the error."""
+        self._failure = error
+        self.exit()
+
+    def alert(self, message: str) -> None:
+        """Reach a user who is in another window, by OSC 9 where the terminal has it, and the bell."""
+        self.notify(message, severity="warning", timeout=60)
+        self.bell()
+        if self._driver:
+            self._driver.write(f"\x1b]9;cgtui: {safe(message)}\x07")
 
     def _repaint(self) -> None:
         self.console.pop_theme()

@@ -44,6 +44,10 @@ def spread(left: Text, right: Text, width: int) -> Text:
     return Text.assemble(fit(left, room), " ", right)
 
 
+def figure(label: str, value: str, style: str = "") -> Text:
+    return Text.assemble(plain(f"{label} ", "muted"), plain(value, style))
+
+
 def side_by_side(facts: Iterable[Text], width: int, gap: str = "  ") -> Text:
     """The first fact, and as many of the others as fit whole."""
     line = Text()

@@ -1,12 +1,14 @@
 """The keys that work here, then every figure and gate in a sentence."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from rich.text import Text
 from textual.app import ComposeResult
 
 from cgtui.ui.actions import Offered, key_name
+from cgtui.ui.glossary import FIGURES, MARKS, gate_meanings
 from cgtui.ui.screens.page import Page
+from cgtui.ui.text import plain, rule
 from cgtui.ui.widgets.lines import TextView, wrap
 
 
@@ -24,11 +26,10 @@ class Help(Page[None]):
 
     def _lines(self, width: int) -> Iterator[Text]:
         keys = ((" ".join(map(key_name, keys)), action.help) for action, keys, _ in self._actions)
-        yield from _section("Keys", keys, width)
-
-
-def _section(title: str, entries: Iterable[tuple[str, str]], width: int) -> Iterator[Text]:
-    yield Text(f" {title}", "bold")
-    for term, meaning in entries:
-        yield from wrap(Text(meaning), width, Text(f"   {term:<14} ", "accent"))
-    yield Text()
+        sections = {"Keys": dict(keys), "Figures": FIGURES, "Marks": MARKS, "Gates": gate_meanings()}
+        for title, entries in sections.items():
+            yield rule(plain(title, "heading"), width)
+            widest = min(max(map(len, entries), default=0), 28)
+            for term, meaning in entries.items():
+                yield from wrap(plain(meaning), width, plain(f"   {term:<{widest}}  ", "accent"))
+            yield Text()

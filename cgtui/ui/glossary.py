@@ -1,0 +1,50 @@
+"""Every figure, mark and gate in a sentence."""
+
+from functools import cache
+
+from cgtui.components.gates import SHARED
+from cgtui.components.registry import COMPONENTS
+from cgtui.engine.draft import UNDOINGS
+from cgtui.engine.sweeps import SWEEP_GATES
+
+FIGURES = {
+    "ctx": "The tokens in the main thread's last request, as the provider billed them.",
+    "spent": "What the provider's usage comes to at list price. On a subscription it is API-equivalent.",
+    "saved": "What the untouched requests would have paid for the removed tokens, at the tier billed.",
+    "would save": "The same for changes that were only observed. It is in no other figure.",
+    "llm": "Real dollars spent on cgtui's own model calls, rejected ones too.",
+    "overhead": "What cgtui is known to have cost: pings, originals read back, a sweep's rewrite.",
+    "net": "Saved, less llm and overhead. Its share is of what the untouched traffic would have cost.",
+    "warm": "How long the main thread's cache lasts if no request renews it.",
+    "next turn": "What the next turn should cost while the cache is warm, and if it has gone cold.",
+    "/compact repays": "After how many turns the smaller context has paid for compacting now.",
+    "5h, 7d": "How much of a subscription's five-hour and seven-day limits is used.",
+    "frozen": "Estimated tokens that were sent before, and so are replayed as they were.",
+    "attempted": "Estimated tokens that are new in this turn, and so are open to components.",
+    "read, written, fresh": "Prompt tokens read from the cache, written to it, or not cached.",
+    "first, replayed": "A removed token is saved once at its first send, and again in each later turn.",
+    "cut": "The share that a component removed from the results that it acted on.",
+    "ran, acted, mutated": "Turns in which it was offered candidates, removed tokens, or changed anything.",
+    "reverted, discarded": "Turns in which the runner undid its change, or the provider never got it.",
+    "held": "How long cgtui kept the request before forwarding it.",
+    "hit": "The turn read its messages from the cache.",
+    "cold_start": "No earlier turn had left anything to read, as after a compaction.",
+    "ttl_expiry": "A miss: the cache had outlived its five minutes or its hour.",
+    "prefix_change": "A miss: something earlier in the request had changed.",
+    "uncached": "Nothing was read from the cache or written to it.",
+    "unpriced": "The model's price is unknown. Add it under `prices` in the config.",
+}
+MARKS = {
+    "━ ■ □": "A turn's context, to scale: read, written and fresh tokens.",
+    "−3.0k  ~3.0k": "Tokens that the turn newly removed, or only would have.",
+    "✗": "A program was rejected, a change was undone, or the request failed.",
+    "◆": "A flip, a config change, a compaction or an incident.",
+    "┊ ┃ │": "A block is frozen, attempted, or part of the reply.",
+    "*": "The component's flip is not saved.",
+}
+
+
+@cache
+def gate_meanings() -> dict[str, str]:
+    own = (gate for component in COMPONENTS.values() for gate in component.gates)
+    return {gate.name: gate.meaning for gate in (*SHARED, *own, *SWEEP_GATES)} | UNDOINGS

@@ -1,0 +1,84 @@
+"""Where the inspector's sessions come from: a file, a capture, or the running proxy."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from cgtui.config.settings import Config
+from cgtui.engine.session import Session, Source
+from cgtui.paths import Home
+
+_OBSERVED_AT_ONCE = 50  # turns; a thread cannot be cancelled, so each is given little
+
+
+class Feed(Protocol):
+    busy: str  # what it is working on, if anything
+
+    def follow(self, config: Config) -> AsyncIterator[Session | None]:
+        """Yield a session each time it changes, and None when only the feed's own state has."""
+
+
+class FileFeed:
+    """Shows a file at once, then with what each component would have decided, then as it grows."""
+
+    def __init__(self, path: Path) -> None:
+        self.busy = "reading"
+        self._path = path
+        self._shown = False
+
+    async def follow(self, config: Config) -> AsyncIterator[Session | None]:
+        from cgtui.importers.load import SessionReader
+
+        reader = await asyncio.to_thread(SessionReader, self._path)
+        session = reader.session
+        self.busy = "" if session.source is Source.RECORDED else "running the components"
+        yield None if self._shown and self.busy else session
+        self._shown = True
+        if not self.busy:
+            return
+        from watchfiles import awatch
+
+        from cgtui.replay.observe import Observer
+
+        def observe(start: int) -> None:
+            end = start + _OBSERVED_AT_ONCE
+            batch = replace(session, turns=session.turns[start:end])
+            asyncio.run(observer.catch_up(batch))
+            session.turns[start:end] = batch.turns
+
+        async def catch_up(kept: int) -> Session:
+            for start in range(kept, len(session.turns), _OBSERVED_AT_ONCE):
+                await asyncio.to_thread(observe, start)
+            self.busy = ""
+            return session
+
+        with closing(Observer(config.policy(), config.price_book())) as observer:
+            yield await catch_up(0)
+            # The folder may be as large as a home, so files further down are seen at the timeout.
+            async for _ in awatch(
+                reader.folder, recursive=False, step=100, rust_timeout=2000, yield_on_timeout=True
+            ):
+                events = len(session.events)
+                kept = await asyncio.to_thread(reader.refresh)
+                if kept < len(session.turns) or events != len(session.events):
+                    yield await catch_up(kept)
+
+
+class CaptureFeed:
+    def __init__(self, home: Home, session_id: str) -> None:
+        self.busy = "reading"
+        self._home, self._id = home, session_id
+
+    async def follow(self, config: Config) -> AsyncIterator[Session | None]:
+        from cgtui.store.captures import Captures
+
+        def load() -> Session:
+            with closing(Captures(self._home)) as captures:
+                return captures.load(self._id)
+
+        session = await asyncio.to_thread(load)
+        self.busy = ""
+        yield session

@@ -1,0 +1,154 @@
+"""Searching a session's text, filtering its turns, and listing the places worth a jump."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cgtui.analysis.entries import Entry
+from cgtui.components.gates import CACHED_PREFIX
+from cgtui.config.hints import unknown
+from cgtui.engine.record import Result
+from cgtui.engine.session import Turn
+from cgtui.errors import UserError
+from cgtui.ui.model.parts import Part, head_parts, message_parts, new_parts
+
+
+class Place(NamedTuple):
+    position: int  # of a turn
+    key: str = ""  # of one of its blocks
+
+
+@dataclass(slots=True)
+class Found:
+    """Places to step through."""
+
+    title: str
+    places: list[Place]
+    pattern: re.Pattern[str] | None = None
+    ranked: bool = False  # otherwise they are in the order of their turns
+    at: int = -1
+
+    def step(self, position: int, direction: int) -> Place:
+        """Go on from the last one, or from the turn at `position` if the user has moved. It wraps."""
+        if self.at >= 0 and self.places[self.at].position == position:
+            self.at = (self.at + direction) % len(self.places)
+        elif self.ranked:
+            self.at = 0
+        else:
+            earlier = sum(place.position < position for place in self.places)
+            self.at = (earlier - (direction < 0)) % len(self.places)
+        return self.places[self.at]
+
+
+def search(turns: Sequence[Turn], words: str) -> Found:
+    """Each block that holds `words` in any of its forms, at the first turn that held it."""
+    pattern = re.compile(re.escape(words), 0 if words != words.lower() else re.IGNORECASE)
+    places: dict[tuple[str, str], Place] = {}
+    for position, identity, text in _texts(turns):
+        if identity not in places and pattern.search(text):
+            places[identity] = Place(position, identity[1])
+    return Found(f"/{words}", list(places.values()), pattern)
+
+
+def _texts(turns: Sequence[Turn]) -> Iterator[tuple[int, tuple[str, str], str]]:
+    read: set[str] = set()  # histories and heads
+    for position, turn in enumerate(turns):
+        request, start = turn.request, turn.request.history.depth
+        for prefix in request.history.prefixes():
+            if prefix.key in read:
+                break
+            read.add(prefix.key)
+            start -= 1
+        head = request.tools.id + request.system.id
+        for part in (*(() if head in read else head_parts(turn)), *message_parts(turn, start)):
+            subject = part.block.call.subject if part.block.call else part.block.name
+            yield position, _identity(part), f"{subject}\n{part.text}"
+        read.add(head)
+        for trail in turn.record.decision.all_trails:
+            yield position, ("", trail.form.key), f"{trail.form.text or ''}\n{trail.hook_original}"
+
+
+def _identity(part: Part) -> tuple[str, str]:
+    """The same words said twice are two blocks, but a reply and its echo in the next request are one."""
+    spoken = part.kind in ("user", "assistant")
+    return part.before.lineage if spoken else "", part.key
+
+
+def misses(entry: Entry) -> list[str]:
+    return [""] if entry.label.is_miss else []
+
+
+def reductions(entry: Entry) -> list[str]:
+    return [trail.form.key for trail in entry.turn.record.decision.all_trails if trail.form.removed]
+
+
+def rejections(entry: Entry) -> list[str]:
+    """Programs that failed, and changes that were undone."""
+    decision = entry.turn.record.decision
+    undone = (Result.REVERTED, Result.DISCARDED)
+    keys = [call.candidate for call in decision.calls if call.reason]
+    keys += (t.form.key for t in decision.all_trails if any(step.result in undone for step in t.steps))
+    return list(dict.fromkeys(keys))
+
+
+def decided_by(component: str = "", gate: str = "") -> Callable[[Entry], list[str]]:
+    """Candidates that stopped at `gate`; with no gate, those that `component` acted on."""
+
+    def keys(entry: Entry) -> list[str]:
+        decision = entry.turn.record.decision
+        if gate == CACHED_PREFIX.name and decision.frozen_candidates:
+            return [""] if component in ("", *decision.ran) else []
+        steps = [(trail.form.key, step) for trail in decision.all_trails for step in trail.steps]
+        steps += [("", decision.split)] if decision.split else []
+        return [key for key, step in steps if component in ("", step.component) and step.gate == gate]
+
+    return keys
+
+
+def places(title: str, entries: Sequence[Entry], keys: Callable[[Entry], list[str]]) -> Found:
+    return Found(title, [Place(entry.position, key) for entry in entries for key in keys(entry)])
+
+
+def dearest(entries: Sequence[Entry]) -> Found:
+    ranked = sorted(entries, key=lambda entry: -(entry.spend or 0))
+    return Found("dearest turns", [Place(entry.position) for entry in ranked], ranked=True)
+
+
+_FLAGS = {"miss": misses, "reduced": reductions, "rejected": rejections}
+_FIELDS = ("thread", "tool", "component", "gate")
+
+
+class TurnFilter:
+    """Terms such as `tool:Bash gate:no_filter_match miss`, all of which must hold."""
+
+    def __init__(self, query: str) -> None:
+        self.query = query
+        self._tests: list[Callable[[Entry], object]] = []
+        given = {}
+        for term in query.lower().split():
+            name, _, value = term.partition(":")
+            if term in _FLAGS:
+                self._tests.append(_FLAGS[term])
+            elif name in _FIELDS and value:
+                given[name] = value
+            else:
+                raise UserError(unknown("term", term, [*_FLAGS, *(f"{field}:NAME" for field in _FIELDS)]))
+        if "thread" in given:
+            self._tests.append(lambda entry: _in_thread(entry, given["thread"]))
+        if "tool" in given:
+            self._tests.append(lambda entry: _answers_tool(entry, given["tool"]))
+        if "component" in given or "gate" in given:
+            self._tests.append(decided_by(given.get("component", ""), given.get("gate", "")))
+
+    def matches(self, entry: Entry) -> bool:
+        return all(test(entry) for test in self._tests)
+
+
+def _in_thread(entry: Entry, name: str) -> bool:
+    thread = entry.turn.record.thread
+    return name in (thread.kind, thread.agent_type.lower()) or thread.id.lower().startswith(name)
+
+
+def _answers_tool(entry: Entry, name: str) -> bool:
+    return any(part.call and name in part.call.name.lower() for part in new_parts(entry.turn))

@@ -1,0 +1,94 @@
+"""One session as the inspector holds it: its ledger, and where the user is in it."""
+
+import asyncio
+from dataclasses import replace
+from operator import is_
+
+from cgtui.analysis.entries import Entry
+from cgtui.analysis.ledger import Ledger
+from cgtui.analysis.misses import Diagnosis, Miss, Refusal
+from cgtui.config.settings import Config
+from cgtui.engine.session import Session, Source
+from cgtui.engine.view import SessionForms
+from cgtui.ui.model.finding import TurnFilter
+from cgtui.ui.model.timeline import Timeline
+from cgtui.wire.threads import Kind
+
+_ENTERED_AT_ONCE = 20  # turns; more would stall the screen
+
+
+class SessionView:
+    """It keeps its own copy of the session, so that a reader may go on with the original in a thread."""
+
+    def __init__(self, config: Config, *, following: bool = True) -> None:
+        self.selected = 0
+        self.following = following
+        self.filter: TurnFilter | None = None
+        self.folded: set[str] = set()  # subagents
+        self._overrides = config.prices
+        self._hold(Session("", Source.RECORDED), Ledger(config.price_book()))
+
+    async def update(self, latest: Session, config: Config) -> None:
+        copy = replace(latest, turns=list(latest.turns), events=list(latest.events))
+        held, new = self.session.turns, copy.turns[len(self.session.turns) :]
+        extends = 0 < len(held) <= len(copy.turns) and all(map(is_, held, copy.turns))
+        if extends and config.prices == self._overrides and len(new) <= _ENTERED_AT_ONCE:
+            held += new
+            self.session.events, self.session.skipped_lines = copy.events, copy.skipped_lines
+            for turn in new:
+                self.ledger.add(turn)
+        else:
+            self._hold(copy, await asyncio.to_thread(Ledger, config.price_book(), copy.turns))
+            self._overrides = config.prices
+        self.arrange()
+
+    def _hold(self, session: Session, ledger: Ledger) -> None:
+        self.session, self.ledger = session, ledger
+        self.forms = SessionForms(session)
+        self.timeline = Timeline(session, ledger.entries)
+        self._diagnosis = Diagnosis(session, ledger)
+        self._findings: dict[int, Miss | Refusal | None] = {}
+
+    def arrange(self) -> None:
+        """Lay the timeline out again, and keep the selection on a turn that it lists."""
+        self.timeline.arrange(self.filter.matches if self.filter else None, self.folded)
+        if listed := self.timeline.row_of:
+            if self.following:
+                self.selected = max(listed)
+            elif self.selected not in listed:
+                self.selected = min(listed, key=lambda position: abs(position - self.selected))
+        self.selected = max(min(self.selected, len(self.entries) - 1), 0)
+
+    def select(self, position: int) -> None:
+        """Go to a turn, even one that the filter or a fold hides. The newest one is followed."""
+        self.selected, self.following = position, position == max(self.timeline.row_of, default=-1)
+        if position not in self.timeline.row_of:
+            if self.filter and not self.filter.matches(self.entries[position]):
+                self.filter = None
+            self.folded.clear()
+            self.arrange()
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self.ledger.entries
+
+    @property
+    def entry(self) -> Entry | None:
+        return self.entries[self.selected] if self.entries else None
+
+    @property
+    def latest(self) -> Entry | None:
+        """The main thread's last billed turn, which the next one will build on."""
+        billed = (entry for entry in reversed(self.entries) if entry.turn.record.usage)
+        return next((entry for entry in billed if entry.turn.record.thread.kind is Kind.MAIN), None)
+
+    @property
+    def what_if(self) -> bool:
+        """It never passed through cgtui, so every decision is what would have been."""
+        return self.session.source is not Source.RECORDED
+
+    def finding(self, entry: Entry) -> Miss | Refusal | None:
+        """Why a turn missed the cache, or had its thinking refused."""
+        if entry.position not in self._findings:
+            self._findings[entry.position] = self._diagnosis.refusal(entry) or self._diagnosis.miss(entry)
+        return self._findings[entry.position]

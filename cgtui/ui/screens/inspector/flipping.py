@@ -1,0 +1,134 @@
+"""Turning components on and off, and showing what difference that would have made."""
+
+import asyncio
+from collections.abc import Awaitable
+from dataclasses import replace
+from pathlib import Path
+
+from textual import work
+from textual.message import Message
+
+from cgtui.components.registry import COMPONENTS
+from cgtui.config.load import load_config
+from cgtui.config.settings import Config
+from cgtui.errors import UserError
+from cgtui.proxy.status import Status
+from cgtui.ui.actions import bindings
+from cgtui.ui.screens.inspector.panes import Difference, Panes
+
+
+class Flipping(Panes):
+    BINDINGS = bindings("flipping")
+
+    class Reconfigured(Message):
+        """The config has changed, and with it what the components would have decided."""
+
+    def adopt_status(self, status: Status) -> None:
+        """The proxy's word on what is on outranks the file's, which it may have had to refuse."""
+        assert self.live is not None
+        self.live.status = status
+        if status.config_file:
+            self.shell.config_file = Path(status.config_file)
+        self.config = self._saved_config().model_copy(update={"pipeline": status.enabled})
+        self.draw_session()
+
+    def action_settings(self) -> None:
+        from cgtui.ui.screens.settings import SettingsScreen
+
+        def returned(_: None) -> None:
+            if not self.live and self._saved_config() != before:
+                self.config = self._saved_config()
+                self.post_message(self.Reconfigured())
+
+        name, before = self.components.row.name, self._saved_config()
+        component = name if self.components.has_focus and name in COMPONENTS else None
+        self.app.push_screen(SettingsScreen(self.shell.config_file, component), returned)
+
+    def _saved_config(self) -> Config:
+        file = self.shell.config_file
+        try:
+            return load_config(file if file.exists() else None)
+        except UserError:
+            return self.config  # the header or the settings screen says what is wrong
+
+    @work(group="flipping")
+    async def action_flip(self) -> None:
+        name = self.components.row.name
+        if not self.components.has_focus or name not in COMPONENTS:
+            self.set_focus(self.components)
+            self.components.step(name not in COMPONENTS)
+            return
+        before, on = self.config, name not in self.config.enabled
+        flip = f"{name} {'on' if on else 'off'}"
+        if self.control:
+            if on and name == "extract_llm" and not await self.asker.consent(self.app):
+                return
+            if not await self._steer(self.control.flip(name, on)):
+                return
+            self.notify(f"{_covers(before, name, on)} {self._saving(name)}", title=flip, timeout=8)
+        else:
+            self.config = before.with_flip(name, on)
+            self.notify(
+                "A what-if for this view alone: no traffic changes, and nothing is saved.", title=flip
+            )
+            self.post_message(self.Reconfigured())
+        self._replay(before, name, flip)
+
+    @work(group="flipping")
+    async def action_save(self) -> None:
+        assert self.live and self.control
+        for name, on in self.live.status.unsaved.items():
+            if not await self._steer(self.control.flip(name, on, save=True)):
+                return
+        self.notify(f"Saved in {self.live.status.config_file}.")
+
+    @work(group="flipping")
+    async def action_all_off(self) -> None:
+        assert self.live and self.control
+        off = not self.live.status.off
+        if await self._steer(self.control.set_off(off)):
+            changed = "nothing new is changed" if off else "the components that are on act again"
+            self.notify(
+                f"From the next request {changed}, in every session. Earlier forms still replay, "
+                "so the cache holds. This is not saved.",
+                title="Everything is off" if off else "On again",
+            )
+
+    async def _steer(self, request: Awaitable[Status]) -> bool:
+        try:
+            self.adopt_status(await request)
+        except UserError as error:
+            self.notify(str(error), title="Nothing changed", severity="error")
+            return False
+        return True
+
+    def _saving(self, name: str) -> str:
+        if self.live and name in self.live.status.unsaved:
+            return f"It is not saved; {self.shell.key_for('flipping.save')} saves it."
+        return "That is as the config file has it."
+
+    @work(group="replaying", exclusive=True)
+    async def _replay(self, before: Config, name: str, flip: str) -> None:
+        from cgtui.replay.flip import flip_difference
+
+        session = self.view.session
+        asked = self.difference = Difference(flip) if session.turns else None
+        self.draw_session()
+        if asked:
+            copy = replace(session, turns=list(session.turns))
+            by_turn = await asyncio.to_thread(flip_difference, copy, before, name)
+            if self.difference is asked:
+                self.difference = Difference(flip, by_turn)
+                self.draw_session()
+
+
+def _covers(config: Config, name: str, on: bool) -> str:
+    component = config.component(name)
+    if name == "cachesplit":
+        what = "conversations that start from now on"
+    elif component.at_first_send:
+        what = "new results in every session, from the next request"
+    else:
+        idle = on and not (config.sweep.cold or config.sweep.break_even)
+        return "It covers sweeps from the next request." + " None is on: see `sweep` in the settings." * idle
+    return f"It covers {what}. What was sent stays as it was, so the cache holds."

@@ -1,0 +1,142 @@
+"""The lines above a turn's transcript: its regions, its bill, and what came of it."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from cgtui.analysis.entries import Entry
+from cgtui.analysis.misses import Miss
+from cgtui.engine.record import Outcome, SweepRecord
+from cgtui.ui import cache_text
+from cgtui.ui.model.parts import new_parts
+from cgtui.ui.model.view import SessionView
+from cgtui.ui.screens.inspector.turns import trouble
+from cgtui.ui.text import (
+    clock,
+    counted,
+    dollars,
+    duration,
+    model_name,
+    net,
+    one_line,
+    plain,
+    share,
+    side_by_side,
+    tokens,
+)
+
+OUTCOMES = {
+    Outcome.NO_TOOL_RESULTS: "it holds no tool results",
+    Outcome.ALL_FROZEN: "every result in it is frozen",
+    Outcome.NOTHING_REDUCIBLE: "nothing new was reducible",
+    Outcome.BELOW_FLOOR: "what was reducible is below a floor",
+    Outcome.OFF: "every component was off",
+    Outcome.UNDONE: "its changes were undone",
+    Outcome.UNINSPECTED: "it was not inspected",
+    Outcome.FAILED: "the request failed",
+}
+
+
+def title(view: SessionView, entry: Entry) -> Text:
+    record = entry.turn.record
+    agent = view.timeline.agent_of(entry.position)
+    thread = agent.title.partition(":")[0] if agent else record.thread.kind
+    label = f"cache {entry.label}" if entry.label == "hit" else entry.label
+    return one_line(f"Turn {entry.position + 1} · {thread} · {label} · {model_name(record.model)}")
+
+
+def timing(entry: Entry) -> str:
+    record = entry.turn.record
+    took = duration(record.seconds) if record.seconds else ""
+    held = f"held {duration(record.added_seconds)}" if record.added_seconds else ""
+    return " · ".join(filter(None, (clock(record.started, "%b %d %H:%M:%S"), took, held)))
+
+
+def summary_lines(view: SessionView, entry: Entry, width: int) -> Iterator[Text]:
+    record = entry.turn.record
+    yield _regions(entry, width)
+    yield _labelled("billed", _bill(entry), width)
+    yield _labelled("would" if record.decision.observing else "saved", _outcome(entry), width)
+    if finding := view.finding(entry):
+        cost = [plain(f"+{dollars(finding.cost)}", "bad")] if isinstance(finding, Miss) else []
+        why = one_line(cache_text.summary(finding), "bad")
+        yield _labelled("miss", [Text(" ").join([*cost, why]), plain(f"by {finding.finding.by}")], width)
+    elif not record.succeeded or record.refused_first:
+        yield _labelled("error", [one_line(trouble(record), "bad")], width)
+    if sweep := record.decision.sweep:
+        yield _labelled("sweep", _sweep(view, sweep), width)
+
+
+def _labelled(label: str, facts: list[Text], width: int) -> Text:
+    return Text.assemble((f"{label:7}", "muted"), side_by_side(facts, width - 7, " · "))
+
+
+def _regions(entry: Entry, width: int) -> Text:
+    request = entry.turn.request
+    decision = entry.turn.record.decision
+    frozen, attempted = decision.frozen_tokens, decision.attempted_tokens
+    if not frozen + attempted:
+        attempted = sum(part.block.size.at(request.family) for part in new_parts(entry.turn))
+        frozen = request.tokens - attempted
+    count = "{:,}".format if width > 70 else tokens
+    left = plain(f"frozen {count(frozen)} {share(frozen, frozen + attempted)} ", "frozen")
+    right = plain(f" {count(attempted)} attempted", "attempted")
+    room = max(width - left.cell_len - right.cell_len, 0)
+    new = min(max(round(room * attempted / max(frozen + attempted, 1)), bool(attempted)), room)
+    return Text.assemble(left, ("━" * (room - new), "frozen"), ("■" * new, "attempted"), right)
+
+
+def _bill(entry: Entry) -> list[Text]:
+    usage = entry.turn.record.usage
+    if usage is None:
+        return [plain("unknown: the reply gave no usage", "muted")]
+    tiers = (
+        (usage.cache_read, "read", "read"),
+        (usage.cache_write_5m, "written 5m", "written"),
+        (usage.cache_write_1h, "written 1h", "written"),
+        (usage.input, "fresh", "fresh"),
+        (usage.output, "or more out" if usage.incomplete else "out", "muted"),
+    )
+    billed = [Text.assemble(tokens(count), " ", (name, style)) for count, name, style in tiers if count]
+    return [plain(dollars(entry.spend), "bold"), *billed]
+
+
+def _outcome(entry: Entry) -> list[Text]:
+    record = entry.turn.record
+    decision = record.decision
+    tallies = (decision.would_remove if decision.observing else decision.removed).values()
+    first, total = sum(tally.first for tally in tallies), sum(tally.total for tally in tallies)
+    facts = []
+    if total and record.succeeded:
+        would = plain(f"have saved {dollars(entry.would_save)}", "whatif")
+        facts.append(would if decision.observing else net(entry.saved))
+        facts += [plain(f"{first:,} tokens newly removed")] * bool(first)
+        facts += [plain(f"{total - first:,} replayed", "muted")] * (total > first)
+    else:
+        reason = OUTCOMES.get(decision.outcome if record.succeeded else Outcome.FAILED, "nothing is new")
+        facts.append(plain(f"{'have saved ' * decision.observing}nothing: {reason}", "muted"))
+    if entry.saved and (decision.observing or not total):
+        facts.append(Text.assemble("really saved ", net(entry.saved)))
+    if decision.calls:
+        facts.append(plain(f"{counted(len(decision.calls), 'model call')} {dollars(-entry.llm)}", "bad"))
+    if entry.overhead:
+        facts.append(plain(f"overhead {dollars(-entry.overhead)}", "bad"))
+    if decision.split_at:
+        facts.append(plain("system prompt split", "muted"))
+    if decision.dropped_thinking:
+        facts.append(plain(f"{counted(decision.dropped_thinking, 'thinking block')} dropped", "warn"))
+    return facts
+
+
+def _sweep(view: SessionView, sweep: SweepRecord) -> list[Text]:
+    sign = "≥" if sweep.reads_paid >= sweep.rewrite_cost else "<"
+    sums = f"reads paid {dollars(sweep.reads_paid)} {sign} rewrite {dollars(sweep.rewrite_cost)}"
+    facts = [plain(f"{tokens(sweep.removable_tokens)} removable")]
+    facts.append(plain(sums if sweep.trigger == "break_even" else "the cache was expected cold"))
+    if sweep.gate:
+        return [plain(f"none: {sweep.gate}", "muted"), *facts]
+    account = view.ledger.sweeps.get(sweep.anchor)
+    if account is None:
+        return facts
+    paid = "not yet repaid" if account.paid_at is None else f"repaid by turn {account.paid_at + 1}"
+    return [Text.assemble(net(account.saved - account.cost), f" {paid}"), *facts]

@@ -49,8 +49,8 @@ def command(flags: ProxyFlags, report: bool) -> None:
             stage.stop()
             print_report((), load_config(), as_json=False, observe=False)
         else:
-            from cgtui.ui.launch import live_app
+            from cgtui.cli.live import inspect_live
 
             player.provider.pause = _SECONDS_BETWEEN_EVENTS
-            live_app(stage.flags, lambda _: player.play(stage.url, _SECONDS_BETWEEN_TURNS)).run_or_raise()
+            inspect_live(stage.flags, alongside=lambda: player.play(stage.url, _SECONDS_BETWEEN_TURNS))
     warn("that session was made up to show savings; `cgtui advise` prices your own history")

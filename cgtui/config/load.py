@@ -26,8 +26,12 @@ def load_config(path: Path | None = None, preset: str | None = None) -> Config:
     """The config at `path`, or else the user's own, which need not exist."""
     file = path or Home.locate().config_file
     text = read_text(file) if path or file.exists() else ""
-    config = config_from(parse(text, file), preset, file)
-    return _with_own_filters(config, Home.locate().config_dir / "filters")
+    return _with_own_filters(config_from(parse(text, file), preset, file))
+
+
+def load_preset(name: str) -> Config:
+    """A preset alone, with the user's command filters but none of their settings."""
+    return _with_own_filters(config_from({}, name))
 
 
 def config_from(settings: Mapping[str, Any], preset: str | None = None, file: Path | None = None) -> Config:
@@ -91,7 +95,8 @@ def round_trip() -> YAML:
     return yaml
 
 
-def _with_own_filters(config: Config, folder: Path) -> Config:
+def _with_own_filters(config: Config) -> Config:
+    folder = Home.locate().config_dir / "filters"
     own = tuple(parse_filter(read_text(file), file.stem, str(file)) for file in sorted(folder.glob("*.toml")))
     if not own:
         return config

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
 else:
     Components = create_model(
         "Components",
+        __module__=__name__,  # so that it pickles
         __base__=Settings,
         **{name: (kind, Field(default_factory=kind)) for name, kind in COMPONENTS.items()},
     )

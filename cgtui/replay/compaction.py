@@ -1,0 +1,88 @@
+"""What a compaction costs, and what the client sends after one."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import fmean, median
+from typing import NamedTuple
+
+from cgtui.engine.session import Session, Turn
+from cgtui.wire.history import EMPTY, History
+from cgtui.wire.jsontext import digest, dumps
+from cgtui.wire.message import Block, Message
+from cgtui.wire.threads import MAIN, Kind
+from cgtui.wire.tokens import Size
+
+_REREADING_TURNS = 20
+_OPENING = "This session is being continued from a previous conversation"
+
+
+class CompactionSizes(NamedTuple):
+    """In tokens. The defaults are typical of public transcripts."""
+
+    summary: int = 6_000  # the output of the summarising call
+    kept: int = 11_000  # by which the next request exceeds the thread's smallest
+    reread: int = 12_000  # extra growth afterwards, as the agent reads its files again
+    seen: int = 0  # how many of the user's own compactions these come from
+
+    @property
+    def carried(self) -> int:
+        """The re-reading is charged at once, which also stands in for the turns that it takes."""
+        return self.kept + self.reread
+
+
+def typical(measured: list[CompactionSizes]) -> CompactionSizes:
+    """The user's own medians. The usual sizes count as one more, so that one odd case cannot decide."""
+    columns = zip(*(sizes[:3] for sizes in [CompactionSizes(), *measured]), strict=True)
+    summary, kept, reread = (round(median(column)) for column in columns)
+    return CompactionSizes(summary, kept, reread, len(measured))
+
+
+def compactions_in(session: Session) -> list[CompactionSizes]:
+    main = [turn for turn in session.turns if turn.record.thread.id == MAIN and turn.record.usage]
+    turns = [turn for turn in main if turn.record.thread.kind is Kind.MAIN]
+    contexts = [turn.record.usage.context for turn in turns if turn.record.usage]
+    growth = [max(after - before, 0) for before, after in pairwise(contexts)]
+    found = []
+    for at in range(1, len(turns)):
+        if contexts[at] < contexts[at - 1] * 0.8 and (summary := _summary_in(turns[at])):
+            afterwards = growth[at : at + _REREADING_TURNS]
+            excess = sum(afterwards) - round(fmean(growth) * len(afterwards))
+            reread = max(excess, 0) if len(afterwards) == _REREADING_TURNS else CompactionSizes().reread
+            # The call also writes an analysis, about as long again, which the client throws away.
+            found.append(CompactionSizes(2 * summary, contexts[at] - min(contexts), reread, 1))
+    return found
+
+
+def _summary_in(turn: Turn) -> int:
+    opening = next(iter(turn.request.history), None)
+    if opening is None:
+        return 0
+    blocks = zip(opening.content, opening.blocks, strict=True)
+    summaries = (block for said, block in blocks if _OPENING in str(said.get("text", "")))
+    return sum(block.size.at(turn.request.family) for block in summaries)
+
+
+@dataclass(slots=True)
+class Cut:
+    """A compaction that an arm added. It applies to every request that follows from its own."""
+
+    depth: int  # how many messages the summary stands for
+    summary: History
+    _shortened: dict[str, History] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, history: History, tokens: int) -> "Cut":
+        text = f"{_OPENING} ({history.lineage})."
+        block = Block("text", digest(text), Size(tokens, tokens), history.ttl, identity=digest(text))
+        summary = Message("user", dumps({"role": "user", "content": text}), (block,))
+        return cls(history.depth, EMPTY.then(summary))
+
+    def shorten(self, history: History) -> History:
+        new = []
+        while history.depth > self.depth and history.id not in self._shortened:
+            new.append(history)
+            history = history.parent
+        shortened = self._shortened.get(history.id, self.summary)
+        for prefix in reversed(new):
+            shortened = self._shortened[prefix.id] = shortened.then(prefix.message)
+        return shortened

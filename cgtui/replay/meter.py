@@ -1,0 +1,81 @@
+"""Bills one arm's requests, each as a difference from its real bill."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cgtui.money.rates import Money
+from cgtui.replay.traffic import Clock, Step, Traffic
+from cgtui.wire.message import Ttl
+from cgtui.wire.usage import Usage
+
+_A_HIT = 0.9  # a turn that read less of what its source had left had a real miss
+
+
+class Sent(NamedTuple):
+    """How an arm's request differs from the recorded one."""
+
+    change: int  # in tokens
+    source: Step | None  # whose messages it would read, if nothing expired
+    ttl: Ttl | None
+    head_change: int = 0  # the part of `change` that is in the tools and system
+    split: bool = False  # `cachesplit` is on
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.clock = Clock()
+        self._left: dict[Step, int] = {}  # what each request of this arm left in the cache
+
+    def bill(self, step: Step, sent: Sent) -> Usage:
+        real = step.usage
+        prompt = max(real.prompt + sent.change, 0)
+        if not real.cached:
+            return replace(real, input=prompt)
+        read = max(min(self._read(step, sent) - (0 if sent.split else step.split_gain), prompt), 0)
+        # What changes is in the messages, which are plain input if only the head is cached.
+        plain = min(real.input, prompt - read) if sent.ttl else max(prompt - read - real.cache_write, 0)
+        write = prompt - read - plain
+        if sent.ttl != step.request.ttl:
+            long = write if sent.ttl == "1h" else 0
+        elif sent.ttl == "1h":
+            long = max(write - real.cache_write_5m, 0)
+        else:
+            long = min(real.cache_write_1h, write)
+        self._left[step] = read + write
+        self.clock.use(step.turn.record.thread.id, step.now, sent.ttl)
+        return replace(
+            real,
+            input=plain,
+            cache_read=read,
+            cache_write_5m=write - long,
+            cache_write_1h=long,
+            last_step_prompt=real.last_step_prompt and max(real.last_step_prompt + sent.change, 0),
+        )
+
+    def _read(self, step: Step, sent: Sent) -> int:
+        real, source = step.usage.cache_read, sent.source
+        left = self._left.get(source, 0) if source else 0
+        head = max(step.head + sent.head_change, 0)
+        warm = self.clock.is_warm(step.turn.record.thread.id, step.now)
+        if warm != step.warm:  # this arm's lifetime or pings decide
+            return max(left, min(head, real)) if warm else 0
+        real_head = min(real, step.head)
+        head_read = max(real_head + sent.head_change, 0)
+        if source is step.source:
+            # It reads the same share of its messages as it really did: all, none, or part.
+            were = source.usage.cached - step.head if source else 0
+            return head_read + round((real - real_head) * (max(left - head, 0) / were if were > 0 else 1))
+        if source is None or not warm:
+            return head_read
+        missed = step.source is not None and real < step.source.usage.cached * _A_HIT
+        return min(left, real) if missed else left
+
+
+def baseline(traffic: Traffic) -> Money:
+    """The bill for the requests as the client sent them, with no ping."""
+    meter = Meter()
+    return sum(
+        traffic.cost(step, meter.bill(step, Sent(step.restored, step.untouched_source, step.request.ttl)))
+        for step in traffic.steps
+    )

@@ -1,0 +1,60 @@
+"""What the main thread's next turn will cost: warm, cold, or after a `/compact`."""
+
+from dataclasses import dataclass
+from math import ceil
+
+from cgtui.engine.session import Session
+from cgtui.money.prices import PriceBook
+from cgtui.money.rates import DOLLAR, Money
+from cgtui.replay.compaction import compactions_in, typical
+from cgtui.wire.message import TTL_SECONDS
+from cgtui.wire.threads import MAIN, Kind
+
+_WORTH_A_WORD = DOLLAR // 4
+
+
+@dataclass(frozen=True, slots=True)
+class Outlook:
+    """Each cost is of the prompt that is known now. New results and the reply come on top."""
+
+    context: int
+    expires_at: float | None
+    next_turn: Money
+    cold_turn: Money
+    compact_now: Money  # the summary call, while the cache is warm
+    cold_after_compacting: Money  # that call, then a cold return to the summary, and the re-reading
+    repays_after: int | None  # warm turns; None if compacting would not shrink the context
+
+    @property
+    def worth_compacting_before_expiry(self) -> bool:
+        return self.cold_turn - self.cold_after_compacting >= _WORTH_A_WORD
+
+
+def outlook(session: Session, prices: PriceBook) -> Outlook | None:
+    """None until the main thread has a priced turn."""
+    records = [turn for turn in session.turns if turn.record.thread.id == MAIN and turn.record.usage]
+    turns = [turn for turn in records if turn.record.thread.kind is Kind.MAIN]
+    if not turns:
+        return None
+    record, ttl, usage = turns[-1].record, turns[-1].request.ttl, turns[-1].record.usage
+    if usage is None or (rates := prices.rates(record.model, record.started, usage)) is None:
+        return None
+    sizes = typical(compactions_in(session))
+    smallest = min(turn.record.usage.context for turn in turns if turn.record.usage)
+    context, after = usage.context + usage.output, smallest + sizes.carried
+    cached = min(usage.cached, usage.context)
+    read, write = rates.cache_read if ttl else rates.input, rates.write(ttl)
+    next_turn = cached * read + (context - cached) * write
+    compact_now = next_turn + sizes.summary * rates.output
+    # The tools and system stay cached, and the summary and what is read again are written.
+    outlay = compact_now + sizes.carried * (write - read)
+    used = max(turn.record.started or 0 for turn in records)
+    return Outlook(
+        context,
+        expires_at=used + TTL_SECONDS[ttl] if ttl and used else None,
+        next_turn=next_turn,
+        cold_turn=context * write,
+        compact_now=compact_now,
+        cold_after_compacting=compact_now + after * write,
+        repays_after=ceil(outlay / ((context - after) * read)) if context > after and read else None,
+    )

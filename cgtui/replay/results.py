@@ -1,0 +1,82 @@
+"""What replay found, small enough to pass between processes and to keep for every session."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from statistics import median
+
+from cgtui.analysis.sums import absorb
+from cgtui.money.rates import Money
+
+
+@dataclass(slots=True)
+class ArmResult:
+    cost: Money = 0  # the whole bill, with pings and model calls
+    compactions: int = 0  # beyond the recorded ones
+    pings: int = 0
+    sweeps: int = 0
+    thinking_bound: int = 0  # turns on which signed thinking forbade a sweep
+    unanswered: int = 0  # candidates that would have needed a new model reply
+    rescued: int = 0  # turns that removed something only because floors were lifted
+    components: Counter[str] = field(default_factory=Counter)  # net, by the ledger's formula
+
+
+@dataclass(slots=True)
+class SessionResult:
+    id: str
+    project: str
+    requests: int
+    recorded: Money
+    baseline: Money
+    unpriced: set[str]
+    skipped_lines: int
+    estimated: bool  # its dollars are API-equivalent or simulated
+    arms: dict[str, ArmResult] = field(default_factory=dict)
+
+    def saved(self, arm: str) -> Money:
+        return self.baseline - self.arms[arm].cost
+
+
+@dataclass(frozen=True, slots=True)
+class Saving:
+    """Against the baseline. The median and the worst are shares of one session's own bill."""
+
+    money: Money
+    share: float
+    median: float
+    worst: float
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    arms: list[str]
+    sessions: list[SessionResult]
+    model: str | None = None  # that the traffic was repriced for
+
+    @property
+    def recorded(self) -> Money:
+        return sum(session.recorded for session in self.sessions)
+
+    @property
+    def baseline(self) -> Money:
+        return sum(session.baseline for session in self.sessions)
+
+    @property
+    def requests(self) -> int:
+        return sum(session.requests for session in self.sessions)
+
+    @property
+    def unpriced(self) -> list[str]:
+        return sorted({model for session in self.sessions for model in session.unpriced})
+
+    def total(self, arm: str) -> ArmResult:
+        total = ArmResult()
+        for session in self.sessions:
+            absorb(total, session.arms[arm])
+        return total
+
+    def saving(self, arm: str) -> Saving:
+        saved = sum(session.saved(arm) for session in self.sessions)
+        shares = [session.saved(arm) / session.baseline for session in self.sessions if session.baseline] or [
+            0
+        ]
+        return Saving(saved, saved / (self.baseline or 1), median(shares), min(shares))

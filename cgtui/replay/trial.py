@@ -1,0 +1,125 @@
+"""Replays a session under several configs, one arm each."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from msgspec.structs import replace
+from pydantic import BaseModel
+
+from cgtui.analysis.ledger import Ledger
+from cgtui.components.extract_llm.component import ExtractLlm
+from cgtui.components.gates import THINKING_BOUND
+from cgtui.components.services import Services
+from cgtui.config.settings import Config
+from cgtui.engine.record import Form
+from cgtui.engine.session import Session, Turn
+from cgtui.money.prices import PriceBook
+from cgtui.paths import Home
+from cgtui.replay.arm import Arm, Bill
+from cgtui.replay.compaction import CompactionSizes
+from cgtui.replay.meter import baseline
+from cgtui.replay.recorded_model import RecordedModel
+from cgtui.replay.relay import Relay, SharingMemory
+from cgtui.replay.results import ArmResult, SessionResult
+from cgtui.replay.traffic import Traffic
+from cgtui.sandbox.process import StarlarkSandbox
+from cgtui.store.library import Library
+
+FLOORS_LIFTED = "floors at 1"
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    arms: Mapping[str, Config]  # none has the window `auto`
+    prices: PriceBook
+    sizes: CompactionSizes = CompactionSizes()  # noqa: RUF009 (a tuple)
+    as_model: str | None = None
+    by_component: bool = True  # without it, arms share their first-send decisions
+
+    def __call__(self, session: Session) -> SessionResult:
+        return self.on(Traffic(session, self.prices, self.as_model))
+
+    def on(self, traffic: Traffic) -> SessionResult:
+        session = traffic.session
+        result = SessionResult(
+            session.id,
+            session.project,
+            len(session.turns),
+            traffic.recorded,
+            baseline(traffic),
+            traffic.unpriced,
+            session.skipped_lines,
+            estimated=session.simulated or any(turn.record.subscription for turn in session.turns),
+        )
+        bills = self.bills(traffic)
+        result.arms = {name: self._summed(bill) for name, bill in bills.items()}
+        if FLOORS_LIFTED in bills:
+            rescued = _reduced(bills[FLOORS_LIFTED]) - _reduced(next(iter(bills.values())))
+            result.arms[FLOORS_LIFTED].rescued = len(rescued)
+        return result
+
+    def bills(self, traffic: Traffic) -> dict[str, Bill]:
+        """Runs an event loop of its own, so a screen calls it from a thread."""
+        with StarlarkSandbox() as sandbox:
+            return asyncio.run(self._bills(traffic, sandbox))
+
+    async def _bills(self, traffic: Traffic, sandbox: StarlarkSandbox) -> dict[str, Bill]:
+        home, bills = Home.locate(), {}
+        filters = Library(home).filters()
+        first_sends: dict[str, dict[str, Form]] = defaultdict(dict)
+        for name, config in self.arms.items():
+            if not config.enabled:
+                bills[name] = await Arm(traffic, config, self.sizes, relay=None).run()
+                continue
+            policy, extract_llm = config.policy(), config.component(ExtractLlm.name)
+            assert isinstance(extract_llm, ExtractLlm)
+            model = RecordedModel(extract_llm.model.model, traffic.session, self.prices)
+            kin = (
+                name
+                if self.by_component
+                else repr([each for each in policy.components if each.at_first_send])
+            )
+            services = Services(model, sandbox=sandbox, filters=filters)
+            relay = Relay(
+                traffic.session.id, policy, services, SharingMemory(home.originals, first_sends[kin])
+            )
+            bills[name] = await Arm(traffic, config, self.sizes, relay).run()
+            bills[name].unanswered = len(model.unanswered)
+        return bills
+
+    def _summed(self, bill: Bill) -> ArmResult:
+        gates = Counter(turn.decision.sweep.gate for turn in bill.turns if turn.decision.sweep)
+        result = ArmResult(
+            bill.total, bill.compactions, bill.pings, gates[""], gates[THINKING_BOUND.name], bill.unanswered
+        )
+        if self.by_component:
+            turns = (
+                Turn(replace(turn.step.turn.record, usage=turn.usage, decision=turn.decision), turn.request)
+                for turn in bill.turns
+            )
+            accounts = Ledger(self.prices, turns).totals.components
+            result.components.update({name: account.net for name, account in accounts.items()})
+        return result
+
+
+def with_floors_lifted(settings: _Model) -> _Model:
+    """Every setting declared with `floor`, however deep, at 1."""
+    lifted: dict[str, object] = {}
+    for name, field in type(settings).model_fields.items():
+        if isinstance(value := getattr(settings, name), BaseModel):
+            lifted[name] = with_floors_lifted(value)
+        elif field.json_schema_extra == {"floor": True}:
+            lifted[name] = 1
+    return settings.model_copy(update=lifted)
+
+
+def _reduced(bill: Bill) -> set[int]:
+    return {
+        turn.step.position
+        for turn in bill.turns
+        if any(tally.first for tally in turn.decision.removed.values())
+    }

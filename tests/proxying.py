@@ -70,7 +70,9 @@ class Agent:
         self.messages += messages
         clock = {"x-cgtui-clock": str(self.provider.now)} if self.provider else {}
         content = dumps(body(self.messages, **self.fields | fields))
-        response = _client.post(f"{self.url}/v1/messages?beta=true", content=content, headers=self.headers | clock)
+        response = _client.post(
+            f"{self.url}/v1/messages?beta=true", content=content, headers=self.headers | clock
+        )
         reader = ReplyReader({"content-type": response.headers.get("content-type", "")})
         reader.feed(response.content)
         self.reply = reader.finish()

@@ -51,18 +51,20 @@ def serve(
             raise UserError(f"cannot write in {home.data_dir}: {error.strerror}") from None
         announce(run.port, run.upstream)
         _tune()
-        with asyncio.Runner(loop_factory=uvicorn.Config("").get_loop_factory()) as runner:
+        with asyncio.Runner(loop_factory=uvicorn.Config("", log_config=None).get_loop_factory()) as runner:
             runner.run(_serve(home, run, config, listener, token))
         run.remove(home)
 
 
 def _listen(port: int) -> socket.socket:
     try:
-        return socket.create_server((HOST, port), backlog=512)
+        listener = socket.create_server((HOST, port), backlog=512)
     except OSError as error:
         raise UserError(
             f"cannot listen on {HOST}:{port}: {os.strerror(error.errno or 0)}; try --port"
         ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _tune() -> None:

@@ -4,6 +4,7 @@ import pytest
 
 from cgtui.analysis.accounts import PROMPT_TIERS, share_out
 from cgtui.analysis.ledger import Ledger
+from cgtui.components.cachesplit import CacheSplit
 from cgtui.components.dedup import Dedup
 from cgtui.components.extract import Extract
 from cgtui.components.mask import Mask
@@ -110,6 +111,18 @@ def test_cachesplit_is_credited_only_when_the_bill_shows_its_read(read, gain):
     account = ledger_of(turn(talk(1), read=read, written=9000, decision=decision)).totals.overall
     assert account.saved == gain * (WRITE - READ)
     assert account.runs == {"ran": 1, "mutated": 1}
+
+
+async def test_the_credit_for_cachesplit_is_what_the_second_conversation_paid_less():
+    def opening(at, branch):
+        text = f"{prose(1)}\ngitStatus: on branch {branch}"
+        system = [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]
+        return at, talk(0, f"Fix {branch}."), {"system": system}
+
+    script = [opening(0, "one"), opening(10, "two"), opening(900, "three")]
+    direct, split = [Ledger(PRICES, (await played(Policy(on), script)).turns) for on in ((), (CacheSplit(),))]
+    assert [bool(entry.saved) for entry in split.entries] == [False, True, False]
+    assert split.totals.overall.net == pytest.approx(direct.totals.spend - split.totals.spend, rel=0.02)
 
 
 def test_real_dollars_stay_apart_from_api_equivalent_savings():

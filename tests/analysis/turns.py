@@ -49,10 +49,10 @@ def ledger_of(*turns):
 
 
 async def played(policy, script):
-    """Run `(time, messages)` pairs through the engine, and bill what it forwards."""
+    """Run `(time, messages[, request fields])` through the engine, and bill what it forwards."""
     engine, cache, session = Engine(InMemory(ORIGINALS)), PromptCache(), Session("played", Source.RECORDED)
-    for at, messages in script:
-        made = turn(messages, at)
+    for at, messages, *sent in script:
+        made = turn(messages, at, sent=dict(*sent))
         plan = await engine.plan(made.request, Conditions(policy, 1000 + at, Thread(), rates=RATES))
         usage = replace(cache.bill(forwarded(made.request, plan.edits), at).usage, output=50)
         engine.settle(plan, usage)

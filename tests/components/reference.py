@@ -78,7 +78,10 @@ EXAMPLES = {
     "toon": ({}, [exchange(json.dumps(tasks(3)), "./tasks")]),
     "cmdfilter": ({}, [captured("jest-pass")]),
     "extract": ({}, [exchange("\n".join(_WAITING), "./build")]),
-    "collapse": ({"head_lines": 1, "tail_lines": 1, "context_lines": 0}, [exchange("\n".join(_PACKING), "./pack")]),
+    "collapse": (
+        {"head_lines": 1, "tail_lines": 1, "context_lines": 0},
+        [exchange("\n".join(_PACKING), "./pack")],
+    ),
     "searchfold": ({}, [exchange("\n".join(_HITS), "grep -rn -C1 total src")]),
 }
 
@@ -100,7 +103,9 @@ def page():
     parts += [_table(("Undone because", "Meaning"), [(f"`{why}`", text) for why, text in UNDOINGS.items()])]
     parts += ["## Bundled command filters"]
     parts += [_table(("Filter", "Drops"), [(f"`{one.name}`", one.about) for one in bundled_filters()])]
-    keys = [(f"`{key}`", field.description) for key, field in Filter.model_fields.items() if field.description]
+    keys = [
+        (f"`{key}`", field.description) for key, field in Filter.model_fields.items() if field.description
+    ]
     return "\n\n".join([*parts, OWN_FILTERS, _table(("Key", "Meaning"), keys)]) + "\n"
 
 

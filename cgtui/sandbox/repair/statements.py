@@ -9,6 +9,7 @@ from cgtui.sandbox.repair.facts import Facts, Mend, Rule, operand
 
 _PROVIDED = ("re", "json")
 _CATCHES_VALUE_ERROR = {"BaseException", "Exception", "ValueError"}
+_REST_OF_LINE = re.compile(r" *(?:\n|(?=#))")
 _ELSE = re.compile(r"^ *(else)\b", re.MULTILINE)
 _CONDITIONAL = (ast.BoolOp, ast.IfExp, ast.Lambda, ast.comprehension, ast.JoinedStr)
 
@@ -32,8 +33,8 @@ def _import(node: ast.AST, facts: Facts) -> Mend | None:
 
 def _removal(node: ast.stmt, facts: Facts) -> Edit:
     start, end = facts.draft.span(node)
-    if not facts.draft.lead(node) and facts.draft.text.startswith("\n", end):
-        return Edit(Span(start, end + 1), [])
+    if not facts.draft.lead(node) and (rest := _REST_OF_LINE.match(facts.draft.text, end)):
+        return Edit(Span(start, rest.end()), [])
     return Edit(Span(start, end), ["pass"])
 
 

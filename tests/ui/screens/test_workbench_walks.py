@@ -1,0 +1,47 @@
+"""The few-key walks that the docs promise, from the sample sessions."""
+
+from cgtui.paths import bundled
+from cgtui.store.library import Library
+from cgtui.ui.launch import app_for
+from tests.standin import standing_in
+from tests.ui.pilot import running, until
+
+SAMPLES = bundled("sample_sessions")
+
+
+async def test_from_a_rejection_to_a_saved_filter(home):
+    async with running(app_for(SAMPLES / "rounding-bug.cgtui")) as pilot:
+        await until(pilot, "Turns")
+        for key, then in (
+            ("!", "program rejected"),
+            ("e", "Starlark has no exceptions"),
+            ("r", "✓ accepted"),
+            ("s", "It fits"),
+            ("enter", "Filter saved"),
+        ):
+            await pilot.press(key)
+            await until(pilot, then)
+    [saved] = Library(home).filters()
+    assert not saved.problem and "OUTPUT" in saved.program and "except" not in saved.program
+
+
+async def test_from_an_imported_transcript_to_a_starter_program_with_no_model():
+    async with running(app_for(SAMPLES / "transcript.jsonl")) as pilot:
+        await until(pilot, "Turns")
+        await pilot.press("r", "x")
+        await until(pilot, "No model to ask")
+        await until(pilot, "is_error(line)")
+
+
+async def test_from_an_imported_transcript_to_a_models_program_in_three_keys(monkeypatch):
+    with standing_in() as provider:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-api-test")
+        provider.replies.append("```python\nOUTPUT = INPUT.splitlines()[-1]  # from the model\n```")
+        async with running(app_for(SAMPLES / "transcript.jsonl")) as pilot:
+            await until(pilot, "Turns")
+            await pilot.press("r", "x")
+            await until(pilot, "Allow model calls?")
+            await pilot.press("y")
+            await until(pilot, "# from the model")
+    assert len(provider.log) == 1

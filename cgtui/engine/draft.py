@@ -1,11 +1,11 @@
 """A candidate on its way through the pipeline, and the checks that each change to it must pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from cgtui.components import lines
 from cgtui.components.contract import Candidate, Component, Declined, Line, Recode, Replace, Seen, Trim
-from cgtui.engine.memory import original_path
+from cgtui.engine.memory import Memory, original_path
 from cgtui.engine.record import Form, Result, Step, Trail
 from cgtui.wire.tokens import Family, Size, size_of
 
@@ -140,6 +140,14 @@ class Draft:
     def _revert(self, component: Component, why: str, detail: str) -> bool:
         self.note(component.name, Result.REVERTED, why, detail)
         return False
+
+
+def keep_originals(memory: Memory, drafts: Iterable[Draft]) -> None:
+    changed = (draft for draft in drafts if draft.removed)
+    if originals := {
+        each.original_id: (each.original, each.trail(Form(key="")).form.owner) for each in changed
+    }:
+        memory.keep_originals(originals)
 
 
 def _drawn_from(kept: Sequence[Line], offered: Sequence[Line]) -> bool:

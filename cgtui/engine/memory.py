@@ -25,7 +25,6 @@ class Visit(Record, frozen=True, kw_only=True):
 
     at: float | None = None
     ttl: Ttl | None = None
-    model: str = ""
     cached_tokens: int = 0
 
 

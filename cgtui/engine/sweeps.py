@@ -7,7 +7,6 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from cgtui.cache.models import traits_of
 from cgtui.components import gates
 from cgtui.components.contract import Component, Gate
 from cgtui.components.services import ModelCall
@@ -37,6 +36,7 @@ class Sweeper:
     prediction: Prediction
     components: Sequence[Component]
     originals_dir: PurePath
+    bound: bool  # whether a change invalidates the thinking after it
 
     async def sweep(self, calls: list[ModelCall]) -> tuple[SweepRecord | None, list[Draft]]:
         """The sweep or why there is none, and the drafts that it changed."""
@@ -97,8 +97,7 @@ class Sweeper:
 
     def _invalidates_thinking(self, number: int) -> bool:
         thoughts = self.carried.thoughts
-        follows = bool(thoughts) and thoughts[-1].message > self.carried.results[number].index
-        return follows and traits_of(self.request.model).binds_thinking
+        return self.bound and bool(thoughts) and thoughts[-1].message > self.carried.results[number].index
 
     def _clear_of_thinking(self, removable: Removable) -> Removable:
         if self.conditions.policy.sweep.thinking == "drop":

@@ -140,7 +140,8 @@ class Walk:
                 "sweep": {
                     "cold": True,
                     "break_even": True,
-                    "thinking": self.random.choice(["keep", "drop", "drop"]),
+                    "min_tokens": 200,
+                    "thinking": "drop" if everything or self.random.random() < 0.7 else "keep",
                 },
             }
         )
@@ -157,9 +158,7 @@ class Walk:
         self.messages = [user(f"Summary {self.random.random()}."), *kept]
 
     def switch_model(self):
-        # Another model cannot read this one's thinking, so the provider drops it.
         self.model = self.random.choice(MODELS)
-        self.messages = [user(f"Again {self.random.random()}."), *map(without_thinking, self.messages[1:])]
 
     def idle(self):
         self.provider.now += 1000

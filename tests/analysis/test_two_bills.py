@@ -15,7 +15,7 @@ from tests.standin import standing_in
 from tests.support import MODEL, body, noisy_log
 
 RECORDS = json.dumps([{"id": number, "state": "open", "owner": None} for number in range(80)], indent=2)
-OUTPUTS = [noisy_log(1), prose(1), RECORDS, prose(1), *map(prose, range(2, 14)), noisy_log(2), "ok", "ok"]
+OUTPUTS = [noisy_log(1), prose(1), RECORDS, prose(1), *map(prose, range(2, 14)), noisy_log(2), *["ok"] * 6]
 
 
 def billed(provider, url, script, ttl):
@@ -28,9 +28,14 @@ def billed(provider, url, script, ttl):
 
 
 @pytest.mark.parametrize(
-    ("preset", "ttl", "gaps"), [("default", "1h", {}), ("default", "5m", {12: 900}), ("max", "5m", {18: 900})]
+    ("preset", "ttl", "gaps", "sweeps"),
+    [
+        ("default", "1h", {}, []),
+        ("default", "5m", {12: 900}, []),
+        ("max", "5m", {8: 900}, ["cold", "break_even"]),
+    ],
 )
-async def test_the_net_is_the_difference_between_the_two_bills(home, monkeypatch, preset, ttl, gaps):
+async def test_the_net_is_the_difference_between_the_two_bills(home, monkeypatch, preset, ttl, gaps, sweeps):
     monkeypatch.setenv("CGTUI_SIMULATED", "1")
     home.create()
     home.config_file.write_text("components: {mask: {keep_last: 3}}")
@@ -44,15 +49,10 @@ async def test_the_net_is_the_difference_between_the_two_bills(home, monkeypatch
         finally:
             await proxy.stop()
     with closing(Captures(home)) as captures:
-        totals = Ledger(PRICES, captures.load(captures.sessions()[0].id).turns).totals
+        ledger = Ledger(PRICES, captures.load(captures.sessions()[0].id).turns)
+    totals = ledger.totals
     assert totals.spend == proxied < direct
     assert totals.labels["ttl_expiry"] == len(gaps)
-    assert bool(totals.overall.overhead) == (preset == "max")
-    print(
-        "RATIO",
-        direct / 1e12,
-        proxied / 1e12,
-        totals.overall.net / 1e12,
-        totals.overall.net / (direct - proxied),
-    )
+    assert [sweep.trigger for sweep in ledger.sweeps.values()] == sweeps
+    assert bool(totals.overall.overhead) == ("break_even" in sweeps)  # a cold sweep's rewrite is free
     assert totals.overall.net == pytest.approx(direct - proxied, rel=0.02)

@@ -37,7 +37,7 @@ def command(program: Path, sample: Path, subject: str, as_json: bool) -> None:
 
     from cgtui.components.extract_llm.prompt import Brief
     from cgtui.ui.app import Shell
-    from cgtui.ui.screens.workbench import Workbench
+    from cgtui.ui.screens.workbench.screen import Workbench
 
     Shell(Workbench(Brief(specimen=specimen), program=source, file=program)).run()
 

@@ -11,7 +11,7 @@ from cgtui.components.extract_llm.specimen import conversation, specimen_in
 from cgtui.components.services import ModelCall
 from cgtui.proxy.desk import extract_llm_in
 from cgtui.ui.screens.calls_ask import Asker
-from cgtui.ui.screens.workbench import Workbench
+from cgtui.ui.screens.workbench.screen import Workbench
 from cgtui.wire.message import ToolCall, ToolResult
 from cgtui.wire.request import Request
 

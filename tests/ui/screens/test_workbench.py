@@ -7,7 +7,7 @@ from cgtui.components.services import Specimen
 from cgtui.config.load import load_config
 from cgtui.store.library import Library
 from cgtui.ui.app import Shell
-from cgtui.ui.screens.workbench import Workbench
+from cgtui.ui.screens.workbench.screen import Workbench
 from tests.sandbox.samples import PYTEST
 from tests.standin import standing_in
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, until

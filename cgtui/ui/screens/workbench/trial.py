@@ -76,7 +76,7 @@ class Stepper:
 
     def _lines_in_hand(self, input_lines: Sequence[str]) -> list[int | None]:
         """For each step, the line that last turned up as a variable's value."""
-        places = defaultdict(list)
+        places: dict[str | None, list[int]] = defaultdict(list)
         for index, line in enumerate(input_lines):
             places[line[:PREVIEW_CHARACTERS]].append(index)
         reading: list[int | None] = []

@@ -9,7 +9,7 @@ from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money
 from cgtui.sandbox.explain import BY_CHECK, explain
 from cgtui.ui.highlight import highlighted
-from cgtui.ui.screens.workbench_trial import Stepper, Trial
+from cgtui.ui.screens.workbench.trial import Stepper, Trial
 from cgtui.ui.tables import Table
 from cgtui.ui.text import counted, dollars, fit, lines, model_name, net, one_line, plain, share
 from cgtui.ui.widgets.lines import wrap

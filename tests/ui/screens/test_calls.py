@@ -9,7 +9,8 @@ from cgtui.ui.app import Shell
 from cgtui.ui.screens.calls import CallsScreen
 from cgtui.ui.screens.calls_ask import Asker
 from cgtui.ui.screens.calls_bench import open_on_result
-from cgtui.ui.screens.workbench import STARTER, Workbench
+from cgtui.ui.screens.workbench.panes import STARTER
+from cgtui.ui.screens.workbench.screen import Workbench
 from tests.components.extract_llm.programs import ACCEPTED, REJECTED, REPAIRED, fenced, pytest_log
 from tests.standin import standing_in
 from tests.support import exchange, request, user

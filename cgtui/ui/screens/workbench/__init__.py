@@ -1,0 +1,1 @@
+"""The workbench: its panes, and one file for each family of its actions."""

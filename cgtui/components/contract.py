@@ -107,18 +107,13 @@ class Offer(Protocol):
         """Whether the forwarded request holds that result with nothing lost."""
 
 
-def floor(default: int) -> Any:
+def floor(default: int, meaning: str = "Leave results alone that have fewer tokens than this.") -> Any:
     """Declare a size floor, which `replay --lift-floors` finds and sets to 1."""
-    return Field(
-        default,
-        ge=0,
-        description="Leave results alone that have fewer tokens than this.",
-        json_schema_extra={"floor": True},
-    )
+    return Field(default, ge=0, description=meaning, json_schema_extra={"floor": True})
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class Component(Settings):

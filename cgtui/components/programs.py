@@ -1,5 +1,6 @@
 """The user's saved Starlark filters."""
 
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -9,10 +10,12 @@ from cgtui.components.extract_llm.acceptance import assess, proposal
 from cgtui.components.extract_llm.gates import DEADLINE, OF_A_PROGRAM
 from cgtui.components.extract_llm.specimen import specimen_of, subject_of
 from cgtui.components.services import SavedFilter, Services
-from cgtui.components.shell import headline, invocations
+from cgtui.components.shell import invocations, main_program
 from cgtui.wire.message import ToolCall
 
 NO_SAVED_FILTER = Gate("no_saved_filter", "None of the user's saved filters applies to this command.")
+
+_VERB_OR_SCRIPT = re.compile(r"[a-z][\w:-]*|[\w./][\w./-]*\.(?:py|js|mjs|ts|rb|sh)")
 
 
 def applies(rule: str, call: ToolCall) -> bool:
@@ -21,7 +24,10 @@ def applies(rule: str, call: ToolCall) -> bool:
 
 
 def suggested_rule(call: ToolCall) -> str:
-    return f"{headline(call.command) or call.name}*"
+    """The program with its verb or script, since `deploy logs` prints nothing like `deploy status`."""
+    if (run := main_program(call.command)) is None:
+        return f"{call.name}*"
+    return " ".join([run.name, *filter(_VERB_OR_SCRIPT.fullmatch, run.args[:1])]) + "*"
 
 
 class Programs(SparesAnchors):

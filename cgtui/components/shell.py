@@ -78,13 +78,17 @@ def invocations(command: str) -> tuple[Invocation, ...]:
     return tuple(found)
 
 
+def main_program(command: str) -> Invocation | None:
+    """The first program that does the work."""
+    return next((run for run in invocations(command) if run.name not in _PREPARERS), None)
+
+
 def headline(command: str) -> str:
-    """A name to group commands by, such as `go test`: the first program that does the work."""
-    for run in invocations(command):
-        if run.name not in _PREPARERS:
-            has_verb = run.name in _WITH_VERBS and run.args and re.fullmatch(r"[a-z][\w:-]*", run.args[0])
-            return f"{run.name} {run.args[0]}" if has_verb else run.name
-    return ""
+    """A name to group commands by, such as `go test`."""
+    if (run := main_program(command)) is None:
+        return ""
+    has_verb = run.name in _WITH_VERBS and run.args and re.fullmatch(r"[a-z][\w:-]*", run.args[0])
+    return f"{run.name} {run.args[0]}" if has_verb else run.name
 
 
 def is_search(call: ToolCall) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from cgtui.components import gates
+from cgtui.components.descriptions import descriptions
 from cgtui.components.filter_spec import Filter, bundled_filters
 from cgtui.components.registry import COMPONENTS
 from cgtui.config.presets import PRESETS
@@ -31,7 +32,12 @@ Try the pipeline on anything, and see each decision:
     pytest -v 2>&1 | cgtui reduce --command "pytest -v" --gates
 
 Settings go under `components.NAME` in the [config file](config.md). The examples below are run with the
-floors lifted. What the components save on real sessions is in [the figures](figures/first-send.md)."""
+floors lifted. What the components save on real sessions is in [the figures](figures/components.md)."""
+
+TESTED_ON = """\
+Each is tested on its own examples, and on a passing and a failing run of the real tool, except `docker` and
+`gh-run`. Those two were **not tested on output of the real tool**: their examples were written by a model, after
+the tools' formats. A line that they do not know stays."""
 
 OWN_FILTERS = """\
 ## Your own command filters
@@ -101,11 +107,9 @@ def page():
         parts += [_table(("Setting", "Default", "Meaning"), _settings(kind())), _gates(kind.gates)]
     parts += ["## Gates that components share", _gates(gates.SHARED)]
     parts += [_table(("Undone because", "Meaning"), [(f"`{why}`", text) for why, text in UNDOINGS.items()])]
-    parts += ["## Bundled command filters"]
+    parts += ["## Bundled command filters", TESTED_ON]
     parts += [_table(("Filter", "Drops"), [(f"`{one.name}`", one.about) for one in bundled_filters()])]
-    keys = [
-        (f"`{key}`", field.description) for key, field in Filter.model_fields.items() if field.description
-    ]
+    keys = [(f"`{key}`", meaning) for key, meaning in descriptions(Filter).items() if meaning]
     return "\n\n".join([*parts, OWN_FILTERS, _table(("Key", "Meaning"), keys)]) + "\n"
 
 
@@ -137,12 +141,12 @@ def _split_example():
 
 def _settings(settings, prefix=""):
     rows = []
-    for key, field in type(settings).model_fields.items():
+    for key, meaning in descriptions(type(settings)).items():
         value = getattr(settings, key)
         if isinstance(value, BaseModel):
             rows += _settings(value, f"{prefix}{key}.")
         else:
-            rows.append((f"`{prefix}{key}`", f"`{json.dumps(value)}`", field.description or ""))
+            rows.append((f"`{prefix}{key}`", f"`{json.dumps(value)}`", meaning))
     return rows
 
 

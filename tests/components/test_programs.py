@@ -60,3 +60,15 @@ async def test_the_longest_rule_wins_and_a_broken_file_stops_no_other(world):
 def test_the_suggested_rule_fits_its_call_and_not_others(call):
     assert applies(suggested_rule(call), call)
     assert not applies(suggested_rule(call), bash("git status"))
+
+
+@pytest.mark.parametrize(
+    ("command", "rule"),
+    [
+        ("cd app && uv run pytest -v", "pytest*"),
+        ("python -m tally audit 200", "tally audit*"),
+        ("python3 tools/check.py --all", "python tools/check.py*"),
+    ],
+)
+def test_the_suggested_rule_names_the_verb_or_script(command, rule):
+    assert suggested_rule(bash(command)) == rule

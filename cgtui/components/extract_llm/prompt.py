@@ -24,7 +24,7 @@ REMOVAL: dict[Aggressiveness, Removal] = {
 }
 _SHOWN_CHARACTERS = 9000  # the program reads all of the input; the model needs only its shape
 _FENCED = re.compile(r"^[ \t]*```[^\n`]*\n(.*?)(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
-_SETS_OUTPUT = re.compile(r"^\s*OUTPUT\s*(?::[^=\n]+)?=", re.MULTILINE)
+_SETS_OUTPUT = re.compile(r"^[ \t]*OUTPUT[ \t]*(?::[^=\n]+)?=", re.MULTILINE)
 
 
 @cache

@@ -12,7 +12,7 @@ CHEAPEST_MODEL = "claude-haiku-5-5"
 
 
 class Trigger(Settings):
-    min_request_tokens: int = floor(3000)
+    min_request_tokens: int = floor(3000, "Make no call for a request that has fewer tokens than this.")
 
 
 class ColdCache(Settings):

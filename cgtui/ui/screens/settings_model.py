@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
+from cgtui.components.descriptions import descriptions
 from cgtui.components.registry import COMPONENTS
 from cgtui.config.edit import REMOVE, save_flip, save_preset, save_settings
 from cgtui.config.load import config_from
@@ -98,7 +99,7 @@ def _fields(
             yield from _fields(value, default, (*location, name), section, f"{prefix}{name}.")
         else:
             choices = _choices(field.annotation) or ()
-            about = " ".join((field.description or "").split())
+            about = descriptions(type(model))[name]
             yield Setting(section, (*location, name), prefix + name, about, value, default, choices)
 
 

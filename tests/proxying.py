@@ -1,5 +1,6 @@
 """The real proxy as a child process, and an agent that talks through it."""
 
+import json
 import os
 import signal
 import time
@@ -9,11 +10,12 @@ import httpx
 from ruamel.yaml import YAML
 
 from cgtui.proxy.flags import ProxyFlags
+from cgtui.proxy.launches import Launch, Launches
 from cgtui.proxy.starter import Proxy
 from cgtui.store.captures import Captures
 from cgtui.wire.jsontext import dumps
 from cgtui.wire.reply import ReplyReader
-from tests.support import body, user
+from tests.support import body, exchange, user
 
 KEY = "sk-ant-api03-made-up-key-for-tests"
 
@@ -37,11 +39,17 @@ def proxying(home, upstream, **settings):
     """Yields the `Proxy`. Its clock follows the header `x-cgtui-clock`."""
     if settings:
         write_config(home, **settings)
-    proxy = Proxy.ensure(home, ProxyFlags(0, upstream), {"CGTUI_SIMULATED": "1"})
+    environment = {"CGTUI_SIMULATED": "1", "CGTUI_HOME": str(home.data_dir)}
+    proxy = Proxy.ensure(home, ProxyFlags(0, upstream), environment)
     try:
         yield proxy
     finally:
         kill(proxy)
+
+
+def launched(proxy, upstream, **launch):
+    """The base URL that `cgtui claude` would give a client whose provider is `upstream`."""
+    return proxy.url + Launches(proxy.home).register(Launch(upstream, **launch))
 
 
 def kill(proxy):
@@ -64,6 +72,19 @@ class Agent:
         self.headers = {"x-api-key": KEY, "x-claude-code-session-id": session}
         self.messages = [user("Fix the build.")]
         self.reply = None
+
+    def fork(self, session):
+        forked = Agent(self.url, self.provider, session, **self.fields)
+        forked.messages = list(self.messages)
+        return forked
+
+    def step(self, output, command="make"):
+        """Have the stand-in think and call a tool, and keep the result for the next request."""
+        call, result = exchange(output, command)
+        self.provider.replies.append([{"type": "thinking", "thinking": ""}, *call["content"]])
+        self.provider.now += 5
+        self.send().raise_for_status()
+        self.messages += [json.loads(self.reply.message.raw), result]
 
     def send(self, *messages, **fields):
         """Append the messages and send the whole history; `reply` is then what came back."""

@@ -10,7 +10,7 @@ from cgtui.engine.engine import Engine
 from cgtui.engine.memory import InMemory
 from cgtui.engine.policy import Conditions, Policy
 from cgtui.money.rates import Rates
-from cgtui.wire.jsontext import dumps
+from cgtui.wire.jsontext import dumps, loads
 from cgtui.wire.request import RequestReader
 
 MODEL = "claude-opus-5-6"
@@ -64,6 +64,18 @@ def noisy_log(seed=0, repeats=400):
     return "\n".join(
         [f"build {seed} started", *["waiting for the lock on the build directory"] * repeats, "done"]
     )
+
+
+def prose(seed, lines=80):
+    """Output that only a sweep shrinks."""
+    return "\n".join(f"{each * 7919 % 1000} is what step {seed}.{each} found" for each in range(lines))
+
+
+def results_of(raw):
+    """The text of each tool result in a request body."""
+    contents = (message["content"] for message in loads(raw)["messages"])
+    blocks = (block for content in contents if isinstance(content, list) for block in content)
+    return [block["content"] for block in blocks if block["type"] == "tool_result"]
 
 
 async def decide(components, *exchanges, services=None, **fields):

@@ -6,11 +6,15 @@ import click
 def command(port: int | None) -> None:
     """Stop a proxy that was left running."""
     from cgtui.paths import Home
+    from cgtui.proxy.launches import Launches
     from cgtui.proxy.starter import Proxy
 
-    proxies = [proxy for proxy in Proxy.running(Home.locate()) if port in (None, proxy.port)]
+    home = Home.locate()
+    proxies = [proxy for proxy in Proxy.running(home) if port in (None, proxy.port)]
     for proxy in proxies:
         proxy.stop()
         click.echo(f"Stopped the proxy on port {proxy.port}.")
     if not proxies:
         click.echo("No proxy is running.")
+    elif Launches(home).any_running():
+        click.echo("A `cgtui claude` is still at work, and starts its proxy again.")

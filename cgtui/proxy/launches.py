@@ -48,6 +48,12 @@ class Launches:
                 self._known[name] = msgspec.json.decode(self._path(name).read_bytes(), type=Launch)
         return self._known.get(name)
 
+    def any_running(self) -> bool:
+        return any(self._is_running(path) for path in self._folder.glob("*.json"))
+
+    def _is_running(self, path: Path) -> bool:
+        return (launch := self.find(path.stem)) is not None and launch.running
+
     def _path(self, name: str) -> Path:
         return self._folder / f"{name}.json"
 
@@ -55,5 +61,5 @@ class Launches:
         for path in self._folder.glob("*.json"):
             with suppress(OSError):
                 old = time.time() - path.stat().st_mtime > _KEPT_SECONDS
-                if old and not ((launch := self.find(path.stem)) and launch.running):
+                if old and not self._is_running(path):
                     path.unlink()

@@ -91,6 +91,8 @@ async def _serve(
 ) -> None:
     upstream, authorities = run.upstream or "", trust()
     client, journal = new_client(authorities), Journal(home)
+    if config is None:
+        journal.mark("incident", "The proxy had ended, and was started again. Every form was kept.")
     steering = Steering(home, run, journal, config)
     planner = Planner(home, steering, authorities)
     pings = KeepAlive(home, client, steering, planner, journal)

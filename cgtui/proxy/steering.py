@@ -18,24 +18,16 @@ class Steering:
         self.run = run
         self.error = ""
         self._home, self._journal = home, journal
-        self._loaded = loaded or config_from({}, "off")
+        self._loaded = loaded or self._read() or config_from({}, "off")
         self._apply()
-        if loaded is None:
-            self.reload()
 
     @property
     def file(self) -> Path:
         return self.run.flags.config or self._home.config_file
 
     def reload(self) -> None:
-        try:
-            loaded = load_config(self.run.flags.config, self.run.preset)
-        except UserError as error:
-            if self.error != str(error):
-                self.error = str(error)
-                self._journal.mark("config", f"The last good config still applies. {error}")
-            return
-        if loaded != self._loaded or self.error:
+        loaded = self._read()
+        if loaded and (loaded != self._loaded or self.error):
             self._loaded, self.error = loaded, ""
             self._apply()
             self._journal.mark("config", f"Config reloaded: {', '.join(self.enabled) or 'nothing'} on")
@@ -64,11 +56,21 @@ class Steering:
             "flip", "everything off; earlier forms still replay" if off else "components back on"
         )
 
+    def _read(self) -> Config | None:
+        try:
+            return load_config(self.run.flags.config, self.run.preset)
+        except UserError as error:
+            if self.error != str(error):
+                self.error = str(error)
+                self._journal.mark("config", f"The config file does not apply. {error}")
+            return None
+
     def _apply(self) -> None:
         config = self._loaded
-        self.run.unsaved = {
-            name: on for name, on in self.run.unsaved.items() if on != (name in config.enabled)
-        }
+        if not self.error:  # else there is no telling what the file holds
+            self.run.unsaved = {
+                name: on for name, on in self.run.unsaved.items() if on != (name in config.enabled)
+            }
         for name, on in self.run.unsaved.items():
             config = config.with_flip(name, on)
         self.enabled = config.enabled

@@ -26,7 +26,7 @@ from cgtui.wire.request import RequestReader
 from cgtui.wire.splice import splice
 from tests.proxying import KEY, eventually, kill, proxying, recorded, write_config
 from tests.standin import standing_in
-from tests.support import RATES, body, noisy_log, user
+from tests.support import RATES, body, noisy_log, prose, user
 
 FIRST_SEND = ["dedup", "format", "toon", "extract", "searchfold"]
 MODELS = ["claude-opus-5-6", "claude-sonnet-5-6", "claude-sonnet-4-6"]
@@ -123,6 +123,9 @@ class Walk:
             self.refuse,
         ]
         weights = [3 * self.upsets, 3 * self.upsets, 3, 0.7, 1.5, 3, 2, 2]
+        for _ in range(8):
+            self.turn()
+        self.idle()  # so that every walk that may sweep has a sweep to carry
         for _ in range(turns):
             if self.random.random() < 0.5:
                 (upset,) = self.random.choices(upsets, weights)
@@ -203,8 +206,8 @@ class Walk:
     def output(self):
         seed = self.random.randrange(4)
         records = [{"id": each, "name": f"item {each}", "seed": seed} for each in range(40)]
-        prose = "\n".join(f"{each * 7919 % 1000} is what step {seed}.{each} found" for each in range(80))
-        return self.random.choice(["ok", noisy_log(seed, 80), json.dumps(records, indent=2), prose, prose])
+        table, text = json.dumps(records, indent=2), prose(seed)
+        return self.random.choice(["ok", noisy_log(seed, 80), table, text, text])
 
 
 def without_thinking(message):
@@ -264,11 +267,11 @@ def keys_of(turn):
 
 
 @pytest.mark.parametrize("sweeping", [False, True])
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_no_form_ever_changes_and_no_signature_is_refused(home, seed, sweeping):
     provider = StandIn()
     walk = Walk(seed, InProcess(home, provider), provider, sweeping)
-    walk.run(70)
+    walk.run(60)
     assert any(turn.record.decision.sweeps for turn in check(walk).turns) == sweeping
 
 

@@ -1,0 +1,110 @@
+"""`cgtui claude`, as a process, with a stand-in for the client."""
+
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from cgtui.proxy.client_settings import UserSettings
+from cgtui.proxy.starter import Proxy
+from tests.proxy.raw import NOWHERE, answering
+from tests.proxying import kill, write_config
+
+
+@pytest.fixture
+def launch(home, tmp_path, monkeypatch):
+    client = tmp_path / "bin" / "claude"
+    client.parent.mkdir()
+    script = shlex.join([sys.executable, str(Path(__file__).with_name("fake_client.py"))])
+    client.write_text(f'#!/bin/sh\nexec {script} "$@"\n')
+    client.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{client.parent}:/usr/bin:/bin")
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        done = cgtui("claude", *arguments)
+        assert done.returncode == 7, done.stderr
+        return SimpleNamespace(said=done.stderr, **json.loads(done.stdout))
+
+    with answering() as run.upstream:
+        write_config(home, port=0, upstream=run.upstream.url)
+        yield run
+    for proxy in Proxy.running(home):
+        kill(proxy)
+
+
+def cgtui(*arguments):
+    return subprocess.run([sys.executable, "-m", "cgtui", *arguments], capture_output=True, text=True)
+
+
+def claude_settings(**settings):
+    file = Path.home() / ".claude" / "settings.json"
+    file.parent.mkdir(exist_ok=True)
+    file.write_text("\ufeff" + json.dumps(settings))
+    return file
+
+
+def test_a_launch_passes_on_arguments_restarts_a_dead_proxy_and_says_how_to_resume(launch, home):
+    theirs = ["-p", "it's $HOME; --port", "--kill-the-proxy", "--", "--settings", "x"]
+    got = launch(*theirs)
+    assert (got.arguments, len(launch.upstream.calls)) == (theirs, 2)
+    assert got.settings["permissions"] == {"allow": [f"Read(/{home.originals}/**)"]}
+    assert got.said.strip().endswith("cgtui claude --resume launched")
+    assert not (Path.home() / ".claude").exists()
+    assert cgtui("stop").stdout.startswith("Stopped the proxy")
+    assert cgtui("stop").stdout == "No proxy is running.\n"
+
+
+def test_their_gateway_and_their_settings_are_kept_and_their_files_untouched(launch, tmp_path):
+    own = tmp_path / "own.json"
+    own.write_text(json.dumps({"env": {"SECRET": "hush"}, "permissions": {"allow": ["Bash(ls)"]}}))
+    with answering() as gateway:
+        file = claude_settings(env={"ANTHROPIC_BASE_URL": f"{gateway.url}/team"})
+        before = file.read_bytes(), own.read_bytes()
+        got = launch("--settings", str(own), "--continue")
+    assert ([call.path for call in gateway.calls], launch.upstream.calls) == (["/team/v1/messages"], [])
+    assert (got.settings["env"]["SECRET"], got.settings["permissions"]["allow"][0]) == ("hush", "Bash(ls)")
+    assert (got.arguments, "hush" in str(got.argv)) == (["--continue"], False)
+    assert (file.read_bytes(), own.read_bytes()) == before
+
+
+def test_the_levers_reach_the_client_as_its_own_settings(launch, home):
+    levers = {"cache_ttl": {"main": "1h", "subagent": "5m"}, "remove_tools": ["WebFetch"]}
+    write_config(home, port=0, upstream=launch.upstream.url, **levers)
+    got = launch("--compact-at", "200k", "--hook")
+    wanted = {
+        "CLAUDE_CODE_AUTO_COMPACT_WINDOW": "233000",
+        "CLAUDE_CODE_PROMPT_CACHE_TTL": "1h",
+        "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL": "5m",
+    }
+    assert wanted.items() <= got.settings["env"].items()
+    assert (got.settings["permissions"]["deny"], list(got.settings["hooks"])) == (
+        ["WebFetch"],
+        ["PostToolUse"],
+    )
+
+
+def test_if_the_proxy_cannot_start_the_client_runs_directly_and_the_user_is_told_why(launch, home):
+    got = launch("--port", str(launch.upstream.port), "-p", "hi")
+    assert (got.argv, "directly, because cannot listen" in got.said) == (["-p", "hi"], True)
+    home.config_file.write_text(f"upstream: {NOWHERE}\nmode: sink\n")
+    assert f"directly, because {home.config_file}:2" in launch().said
+
+
+def test_with_no_client_it_says_what_to_install(launch, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    done = cgtui("claude")
+    assert (done.returncode, "install Claude Code" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("matcher", "clashes"),
+    [("", True), ("*", True), ("Edit|Bash", True), ("mcp__vault__.*", True), ("Edit|Write", False)],
+)
+def test_the_hook_stays_off_beside_another_for_the_same_tools(launch, matcher, clashes):
+    file = claude_settings(hooks={"PostToolUse": [{"matcher": matcher, "hooks": []}]})
+    assert UserSettings.read().why_no_hook().startswith(f"{file} has a PostToolUse hook") == clashes

@@ -73,9 +73,26 @@ def _block(draft: Draft, body: list[ast.stmt], scope: str) -> Iterator[Edit]:
             yield from _block(draft, node.body, node.name)
         else:
             yield draft.before(node, step)
+            yield from _comprehensions(draft, node, scope)
             if isinstance(node, ast.Assign | ast.AugAssign):
                 targets = node.targets if isinstance(node, ast.Assign) else [node.target]
                 yield Edit(Span(end, end), [f"; {_remember(_assigned(*targets), scope)}"])
+
+
+def _comprehensions(draft: Draft, node: ast.AST, scope: str) -> Iterator[Edit]:
+    """A step for each item, since most filters do all of their work in one. Those inside it get none."""
+    if not isinstance(node, ast.ListComp | ast.DictComp):
+        for child in ast.iter_child_nodes(node):
+            yield from _comprehensions(draft, child, scope)
+        return
+    loop = node.generators[0]
+    own = ", ".join(f'"{name}": {name}' for name in dict.fromkeys(_assigned(loop.target)) if name[0] != "_")
+    step = _step(draft.as_written(draft.span(node).start)[0], scope, f"{{{own}}}, ")
+    if loop.ifs:
+        yield from draft.around(loop.ifs[0], f"({step} or (", "))")
+    else:
+        end = draft.span(node).end - 1
+        yield Edit(Span(end, end), [f" if not {step}"])
 
 
 def _assigned(*targets: ast.expr) -> list[str]:
@@ -88,5 +105,5 @@ def _remember(names: list[str], scope: str) -> str:
     return f"{'_locals' if scope else '_globals'}.update({pairs})"
 
 
-def _step(line: int, scope: str) -> str:
-    return f'_step({line}, "{scope}", {"_locals, " if scope else ""}_globals)'
+def _step(line: int, scope: str, innermost: str = "") -> str:
+    return f'_step({line}, "{scope}", {innermost}{"_locals, " if scope else ""}_globals)'

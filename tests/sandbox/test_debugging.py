@@ -31,6 +31,24 @@ OUTPUT = f"{len(kept)}"
     assert last.printed == len("['B']\n")
 
 
+@pytest.mark.parametrize(
+    "kept",
+    [
+        "[line for line in lines if any([word in line for word in ['a', 'c']])]",
+        "list(line.upper() for line in (lines))",
+        "{line: at for at, line in enumerate(lines)}",
+    ],
+)
+def test_a_comprehension_takes_a_step_for_each_item(kept):
+    steps = traced(f"lines = INPUT.split()\nkept = {kept}\nOUTPUT = ' '.join(kept)", "a b c").steps
+    assert [step.variables.get("line") for step in steps] == [None, None, '"a"', '"b"', '"c"', None, None]
+
+
+def test_a_comprehension_shows_the_item_that_it_failed_on():
+    trace = traced("kept = [line for line in INPUT.split() if line.split('=')[1]]", "a=1 b c=3")
+    assert (trace.run.line, trace.steps[-1].variables["line"]) == (1, '"b"')
+
+
 def test_a_long_trace_keeps_its_start_and_the_failure_at_its_end():
     trace = traced("rows = []\nfor n in range(5000):\n    rows.append(1 // (4000 - n))")
     assert len(trace.steps) == tracer.FIRST_STEPS + tracer.LAST_STEPS

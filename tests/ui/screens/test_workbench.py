@@ -58,6 +58,12 @@ async def test_a_rejection_is_explained_fixed_and_saved_on_a_small_screen(home):
     assert "programs" in load_config(home.config_file).enabled
 
 
+async def test_saving_a_filter_for_a_files_contents_says_that_it_will_be_skipped():
+    async with bench(GOOD, "1\tone\n2\ttwo\n3\tthree\n4\tfour") as (pilot, _):
+        await pilot.press("s")
+        await until(pilot, "Filters skip file contents")
+
+
 async def test_it_reruns_as_you_type_and_marks_kept_dropped_and_lost_lines():
     async with bench(GOOD, token_worth=10**8) as (pilot, editor):
         for text in (

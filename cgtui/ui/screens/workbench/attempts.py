@@ -1,6 +1,5 @@
 """Asking a model again, and going through its attempts."""
 
-
 from msgspec.structs import replace
 from textual import work
 

@@ -10,6 +10,7 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input, Label, Select, Static
 
+from cgtui.components.anchors import anchor_in
 from cgtui.components.extract_llm.prompt import Brief, built_in_instructions
 from cgtui.components.programs import applies, suggested_rule
 from cgtui.components.services import Aggressiveness
@@ -65,6 +66,7 @@ class SaveForm(Form[str]):
         super().__init__()
         self._library, self._trial, self._subject = library, trial, subject
         self._call = ToolCall("", "Bash", {"command": subject})
+        self._anchor = anchor_in(self._call, "\n".join(trial.input_lines))
         rule = suggested_rule(self._call) if subject else ""
         self._rule = _Line(one_line(rule).plain, placeholder="pytest*", compact=True)
         self._filename = _Line(name or "-".join(re.findall(r"\w+", rule)), compact=True)
@@ -83,6 +85,8 @@ class SaveForm(Form[str]):
             hint += one_line(self._subject[:120]) + "\n"
         if not self._trial.found.accepted:
             hint += plain("✗ This input rejects the program. Such results will go as they are.\n", "warn")
+        if self._anchor:
+            hint += plain("! Filters skip file contents and diffs, unless skip_file_reads is off.\n", "warn")
         try:
             path = self._library.path_of(self._filename.value)
             hint += plain(f"! Replaces {path}", "warn") if path.exists() else plain(f"Saves {path}", "muted")

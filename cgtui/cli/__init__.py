@@ -1,5 +1,6 @@
 """The `cgtui` command. Each subcommand is a module here, imported only when it is asked for."""
 
+import gc
 import importlib
 from typing import Any
 
@@ -59,6 +60,7 @@ def main(flags: ProxyFlags) -> None:
 
     With no command, opens the live inspector.
     """
+    gc.set_threshold(100_000)  # imports and sessions make many objects and little garbage
     context = click.get_current_context()
     context.obj = flags
     if context.invoked_subcommand is None:

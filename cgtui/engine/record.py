@@ -183,6 +183,7 @@ class TurnRecord(Record, frozen=True, kw_only=True):
     error: str = ""  # the provider's message, also of an error inside a stream
     refused_first: str = ""  # the 400 that was retried with the provisional changes undone
     stop_reason: str = ""
+    miss_reason: str = ""  # the provider's own diagnosis, where the client asked for one
     usage: Usage | None = None  # None is unknown, not zero
     subscription: bool = False  # its dollars are API-equivalent
     utilisation: dict[str, float] = {}  # of a subscription's "5h" and "7d" limits, from 0 to 1

@@ -45,4 +45,5 @@ class Session:
     inherited: dict[str, Form] = field(default_factory=dict)
     inherited_sweeps: dict[str, SweepRecord] = field(default_factory=dict)  # by anchor
     skipped_lines: int = 0
+    first_skipped: str = ""  # where the first such line is, and what is wrong with it
     simulated: bool = False  # its usage came from the stand-in provider

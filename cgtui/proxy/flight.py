@@ -55,6 +55,7 @@ class Flight:
             error=self._without_credentials(reply.error or self.error),
             refused_first=self._without_credentials(self.refused_first),
             stop_reason=reply.stop_reason,
+            miss_reason=reply.miss_reason,
             usage=reply.usage,
             subscription=self._by_subscription(),
             utilisation=self._utilisation,

@@ -71,6 +71,7 @@ def _tune() -> None:
     # A thread that plans or records must hand the interpreter back before a stream event is late.
     sys.setswitchinterval(0.0005)
     gc.freeze()
+    gc.set_threshold(700)  # a long-lived process collects little and often
     logging.basicConfig(format="%(asctime)s cgtui: %(message)s", level=logging.WARNING)
     # It would log every stream that is dropped on purpose, to pass on a cut.
     logging.getLogger("uvicorn.error").addFilter(lambda entry: "without completing" not in entry.getMessage())

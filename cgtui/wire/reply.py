@@ -32,6 +32,7 @@ class Reply:
     message: Message | None = None
     usage: Usage | None = None  # None if the reply did not say
     stop_reason: str = ""
+    miss_reason: str = ""
     error: str = ""
 
 
@@ -71,6 +72,7 @@ class ReplyReader:
             message=self._content(),
             usage=read_usage(usage, incomplete=not self._final_usage) if isinstance(usage, dict) else None,
             stop_reason=str(message.get("stop_reason") or ""),
+            miss_reason=miss_reason_of(message),
             error=self._error,
         )
 
@@ -132,6 +134,13 @@ class ReplyReader:
             return Message.of({"role": "assistant", "content": content}) if content else None
         except _MALFORMED:
             return None
+
+
+def miss_reason_of(message: Json) -> str:
+    match message:
+        case {"diagnostics": {"cache_miss_reason": {"type": str(reason)}}}:
+            return reason
+    return ""
 
 
 def _arguments(text: str) -> object:

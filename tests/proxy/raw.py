@@ -18,7 +18,8 @@ def event(kind, **fields):
 
 
 USAGE = {"input_tokens": 3, "cache_read_input_tokens": 2455, "output_tokens": 1}
-START = event("message_start", message={"id": "msg_1", "model": "claude-opus-5-6", "usage": USAGE})
+_MESSAGE = {"id": "msg_1", "model": "claude-opus-5-6", "usage": USAGE}
+START = event("message_start", message=_MESSAGE | {"diagnostics": {"cache_miss_reason": {"type": "why"}}})
 REST = b"".join(
     [
         event("ping"),

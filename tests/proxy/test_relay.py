@@ -66,7 +66,11 @@ def test_with_nothing_to_change_every_byte_and_header_passes_both_ways(line):
         "x-claude-code-session-id": line.session,
         "Content-Length": str(len(odd)),
     }
-    assert (line.record.usage.cache_read, line.record.usage.output) == (2455, 9)
+    assert (line.record.usage.cache_read, line.record.usage.output, line.record.miss_reason) == (
+        2455,
+        9,
+        "why",
+    )
 
 
 def test_a_reduction_changes_the_result_and_no_other_byte(line):

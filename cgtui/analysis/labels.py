@@ -74,7 +74,7 @@ class Labeller:
         usage = turn.record.usage
         if usage is None or not usage.cached:
             return Reading()
-        source = self._source(turn)
+        source = self._source(turn) or self._source_by_bill(turn, usage)
         ttl = _ttl(turn.request, usage, source)
         reading = self._against(source, turn, usage, ttl) if source else _first_sight(turn, usage, ttl)
         self._remember(turn, usage, position, ttl)
@@ -97,11 +97,18 @@ class Labeller:
             return latest
         return found
 
+    def _source_by_bill(self, turn: Turn, usage: Usage) -> Footprint | None:
+        """Where a capture leaves most of the text out, a prompt that has not shrunk is the thread's next."""
+        latest = self._latest.get(turn.record.thread.id)
+        return latest if latest and 2 * turn.request.tokens < latest.cached <= usage.cached else None
+
     def _against(self, source: Footprint, turn: Turn, usage: Usage, ttl: Ttl | None) -> Reading:
         record = turn.record
         used = max(source.started or 0, self._used.get(record.thread.id, 0))
         pinged = self._pinged.get(record.thread.id, 0)
-        idle = max(0.0, record.started - max(used, pinged)) if record.started is not None and used else None
+        idle = None
+        if record.started is not None and source.started is not None:
+            idle = max(0.0, record.started - max(used, pinged))
         lifetime = TTL_SECONDS[source.ttl or "5m"]
         lost = max(0, min(source.cached, usage.cached) - usage.cache_read)
         # Tools and system can be most of a prompt, so a read is measured by the messages it reached.
@@ -110,7 +117,7 @@ class Labeller:
         expired = idle is not None and idle >= lifetime
         ours = not expired and _forwarded_otherwise(turn, source) and _extends(turn.request, source)
         if warm and lost <= max(_TAIL_TOKENS, _TAIL_SHARE * source.cached):
-            revived = pinged > used > 0 and (record.started or 0) - used > lifetime + _GRACE_SECONDS
+            revived = pinged > used and (record.started or 0) - used > lifetime + _GRACE_SECONDS
             return Reading(Label.HIT, source, idle, ttl, lost, warm, ours, revived)
         label = Label.TTL_EXPIRY if expired else Label.PREFIX_CHANGE
         return Reading(label, source, idle, ttl, lost, warm or ours, ours)

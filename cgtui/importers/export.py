@@ -5,6 +5,8 @@ then the session, in which each message and each history stands once.
 """
 
 import os
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -19,6 +21,7 @@ from cgtui.wire.jsontext import Json, dumps, loads, utf8
 from cgtui.wire.request import Request
 
 FORMAT, VERSION = "cgtui-session", 1
+_MOST_MEGABYTES = 1000  # unpacked
 
 
 class _Turn(Record, frozen=True, kw_only=True):
@@ -61,7 +64,10 @@ def write_export(session: Session, path: Path) -> None:
 def read_export(path: Path) -> Session:
     try:
         with zstandard.open(path) as file:
-            header, _, body = file.read().partition(b"\n")
+            megabytes = iter(partial(file.read, 10**6), b"")
+            header, _, body = b"".join(islice(megabytes, _MOST_MEGABYTES)).partition(b"\n")
+            if any(megabytes):
+                raise UserError(f"{path} unpacks to more than the limit of {_MOST_MEGABYTES:,} MB")
         match loads(header):
             case {"format": str(name), "version": int(version)} if name == FORMAT:
                 if version > VERSION:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 from cgtui.errors import UserError
-from cgtui.importers.jsonl import epoch, trimmed
+from cgtui.importers.jsonl import LONGEST_LINE, epoch, lines_of, trimmed
 from cgtui.importers.rows import CHAINED, Row, row_of
 from cgtui.wire.jsontext import loads
 
@@ -60,7 +60,8 @@ def identify(path: Path) -> SessionFiles:
         with path.open("rb") as file:
             if file.peek(4).startswith(_ZSTANDARD):
                 return SessionFiles(path, Format.EXPORT)
-            found = _glance(path, islice(filter(None, map(trimmed, file)), _LINES_TO_GLANCE_AT))
+            lines = takewhile(lambda line: len(line) < LONGEST_LINE, lines_of(file))
+            found = _glance(path, islice(filter(None, map(trimmed, lines)), _LINES_TO_GLANCE_AT))
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     if found is None:
@@ -99,7 +100,7 @@ def _glance(path: Path, lines: Iterable[bytes]) -> SessionFiles | None:
     found = None
     for line in lines:
         try:
-            data = loads(line)
+            data = loads(line.decode())  # given bytes, it would take half the lines of a file in UTF-16
             match data:
                 case {"request": {"messages": list()}}:
                     return SessionFiles(path, Format.WIRE, epoch(data.get("ts")))

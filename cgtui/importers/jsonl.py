@@ -1,19 +1,31 @@
 """Reading a file of JSON lines that may still be growing."""
 
 import codecs
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
+from itertools import chain
+from json import JSONDecodeError
 from pathlib import Path
+from typing import Any, BinaryIO
 
+from msgspec import DecodeError
+
+from cgtui.wire.jsontext import Json
 from cgtui.wire.usage import Usage, read_usage
 
-_SURELY_MILLISECONDS = 1e11  # as seconds, this would be the year 5138
+LONGEST_LINE = 64_000_000  # bytes: twice the largest request that the provider takes
+_MOST_TOKENS = 10**12
+_LATEST = 1e11  # seconds, in the year 5138
 
 
 class JsonlFile:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.first_skipped = ""  # its place, and what is wrong with it
         self._offset = 0
+        self._number = 1  # of the line at `_offset`
         self._bad = 0
         self._cut_short = False
 
@@ -28,18 +40,37 @@ class JsonlFile:
     def feed(self, take: Callable[[bytes], None]) -> None:
         """Hand over each new line. `take` raises `ValueError` for one that it cannot use."""
         self._cut_short = False
+        self.first_skipped = self.first_skipped if self._bad else ""
         with self.path.open("rb") as file:
             file.seek(self._offset)
-            for line in file:
-                try:
-                    if content := trimmed(line):
-                        take(content)
-                except ValueError:
-                    if not line.endswith(b"\n"):
+            for line in lines_of(file):
+                ended = line.endswith(b"\n")
+                if len(line) == LONGEST_LINE:
+                    ended = any(piece.endswith(b"\n") for piece in chain([line], lines_of(file)))
+                    fault = f"it is longer than {LONGEST_LINE // 10**6} MB"
+                elif fault := _fault(take, trimmed(line)):
+                    fault = fault if ended else "it is cut short"
+                if fault:
+                    self.first_skipped = self.first_skipped or f"{self.path.name}:{self._number}: {fault}"
+                    if not ended:
                         self._cut_short = True  # its end may yet be written
                         return
                     self._bad += 1
-                self._offset += len(line)
+                self._offset, self._number = file.tell(), self._number + ended
+
+
+def _fault(take: Callable[[bytes], None], line: bytes) -> str:
+    try:
+        if line:
+            take(line)
+    except ValueError as error:
+        return "it is not JSON" if type(error) in (JSONDecodeError, DecodeError) else str(error)
+    return ""
+
+
+def lines_of(file: BinaryIO) -> Iterator[bytes]:
+    """A line that is too long comes in pieces of `LONGEST_LINE`, so no file can fill the memory."""
+    return iter(partial(file.readline, LONGEST_LINE), b"")
 
 
 def trimmed(line: bytes) -> bytes:
@@ -47,23 +78,36 @@ def trimmed(line: bytes) -> bytes:
 
 
 def usage_in(data: object) -> Usage | None:
-    """Raises `ValueError` for a count that is not a whole number, which must not pass for zero."""
-    if not isinstance(data, dict) or not data:
-        return None
-    if not all(isinstance(count, int | None) for name, count in data.items() if name.endswith("_tokens")):
-        raise ValueError("a token count is not a whole number")
-    return read_usage(data)
+    """Raises `ValueError` for a count that cannot be one, which must not pass for zero."""
+    return read_usage(_checked(data)) if isinstance(data, dict) and data else None
+
+
+def _checked(usage: Json) -> Json:
+    checked = dict(usage)
+    for name, value in usage.items():
+        if name.endswith(("_tokens", "_requests")):
+            checked[name] = _count(name, value)
+        elif isinstance(value, dict):
+            checked[name] = _checked(value)
+        elif isinstance(value, list):
+            checked[name] = [_checked(step) for step in value if isinstance(step, dict)]
+    return checked
+
+
+def _count(name: str, value: Any) -> int:
+    # Data frames write the counts of a column that has gaps as 12.0.
+    if value is None or (type(value) in (int, float) and 0 <= value < _MOST_TOKENS and not value % 1):
+        return int(value or 0)
+    raise ValueError(f"`{name}` is not a count")
 
 
 def epoch(stamp: object) -> float | None:
-    """The time in a number of seconds or milliseconds, or an ISO 8601 text."""
-    try:
-        if isinstance(stamp, str):
+    """The time in an ISO 8601 text, or in a number of seconds, or of milli-, micro- or nanoseconds."""
+    with suppress(ValueError, OverflowError, OSError):
+        if isinstance(stamp, str) and not stamp.replace(".", "", 1).isdigit():
             moment = datetime.fromisoformat(stamp)
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-        if isinstance(stamp, int | float):
-            seconds = stamp / 1000 if stamp > _SURELY_MILLISECONDS else stamp
-            return datetime.fromtimestamp(seconds, UTC).timestamp()
-    except (ValueError, OverflowError, OSError):
-        pass
+        if isinstance(stamp, str | int | float):
+            readings = (float(stamp) / 1000**power for power in range(4))
+            return next((seconds for seconds in readings if 0 <= seconds < _LATEST), None)
     return None

@@ -80,7 +80,7 @@ class Transcript:
         row = self._subagents.as_conversation(row)
         blocks = row.blocks
         _check(blocks)
-        usage = usage_in(row.message and row.message.usage)
+        usage = _billed(row.message.usage) if row.message else None
         node = self._node(row, blocks)
         self._tree.add(node)
         self._subagents.note(row, node.thread, blocks)
@@ -145,8 +145,7 @@ class Transcript:
     def _turn(self, reply: Reply) -> Turn | None:
         history = self._tree.resolve(reply)
         usage = reply.usage
-        # The client makes up some replies itself, and zeroes the usage of those it carries over.
-        if reply.model == "<synthetic>" or (usage and not (usage.input or usage.cache_read or usage.output)):
+        if reply.model == "<synthetic>" or (usage and not (usage.prompt or usage.output)):
             return None
         thread = self._subagents.thread(reply.first.thread, reply.id)
         sent = self._requests.get(reply.row.request_ref or "") or Row("api-request")
@@ -177,6 +176,13 @@ class Transcript:
         elif usage.cache_write_5m:
             self._ttls[thread] = "5m"
         return self._ttls.get(thread, "5m") if usage.cached else None
+
+
+def _billed(data: Json | None) -> Usage | None:
+    """The client zeroes the usage of a reply that it carries over, all but the split of its writes."""
+    usage = usage_in(data)
+    zeroed = data and not any(count for name, count in data.items() if name.endswith("_tokens"))
+    return Usage() if zeroed else usage
 
 
 def _check(blocks: list[Any]) -> None:

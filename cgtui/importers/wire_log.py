@@ -18,7 +18,9 @@ class WireLog:
 
     def take(self, line: bytes) -> None:
         parts = {name: line[start:end] for name, (start, end) in member_spans(line).items()}
-        request = self._requests.read(parts.get("request", b"")).request
+        if "request" not in parts:
+            raise ValueError("it has no `request`")
+        request = self._requests.read(parts["request"]).request
         record = TurnRecord(
             uid=digest(str(len(self._session.turns)), line)[:24],
             thread=thread_of(request, {}),
@@ -30,5 +32,9 @@ class WireLog:
         self._session.turns.append(Turn(record, request))
 
     def publish(self) -> int:
-        kept, self._published = self._published, len(self._session.turns)
+        turns = self._session.turns
+        kept, self._published = self._published, len(turns)
+        # Recorders write a line when its reply ends, and some logs are saved newest first.
+        if all(turn.record.started is not None for turn in turns[kept:]):
+            turns[kept:] = sorted(turns[kept:], key=lambda turn: turn.record.started or 0)
         return kept

@@ -15,6 +15,8 @@ WEB_SEARCH: Money = DOLLAR // 100
 
 # In the order of the fields of `Rates`.
 _PRICE_KEYS = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok", "output_mtok")
+_DAY = 86_400
+_FIRST_DAY, _LAST_DAY = 19_000, 2_000_000  # counted from 1970: in the years 2022 and 7445
 _DECORATION = re.compile(r"^.*[./](?=claude-)|(?:[-@]\d{8})?(?:-v\d+(?::\d+)?)?(?:\[\w+\])?$")
 
 
@@ -45,11 +47,23 @@ def listed_rates(model: str, at: float | None, prompt_tokens: int) -> Rates | No
     name = plain_name(model)
     if name in _OVERLAY:
         return _OVERLAY[name]
+    # A clock that counts from the start of its capture tells no date.
+    day = int(at // _DAY) if at is not None and _FIRST_DAY <= at // _DAY < _LAST_DAY else _LAST_DAY
+    return next((rates for start, rates in _tiers(name, day) if prompt_tokens > start), None)
+
+
+@lru_cache(maxsize=1024)
+def _tiers(name: str, day: int) -> list[tuple[int, Rates]]:
+    """The rates above each size of prompt at which one of them changes, largest first."""
     if "claude" not in name or (entry := _entry(name)) is None:
-        return None
-    prices = entry.get_prices(_moment(at))
+        return []
+    prices = entry.get_prices(datetime.fromtimestamp(day * _DAY, UTC))
     listed: list[Any] = [getattr(prices, key) or prices.input_mtok for key in _PRICE_KEYS]
-    return Rates(*(per_token(_at_size(price, prompt_tokens)) for price in listed))
+    starts = {-1, *(tier.start for price in listed for tier in getattr(price, "tiers", ()))}
+    return [
+        (start, Rates(*(per_token(_at_size(price, start + 1)) for price in listed)))
+        for start in sorted(starts, reverse=True)
+    ]
 
 
 @lru_cache(maxsize=256)
@@ -58,11 +72,6 @@ def _entry(name: str) -> "ModelInfo | None":
     from genai_prices.data import providers
 
     return next(provider for provider in providers if provider.id == "anthropic").find_model(name)
-
-
-def _moment(at: float | None) -> datetime:
-    latest = datetime(9000, 1, 1, tzinfo=UTC)
-    return datetime.fromtimestamp(at, UTC) if at is not None and 0 < at < latest.timestamp() else latest
 
 
 def _at_size(price: "Decimal | TieredPrices", prompt_tokens: int) -> Decimal:

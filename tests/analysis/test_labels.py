@@ -112,3 +112,17 @@ def test_a_labeller_forgets_all_but_its_latest_turns():
         labeller.read(each, position)
     assert labeller.read(turn(talk(1), 30, read=HEAD + 3000), 3).source.position == 1
     assert labeller.read(turn(talk(0), 30, read=HEAD), 4).source is None
+
+
+def test_a_clock_may_start_at_zero():
+    assert last(turn(talk(1), started=0, written=3000), turn(talk(2), started=900, written=6000)) == (
+        "ttl_expiry",
+        0,
+    )
+
+
+def test_a_capture_that_leaves_the_text_out_is_labelled_by_its_bills():
+    bills = [(0, 0, 50_000), (10, 50_000, 1000), (900, 0, 52_000), (910, 0, 53_000), (920, 0, 9000)]
+    turns = (turn([user(f"redacted {at}")], at, read=read, written=written) for at, read, written in bills)
+    labels = [entry.label for entry in ledger_of(*turns).entries]
+    assert labels == ["cold_start", "hit", "ttl_expiry", "prefix_change", "cold_start"]

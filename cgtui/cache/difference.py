@@ -53,7 +53,7 @@ class Difference(NamedTuple):
             (cut + text[start:]).split("\n")[:_COMPARED_LINES] if text else []
             for text in (self.before, self.after)
         )
-        hunks = islice(difflib.unified_diff(old, new, lineterm="", n=2), 3, None)  # past the headers
+        hunks = islice(difflib.unified_diff(old, new, lineterm="", n=1), 3, None)  # past the headers
         first = list(takewhile(lambda line: not line.startswith("@@"), hunks))
         return tuple(line[:_WIDEST] + "…" * (len(line) > _WIDEST) for line in first)
 
@@ -109,7 +109,8 @@ def _in_settings(before: Request, after: Request) -> Difference | None:
     old, new = (settings_of(request, media.of(request.history)) for request in (before, after))
     if not (changed := [name for name in old | new if old.get(name) != new.get(name)]):
         return None
-    return Difference(Cause.SETTINGS, f"{' and '.join(changed)} changed", (), _pretty(old), _pretty(new))
+    was, now = ("\n".join(f"{name}: {json.dumps(side.get(name))}" for name in changed) for side in (old, new))
+    return Difference(Cause.SETTINGS, f"{' and '.join(changed)} changed", (), was, now)
 
 
 def _in_messages(before: Request, after: Request) -> Difference | None:

@@ -57,7 +57,9 @@ def print_report(paths: Sequence[Path], config: Config, *, as_json: bool, observ
         if as_json:
             _print_json(summary_json(whole.summary) | whole.cache.as_json(margin), turns)
         elif whole.summary.sessions:
-            print_tables([*report_tables(whole.summary), *cache_text.report_tables(whole.cache, margin)])
+            total, *details = report_tables(whole.summary)
+            # The total comes last, so that it is what stays on the screen.
+            print_tables([*details, *cache_text.report_tables(whole.cache, margin), total])
 
 
 def _examine(config: Config, with_turns: bool, observe: bool, session: Session) -> Report:

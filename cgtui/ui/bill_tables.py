@@ -1,11 +1,14 @@
 """Where the money went, as tables for `cgtui report` and the bill screen."""
 
+import re
 from collections.abc import Iterator, Mapping
 
-from cgtui.analysis.anatomy import UNRECORDED_HEAD
+from rich.text import Text
+
+from cgtui.analysis.anatomy import RESULTS, UNRECORDED_HEAD
 from cgtui.analysis.labels import Label
 from cgtui.analysis.summary import FROZEN_BANDS, Line, Summary, dearest_first
-from cgtui.analysis.tools import ToolUse
+from cgtui.money.rates import Money
 from cgtui.ui.tables import Table, bar
 from cgtui.ui.text import counted, dollars, net, one_line, plain, share, tokens
 
@@ -16,31 +19,41 @@ TIER_NAMES = {
     "input": "fresh input",
     "output": "output",
 }
-_ROWS = 15
-_ESTIMATED = "The split within a request is estimated."
+_CLUTTER = re.compile(r"<system-reminder>\s*|(?<=\s/)(?:[^/\s]+/){2,}(?=[^/\s]+/[^/\s])")
 
 
 def overview(summary: Summary) -> Table:
     totals, overall = summary.totals, summary.totals.overall
     table = Table("The bill", ["<", "", "<"], " ".join(_caveats(summary)))
-    priced = bool(totals.spend or not totals.unpriced)
+
+    def add(name: str, amount: str | Text, about: str) -> None:
+        table.add(plain(name), amount, plain(about, "muted"))
+
     requests = f"{counted(totals.requests, 'request')} in {counted(summary.sessions, 'session')}"
-    table.add("spent", dollars(totals.spend if priced else None), plain(requests, "muted"))
-    table.add("saved", dollars(overall.saved), plain("at the billed tier", "muted"))
-    table.add(
-        "llm cost", dollars(overall.llm), plain(f"{counted(overall.calls, 'call')}, in real dollars", "muted")
-    )
-    table.add("overhead", dollars(overall.overhead), plain("pings, read-backs, rewrites", "muted"))
-    table.add("net", net(overall.net), plain(f"{share(totals.net_share, 1)} of the untouched bill", "muted"))
+    add("spent", priced(totals.spend, totals.usage.total(), summary), requests)
+    if extra := totals.miss_cost.total():
+        misses = counted(sum(totals.labels[label] for label in Label if label.is_miss), "miss", "misses")
+        add("  on misses", dollars(extra), f"{share(extra, totals.spend)} of it, in {misses}")
+    if not summary.imported or summary.imported < summary.sessions:
+        saved = priced(overall.saved, overall.savings.of().tokens, summary)
+        add("saved", saved, "estimated, at the billed tier")
+        add("llm cost", dollars(overall.llm), f"{counted(overall.calls, 'call')}, in real dollars")
+        add("overhead", dollars(overall.overhead), "pings, read-backs, rewrites")
+        add("net", net(overall.net), f"{share(totals.net_share, 1)} of the untouched bill")
     if totals.equivalent_spend:
-        table.add("  API-equivalent", net(totals.equivalent_net), plain("on a subscription", "muted"))
-        table.add("  real dollars", net(overall.net - totals.equivalent_net), "")
+        add("  API-equivalent", net(totals.equivalent_net), "on a subscription")
+        add("  real dollars", net(overall.net - totals.equivalent_net), "")
     if summary.asked:
-        table.add("asked by hand", dollars(summary.asked), plain("real dollars; not in the net", "muted"))
+        add("asked by hand", dollars(summary.asked), "real dollars; not in the net")
     if overall.would.parts:
-        would = plain(dollars(overall.would_save), "whatif")
-        table.add("would have saved", would, plain("observed only; not in the net", "muted"))
+        would = priced(overall.would_save, overall.would.of().tokens, summary)
+        add("would have saved", plain(would, "whatif"), "observed only; not in the net")
     return table
+
+
+def priced(amount: Money, count: int, summary: Summary) -> str:
+    """The dollars for `count` tokens, which are never $0 for want of a price."""
+    return dollars(None if count and not amount and summary.totals.unpriced else amount)
 
 
 def _caveats(summary: Summary) -> Iterator[str]:
@@ -53,8 +66,9 @@ def _caveats(summary: Summary) -> Iterator[str]:
         yield f"The usage of {counted(summary.simulated, 'session')} is simulated."
     if summary.imported:
         yield (
-            f"{counted(summary.imported, 'session')} never passed through cgtui, and saved nothing;"
-            " `cgtui replay` prices what it would have saved."
+            f"{counted(summary.imported, 'session')} never passed through cgtui, so saved nothing:"
+            " `cgtui replay` prices what it would have saved. Dollars are list prices, and only"
+            " API-equivalent if a subscription paid."
         )
     if totals.incomplete:
         yield f"Output is a lower bound in {counted(totals.incomplete, 'request')}."
@@ -68,16 +82,20 @@ def by_tier(summary: Summary) -> Table:
     totals = summary.totals
     table = Table("Spend by tier", ["<Tier", "Tokens", "Spend", "Share", "<"], "As the provider billed it.")
     for tier, name in TIER_NAMES.items():
-        cost = totals.bill[tier]
-        shown = dollars(cost if cost or not totals.unpriced or not totals.usage[tier] else None)
-        table.add(name, totals.usage[tier], shown, share(cost, totals.spend), bar(cost, totals.spend))
+        if count := totals.usage[tier]:
+            cost = totals.bill[tier]
+            table.add(name, count, priced(cost, count, summary), *_part(cost, totals.spend))
     if cost := totals.bill["web_search"]:
-        table.add("web searches", "", dollars(cost), share(cost, totals.spend), bar(cost, totals.spend))
+        table.add("web searches", "", dollars(cost), *_part(cost, totals.spend))
     return table
 
 
+def _part(cost: Money, whole: Money) -> tuple[str, Text]:
+    return share(cost, whole), bar(cost, whole)
+
+
 def by_model(summary: Summary) -> Table:
-    table = Table("Spend by model", ["<Model", "Requests", "Prompt", "Spend", "Share"])
+    table = Table("Spend by model", ["<Model", "Requests", "Prompt", "Spend", "Share"], ranked=True)
     for model, line in dearest_first(summary.models):
         spend = dollars(None if model in summary.totals.unpriced else line.cost)
         table.add(
@@ -87,17 +105,17 @@ def by_model(summary: Summary) -> Table:
 
 
 def by_content(summary: Summary) -> Table:
-    note = f"A reply is paid for once as output, and then in every later prompt. {_ESTIMATED}"
+    note = "Estimated. A reply is paid for once as output, and then in every later prompt."
     if UNRECORDED_HEAD in summary.kinds:
         note += " Where tools and system were not recorded, they are what the first messages leave over."
     table = Table("Spend by content", ["<Content", "Spend", "Share", "<"], note)
     for kind, cost in summary.kinds.most_common():
-        table.add(kind, dollars(cost), share(cost, summary.totals.spend), bar(cost, summary.totals.spend))
+        table.add(kind, dollars(cost), *_part(cost, summary.totals.spend))
     return table
 
 
 def results(summary: Summary) -> Table:
-    note = f"What each kind of result cost over all the turns that held it. {_ESTIMATED}"
+    note = "Estimated, over all the turns that held each result."
     return _ranking(Table("Tool results", ["<Tool"], note), "Results", summary.results, summary)
 
 
@@ -113,56 +131,49 @@ def saved_nothing(summary: Summary) -> Table:
 
 
 def _ranking(table: Table, unit: str, lines: Mapping[str, Line], summary: Summary) -> Table:
-    table.headings = [*table.headings, unit, "Tokens", "Spend", "Share", "<"]
-    ranked = dearest_first(lines)
-    if rest := [line for _, line in ranked[_ROWS:]]:
-        others = Line(*map(sum, zip(*((line.count, line.tokens, line.cost) for line in rest), strict=True)))
-        ranked[_ROWS:] = [(counted(len(rest), "other"), others)]
-    most = max((line.cost for _, line in ranked), default=0)
-    for name, line in ranked:
-        spend = dollars(line.cost if line.cost or not summary.totals.unpriced else None)
-        part = share(line.cost, summary.totals.spend)
+    table.headings, table.ranked = [*table.headings, unit, "Tokens", "Spend", "Share", "<"], True
+    most = max((line.cost for line in lines.values()), default=0)
+    for name, line in dearest_first(lines):
+        spend, part = priced(line.cost, line.tokens, summary), share(line.cost, summary.totals.spend)
         table.add(name, line.count, tokens(line.tokens), spend, part, bar(line.cost, most))
     return table
 
 
 def dearest_blocks(summary: Summary) -> Table:
-    headings = ["<Block", "Spend", "Tokens", "Turns", "From turn", *["<Session"] * (summary.sessions > 1)]
-    table = Table("Dearest blocks", headings, f"Each over all the turns that held it. {_ESTIMATED}")
+    headings = ["<Block", "Spend", "Tokens", "Turns", "From", *["<Session"] * (summary.sessions > 1)]
+    table = Table("Dearest blocks", headings, "Estimated, over all the turns that held each block.")
     for block in summary.dearest:
         if block.cost:
-            what = plain(f"{block.kind.removeprefix('tool ').removesuffix('s')} ", "muted") + one_line(
-                block.about
-            )
-            cells = (what, dollars(block.cost), tokens(block.tokens), block.turns, block.position + 1)
-            table.add(*cells, *[block.session[:8]] * (summary.sessions > 1), turn=block.position)
+            kind = "" if block.kind == RESULTS else f"{block.kind.removeprefix('tool ').removesuffix('s')} "
+            about = _CLUTTER.sub(lambda found: "…/" * found[0].endswith("/"), block.about)
+            figures = (dollars(block.cost), tokens(block.tokens), block.turns, block.position + 1)
+            session = [block.session[:8]] * (summary.sessions > 1)
+            table.add(plain(kind, "muted") + one_line(about), *figures, *session, turn=block.position)
     return table
 
 
 def tools(summary: Summary) -> Table:
     inventory = summary.tools
-    note = "A definition is paid for in every request. Most transcripts do not record them."
+    note = "A definition is paid for in every request, but most transcripts record only the calls."
+    if unused := inventory.unused():
+        wasted = priced(sum(use.cost for use in unused.values()), len(unused), summary)
+        note += f" Never called: {counted(len(unused), 'tool')}, {wasted}; `cgtui advise` has the setting."
     if inventory.search_off:
         note += " Tool search is off, so MCP tools are sent whole."
-    table = Table("Declared tools", ["<Tool", "Tokens", "Requests", "Spend", "Calls", "<"], note)
-
-    def add(name: str, *uses: ToolUse) -> None:
-        calls, requests = sum(use.calls for use in uses), max(use.requests for use in uses)
-        size, cost = sum(use.tokens for use in uses), sum(use.cost for use in uses)
-        table.add(name, size, requests, dollars(cost), calls, plain("" if calls else "unused", "warn"))
-
-    for name, use in sorted(inventory.tools.items(), key=lambda pair: -pair[1].cost):
-        if use.requests:
-            add(name, use)
-    for server, its in inventory.servers().items():
-        if any(use.requests for use in its.values()):
-            add(f"all of MCP server {server}", *its.values())
+    table = Table("Declared tools", ["<Tool", "Tokens", "Requests", "Spend", "Calls", "<"], note, ranked=True)
+    groups = {f"MCP server {server}": list(its.values()) for server, its in inventory.servers().items()}
+    groups |= {name: [use] for name, use in inventory.tools.items()}
+    for name, uses in sorted(groups.items(), key=lambda pair: -sum(use.cost for use in pair[1])):
+        if requests := max(use.requests for use in uses):
+            size, calls = sum(use.tokens for use in uses), sum(use.calls for use in uses)
+            cost = priced(sum(use.cost for use in uses), size, summary)
+            table.add(name, size, requests, cost, calls, plain("" if calls else "unused", "warn"))
     return table
 
 
 def cache(summary: Summary) -> Table:
     totals = summary.totals
-    note = "From each turn's bill. A hit on tools and system alone is not a hit."
+    note = "From each turn's bill. Reading only the tools and system is not a hit."
     table = Table("Cache", ["<Label", "Requests", "Extra cost", "Of spend"], note)
     for label in Label:
         extra = totals.miss_cost[label]

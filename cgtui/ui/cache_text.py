@@ -12,7 +12,6 @@ from cgtui.cache.difference import Cause
 from cgtui.ui.tables import Table
 from cgtui.ui.text import counted, dollars, duration, one_line, plain, share, tokens
 
-_DEAREST = 10
 _REFUSAL_MEANS = (
     "The provider refused a thinking block because something before it had changed. Claude Code hides "
     "this: it drops its earlier thinking, rewrites the cache and goes on."
@@ -55,20 +54,18 @@ def findings_table(items: list[Miss | Refusal]) -> Table:
 
 
 def review_tables(review: CacheReview, margin: float) -> Iterator[Table]:
+    yield _causes(review.misses)
     yield _confusion(review.calibration)
     yield _margins(review.calibration, margin)
-    yield _causes(review.misses)
     yield _aftermath(review.aftermath)
 
 
 def report_tables(review: CacheReview, margin: float) -> Iterator[Table]:
-    dearest = Table("Dearest misses", ["<Session", "Turn", "Extra", "<By", "<Why"])
-    for miss in sorted(review.misses, key=lambda miss: (miss.cost or 0, miss.tokens), reverse=True)[
-        :_DEAREST
-    ]:
+    note = "`cgtui open SESSION`, then c, shows each with its diff."
+    dearest = Table("Dearest misses", ["<Session", "Turn", "Extra", "<By", "<Why"], note, ranked=True)
+    for miss in sorted(review.misses, key=lambda miss: (miss.cost or 0, miss.tokens), reverse=True):
         dearest.add(miss.session[:8], _turn(miss), dollars(miss.cost), _party(miss.finding), summary(miss))
-    dearest.note = "`cgtui open`, then c, shows each with its diff."
-    refused = Table("Thinking refused", ["<Session", "Turn", "<By", "<Why"], _REFUSAL_MEANS)
+    refused = Table("Thinking refused", ["<Session", "Turn", "<By", "<Why"], _REFUSAL_MEANS, ranked=True)
     for each in review.refusals:
         refused.add(each.session[:8], _turn(each), _party(each.finding), each.finding.what)
     yield from (dearest, refused, *review_tables(review, margin))
@@ -91,19 +88,20 @@ def _confusion(calibration: Calibration) -> Table:
 
 
 def _margins(calibration: Calibration, present: float) -> Table:
-    table = Table("Margin past the TTL", ["Margin", "Errors", "Their cost", "<Cold, up to the next margin"])
+    table = Table("Margin past the TTL", ["Margin", "Errors", "Their cost", "Turns so late", "Cold"])
     supported = calibration.supported_margin(present)
     for margin, gaps in calibration.bands().items() if calibration.close_calls else ():
         errors = calibration.errors_at(margin)
-        seen = f"{sum(gap.cold for gap in gaps)} of {len(gaps)}" if gaps else plain("–", "faint")
-        table.add(f"{'▸ ' * (margin == supported)}{margin} s", errors.turns, dollars(errors.cost), seen)
+        seen = len(gaps), sum(gap.cold for gap in gaps)
+        table.add(f"{'▸ ' * (margin == supported)}{margin} s", errors.turns, dollars(errors.cost), *seen)
+    table.note = "The errors that each margin would have made, and the turns between it and the next. "
     if supported is None:
-        table.note = (
+        table.note += (
             f"The margin is {present:g} s. Judging it takes {FEWEST_CLOSE_CALLS} turns that came within "
             f"{duration(MARGINS[-1])} after their TTL; so far, {calibration.close_calls}."
         )
     else:
-        table.note = (
+        table.note += (
             f"These {calibration.close_calls} close calls support a margin of {supported:g} s. "
             f"`sweep.margin_seconds` is {present:g}."
         )
@@ -137,7 +135,7 @@ def _aftermath(aftermath: Aftermath) -> Table:
             groups, excess = (Group(band, True), Group(band, False)), aftermath.excess(band)
             if any(aftermath.turns[group] for group in groups):
                 shown = "–" if excess is None else dollars(excess, signed=True)
-                table.add(f"{tokens(band)}+", *map(rate, groups), shown)
+                table.add(f"from {tokens(band)}", *map(rate, groups), shown)
     return table
 
 

@@ -17,6 +17,7 @@ def figures_of(session: Session, ledger: Ledger) -> Summary:
 
 
 def report_tables(summary: Summary) -> list[Table]:
+    """The first is the sum of the others."""
     return [
         bill.overview(summary),
         bill.by_tier(summary),

@@ -3,9 +3,9 @@
 from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES
 from cgtui.analysis.summary import Summary
 from cgtui.components.gates import CACHED_PREFIX
-from cgtui.ui.bill_tables import TIER_NAMES
+from cgtui.ui.bill_tables import TIER_NAMES, priced
 from cgtui.ui.tables import Table, bar
-from cgtui.ui.text import dollars, net, plain, share, tokens
+from cgtui.ui.text import counted, dollars, net, plain, share, tokens
 
 
 def components(summary: Summary) -> Table:
@@ -16,20 +16,21 @@ def components(summary: Summary) -> Table:
     for name, its in summary.totals.components.items():
         if its.savings.parts or its.would.parts or its.net:
             would = [plain(dollars(its.would_save), "whatif")] * observed
-            first, replay = (dollars(its.savings.of(first=first).money) for first in (True, False))
-            table.add(
-                name, net(its.net), *map(dollars, (its.saved, its.llm, its.overhead)), *would, first, replay
-            )
+            parts = (its.savings.of(first=first) for first in (None, True, False))
+            saved, *split = (priced(part.money, part.tokens, summary) for part in parts)
+            table.add(name, net(its.net), saved, dollars(its.llm), dollars(its.overhead), *would, *split)
     return table
 
 
 def by_tier(summary: Summary) -> Table:
-    note = "A first removal avoids a write. A replay avoids a read, or on a cold turn another write."
-    table = Table("Savings by tier", ["<Tier", "First tokens", "Saved", "Replayed tokens", "Saved"], note)
+    note = "Tokens removed. The first time avoids a write; a replay avoids a read, or when cold a write."
+    table = Table("Savings by tier", ["<Tier", "First", "Saved", "Replayed", "Saved"], note)
     savings = summary.totals.overall.savings
-    for tier in PROMPT_TIERS if savings.parts else ():
-        first, replay = savings.of(tier, first=True), savings.of(tier, first=False)
-        table.add(TIER_NAMES[tier], first.tokens, dollars(first.money), replay.tokens, dollars(replay.money))
+    for tier in PROMPT_TIERS:
+        if any(savings.of(tier)):
+            first, replay = savings.of(tier, first=True), savings.of(tier, first=False)
+            first_worth, replay_worth = (priced(part.money, part.tokens, summary) for part in (first, replay))
+            table.add(TIER_NAMES[tier], first.tokens, first_worth, replay.tokens, replay_worth)
     return table
 
 
@@ -38,7 +39,7 @@ def valuations(summary: Summary) -> Table:
     value = summary.removed if real else summary.would_remove
     note = "The same removed tokens, valued each way. cgtui reports the billed tier."
     if value.inflation:
-        note += f" Counting them all as fresh input would give {value.inflation:.1f} times that."
+        note += f" Counting them all as fresh input would inflate it {value.inflation:.1f} times."
     if value.gross_tokens and not real:
         note = f"What would have been removed. {note} Replay gives the effect on the whole bill."
     table = Table("Honest numbers", ["<Valued as", "Tokens", "Worth", "Factor"], note)
@@ -69,16 +70,15 @@ def activity(summary: Summary) -> Table:
 
 
 def gates(summary: Summary) -> Table:
-    note = (
-        "Why candidates were declined. A frozen one counts again in every turn that holds it, so has no bar."
-    )
-    table = Table("Gates", ["<Component", "<Gate", "Candidates", "<"], note)
-    for name, its in summary.totals.components.items():
-        attempted = its.gates.total() - its.gates[CACHED_PREFIX.name]
-        for rank, (gate, count) in enumerate(its.gates.most_common()):
-            table.add(
-                "" if rank else name, gate, count, "" if gate == CACHED_PREFIX.name else bar(count, attempted)
-            )
+    accounts = summary.totals.components
+    note = "Why attempted candidates were declined."
+    if frozen := max((its.gates[CACHED_PREFIX.name] for its in accounts.values()), default=0):
+        note += f" Frozen ones stood at {CACHED_PREFIX.name} {counted(frozen, 'time')}, once in each turn."
+    table = Table("Gates", ["<Component", "<Gate", "Count", "<"], note)
+    for name, its in accounts.items():
+        declined = {gate: count for gate, count in its.gates.most_common() if gate != CACHED_PREFIX.name}
+        for rank, (gate, count) in enumerate(declined.items()):
+            table.add("" if rank else name, gate, count, bar(count, sum(declined.values())))
     return table
 
 

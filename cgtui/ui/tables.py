@@ -1,7 +1,8 @@
 """A table that is built once, and shown alike by a command and by a screen. It needs no Textual."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from rich.console import Console
@@ -12,6 +13,7 @@ from cgtui.ui.text import fit, one_line, plain
 
 _GAP = "  "
 _NARROWEST = 14  # that a column of words is squeezed to, before columns are left out
+_RANKS_PRINTED = 10
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 # The app's styles, in the terminal's own colours.
 _ANSI = {"heading": "bold", "muted": "dim", "faint": "dim", "accent": "cyan", "whatif": "magenta"}
@@ -31,6 +33,7 @@ class Table:
     headings: Sequence[str]
     note: str = ""  # what its figures mean
     rows: list[Row] = field(default_factory=list)
+    ranked: bool = False  # its first rows matter most, so a command prints only those
 
     def add(self, *cells: str | int | Text, turn: int | None = None) -> None:
         self.rows.append(Row(tuple(map(_cell, cells)), turn))
@@ -65,7 +68,7 @@ def bar(part: float, whole: float, width: int = 12) -> Text:
 def print_tables(tables: Iterable[Table]) -> None:
     """To standard output, leaving out those with no rows."""
     console = Console(theme=Theme(_ANSI), highlight=False)
-    if not console.is_terminal:
+    if not console.is_terminal and "COLUMNS" not in os.environ:
         console.width = max(console.width, 120)
     for table in tables:
         for line in _printed(table, console) if table.rows else ():
@@ -75,8 +78,11 @@ def print_tables(tables: Iterable[Table]) -> None:
 
 def _printed(table: Table, console: Console) -> Iterator[Text]:
     yield plain(table.title, "heading")
-    lines = table.lines(console.width)
+    rows = table.rows[:_RANKS_PRINTED] if table.ranked else table.rows
+    lines = replace(table, rows=rows).lines(console.width)
     yield from lines if lines[0].plain.strip() else lines[1:]
+    if more := len(table.rows) - len(rows):
+        yield plain(f"and {more:,} more, which --json lists", "muted")
     if table.note:
         yield from plain(table.note, "muted").wrap(console, min(console.width, 100))
     yield Text()

@@ -73,7 +73,7 @@ def test_an_expiry_names_a_change_that_came_with_it():
             "system.0 changed",
             "+Rule 70: skim a file before you edit it.",
         ),
-        ({"output_config": {"effort": "max"}}, "settings", "effort changed", '+  "effort": "max"'),
+        ({"output_config": {"effort": "max"}}, "settings", "effort changed", '+effort: "max"'),
         (
             {"contents": [*chat(1), "Reworded.", *chat(4)[2:]]},
             "edited_message",

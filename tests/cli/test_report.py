@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -84,3 +85,24 @@ async def test_with_no_path_it_reports_what_was_recorded(home):
     assert found["net_usd"] == extract["net_usd"] == value["billed_tier_usd"] > 0
     assert sum(found["saved_by_tier_usd"].values()) == pytest.approx(found["saved_usd"])
     assert value["whole_bill_usd"] == pytest.approx(found["saved_usd"], rel=0.01)
+
+
+def test_the_total_comes_last_and_a_long_ranking_is_cut(tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    messages = [user("Fix the build.")]
+    for number in range(12):
+        messages += exchange("output " * 50, f"program{number} {'long ' * 40}")
+    line = {"ts": 0, "request": body(messages), "usage": {"input_tokens": 10**6}}
+    (tmp_path / "x.jsonl").write_text(json.dumps(line))
+    shown = report(tmp_path / "x.jsonl")
+    assert "and 2 more, which --json lists" in shown
+    assert shown.strip().split("\n\n")[-1].startswith("The bill\nspent  $4.00  1 request in 1 session")
+    assert max(map(len, shown.splitlines())) <= 80
+
+
+async def test_what_was_saved_on_an_unpriced_model_is_unpriced_not_nothing(home):
+    script = [(at, messages, {"model": "other"}) for at, messages in growing([noisy_log()])]
+    for turn in (await played(Policy((Extract(),)), script)).turns:
+        Recorder(home).record(Heading("one"), turn)
+    shown = await asyncio.to_thread(report)
+    assert re.findall(r"^(\w+) +unpriced", shown.split("The bill")[-1], re.MULTILINE) == ["spent", "saved"]

@@ -1,7 +1,9 @@
 """Where a session's money went, and what the components saved: the report, a table at a time."""
 
 import asyncio
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from rich.text import Text
 from textual import on, work
@@ -16,10 +18,11 @@ from cgtui.ui.report import figures_of, report_tables
 from cgtui.ui.screens.page import Page
 from cgtui.ui.screens.pictures import PicturesScreen, headline
 from cgtui.ui.tables import Table
-from cgtui.ui.text import plain
+from cgtui.ui.text import plain, rule
 from cgtui.ui.widgets.lines import LineList, Readout, wrap
 
 _SECONDS_BETWEEN_UPDATES = 2
+_NOTE_WIDTH = 100
 
 
 class BillScreen(Page[int]):
@@ -36,7 +39,9 @@ class BillScreen(Page[int]):
         self._adding: Worker[None] | None = None
         self._contents, self._rows = LineList(id="contents", classes="pane"), LineList(id="rows")
         self._headings, self._note = Readout(id="headings"), Readout(id="note")
-        self._sheet = Vertical(self._note, self._headings, self._rows, id="sheet", classes="pane")
+        self._following = Readout()  # the next tables, in whatever room is left
+        rest = Vertical(self._following, id="rest")
+        self._sheet = Vertical(self._note, self._headings, self._rows, rest, id="sheet", classes="pane")
         self._lines: dict[int, list[Text]] = {}  # of the open table, by width
 
     def compose_body(self) -> ComposeResult:
@@ -71,9 +76,16 @@ class BillScreen(Page[int]):
         self._sheet.border_title = table.title
         self._rows.show(len(table.rows), self._draw_row, empty="Nothing in this session.")
         self._headings.show(self._draw_headings)
-        self._note.show(lambda width: wrap(plain(table.note, "muted"), width))
+        self._note.show(lambda width: _note_lines(table, width))
         self._note.display = bool(table.note)
         self._headings.display = bool(table.rows and "".join(table.headings).strip("<"))
+        self._rows.styles.max_height = max(len(table.rows), 1)
+        self._following.show(self._draw_following)
+
+    def _draw_following(self, width: int) -> Iterator[Text]:
+        room = self.app.size.height
+        tables = (table for table in self._tables[self._contents.cursor + 1 :] if table.rows)
+        return islice((line for table in tables for line in _preview(table, width, room)), room)
 
     def _draw_headings(self, width: int) -> list[Text]:
         width -= 1  # the rows have a scroll bar
@@ -118,3 +130,13 @@ class BillScreen(Page[int]):
 
     def action_pictures(self) -> None:
         self.app.push_screen(PicturesScreen(self._session, self._ledger, self._selected), self._leave_for)
+
+
+def _note_lines(table: Table, width: int) -> Iterator[Text]:
+    return wrap(plain(table.note, "muted"), min(width, _NOTE_WIDTH))
+
+
+def _preview(table: Table, width: int, height: int) -> Iterator[Text]:
+    yield from (Text(), rule(plain(table.title, "muted"), width))
+    yield from _note_lines(table, width) if table.note else ()
+    yield from replace(table, rows=table.rows[:height]).lines(width)

@@ -39,6 +39,15 @@ class Database:
         with self._transaction("BEGIN IMMEDIATE") as connection:
             yield connection
 
+    def check(self) -> None:
+        """Raises `UserError` unless every page can be read and the file can be written."""
+        with self.reading() as connection:
+            (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+            if verdict != "ok":
+                raise sqlite3.DatabaseError(verdict)
+        with self.writing():
+            pass
+
     def close(self) -> None:
         if self._connection:
             self._connection.close()

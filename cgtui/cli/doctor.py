@@ -1,0 +1,34 @@
+import sys
+
+import click
+
+from cgtui.cli.options import ProxyFlags, proxy_options
+from cgtui.cli.output import printable
+
+
+@click.command("doctor")
+@proxy_options
+def command(flags: ProxyFlags) -> None:
+    """Check the set-up, and print where things are kept. Exits with 1 if anything needs mending."""
+    from cgtui.paths import Home, claude_dir
+    from cgtui.proxy.checkup import Checkup
+    from cgtui.proxy.running import log_file
+
+    home, well = Home.locate(), True
+    for name, (found, mend) in Checkup(home, flags).findings():
+        verdict = click.style("FAIL", fg="red") if mend else click.style("ok  ", fg="green")
+        click.echo(f"{verdict} {name:<9}{printable(found)}")
+        if mend:
+            click.echo(f"{'':14}To mend it: {printable(mend)}.")
+            well = False
+    places = {
+        "config file": flags.config or home.config_file,
+        "data folder": home.data_dir,
+        "originals": home.originals,
+        "proxy log": log_file(home),
+        "history read": claude_dir() / "projects",
+    }
+    click.echo()
+    for name, path in places.items():
+        click.echo(f"{name:<14}{printable(str(path))}")
+    sys.exit(0 if well else 1)

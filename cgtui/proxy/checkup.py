@@ -1,0 +1,134 @@
+"""Checks the set-up without reaching any provider, and says how to mend what is wrong."""
+
+import re
+import shutil
+import socket
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from cgtui import __version__
+from cgtui.config.load import config_from, load_config
+from cgtui.config.settings import Config
+from cgtui.errors import UserError
+from cgtui.paths import Home
+from cgtui.proxy.addresses import checked_upstream
+from cgtui.proxy.client_settings import UserSettings
+from cgtui.proxy.flags import ProxyFlags
+from cgtui.proxy.running import HOST
+from cgtui.proxy.starter import Proxy
+from cgtui.store.captures import Captures
+from cgtui.store.forms import StoredMemory
+from cgtui.store.schema import captures_database
+
+# Before this version, a custom base URL turned tool search off, which adds about 25k tokens to each turn.
+_KEEPS_TOOL_SEARCH = (2, 1, 304)
+_SESSIONS_PRICED = 3
+
+
+class Finding(NamedTuple):
+    found: str
+    mend: str = ""  # empty if all is well
+
+
+@dataclass(frozen=True)
+class Checkup:
+    home: Home
+    flags: ProxyFlags
+
+    def findings(self) -> Iterator[tuple[str, Finding]]:
+        checks: dict[str, tuple[Callable[[], Finding], str]] = {
+            "client": (self._client, "reinstall Claude Code"),
+            "config": (self._config_file, "mend that line; until then `cgtui claude` runs without cgtui"),
+            "port": (self._port, "`cgtui stop`, and start it again"),
+            "upstream": (self._upstream, "change ANTHROPIC_BASE_URL, or `upstream` in the config"),
+            "prices": (self._prices, "see the store's line"),
+            "store": (self._store, "free the disk, or `cgtui stop` and move that file away to start anew"),
+        }
+        for name, (check, mend) in checks.items():
+            try:
+                yield name, check()
+            except (UserError, OSError, subprocess.SubprocessError) as error:
+                yield name, Finding(str(error), mend)
+
+    @cached_property
+    def _config(self) -> Config:
+        """The other checks go on with the defaults if the file is wrong."""
+        try:
+            return load_config(self.flags.config, self.flags.preset)
+        except UserError:
+            return config_from({})
+
+    @cached_property
+    def _user(self) -> UserSettings:
+        return UserSettings.read()
+
+    @property
+    def _wanted_port(self) -> int:
+        return self._config.port if self.flags.port is None else self.flags.port
+
+    def _client(self) -> Finding:
+        client = shutil.which("claude")
+        if client is None:
+            return Finding("`claude` is not on PATH", "install Claude Code; only `cgtui claude` needs it")
+        said = subprocess.check_output([client, "--version"], timeout=20, errors="replace").strip()
+        version, found = tuple(map(int, re.findall(r"\d+", said)[:3])), f"{said} at {client}"
+        searching = self._user.variable("ENABLE_TOOL_SEARCH")
+        if searching == "false" or (version < _KEEPS_TOOL_SEARCH and not searching):
+            mend = "set ENABLE_TOOL_SEARCH=true, or every turn carries every tool"
+            return Finding(f"{found}, with tool search off behind a proxy", mend)
+        return Finding(found)
+
+    def _config_file(self) -> Finding:
+        config = load_config(self.flags.config, self.flags.preset)
+        return Finding(
+            f"preset {config.preset}, mode {config.mode}: {', '.join(config.enabled) or 'all off'}"
+        )
+
+    def _port(self) -> Finding:
+        for proxy in Proxy.running(self.home):
+            if self.flags.port in (None, proxy.port):
+                status = proxy.status()
+                found = f"cgtui {status.version} is on {proxy.url} (pid {proxy.pid})"
+                if status.version != __version__:
+                    return Finding(found, f"`cgtui stop` lets {__version__} start")
+                return Finding("; ".join([found, *status.incidents[-1:]]))
+        try:
+            socket.create_server((HOST, self._wanted_port)).close()
+        except OSError:
+            mend = "end that program, or set `port` in the config"
+            return Finding(f"another program has port {self._wanted_port}", mend)
+        return Finding(f"{self._wanted_port} is free" if self._wanted_port else "any free one is taken")
+
+    def _upstream(self) -> Finding:
+        if reason := self._user.why_no_proxy():
+            return Finding(reason, "unset it to go through cgtui; `cgtui open` and `advise` work without")
+        gateway = self._user.variable("ANTHROPIC_BASE_URL")
+        if not self.flags.upstream and urlsplit(gateway).netloc.endswith(f":{self._wanted_port}"):
+            mend = "remove it and use `cgtui claude`, or plain `claude` fails whenever the proxy is down"
+            return Finding("ANTHROPIC_BASE_URL points at cgtui", mend)
+        sources = {"--upstream": self.flags.upstream, "ANTHROPIC_BASE_URL": gateway}
+        source, url = next((each for each in sources.items() if each[1]), ("the config", None))
+        return Finding(f"{checked_upstream(url or self._config.upstream, self._wanted_port)}, from {source}")
+
+    def _prices(self) -> Finding:
+        with closing(Captures(self.home)) as captures:
+            latest = [captures.load(each.id) for each in captures.sessions()[:_SESSIONS_PRICED]]
+        models = {turn.record.model for session in latest for turn in session.turns if turn.record.usage}
+        prices = self._config.price_book()
+        if unpriced := sorted(model for model in models if prices.rates(model) is None):
+            mend = f"add `prices: {{{unpriced[0]}: {{input: 3, output: 15}}}}` with its dollars per million"
+            return Finding(f"no price for {', '.join(unpriced)}", mend)
+        return Finding(f"known for {', '.join(sorted(models))}" if models else "no model has been used yet")
+
+    def _store(self) -> Finding:
+        self.home.create()
+        for database in (StoredMemory(self.home).database, captures_database(self.home)):
+            with closing(database):
+                database.check()
+        size = sum(path.stat().st_size for path in self.home.data_dir.rglob("*") if path.is_file())
+        return Finding(f"sound and writable, {size / 1e6:,.1f} MB")

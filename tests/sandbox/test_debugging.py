@@ -113,6 +113,8 @@ def test_a_wild_guess_at_a_name_is_left_out():
         "lines = INPUT\nOUTPUT = linse",
         "OUTPUT = INPUT if INPUT is not INPUT.upper() else ''",
         "OUTPUT = INPUT.splitlines()",
+        "import re\n\ndef drop_noise(text):\n    return text.strip()",
+        "def drop_noise(text):\n    return text.strip()\nprint(drop_noise(INPUT))",
     ],
 )
 def test_an_offered_fix_makes_the_program_run(program):

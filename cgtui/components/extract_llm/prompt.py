@@ -23,6 +23,11 @@ REMOVAL: dict[Aggressiveness, Removal] = {
     "high": Removal(0.7, "Keep only what the agent needs for its next step."),
 }
 _SHOWN_CHARACTERS = 9000  # the program reads all of the input; the model needs only its shape
+# After a long result, a small model has forgotten its instructions and writes a script that opens files.
+_CLOSING = (
+    "Write the program, in a few lines and with no functions or imports. "
+    "It reads the variable INPUT and sets the variable OUTPUT."
+)
 _FENCED = re.compile(r"^[ \t]*```[^\n`]*\n(.*?)(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
 _SETS_OUTPUT = re.compile(r"^[ \t]*OUTPUT[ \t]*(?::[^=\n]+)?=", re.MULTILINE)
 
@@ -77,7 +82,7 @@ class Brief(msgspec.Struct, frozen=True, kw_only=True):
             parts.append(
                 "Your last program was thrown away. Mend it.\n```python\n{}\n```\n{}".format(*self.rejected)
             )
-        return "\n\n".join([*parts, "Write the program."])
+        return "\n\n".join([*parts, _CLOSING])
 
 
 def program_in(reply: str) -> str:

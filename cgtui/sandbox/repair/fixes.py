@@ -11,7 +11,7 @@ from cgtui.sandbox.protocol import Fix
 def fix_for(run: Run, draft: Draft) -> Fix | None:
     """`draft` is the mended program that failed."""
     if run.line is None or run.column is None:
-        return None
+        return _missing_output(draft) if run.fault is Fault.NOT_A_STRING else None
     place = (run.line, run.column)
     for node in reversed(list(ast.walk(draft.tree))):  # inner nodes first
         if isinstance(node, ast.stmt | ast.expr):
@@ -19,6 +19,20 @@ def fix_for(run: Run, draft: Draft) -> Fix | None:
             holds = draft.as_written(start) <= place <= draft.as_written(end - 1)
             if holds and (found := _fix_at(node, run, draft)):
                 return Fix(found[0], draft.edited(found[1]).text)
+    return None
+
+
+def _missing_output(draft: Draft) -> Fix | None:
+    """Small models define a filter and never call it, or print their answer."""
+    for node in reversed(draft.tree.body):
+        match node:
+            case ast.Expr(value=ast.Call(func=ast.Name(id="print"), args=[answer], keywords=[])):
+                edit = Edit(draft.span(node), ["OUTPUT = ", answer])
+                return Fix("set OUTPUT to what is printed last", draft.edited([edit]).text)
+            case ast.FunctionDef(name=name, args=ast.arguments(args=[_])):
+                return Fix(
+                    f"set OUTPUT to {name}(INPUT)", f"{draft.text.rstrip()}\n\nOUTPUT = {name}(INPUT)\n"
+                )
     return None
 
 

@@ -27,10 +27,25 @@ def save_settings(file: Path, changes: Mapping[tuple[str, ...], Any]) -> Config:
     for location, value in changes.items():
         _put(document, location, value)
     config = config_from(document)
-    saved = io.StringIO()
-    round_trip().dump(document, saved)
-    _replace(file.resolve(), preamble + saved.getvalue())
+    _replace(file.resolve(), preamble + _dumped(document))
     return config
+
+
+def nested(changes: Mapping[tuple[str, ...], Any]) -> CommentedMap:
+    """A config that holds only these settings."""
+    document = CommentedMap()
+    for location, value in changes.items():
+        _put(document, location, value)
+    return document
+
+
+def as_yaml(changes: Mapping[tuple[str, ...], Any]) -> str:
+    """The lines to paste into a config file, one for each top-level setting."""
+    document = nested(changes)
+    for value in document.values():
+        if isinstance(value, CommentedMap):
+            value.fa.set_flow_style()
+    return _dumped(document).rstrip()
 
 
 def save_flip(file: Path, name: str, on: bool) -> Config:
@@ -41,6 +56,12 @@ def save_flip(file: Path, name: str, on: bool) -> Config:
 def save_preset(file: Path, name: str) -> Config:
     """A pipeline of the file's own would hide the preset's, so it goes."""
     return save_settings(file, {("preset",): name, ("pipeline",): REMOVE})
+
+
+def _dumped(document: CommentedMap) -> str:
+    text = io.StringIO()
+    round_trip().dump(document, text)
+    return text.getvalue()
 
 
 def _put(section: CommentedMap, location: tuple[str, ...], value: Any) -> None:
@@ -54,7 +75,8 @@ def _put(section: CommentedMap, location: tuple[str, ...], value: Any) -> None:
     elif value is REMOVE:
         _remove(section, key)
     elif isinstance(value, list | tuple):
-        section[key] = _sequence(section.get(key), list(value))
+        old = section.get(key)
+        section[key] = _sequence(old if isinstance(old, CommentedSeq) else _inline(), list(value))
     else:
         section[key] = value
 
@@ -71,11 +93,14 @@ def _remove(section: CommentedMap, key: str) -> None:
         section.yaml_set_comment_before_after_key(list(section)[position], about, indent=section.lc.col or 0)
 
 
-def _sequence(old: Any, items: list[Any]) -> CommentedSeq:
+def _inline() -> CommentedSeq:
+    empty = CommentedSeq()
+    empty.fa.set_flow_style()
+    return empty
+
+
+def _sequence(old: CommentedSeq, items: list[Any]) -> CommentedSeq:
     """A list that is already there is edited in place, so that its items keep their comments."""
-    if not isinstance(old, CommentedSeq):
-        old = CommentedSeq()
-        old.fa.set_flow_style()
     for position, item in enumerate(items):
         while position < len(old) and old[position] not in items[position:]:
             del old[position]

@@ -54,9 +54,9 @@ else:
 class KeepAlive(Settings):
     enabled: bool = False
     """Read the cache shortly before it expires, when that is expected to pay. Needs an API key."""
-    max_pings: int = Field(2, ge=1, le=2)
+    max_pings: int = Field(default=2, ge=1, le=2)
     """The most pings in one pause."""
-    daily_cap_usd: float = Field(2.0, ge=0, allow_inf_nan=False)
+    daily_cap_usd: float = Field(default=2.0, ge=0, allow_inf_nan=False)
     """No ping is sent that would take a day's pings above this."""
 
 
@@ -68,14 +68,14 @@ class CacheTtl(Settings):
 
 
 class Retention(Settings):
-    days: float = Field(30, gt=0, allow_inf_nan=False)
+    days: float = Field(default=30, gt=0, allow_inf_nan=False)
     """Captures older than this are pruned."""
-    max_mb: float = Field(2000, gt=0, allow_inf_nan=False)
+    max_mb: float = Field(default=2000, gt=0, allow_inf_nan=False)
     """The oldest captures are pruned to keep them all below this."""
 
 
 class Config(Settings):
-    version: int = Field(VERSION, ge=1)
+    version: int = Field(default=VERSION, ge=1)
     """The format of the file."""
     preset: str = "default"
     """The settings that the file's own go on top of."""
@@ -95,7 +95,7 @@ class Config(Settings):
     """Tools and MCP servers that `cgtui claude` has the client leave out."""
     prices: dict[str, PriceOverride] = Field(default_factory=dict)
     retention: Retention = Field(default_factory=Retention)
-    port: int = Field(8787, ge=0, le=65535, strict=True)
+    port: int = Field(default=8787, ge=0, le=65535, strict=True)
     """The proxy's port on loopback."""
     upstream: Annotated[str, AfterValidator(_http_url)] = "https://api.anthropic.com"
     """The provider or gateway to relay to."""

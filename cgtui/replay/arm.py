@@ -1,5 +1,6 @@
 """One arm: a session's traffic under one set of settings, billed whole."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from cgtui.cache.keepalive import ping_cost, ping_delay
 from cgtui.components.cachesplit import CacheSplit
 from cgtui.config.settings import Config
 from cgtui.engine.record import Decision
-from cgtui.money.rates import Money
+from cgtui.money.rates import Money, usd
 from cgtui.replay.compaction import CompactionSizes, Cut
 from cgtui.replay.meter import Meter, Sent
 from cgtui.replay.relay import Relay
@@ -20,6 +21,7 @@ from cgtui.wire.threads import Kind
 from cgtui.wire.usage import Usage
 
 _UNTOUCHED = Decision()
+_DAY = 24 * 3600
 
 
 class Billed(NamedTuple):
@@ -33,7 +35,7 @@ class Billed(NamedTuple):
     removed: int  # and those that the engine took out of the rest
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False)  # `asyncio.run` takes the repr of its result
 class Bill:
     costs: list[Money]  # by position: each turn, with the pings and the compaction before it
     turns: list[Billed] = field(default_factory=list)
@@ -57,6 +59,7 @@ class Arm:
         self._meter = Meter()
         self._bill = Bill([0] * len(traffic.session.turns))
         self._billed: dict[Step | None, Billed] = {}
+        self._ping_spend: Counter[int] = Counter()  # by day
         self._waiting: dict[str, Billed] = {}  # by thread, the turn that its pings repeat
 
     async def run(self) -> Bill:
@@ -126,10 +129,14 @@ class Arm:
             )
             if delay is None or (now := now + delay) >= until:
                 return
+            cost, day = ping_cost(last.usage, step.rates), int(now // _DAY)
+            if usd(self._ping_spend[day] + cost) > self._config.keep_alive.daily_cap_usd:
+                return
+            self._ping_spend[day] += cost
             self._meter.clock.use(record.thread.id, now, last.ttl)
             if self._relay:
                 await self._relay.ping(step, request, last.usage, now)
-            self._bill.costs[position] += ping_cost(last.usage, step.rates)
+            self._bill.costs[position] += cost
             self._bill.pings += 1
 
     def _charge(self, step: Step, usage: Usage, extra: Money = 0) -> None:

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 from cgtui.config.settings import Config
+from cgtui.errors import UserError
 from cgtui.paths import Home
 
 _FRESH_SECONDS = 24 * 3600
@@ -17,11 +18,15 @@ def auto_window(home: Home, config: Config) -> int | None:
             return int(file.read_text()) or None
 
     from cgtui.replay.corpus import Corpus
+    from cgtui.replay.curve import USUAL_WINDOW, choose
     from cgtui.replay.habits import Habits
 
-    corpus = Corpus.everything(home)
-    window = Habits.of(corpus, config.price_book()).on_current_model().window
-    if corpus:
+    try:
+        habits = Habits.of(Corpus.everything(home), config.price_book())
+    except (UserError, OSError):  # a history that cannot be read must not stop a launch
+        return USUAL_WINDOW
+    window = choose(habits.on_current_model().curve)
+    if habits.sessions:
         with suppress(OSError):
             home.create()
             file.write_text(str(window or 0))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from random import Random
 from typing import Self, TypeVar
 
 from cgtui.engine.session import Session
@@ -50,13 +51,24 @@ class Corpus:
 
     @property
     def size(self) -> int:
-        return sum(map(_size, (*self.files, *self.captures)))
+        return sum(map(_size, self._entries))
 
     def newest(self, budget: int) -> Self:
         """The latest sessions, as far as the one that takes them over `budget` bytes."""
-        both: list[SessionFiles | Summary] = [*self.files, *self.captures]
+        return self._first(sorted(self._entries, key=lambda each: -(each.started or 0)), budget)
+
+    def sample(self, budget: int) -> Self:
+        """Sessions drawn by lot from the whole history, the same ones each time, to about `budget` bytes."""
+        entries = self._entries
+        return self._first(Random(0).sample(entries, len(entries)), budget)
+
+    @property
+    def _entries(self) -> list[SessionFiles | Summary]:
+        return [*self.files, *self.captures]
+
+    def _first(self, entries: list[SessionFiles | Summary], budget: int) -> Self:
         taken = set()
-        for each in sorted(both, key=lambda each: -(each.started or 0)):
+        for each in entries:
             taken.add(each)
             if (budget := budget - _size(each)) <= 0:
                 break
@@ -73,6 +85,8 @@ class Corpus:
         for files, value in map_sessions(function, self.files, workers):
             advance(files.size)
             yield value
+        if not self.captures:
+            return
         with closing(Captures(self.home)) as captures:
             for summary in self.captures:
                 yield function(captures.load(summary.id))

@@ -8,7 +8,7 @@ from cgtui.replay.results import Comparison, Saving
 WINDOWS = tuple(1000 * size for size in (80, 100, 125, 150, 175, 200, 250, 300, 400, 600))
 USUAL_WINDOW = 200_000  # for a history that says nothing either way
 # Each compaction loses detail that replay cannot price, so the last of the gain is left.
-_MOST_OF_THE_GAIN = 0.8
+_MOST_OF_THE_GAIN = 0.9
 
 
 class Point(NamedTuple):

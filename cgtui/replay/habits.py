@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cgtui.config.settings import Config
-from cgtui.engine.session import Session, Turn
+from cgtui.engine.session import Session
+from cgtui.errors import UserError
 from cgtui.money.prices import PriceBook
 from cgtui.replay.compaction import CompactionSizes, compactions_in, typical
 from cgtui.replay.corpus import Corpus
-from cgtui.replay.curve import choose, curve_of, window_arms
+from cgtui.replay.curve import Point, choose, curve_of, window_arms
 from cgtui.replay.results import Comparison
 from cgtui.replay.trial import Trial
-from cgtui.wire.message import Ttl
 from cgtui.wire.threads import Kind
 
 _RECENT_BYTES = 32_000_000
@@ -24,43 +24,44 @@ class Habits:
     prices: PriceBook
     as_model: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.as_model and self.prices.rates(self.as_model) is None:
+            raise UserError(
+                f"no price is known for `{self.as_model}`; name a model in full, such as claude-opus-5-6,"
+                " or give it one under `prices` in the config"
+            )
+
     @classmethod
     def of(cls, corpus: Corpus, prices: PriceBook, as_model: str | None = None) -> "Habits":
         sessions = corpus.newest(_RECENT_BYTES).map(lambda session: session, workers=1)
         return cls(list(sessions), prices, as_model)
 
     def on_current_model(self) -> "Habits":
-        latest = self._latest(Kind.MAIN)
-        model = latest.record.model if latest and self.prices.rates(latest.record.model) else None
-        return replace(self, as_model=self.as_model or model)
-
-    def ttl(self, kind: Kind) -> Ttl | None:
-        latest = self._latest(kind)
-        return latest.request.ttl if latest else None
+        """Unless another was asked for, that is the model of the latest main turn that has a price."""
+        records = (turn.record for session in self.sessions for turn in session.turns)
+        main = (record for record in records if record.thread.kind is Kind.MAIN and record.usage)
+        newest_first = sorted(main, key=lambda record: record.started or 0)[::-1]
+        priced = (record.model for record in newest_first if self.prices.rates(record.model))
+        return replace(self, as_model=self.as_model or next(priced, None))
 
     @cached_property
     def sizes(self) -> CompactionSizes:
         return typical([sizes for session in self.sessions for sizes in compactions_in(session)])
 
     @cached_property
-    def window(self) -> int | None:
-        return choose(curve_of(self.compare(window_arms())))
+    def curve(self) -> list[Point]:
+        return curve_of(self.compare(window_arms()))
 
     def trial(self, arms: dict[str, Config], *, by_component: bool) -> Trial:
         """A trial of these arms for this user, with `auto` made a number."""
         settled = {
-            name: arm.model_copy(update={"compaction_window": self.window})
+            name: arm.model_copy(update={"compaction_window": choose(self.curve)})
             for name, arm in arms.items()
             if arm.compaction_window == "auto"
         }
         return Trial(arms | settled, self.prices, self.sizes, self.as_model, by_component)
 
     def compare(self, arms: dict[str, Config], *, by_component: bool = False) -> Comparison:
-        """On the latest sessions alone."""
+        """On these sessions alone."""
         trial = self.trial(arms, by_component=by_component)
-        return Comparison(list(arms), list(map(trial, self.sessions)), self.as_model)
-
-    def _latest(self, kind: Kind) -> Turn | None:
-        turns = (turn for session in self.sessions for turn in session.turns if turn.record.usage)
-        of_kind = (turn for turn in turns if turn.record.thread.kind is kind)
-        return max(of_kind, key=lambda turn: turn.record.started or 0, default=None)
+        return trial.compare(map(trial, self.sessions))

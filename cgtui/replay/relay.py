@@ -86,5 +86,6 @@ def check_claims(decision: Decision, turn: str) -> None:
     new = sum(tally.first for tally in decision.removed.values())
     if new > decision.attempted_tokens:
         raise OverClaim(
-            f"replay is wrong, which is a bug: turn {turn} newly removed {new:,} tokens of {decision.attempted_tokens:,} attempted"
+            f"replay is wrong, which is a bug: turn {turn} newly removed {new:,} tokens"
+            f" of {decision.attempted_tokens:,} attempted"
         )

@@ -1,10 +1,12 @@
 """What replay found, small enough to pass between processes and to keep for every session."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import median
 
 from cgtui.analysis.sums import absorb
+from cgtui.config.settings import Config
 from cgtui.money.rates import Money
 
 
@@ -48,7 +50,7 @@ class Saving:
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    arms: list[str]
+    arms: Mapping[str, Config]
     sessions: list[SessionResult]
     model: str | None = None  # that the traffic was repriced for
 
@@ -68,6 +70,10 @@ class Comparison:
     def unpriced(self) -> list[str]:
         return sorted({model for session in self.sessions for model in session.unpriced})
 
+    @property
+    def skipped_lines(self) -> int:
+        return sum(session.skipped_lines for session in self.sessions)
+
     def total(self, arm: str) -> ArmResult:
         total = ArmResult()
         for session in self.sessions:
@@ -76,7 +82,5 @@ class Comparison:
 
     def saving(self, arm: str) -> Saving:
         saved = sum(session.saved(arm) for session in self.sessions)
-        shares = [session.saved(arm) / session.baseline for session in self.sessions if session.baseline] or [
-            0
-        ]
-        return Saving(saved, saved / (self.baseline or 1), median(shares), min(shares))
+        shares = [session.saved(arm) / session.baseline for session in self.sessions if session.baseline]
+        return Saving(saved, saved / (self.baseline or 1), median(shares or [0]), min(shares, default=0))

@@ -26,7 +26,7 @@ from cgtui.wire.usage import TIERS, Usage
 _SLACK = 1.1  # how far an estimate of the tools and system may fall short of their bill
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)  # a repr would follow every link, at exponential cost
 class Step:
     """One billed request of the client's."""
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ from cgtui.components.extract_llm.component import ExtractLlm
 from cgtui.components.gates import THINKING_BOUND
 from cgtui.components.services import Services
 from cgtui.config.settings import Config
+from cgtui.engine.policy import Policy
 from cgtui.engine.record import Form
 from cgtui.engine.session import Session, Turn
 from cgtui.money.prices import PriceBook
@@ -23,7 +24,7 @@ from cgtui.replay.compaction import CompactionSizes
 from cgtui.replay.meter import baseline
 from cgtui.replay.recorded_model import RecordedModel
 from cgtui.replay.relay import Relay, SharingMemory
-from cgtui.replay.results import ArmResult, SessionResult
+from cgtui.replay.results import ArmResult, Comparison, SessionResult
 from cgtui.replay.traffic import Traffic
 from cgtui.sandbox.process import StarlarkSandbox
 from cgtui.store.library import Library
@@ -41,10 +42,7 @@ class Trial:
     by_component: bool = True  # without it, arms share their first-send decisions
 
     def __call__(self, session: Session) -> SessionResult:
-        return self.on(Traffic(session, self.prices, self.as_model))
-
-    def on(self, traffic: Traffic) -> SessionResult:
-        session = traffic.session
+        traffic = Traffic(session, self.prices, self.as_model)
         result = SessionResult(
             session.id,
             session.project,
@@ -58,9 +56,13 @@ class Trial:
         bills = self.bills(traffic)
         result.arms = {name: self._summed(bill) for name, bill in bills.items()}
         if FLOORS_LIFTED in bills:
-            rescued = _reduced(bills[FLOORS_LIFTED]) - _reduced(next(iter(bills.values())))
+            *_, floored, lifted = bills.values()
+            rescued = _reduced(lifted) - _reduced(floored)
             result.arms[FLOORS_LIFTED].rescued = len(rescued)
         return result
+
+    def compare(self, results: Iterable[SessionResult]) -> Comparison:
+        return Comparison(self.arms, [result for result in results if result.requests], self.as_model)
 
     def bills(self, traffic: Traffic) -> dict[str, Bill]:
         """Runs an event loop of its own, so a screen calls it from a thread."""
@@ -78,11 +80,7 @@ class Trial:
             policy, extract_llm = config.policy(), config.component(ExtractLlm.name)
             assert isinstance(extract_llm, ExtractLlm)
             model = RecordedModel(extract_llm.model.model, traffic.session, self.prices)
-            kin = (
-                name
-                if self.by_component
-                else repr([each for each in policy.components if each.at_first_send])
-            )
+            kin = name if self.by_component else _first_send_of(policy)
             services = Services(model, sandbox=sandbox, filters=filters)
             relay = Relay(
                 traffic.session.id, policy, services, SharingMemory(home.originals, first_sends[kin])
@@ -106,15 +104,25 @@ class Trial:
         return result
 
 
-def with_floors_lifted(settings: _Model) -> _Model:
+def with_floors_lifted(arms: dict[str, Config]) -> dict[str, Config]:
+    """With one more arm: the last one, with no size floor."""
+    *_, last = arms.values()
+    return arms | {FLOORS_LIFTED: _lifted(last)}
+
+
+def _lifted(settings: _Model) -> _Model:
     """Every setting declared with `floor`, however deep, at 1."""
     lifted: dict[str, object] = {}
     for name, field in type(settings).model_fields.items():
         if isinstance(value := getattr(settings, name), BaseModel):
-            lifted[name] = with_floors_lifted(value)
+            lifted[name] = _lifted(value)
         elif field.json_schema_extra == {"floor": True}:
             lifted[name] = 1
     return settings.model_copy(update=lifted)
+
+
+def _first_send_of(policy: Policy) -> str:
+    return repr([component for component in policy.components if component.at_first_send])
 
 
 def _reduced(bill: Bill) -> set[int]:

@@ -1,0 +1,88 @@
+"""`cgtui replay`: recorded traffic, billed again under other settings."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from cgtui.cli.output import print_json, progress, warn
+
+if TYPE_CHECKING:
+    from cgtui.config.settings import Config
+
+_USUAL_ARMS = ("lossless", "default", "max")
+_SESSIONS_SHOWN = 20
+
+
+@click.command()
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--preset",
+    "presets",
+    metavar="NAME",
+    multiple=True,
+    help="An arm: off, lossless, default, measured or max.",
+)
+@click.option(
+    "--config",
+    "files",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="An arm with the settings in this file.",
+)
+@click.option("--as-model", metavar="MODEL", help="Reprice with this model's rates and thinking rules.")
+@click.option("--lift-floors", is_flag=True, help="Add the last arm again, with every size floor at 1.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with every session.")
+def command(
+    paths: tuple[Path, ...],
+    presets: tuple[str, ...],
+    files: tuple[Path, ...],
+    as_model: str | None,
+    lift_floors: bool,
+    as_json: bool,
+) -> None:
+    """Price other settings on recorded traffic.
+
+    A PATH is a transcript, a capture, an export, or a folder of them. With none, replays what cgtui
+    recorded. Each --preset and each --config is one arm; with neither, the arms are lossless, default and
+    max. No model is called.
+    """
+    from cgtui.config.load import load_config
+    from cgtui.money.prices import PriceBook
+    from cgtui.paths import Home
+    from cgtui.replay.as_json import comparison_json
+    from cgtui.replay.corpus import Corpus
+    from cgtui.replay.habits import Habits
+    from cgtui.replay.trial import with_floors_lifted
+    from cgtui.ui.replay_tables import arms_table, caveats
+    from cgtui.ui.tables import print_tables
+
+    home, arms = Home.locate(), _arms(presets, files)
+    # Arms can be compared only at one set of prices.
+    prices = {
+        model: price for each in (load_config(), *arms.values()) for model, price in each.prices.items()
+    }
+    corpus = Corpus.at(home, paths, warn) if paths else Corpus.recorded(home)
+    with progress("Replaying", corpus.size) as advance:
+        trial = Habits.of(corpus, PriceBook(prices), as_model).trial(
+            with_floors_lifted(arms) if lift_floors else arms, by_component=True
+        )
+        comparison = trial.compare(corpus.map(trial, advance))
+    if not comparison.sessions:
+        warn("there is no request to replay; run `cgtui claude`, or name a transcript or a folder of them")
+    for caveat in caveats(comparison):
+        warn(caveat)
+    if as_json:
+        print_json(comparison_json(comparison))
+    elif comparison.sessions:
+        print_tables([arms_table(comparison, _SESSIONS_SHOWN)])
+
+
+def _arms(presets: tuple[str, ...], files: tuple[Path, ...]) -> dict[str, "Config"]:
+    from cgtui.config.load import load_config, load_preset
+
+    arms = {name: load_preset(name) for name in (presets if presets or files else _USUAL_ARMS)}
+    names = [*presets, *(file.name for file in files)]
+    for file in files:
+        arms[file.name if names.count(file.name) == 1 else str(file.absolute())] = load_config(file)
+    return arms

@@ -1,0 +1,113 @@
+"""Prices every lever on the user's own history, and ranks them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+from cgtui.analysis.ledger import Ledger
+from cgtui.analysis.sums import absorb
+from cgtui.analysis.tools import ToolInventory, take_inventory
+from cgtui.cache.models import traits_of
+from cgtui.config.settings import Config
+from cgtui.engine.session import Session
+from cgtui.replay import levers
+from cgtui.replay.compaction import CompactionSizes
+from cgtui.replay.corpus import Advance, Corpus
+from cgtui.replay.curve import USUAL_WINDOW, Point, choose, curve_of, window_arm, window_arms
+from cgtui.replay.habits import Habits
+from cgtui.replay.levers import Lever
+from cgtui.replay.results import Comparison, Saving, SessionResult
+from cgtui.replay.trial import Trial
+
+# Running the components is several times slower than reading, so it gets this much of a long history.
+SAMPLE_BYTES = 64_000_000
+_EFFORT_ALONE, _EFFORT_TOGETHER = 4, 2  # a byte's, against the survey's, for the progress bar
+
+
+class Advice(NamedTuple):
+    lever: Lever
+    saving: Saving
+    sampled: bool = False  # its share is of a sample, and its dollars are that share of the whole
+
+
+@dataclass(frozen=True, slots=True)
+class Advisory:
+    bill: Comparison  # of every session
+    advice: list[Advice]  # the best first
+    curve: list[Point]
+    sizes: CompactionSizes
+    tools: ToolInventory
+    sampled_sessions: int
+
+    @property
+    def window(self) -> int | None:
+        return choose(self.curve)
+
+
+class Adviser:
+    def __init__(
+        self, corpus: Corpus, config: Config, as_model: str | None = None, sample_bytes: int = SAMPLE_BYTES
+    ) -> None:
+        self._corpus, self._sample, self._config = corpus, corpus.sample(sample_bytes), config
+        habits = Habits.of(corpus, config.price_book(), as_model).on_current_model()
+        self._trial = habits.trial({}, by_component=False)
+        self.effort = corpus.size + self._sample.size * (_EFFORT_ALONE + _EFFORT_TOGETHER)
+
+    def advise(self, advance: Advance = lambda effort: None) -> Advisory:
+        """The amounts that `advance` is told add up to `effort`."""
+        cache_levers = levers.cache_levers()
+        bill, tools = self._survey(window_arms() | self._arms(cache_levers), advance)
+        curve = curve_of(bill)
+        if not bill.baseline:
+            return Advisory(bill, [], curve, self._trial.sizes, tools, 0)
+        window = choose(curve) or USUAL_WINDOW
+        advice = [Advice(levers.window_lever(window), bill.saving(window_arm(window)))]
+        # A lifetime that changes nothing is the one in use, or is for subagents where there are none.
+        advice += [Advice(each, saving) for each in cache_levers if (saving := bill.saving(each.name)).money]
+
+        binds = traits_of(bill.model or "").binds_thinking
+        slow = levers.component_levers(binds_thinking=binds) + levers.tool_levers(tools, self._config)
+        advice += self._on_sample(slow, bill, lambda size: advance(size * _EFFORT_ALONE))
+        joint = self._on_sample(_combinations(advice), bill, lambda size: advance(size * _EFFORT_TOGETHER))
+        best_alone = max(each.saving.money for each in advice)
+        advice += [each for each in _ranked(joint)[:1] if each.saving.money > best_alone]
+        return Advisory(bill, _ranked(advice), curve, self._trial.sizes, tools, len(self._sample))
+
+    def _survey(self, arms: dict[str, Config], advance: Advance) -> tuple[Comparison, ToolInventory]:
+        trial, results, tools = replace(self._trial, arms=arms), [], ToolInventory()
+        for result, inventory in self._corpus.map(partial(_surveyed, trial), advance):
+            results.append(result)
+            absorb(tools, inventory)
+        return trial.compare(results), tools
+
+    def _on_sample(self, tried: list[Lever], bill: Comparison, advance: Advance) -> Iterator[Advice]:
+        trial = replace(self._trial, arms={str(at): each.arm(self._config) for at, each in enumerate(tried)})
+        found = trial.compare(self._sample.map(trial, advance))
+        sampled = len(self._sample) < len(self._corpus)
+        for lever, saving in zip(tried, map(found.saving, trial.arms), strict=True):
+            scaled = replace(saving, money=round(saving.share * bill.baseline)) if sampled else saving
+            yield Advice(lever, scaled, sampled)
+
+    def _arms(self, tried: list[Lever]) -> dict[str, Config]:
+        return {lever.name: lever.arm(self._config) for lever in tried}
+
+
+def _surveyed(trial: Trial, session: Session) -> tuple[SessionResult, ToolInventory]:
+    return trial(session), take_inventory(Ledger(trial.prices, session.turns).entries)
+
+
+def _ranked(advice: Iterable[Advice]) -> list[Advice]:
+    return sorted(advice, key=lambda each: -each.saving.money)
+
+
+def _combinations(advice: list[Advice]) -> list[Lever]:
+    """The winner of each choice. A sweep can only put off a cheaper compaction, so also those without."""
+    winners: dict[str, Lever] = {}
+    for lever, saving, _ in _ranked(advice):
+        if saving.money > 0:
+            winners.setdefault(lever.choice, lever)
+    groups = [list(winners.values())]
+    if winners.pop(levers.SWEEPS, None):
+        groups.append(list(winners.values()))
+    return [levers.together(group) for group in groups if len(group) > 1]

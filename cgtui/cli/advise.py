@@ -35,14 +35,15 @@ def command(paths: tuple[Path, ...], as_model: str | None, file: Path | None, as
     from cgtui.replay.advice import Adviser
     from cgtui.replay.as_json import advisory_json
     from cgtui.replay.corpus import Corpus
+    from cgtui.replay.progress import in_steps
     from cgtui.ui.advice_text import levers_table, tools_table, warnings
     from cgtui.ui.replay_tables import curve_table
     from cgtui.ui.tables import print_tables
 
     home, config = Home.locate(), load_config(file)
-    adviser = Adviser(Corpus.at(home, paths, warn) if paths else Corpus.everything(home), config, as_model)
-    with progress("Replaying", adviser.effort) as advance:
-        advisory = adviser.advise(advance)
+    corpus = Corpus.at(home, paths, warn) if paths else Corpus.everything(home)
+    with progress("Replaying", 1) as advance:
+        advisory = Adviser(corpus, config, as_model).advise(in_steps(advance))
     for warning in warnings(advisory):
         warn(warning)
     if as_json:

@@ -53,6 +53,7 @@ def command(
     from cgtui.replay.as_json import comparison_json
     from cgtui.replay.corpus import Corpus
     from cgtui.replay.habits import Habits
+    from cgtui.replay.progress import in_steps
     from cgtui.replay.trial import with_floors_lifted
     from cgtui.ui.replay_tables import arms_table, caveats
     from cgtui.ui.tables import print_tables
@@ -63,11 +64,11 @@ def command(
         model: price for each in (load_config(), *arms.values()) for model, price in each.prices.items()
     }
     corpus = Corpus.at(home, paths, warn) if paths else Corpus.recorded(home)
-    with progress("Replaying", corpus.size) as advance:
+    with progress("Replaying", 1) as advance:
         trial = Habits.of(corpus, PriceBook(prices), as_model).trial(
             with_floors_lifted(arms) if lift_floors else arms, by_component=True
         )
-        comparison = trial.compare(corpus.map(trial, advance))
+        comparison = trial.compare(corpus.map(trial, in_steps(advance)))
     if not comparison.sessions:
         warn("there is no request to replay; run `cgtui claude`, or name a transcript or a folder of them")
     for caveat in caveats(comparison):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from cgtui.analysis.ledger import Ledger
@@ -13,10 +14,11 @@ from cgtui.config.settings import Config
 from cgtui.engine.session import Session
 from cgtui.replay import levers
 from cgtui.replay.compaction import CompactionSizes
-from cgtui.replay.corpus import Advance, Corpus
+from cgtui.replay.corpus import Corpus
 from cgtui.replay.curve import USUAL_WINDOW, Point, choose, curve_of, window_arm, window_arms
 from cgtui.replay.habits import Habits
 from cgtui.replay.levers import Lever
+from cgtui.replay.progress import Tell, between, unheard
 from cgtui.replay.results import Comparison, Saving, SessionResult
 from cgtui.replay.trial import Trial
 
@@ -52,12 +54,12 @@ class Adviser:
         self._corpus, self._sample, self._config = corpus, corpus.sample(sample_bytes), config
         habits = Habits.of(corpus, config.price_book(), as_model).on_current_model()
         self._trial = habits.trial({}, by_component=False)
-        self.effort = corpus.size + self._sample.size * (_EFFORT_ALONE + _EFFORT_TOGETHER)
 
-    def advise(self, advance: Advance = lambda effort: None) -> Advisory:
-        """The amounts that `advance` is told add up to `effort`."""
+    def advise(self, tell: Tell = unheard) -> Advisory:
+        efforts = self._corpus.size, self._sample.size * _EFFORT_ALONE, self._sample.size * _EFFORT_TOGETHER
+        surveyed, tried_alone, _ = (effort / (sum(efforts) or 1) for effort in accumulate(efforts))
         cache_levers = levers.cache_levers()
-        bill, tools = self._survey(window_arms() | self._arms(cache_levers), advance)
+        bill, tools = self._survey(window_arms() | self._arms(cache_levers), between(0, surveyed, tell))
         curve = curve_of(bill)
         if not bill.baseline:
             return Advisory(bill, [], curve, self._trial.sizes, tools, 0)
@@ -68,22 +70,22 @@ class Adviser:
 
         binds = traits_of(bill.model or "").binds_thinking
         slow = levers.component_levers(binds_thinking=binds) + levers.tool_levers(tools, self._config)
-        advice += self._on_sample(slow, bill, lambda size: advance(size * _EFFORT_ALONE))
-        joint = self._on_sample(_combinations(advice), bill, lambda size: advance(size * _EFFORT_TOGETHER))
+        advice += self._on_sample(slow, bill, between(surveyed, tried_alone, tell))
+        joint = self._on_sample(_combinations(advice), bill, between(tried_alone, 1, tell))
         best_alone = max(each.saving.money for each in advice)
         advice += [each for each in _ranked(joint)[:1] if each.saving.money > best_alone]
         return Advisory(bill, _ranked(advice), curve, self._trial.sizes, tools, len(self._sample))
 
-    def _survey(self, arms: dict[str, Config], advance: Advance) -> tuple[Comparison, ToolInventory]:
+    def _survey(self, arms: dict[str, Config], tell: Tell) -> tuple[Comparison, ToolInventory]:
         trial, results, tools = replace(self._trial, arms=arms), [], ToolInventory()
-        for result, inventory in self._corpus.map(partial(_surveyed, trial), advance):
+        for result, inventory in self._corpus.map(partial(_surveyed, trial), tell):
             results.append(result)
             absorb(tools, inventory)
         return trial.compare(results), tools
 
-    def _on_sample(self, tried: list[Lever], bill: Comparison, advance: Advance) -> Iterator[Advice]:
+    def _on_sample(self, tried: list[Lever], bill: Comparison, tell: Tell) -> Iterator[Advice]:
         trial = replace(self._trial, arms={str(at): each.arm(self._config) for at, each in enumerate(tried)})
-        found = trial.compare(self._sample.map(trial, advance))
+        found = trial.compare(self._sample.map(trial, tell))
         sampled = len(self._sample) < len(self._corpus)
         for lever, saving in zip(tried, map(found.saving, trial.arms), strict=True):
             scaled = replace(saving, money=round(saving.share * bill.baseline)) if sampled else saving

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from random import Random
 from typing import Self, TypeVar
@@ -13,11 +14,12 @@ from cgtui.importers.files import SessionFiles, find_sessions
 from cgtui.importers.load import map_sessions
 from cgtui.importers.locate import history_folder
 from cgtui.paths import Home
+from cgtui.replay.progress import Tell, unheard
 from cgtui.store.captures import Captures, Summary
 
 T = TypeVar("T")
+_Entry = SessionFiles | Summary
 Warn = Callable[[str], None] | None
-Advance = Callable[[float], None]  # is told the bytes of each session that is done
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,10 +65,10 @@ class Corpus:
         return self._first(Random(0).sample(entries, len(entries)), budget)
 
     @property
-    def _entries(self) -> list[SessionFiles | Summary]:
+    def _entries(self) -> list[_Entry]:
         return [*self.files, *self.captures]
 
-    def _first(self, entries: list[SessionFiles | Summary], budget: int) -> Self:
+    def _first(self, entries: list[_Entry], budget: int) -> Self:
         taken = set()
         for each in entries:
             taken.add(each)
@@ -76,22 +78,20 @@ class Corpus:
         return replace(self, files=files, captures=[each for each in self.captures if each in taken])
 
     def map(
-        self,
-        function: Callable[[Session], T],
-        advance: Advance = lambda size: None,
-        workers: int | None = None,
+        self, function: Callable[[Session], T], tell: Tell = unheard, workers: int | None = None
     ) -> Iterator[T]:
         """`function` and its results must pickle, unless there is one worker."""
-        for files, value in map_sessions(function, self.files, workers):
-            advance(files.size)
+        done, whole = 0, self.size or 1
+        for entry, value in chain(map_sessions(function, self.files, workers), self._of_captures(function)):
+            done += _size(entry)
+            tell(min(done / whole, 1))  # a live session grows
             yield value
-        if not self.captures:
-            return
-        with closing(Captures(self.home)) as captures:
-            for summary in self.captures:
-                yield function(captures.load(summary.id))
-                advance(summary.bytes)
+
+    def _of_captures(self, function: Callable[[Session], T]) -> Iterator[tuple[_Entry, T]]:
+        if self.captures:
+            with closing(Captures(self.home)) as captures:
+                yield from ((summary, function(captures.load(summary.id))) for summary in self.captures)
 
 
-def _size(session: SessionFiles | Summary) -> int:
+def _size(session: _Entry) -> int:
     return session.size if isinstance(session, SessionFiles) else session.bytes

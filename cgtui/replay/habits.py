@@ -18,6 +18,14 @@ from cgtui.wire.threads import Kind
 _RECENT_BYTES = 32_000_000
 
 
+def check_priced(model: str | None, prices: PriceBook) -> None:
+    if model and prices.rates(model) is None:
+        raise UserError(
+            f"no price is known for `{model}`; name a model in full, such as claude-opus-5-6,"
+            " or give it one under `prices` in the config"
+        )
+
+
 @dataclass(frozen=True)
 class Habits:
     sessions: Sequence[Session]
@@ -25,11 +33,7 @@ class Habits:
     as_model: str | None = None
 
     def __post_init__(self) -> None:
-        if self.as_model and self.prices.rates(self.as_model) is None:
-            raise UserError(
-                f"no price is known for `{self.as_model}`; name a model in full, such as claude-opus-5-6,"
-                " or give it one under `prices` in the config"
-            )
+        check_priced(self.as_model, self.prices)
 
     @classmethod
     def of(cls, corpus: Corpus, prices: PriceBook, as_model: str | None = None) -> "Habits":

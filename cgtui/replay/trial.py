@@ -22,6 +22,7 @@ from cgtui.paths import Home
 from cgtui.replay.arm import Arm, Bill
 from cgtui.replay.compaction import CompactionSizes
 from cgtui.replay.meter import baseline
+from cgtui.replay.progress import Tell, unheard
 from cgtui.replay.recorded_model import RecordedModel
 from cgtui.replay.relay import Relay, SharingMemory
 from cgtui.replay.results import ArmResult, Comparison, SessionResult
@@ -41,7 +42,7 @@ class Trial:
     as_model: str | None = None
     by_component: bool = True  # without it, arms share their first-send decisions
 
-    def __call__(self, session: Session) -> SessionResult:
+    def __call__(self, session: Session, tell: Tell = unheard) -> SessionResult:
         traffic = Traffic(session, self.prices, self.as_model)
         result = SessionResult(
             session.id,
@@ -53,7 +54,7 @@ class Trial:
             session.skipped_lines,
             estimated=session.simulated or any(turn.record.subscription for turn in session.turns),
         )
-        bills = self.bills(traffic)
+        bills = self.bills(traffic, tell)
         result.arms = {name: self._summed(bill) for name, bill in bills.items()}
         if FLOORS_LIFTED in bills:
             *_, floored, lifted = bills.values()
@@ -64,16 +65,18 @@ class Trial:
     def compare(self, results: Iterable[SessionResult]) -> Comparison:
         return Comparison(self.arms, [result for result in results if result.requests], self.as_model)
 
-    def bills(self, traffic: Traffic) -> dict[str, Bill]:
+    def bills(self, traffic: Traffic, tell: Tell = unheard) -> dict[str, Bill]:
         """Runs an event loop of its own, so a screen calls it from a thread."""
         with StarlarkSandbox() as sandbox:
-            return asyncio.run(self._bills(traffic, sandbox))
+            return asyncio.run(self._bills(traffic, sandbox, tell))
 
-    async def _bills(self, traffic: Traffic, sandbox: StarlarkSandbox) -> dict[str, Bill]:
-        home, bills = Home.locate(), {}
+    async def _bills(self, traffic: Traffic, sandbox: StarlarkSandbox, tell: Tell) -> dict[str, Bill]:
+        home = Home.locate()
+        bills: dict[str, Bill] = {}
         filters = Library(home).filters()
         first_sends: dict[str, dict[str, Form]] = defaultdict(dict)
         for name, config in self.arms.items():
+            tell(len(bills) / len(self.arms))
             if not config.enabled:
                 bills[name] = await Arm(traffic, config, self.sizes, relay=None).run()
                 continue

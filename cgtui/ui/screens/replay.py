@@ -1,0 +1,64 @@
+"""One session, billed again under each preset and each compaction window."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Container
+
+from cgtui.config.load import load_preset
+from cgtui.config.settings import Config
+from cgtui.engine.session import Session
+from cgtui.replay.habits import Habits
+from cgtui.replay.progress import Tell
+from cgtui.replay.results import Comparison
+from cgtui.replay.trial import with_floors_lifted
+from cgtui.ui.actions import bindings
+from cgtui.ui.replay_tables import arms_table, caveats, curve_table, scope_of
+from cgtui.ui.screens.repricing import Repricing, sheet
+from cgtui.ui.text import plain
+from cgtui.ui.widgets.lines import TextView
+
+_PRESETS = ("lossless", "default", "max")
+_TITLE = "What if"
+
+
+class ReplayScreen(Repricing):
+    BINDINGS = bindings("replay")
+    CSS_PATH = "replay.tcss"
+
+    def __init__(self, session: Session, config: Config) -> None:
+        super().__init__(config)
+        self._session, self._lift_floors = session, False
+        self._arms, self._curve = TextView(id="arms", classes="pane"), TextView(id="curve", classes="pane")
+
+    def compose_body(self) -> ComposeResult:
+        self._arms.border_title, self._curve.border_title = "Settings", "Compaction window"
+        yield Container(self._arms, self._curve)
+
+    def action_floors(self) -> None:
+        self._lift_floors = not self._lift_floors
+        self.start_over()
+
+    async def replay(self) -> None:
+        habits = Habits([self._session], self.config.price_book(), self.as_model)
+        if (comparison := await self.meanwhile(_TITLE, partial(self._compare, habits))) is None:
+            return
+        self.set_heading(_TITLE, scope_of(comparison))
+        self._arms.show(partial(_draw_arms, comparison))
+        if comparison.baseline:
+            self._curve.show(partial(sheet, curve_table(habits.curve, comparison, habits.sizes)))
+
+    def _compare(self, habits: Habits, tell: Tell) -> Comparison:
+        arms = {name: load_preset(name) for name in _PRESETS} | {"yours": self.config}
+        trial = habits.trial(with_floors_lifted(arms) if self._lift_floors else arms, by_component=True)
+        return trial.compare([trial(self._session, tell)])
+
+
+def _draw_arms(comparison: Comparison, width: int) -> Iterator[Text]:
+    yield from (plain(caveat, "warn") for caveat in caveats(comparison))
+    if comparison.baseline:
+        yield from sheet(arms_table(comparison, most_sessions=1), width)
+    else:
+        yield plain("This session has no priced request to replay.", "muted")

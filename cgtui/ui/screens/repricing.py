@@ -1,0 +1,88 @@
+"""What the screens that replay traffic share: the wait, and the choice of a model to price for."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TypeVar
+
+from rich.text import Text
+from textual.worker import WorkerCancelled, get_current_worker
+
+from cgtui.config.settings import Config
+from cgtui.errors import UserError
+from cgtui.replay.habits import check_priced
+from cgtui.replay.progress import Tell
+from cgtui.ui.actions import bindings
+from cgtui.ui.screens.dialogs import Ask
+from cgtui.ui.screens.page import Page
+from cgtui.ui.tables import Table, bar
+from cgtui.ui.text import plain
+from cgtui.ui.widgets.lines import wrap
+
+T = TypeVar("T")
+
+_BAR = 20
+_WIDEST_NOTE = 100
+
+
+class Repricing(Page[None]):
+    BINDINGS = bindings("repricing")
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        self.as_model: str | None = None
+
+    def on_mount(self) -> None:
+        self.start_over()
+
+    def start_over(self) -> None:
+        self.run_worker(self.replay, group="replaying", exclusive=True)
+
+    async def replay(self) -> None:
+        raise NotImplementedError
+
+    async def meanwhile(self, title: str, work: Callable[[Tell], T]) -> T | None:
+        """Run `work` in a thread, under a progress bar. It stops if the user leaves or asks anew."""
+        worker, loop = get_current_worker(), asyncio.get_running_loop()
+
+        def draw(done: float) -> None:
+            if worker.is_running and not worker.is_cancelled:
+                self.set_heading(title, "replaying…", bar(done, 1, _BAR) + plain(f" {done:4.0%}", "muted"))
+
+        def tell(done: float) -> None:
+            if worker.is_cancelled:
+                raise WorkerCancelled
+            with suppress(RuntimeError):  # the app has just closed
+                loop.call_soon_threadsafe(draw, done)
+
+        draw(0)
+        try:
+            return await asyncio.to_thread(work, tell)
+        except UserError as error:
+            self.set_heading(title, "it could not be replayed")
+            self.notify(str(error), severity="error", timeout=60)
+            return None
+
+    def action_model(self) -> None:
+        hint = "A model's full name, such as claude-opus-5-6. Leave it empty to go back."
+        self.app.push_screen(Ask("Price for another model", hint, self.as_model or ""), self._price_for)
+
+    def _price_for(self, answer: str | None) -> None:
+        if answer is None:
+            return
+        model = answer.strip() or None
+        try:
+            check_priced(model, self.config.price_book())
+        except UserError as error:
+            self.notify(str(error), severity="error")
+        else:
+            self.as_model = model
+            self.start_over()
+
+
+def sheet(table: Table, width: int) -> Iterator[Text]:
+    """A table with its note, as the lines of a text."""
+    yield from table.lines(width)
+    yield Text()
+    yield from wrap(plain(table.note, "muted"), min(width, _WIDEST_NOTE))

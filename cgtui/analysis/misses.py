@@ -9,11 +9,17 @@ from cgtui.analysis.entries import Entry
 from cgtui.analysis.labels import Label
 from cgtui.analysis.ledger import Ledger
 from cgtui.cache.difference import Cause, Difference, first_difference, is_whole
-from cgtui.engine.session import Session, Turn
+from cgtui.engine.session import Session, Source, Turn
 from cgtui.engine.view import SessionForms
 from cgtui.money.rates import Money
 
 _THINKING_REFUSED = re.compile(r"bound to a different conversation|signature.*thinking|thinking.*be modified")
+_REPORTED = {
+    "model_changed": (Cause.MODEL, "the model"),
+    "tools_changed": (Cause.TOOLS, "the tools"),
+    "system_changed": (Cause.SYSTEM, "the system prompt"),
+    "messages_changed": (Cause.MESSAGE, "an earlier message"),
+}
 
 
 class Party(StrEnum):
@@ -67,7 +73,7 @@ class Diagnosis:
         if entry.label is Label.TTL_EXPIRY:
             finding = _expiry(source, change)
         else:
-            finding = change or _cannot_tell(source, entry)
+            finding = change or self._as_reported(entry) or _cannot_tell(source, entry)
         return Miss(
             self._session.id,
             entry.position,
@@ -112,6 +118,15 @@ class Diagnosis:
             return _found(sent._replace(what=sent.what + " in a sweep" * swept), Party.CGTUI)
         return _found(asked, Party.CLIENT) if asked else None
 
+    def _as_reported(self, entry: Entry) -> Finding | None:
+        """The provider's own diagnosis, which names no block. cgtui never touches the model or the tools."""
+        if (reported := _REPORTED.get(entry.turn.record.miss_reason)) is None:
+            return None
+        cause, what = reported
+        maybe_ours = self._session.source is Source.RECORDED and cause in (Cause.SYSTEM, Cause.MESSAGE)
+        by = Party.UNKNOWN if maybe_ours else Party.CLIENT
+        return Finding(cause, by, f"{what} changed, says the provider")
+
     def _last_success(self, entry: Entry) -> Turn | None:
         earlier = (other.turn for other in reversed(self._ledger.entries[: entry.position]))
         thread = entry.turn.record.thread.id
@@ -144,7 +159,7 @@ def _cannot_tell(source: Entry, entry: Entry) -> Finding:
         if any(b'"tool_reference"' in prefix.message.raw for prefix in new):
             why = "a tool search may have changed the tools, which the transcript lacks"
         else:
-            why = "the messages match, and the transcript lacks tools, system and settings"
+            why = "the transcript lacks tools, system and settings, and the messages match"
     else:
         why = "the requests match; a header or the account changed, or the provider lost the entry"
     return Finding(Cause.UNKNOWN, Party.UNKNOWN, why)

@@ -80,7 +80,7 @@ def _lines() -> defaultdict[str, Line]:
 @dataclass(slots=True)
 class Summary:
     sessions: int = 0
-    imported: int = 0  # sessions that never passed through cgtui
+    imported: int = 0  # sessions that cgtui did not record
     simulated: int = 0
     skipped_lines: int = 0
     asked: Money = 0  # for programs asked for by hand, which belong to no turn

@@ -31,6 +31,7 @@ from cgtui.store.charges import Charges
 from cgtui.ui import cache_text
 from cgtui.ui.report import figures_of, report_tables
 from cgtui.ui.tables import print_tables
+from cgtui.ui.text import counted
 from cgtui.wire.jsontext import Json
 
 _TURNS_IN_MEMORY = 4_000_000  # bytes of JSON
@@ -41,6 +42,7 @@ class Report:
     summary: Summary = field(default_factory=Summary)
     cache: CacheReview = field(default_factory=CacheReview)
     turns: list[str] = field(default_factory=list)  # as JSON
+    first_skipped: str = ""
 
 
 def print_report(paths: Sequence[Path], config: Config, *, as_json: bool, observe: bool) -> None:
@@ -50,10 +52,14 @@ def print_report(paths: Sequence[Path], config: Config, *, as_json: bool, observ
         for part in _of_files(paths, examine) if paths else _of_captures(examine):
             whole.summary.add(part.summary)
             absorb(whole.cache, part.cache)
+            whole.first_skipped = whole.first_skipped or part.first_skipped
             for line in part.turns:
                 turns.write(f"{',' if turns.tell() else ''}\n    {line}")
         if not whole.summary.sessions:
             warn("nothing is recorded yet; run `cgtui claude`, or name a transcript or a folder of them")
+        if whole.first_skipped:
+            lines = counted(whole.summary.skipped_lines, "unreadable line")
+            warn(f"skipped {lines}; the first is {whole.first_skipped}")
         if as_json:
             _print_json(summary_json(whole.summary) | whole.cache.as_json(margin), turns)
         elif whole.summary.sessions:
@@ -69,7 +75,8 @@ def _examine(config: Config, with_turns: bool, observe: bool, session: Session) 
     ledger = Ledger(prices, session.turns)
     summary = figures_of(session, ledger)
     turns = [json.dumps(turn_json(entry, session.id)) for entry in ledger.entries if with_turns]
-    return Report(summary, CacheReview.of(session, ledger, config.sweep.margin_seconds), turns)
+    review = CacheReview.of(session, ledger, config.sweep.margin_seconds)
+    return Report(summary, review, turns, session.first_skipped)
 
 
 def _of_files(paths: Sequence[Path], examine: Callable[[Session], Report]) -> Iterator[Report]:

@@ -68,6 +68,8 @@ def read_export(path: Path) -> Session:
             header, _, body = b"".join(islice(megabytes, _MOST_MEGABYTES)).partition(b"\n")
             if any(megabytes):
                 raise UserError(f"{path} unpacks to more than the limit of {_MOST_MEGABYTES:,} MB")
+        if not body:
+            raise ValueError("it ends too soon")
         match loads(header):
             case {"format": str(name), "version": int(version)} if name == FORMAT:
                 if version > VERSION:

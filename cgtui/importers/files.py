@@ -58,16 +58,21 @@ def identify(path: Path) -> SessionFiles:
     """Raises `UserError` for a file of another kind."""
     try:
         with path.open("rb") as file:
-            if file.peek(4).startswith(_ZSTANDARD):
+            if (start := file.peek(4)).startswith(_ZSTANDARD):
                 return SessionFiles(path, Format.EXPORT)
             lines = takewhile(lambda line: len(line) < LONGEST_LINE, lines_of(file))
             found = _glance(path, islice(filter(None, map(trimmed, lines)), _LINES_TO_GLANCE_AT))
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     if found is None:
-        what = "holds no session" if path.stat().st_size else "is empty"
-        raise UserError(f"{path} {what}: expected {EXPECTED}, in UTF-8")
+        raise UserError(f"{path} {_what_it_is(start)}: expected {EXPECTED}, in UTF-8")
     return found
+
+
+def _what_it_is(start: bytes) -> str:
+    if re.match(rb'\[\s*\{|\{\s*\n\s*"', trimmed(start)):
+        return "is one JSON value, not one on each line"
+    return "holds no session" if trimmed(start) else "is empty"
 
 
 def find_sessions(paths: Iterable[Path], warn: Callable[[str], None] | None = None) -> list[SessionFiles]:

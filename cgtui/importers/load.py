@@ -1,5 +1,6 @@
 """Sessions from files of any kind: one that is followed as it grows, or a great many."""
 
+import gc
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
@@ -51,6 +52,8 @@ class SessionReader:
         except OSError as error:
             raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
         self.session.skipped_lines = sum(file.skipped for file in self._open.values())
+        faults = (file.first_skipped for file in self._open.values() if file.skipped)
+        self.session.first_skipped = next(faults, "")
         return self._parser.publish()
 
     def _restart(self) -> None:
@@ -97,7 +100,7 @@ def _map_in_workers(
     from multiprocessing import get_context
 
     seen: set[str] = set()
-    pool = ProcessPoolExecutor(workers, get_context("spawn"))
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), gc.set_threshold, gc.get_threshold())
     try:
         # Few sessions copy another's replies, so each is first read as if it did not.
         jobs = ((files, pool.submit(_apply, function, files, frozenset())) for files in groups)

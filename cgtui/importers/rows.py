@@ -35,6 +35,7 @@ class Said(msgspec.Struct, gc=False):
     model: str | None = None
     stop_reason: str | None = None
     usage: Json | None = None
+    diagnostics: Any = None
 
 
 class ToolOutcome(_Fields):

@@ -18,13 +18,17 @@ _PATTERNS = [
         # Keys that announce themselves.
         r"(sk-(?<![A-Za-z0-9]sk-)[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|gh[pousr]_\w{30,}|github_pat_\w{30,}"
         r"|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{35}|npm_[A-Za-z0-9]{36}"
+        r"|whsec_\w{20,}"
         r"|pypi-AgE[\w-]{40,}|hf_[A-Za-z]{34}|eyJ[\w-]{8,2000}\.eyJ[\w-]+\.[\w-]+)",
         r"(?:[Bb]earer|[Aa]uthorization[\\\"': ]+(?:Basic|[Tt]oken)) ([\w.~+/=-]{12,})",
         r"://[^\s/:@]{0,80}:((?![$<{])[^\s/\"']{3,200})@",
+        r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})",
+        r"\b[Cc]ookie: ?[\w-]+=([^\n\"'\\]{8,})",
+        r"(?:curl\b[^\n]{0,200}? (?:-u|--user) [\"']?[^\s:]{1,80}:|--password )((?![$<{-])[^\s\"'`\\]{4,})",
         # A quoted value, an environment variable, or a bare value that is no word.
         rf"(?i){_NAME}\\*[\"']?\s?(?::=|=>|[:=])\s?\\*[\"']((?![$<{{ ])[^\"'\\\n]{{6,}})\\*[\"']",
         rf"(?:{_NAME.upper()}|_KEY|_PASS|--password|--token)=((?![$<{{])[^\s\"'`\\]{{4,}})",
-        rf"(?i){_NAME} ?[:=] ?((?!u?int\d|float\d)(?=[a-z_+/-]*\d)[\w+/=!@#%^*-]{{8,}})(?![\w.(\[])",
+        rf"(?i){_NAME} ?[:=] ?((?!u?int\d|float\d)(?=[a-z_+/-]*\d)[\w+/=!@#%^*-]{{6,}})(?![\w.(\[])",
     )
 ]
 _PRIVATE_KEY = re.compile(r"BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(.*?)(?:-----END|\Z)", re.DOTALL)

@@ -15,6 +15,7 @@ from cgtui.importers.subagents import Subagents
 from cgtui.importers.tree import Node, Reply, Tree
 from cgtui.wire.jsontext import Json, dumps
 from cgtui.wire.message import Message, Ttl, as_blocks
+from cgtui.wire.reply import miss_reason_of
 from cgtui.wire.request import NO_SYSTEM, NO_TOOLS, Request
 from cgtui.wire.threads import MAIN
 from cgtui.wire.usage import Usage
@@ -121,6 +122,7 @@ class Transcript:
         reply.add(node.blocks)
         reply.model = said.model or reply.model
         reply.stop_reason = said.stop_reason or reply.stop_reason
+        reply.miss_reason = miss_reason_of({"diagnostics": said.diagnostics}) or reply.miss_reason
         reply.ended = node.at or reply.ended
         # Every row repeats the usage, but early ones may hold only the stream's opening count.
         if usage and usage.output >= (reply.usage or usage).output:
@@ -158,6 +160,7 @@ class Transcript:
             started=started,
             seconds=max(reply.ended - started, 0) if reply.ended and started else 0,
             stop_reason=reply.stop_reason,
+            miss_reason=reply.miss_reason,
             usage=usage and structs.replace(usage, incomplete=not reply.stop_reason),
         )
         params = {name: value for name, value in (sent.params or {}).items() if name not in _NOT_PARAMS}

@@ -35,6 +35,7 @@ class Reply:
     model: str = ""
     usage: Usage | None = None
     stop_reason: str = ""
+    miss_reason: str = ""
     blocks: list[Json] = field(default_factory=list)
     ended: float | None = None
     started: float | None = None

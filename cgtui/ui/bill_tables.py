@@ -66,8 +66,8 @@ def _caveats(summary: Summary) -> Iterator[str]:
         yield f"The usage of {counted(summary.simulated, 'session')} is simulated."
     if summary.imported:
         yield (
-            f"{counted(summary.imported, 'session')} never passed through cgtui, so saved nothing:"
-            " `cgtui replay` prices what it would have saved. Dollars are list prices, and only"
+            f"cgtui did not record {counted(summary.imported, 'session')}, so counts no savings there;"
+            " `cgtui replay` prices what it would have saved. Dollars are at list prices, and are"
             " API-equivalent if a subscription paid."
         )
     if totals.incomplete:

@@ -10,6 +10,7 @@ from cgtui.components.extract import Extract
 from cgtui.engine.policy import Policy
 from cgtui.store.recorder import Heading, Recorder
 from tests.analysis.turns import growing, played
+from tests.importers.scribe import Scribe
 from tests.support import body, exchange, noisy_log, user
 from tests.ui.pilot import HOSTILE
 
@@ -63,6 +64,20 @@ def test_the_tables_name_what_is_unpriced_and_print_no_escape(capture):
     shown = report(capture)
     assert all(text in shown for text in ("$0.052", "Unpriced, so left out: odd [/markup]", "Bash make"))
     assert "\x1b" not in shown
+
+
+def test_the_first_skipped_line_is_named_with_its_fault(capture):
+    assert "skipped 1 unreadable line; the first is capture.jsonl:2: it is not JSON" in report(capture)
+
+
+def test_a_transcripts_miss_takes_the_reason_that_the_provider_gave(tmp_path):
+    log = Scribe()
+    for name in ("m1", "m2"):
+        log.user("Go on.")
+        log.reply(name, usage={"cache_creation_input_tokens": 30_000})
+    log.rows[-1]["message"]["diagnostics"] = {"cache_miss_reason": {"type": "tools_changed"}}
+    (miss,) = report(log.save(tmp_path / "s1.jsonl"), "--json")["misses"]
+    assert (miss["turn"], miss["cause"], miss["by"], miss["extra_usd"]) == (2, "tools", "client", 0.144)
 
 
 def test_prices_come_from_the_config(capture, tmp_path):

@@ -76,3 +76,10 @@ def test_an_export_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch)
     write_export(log.read(tmp_path), tmp_path / "big.cgtui")
     with pytest.raises(UserError, match="more than the limit of 1 MB"):
         read_export(tmp_path / "big.cgtui")
+
+
+@pytest.mark.parametrize("value", [[{"ts": 1}], {"ts": 1}])
+def test_indented_json_is_named_as_such(tmp_path, value):
+    (tmp_path / "x.json").write_text(json.dumps(value, indent=2))
+    with pytest.raises(UserError, match="is one JSON value, not one on each line"):
+        SessionReader(tmp_path / "x.json")

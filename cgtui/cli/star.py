@@ -31,7 +31,8 @@ def command(program: Path, sample: Path, subject: str, as_json: bool) -> None:
     from cgtui.components.services import Specimen
     from cgtui.store.library import read_text
 
-    source, specimen = read_text(program), Specimen(read_text(sample), subject)
+    # As in the proxy, trailing whitespace is no part of a result.
+    source, specimen = read_text(program), Specimen(read_text(sample).rstrip(), subject)
     if as_json or not sys.stdout.isatty():
         sys.exit(0 if _print_verdict(source, specimen) else 1)
 

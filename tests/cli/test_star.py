@@ -37,6 +37,10 @@ def test_an_accepted_program_exits_with_0_and_shows_its_repairs(star, saved_as):
     }
 
 
+def test_blank_lines_at_the_end_are_no_part_of_the_input(star):
+    assert star(FILTER, PYTEST + "\n \n").stdout == star(FILTER).stdout
+
+
 @pytest.mark.parametrize(
     ("program", "reason", "line", "column"),
     [

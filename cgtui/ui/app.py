@@ -1,6 +1,6 @@
 """The shell around every screen: the theme, the keys, the help and the command palette."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,15 +27,8 @@ class Shell(App[None], inherit_bindings=False):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
     ESCAPE_TO_MINIMIZE = False
 
-    def __init__(
-        self,
-        first: Screen[Any],
-        config_file: Path | None = None,
-        then: Callable[[Any], Screen[Any]] | None = None,
-    ) -> None:
-        """`then` makes a second screen from the first one's answer."""
+    def __init__(self, first: Screen[Any], config_file: Path | None = None) -> None:
         super().__init__()
-        self._then = then
         self._failure: UserError | None = None
         self.home = Home.locate()
         self.config_file = config_file or self.home.config_file
@@ -46,11 +39,7 @@ class Shell(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self.theme_changed_signal.subscribe(self, lambda theme: self._repaint())
         self.wardrobe.watch()
-        self.push_screen(self._first, self._go_on)
-
-    def _go_on(self, answer: object) -> None:
-        if self._then:
-            self.push_screen(self._then(answer))
+        self.push_screen(self._first)
 
     def run_or_raise(self) -> None:
         self.run()
@@ -106,4 +95,7 @@ class Shell(App[None], inherit_bindings=False):
     def action_help(self) -> None:
         from cgtui.ui.screens.help import Help
 
-        self.push_screen(Help(list(offered(self.screen))))
+        if isinstance(self.screen, Help):
+            self.screen.dismiss(None)
+        else:
+            self.push_screen(Help(list(offered(self.screen))))

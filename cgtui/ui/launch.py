@@ -1,6 +1,7 @@
 """Starting the app on a file, a capture, the picker or the running proxy."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 from cgtui.config.load import load_config
@@ -25,7 +26,7 @@ def app_for(target: Path | str | None) -> Shell:
         return Shell(inspector_of(target, home, config))
     from cgtui.ui.screens.picker import Picker
 
-    return Shell(Picker(target), then=lambda chosen: inspector_of(chosen, home, config))
+    return Shell(Picker(partial(inspector_of, home=home, config=config), target))
 
 
 def live_app(flags: ProxyFlags, alongside: Alongside | None = None) -> Shell:

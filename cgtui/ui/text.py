@@ -16,6 +16,8 @@ _WIDEST_ROW = 400
 
 def safe(text: str) -> str:
     """Text that cannot steer a terminal. A control shows as its picture, such as ␛."""
+    if text.isascii() and text.isprintable():  # several times quicker, which an enormous line needs
+        return text
     return _UNSAFE.sub(_stand_in, text.replace("\r\n", "\n")).expandtabs(4)
 
 

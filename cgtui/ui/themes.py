@@ -113,7 +113,8 @@ def _looks_in(config_file: Path) -> _Looks | None:
     """Only these two settings are read, since validating them all would hold up the first frame."""
     if not config_file.exists():
         return _Looks()
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         return msgspec.convert(YAML(typ="safe").load(config_file.read_bytes()) or {}, _Looks)

@@ -39,8 +39,6 @@ class FileFeed:
         self._shown = True
         if not self.busy:
             return
-        from watchfiles import awatch
-
         from cgtui.replay.observe import Observer
 
         def observe(start: int) -> None:
@@ -57,10 +55,7 @@ class FileFeed:
 
         with closing(Observer(config.policy(), config.price_book())) as observer:
             yield await catch_up(0)
-            # The folder may be as large as a home, so files further down are seen at the timeout.
-            async for _ in awatch(
-                reader.folder, recursive=False, step=100, rust_timeout=2000, yield_on_timeout=True
-            ):
+            async for _ in _changes(reader.folder):
                 events = len(session.events)
                 kept = await asyncio.to_thread(reader.refresh)
                 if kept < len(session.turns) or events != len(session.events):
@@ -68,6 +63,8 @@ class FileFeed:
 
 
 class CaptureFeed:
+    """Shows what cgtui recorded, and whatever a running proxy adds to it."""
+
     def __init__(self, home: Home, session_id: str) -> None:
         self.busy = "reading"
         self._home, self._id = home, session_id
@@ -75,10 +72,19 @@ class CaptureFeed:
     async def follow(self, config: Config) -> AsyncIterator[Session | None]:
         from cgtui.store.captures import Captures
 
-        def load() -> Session:
-            with closing(Captures(self._home)) as captures:
-                return captures.load(self._id)
+        with closing(Captures(self._home)) as captures:
+            session = await asyncio.to_thread(captures.load, self._id)
+            self.busy = ""
+            yield session
+            async for _ in _changes(self._home.data_dir):
+                held = len(session.turns), len(session.events)
+                await asyncio.to_thread(captures.refresh, session)
+                if held != (len(session.turns), len(session.events)):
+                    yield session
 
-        session = await asyncio.to_thread(load)
-        self.busy = ""
-        yield session
+
+def _changes(folder: Path) -> AsyncIterator[object]:
+    from watchfiles import awatch
+
+    # The folder may be as large as a home, so files further down are seen at the timeout.
+    return awatch(folder, recursive=False, step=100, rust_timeout=2000, yield_on_timeout=True)

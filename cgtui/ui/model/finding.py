@@ -1,4 +1,4 @@
-"""Searching a session's text, filtering its turns, and listing the places worth a jump."""
+"""Searching a session's text, and listing the places worth a jump."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from cgtui.analysis.entries import Entry
 from cgtui.components.gates import CACHED_PREFIX
-from cgtui.config.hints import unknown
 from cgtui.engine.record import Result
 from cgtui.engine.session import Turn
-from cgtui.errors import UserError
 from cgtui.ui.model.parts import Part, head_parts, message_parts, new_parts
+from cgtui.wire.threads import Kind
 
 
 class Place(NamedTuple):
@@ -36,7 +35,9 @@ class Found:
         elif self.ranked:
             self.at = 0
         else:
-            earlier = sum(place.position < position for place in self.places)
+            # The turn that is on screen is no place to jump forwards to, though its blocks are.
+            here = Place(position, "") if direction > 0 else None
+            earlier = sum(place.position < position or place == here for place in self.places)
             self.at = (earlier - (direction < 0)) % len(self.places)
         return self.places[self.at]
 
@@ -79,6 +80,11 @@ def misses(entry: Entry) -> list[str]:
     return [""] if entry.label.is_miss else []
 
 
+def prompts(entry: Entry) -> list[str]:
+    typed = entry.turn.record.thread.kind is Kind.MAIN
+    return [""] if typed and any(part.kind == "user" for part in new_parts(entry.turn)) else []
+
+
 def reductions(entry: Entry) -> list[str]:
     return [trail.form.key for trail in entry.turn.record.decision.all_trails if trail.form.removed]
 
@@ -113,42 +119,3 @@ def places(title: str, entries: Sequence[Entry], keys: Callable[[Entry], list[st
 def dearest(entries: Sequence[Entry]) -> Found:
     ranked = sorted(entries, key=lambda entry: -(entry.spend or 0))
     return Found("dearest turns", [Place(entry.position) for entry in ranked], ranked=True)
-
-
-_FLAGS = {"miss": misses, "reduced": reductions, "rejected": rejections}
-_FIELDS = ("thread", "tool", "component", "gate")
-
-
-class TurnFilter:
-    """Terms such as `tool:Bash gate:no_filter_match miss`, all of which must hold."""
-
-    def __init__(self, query: str) -> None:
-        self.query = query
-        self._tests: list[Callable[[Entry], object]] = []
-        given = {}
-        for term in query.lower().split():
-            name, _, value = term.partition(":")
-            if term in _FLAGS:
-                self._tests.append(_FLAGS[term])
-            elif name in _FIELDS and value:
-                given[name] = value
-            else:
-                raise UserError(unknown("term", term, [*_FLAGS, *(f"{field}:NAME" for field in _FIELDS)]))
-        if "thread" in given:
-            self._tests.append(lambda entry: _in_thread(entry, given["thread"]))
-        if "tool" in given:
-            self._tests.append(lambda entry: _answers_tool(entry, given["tool"]))
-        if "component" in given or "gate" in given:
-            self._tests.append(decided_by(given.get("component", ""), given.get("gate", "")))
-
-    def matches(self, entry: Entry) -> bool:
-        return all(test(entry) for test in self._tests)
-
-
-def _in_thread(entry: Entry, name: str) -> bool:
-    thread = entry.turn.record.thread
-    return name in (thread.kind, thread.agent_type.lower()) or thread.id.lower().startswith(name)
-
-
-def _answers_tool(entry: Entry, name: str) -> bool:
-    return any(part.call and name in part.call.name.lower() for part in new_parts(entry.turn))

@@ -38,16 +38,17 @@ class Timeline:
         self.rows: list[Row] = []
         self.row_of: dict[int, int] = {}  # by position
         self.largest_context = 1
+        self.events: dict[int, list[Event]] = {}  # by the position of the turn that follows
 
     def arrange(self, matches: Callable[[Entry], bool] | None, folded: Set[str]) -> None:
         for entry in self._entries[self._placed :]:
             self._place(entry)
         self._placed = len(self._entries)
+        self.events = self._place_events()
         if matches:
             self.rows = [row for entry in filter(matches, self._entries) for row in _own_rows(entry, 0)]
         else:
-            events = self._events()
-            self.rows = [*self._nested(self._top, 0, folded, events), *events[len(self._entries)]]
+            self.rows = [*self._nested(self._top, 0, folded), *self._event_rows(len(self._entries), 0)]
         # A folded subagent's heading stands for its first turn.
         stops = ((row.position, at) for at, row in enumerate(self.rows) if row.kind in ("turn", "agent"))
         self.row_of = dict(stops)
@@ -58,24 +59,24 @@ class Timeline:
     def started_in(self, position: int) -> list[Agent]:
         return self._started_in.get(position, [])
 
-    def _nested(
-        self, positions: list[int], depth: int, folded: Set[str], events: dict[int, list[Row]]
-    ) -> Iterator[Row]:
+    def _nested(self, positions: list[int], depth: int, folded: Set[str]) -> Iterator[Row]:
         for position in positions:
-            yield from (row._replace(depth=depth) for row in events.get(position, ()))
+            yield from self._event_rows(position, depth)
             yield from _own_rows(self._entries[position], depth)
             for agent in self.started_in(position):
                 yield Row("agent", agent.positions[0], depth)
                 if agent.id not in folded:
-                    yield from self._nested(agent.positions, depth + 1, folded, events)
+                    yield from self._nested(agent.positions, depth + 1, folded)
 
-    def _events(self) -> defaultdict[int, list[Row]]:
-        """By the position of the turn that follows. A transcript's clock can step back."""
-        found = defaultdict(list)
+    def _event_rows(self, position: int, depth: int) -> list[Row]:
+        return [Row("event", position, depth, event) for event in self.events.get(position, ())]
+
+    def _place_events(self) -> dict[int, list[Event]]:
+        found: dict[int, list[Event]] = {}
+        # A transcript's clock can step back.
         times = list(accumulate((entry.turn.record.started or 0 for entry in self._entries), max))
         for event in self._session.events:
-            position = bisect_left(times, event.at)
-            found[position].append(Row("event", position, event=event))
+            found.setdefault(bisect_left(times, event.at), []).append(event)
         return found
 
     def _place(self, entry: Entry) -> None:

@@ -10,7 +10,7 @@ from cgtui.analysis.misses import Diagnosis, Miss, Refusal
 from cgtui.config.settings import Config
 from cgtui.engine.session import Session, Source
 from cgtui.engine.view import SessionForms
-from cgtui.ui.model.finding import TurnFilter
+from cgtui.ui.model.filtering import TurnFilter
 from cgtui.ui.model.timeline import Timeline
 from cgtui.wire.threads import Kind
 
@@ -35,6 +35,7 @@ class SessionView:
         if extends and config.prices == self._overrides and len(new) <= _ENTERED_AT_ONCE:
             held += new
             self.session.events, self.session.skipped_lines = copy.events, copy.skipped_lines
+            self.session.first_skipped = copy.first_skipped
             for turn in new:
                 self.ledger.add(turn)
         else:
@@ -71,6 +72,11 @@ class SessionView:
     @property
     def entries(self) -> list[Entry]:
         return self.ledger.entries
+
+    @property
+    def listed(self) -> list[Entry]:
+        """Those that pass the filter."""
+        return [self.entries[at] for at in self.timeline.row_of] if self.filter else self.entries
 
     @property
     def entry(self) -> Entry | None:

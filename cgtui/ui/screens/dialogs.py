@@ -1,9 +1,13 @@
 """Small questions, asked over the screen that needs the answer."""
 
+import re
+from collections.abc import Sequence
+
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import ModalScreen
+from textual.suggester import Suggester
 from textual.widgets import Input, Static
 
 from cgtui.ui.actions import bindings
@@ -31,24 +35,39 @@ class Confirm(ModalScreen[bool]):
         self.dismiss(False)
 
 
+class _LastWord(Suggester):
+    def __init__(self, words: Sequence[str]) -> None:
+        super().__init__(case_sensitive=True)
+        self._words = words
+
+    async def get_suggestion(self, value: str) -> str | None:
+        begun = re.split(r"[ !|]", value)[-1]
+        word = next((word for word in self._words if begun and word.startswith(begun)), None)
+        return word and value + word[len(begun) :]
+
+
 class Ask(ModalScreen[str | None]):
-    """One line of text; None if the user backs out."""
+    """One line of text; None if the user backs out. The word being typed is completed from `words`."""
 
-    BINDINGS = bindings("ask")
+    BINDINGS = bindings("ask", "typing")
 
-    def __init__(self, title: str, hint: str | Text = "", value: str = "") -> None:
+    def __init__(self, title: str, hint: str | Text = "", value: str = "", words: Sequence[str] = ()) -> None:
         super().__init__()
-        self._title, self._value = title, value
+        self._title = title
         self._hint = plain(hint, "muted") if isinstance(hint, str) else hint
+        self._input = Input(value, compact=True, suggester=_LastWord(words))
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = one_line(self._title)
-            yield Input(self._value, compact=True)
+            yield self._input
             yield Static(self._hint, classes="hint")
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.dismiss(event.value)
+
+    def action_complete(self) -> None:
+        self._input.action_cursor_right()
 
     def action_cancel(self) -> None:
         self.dismiss(None)

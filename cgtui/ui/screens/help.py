@@ -3,33 +3,59 @@
 from collections.abc import Iterator
 
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 
-from cgtui.ui.actions import Offered, key_name
+from cgtui.ui.actions import GROUPS, Offered, bindings, key_name
 from cgtui.ui.glossary import FIGURES, MARKS, gate_meanings
+from cgtui.ui.screens.dialogs import Ask
 from cgtui.ui.screens.page import Page
 from cgtui.ui.text import plain, rule
-from cgtui.ui.widgets.lines import TextView, wrap
+from cgtui.ui.widgets.footer import Leading
+from cgtui.ui.widgets.lines import TextView
+from cgtui.ui.wrapping import wrap
+
+_OWN_KEYS = "This screen"
+_WIDEST_TERM = 28
 
 
 class Help(Page[None]):
+    BINDINGS = bindings("help")
+
     def __init__(self, actions: list[Offered]) -> None:
         super().__init__()
-        self._actions = actions
+        keys: dict[str, dict[str, str]] = {title: {} for title in (_OWN_KEYS, *GROUPS.values())}
+        for action, bound, _ in actions:
+            keys[GROUPS.get(action.scope, _OWN_KEYS)][" ".join(map(key_name, bound))] = action.help
+        self._sections = keys | {"Figures": FIGURES, "Marks": MARKS, "Gates": gate_meanings()}
+        self._wanted = ""
 
     def compose_body(self) -> ComposeResult:
         yield TextView(classes="pane")
 
     def on_mount(self) -> None:
-        self.set_heading("Help")
-        self.query_one(TextView).show(self._lines)
+        self._show()
+
+    def leading_hints(self) -> Leading:
+        return {"lines.down": "scroll", "lines.next_page": "page"}
+
+    @work(group="help")
+    async def action_search(self) -> None:
+        asked = await self.app.push_screen_wait(Ask("Search the help", "A key, a figure or a gate."))
+        self._wanted = (asked or "").strip().lower()
+        self._show()
+
+    def _show(self) -> None:
+        self.set_heading("Help", f"/{self._wanted}" if self._wanted else "keys, figures, marks and gates")
+        self.query_one(TextView).show(lambda width: list(self._lines(width)) or [plain("No entry holds it.")])
 
     def _lines(self, width: int) -> Iterator[Text]:
-        keys = ((" ".join(map(key_name, keys)), action.help) for action, keys, _ in self._actions)
-        sections = {"Keys": dict(keys), "Figures": FIGURES, "Marks": MARKS, "Gates": gate_meanings()}
-        for title, entries in sections.items():
+        for title, entries in self._sections.items():
+            shown = [entry for entry in entries.items() if self._wanted in " ".join(entry).lower()]
+            if not shown:
+                continue
             yield rule(plain(title, "heading"), width)
-            widest = min(max(map(len, entries), default=0), 28)
-            for term, meaning in entries.items():
+            widest = min(max(12, *(len(term) for term, _ in shown)), _WIDEST_TERM)
+            for term, meaning in shown:
                 yield from wrap(plain(meaning), width, plain(f"   {term:<{widest}}  ", "accent"))
             yield Text()

@@ -4,17 +4,25 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 from rich.text import Text
 from textual.app import ComposeResult
+from textual.containers import Vertical
 from textual.screen import Screen
 
 from cgtui.ui.actions import bindings
 from cgtui.ui.text import one_line, spread
-from cgtui.ui.widgets.footer import KeyHints
+from cgtui.ui.widgets.footer import KeyHints, Leading
 from cgtui.ui.widgets.lines import Readout
 
 if TYPE_CHECKING:
     from cgtui.ui.app import Shell
 
 Result = TypeVar("Result")
+
+
+class Pane(Vertical):
+    """Several widgets in one frame, which zoom together."""
+
+    ALLOW_MAXIMIZE = True
+    DEFAULT_CLASSES = "pane"
 
 
 class Page(Screen[Result | None]):
@@ -26,6 +34,7 @@ class Page(Screen[Result | None]):
     def __init__(self) -> None:
         super().__init__()
         self.heading = Readout(id="heading")
+        self.key_hints = KeyHints(self.leading_hints)
 
     @property
     def shell(self) -> "Shell":
@@ -34,10 +43,13 @@ class Page(Screen[Result | None]):
     def compose(self) -> ComposeResult:
         yield self.heading
         yield from self.compose_body()
-        yield KeyHints()
+        yield self.key_hints
 
     def compose_body(self) -> ComposeResult:
         raise NotImplementedError
+
+    def leading_hints(self) -> Leading:
+        return {}
 
     def set_heading(self, title: str, about: str = "", figures: Text | None = None) -> None:
         left = Text.assemble(one_line(title, "heading"), "  ", one_line(about, "muted"))
@@ -47,8 +59,7 @@ class Page(Screen[Result | None]):
         if self.maximized:
             self.minimize()
         elif self.focused:
-            panes = (node for node in self.focused.ancestors_with_self if node.has_class("pane"))
-            self.maximize(cast("Readout", next(panes, self.focused)), container=False)
+            self.maximize(next(iter(self.query("Pane:focus-within")), self.focused), container=False)
 
     def action_back(self) -> None:
         if self.maximized:

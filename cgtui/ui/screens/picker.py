@@ -1,15 +1,16 @@
 """Pick a session from cgtui's captures and Claude Code's history, or from a folder."""
 
+import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
 
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.containers import Vertical
 from textual.message import Message
+from textual.screen import Screen
 from textual.widgets import Input
 from textual.worker import get_current_worker
 
@@ -19,7 +20,7 @@ from cgtui.money.prices import PriceBook
 from cgtui.store.captures import Captures
 from cgtui.ui.actions import bindings
 from cgtui.ui.screens.dialogs import Confirm
-from cgtui.ui.screens.page import Page
+from cgtui.ui.screens.page import Page, Pane
 from cgtui.ui.screens.picker_model import (
     ORDERS,
     Listing,
@@ -30,14 +31,18 @@ from cgtui.ui.screens.picker_model import (
     total,
 )
 from cgtui.ui.text import clock, counted, dollars, fit, net, one_line, plain
+from cgtui.ui.widgets.footer import Leading
 from cgtui.ui.widgets.lines import LineList, Readout
 
-_FIGURES = {"turns": 7, "spend": 9, "net": 9, "misses": 8}  # widths of the columns
+_FIGURES = {"turns": 6, "spend": 9, "net": 8, "misses": 7}  # widths of the columns
 _DATE = 13
+_LOOK_SECONDS = 1
 _ACTIVE_SECONDS, _HALF_A_YEAR = 120, 182 * 86_400
 
 
-class Picker(Page[Target]):
+class Picker(Page[None]):
+    """The session opens on top of it, so going back finds the list as it was."""
+
     BINDINGS = bindings("picker")
     CSS_PATH = "picker.tcss"
     AUTO_FOCUS = "LineList"
@@ -48,19 +53,20 @@ class Picker(Page[Target]):
         def can_replace(self, message: Message) -> bool:
             return isinstance(message, Picker.Progressed)
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self, inspect: Callable[[Target], Screen[None]], folder: Path | None = None) -> None:
         super().__init__()
-        self._folder = folder
+        self._inspect, self._folder = inspect, folder
         self._recorded: list[Listing] = []
         self._files: list[Listing] | None = None  # until they are found
         self._shown: list[Listing] = []
+        self._in_sight = threading.Event()
         self._column, self._descending = "date", True
         self._list, self._headings, self._about = LineList(), Readout(), Readout(id="about")
         self._search = Input(placeholder="Search by project, prompt or id", compact=True)
 
     def compose_body(self) -> ComposeResult:
         self._search.display = False
-        with Vertical(classes="pane") as pane:
+        with Pane() as pane:
             pane.border_title = (
                 one_line(str(self._folder)) if self._folder else "● recorded by cgtui  ○ history"
             )
@@ -83,8 +89,19 @@ class Picker(Page[Target]):
         self.post_message(self.Progressed())
         prices, worker = self._prices(), get_current_worker()
         while not worker.is_cancelled and (waiting := _untotalled([*self._shown, *self._all])):
-            total(waiting[0], self.shell.home, prices)
-            self.post_message(self.Progressed())
+            if self._in_sight.wait(_LOOK_SECONDS):
+                total(waiting[0], self.shell.home, prices)
+                self.post_message(self.Progressed())
+
+    def on_screen_resume(self) -> None:
+        self._in_sight.set()
+
+    def on_screen_suspend(self) -> None:
+        """Totalling would slow down the session that was opened."""
+        self._in_sight.clear()
+
+    def leading_hints(self) -> Leading:
+        return {"list.choose": "open"} if self._shown else {}
 
     def _prices(self) -> PriceBook:
         from cgtui.config.load import load_config
@@ -122,7 +139,7 @@ class Picker(Page[Target]):
         if listing.problem:
             self.notify(listing.problem, severity="error")
         else:
-            self.dismiss(listing.target)
+            self.app.push_screen(self._inspect(listing.target))
 
     def action_search(self) -> None:
         self._search.display = True
@@ -176,6 +193,7 @@ class Picker(Page[Target]):
         about = f"{len(self._shown)} of {count}" if self._search.value else count
         self.set_heading("Sessions", about, self._progress())
         self._describe()
+        self.key_hints.redraw()
 
     def _progress(self) -> Text:
         if self._files is None:

@@ -8,9 +8,8 @@ from rich.text import Text
 from textual import events
 from textual.message import Message
 from textual.strip import Strip
-from textual.widget import Widget
 
-from cgtui.ui.widgets.lines import strip_of
+from cgtui.ui.widgets.lines import Painted
 
 AXIS = 8  # cells for the scale at the left
 _LEVELS = "▁▂▃▄▅▆▇█"
@@ -95,7 +94,7 @@ def strip(cells: Iterable[Ink], cursor: int, wide: int, label: str = "") -> Text
     return row
 
 
-class Chart(Widget):
+class Chart(Painted):
     """Shows the rows that `draw(width, height)` gives, and says which cell was clicked."""
 
     @dataclass
@@ -119,4 +118,4 @@ class Chart(Widget):
             self.post_message(self.Clicked(offset.x - AXIS))
 
     def render_line(self, y: int) -> Strip:
-        return strip_of(self, self._rows[y] if y < len(self._rows) else Text(), self.size.width)
+        return self.paint(self._rows[y] if y < len(self._rows) else Text())

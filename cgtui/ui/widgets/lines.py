@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from rich.cells import chop_cells
+from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual import events
@@ -16,45 +16,36 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from cgtui.ui.actions import bindings
+from cgtui.ui.wrapping import Piece, marked, pieces
+from cgtui.ui.wrapping import wrap as wrap
 
 Layout = Callable[[int], Iterable[Text]]  # the lines, given the width
-_ROWS_AHEAD = 60
+_ROWS_AHEAD = 20
 
 
-def strip_of(widget: Widget, text: Text, width: int, wash: str = "") -> Strip:
-    console = widget.app.console
-    base = widget.rich_style + (console.get_style(wash) if wash else Style())
-    segments = Text.assemble(text, end="").render(console)
-    return Strip(segments).apply_style(base).adjust_cell_length(width, base)
+class Painted(Widget):
+    """Turns texts into the strips that `render_line` returns."""
+
+    _base = Style()
+    _paint_width = 0
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual works these out anew at each asking, which costs as much as drawing a row.
+        self._base, self._paint_width = self.rich_style, self.row_width
+        return super().render_lines(crop)
+
+    @property
+    def row_width(self) -> int:
+        return self.scrollable_content_region.width
+
+    def paint(self, text: Text, wash: str = "") -> Strip:
+        console, width = self.app.console, self._paint_width
+        base = self._base + console.get_style(wash) if wash else self._base
+        segments = Segment.apply_style(Text.assemble(text, end="").render(console), base)
+        return Strip(Segment.adjust_line_length(list(segments), width, base), width)
 
 
-def wrap(line: Text, width: int, gutter: Text | None = None) -> Iterator[Text]:
-    """The rows of one line, broken between words where it can be, and hanging after `gutter`."""
-    gutter = gutter or Text()
-    indent = Text(" " * gutter.cell_len)
-    room, text, start = max(width - gutter.cell_len, 2), line.plain, 0
-    while True:
-        piece = text[start : start + room]
-        if not piece.isascii():
-            piece = chop_cells(piece, room)[0]
-        end = start + len(piece)
-        if end < len(text) and (space := text.rfind(" ", start + room // 2, end)) > 0:
-            end = space + 1
-        yield Text.assemble(indent if start else gutter, _slice(line, start, end))
-        if (start := end) >= len(text):
-            return
-
-
-def _slice(line: Text, start: int, end: int) -> Text:
-    # Rich's own slicing copies the rest of the line, which is quadratic on an enormous one.
-    piece = Text(line.plain[start:end], line.style)
-    for span in line.spans:
-        if span.start < end and span.end > start:
-            piece.stylize(span.style, max(span.start - start, 0), span.end - start)
-    return piece
-
-
-class Readout(Widget):
+class Readout(Painted):
     """A few lines that neither scroll nor take the focus. It is as tall as they are."""
 
     DEFAULT_CSS = "Readout { height: 1; }"
@@ -63,9 +54,12 @@ class Readout(Widget):
 
     def show(self, layout: Layout) -> None:
         self._layout_lines = layout
-        self.on_resize()
+        self.redraw()
 
     def on_resize(self) -> None:
+        self.redraw()
+
+    def redraw(self) -> None:
         rows = tuple(self._layout_lines(self.size.width or self.app.size.width))
         if len(rows) != len(self._rows):
             self.styles.height = len(rows) + self.styles.gutter.height
@@ -74,16 +68,12 @@ class Readout(Widget):
             self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        return strip_of(self, self._rows[y] if y < len(self._rows) else Text(), self.size.width)
+        return self.paint(self._rows[y] if y < len(self._rows) else Text())
 
 
-class _Lines(ScrollView, can_focus=True, inherit_bindings=False):
+class _Lines(ScrollView, Painted, can_focus=True, inherit_bindings=False):
     BINDINGS = bindings("lines")
     DEFAULT_CSS = "_Lines { overflow-x: hidden; overflow-y: scroll; }"
-
-    @property
-    def row_width(self) -> int:
-        return self.scrollable_content_region.width
 
     def step(self, rows: int) -> None:
         raise NotImplementedError
@@ -146,12 +136,13 @@ class LineList(_Lines):
 
     def place(self, index: int) -> None:
         """Put the cursor on a row and bring it into view, without a `Moved`."""
-        self.cursor = max(min(index, self.count - 1), 0)
+        was, self.cursor = self.cursor, max(min(index, self.count - 1), 0)
         margin = min(2, (self.size.height - 1) // 2)
         if self.size.height:
             around = Region(0, self.cursor - margin, 1, 2 * margin + 1)
             self.scroll_to_region(around, animate=False, immediate=True, force=True, x_axis=False)
-        self.refresh()
+        self.refresh_line(was)
+        self.refresh_line(self.cursor)
 
     def step(self, rows: int) -> None:
         target, direction = max(min(self.cursor + rows, self.count - 1), 0), 1 if rows > 0 else -1
@@ -159,7 +150,10 @@ class LineList(_Lines):
         back = range(target, self.cursor - direction, -direction)
         if self.count:
             self.place(next(filter(self.stops_at, chain(onwards, back)), self.cursor))
-            self.post_message(self.Moved(self, self.cursor))
+            self.moved()
+
+    def moved(self) -> None:
+        self.post_message(self.Moved(self, self.cursor))
 
     def stops_at(self, index: int) -> bool:
         """Whether the cursor may rest on a row."""
@@ -180,33 +174,31 @@ class LineList(_Lines):
         self.place(self.cursor)
 
     def render_line(self, y: int) -> Strip:
-        index, width = y + self.scroll_offset.y, self.row_width
+        index, width = y + self.scroll_offset.y, self._paint_width
         if index >= self.count:
-            return strip_of(self, Text() if index else self._empty, width)
+            return self.paint(Text() if index else self._empty)
         if index != self.cursor:
-            return strip_of(self, Text.assemble(" ", self._draw(index, width - 1)), width)
+            return self.paint(Text.assemble(" ", self._draw(index, width - 1)))
         mark, wash = (("▌", "accent"), "cursor") if self.has_focus else (("▏", "muted"), "resting")
-        return strip_of(self, Text.assemble(mark, self._draw(index, width - 1)), width, wash)
+        return self.paint(Text.assemble(mark, self._draw(index, width - 1)), wash)
 
 
 class TextView(_Lines):
     """A text of any length, wrapped. It is laid out only as far as the user has scrolled."""
 
     _layout_lines: Layout = staticmethod(lambda width: ())
-    _rows: list[Text]
-    _pending: Iterator[Text] | None = None
+    _rows: list[Piece]
+    _pending: Iterator[Piece] | None = None
     _found: re.Pattern[str] | None = None
-    _first_match: int | None = None
     _width = 0
 
     def show(self, layout: Layout, *, found: re.Pattern[str] | None = None, stay: bool = False) -> None:
         """Start at the top, or at the first match of `found`, or `stay` at the same row."""
         self._layout_lines, self._found, self._width = layout, found, self.row_width
-        self._rows, self._first_match = [], None
-        self._pending = self._wrapped() if self._width else iter(())
-        while found and not stay and self._first_match is None and self._pull(len(self._rows) + 1):
-            pass
-        self.go_to(self.scroll_offset.y if stay else max((self._first_match or 0) - 2, 0))
+        lines = layout(self._width) if self._width else ()
+        self._rows = []
+        self._pending = (piece for line in lines for piece in pieces(marked(line, found), self._width))
+        self.go_to(self.scroll_offset.y if stay else max(self._first_match() - 2, 0) if found else 0)
 
     def go_to(self, row: int) -> None:
         self._pull(row + self.size.height + _ROWS_AHEAD)
@@ -217,18 +209,15 @@ class TextView(_Lines):
         if self._pending:
             self.go_to(max(self.scroll_offset.y + rows, 0))
 
-    def _wrapped(self) -> Iterator[Text]:
-        for line in self._layout_lines(self._width):
-            for row in wrap(line, self._width):
-                if self._found and row.highlight_regex(self._found, "match") and self._first_match is None:
-                    self._first_match = len(self._rows)
-                yield row
+    def _first_match(self) -> int:
+        for piece in self._pending or ():
+            self._rows.append(piece)
+            if piece.holds_match:
+                return len(self._rows) - 1
+        return 0
 
-    def _pull(self, rows: int) -> bool:
-        """Lay out that many rows; false if the text has fewer."""
-        for row in islice(self._pending or (), max(rows - len(self._rows), 0)):
-            self._rows.append(row)
-        return len(self._rows) >= rows
+    def _pull(self, rows: int) -> None:
+        self._rows += islice(self._pending or (), max(rows - len(self._rows), 0))
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
@@ -239,8 +228,9 @@ class TextView(_Lines):
     def on_resize(self) -> None:
         if self.row_width != self._width:
             self.show(self._layout_lines, found=self._found, stay=bool(self._width))
+        else:
+            self.step(0)
 
     def render_line(self, y: int) -> Strip:
         index = y + self.scroll_offset.y
-        known = self._pending and index < len(self._rows)
-        return strip_of(self, self._rows[index] if known else Text(), self.row_width)
+        return self.paint(self._rows[index].text if self._pending and index < len(self._rows) else Text())

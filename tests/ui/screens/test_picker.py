@@ -4,9 +4,7 @@ import pytest
 
 from cgtui.paths import claude_dir
 from cgtui.store.captures import Captures
-from cgtui.ui.app import Shell
-from cgtui.ui.screens.dialogs import Confirm
-from cgtui.ui.screens.picker import Picker
+from cgtui.ui.launch import app_for
 from tests.importers.recording import record, reduced_turn
 from tests.importers.scribe import Scribe, chat
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, until
@@ -33,9 +31,8 @@ def rows(app):
 
 @pytest.mark.parametrize("size", [SMALL, LARGE])
 async def test_sessions_are_totalled_sorted_searched_and_picked(history, size):
-    app, picked = Shell(Confirm("", "")), []
+    app = app_for(None)
     async with running(app, size) as pilot:
-        await app.push_screen(Picker(), picked.append)
         await until(pilot, "spent $")
         assert len(rows(app)) == 3
         assert ["[/markup]" in row and "+$" in row for row in rows(app) if "●" in row] == [True]
@@ -47,11 +44,13 @@ async def test_sessions_are_totalled_sorted_searched_and_picked(history, size):
         await until(pilot, "1 of 3 sessions")
         assert "beta" in rows(app)[0]
         await pilot.press("enter", "enter")
-        assert picked == [history / "blog/short.jsonl"]
+        await until(pilot, "reply m4")
+        await pilot.press("escape")
+        await until(pilot, "1 of 3 sessions")
 
 
 async def test_only_a_recording_can_be_deleted_and_only_after_a_yes(history, home):
-    app = Shell(Picker())
+    app = app_for(None)
     async with running(app) as pilot:
         await until(pilot, "spent $")
         await pilot.press("d")
@@ -68,12 +67,12 @@ async def test_only_a_recording_can_be_deleted_and_only_after_a_yes(history, hom
 async def test_a_damaged_file_says_so_and_the_rest_are_totalled(tmp_path):
     chat("s1", "m1").save(tmp_path / "s1.jsonl")
     (tmp_path / "cut.cgtui").write_bytes(b"\x28\xb5\x2f\xfd...")
-    async with running(Shell(Picker(tmp_path))) as pilot:
+    async with running(app_for(tmp_path)) as pilot:
         await until(pilot, "spent $0.0")
         await until(pilot, "is damaged")
 
 
 async def test_a_new_user_is_told_what_to_run():
-    async with running(Shell(Picker()), SMALL) as pilot:
+    async with running(app_for(None), SMALL) as pilot:
         await until(pilot, "Run `cgtui claude`")
         await pilot.press("enter", "d", "s")

@@ -1,22 +1,21 @@
-"""Every component, on or off, with its account and its gate histogram."""
+"""Every component, on or off, with what it has come to. One unfolds into its gates."""
 
-from collections.abc import Iterator, Mapping
-from inspect import cleandoc
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from rich.text import Text
 
-from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES, Account, Savings
+from cgtui.analysis.accounts import Account
 from cgtui.analysis.ledger import Totals
+from cgtui.components.gates import CACHED_PREFIX
 from cgtui.components.registry import COMPONENTS
-from cgtui.ui.glossary import gate_meanings
-from cgtui.ui.tables import Table, bar
-from cgtui.ui.text import dollars, figure, fit, net, one_line, plain, share, spread, tokens
-from cgtui.ui.widgets.lines import LineList, wrap
+from cgtui.ui.screens.inspector.titles import pane_title
+from cgtui.ui.tables import bar
+from cgtui.ui.text import dollars, fit, net, one_line, plain, share, spread
+from cgtui.ui.widgets.lines import LineList
 
 ALL = "all"
-_TIERS = dict(zip(PROMPT_TIERS, ("input", "read", "5m write", "1h write"), strict=True))
-_ROOMY = 50
+_ROOMY, _BAR = 50, 10  # cells
 
 
 class Switches(NamedTuple):
@@ -46,11 +45,14 @@ class ComponentList(LineList):
         if not self.has_focus:  # a flip never moves a row from under the cursor
             self._order = (ALL, *sorted(COMPONENTS, key=lambda name: name not in switches.enabled))
         self._totals, self._switches = totals, switches
-        self.border_title = "Components · all off" if switches.off else "Components"
+        self.border_title = pane_title(self, "components", "Components" + " · all off" * switches.off)
         self._lay_out()
 
     def account(self, name: str) -> Account:
         return self._totals.overall if name == ALL else self._totals.components.get(name) or Account()
+
+    def obstacle(self, name: str) -> str:
+        return self._switches.obstacles.get(name, "")
 
     def action_choose(self) -> None:
         if self.row.gate:
@@ -74,42 +76,28 @@ class ComponentList(LineList):
         account = self.account(row.name)
         if row.gate:
             count = account.gates[row.gate]
-            histogram = fit(bar(count, max(account.gates.values()), 10), 10) if width >= _ROOMY else Text()
+            histogram = gate_bar(account, row.gate) if width >= _ROOMY else Text()
             return spread(Text("    ") + one_line(row.gate), plain(f"{count:,} ") + histogram, width)
         on = row.name in self._switches.enabled
         box = "[x]" if on else "[ ]" if row.name in COMPONENTS else "   "
         style = "bold" if row.name == ALL else "" if on and not self._switches.off else "muted"
         name = Text.assemble((box, "accent" if not style else "faint"), " ", one_line(row.name, style))
         name += plain("*" * (row.name in self._switches.unsaved), "warn")
-        if on and (obstacle := self._switches.obstacles.get(row.name)):
+        if on and (obstacle := self.obstacle(row.name)):
             return fit(name, 17) + fit(one_line(f"! {obstacle}", "warn"), width - 17)
         state = plain(_activity(account, row.name, on), "muted") if width >= _ROOMY else Text()
         return spread(fit(name, 17) + state, _worth(account), width)
 
-    def account_lines(self, name: str, width: int) -> Iterator[Text]:
-        account = self.account(name)
-        if obstacle := self._switches.obstacles.get(name):
-            yield plain(f"! {obstacle}", "warn")
-        if kind := COMPONENTS.get(name):
-            yield plain(" ".join(cleandoc(kind.__doc__ or "").split("\n\n")[0].split()))
-        sums = (("saved", account.saved), ("llm", account.llm), ("overhead", account.overhead))
-        yield Text("  ").join(
-            [
-                *(figure(label, dollars(amount)) for label, amount in sums),
-                plain("net ", "muted") + net(account.net),
-            ]
-        )
-        if name != ALL:
-            yield Text("  ").join(figure(run, f"{account.runs[run]:,}") for run in RUN_OUTCOMES)
-        if account.acted_on_tokens:
-            cut = f"{share(account.cut_tokens, account.acted_on_tokens)} of the {account.acted_on_tokens:,}"
-            yield figure("cut", f"{cut} tokens that it acted on")
-        for heading, savings in (("Saved at", account.savings), ("Would save at", account.would)):
-            if savings.parts:
-                yield from (Text(), *_by_tier(heading, savings).lines(width))
-        if name != ALL and account.gates:
-            yield Text()
-            yield from _histogram(account, width)
+
+def gate_bar(account: Account, gate: str) -> Text:
+    """Frozen candidates count again on every turn, so they would dwarf the gates that decided."""
+    if gate == CACHED_PREFIX.name:
+        return plain("┈" * _BAR, "frozen")
+    return fit(bar(account.gates[gate], account.gates[_main_gate(account)], _BAR), _BAR)
+
+
+def _main_gate(account: Account) -> str:
+    return next((gate for gate, _ in account.gates.most_common(2) if gate != CACHED_PREFIX.name), "")
 
 
 def _activity(account: Account, name: str, on: bool) -> str:
@@ -123,32 +111,12 @@ def _activity(account: Account, name: str, on: bool) -> str:
         return f"{acted} acted{cut}" if acted else f"{would} would act{cut}"
     if mutated := account.runs["mutated"]:
         return f"{mutated} mutated"
-    return "off" if name in COMPONENTS and not on else "·"
+    if name in COMPONENTS and not on:
+        return "off"
+    return f"idle: {gate}" if (gate := _main_gate(account)) else "idle" * (name in COMPONENTS)
 
 
 def _worth(account: Account) -> Text:
     if account.would_save and not account.net:
         return plain(f"~{dollars(account.would_save)}", "whatif")
     return net(account.net) if account.net else Text()
-
-
-def _by_tier(heading: str, savings: Savings) -> Table:
-    table = Table("", [f"<{heading}", "first", "", "replayed", ""])
-    for tier, label in (*_TIERS.items(), (None, "all tiers")):
-        amounts = (savings.of(tier, first=True), savings.of(tier, first=False))
-        cells = (cell for amount in amounts for cell in (tokens(amount.tokens), dollars(amount.money)))
-        table.add(label, *(plain(cell, "faint" if cell in ("0", "$0.00") else "") for cell in cells))
-    return table
-
-
-def _histogram(account: Account, width: int) -> Iterator[Text]:
-    most, meanings = max(account.gates.values()), gate_meanings()
-    widest = max(map(len, account.gates))
-    for gate, count in account.gates.most_common():
-        row = Text.assemble(
-            f"{count:>{len(f'{most:,}')},} ", fit(bar(count, most, 10), 11), fit(one_line(gate), widest + 2)
-        )
-        if width - row.cell_len < 30:
-            yield fit(row, width)
-        else:
-            yield from wrap(plain(meanings.get(gate, ""), "muted"), width, row)

@@ -1,22 +1,22 @@
 """The pane that reads one block: its gates, its text, its diff, its program, or the raw request."""
 
-import re
 from collections.abc import Iterator
 from enum import StrEnum
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.content import Content
+from textual.style import Style
 
 from cgtui.analysis.entries import Entry
 from cgtui.components.services import ModelCall
 from cgtui.ui.model.parts import Fate, Part, fate_of, frozen_messages, pretty
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.inspector.gates import step_lines, trail_lines
-from cgtui.ui.screens.inspector.texts import diff_lines, raw_lines, text_lines
+from cgtui.ui.screens.inspector.texts import Found, diff_lines, raw_lines, text_lines
+from cgtui.ui.screens.inspector.titles import key_for, pane_title
 from cgtui.ui.screens.inspector.transcript import EARLIER, TOOLS
-from cgtui.ui.screens.page import Page
-from cgtui.ui.text import one_line, plain, rule
+from cgtui.ui.text import plain, rule
 from cgtui.ui.widgets.lines import Layout, TextView
 
 
@@ -66,21 +66,21 @@ class Subject(NamedTuple):
 class Detail(TextView):
     tab = Tab.GATES
 
-    def show_subject(self, subject: Subject, found: re.Pattern[str] | None, *, stay: bool = False) -> None:
-        labels = (
-            Content.styled(tab, "$primary bold underline" if tab is self.tab else "$foreground 60% not bold")
-            for tab in Tab
-        )
-        self.border_title = Content("  ").join(labels)
+    def show_subject(self, subject: Subject, found: Found, *, stay: bool = False) -> None:
+        self.border_title = pane_title(self, "detail", "") + Content("  ").join(map(self._tab_label, Tab))
         self.border_subtitle = "as forwarded" if self.tab is Tab.RAW and not subject.view.what_if else ""
-        whole = self.is_maximized or found is not None
-        self.show(lambda width: self._lines(subject, width, whole), found=found, stay=stay)
+        self.show(lambda width: self._lines(subject, width, found), found=found, stay=stay)
+
+    def _tab_label(self, tab: Tab) -> Content:
+        style = "$primary bold underline" if tab is self.tab else "$foreground 60% not bold"
+        return Content.styled(tab, style).stylize(Style.from_meta({"tab": tab.value}))
 
     def show_instead(self, title: str, layout: Layout, *, stay: bool = False) -> None:
-        self.border_title, self.border_subtitle = one_line(title), ""
+        self.border_title, self.border_subtitle = pane_title(self, "detail", title), ""
         self.show(layout, stay=stay)
 
-    def _lines(self, subject: Subject, width: int, whole: bool) -> Iterator[Text]:
+    def _lines(self, subject: Subject, width: int, found: Found) -> Iterator[Text]:
+        whole = self.is_maximized or found is not None
         turn, fate, part = subject.entry.turn, subject.fate, subject.part
         if self.tab is Tab.RAW:
             start = 0 if EARLIER in subject.unfolded else max(frozen_messages(turn) - 1, 0)
@@ -89,24 +89,24 @@ class Detail(TextView):
             yield from self._programs(subject, width)
         elif part is None:
             yield plain(
-                f"Frozen: sent before, and sent again as it was. {self._key('list.choose')} unfolds it.",
+                f"Frozen: sent before, and sent again as it was. {key_for(self, 'list.choose')} unfolds it.",
                 "muted",
             )
             if split := turn.record.decision.split:
                 yield from step_lines(split, width)
         elif self.tab is Tab.DIFF and fate.form is not None:
-            yield from diff_lines(fate.original, fate.form, width, whole=whole)
+            yield from diff_lines(fate.original, fate.form, width, found, whole=whole)
         else:
             if self.tab is Tab.DIFF:
                 yield rule(plain("unchanged", "muted"), width)
             elif self.tab is Tab.GATES and part.block.result:
-                yield from trail_lines(fate, subject.entry, self._key("reading.deciding_turn"), width)
+                yield from trail_lines(fate, subject.entry, key_for(self, "reading.deciding_turn"), width)
                 if fate.form is not None:
                     yield rule(plain("before and after", "muted"), width)
-                    yield from diff_lines(fate.original, fate.form, width, whole=whole)
+                    yield from diff_lines(fate.original, fate.form, width, found, whole=whole)
                     return
                 yield rule(plain("left alone", "muted"), width)
-            yield from text_lines(fate.sent, part.language(fate.sent), width)
+            yield from text_lines(fate.sent, part.language(fate.sent), width, found)
 
     def _programs(self, subject: Subject, width: int) -> Iterator[Text]:
         from cgtui.ui.screens.calls_view import call_lines
@@ -114,10 +114,7 @@ class Detail(TextView):
         calls = subject.calls
         if not calls:
             yield plain("No model wrote a program for this block.", "muted")
-            yield plain(f"On any tool result, {self._key('opening.ask')} asks for one.", "muted")
+            yield plain(f"On any tool result, {key_for(self, 'opening.ask')} asks for one.", "muted")
         for call in reversed(calls):
             yield from call_lines(call, width)
             yield Text()
-
-    def _key(self, action_id: str) -> str:
-        return cast("Page[None]", self.screen).shell.key_for(action_id)

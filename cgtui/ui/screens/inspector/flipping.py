@@ -116,9 +116,13 @@ class Flipping(Panes):
         self.draw_session()
         if asked:
             copy = replace(session, turns=list(session.turns))
-            by_turn = await asyncio.to_thread(flip_difference, copy, before, name)
+            try:
+                answer = Difference(flip, await asyncio.to_thread(flip_difference, copy, before, name))
+            except UserError as error:
+                answer = None
+                self.notify(str(error), title="Cannot replay it", severity="warning")
             if self.difference is asked:
-                self.difference = Difference(flip, by_turn)
+                self.difference = answer
                 self.draw_session()
 
 

@@ -9,7 +9,7 @@ from cgtui.components.gates import CACHED_PREFIX
 from cgtui.engine.record import Origin, Result, Step
 from cgtui.ui.model.parts import Fate
 from cgtui.ui.text import one_line, plain, share
-from cgtui.ui.widgets.lines import wrap
+from cgtui.ui.wrapping import wrap
 
 _MARKS = {
     Result.ACTED: ("✓", "good"),
@@ -18,7 +18,7 @@ _MARKS = {
     Result.DISCARDED: ("✗", "bad"),
 }
 _ORIGINS = {
-    Origin.OBSERVED: ("What would have been decided. The result went as it was.", "whatif"),
+    Origin.OBSERVED: ("What-if: the result went as it was.", "whatif"),
     Origin.HOOK: ("The hook shortened it before the client saw it.", "muted"),
     Origin.SWEEP: ("A sweep reopened it.", "muted"),
 }
@@ -38,7 +38,8 @@ def trail_lines(fate: Fate, entry: Entry, link_key: str, width: int) -> Iterator
         yield plain(*_ORIGINS[trail.form.origin])
     if not trail.steps:
         yield plain("No component was on.", "muted")
-    for step in trail.steps:
+    # A small pane shows only a few steps, so those that did something come first.
+    for step in sorted(trail.steps, key=lambda step: width < _ROOMY and step.result is Result.DECLINED):
         yield from step_lines(step, width, observed=fate.observed)
 
 
@@ -47,12 +48,15 @@ def step_lines(step: Step, width: int, *, observed: bool = False) -> Iterator[Te
     acted = step.result is Result.ACTED
     verdict = "would act" if acted and observed else step.result.value
     style = "whatif" if acted and observed else style
-    name = Text.assemble((f"{mark} ", style), one_line(f"{step.component:12}", "bold" if acted else ""))
-    gutter = name + plain(" " * (14 - name.cell_len) + f"{verdict:10}" * (width >= _ROOMY), style)
+    gutter = Text.assemble((f"{mark} ", style), one_line(step.component, "bold" if acted else "accent"), " ")
+    if width >= _ROOMY:
+        gutter += plain(" " * (14 - gutter.cell_len) + f"{verdict:10}", style)
     why = plain(step.gate, "" if step.result is Result.DECLINED else style)
     if acted and step.removed:
         why = plain(f"−{step.removed:,} tokens, {share(step.removed, step.tokens)}", style)
     detail = plain(f"{': ' * bool(why)}{step.detail}" if step.detail else "", "" if acted else "muted")
+    if width < _ROOMY:
+        gutter, why = gutter[:2], gutter[2:] + why
     for line in (why + detail).split():
         yield from wrap(line, width, gutter)
         gutter = Text(" " * gutter.cell_len)

@@ -40,8 +40,7 @@ def identity(feed: Feed, view: SessionView, which: str) -> list[Text]:
     elif feed.busy:
         facts.append(plain(f"○ {feed.busy}", "muted"))
     else:
-        state = plain("● live", "good") if view.following else plain("‖ paused", "warn")
-        facts.append(state + plain(f" :{feed.status.port}", "muted"))
+        facts.append(plain("● live", "good") + plain(f" :{feed.status.port}", "muted"))
         facts.append(
             plain("all off" if feed.status.off else "observing" * (feed.status.mode == "observe"), "warn")
         )
@@ -64,10 +63,10 @@ def money(view: SessionView, width: int) -> Text:
         facts += [figure("saved", dollars(overall.saved)), figure("llm", dollars(overall.llm))]
         facts += [figure("overhead", dollars(overall.overhead))] * (bool(overall.overhead) and width >= _WIDE)
         facts.append(
-            Text.assemble(("net ", "muted"), net(overall.net), (f" {share(totals.net_share, 1)}", "muted"))
+            Text.assemble(("net ", "muted"), net(overall.net), (f" ({share(totals.net_share, 1)})", "muted"))
         )
     if overall.would_save:
-        would = f"{dollars(overall.would_save)} {share(overall.would_save, totals.spend)}"
+        would = f"{dollars(overall.would_save)} ({share(overall.would_save, totals.spend)})"
         facts.append(figure("would save", would, "whatif"))
     return Text("  ").join(facts)
 
@@ -100,6 +99,16 @@ def expiry_warning(outlook: Outlook) -> str:
     return f"returning cold costs {cold}, or {compacted} if you /compact now"
 
 
+def behind(view: SessionView, follow_key: str) -> Text:
+    """How far the reader is from the newest turn of a live session."""
+    later = len(view.entries) - 1 - view.selected
+    if view.following or not view.entries:
+        return Text()
+    return plain(
+        f"{counted(later, 'later turn') if later else 'not following'}: {follow_key} follows", "warn"
+    )
+
+
 def remarks(feed: Feed, view: SessionView) -> Iterator[Text]:
     if view.what_if:
         yield plain(
@@ -107,6 +116,7 @@ def remarks(feed: Feed, view: SessionView) -> Iterator[Text]:
         )
     if skipped := view.session.skipped_lines:
         yield plain(f"{counted(skipped, 'bad line')} skipped", "warn")
+        yield one_line(view.session.first_skipped, "muted")
 
 
 def alarms(feed: Feed) -> Iterator[Text]:

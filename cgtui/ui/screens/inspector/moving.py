@@ -1,12 +1,15 @@
 """Moving between panes, turns and live sessions."""
 
-from textual import on
+import re
+
+from textual import on, work
 from textual.widget import Widget
 
 from cgtui.replay.outlook import outlook
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.finding import Place
 from cgtui.ui.model.view import SessionView
+from cgtui.ui.screens.dialogs import Ask
 from cgtui.ui.screens.inspector.panes import Panes
 from cgtui.ui.widgets.lines import LineList
 
@@ -19,10 +22,6 @@ class Moving(Panes):
             self.view, self.found, self.difference = view, None, None
         self.outlook = outlook(view.session, view.ledger.prices)
         self.draw_session()
-
-    @on(LineList.Moved, "#turns")
-    def _select_turn(self) -> None:
-        self.go_to(Place(self.view.timeline.rows[self.turns.cursor].position))
 
     @on(LineList.Chosen, "#turns")
     def _open_turn(self) -> None:
@@ -67,6 +66,15 @@ class Moving(Panes):
 
     def action_previous_turn(self) -> None:
         self.turns.step(-1)
+
+    @work(group="moving")
+    async def action_turn_number(self) -> None:
+        expected = f"A number from 1 to {len(self.view.entries)}."
+        if given := await self.app.push_screen_wait(Ask("Go to turn", expected)):
+            if re.fullmatch(r"\s*\d{1,9}\s*", given) and 0 < int(given) <= len(self.view.entries):
+                self.go_to(Place(int(given) - 1))
+            else:
+                self.notify(expected, title="No such turn", severity="warning")
 
     def action_fold(self) -> None:
         view = self.view

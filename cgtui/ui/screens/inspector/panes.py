@@ -17,13 +17,16 @@ from cgtui.ui.model.finding import Found, Place
 from cgtui.ui.model.live import LiveFeed
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.inspector import header, summary
+from cgtui.ui.screens.inspector.account import account_lines
 from cgtui.ui.screens.inspector.components import ComponentList, Switches
 from cgtui.ui.screens.inspector.detail import Detail, Subject
+from cgtui.ui.screens.inspector.titles import pane_title
 from cgtui.ui.screens.inspector.transcript import Transcript
 from cgtui.ui.screens.inspector.turns import TurnList
-from cgtui.ui.screens.page import Page
+from cgtui.ui.screens.page import Page, Pane
 from cgtui.ui.text import lines, net, plain, rule
-from cgtui.ui.widgets.lines import Readout, wrap
+from cgtui.ui.widgets.lines import Readout
+from cgtui.ui.wrapping import wrap
 
 if TYPE_CHECKING:
     from cgtui.ui.screens.calls_ask import Asker
@@ -48,11 +51,12 @@ class Panes(Page[None]):
         self.found: Found | None = None
         self.difference: Difference | None = None
         self.outlook: Outlook | None = None
-        self.turns = TurnList(id="turns", classes="pane")
+        self.shows_account = False  # the detail pane is about a component, and not a block
+        self.turns = TurnList(lambda position: self.go_to(Place(position)))
         self.components = ComponentList(id="components", classes="pane")
         self.transcript = Transcript(id="blocks")
         self.detail = Detail(id="detail", classes="pane")
-        self._turn = Vertical(id="turn", classes="pane")
+        self._turn = Pane(id="turn")
         self._summary, self._stream = Readout(), Readout()
         self._costs = self._trend = Text()
 
@@ -126,7 +130,8 @@ class Panes(Page[None]):
     def draw_turn(self, key: str = "", *, stay: bool = False) -> None:
         view, entry = self.view, self.view.entry
         if entry:
-            self._turn.border_title = summary.title(view, entry)
+            title = summary.title(view, entry, (self._turn.size.width or self.size.width) - 8)
+            self._turn.border_title = pane_title(self, "transcript", title)
             self._turn.border_subtitle = summary.timing(entry)
         self._summary.show(
             lambda width: summary.summary_lines(view, entry, width) if entry else self._welcome(width)
@@ -135,16 +140,18 @@ class Panes(Page[None]):
         self.draw_detail(stay=stay)
 
     def draw_detail(self, *, stay: bool = False) -> None:
-        self.detail.set_class(self.components.has_focus, "-account")
-        if self.components.has_focus:
-            name = self.components.row.name
+        self.detail.set_class(self.shows_account, "-account")
+        if self.shows_account:
+            row = self.components.row
+            account, obstacle = self.components.account(row.name), self.components.obstacle(row.name)
             self.detail.show_instead(
-                name, lambda width: self.components.account_lines(name, width), stay=stay
+                row.name, lambda width: account_lines(row, account, obstacle, width), stay=stay
             )
         elif subject := self.subject:
             self.detail.show_subject(subject, self.found.pattern if self.found else None, stay=stay)
         else:
             self.detail.show_instead("", lambda width: ())
+        self.key_hints.redraw()
 
     def draw_header(self) -> None:
         ids = list(self.views)
@@ -164,6 +171,8 @@ class Panes(Page[None]):
         if difference := self.difference:
             total = net(sum(difference.by_turn)) if difference.by_turn else plain("replaying…", "muted")
             yield plain(f"{difference.flip} from the start: ", "whatif") + total
+        if self.live:
+            yield header.behind(self.view, self.shell.key_for("moving.follow"))
         if self.outlook and (self.live or (self.outlook.expires_at or 0) > self.now):
             yield from header.prospects(self.outlook, self.now)
         yield from header.remarks(self.feed, self.view)

@@ -1,6 +1,6 @@
 """Reading a block: its tabs, the turn that decided it, and handing it to other programs."""
 
-from textual import on
+from textual import events, on
 
 from cgtui.ui import outside
 from cgtui.ui.actions import bindings
@@ -19,6 +19,11 @@ class Reading(Panes):
             self.stop_following()
         self.draw_detail()
 
+    def on_click(self, event: events.Click) -> None:
+        if tab := event.style.meta.get("tab"):
+            self.detail.tab = Tab(tab)
+            self.draw_detail()
+
     def action_next_tab(self) -> None:
         self._cycle_tabs(1)
 
@@ -28,7 +33,7 @@ class Reading(Panes):
     def _cycle_tabs(self, direction: int) -> None:
         tabs = list(Tab)
         self.detail.tab = tabs[(tabs.index(self.detail.tab) + direction) % len(tabs)]
-        if self.components.has_focus:
+        if self.shows_account:
             self.set_focus(self.transcript)
         self.draw_detail()
 
@@ -40,13 +45,14 @@ class Reading(Panes):
             self.notify("No turn of this session decided this block.")
 
     def action_copy(self) -> None:
-        if subject := self.subject:
-            outside.copy(self.app, subject.value(self.detail.tab)[0])
+        outside.copy(self.app, self._value()[0])
 
     def action_pager(self) -> None:
-        if subject := self.subject:
-            outside.open_in(self.app, "PAGER", *subject.value(self.detail.tab))
+        outside.open_in(self.app, "PAGER", *self._value())
 
     def action_editor(self) -> None:
-        if subject := self.subject:
-            outside.open_in(self.app, "EDITOR", *subject.value(self.detail.tab))
+        outside.open_in(self.app, "EDITOR", *self._value())
+
+    def _value(self) -> tuple[str, str]:
+        assert self.subject is not None
+        return self.subject.value(self.detail.tab)

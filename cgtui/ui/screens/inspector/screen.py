@@ -1,5 +1,6 @@
 """The inspector: its panes and actions put together, and kept up with a feed."""
 
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,16 +15,18 @@ from cgtui.proxy.status import Status
 from cgtui.ui.model.feeds import CaptureFeed, FileFeed
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.inspector import header
+from cgtui.ui.screens.inspector.detail import Tab
 from cgtui.ui.screens.inspector.finding import Finding
 from cgtui.ui.screens.inspector.flipping import Flipping
 from cgtui.ui.screens.inspector.moving import Moving
 from cgtui.ui.screens.inspector.opening import Opening
 from cgtui.ui.screens.inspector.reading import Reading
+from cgtui.ui.widgets.footer import Leading
 
 _STILL_GOING = 300  # seconds since its last turn, within which a file opens at its end
 _NEED_A_TURN = frozenset(
     "bill pictures cache replay calls search filter miss reduction rejection dearest ask "
-    "next_tab previous_tab copy pager editor deciding_turn fold".split()
+    "prompt turn_number next_tab previous_tab copy pager editor deciding_turn fold".split()
 )
 
 
@@ -70,6 +73,7 @@ class Inspector(Moving, Reading, Finding, Flipping, Opening):
             self.config = self.config.model_copy(update={"pipeline": ran})
         if view is self.view or (is_new and (self.view.following or not self.view.entries)):
             self.show_view(view)
+            self.resume_jump()
         else:
             self.draw_header()
             self.refresh_bindings()
@@ -98,7 +102,9 @@ class Inspector(Moving, Reading, Finding, Flipping, Opening):
             self.shell.alert(f"The cache expires in {left:.0f} s: {header.expiry_warning(outlook)}")
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        if self.detail.has_class("-account") != (event.widget is self.components):
+        """Going from the components to the detail keeps the account there, so that it can be scrolled."""
+        if event.widget is not self.detail and self.shows_account != (event.widget is self.components):
+            self.shows_account = not self.shows_account
             self.draw_detail()
 
     def on_resize(self) -> None:
@@ -110,7 +116,7 @@ class Inspector(Moving, Reading, Finding, Flipping, Opening):
             return bool(self.view.entries)
         steering = self.control is not None
         return {
-            "follow": bool(self.view.entries) and not self.view.following and (steering or self.view.what_if),
+            "follow": bool(self.view.entries) and not self.view.following and self._growing,
             "next_session": len(self.views) > 1,
             "previous_session": len(self.views) > 1,
             "next": bool(self.found),
@@ -118,33 +124,75 @@ class Inspector(Moving, Reading, Finding, Flipping, Opening):
             "flip": steering or not self.live,
             "save": steering and bool(self.live and self.live.status.unsaved),
             "all_off": steering,
-            "back": bool(self.maximized or self._narrowed or not self.shell.is_first(self)),
+            "back": bool(self.maximized or self._narrowed or self._within or not self.shell.is_first(self)),
         }.get(action, True)
+
+    @property
+    def _growing(self) -> bool:
+        last = self.view.entries[-1].turn.record.started or 0
+        return bool(self.live) or self.now - last < _STILL_GOING
 
     @property
     def _narrowed(self) -> bool:
         return bool(self.found or self.view.filter or self.difference)
 
+    @property
+    def _within(self) -> bool:
+        return self.focused not in (self.turns, None)
+
     def action_back(self) -> None:
-        if self._narrowed and not self.maximized:
+        """Out of a zoom, then a search, filter or flip, then a pane, and last the session."""
+        if self.maximized:
+            self.action_zoom()
+        elif self._narrowed:
+            if self.found:
+                self.detail.tab = Tab.GATES
             self.found = self.view.filter = self.difference = None
             self.view.arrange()
             self.draw_session()
+        elif self.shows_account and self.detail.has_focus:
+            self.action_components()
+        elif self._within:
+            self.action_turns()
         else:
             super().action_back()
+
+    def leading_hints(self) -> Leading:
+        """What the search, the block and the pane call for, since a narrow footer holds only a few."""
+        hints = {"finding.next": "next", "flipping.save": "save flips", "moving.next_session": "session"}
+        if self.components.has_focus:
+            chosen = "its candidates" if self.components.row.gate else "gates"
+            hints |= {"flipping.flip": "flip", "list.choose": chosen, "flipping.all_off": "all off"}
+            return hints | {
+                "moving.detail": "scroll",
+                "flipping.settings": "settings",
+                "moving.next_pane": "pane",
+            }
+        subject, ask = self.subject, {}
+        if subject and subject.calls:
+            hints["opening.debug"] = "debug it"
+        if subject and subject.part and subject.part.block.result:
+            ask["opening.ask"] = "ask for a program"
+        if self.detail.has_focus:
+            hints |= {"reading.next_tab": "tab", "page.zoom": "zoom", "reading.copy": "copy"}
+            return hints | {"reading.pager": "pager", "moving.next_pane": "pane"} | ask
+        if self.transcript.has_focus:
+            return (
+                hints | {"list.choose": "fold", "reading.next_tab": "tab", "moving.next_pane": "pane"} | ask
+            )
+        hints |= {"lines.down": "move"} if subject else {}
+        hints |= {"moving.next_pane": "pane", "flipping.flip": "flip", "finding.search": "search"}
+        return hints | {"finding.filter": "filter", "finding.miss": "miss"} | ask
 
     def action_zoom(self) -> None:
         super().action_zoom()
         self.draw_detail(stay=True)
+        self.refresh_bindings()
 
     def action_sessions(self) -> None:
         from cgtui.ui.screens.picker import Picker
 
-        def chosen(target: Path | str | None) -> None:
-            if target:
-                self.app.push_screen(inspector_of(target, self.shell.home, self.config))
-
-        self.app.push_screen(Picker(), chosen)
+        self.app.push_screen(Picker(partial(inspector_of, home=self.shell.home, config=self.config)))
 
 
 def inspector_of(target: Path | str, home: Home, config: Config) -> Inspector:

@@ -1,16 +1,17 @@
 """The lines above a turn's transcript: its regions, its bill, and what came of it."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from rich.text import Text
 
 from cgtui.analysis.entries import Entry
 from cgtui.analysis.misses import Miss
+from cgtui.analysis.summary import regions
 from cgtui.engine.record import Outcome, SweepRecord
 from cgtui.ui import cache_text
-from cgtui.ui.model.parts import new_parts
 from cgtui.ui.model.view import SessionView
-from cgtui.ui.screens.inspector.turns import trouble
+from cgtui.ui.screens.inspector.turns import EVENT_STYLES, trouble
 from cgtui.ui.text import (
     clock,
     counted,
@@ -24,11 +25,13 @@ from cgtui.ui.text import (
     side_by_side,
     tokens,
 )
+from cgtui.ui.wrapping import flow
 
+_MOST_ROWS = 3  # of a miss, a sweep or an event
 OUTCOMES = {
-    Outcome.NO_TOOL_RESULTS: "it holds no tool results",
-    Outcome.ALL_FROZEN: "every result in it is frozen",
-    Outcome.NOTHING_REDUCIBLE: "nothing new was reducible",
+    Outcome.NO_TOOL_RESULTS: "no tool results",
+    Outcome.ALL_FROZEN: "every result is frozen",
+    Outcome.NOTHING_REDUCIBLE: "no new result was reducible",
     Outcome.BELOW_FLOOR: "what was reducible is below a floor",
     Outcome.OFF: "every component was off",
     Outcome.UNDONE: "its changes were undone",
@@ -37,12 +40,13 @@ OUTCOMES = {
 }
 
 
-def title(view: SessionView, entry: Entry) -> Text:
+def title(view: SessionView, entry: Entry, width: int) -> str:
     record = entry.turn.record
     agent = view.timeline.agent_of(entry.position)
     thread = agent.title.partition(":")[0] if agent else record.thread.kind
     label = f"cache {entry.label}" if entry.label == "hit" else entry.label
-    return one_line(f"Turn {entry.position + 1} · {thread} · {label} · {model_name(record.model)}")
+    facts = (f"Turn {entry.position + 1} of {len(view.entries)}", thread, label, model_name(record.model))
+    return side_by_side(map(one_line, facts), width, " · ").plain
 
 
 def timing(entry: Entry) -> str:
@@ -59,27 +63,32 @@ def summary_lines(view: SessionView, entry: Entry, width: int) -> Iterator[Text]
     yield _labelled("would" if record.decision.observing else "saved", _outcome(entry), width)
     if finding := view.finding(entry):
         cost = [plain(f"+{dollars(finding.cost)}", "bad")] if isinstance(finding, Miss) else []
-        why = one_line(cache_text.summary(finding), "bad")
-        yield _labelled("miss", [Text(" ").join([*cost, why]), plain(f"by {finding.finding.by}")], width)
+        why = Text(" ").join([*cost, one_line(cache_text.summary(finding), "bad")])
+        yield from _in_full("miss", [why, plain(f"by {finding.finding.by}", "muted")], width)
     elif not record.succeeded or record.refused_first:
-        yield _labelled("error", [one_line(trouble(record), "bad")], width)
+        yield from _in_full("error", [one_line(trouble(record), "bad")], width)
     if sweep := record.decision.sweep:
-        yield _labelled("sweep", _sweep(view, sweep), width)
+        yield from _in_full("sweep", _sweep(view, sweep), width, rows=1 if sweep.gate else _MOST_ROWS)
+    for label, position in (("before", entry.position), ("since", entry.position + 1)):
+        events = view.timeline.events.get(position, [])
+        if events and (label == "before" or position == len(view.entries)):
+            newest = events[-1]
+            yield from _in_full(label, [one_line(f"◆ {newest.text}", EVENT_STYLES[newest.kind])], width)
 
 
 def _labelled(label: str, facts: list[Text], width: int) -> Text:
     return Text.assemble((f"{label:7}", "muted"), side_by_side(facts, width - 7, " · "))
 
 
+def _in_full(label: str, facts: list[Text], width: int, rows: int = _MOST_ROWS) -> Iterator[Text]:
+    for at, row in enumerate(islice(flow(facts, width - 7, " · "), rows)):
+        yield Text.assemble((f"{'' if at else label:7}", "muted"), row)
+
+
 def _regions(entry: Entry, width: int) -> Text:
-    request = entry.turn.request
-    decision = entry.turn.record.decision
-    frozen, attempted = decision.frozen_tokens, decision.attempted_tokens
-    if not frozen + attempted:
-        attempted = sum(part.block.size.at(request.family) for part in new_parts(entry.turn))
-        frozen = request.tokens - attempted
+    frozen, attempted = regions(entry.turn)
     count = "{:,}".format if width > 70 else tokens
-    left = plain(f"frozen {count(frozen)} {share(frozen, frozen + attempted)} ", "frozen")
+    left = plain(f"frozen {count(frozen)} ({share(frozen, frozen + attempted)}) ", "frozen")
     right = plain(f" {count(attempted)} attempted", "attempted")
     room = max(width - left.cell_len - right.cell_len, 0)
     new = min(max(round(room * attempted / max(frozen + attempted, 1)), bool(attempted)), room)
@@ -108,13 +117,13 @@ def _outcome(entry: Entry) -> list[Text]:
     first, total = sum(tally.first for tally in tallies), sum(tally.total for tally in tallies)
     facts = []
     if total and record.succeeded:
-        would = plain(f"have saved {dollars(entry.would_save)}", "whatif")
+        would = plain(f"save {dollars(entry.would_save)}", "whatif")
         facts.append(would if decision.observing else net(entry.saved))
         facts += [plain(f"{first:,} tokens newly removed")] * bool(first)
         facts += [plain(f"{total - first:,} replayed", "muted")] * (total > first)
     else:
         reason = OUTCOMES.get(decision.outcome if record.succeeded else Outcome.FAILED, "nothing is new")
-        facts.append(plain(f"{'have saved ' * decision.observing}nothing: {reason}", "muted"))
+        facts.append(plain(f"{'save ' * decision.observing}nothing: {reason}", "muted"))
     if entry.saved and (decision.observing or not total):
         facts.append(Text.assemble("really saved ", net(entry.saved)))
     if decision.calls:
@@ -131,7 +140,7 @@ def _outcome(entry: Entry) -> list[Text]:
 def _sweep(view: SessionView, sweep: SweepRecord) -> list[Text]:
     sign = "≥" if sweep.reads_paid >= sweep.rewrite_cost else "<"
     sums = f"reads paid {dollars(sweep.reads_paid)} {sign} rewrite {dollars(sweep.rewrite_cost)}"
-    facts = [plain(f"{tokens(sweep.removable_tokens)} removable")]
+    facts = [plain(f"{tokens(sweep.removable_tokens)} tokens {'removable' if sweep.gate else 'removed'}")]
     facts.append(plain(sums if sweep.trigger == "break_even" else "the cache was expected cold"))
     if sweep.gate:
         return [plain(f"none: {sweep.gate}", "muted"), *facts]

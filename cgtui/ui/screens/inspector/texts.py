@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, starmap, zip_longest
 
 from rich.text import Text
 
@@ -10,55 +10,63 @@ from cgtui.ui.highlight import highlighted
 from cgtui.ui.model.diff import Hunk, hunks
 from cgtui.ui.model.parts import pretty
 from cgtui.ui.text import counted, fit, plain
-from cgtui.ui.widgets.lines import wrap
+from cgtui.ui.wrapping import marked, wrap
 from cgtui.wire.jsontext import loads
 from cgtui.wire.request import Request
+
+Found = re.Pattern[str] | None  # what a search is for
 
 _GUTTER = re.compile(r"^ *(\d+)(?:\t|→)", re.MULTILINE)
 _SIDE_BY_SIDE = 120  # cells
 _RUN_SHOWN = 3  # lines of a long run of dropped ones
 
 
-def text_lines(text: str, language: str, width: int) -> Iterator[Text]:
+def text_lines(text: str, language: str, width: int, found: Found = None) -> Iterator[Text]:
     """A file that was read keeps its line numbers, apart from the code."""
     if not (language and _GUTTER.match(text)):
         yield from highlighted(text, language)
         return
     numbers = (_GUTTER.match(line) for line in text.split("\n"))
     for number, line in zip(numbers, highlighted(_GUTTER.sub("", text), language), strict=False):
-        yield from wrap(line, width, plain(f"{number[1] if number else '':>4} ", "faint"))
+        yield from wrap(marked(line, found), width, plain(f"{number[1] if number else '':>4} ", "faint"))
 
 
-def diff_lines(original: str, form: str, width: int, *, whole: bool) -> Iterator[Text]:
+def diff_lines(original: str, form: str, width: int, found: Found, *, whole: bool) -> Iterator[Text]:
     """Unless `whole`, a long run of dropped lines is cut short, so that the kept ones stay in sight."""
     half = (width - 3) // 2
     for hunk in hunks(original, form):
         if width < _SIDE_BY_SIDE:
-            yield from _before(hunk, width, None if whole else _RUN_SHOWN)
-            yield from () if hunk.kept else _after(hunk, width)
+            yield from _before(hunk, width, found, None if whole else _RUN_SHOWN)
+            yield from () if hunk.kept else _after(hunk, width, found)
             continue
-        before = _before(hunk, half, None if whole else max(len(hunk.after), _RUN_SHOWN))
-        for left, right in zip_longest(before, _after(hunk, half), fillvalue=Text()):
+        before = _before(hunk, half, found, None if whole else max(len(hunk.after), _RUN_SHOWN))
+        for left, right in zip_longest(before, _after(hunk, half, found), fillvalue=Text()):
             yield Text.assemble(fit(left, half), (" │ ", "faint"), right)
 
 
-def _before(hunk: Hunk, width: int, most: int | None) -> Iterator[Text]:
+def _before(hunk: Hunk, width: int, found: Found, most: int | None) -> Iterator[Text]:
     sign, style = (" ", "") if hunk.kept else ("−", "dropped")
-    rows = chain.from_iterable(
-        wrap(plain(line, style), width, Text.assemble((f"{number:>4} ", "faint"), (f"{sign} ", style)))
-        for number, line in enumerate(hunk.before, hunk.number)
-    )
-    if most is None or hunk.kept or len(hunk.before) <= most + 2 * _RUN_SHOWN:
+
+    def numbered(number: int, line: str) -> Iterator[Text]:
+        gutter = Text.assemble((f"{number:>4} ", "faint"), (f"{sign} ", style))
+        return wrap(marked(plain(line, style), found), width, gutter)
+
+    rows = chain.from_iterable(starmap(numbered, enumerate(hunk.before, hunk.number)))
+    if most is None or hunk.kept:
         yield from rows
         return
-    yield from islice(rows, most)
+    start = list(islice(rows, most + 2 * _RUN_SHOWN + 1))
+    if len(start) <= most + 2 * _RUN_SHOWN:
+        yield from start
+        return
+    yield from start[:most]
     yield plain(f"     − ⋯ {counted(len(hunk.before), 'line')} in all; zoom to see them", "muted")
 
 
-def _after(hunk: Hunk, width: int) -> Iterator[Text]:
+def _after(hunk: Hunk, width: int, found: Found) -> Iterator[Text]:
     sign, style = ("  ", "") if hunk.kept else ("+ ", "good")
     for line in hunk.after:
-        yield from wrap(plain(line, style), width, plain(f"     {sign}", style))
+        yield from wrap(marked(plain(line, style), found), width, plain(f"     {sign}", style))
 
 
 def raw_lines(request: Request, start: int, *, head: bool) -> Iterator[Text]:

@@ -14,7 +14,8 @@ from cgtui.ui.model.parts import Part, Region, fate_of, frozen_messages, head_pa
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.inspector.texts import text_lines
 from cgtui.ui.text import counted, dollars, one_line, plain, rule, spread, tokens
-from cgtui.ui.widgets.lines import LineList, wrap
+from cgtui.ui.widgets.lines import LineList
+from cgtui.ui.wrapping import wrap
 
 EARLIER, TOOLS = "earlier", "tools"
 _GUTTERS = {
@@ -23,8 +24,10 @@ _GUTTERS = {
     Region.REPLY: ("│ ", "faint"),
 }
 _RULES = {Region.ATTEMPTED: "▲ sent before   ▼ new", Region.REPLY: "▼ reply"}
+_WHO = {Origin.OBSERVED: "would: ", Origin.HOOK: "hook: ", Origin.SWEEP: "swept: "}
 _PREVIEWED = ("user", "assistant", "result")
 _LONGEST_PREVIEW, _LONGEST_UNFOLDED = 6, 400  # rows
+_SOURCE_OF_PREVIEW, _SOURCE_OF_UNFOLDED = 3000, 200_000  # characters, more than those rows hold
 _ROOMY, _TALL = 70, 14
 
 
@@ -49,19 +52,26 @@ class Transcript(LineList):
     def key(self) -> str:
         return self._rows[self.cursor].key if self._rows else ""
 
+    @property
+    def _indent(self) -> int:
+        """Where there is room, a block's text lines up after the longest name of a kind."""
+        return 10 if self.row_width >= _ROOMY else 2
+
     def show_turn(self, view: SessionView, key: str = "") -> None:
         """With the cursor on the block `key`; otherwise where it was, or on the newest thing of note."""
         entry = view.entry
         same = entry and self._entry and entry.turn.record.uid == self._entry.turn.record.uid
+        stay, row = same and not key, self.cursor
         key = key or (self.key if same else "")
         self._view, self._entry, self.unfolded = view, entry, self.unfolded if same else frozenset()
         self._lay_out()
-        for fold in (EARLIER, TOOLS):
-            if key and not any(row.key == key for row in self._rows):
-                self.unfolded |= {fold}
-                self._lay_out()
-        self.scroll_home(animate=False, immediate=True)
-        self._go_to(key)
+        if entry and key and not any(row.key == key for row in self._rows):
+            in_head = any(part.key == key for part in head_parts(entry.turn))
+            self.unfolded |= {TOOLS if in_head else EARLIER}
+            self._lay_out()
+        if not same:
+            self.scroll_home(animate=False, immediate=True)
+        self._go_to(key, row if stay else None)
 
     def stops_at(self, index: int) -> bool:
         return self._rows[index].stops
@@ -73,11 +83,15 @@ class Transcript(LineList):
         self._go_to(key)
 
     def on_resize(self) -> None:
-        key = self.key
+        key, row = self.key, self.cursor
         self._lay_out()
-        self._go_to(key)
+        self._go_to(key, row)
 
-    def _go_to(self, key: str) -> None:
+    def _go_to(self, key: str, row: int | None = None) -> None:
+        """A reader who is part of the way down an unfolded block stays at that `row`."""
+        if row is not None and row < self.count and self._rows[row].key == key and self._rows[row].stops:
+            self.place(row)
+            return
         stops = [at for at, row in enumerate(self._rows) if row.stops]
         wanted = (at for at in stops if self._rows[at].key == key)
         at = next(wanted, None)
@@ -147,10 +161,13 @@ class Transcript(LineList):
         return {key: offered[key][:count] for key, count in Counter(islice(turns, spare)).items()}
 
     def _content(self, entry: Entry, part: Part) -> Iterator[Text]:
-        text, room = fate_of(part, entry.turn, self._view.forms).sent, self.row_width - 14
+        text, room = fate_of(part, entry.turn, self._view.forms).sent, self.row_width - self._indent - 4
         said_in_heading = text == part.block.call.subject if part.block.call else not part.block.result
-        if said_in_heading and len(text) < room - 20 and "\n" not in text:
+        # A heading also holds the tool's name and the size.
+        fits = len(text) < room - 16 or (part.call and part.key not in self.unfolded)
+        if said_in_heading and fits and "\n" not in text:
             return
+        text = text[: _SOURCE_OF_UNFOLDED if part.key in self.unfolded else _SOURCE_OF_PREVIEW]
         for line in text_lines(text, part.language(text), room):
             if line.plain.strip() or part.key in self.unfolded:
                 yield from wrap(line, room)
@@ -161,22 +178,25 @@ class Transcript(LineList):
         if len(body) == _LONGEST_UNFOLDED:
             body.append(plain("… the Text tab has the rest", "muted"))
         # Prose starts on its heading's row, where a tool has its name.
-        opening = body.pop(0) if body and not part.call else None
-        yield Row(partial(self._heading, entry, part, opening), part.key, part)
+        opening = body.pop(0) if body and not part.call and self.row_width >= _ROOMY else None
+        yield Row(partial(self._heading, entry, part, opening, bool(body)), part.key, part)
         for line in body:
             if not unfolded and part.call:
                 line = plain(line.plain, "muted")
-            yield Row(partial(_body_row, part, line), part.key, part, stops=unfolded)
+            yield Row(
+                partial(_body_row, part, Text(" " * self._indent) + line), part.key, part, stops=unfolded
+            )
 
-    def _heading(self, entry: Entry, part: Part, opening: Text | None, width: int) -> Text:
+    def _heading(self, entry: Entry, part: Part, opening: Text | None, more: bool, width: int) -> Text:
         if call := part.call:
             about = Text.assemble(one_line(call.name, "accent"), " ", one_line(call.subject))
         else:
             quiet = part.kind in ("reminder", "thinking") or part.region is Region.FROZEN
-            about = opening or one_line(part.block.name or part.text, "muted" if quiet else "")
+            start = part.block.name or ("" if more else part.text[:500].removeprefix("<system-reminder>"))
+            about = opening or one_line(start, "muted" if quiet else "")
         failed = part.block.result and part.block.result.is_error
         kind = one_line("error" if failed else part.kind, "bad" if failed else "muted")
-        left = Text.assemble(_GUTTERS[part.region], kind, " " * max(10 - kind.cell_len, 1), about)
+        left = Text.assemble(_GUTTERS[part.region], kind, " " * max(self._indent - kind.cell_len, 1), about)
         size = _size(part.block.size.at(entry.turn.request.family), width)
         if opening:
             return left
@@ -198,12 +218,12 @@ class Transcript(LineList):
         names = " ".join(step.component for step in trail.steps if step.result is Result.ACTED)
         tier = entry.first_tier if decided.turn == entry.position else entry.replay_tier
         worth = dollars((trail.tokens - trail.tokens_after) * entry.rate(tier), signed=True)
-        by = f"{'would: ' * observed}{names} {worth if entry.rates else ''}"
+        by = f"{_WHO.get(trail.form.origin, '')}{names} {worth if entry.rates else ''}"
         return mark + plain(f"{by}  {trail.tokens:,} → {trail.tokens_after:,} tok", style)
 
 
 def _body_row(part: Part, line: Text, width: int) -> Text:
-    return Text.assemble(_GUTTERS[part.region], " " * 10, line)
+    return Text.assemble(_GUTTERS[part.region], line)
 
 
 def _size(count: int, width: int) -> Text:

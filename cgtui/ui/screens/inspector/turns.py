@@ -1,8 +1,11 @@
 """The turn list: what each turn brought, how it was billed, and what happened between turns."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from rich.text import Text
+from textual.content import Content
 
 from cgtui.analysis.entries import Entry
 from cgtui.analysis.labels import Label
@@ -13,30 +16,68 @@ from cgtui.ui.model.finding import rejections
 from cgtui.ui.model.parts import new_parts
 from cgtui.ui.model.timeline import Row
 from cgtui.ui.model.view import SessionView
+from cgtui.ui.screens.inspector.titles import pane_title
 from cgtui.ui.text import counted, dollars, duration, fit, net, one_line, plain, spread, tokens
 from cgtui.ui.widgets.lines import LineList
+from cgtui.wire.message import ToolCall
 from cgtui.wire.threads import Kind
 from cgtui.wire.usage import Usage
 
-_EVENT_STYLES = {"flip": "accent", "config": "accent", "incident": "bad", "compaction": "whatif"}
+EVENT_STYLES = {"flip": "accent", "config": "accent", "incident": "bad", "compaction": "whatif"}
 _ASIDES = {Kind.COMPACTION: "compaction", Kind.SIDE: "side call", Kind.PING: "keep-alive ping"}
 _ROOMY = 50  # cells, from which the bar and the saving are shown
+_ROWS_KEPT = 200
+_LEADING_CD = re.compile(r"^cd \S+ *(?:&&|;|\n)\s*")
 
 
 class TurnList(LineList):
     view: SessionView
     difference: Sequence[Money] = ()  # that a flip would have made to each turn
+    _shown: list[Row] | None = None
+
+    def __init__(self, select: Callable[[int], None]) -> None:
+        super().__init__(id="turns", classes="pane")
+        self._select = select
+
+    def moved(self) -> None:
+        # A message would reach the other panes a frame late, and behind the next key.
+        self._select(self.view.timeline.rows[self.cursor].position)
 
     def show_view(self, view: SessionView, difference: Sequence[Money]) -> None:
-        self.view, self.difference = view, difference
+        """A step from one turn to the next redraws only those two rows."""
         rows = view.timeline.rows
-        empty = "No turn matches." if view.filter else ""
-        self.show(len(rows), lambda index, width: self._row(rows[index], width), empty=empty)
+        if rows is not self._shown or difference != self.difference:
+            self.view, self.difference, self._shown = view, difference, rows
+            draw = lru_cache(_ROWS_KEPT)(lambda index, width: self._row(rows[index], width))
+            self.show(len(rows), draw, empty="No turn matches." if view.filter else "")
+            self._label()
         self.place(view.timeline.row_of.get(view.selected, 0))
         if view.following:
             self.scroll_end(animate=False, immediate=True)
-        self.border_title = one_line(f"Turns · {view.filter.query}" if view.filter else "Turns")
-        self.border_subtitle = f"{view.selected + 1} of {len(view.entries)}" if view.entries else ""
+
+    def on_resize(self) -> None:
+        if self._shown is not None:
+            self._label()
+
+    def _label(self) -> None:
+        """The columns are named in the border, where that takes no row."""
+        view, width = self.view, self.row_width - 1
+        self.border_title = pane_title(
+            self, "turns", f"Turns · {view.filter.query}" if view.filter else "Turns"
+        )
+        self.border_subtitle = ""
+        if view.filter:
+            spend = dollars(sum(entry.spend or 0 for entry in view.listed))
+            self.border_subtitle = f"{len(view.listed):,} of {counted(len(view.entries), 'turn')} · {spend}"
+        elif view.entries:
+            third = "flip" if self.difference else "cut" * (width >= _ROOMY)
+            names = self._columns(Text("ctx"), Text(), Text(third), Text("cost"), width).plain
+            title = pane_title(self, "turns", "Turns")
+            # A title ends two cells short of where a row does, so the last name moves left.
+            ruled = re.sub(
+                r"(?<= ) (?= )", "─", re.sub(r"  (\w+)$", r"\1", names).rjust(width - 2 - len(title))
+            )
+            self.border_title = title + Content.styled(ruled, "$foreground 50% not bold")
 
     def stops_at(self, index: int) -> bool:
         timeline = self.view.timeline
@@ -48,27 +89,34 @@ class TurnList(LineList):
         start = Text.assemble((number, "muted"), ("│ " * row.depth, "faint"))
         room = width - start.cell_len
         if row.event:
-            return start + fit(one_line(f"◆ {row.event.text}", _EVENT_STYLES[row.event.kind]), room)
+            return start + fit(one_line(f"◆ {row.event.text}", EVENT_STYLES[row.event.kind]), room)
         entry = self.view.entries[row.position]
         if row.kind == "turn":
-            return start + spread(_subject(entry), self._figures(entry, width), room)
+            subject, others = _subject(entry)
+            more = plain(f"+{others} " if others and width >= _ROOMY else "", "muted")
+            return start + spread(subject, more + self._figures(entry, width), room)
         note = {"agent": self._agent, "why": self._why, "sweep": self._sweep}[row.kind]
         return start + spread(*note(entry), room)
 
     def _figures(self, entry: Entry, width: int) -> Text:
-        record = entry.turn.record
-        usage = record.usage
-        spend = dollars(entry.spend) if usage else "–"
-        cells = [plain(f"{tokens(usage.context) if usage else '':>4}", "muted")]
-        if width >= _ROOMY:
-            cells.append(_bar(usage or Usage(), self.view.timeline.largest_context, width // 7))
+        usage = entry.turn.record.usage
+        third = _cut(entry, short=width < _ROOMY)
         if entry.position < len(self.difference):
-            amount = net(self.difference[entry.position])
-            cells.append(Text(" " * (8 - amount.cell_len)) + amount)
-        else:
-            cells.append(_cut(entry, short=width < _ROOMY))
-        if width >= _ROOMY or not self.difference:
-            cells.append(plain(f"{spend:>6}", "bad" if entry.label.is_miss else ""))
+            amount = self.difference[entry.position]
+            third = net(amount) if amount else plain("·", "faint")
+        return self._columns(
+            plain(tokens(usage.context) if usage else "", "muted"),
+            _bar(usage or Usage(), self.view.timeline.largest_context, width // 7),
+            third,
+            plain(dollars(entry.spend) if usage else "–", "bad" if entry.label.is_miss else ""),
+            width,
+        )
+
+    def _columns(self, context: Text, bar: Text, third: Text, spend: Text, width: int) -> Text:
+        roomy = width >= _ROOMY
+        cells = [_right(context, 4), *[fit(bar, width // 7)] * roomy]
+        cells.append(_right(third, 8 if self.difference else 5 if roomy else 1))
+        cells += [_right(spend, 6)] * (roomy or not self.difference)
         return Text(" ").join(cells)
 
     def _agent(self, entry: Entry) -> tuple[Text, Text]:
@@ -86,7 +134,8 @@ class TurnList(LineList):
             return one_line(f"✗ {trouble(entry.turn.record)}", "bad"), Text()
         idle = f"idle {duration(finding.idle or 0)}"
         cause = idle if entry.label is Label.TTL_EXPIRY else finding.finding.what
-        return one_line(f"↳ miss: {entry.label}, {cause}", "bad"), Text()
+        kind = f"{entry.label}, " * (self.row_width >= _ROOMY)
+        return one_line(f"↳ miss: {kind}{cause}", "bad"), Text()
 
     def _sweep(self, entry: Entry) -> tuple[Text, Text]:
         sweep = entry.turn.record.decision.sweep
@@ -100,18 +149,23 @@ def trouble(record: TurnRecord) -> str:
     return f"{record.status or 'the client hung up'} {record.error}"
 
 
-def _subject(entry: Entry) -> Text:
+def _subject(entry: Entry) -> tuple[Text, int]:
+    """What the turn brought, and how many more results came with it."""
     if aside := _ASIDES.get(entry.turn.record.thread.kind):
-        return plain(aside, "muted")
+        return plain(aside, "muted"), 0
     parts = new_parts(entry.turn)
     if said := [part for part in parts if part.kind == "user"]:
-        return Text.assemble(("❯ ", "attempted"), one_line(said[-1].text, "bold"))
+        return Text.assemble(("❯ ", "attempted"), one_line(said[-1].text, "bold")), 0
     if calls := [call for part in parts if (call := part.call)]:
-        more = f" +{len(calls) - 1}" if len(calls) > 1 else ""
-        subject = calls[0].subject
-        subject = subject.rpartition("/")[2] if "file_path" in calls[0].input else subject
-        return Text.assemble(one_line(calls[0].name + more), " ", one_line(subject, "muted"))
-    return plain(parts[0].kind if parts else "nothing new", "muted")
+        return _call(calls[0]), len(calls) - 1
+    return one_line(parts[0].kind if parts else "nothing new", "muted"), 0
+
+
+def _call(call: ToolCall) -> Text:
+    if call.name == "Bash":
+        return Text.assemble(("$ ", "muted"), one_line(_LEADING_CD.sub("", call.subject)))
+    subject = call.subject.rpartition("/")[2] if "file_path" in call.input else call.subject
+    return Text.assemble(one_line(call.name, "muted"), " ", one_line(subject))
 
 
 def _bar(usage: Usage, largest: int, width: int) -> Text:
@@ -122,9 +176,11 @@ def _bar(usage: Usage, largest: int, width: int) -> Text:
     )
     fresh = min(fresh, length - written)
     read = length - written - fresh
-    return Text.assemble(
-        ("━" * read, "read"), ("■" * written, "written"), ("□" * fresh, "fresh"), " " * (width - length)
-    )
+    return Text.assemble(("━" * read, "read"), ("■" * written, "written"), ("□" * fresh, "fresh"))
+
+
+def _right(cell: Text, width: int) -> Text:
+    return Text.assemble(" " * (width - cell.cell_len), cell)
 
 
 def _cut(entry: Entry, *, short: bool = False) -> Text:
@@ -136,4 +192,4 @@ def _cut(entry: Entry, *, short: bool = False) -> Text:
         mark, amount, style = "✗", removed, "bad"
     else:
         mark, amount, style = ("−", removed, "good") if removed else ("~" * bool(would), would, "whatif")
-    return plain(f"{mark:1}" if short else f"{mark + (tokens(amount) if amount else ''):>5}", style)
+    return plain(mark + (tokens(amount) if amount and not short else ""), style)

@@ -1,5 +1,6 @@
 """A Messages API request, and a reader that parses only what it has not seen before."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,6 +12,8 @@ from cgtui.wire.tokens import Family, Size, family_of
 _OBJECT_OVERHEAD = 1500  # bytes that a parsed message holds beside its own
 _MOST_MESSAGES = 50_000
 _MOST_CONTAINERS = 2_000_000
+_MESSAGES_OPEN = re.compile(rb'"messages"\s*:\s*\[\s*')
+_BETWEEN_MESSAGES = re.compile(rb"\s*,\s*")
 
 NO_TOOLS = Message.section("tools", b"[]")
 NO_SYSTEM = Message.section("system", b"[]")
@@ -71,40 +74,61 @@ class RequestReader:
     def __init__(self, budget: int = 12_000_000) -> None:
         self._budget = budget
         self._held = 0
-        self._histories: dict[tuple[str, str], History] = {}
+        self._longer: dict[str, list[History]] = {}  # by a history's id, those with one more message
         self._sections: dict[tuple[str, str], Message] = {}
 
     def read(self, raw: bytes) -> Body:
         """Raises `ValueError` if `raw` is not a Messages API request."""
-        if len(raw) > _MOST_CONTAINERS and raw.count(b"{") + raw.count(b"[") > _MOST_CONTAINERS:
-            raise ValueError("the request has more parts than any model's context could hold")
-        members = member_spans(raw)
+        if self._held > max(self._budget, 3 * len(raw)):
+            self._held, self._longer, self._sections = 0, {}, {}
+        history, spans, cut = self._known_start(raw)
+        try:
+            members, new = _outline(raw, cut)
+        except ValueError:  # what was recognised may have been nested in something else
+            if not spans:
+                raise
+            history, spans, (members, new) = EMPTY, [], _outline(raw, (0, 0))
+        if len(spans) + len(new) > _MOST_MESSAGES:
+            raise ValueError(f"the request has more than {_MOST_MESSAGES:,} messages")
         params = {
             name: loads(raw[start:end])
             for name, (start, end) in members.items()
             if name not in ("messages", "tools", "system")
         }
-        model = params.pop("model", None)
-        if "messages" not in members or not isinstance(model, str):
-            raise ValueError("a request needs `model` and `messages`")
-        if self._held > max(self._budget, 3 * len(raw)):
-            self._held, self._histories, self._sections = 0, {}, {}
-        spans = item_spans(raw, members["messages"])
-        if len(spans) > _MOST_MESSAGES:
-            raise ValueError(f"the request has more than {_MOST_MESSAGES:,} messages")
-        history = EMPTY
-        for start, end in spans:
+        if not isinstance(model := params.pop("model", None), str):
+            raise ValueError("a request needs `model`")
+        for start, end in new:
             history = self._extend(history, raw[start:end])
         tools = self._section("tools", raw, members) or NO_TOOLS
         system = self._section("system", raw, members) or NO_SYSTEM
-        return Body(raw, Request(model, history, tools, system, params), members, spans)
+        return Body(raw, Request(model, history, tools, system, params), members, spans + new)
+
+    def _known_start(self, raw: bytes) -> tuple[History, list[Span], Span]:
+        """The leading messages that were read before, the span of each, and of them all with their commas."""
+        opening = _MESSAGES_OPEN.search(raw)
+        history, spans = EMPTY, []
+        start = position = opening.end() if opening else 0
+        while longer := self._follower(history, raw, position):
+            end = position + len(longer.message.raw)
+            if (comma := _BETWEEN_MESSAGES.match(raw, end)) is None:
+                break
+            spans.append((position, end))
+            history, position = longer, comma.end()
+        return history, spans, (start, position) if spans else (0, 0)
+
+    def _follower(self, history: History, raw: bytes, position: int) -> History | None:
+        # A message is a whole JSON object, so none is the start of another.
+        for longer in reversed(self._longer.get(history.id, ())):
+            if raw.startswith(longer.message.raw, position):
+                return longer
+        return None
 
     def _extend(self, history: History, raw: bytes) -> History:
-        key = (history.id, digest(raw))
-        if key not in self._histories:
-            self._histories[key] = history.then(Message.parse(raw))
+        if (longer := self._follower(history, raw, 0)) is None:
+            longer = history.then(Message.parse(raw))
+            self._longer.setdefault(history.id, []).append(longer)
             self._held += len(raw) + _OBJECT_OVERHEAD
-        return self._histories[key]
+        return longer
 
     def _section(self, name: Literal["tools", "system"], body: bytes, at: dict[str, Span]) -> Message | None:
         if name not in at:
@@ -115,3 +139,20 @@ class RequestReader:
             self._sections[key] = Message.section(name, raw)
             self._held += len(raw)
         return self._sections[key]
+
+
+def _outline(raw: bytes, cut: Span) -> tuple[dict[str, Span], list[Span]]:
+    """Where the members lie, and the messages after `cut`, whose bytes are not looked at again."""
+    rest, length = raw[: cut[0]] + raw[cut[1] :], cut[1] - cut[0]
+    if len(rest) > _MOST_CONTAINERS and rest.count(b"{") + rest.count(b"[") > _MOST_CONTAINERS:
+        raise ValueError("the request has more parts than any model's context could hold")
+    members = member_spans(rest)
+    messages = item_spans(rest, members["messages"]) if "messages" in members else None
+    if messages is None or (length and [start for start, _ in messages[:1]] != [cut[0]]):
+        raise ValueError("a request needs `messages`")
+
+    def in_raw(span: Span) -> Span:
+        start, end = (each + length * (each >= cut[0]) for each in span)
+        return start, end
+
+    return {name: in_raw(span) for name, span in members.items()}, list(map(in_raw, messages))

@@ -1,0 +1,130 @@
+"""How much the proxy adds to a request, beside going direct and beside other proxies.
+
+    python -m benchmarks.proxy [PART...] [--peer NAME=PORT]... [--mock-port 19000]
+
+Start each peer yourself, with the mock's port as its upstream.
+"""
+
+import argparse
+import multiprocessing
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from statistics import median, quantiles
+
+from benchmarks.proxy.rig import Client, cgtui, mock_provider
+from benchmarks.proxy.traffic import Conversation
+
+FIRST = next(Conversation("first").requests())
+
+
+def spread(values: list[float]) -> str:
+    cuts = quantiles(values, n=100)
+    return f"p50 {cuts[49]:6.2f} ms  p95 {cuts[94]:6.2f} ms  ({len(values):,} samples)"
+
+
+def first_byte(mock: int, peers: dict[str, int]) -> None:
+    """Added time to first byte: each turn goes direct, then through each proxy."""
+    with cgtui(mock, FIRST) as ours:
+        ports = {"cgtui": ours.port, **peers}
+        added: dict[str, list[float]] = {name: [] for name in ports}
+        for conversation in map(Conversation, ("one", "two", "three")):
+            direct = Client(mock, "")
+            clients = {name: Client(port, conversation.name) for name, port in ports.items()}
+            for body in islice(conversation.requests(), 60):
+                baseline = direct.send(body).first_byte
+                for name, client in clients.items():
+                    added[name].append(client.send(body).first_byte - baseline)
+                    time.sleep(0.2)  # so that one proxy's bookkeeping does not slow the next
+    print(f"  three conversations of 60 turns, from {len(FIRST) // 1000} kB to {len(body) // 1000} kB")
+    for name, values in added.items():
+        print(f"  {name:<14}{spread(values)}")
+
+
+def _send_large(port: int, bodies: list[bytes]) -> None:
+    for number, body in enumerate(bodies):
+        Client(port, f"large{number}").send(body, events=0)
+
+
+def stream(mock: int, _: dict[str, int]) -> None:
+    """Delay of a stream event between the mock and the client."""
+    large = [next(islice(Conversation(f"large{each}").requests(), 450, None)) for each in range(12)]
+    with cgtui(mock, FIRST) as ours:
+        print(f"  {'direct':<14}{spread(Client(mock, '').send(FIRST, 600).delays)}")
+        client = Client(ours.port, "streaming")
+        print(f"  {'cgtui':<14}{spread(client.send(FIRST, 600).delays)}")
+        other = multiprocessing.get_context("fork").Process(target=_send_large, args=(ours.port, large))
+        other.start()
+        delays: list[float] = []
+        with ThreadPoolExecutor(1) as pool:
+            streaming = pool.submit(client.send, FIRST, 3000)
+            started = time.monotonic()
+            other.join()
+            busy = time.monotonic() - started
+            delays = streaming.result().delays[: int(busy / 0.0052)]
+        print(f"  {'cgtui, busy':<14}{spread(delays)}, while it plans {len(large[0]) / 1e6:.1f} MB requests")
+
+
+def growth(mock: int, _: dict[str, int]) -> None:
+    """Time, memory and store at ten times the history."""
+    with cgtui(mock, FIRST) as ours:
+        direct, client, added = Client(mock, ""), Client(ours.port, "long"), []
+        for turn, body in enumerate(islice(Conversation("long").requests(), 400), 1):
+            added.append(client.send(body, 4).first_byte - direct.send(body, 4).first_byte)
+            if turn in (40, 400):
+                print(
+                    f"  turn {turn:<4}{len(body) / 1e6:4.1f} MB  added {median(added[-12:]):5.1f} ms"
+                    f"  resident {ours.resident_mb:3.0f} MB  store {ours.stored_mb:.1f} MB"
+                )
+
+
+def endurance(mock: int, _: dict[str, int]) -> None:
+    """Memory after 2,000 turns, in 20 sessions."""
+    with cgtui(mock, FIRST) as ours:
+        for conversation in (Conversation(f"session{number}") for number in range(20)):
+            client = Client(ours.port, conversation.name)
+            for body in islice(conversation.requests(), 100):
+                client.send(body, 2)
+        print(f"  resident {ours.resident_mb:.0f} MB  store {ours.stored_mb:.0f} MB")
+
+
+def start(mock: int, _: dict[str, int]) -> None:
+    """From starting the process until it has relayed a turn."""
+    seconds = []
+    for _ in range(7):
+        with cgtui(mock, FIRST, inspector=False) as ours:
+            seconds.append(ours.start_seconds)
+    print(f"  median {median(seconds):.2f} s  worst {max(seconds):.2f} s")
+
+
+def crowd(mock: int, _: dict[str, int]) -> None:
+    """32 sessions that stream at once, five turns each."""
+
+    def converse(name: str) -> list[float]:
+        client = Client(ours.port, name)
+        return [
+            each
+            for body in islice(Conversation(name).requests(), 5)
+            for each in client.send(body, 100).delays
+        ]
+
+    with cgtui(mock, FIRST) as ours, ThreadPoolExecutor(32) as pool:
+        delays = [each for one in pool.map(converse, map(str, range(32))) for each in one]
+    print(f"  {len(delays):,} of {32 * 5 * 100:,} events arrived; delay {spread(delays)}")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (first_byte, stream, growth, endurance, start, crowd)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("--peer", action="append", default=[], metavar="NAME=PORT")
+    parser.add_argument("--mock-port", type=int, default=19000)
+    options = parser.parse_args()
+    peers = {name: int(port) for name, port in (each.split("=") for each in options.peer)}
+    with mock_provider(options.mock_port):
+        for name in options.parts or parts:
+            print(parts[name].__doc__, flush=True)
+            parts[name](options.mock_port, peers)
+
+
+main()

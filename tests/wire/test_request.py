@@ -1,0 +1,44 @@
+"""A reader that remembers must read each body as a new reader would."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cgtui.wire.request import RequestReader
+from tests.support import assistant, user
+
+POOL = [user("a"), user("a,"), assistant('"messages":['), user("\ud83d 漢"), user([])]
+histories = st.lists(st.sampled_from(POOL), max_size=5)
+
+
+@st.composite
+def bodies(draw):
+    decoy = {"messages": draw(histories)}
+    members = [("model", "m"), ("messages", draw(histories)), ("metadata", decoy), ("system", "s")]
+    return json.dumps(dict(draw(st.permutations(members))), indent=draw(st.sampled_from([None, 1]))).encode()
+
+
+@given(st.lists(bodies(), min_size=2, max_size=12))
+def test_what_was_read_before_changes_nothing(sent):
+    reader = RequestReader()
+    for raw in sent + sent:
+        body, expected = reader.read(raw), json.loads(raw)
+        assert {name: json.loads(raw[start:end]) for name, (start, end) in body.members.items()} == expected
+        assert [json.loads(raw[start:end]) for start, end in body.messages] == expected["messages"]
+        assert [each.raw for each in body.request.history] == [raw[start:end] for start, end in body.messages]
+
+
+@pytest.mark.parametrize("ending", ["]}", ",]}", "null]}", '{"role":"user","content":"b"}]'])
+def test_a_known_start_does_not_excuse_a_malformed_end(ending):
+    reader, start = RequestReader(), f'{{"model":"m","messages":[{json.dumps(user("a"))},'
+    reader.read(f"{start}{json.dumps(user('b'))}]}}".encode())
+    with pytest.raises(ValueError):
+        reader.read((start + ending).encode())
+
+
+def test_only_the_new_messages_are_parsed():
+    reader = RequestReader()
+    first, second = (reader.read(json.dumps({"model": "m", "messages": POOL[:n]}).encode()) for n in (3, 4))
+    assert second.request.history.parent is first.request.history

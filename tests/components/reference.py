@@ -37,7 +37,8 @@ floors lifted. What the components save on real sessions is in [the figures](fig
 TESTED_ON = """\
 Each is tested on its own examples, and on a passing and a failing run of the real tool, except `docker` and
 `gh-run`. Those two were **not tested on output of the real tool**: their examples were written by a model,
-after the tools' formats. A line that they do not know stays."""
+after the tools' formats. `gh-run` has met two real logs in the [audited sessions](figures/components.md);
+`docker` has met none. A line that they do not know stays."""
 
 OWN_FILTERS = """\
 ## Your own command filters

@@ -1,6 +1,5 @@
 """Reads a config file, and says where and why one is wrong."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
@@ -64,12 +63,11 @@ def config_from(settings: Mapping[str, Any], preset: str | None = None, file: Pa
 
 def read_text(file: Path) -> str:
     try:
-        raw = file.read_bytes()
-        return raw.decode(json.detect_encoding(raw)).replace("\r\n", "\n")
+        return file.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UserError(f"{file}: {error.strerror}") from None
     except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{file}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
 
 

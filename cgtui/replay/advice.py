@@ -12,6 +12,7 @@ from cgtui.analysis.tools import ToolInventory, take_inventory
 from cgtui.cache.models import traits_of
 from cgtui.config.settings import Config
 from cgtui.engine.session import Session
+from cgtui.money.rates import Money
 from cgtui.replay import levers
 from cgtui.replay.compaction import CompactionSizes
 from cgtui.replay.corpus import Corpus
@@ -23,7 +24,7 @@ from cgtui.replay.results import Comparison, Saving, SessionResult
 from cgtui.replay.trial import Trial
 
 # Running the components is several times slower than reading, so it gets this much of a long history.
-SAMPLE_BYTES = 64_000_000
+SAMPLE_BYTES = 40_000_000
 _EFFORT_ALONE, _EFFORT_TOGETHER = 4, 2  # a byte's, against the survey's, for the progress bar
 
 
@@ -71,9 +72,7 @@ class Adviser:
         binds = traits_of(bill.model or "").binds_thinking
         slow = levers.component_levers(binds_thinking=binds) + levers.tool_levers(tools, self._config)
         advice += self._on_sample(slow, bill, between(surveyed, tried_alone, tell))
-        joint = self._on_sample(_combinations(advice), bill, between(tried_alone, 1, tell))
-        best_alone = max(each.saving.money for each in advice)
-        advice += [each for each in _ranked(joint)[:1] if each.saving.money > best_alone]
+        advice += self._together(advice, bill, between(tried_alone, 1, tell))
         return Advisory(bill, _ranked(advice), curve, self._trial.sizes, tools, len(self._sample))
 
     def _survey(self, arms: dict[str, Config], tell: Tell) -> tuple[Comparison, ToolInventory]:
@@ -82,6 +81,15 @@ class Adviser:
             results.append(result)
             absorb(tools, inventory)
         return trial.compare(results), tools
+
+    def _together(self, advice: list[Advice], bill: Comparison, tell: Tell) -> list[Advice]:
+        """The best combination, if it beats the best lever alone."""
+        best = _ranked(advice)[0]
+        alone, *joint = self._on_sample([best.lever, *_combinations(advice)], bill, tell)
+        better = [each for each in _ranked(joint)[:1] if each.saving.money > alone.saving.money]
+        # The best lever may be known exactly. A sample then has to give only what the others add to it.
+        error = alone.saving.money - best.saving.money
+        return [each._replace(saving=_less(each.saving, error, bill.baseline)) for each in better]
 
     def _on_sample(self, tried: list[Lever], bill: Comparison, tell: Tell) -> Iterator[Advice]:
         trial = replace(self._trial, arms={str(at): each.arm(self._config) for at, each in enumerate(tried)})
@@ -97,6 +105,10 @@ class Adviser:
 
 def _surveyed(trial: Trial, session: Session) -> tuple[SessionResult, ToolInventory]:
     return trial(session), take_inventory(Ledger(trial.prices, session.turns).entries)
+
+
+def _less(saving: Saving, error: Money, whole: Money) -> Saving:
+    return replace(saving, money=saving.money - error, share=(saving.money - error) / whole)
 
 
 def _ranked(advice: Iterable[Advice]) -> list[Advice]:

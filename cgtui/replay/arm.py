@@ -80,13 +80,12 @@ class Arm:
         cut, dropped, removed = self._inherited(step)
         source, request, decision = step.untouched_source, step.request, _UNTOUCHED
         if self._window and step.turn.record.thread.kind.advances:
-            client = step.restored - unused
-            context = step.usage.context + client - dropped - removed
+            change = step.restored - unused - dropped - removed
             after = step.smallest - unused + self._sizes.carried
-            if context >= max(self._window, after + self._sizes.carried):
-                self._summarise(step, Sent(client - dropped - removed, source, ttl, -unused, self._splits))
+            if step.usage.context + change >= max(self._window, after + self._sizes.carried):
+                self._summarise(step, Sent(change, source, ttl, -unused, self._splits))
                 cut = Cut.of(request.history, self._sizes.carried)
-                dropped, removed, source = step.usage.context + client - after, 0, None
+                dropped, removed, source = step.untouched - unused - after, 0, None
         if self._relay:
             request = _as_sent(request, cut, ttl)
             decision, removed, source = await self._relay.forward(step, request, compacted=source is None)
@@ -102,10 +101,9 @@ class Arm:
         if before is None:
             return None, 0, 0
         # Where the real context shrank, part of what went had already been summarised here.
-        shrunk = (step.usage.context + step.restored) / max(
-            before.step.usage.context + before.step.restored, 1
-        )
-        return before.cut, round(before.dropped * min(shrunk, 1)), before.removed
+        shrunk = min(step.untouched / max(before.step.untouched, 1), 1)
+        dropped = min(round(before.dropped * shrunk), step.untouched - step.smallest)
+        return before.cut, dropped, before.removed
 
     def _summarise(self, step: Step, sent: Sent) -> None:
         """The compaction call: the request that was about to go, answered with a summary."""

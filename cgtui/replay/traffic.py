@@ -48,6 +48,11 @@ class Step:
     untouched_source: "Step | None" = None  # the same, had cgtui changed nothing
 
     @property
+    def untouched(self) -> int:
+        """The context as the client sent it."""
+        return self.usage.context + self.restored
+
+    @property
     def split_gain(self) -> int:
         """Tokens that it read only because `cachesplit` was on when it was recorded."""
         decision = self.turn.record.decision

@@ -53,8 +53,9 @@ def arms_table(comparison: Comparison, most_sessions: int) -> Table:
     table.add("bill", *(dollars(total.cost) for total in totals))
     table.add("saved", *(net(saving.money) for saving in savings))
     table.add(plain("share of the bill", "heading"), *(percent(saving.share) for saving in savings))
-    table.add("median session", *(percent(saving.median) for saving in savings))
-    table.add("worst session", *(percent(saving.worst) for saving in savings))
+    if len(comparison.sessions) > 1:
+        table.add("median session", *(percent(saving.median) for saving in savings))
+        table.add("worst session", *(percent(saving.worst) for saving in savings))
     windows = [arm.compaction_window for arm in comparison.arms.values()]
     if any(windows):
         table.add("compacts at", *(window_arm(each) if isinstance(each, int) else "" for each in windows))
@@ -80,21 +81,23 @@ def arms_table(comparison: Comparison, most_sessions: int) -> Table:
 
 
 def curve_table(curve: list[Point], bill: Comparison, sizes: CompactionSizes) -> Table:
-    source = f"{counted(sizes.seen, 'compaction')} of your own" if sizes.seen else "public transcripts"
+    own = f"medians of {counted(sizes.seen, 'compaction')} of yours and a typical one"
+    source = own if sizes.seen else "typical of public transcripts"
+    spread = ["worst", "median"] * (len(bill.sessions) > 1)
     table = Table(
         "The bill against the compaction window",
-        ["window", "<bill", "", "saved", "compactions", "worst", "median"],
+        ["window", "<bill", "", "saved", "compactions", *spread],
         f"◀ is the largest window that gets nine tenths of the gain. Each extra compaction reads the context,"
         f" writes a summary of {tokens(sizes.summary)} tokens, keeps {tokens(sizes.kept)} and re-reads"
-        f" {tokens(sizes.reread)}; those sizes come from {source}.",
+        f" {tokens(sizes.reread)}; those sizes are {source}.",
     )
     chosen, dearest = choose(curve), bill.baseline - min(0, *(point.saving.money for point in curve))
     for window, saving, compactions in curve:
         cost = bill.baseline - saving.money
         drawn = bar(cost, dearest, 18) + plain(" ◀" * (window == chosen), "heading")
-        shares = map(percent, (saving.worst, saving.median))
+        shares = (percent(getattr(saving, name)) for name in spread)
         table.add(window_arm(window), drawn, dollars(cost), percent(saving.share), f"+{compactions}", *shares)
-    table.add("as is", bar(bill.baseline, dearest, 18), dollars(bill.baseline), *[""] * 4)
+    table.add("as is", bar(bill.baseline, dearest, 18), dollars(bill.baseline), "", "", *("" for _ in spread))
     return table
 
 

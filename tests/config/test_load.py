@@ -118,10 +118,14 @@ def test_a_named_file_must_exist(tmp_path):
         load_config(tmp_path / "gone.yaml")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_saved_on_windows_reads_like_a_clean_one(written, encoding):
-    saved = written(FORMAT_1.read_text().replace("\n", "\r\n\r\n").encode(encoding))
+def test_a_file_saved_on_windows_reads_like_a_clean_one(written):
+    saved = written(FORMAT_1.read_text().replace("\n", "\r\n\r\n").encode("utf-8-sig"))
     assert load_config(saved) == load_config(FORMAT_1)
+
+
+def test_another_encoding_is_refused_with_the_cure(written):
+    with pytest.raises(UserError, match="save the file as UTF-8"):
+        load_config(written("preset: max".encode("utf-16")))
 
 
 def test_sections_that_are_commented_out_are_empty(written):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from rich.text import Text
+from textual import work
 from textual.worker import WorkerCancelled, get_current_worker
 
 from cgtui.config.settings import Config
@@ -37,13 +38,17 @@ class Repricing(Page[None]):
         self.start_over()
 
     def start_over(self) -> None:
-        self.run_worker(self.replay, group="replaying", exclusive=True)
+        self._replay()
+
+    @work(group="replaying", exclusive=True)
+    async def _replay(self) -> None:
+        await self.replay()
 
     async def replay(self) -> None:
         raise NotImplementedError
 
-    async def meanwhile(self, title: str, work: Callable[[Tell], T]) -> T | None:
-        """Run `work` in a thread, under a progress bar. It stops if the user leaves or asks anew."""
+    async def meanwhile(self, title: str, job: Callable[[Tell], T]) -> T | None:
+        """Run `job` in a thread, under a progress bar. It stops if the user leaves or asks anew."""
         worker, loop = get_current_worker(), asyncio.get_running_loop()
 
         def draw(done: float) -> None:
@@ -58,7 +63,7 @@ class Repricing(Page[None]):
 
         draw(0)
         try:
-            return await asyncio.to_thread(work, tell)
+            return await asyncio.to_thread(job, tell)
         except UserError as error:
             self.set_heading(title, "it could not be replayed")
             self.notify(str(error), severity="error", timeout=60)

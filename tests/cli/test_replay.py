@@ -1,0 +1,135 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from cgtui.cli import main
+from cgtui.paths import bundled, claude_dir
+from tests.importers.recording import record
+from tests.importers.scribe import Scribe, call, result
+from tests.replay.sessions import MODEL, played, script, transcript
+from tests.support import body, noisy_log, user
+from tests.ui.pilot import HOSTILE
+
+
+def run(*arguments, status=0):
+    done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return json.loads(done.stdout) if "--json" in arguments else done.output
+
+
+@pytest.fixture
+def folder(tmp_path):
+    transcript(tmp_path / "history", "long")
+    transcript(tmp_path / "history", "short", turns=3)
+    return tmp_path / "history"
+
+
+def test_each_preset_and_each_config_is_an_arm(folder, tmp_path):
+    (tmp_path / "hour.yaml").write_text("pipeline: []\ncache_ttl: {main: 1h}")
+    arguments = ("--preset", "off", "--preset", "max", "--config", tmp_path / "hour.yaml", "--json")
+    found = run("replay", folder, *arguments)
+    off, most, hour = found["arms"]
+    assert [arm["name"] for arm in found["arms"]] == ["off", "max", "hour.yaml"]
+    assert off["usd"] == found["baseline_usd"] == found["recorded_usd"]
+    assert off["usd"] == run("report", folder, "--json")["spend_usd"]
+    assert hour["saved_share"] < off["saved_share"] == 0 < most["saved_share"]
+    assert most["saved_share"] == pytest.approx(1 - most["usd"] / off["usd"])
+    assert most["usd"] == pytest.approx(sum(session["arms_usd"]["max"] for session in found["sessions"]))
+    assert run("replay", folder, *arguments) == found
+
+
+def test_two_configs_of_one_name_stay_apart(folder, tmp_path):
+    for name, preset in (("a", "lossless"), ("b", "default")):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "c.yaml").write_text(f"preset: {preset}")
+    arms = run(
+        "replay", folder, "--config", tmp_path / "a/c.yaml", "--config", tmp_path / "b/c.yaml", "--json"
+    )
+    assert [arm["saved_share"] > 0 for arm in arms["arms"]] == [False, True]
+
+
+def test_the_table_compares_arms_by_component_by_session_and_in_total(folder):
+    rows = {line.split("  ")[0]: line.split() for line in run("replay", folder).splitlines()}
+    assert {"saved", "median session", "worst session", "extra compactions", "long", "short"} <= set(rows)
+    assert rows["extract"][1].startswith("+$")
+
+
+def test_lifting_the_floors_counts_the_turns_rescued(tmp_path):
+    path = transcript(tmp_path, turns=3)
+    (tmp_path / "high.yaml").write_text("components: {extract: {min_tokens: 90000}}")
+    high, lifted = run("replay", path, "--config", tmp_path / "high.yaml", "--lift-floors", "--json")["arms"]
+    assert (high["saved_share"], lifted["rescued"]) == (0, 1)
+    assert lifted["saved_share"] > 0
+
+
+def test_with_no_path_it_replays_what_was_recorded(home):
+    for turn in played(script(turns=4), preset="default").turns:
+        record(home, "s1", turn)
+    found = run("replay", "--preset", "off", "--preset", "default", "--json")
+    off, default = (arm["usd"] for arm in found["arms"])
+    assert found["recorded_usd"] < found["baseline_usd"] == off
+    assert default == pytest.approx(found["recorded_usd"], rel=0.05)
+
+
+def test_it_reuses_recorded_replies_and_counts_those_that_are_missing(tmp_path):
+    config = tmp_path / "llm.yaml"
+    config.write_text(
+        "pipeline: [extract_llm]\n"
+        "components: {extract_llm: {fire_on: size, allow_on_caching_backend: true, per_output: true}}"
+    )
+    [recorded] = run(
+        "replay", bundled("sample_sessions") / "rounding-bug.cgtui", "--config", config, "--json"
+    )["arms"]
+    [never_asked] = run("replay", transcript(tmp_path, turns=3), "--config", config, "--json")["arms"]
+    assert recorded["components_usd"]["extract_llm"] != 0
+    assert (never_asked["unanswered"], never_asked["saved_share"]) == (1, 0)
+
+
+def test_advice_needs_no_argument_and_no_proxy():
+    transcript(claude_dir() / "projects" / "shop", turns=60, by=6000)
+    found = run("advise", "--json")
+    best, text = found["advice"][0], run("advise")
+    assert {"lever", "saved_usd", "saved_share", "how", "tradeoff"} <= set(best)
+    assert best["saved_usd"] == pytest.approx(best["saved_share"] * found["spend_usd"])
+    assert all(line in text for line in best["how"].splitlines())
+    assert "loses" in next(line for line in text.splitlines() if line.startswith("1h cache"))
+    assert "◀" in text
+
+
+def test_advice_names_unused_tools_and_warns_when_tool_search_is_off(tmp_path):
+    tools = [{"name": name, "description": "Does a thing. " * 300} for name in ("Bash", "mcp__tickets__find")]
+    line = {"request": body([user("hi")], tools=tools), "usage": {"cache_creation_input_tokens": 4000}}
+    (tmp_path / "wire.jsonl").write_text(json.dumps(line | {"ts": 1_800_000_000}))
+    text = run("advise", tmp_path)
+    assert "remove_tools: [mcp__tickets]" in text
+    assert "ENABLE_TOOL_SEARCH=true" in text
+    assert "never" in next(line for line in text.splitlines() if line.startswith("mcp__tickets (1 tool)"))
+
+
+@pytest.mark.parametrize(("command", "empty"), [("replay", "sessions"), ("advise", "advice")])
+def test_a_new_user_is_told_what_is_missing(command, empty):
+    assert "name a" in run(command)
+    assert run(command, "--json")[empty] == []
+
+
+@pytest.mark.parametrize("command", ["replay", "advise"])
+def test_an_unpriced_model_is_named_and_cannot_be_asked_for(command, tmp_path):
+    path = transcript(tmp_path, turns=2, model="mystery-1")
+    assert "mystery-1: unpriced" in run(command, path)
+    assert run(command, path, "--as-model", MODEL, "--json")["unpriced_models"] == []
+    assert "no price is known for `opus`" in run(command, path, "--as-model", "opus", status=2)
+
+
+def test_a_mistyped_preset_is_refused(folder):
+    assert "did you mean `max`?" in run("replay", folder, "--preset", "maxx", status=2)
+
+
+def test_recorded_text_stays_text(folder):
+    scribe = Scribe(HOSTILE, cwd=HOSTILE)
+    scribe.user("hi")
+    scribe.reply("a", call("c", HOSTILE))
+    scribe.user(result("c", noisy_log()))
+    scribe.reply("b", model=HOSTILE)
+    scribe.save(folder / "hostile.jsonl")
+    assert "\x1b" not in run("replay", folder) + run("advise", folder)

@@ -1,0 +1,63 @@
+import pytest
+
+from cgtui.config.load import load_config
+from cgtui.config.settings import Config
+from cgtui.paths import claude_dir
+from cgtui.ui.app import Shell
+from cgtui.ui.launch import app_for
+from cgtui.ui.screens.advice import AdviceScreen
+from cgtui.ui.screens.replay import ReplayScreen
+from tests.replay.sessions import UNBOUND, Invoice, transcript
+from tests.ui.pilot import LARGE, SMALL, running, screen_text, until
+
+
+@pytest.fixture
+def history():
+    return transcript(claude_dir() / "projects" / "shop")
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+async def test_a_lever_shows_its_setting_and_can_be_saved(history, home, size):
+    app = Shell(AdviceScreen(Config()))
+    async with running(app, size) as pilot:
+        await until(pilot, "The best together")
+        await pilot.press("j")
+        await until(pilot, "cgtui claude --compact-at")
+        await until(pilot, "The bill against the compaction window")
+        await pilot.press("S")
+        await until(pilot, "Save this in")
+        await pilot.press("y")
+        await until(pilot, "Saved")
+        window = load_config().compaction_window // 1000
+        assert "on now" in next(
+            row for row in screen_text(app).splitlines() if f"Compact at {window}k " in row
+        )
+
+
+async def test_with_no_history_advice_says_what_is_missing(home):
+    async with running(Shell(AdviceScreen(Config()))) as pilot:
+        await until(pilot, "no priced history yet")
+        await pilot.press("S", "j", "enter")
+    assert not home.config_file.exists()
+
+
+async def test_the_what_if_opens_from_the_inspector_and_reprices(history):
+    app = app_for(history)
+    async with running(app) as pilot:
+        await until(pilot, "Turn 1")
+        await pilot.press("w")
+        await until(pilot, "extra compactions")
+        assert "◀" in screen_text(app)
+        await pilot.press("f")
+        await until(pilot, "floors at 1")
+        await pilot.press("m", "x", "enter")
+        await until(pilot, "no price is known for `x`")
+        await pilot.press("m")
+        app.screen.query_one("Input").value = UNBOUND
+        await pilot.press("enter")
+        await until(pilot, "untouched as opus-4-8")
+
+
+async def test_a_session_with_no_turn_has_nothing_to_replay():
+    async with running(Shell(ReplayScreen(Invoice().session, Config())), SMALL) as pilot:
+        await until(pilot, "no priced request")

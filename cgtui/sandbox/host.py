@@ -51,6 +51,8 @@ EXACT: dict[str, Callable[..., object]] = {
     "float": _finite,
     "round": round,
     "pow": pow,
+    "ceil": math.ceil,
+    "floor": math.floor,
     "parses": _parses,
     "dumps": json.dumps,
 }

@@ -80,6 +80,10 @@ def _refill(items, new):
 def _sort(items, key = None, reverse = False):
     _refill(items, sorted(items, key = key or (lambda item: item), reverse = reverse))
 
+def _splice(items, start, end, new):
+    start = len(items[:start or 0])
+    _refill(items, items[:start] + list(_iter(new)) + items[max(start, len(items[:end])):])
+
 def _count(items, item):
     return items.count(item) if type(items) == "string" else len([1 for each in items if each == item])
 
@@ -132,6 +136,8 @@ py = struct(
     sort = _sort,
     reverse = lambda items: _refill(items, items[::-1]),
     copy = lambda items: dict(items) if type(items) == "dict" else list(items),
+    splice = _splice,
+    chain = lambda *groups: [item for items in groups for item in _iter(items)],
     count = _count,
     pop = _pop,
     popitem = _popitem,
@@ -236,6 +242,7 @@ _DOUBTS = {
     "bool or kinds": lambda value: type(value) in ("bool", "tuple"),
     "negative": lambda value: type(value) == "int" and value < 0,
     "set": _is_set,
+    "match": lambda value: type(value) == "struct",
     "padded": lambda value: type(value) == "string" and (value != value.strip() or "_" in value),
     "printed": _prints_otherwise,
     "interpolated": lambda value: any(map(_prints_otherwise, value if type(value) == "tuple" else [value])),

@@ -86,10 +86,14 @@ def test_a_filter_gives_cpythons_result_or_says_where_it_fails(name):
         'int(" 1_0 ") + float("2 ")',
         'sorted("bca"), list("ab"), "-".join("ab"), max("ab"), max("ab", "b")',
         "not 1 < 2 < 1, 3 > 2 == 2 in [2]",
+        'list(filter(None, ["a", "", 0, None, []]))',
+        're.search("(a)(?P<b>b)", "ab")["b"], re.match("(a)", "a")[1][0]',
+        "string.punctuation + string.whitespace, math.ceil(7 / 2), math.floor(-0.5)",
+        '[m.group() for word in ("a1", "b") if (m := re.search("[0-9]", word)) and m.start()]',
     ],
 )
 def test_what_starlark_would_answer_otherwise_is_mended(expression):
-    program = f"import json\nvalue = {expression}\nOUTPUT = repr(value)"
+    program = f"import json, math, re, string\nvalue = {expression}\nOUTPUT = repr(value)"
     assert run(program).output == in_cpython(program)[0]
 
 
@@ -135,6 +139,13 @@ def test_what_starlark_would_answer_otherwise_is_mended(expression):
         "out = '''\n```\nx\n```\n'''",
         "out = []\nfor a in (0, 1):\n    for b in (0, 1):\n        if b > a: break\n"
         "    else:\n        break\n    out.append(a)\nelse:\n    out = 9",
+        "from itertools import chain\nc = chain([1], [2])\nout = list(c), list(c)",
+        "from collections import OrderedDict\nout = OrderedDict.fromkeys('ab')",
+        "try:\n    out = 'ab'.index('c') + 1\nexcept ValueError:\n    out = -1",
+        "m = 0\nkept = [n for n in [1, 2] if (m := m + n)]\nout = kept, m",
+        "kept = [n for n in [1, 2] if (m := n)]\nout = m",
+        "out = [1, 2, 3]\nout[len(out) - 1:] = [out.pop()]",
+        "m = [1]\nout = m[0]\nimport re\nm = re.match('a', 'a')\nout = out, m[0]",
         "out = [1]\ndef f():\n    out.append(2)\n    return 3\nout = [*out, f()]",
     ],
 )
@@ -144,6 +155,18 @@ def test_a_trap_is_refused_or_gives_cpythons_result(program):
     exec(program, scope)
     ran = run(program)
     assert ran.fault or ran.output == scope["OUTPUT"]
+
+
+def test_a_slice_is_assigned_and_deleted_as_in_python():
+    program = """out = []
+for start in (None, -9, -1, 0, 2, 9):
+    for end in (None, -9, -1, 0, 2, 9):
+        one, other = [1, 2, 3], [1, 2, 3]
+        one[start:end] = "ab"
+        del other[start:end]
+        out += [one, other]
+OUTPUT = repr(out)"""
+    assert run(program).output == in_cpython(program)[0]
 
 
 def test_a_bool_is_added_as_a_number():

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import string
 
 from cgtui.sandbox.draft import Part
 from cgtui.sandbox.host import STRING_METHODS
@@ -19,6 +20,7 @@ _DOUBTED_METHODS = {"count": "sequence", "isdigit": "isdigit", "splitlines": "sp
 )
 _ITERATING = frozenset("all any enumerate filter list map max min reversed sorted tuple zip".split())
 _NEVER_STRINGS = (ast.List, ast.ListComp, ast.Tuple, ast.Dict, ast.GeneratorExp, ast.Lambda, ast.Starred)
+_ALPHABETS = "ascii_letters ascii_lowercase ascii_uppercase digits hexdigits punctuation whitespace".split()
 _PLAIN_FORMAT = re.compile(r"(?:[^{}]|\{\{|\}\}|\{\w*\})*")
 
 
@@ -38,6 +40,8 @@ def _function(node: ast.AST, facts: Facts) -> Mend | None:
             return mend
         case "next", [ast.Call(args=[items]) as made, *default] if facts.callee(made) == "iter":
             return facts.replace(name, node, *facts.helper(name, items, *default))
+        case "filter", [ast.Constant(value=None) as test, _]:  # Starlark's would drop only each None
+            return facts.replace("filter(None)", test, "bool")
         case "isinstance", [_, ast.Tuple()]:
             return facts.replace("tuple isinstance", node, *mend.edits[0].parts)
         case "isinstance", [value, kinds] if facts.builtin(kinds) in ("", "int"):
@@ -56,6 +60,34 @@ def _as_value(node: ast.AST, facts: Facts) -> Mend | None:
         case ast.Name(id="str") if holder and facts.callee(holder) == "map" and facts.builtin(node):
             return facts.replace("str", node, "lambda value: str(value)")
     return None
+
+
+def _module_member(node: ast.AST, facts: Facts) -> Mend | None:
+    match node:
+        case ast.Attribute(value=module, attr=name, ctx=ast.Load()):
+            if facts.builtin(module) == "string" and name in _ALPHABETS:
+                return facts.replace(f"string.{name}", node, repr(getattr(string, name)))
+            if facts.builtin(module) == "math" and name in ("ceil", "floor"):
+                return facts.replace(f"math.{name}", node, f"{facts.py}.{name}")
+    return None
+
+
+def _group(node: ast.AST, facts: Facts) -> Mend | None:
+    """`match[1]`."""
+    match node:
+        case ast.Subscript(value=found, slice=group, ctx=ast.Load()) if not isinstance(group, ast.Slice):
+            values = facts.values_of(found.id) if isinstance(found, ast.Name) else [found]
+            if any(map(_finds, values)):
+                mend = facts.replace("match[group]", node, found, ".group(", *facts.listed([group]), ")")
+                return mend.only_if("match", found)
+    return None
+
+
+def _finds(node: ast.expr | None) -> bool:
+    match node:
+        case ast.Call(func=ast.Attribute(attr="search" | "match" | "fullmatch")):
+            return True
+    return False
 
 
 def _method(node: ast.AST, facts: Facts) -> Mend | None:
@@ -111,4 +143,4 @@ def _iteration(node: ast.AST, facts: Facts) -> Mend | None:
     return facts.replace("string iteration", node, *parts).only_if("string", node)
 
 
-RULES: tuple[Rule, ...] = (_function, _as_value, _method, _iteration)
+RULES: tuple[Rule, ...] = (_function, _as_value, _module_member, _group, _method, _iteration)

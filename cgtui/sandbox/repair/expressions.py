@@ -124,6 +124,18 @@ def _generator(node: ast.AST, facts: Facts) -> Mend | None:
     return facts.replace("generator expression", node, *listed)
 
 
+def _collection(node: ast.AST, facts: Facts) -> Mend | None:
+    """What is read to its end where it is made could as well be a list or a dict."""
+    if not isinstance(node, ast.Call) or not isinstance(call := facts.parent[node], ast.Call):
+        return None
+    reader = call.func.attr if isinstance(call.func, ast.Attribute) else facts.callee(call)
+    name = ast.unparse(node.func).removeprefix("itertools.").removeprefix("collections.")
+    if reader not in _READ_TO_THE_END or call.args != [node] or facts.bindings[name.partition(".")[0]]:
+        return None
+    helper = {"chain": "chain", "OrderedDict.fromkeys": "fromkeys"}.get(name)
+    return facts.replace(name, node, *facts.helper(helper, *node.args)) if helper else None
+
+
 def _names(nodes: Iterable[ast.AST]) -> set[str]:
     return {node.id for node in nodes if isinstance(node, ast.Name)}
 
@@ -187,4 +199,13 @@ def _starred(node: ast.AST, facts: Facts) -> Mend | None:
     return None
 
 
-RULES: tuple[Rule, ...] = (_literal, _f_string, _generator, _comparison, _type_name, _operator, _starred)
+RULES: tuple[Rule, ...] = (
+    _literal,
+    _f_string,
+    _generator,
+    _collection,
+    _comparison,
+    _type_name,
+    _operator,
+    _starred,
+)

@@ -23,12 +23,14 @@ def fix_for(run: Run, draft: Draft) -> Fix | None:
 
 
 def _missing_output(draft: Draft) -> Fix | None:
-    """Small models define a filter and never call it, or print their answer."""
+    """Small models define a filter and never call it, print their answer, or misname it."""
     for node in reversed(draft.tree.body):
         match node:
             case ast.Expr(value=ast.Call(func=ast.Name(id="print"), args=[answer], keywords=[])):
                 edit = Edit(draft.span(node), ["OUTPUT = ", answer])
                 return Fix("set OUTPUT to what is printed last", draft.edited([edit]).text)
+            case ast.Assign(targets=[ast.Name(id=name)]) if name.lower() in ("output", "result"):
+                return Fix(f"set OUTPUT to {name}", f"{draft.text.rstrip()}\nOUTPUT = {name}\n")
             case ast.FunctionDef(name=name, args=ast.arguments(args=[_])):
                 return Fix(
                     f"set OUTPUT to {name}(INPUT)", f"{draft.text.rstrip()}\n\nOUTPUT = {name}(INPUT)\n"

@@ -101,7 +101,7 @@ def _breaks(block: Iterable[ast.AST]) -> Iterator[ast.Break]:
 
 
 def _try(node: ast.AST, facts: Facts) -> Mend | None:
-    """Ask first whether the text parses. Any other error in the block still ends the program."""
+    """Ask first whether the text parses, or the item is there. Any other error still ends the program."""
     match node:
         case ast.Try(body=[first, *_], handlers=[handler], orelse=[], finalbody=[]):
             call = _parser_call(first, facts)
@@ -115,13 +115,20 @@ def _try(node: ast.AST, facts: Facts) -> Mend | None:
     if not any(kind is None or ast.unparse(kind).rpartition(".")[2] in catches for kind in caught):
         return None
     text = call.args[0]
-    test = ["json.valid(", text, ")"] if parser == "loads" else facts.helper("parses", f'"{parser}"', text)
+    test: list[Part]
+    match call.func:
+        case ast.Attribute(value=items, attr="index"):
+            test = [*operand(text), " in ", *operand(items)]
+        case ast.Attribute():
+            test = ["json.valid(", text, ")"]
+        case _:
+            test = facts.helper("parses", f'"{parser}"', text)
     header, otherwise = _header(node, None, facts), _header(handler, handler.type, facts)
     return Mend("try", [Edit(header, ["if ", *test, ":"]), Edit(otherwise, ["else:"])])
 
 
 def _parser_call(node: ast.stmt, facts: Facts) -> ast.Call | None:
-    """A call of `json.loads`, `int` or `float` that a statement is sure to make before it has an effect."""
+    """A call of `json.loads`, `int`, `float` or `.index` that a statement makes before it has an effect."""
     if not isinstance(node, ast.Assign | ast.AugAssign | ast.Expr | ast.Return) or node.value is None:
         return None
     parts = list(ast.walk(node.value))
@@ -132,6 +139,8 @@ def _parser_call(node: ast.stmt, facts: Facts) -> ast.Call | None:
         return None
     for part in parts:
         match part:
+            case ast.Call(func=ast.Attribute(attr="index"), args=[_], keywords=[]):
+                return part
             case ast.Call(func=parser, args=[_], keywords=[]):
                 if facts.builtin(parser) in ("int", "float") or ast.unparse(parser) == "json.loads":
                     return part
@@ -197,17 +206,51 @@ def _assignment(node: ast.AST, facts: Facts) -> Mend | None:
     return None
 
 
+def _splice(node: ast.AST, facts: Facts) -> Mend | None:
+    """`lines[a:b] = new` and `del lines[a:b]`."""
+    match node:
+        case (
+            ast.Assign(targets=[ast.Subscript(value=items, slice=ast.Slice(step=None) as part)])
+            | ast.Delete(targets=[ast.Subscript(value=items, slice=ast.Slice(step=None) as part)])
+        ) if facts.pure(items, part, *list(ast.iter_child_nodes(node))[1:]):
+            new: Part = node.value if isinstance(node, ast.Assign) else "[]"
+            call = facts.helper("splice", items, part.lower or "None", part.upper or "None", new)
+            return facts.replace("slice assignment", node, *call)
+    return None
+
+
 def _walrus(node: ast.AST, facts: Facts) -> Mend | None:
-    """One that an `if` evaluates first can be a statement before it."""
-    if not isinstance(node, ast.If) or facts.draft.source(node).startswith("elif"):
-        return None
-    first: ast.AST = node.test
-    while isinstance(first, ast.BoolOp | ast.Compare | ast.UnaryOp):
-        first = next(child for child in ast.iter_child_nodes(first) if isinstance(child, ast.expr))
-    if not isinstance(first, ast.NamedExpr):
-        return None
-    hoisted = facts.draft.before(node, first.target, " = ", *operand(first.value))
-    return Mend("assignment expression", [Edit(facts.draft.span(first), [first.target]), hoisted])
+    """One that is evaluated first can be a statement before its `if`, or a loop of its comprehension."""
+    draft = facts.draft
+    match node:
+        case ast.If(test=test) if (first := _first_named(test)) and not draft.source(node).startswith("elif"):
+            hoisted = draft.before(node, first.target, " = ", *operand(first.value))
+        case ast.comprehension(ifs=[test, *_]) if (first := _first_named(test)) and _is_local(first, facts):
+            at = draft.text.rindex("if", 0, draft.span(test).start)
+            hoisted = Edit(Span(at, at), ["for ", first.target, " in [", first.value, "] "])
+        case _:
+            return None
+    return Mend("assignment expression", [Edit(draft.span(first), [first.target]), hoisted])
+
+
+def _first_named(test: ast.AST) -> ast.NamedExpr | None:
+    while isinstance(test, ast.BoolOp | ast.Compare | ast.UnaryOp):
+        test = next(child for child in ast.iter_child_nodes(test) if isinstance(child, ast.expr))
+    return test if isinstance(test, ast.NamedExpr) else None
+
+
+def _is_local(named: ast.NamedExpr, facts: Facts) -> bool:
+    """Whether its comprehension alone uses the name, and only once it is set."""
+    loop: ast.AST = named
+    while not isinstance(loop, ast.comprehension):
+        loop = facts.parent[loop]
+    after = set(ast.walk(facts.parent[loop])) - set(ast.walk(loop.iter)) - set(ast.walk(named))
+    name = named.target.id
+    return (
+        len(facts.bindings[name]) == 1
+        and name not in ("OUTPUT", "SUMMARY")
+        and after.issuperset(facts.uses[name])
+    )
 
 
 def _simple(node: ast.AST, facts: Facts) -> Mend | None:
@@ -231,6 +274,7 @@ RULES: tuple[Rule, ...] = (
     _try,
     _global,
     _assignment,
+    _splice,
     _walrus,
     _simple,
 )

@@ -75,7 +75,7 @@ class Retention(Settings):
 
 
 class Config(Settings):
-    version: int = Field(default=VERSION, ge=1)
+    version: int = Field(default=VERSION, ge=1, strict=True)
     """The format of the file."""
     preset: str = "default"
     """The settings that the file's own go on top of."""

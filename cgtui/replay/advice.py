@@ -26,6 +26,7 @@ from cgtui.replay.trial import Trial
 # Running the components is several times slower than reading, so it gets this much of a long history.
 SAMPLE_BYTES = 40_000_000
 _EFFORT_ALONE, _EFFORT_TOGETHER = 4, 2  # a byte's, against the survey's, for the progress bar
+_WORTH_ITS_TRADEOFF = 0.005  # the least share of the bill for a place in the combination
 
 
 class Advice(NamedTuple):
@@ -42,10 +43,6 @@ class Advisory:
     sizes: CompactionSizes
     tools: ToolInventory
     sampled_sessions: int
-
-    @property
-    def window(self) -> int | None:
-        return choose(self.curve)
 
 
 class Adviser:
@@ -119,7 +116,7 @@ def _combinations(advice: list[Advice]) -> list[Lever]:
     """The winner of each choice. A sweep can only put off a cheaper compaction, so also those without."""
     winners: dict[str, Lever] = {}
     for lever, saving, _ in _ranked(advice):
-        if saving.money > 0:
+        if saving.share >= _WORTH_ITS_TRADEOFF:
             winners.setdefault(lever.choice, lever)
     groups = [list(winners.values())]
     if winners.pop(levers.SWEEPS, None):

@@ -18,9 +18,11 @@ Changes = Mapping[tuple[str, ...], Any]  # values, by the keys that lead to them
 WINDOW, SWEEPS, TOOLS, TOGETHER = "compaction_window", "sweeps", "remove_tools", "together"
 _DEFAULT = tuple(PRESETS["default"]["pipeline"])
 _SWEEPERS = ("failed_run", "mask")
-# A history with no call to one of these says little about the next session.
-_ESSENTIAL_TOOLS = frozenset(
-    "Agent AskUserQuestion Bash Edit ExitPlanMode Glob Grep Read Skill Task ToolSearch Write".split()
+_NEVER_REMOVED = frozenset(
+    # A history with no call to one of these says little about the next session.
+    "Agent AskUserQuestion Bash Edit ExitPlanMode Glob Grep Read Task TaskOutput TaskStop Write".split()
+    + "Skill ToolSearch".split()  # without them the client sends more, not less
+    + "advisor web_fetch web_search".split()  # the provider runs them, so no call shows
 )
 
 
@@ -154,7 +156,7 @@ def removable_tools(inventory: ToolInventory) -> list[str]:
     names = (
         f"mcp__{server}" if (server := server_of(name)) and server not in used else name
         for name in inventory.unused()
-        if name not in _ESSENTIAL_TOOLS
+        if name not in _NEVER_REMOVED
     )
     return list(dict.fromkeys(names))
 

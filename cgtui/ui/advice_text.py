@@ -32,7 +32,7 @@ def levers_table(advisory: Advisory, config: Config) -> Table:
 def tools_table(inventory: ToolInventory) -> Table:
     """An MCP server's tools make one row."""
     table = Table(
-        "Declared tools",
+        "The dearest declared tools",
         ["<tool or server", "tokens", "cost", "calls"],
         "What carrying each definition cost, as recorded. Older transcripts hold no definitions.",
     )

@@ -84,17 +84,19 @@ def curve_table(curve: list[Point], bill: Comparison, sizes: CompactionSizes) ->
     own = f"medians of {counted(sizes.seen, 'compaction')} of yours and a typical one"
     source = own if sizes.seen else "typical of public transcripts"
     spread = ["worst", "median"] * (len(bill.sessions) > 1)
+    pays = any(point.saving.money > 0 for point in curve)
+    verdict = "◀ is the largest window that gets nine tenths of the gain." if pays else "No window gains."
     table = Table(
         "The bill against the compaction window",
         ["window", "<bill", "", "saved", "compactions", *spread],
-        f"◀ is the largest window that gets nine tenths of the gain. Each extra compaction reads the context,"
+        f"{verdict} Each extra compaction reads the context,"
         f" writes a summary of {tokens(sizes.summary)} tokens, keeps {tokens(sizes.kept)} and re-reads"
         f" {tokens(sizes.reread)}; those sizes are {source}.",
     )
     chosen, dearest = choose(curve), bill.baseline - min(0, *(point.saving.money for point in curve))
     for window, saving, compactions in curve:
         cost = bill.baseline - saving.money
-        drawn = bar(cost, dearest, 18) + plain(" ◀" * (window == chosen), "heading")
+        drawn = bar(cost, dearest, 18) + plain(" ◀" * (pays and window == chosen), "heading")
         shares = (percent(getattr(saving, name)) for name in spread)
         table.add(window_arm(window), drawn, dollars(cost), percent(saving.share), f"+{compactions}", *shares)
     table.add("as is", bar(bill.baseline, dearest, 18), dollars(bill.baseline), "", "", *("" for _ in spread))

@@ -98,6 +98,7 @@ def test_a_flip_takes_the_usual_place_and_can_be_undone():
         ("port: true", 1, "port: expected a whole number"),
         ("compaction_window: 20k", 1, "from 67k to 967k"),
         ("upstream: localhost:80", 1, "starts with http://"),
+        ('version: "2"', 1, "version: expected a whole number"),
         ("version: 2\nnew_key: 1", 1, "config format 2, and this cgtui reads 1; upgrade cgtui"),
         ("port: 1\nport: 2", 2, "duplicate key"),
         ("sweep:\n\tcold: true", 2, "not valid YAML"),

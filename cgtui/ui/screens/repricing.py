@@ -18,7 +18,7 @@ from cgtui.ui.screens.dialogs import Ask
 from cgtui.ui.screens.page import Page
 from cgtui.ui.tables import Table, bar
 from cgtui.ui.text import plain
-from cgtui.ui.widgets.lines import wrap
+from cgtui.ui.wrapping import wrap
 
 T = TypeVar("T")
 

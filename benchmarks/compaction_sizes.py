@@ -1,0 +1,24 @@
+"""How much `max` at 150k still saves if a compaction is dearer than replay takes it to be.
+
+python benchmarks/compaction_sizes.py TRANSCRIPTS...
+"""
+
+import sys
+from pathlib import Path
+
+from cgtui.config.load import config_from
+from cgtui.money.prices import PriceBook
+from cgtui.paths import Home
+from cgtui.replay.compaction import CompactionSizes
+from cgtui.replay.corpus import Corpus
+from cgtui.replay.trial import Trial
+
+if __name__ == "__main__":
+    corpus = Corpus.at(Home.locate(), list(map(Path, sys.argv[1:])))
+    arms = {"max": config_from({"preset": "max", "compaction_window": "150k"})}
+    for factor in (1, 1.5, 2):
+        sizes = CompactionSizes(*(round(factor * size) for size in CompactionSizes()))
+        for model in (None, "claude-opus-5-6"):
+            trial = Trial(arms, PriceBook(), sizes, model, by_component=False)
+            share = trial.compare(corpus.map(trial)).saving("max").share
+            print(f"sizes × {factor}, as {model or 'recorded'}: {share:.1%}")

@@ -1,0 +1,29 @@
+import re
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from cgtui.config.load import load_config
+from cgtui.config.presets import PRESETS
+from cgtui.config.settings import Config
+
+PAGE = (Path(__file__).parents[2] / "docs" / "config.md").read_text("utf-8")
+
+
+def test_the_page_names_every_setting_and_preset():
+    names = set(PRESETS)
+    for name, value in Config():
+        is_section = isinstance(value, BaseModel) and name != "components"
+        names |= {f"{name}.{inner}" for inner, _ in value} if is_section else {name}
+    assert names - set(re.findall(r"`([\w.]+)`", PAGE)) == set()
+
+
+def test_its_examples_and_the_defaults_that_it_states_are_true(tmp_path):
+    file = tmp_path / "config.yaml"
+    file.write_text("".join(re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)))
+    assert load_config(file).compaction_window == 200_000
+    stated = re.findall(r"^\| `(?:(\w+)\.)?(\w+)` \| `([^`]+)` \|", PAGE, re.MULTILINE)
+    assert len(stated) > 10
+    for section, name, default in stated:
+        file.write_text(f"{section}: {{{name}: {default}}}" if section else f"{name}: {default}")
+        assert load_config(file) == Config(), name

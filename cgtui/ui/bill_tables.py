@@ -47,7 +47,11 @@ def overview(summary: Summary) -> Table:
         add("asked by hand", dollars(summary.asked), "real dollars; not in the net")
     if overall.would.parts:
         would = priced(overall.would_save, overall.would.of().tokens, summary)
-        add("would have saved", plain(would, "whatif"), "observed only; not in the net")
+        add(
+            "would have saved",
+            plain(would, "whatif"),
+            f"{share(overall.would_save, totals.spend)}; not in the net",
+        )
     return table
 
 

@@ -55,7 +55,7 @@ def findings_table(items: list[Miss | Refusal]) -> Table:
 
 def review_tables(review: CacheReview, margin: float) -> Iterator[Table]:
     yield _causes(review.misses)
-    yield _confusion(review.calibration)
+    yield _confusion(review.calibration, margin)
     yield _margins(review.calibration, margin)
     yield _aftermath(review.aftermath)
 
@@ -71,7 +71,7 @@ def report_tables(review: CacheReview, margin: float) -> Iterator[Table]:
     yield from (dearest, refused, *review_tables(review, margin))
 
 
-def _confusion(calibration: Calibration) -> Table:
+def _confusion(calibration: Calibration, margin: float) -> Table:
     table = Table("The cold predictor", ["<Predicted", "<Billed", "Turns", "Cost of error"])
     for cell in CELLS if calibration.turns else ():
         said, was = ("cold" if cold else "warm" for cold in cell)
@@ -80,9 +80,9 @@ def _confusion(calibration: Calibration) -> Table:
             said, was, calibration.turns[cell], plain(dollars(cost) * (said != was), "bad" * bool(cost))
         )
     table.note = (
-        "An error costs one rewrite of the cache: a sweep would pay for a needless one, or pass up a free "
-        f"one. Left out: {counted(calibration.unjudged, 'turn')} with no history, no clock "
-        "or a changed prefix."
+        f"It says cold from {margin:g} s past the TTL. An error costs one rewrite of the cache: a sweep "
+        f"would pay for a needless one, or pass up a free one. Left out: "
+        f"{counted(calibration.unjudged, 'turn')} with no history, no clock or a changed prefix."
     )
     return table
 
@@ -97,7 +97,7 @@ def _margins(calibration: Calibration, present: float) -> Table:
     table.note = "The errors that each margin would have made, and the turns between it and the next. "
     if supported is None:
         table.note += (
-            f"The margin is {present:g} s. Judging it takes {FEWEST_CLOSE_CALLS} turns that came within "
+            f"Judging the margin takes {FEWEST_CLOSE_CALLS} turns that came within "
             f"{duration(MARGINS[-1])} after their TTL; so far, {calibration.close_calls}."
         )
     else:

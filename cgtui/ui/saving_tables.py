@@ -1,6 +1,6 @@
 """What the components did and saved, as tables for `cgtui report` and the bill screen."""
 
-from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES
+from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES, Savings
 from cgtui.analysis.summary import Summary
 from cgtui.components.gates import CACHED_PREFIX
 from cgtui.ui.bill_tables import TIER_NAMES, priced
@@ -9,17 +9,29 @@ from cgtui.ui.text import counted, dollars, net, plain, share, tokens
 
 
 def components(summary: Summary) -> Table:
-    headings = ["<Component", "Net", "Saved", "LLM", "Overhead"]
-    note = "First and Replay split what was saved between the turn that removed a token and those after."
-    observed = bool(summary.totals.overall.would.parts)
-    table = Table("Savings by component", [*headings, *["Would save"] * observed, "First", "Replay"], note)
-    for name, its in summary.totals.components.items():
+    overall, accounts = summary.totals.overall, summary.totals.components.items()
+    note = "First and Replay split the saving between the turn that removed a token and those after."
+    if overall.would.parts and not (overall.savings.parts or overall.net):
+        table = Table("Savings by component", ["<Component", "Would save", "First", "Replay"], note)
+        for name, its in accounts:
+            if its.would.parts:
+                table.add(name, *(plain(worth, "whatif") for worth in _split(its.would, summary)))
+        return table
+    observed = bool(overall.would.parts)
+    headings = ["<Component", "Net", "Saved", "LLM", "Overhead", *["Would save"] * observed]
+    table = Table("Savings by component", [*headings, "First", "Replay"], note)
+    for name, its in accounts:
         if its.savings.parts or its.would.parts or its.net:
             would = [plain(dollars(its.would_save), "whatif")] * observed
-            parts = (its.savings.of(first=first) for first in (None, True, False))
-            saved, *split = (priced(part.money, part.tokens, summary) for part in parts)
+            saved, *split = _split(its.savings, summary)
             table.add(name, net(its.net), saved, dollars(its.llm), dollars(its.overhead), *would, *split)
     return table
+
+
+def _split(savings: Savings, summary: Summary) -> list[str]:
+    """What all of them are worth, then the first removals, then the replays."""
+    parts = (savings.of(first=first) for first in (None, True, False))
+    return [priced(part.money, part.tokens, summary) for part in parts]
 
 
 def by_tier(summary: Summary) -> Table:

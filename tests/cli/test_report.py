@@ -58,6 +58,7 @@ def test_observing_a_file_shows_apart_what_would_have_been_saved(capture):
     extract = found["components"]["extract"]
     assert (found["saved_usd"], extract["acted"], extract["would_act"]) == (0, 0, 1)
     assert found["would_save_usd"] > 0
+    assert re.search(r"Component +Would save +First +Replay\nextract +\$0\.0", report(capture, "--observe"))
 
 
 def test_the_tables_name_what_is_unpriced_and_print_no_escape(capture):

@@ -15,11 +15,12 @@ from cgtui.analysis.ledger import Ledger
 from cgtui.engine.session import Session
 from cgtui.ui.actions import bindings
 from cgtui.ui.report import figures_of, report_tables
-from cgtui.ui.screens.page import Page
+from cgtui.ui.screens.page import Page, Pane
 from cgtui.ui.screens.pictures import PicturesScreen, headline
 from cgtui.ui.tables import Table
 from cgtui.ui.text import plain, rule
-from cgtui.ui.widgets.lines import LineList, Readout, wrap
+from cgtui.ui.widgets.lines import LineList, Readout
+from cgtui.ui.wrapping import wrap
 
 _SECONDS_BETWEEN_UPDATES = 2
 _NOTE_WIDTH = 100
@@ -41,7 +42,7 @@ class BillScreen(Page[int]):
         self._headings, self._note = Readout(id="headings"), Readout(id="note")
         self._following = Readout()  # the next tables, in whatever room is left
         rest = Vertical(self._following, id="rest")
-        self._sheet = Vertical(self._note, self._headings, self._rows, rest, id="sheet", classes="pane")
+        self._sheet = Pane(self._headings, self._rows, self._note, rest, id="sheet")
         self._lines: dict[int, list[Text]] = {}  # of the open table, by width
 
     def compose_body(self) -> ComposeResult:
@@ -138,5 +139,5 @@ def _note_lines(table: Table, width: int) -> Iterator[Text]:
 
 def _preview(table: Table, width: int, height: int) -> Iterator[Text]:
     yield from (Text(), rule(plain(table.title, "muted"), width))
-    yield from _note_lines(table, width) if table.note else ()
     yield from replace(table, rows=table.rows[:height]).lines(width)
+    yield from _note_lines(table, width) if table.note else ()

@@ -12,8 +12,9 @@ from cgtui.analysis.ledger import Ledger
 from cgtui.analysis.misses import Miss, Refusal
 from cgtui.engine.session import Session
 from cgtui.ui.cache_text import finding_lines, findings_table, review_tables
-from cgtui.ui.screens.page import Page
+from cgtui.ui.screens.page import Page, Pane
 from cgtui.ui.text import counted, dollars, plain, share
+from cgtui.ui.widgets.footer import Leading
 from cgtui.ui.widgets.lines import LineList, Readout, TextView
 
 _SECONDS_BETWEEN_UPDATES = 2
@@ -34,16 +35,18 @@ class CacheScreen(Page[int]):
     def compose_body(self) -> ComposeResult:
         with Container(id="body"):
             with Vertical(id="findings"):
-                with Vertical(id="misses", classes="pane") as misses:
+                with Pane(id="misses") as misses:
                     misses.border_title = "Misses"
                     yield Readout(id="columns")
                     yield LineList()
                 yield TextView(id="why", classes="pane")
             yield TextView(id="tables", classes="pane")
 
+    def leading_hints(self) -> Leading:
+        return {"list.choose": "go to the turn"} if self._items else {}
+
     def on_mount(self) -> None:
-        why = self.query_one("#why")
-        why.border_title, why.border_subtitle = "Why", f"{self.shell.key_for('list.choose')} goes to the turn"
+        self.query_one("#why").border_title = "Why"
         self.query_one("#tables").border_title = "Predictor and totals"
         self._catch_up()
         rows = self.query_one(LineList)

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from itertools import islice
@@ -100,7 +101,7 @@ def _map_in_workers(
     from multiprocessing import get_context
 
     seen: set[str] = set()
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), gc.set_threshold, gc.get_threshold())
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, gc.get_threshold())
     try:
         # Few sessions copy another's replies, so each is first read as if it did not.
         jobs = ((files, pool.submit(_apply, function, files, frozenset())) for files in groups)
@@ -115,6 +116,11 @@ def _map_in_workers(
             yield files, value
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(*gc_thresholds: int) -> None:
+    gc.set_threshold(*gc_thresholds)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too, and ends the pool
 
 
 def _apply(function: Callable[[Session], T], files: SessionFiles, seen: Set[str]) -> tuple[T, set[str]]:

@@ -1,3 +1,5 @@
+import sys
+
 import click
 
 from cgtui.cli.options import ProxyFlags, proxy_options
@@ -9,6 +11,8 @@ from cgtui.cli.output import warn
 @proxy_options
 def command(flags: ProxyFlags, revived: bool) -> None:
     """Run the proxy with no inspector."""
+    # httpx would load its own command line, and with it rich and pygments: 5 MB and 50 ms.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
     from cgtui.paths import Home
     from cgtui.proxy.running import HOST
     from cgtui.proxy.server import serve

@@ -115,7 +115,7 @@ def _add(totals: dict[str, Size], more: dict[str, Size]) -> None:
 class Recent:
     """What the latest histories carried, so that the next turn of each costs only what is new."""
 
-    def __init__(self, budget_tokens: int = 3_000_000, budget_threads: int = 64) -> None:
+    def __init__(self, budget_tokens: int = 2_000_000, budget_threads: int = 64) -> None:
         self._budget_tokens, self._budget_threads = budget_tokens, budget_threads
         self._by_key: dict[str, Carried] = {}
 

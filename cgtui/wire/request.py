@@ -10,6 +10,7 @@ from cgtui.wire.message import Message, Ttl, mark_of
 from cgtui.wire.tokens import Family, Size, family_of
 
 _OBJECT_OVERHEAD = 1500  # bytes that a parsed message holds beside its own
+_ALWAYS_KEPT = 4  # conversations
 _MOST_MESSAGES = 50_000
 _MOST_CONTAINERS = 2_000_000
 _MESSAGES_OPEN = re.compile(rb'"messages"\s*:\s*\[\s*')
@@ -69,18 +70,19 @@ class Body:
 
 
 class RequestReader:
-    """Remembers the histories it has read, up to about `budget` bytes of them."""
+    """Remembers about `budget` bytes of the histories it has read, and the latest few whatever their size."""
 
-    def __init__(self, budget: int = 12_000_000) -> None:
-        self._budget = budget
+    def __init__(self, budget: int = 6_000_000) -> None:
+        self._budget = self._limit = budget
         self._held = 0
+        self._latest: dict[str, History] = {}  # by how the conversation opens, the least recent first
         self._longer: dict[str, list[History]] = {}  # by a history's id, those with one more message
         self._sections: dict[tuple[str, str], Message] = {}
 
     def read(self, raw: bytes) -> Body:
         """Raises `ValueError` if `raw` is not a Messages API request."""
-        if self._held > max(self._budget, 3 * len(raw)):
-            self._held, self._longer, self._sections = 0, {}, {}
+        if self._held > self._limit:
+            self._forget()
         history, spans, cut = self._known_start(raw)
         try:
             members, new = _outline(raw, cut)
@@ -101,7 +103,11 @@ class RequestReader:
             history = self._extend(history, raw[start:end])
         tools = self._section("tools", raw, members) or NO_TOOLS
         system = self._section("system", raw, members) or NO_SYSTEM
-        return Body(raw, Request(model, history, tools, system, params), members, spans + new)
+        spans += new
+        opening = digest(raw[slice(*spans[0])]) if spans else ""
+        self._latest.pop(opening, None)
+        self._latest[opening] = history
+        return Body(raw, Request(model, history, tools, system, params), members, spans)
 
     def _known_start(self, raw: bytes) -> tuple[History, list[Span], Span]:
         """The leading messages that were read before, the span of each, and of them all with their commas."""
@@ -126,9 +132,24 @@ class RequestReader:
     def _extend(self, history: History, raw: bytes) -> History:
         if (longer := self._follower(history, raw, 0)) is None:
             longer = history.then(Message.parse(raw))
-            self._longer.setdefault(history.id, []).append(longer)
-            self._held += len(raw) + _OBJECT_OVERHEAD
+            self._remember(longer)
         return longer
+
+    def _remember(self, history: History) -> None:
+        self._longer.setdefault(history.parent.id, []).append(history)
+        self._held += len(history.message.raw) + _OBJECT_OVERHEAD
+
+    def _forget(self) -> None:
+        """Keep only where each recent conversation stands, since its next turn goes on from there."""
+        latest, kept = self._latest, {}
+        self._held, self._longer, self._sections = 0, {}, {}
+        while latest and (len(kept) < _ALWAYS_KEPT or self._held < self._budget // 2):
+            opening, history = latest.popitem()
+            kept[opening] = history
+            for prefix in history.prefixes():
+                self._remember(prefix)
+        self._latest = dict(reversed(kept.items()))
+        self._limit = self._held + self._budget // 2
 
     def _section(self, name: Literal["tools", "system"], body: bytes, at: dict[str, Span]) -> Message | None:
         if name not in at:

@@ -20,9 +20,9 @@ def bodies(draw):
     return json.dumps(dict(draw(st.permutations(members))), indent=draw(st.sampled_from([None, 1]))).encode()
 
 
-@given(st.lists(bodies(), min_size=2, max_size=12))
-def test_what_was_read_before_changes_nothing(sent):
-    reader = RequestReader()
+@given(st.lists(bodies(), min_size=2, max_size=12), st.sampled_from([0, 9000, 10**6]))
+def test_what_was_read_before_changes_nothing(sent, budget):
+    reader = RequestReader(budget)
     for raw in sent + sent:
         body, expected = reader.read(raw), json.loads(raw)
         assert {name: json.loads(raw[start:end]) for name, (start, end) in body.members.items()} == expected
@@ -38,7 +38,15 @@ def test_a_known_start_does_not_excuse_a_malformed_end(ending):
         reader.read((start + ending).encode())
 
 
-def test_only_the_new_messages_are_parsed():
-    reader = RequestReader()
-    first, second = (reader.read(json.dumps({"model": "m", "messages": POOL[:n]}).encode()) for n in (3, 4))
-    assert second.request.history.parent is first.request.history
+def test_a_conversation_at_work_is_parsed_once_and_an_idle_one_is_forgotten():
+    reader = RequestReader(budget=0)
+
+    def read(*messages):
+        return reader.read(json.dumps({"model": "m", "messages": messages}).encode()).request.history
+
+    idle, working = read(user("idle")), read(user("working"))
+    for number in range(9):
+        read(user(f"another {number}"))
+        before, working = working, read(user("working"), *[assistant("on")] * (number + 1))
+        assert working.parent is before
+    assert read(user("idle")) is not idle

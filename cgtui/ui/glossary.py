@@ -19,8 +19,8 @@ FIGURES = {
     "next turn": "What the next turn should cost while the cache is warm, and if it has gone cold.",
     "/compact repays": "After how many turns the smaller context has paid for compacting now.",
     "5h, 7d": "How much of a subscription's five-hour and seven-day limits is used.",
-    "frozen": "Estimated tokens, before any reduction, that were sent before and so are not reopened.",
-    "attempted": "Estimated tokens that are new in this turn, and so are open to components.",
+    "frozen": "What was sent before, and so is replayed as it was: the billed context, less what is new.",
+    "attempted": "Estimated tokens, before any reduction, that are new and so are open to components.",
     "read, written, fresh": "Prompt tokens read from the cache, written to it, or not cached.",
     "first, replayed": "A removed token is saved once at its first send, and again in each later turn.",
     "cut": "Of a turn, the tokens newly removed. Of a component, its share of the results that it acted on.",
@@ -34,6 +34,7 @@ FIGURES = {
     "ttl_expiry": "A miss: the cache had outlived its five minutes or its hour.",
     "prefix_change": "A miss: something earlier in the request had changed.",
     "uncached": "Nothing was read from the cache or written to it.",
+    "idle: GATE": "The component has removed nothing, and this gate stopped most of the tokens.",
     "unpriced": "The model's price is unknown. Add it under `prices` in the config.",
 }
 MARKS = {

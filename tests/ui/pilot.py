@@ -1,9 +1,11 @@
 """Driving the app as a user would, and reading what they would see."""
 
 import asyncio
+import re
 
 SMALL, LARGE = (80, 24), (160, 45)
 HOSTILE = "[/markup] \x1b[31mred\x1b]0;title\x07 漢字 🙂 \ud83d"
+CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def running(app, size=LARGE):
@@ -24,3 +26,21 @@ async def until(pilot, condition, seconds=20):
                 await asyncio.sleep(0.02)
     except TimeoutError:
         raise AssertionError(f"never saw {condition!r} in:\n{screen_text(pilot.app)}") from None
+
+
+async def walk(pilot, *steps):
+    """Each step is keys with spaces between, then texts that must come on screen."""
+    for keys, *texts in steps:
+        await pilot.press(*keys.split())
+        for text in texts:
+            await until(pilot, text)
+        assert not CONTROLS.search(screen_text(pilot.app))
+
+
+def typing(words):
+    """The keys that type a line and enter it."""
+    return " ".join("space" if letter == " " else letter for letter in words) + " enter"
+
+
+async def gone(pilot, text):
+    await until(pilot, lambda: text not in screen_text(pilot.app))

@@ -35,6 +35,16 @@ class LiveFeed:
         self._home, self._connect = home, connect
         self._followed: dict[str, tuple[Captures, Session]] = {}
         self._clock_lead = 0.0
+        self._dismissed = ""
+
+    @property
+    def incident(self) -> str:
+        """The newest, until the user dismisses it."""
+        newest = self.status.incidents[-1] if self.status.incidents else ""
+        return "" if newest == self._dismissed else newest
+
+    def dismiss_incident(self) -> None:
+        self._dismissed = self.incident or self._dismissed
 
     @property
     def now(self) -> float:

@@ -1,6 +1,7 @@
 """One session as the inspector holds it: its ledger, and where the user is in it."""
 
 import asyncio
+from collections import Counter, defaultdict
 from dataclasses import replace
 from operator import is_
 
@@ -37,7 +38,7 @@ class SessionView:
             self.session.events, self.session.skipped_lines = copy.events, copy.skipped_lines
             self.session.first_skipped = copy.first_skipped
             for turn in new:
-                self.ledger.add(turn)
+                self._weigh_gates(self.ledger.add(turn))
         else:
             self._hold(copy, await asyncio.to_thread(Ledger, config.price_book(), copy.turns))
             self._overrides = config.prices
@@ -49,6 +50,20 @@ class SessionView:
         self.timeline = Timeline(session, ledger.entries)
         self._diagnosis = Diagnosis(session, ledger)
         self._findings: dict[int, Miss | Refusal | None] = {}
+        self._declined: defaultdict[str, Counter[str]] = defaultdict(Counter)  # tokens, by gate
+        for entry in ledger.entries:
+            self._weigh_gates(entry)
+
+    def _weigh_gates(self, entry: Entry) -> None:
+        decision = entry.turn.record.decision
+        for step in (*(step for trail in decision.all_trails for step in trail.steps), decision.split):
+            if step and step.gate:
+                self._declined[step.component][step.gate] += step.tokens
+
+    @property
+    def deciding_gates(self) -> dict[str, str]:
+        """By component, the gate that stopped most tokens. By count, it would nearly always be a floor."""
+        return {name: gates.most_common(1)[0][0] for name, gates in self._declined.items()}
 
     def arrange(self) -> None:
         """Lay the timeline out again, and keep the selection on a turn that it lists."""
@@ -92,6 +107,9 @@ class SessionView:
     def what_if(self) -> bool:
         """It never passed through cgtui, so every decision is what would have been."""
         return self.session.source is not Source.RECORDED
+
+    def is_current(self, now: float, within: float) -> bool:
+        return bool(self.entries) and abs(now - (self.entries[-1].turn.record.started or 0)) < within
 
     def finding(self, entry: Entry) -> Miss | Refusal | None:
         """Why a turn missed the cache, or had its thinking refused."""

@@ -9,6 +9,7 @@ from cgtui.analysis.accounts import Account
 from cgtui.analysis.ledger import Totals
 from cgtui.components.gates import CACHED_PREFIX
 from cgtui.components.registry import COMPONENTS
+from cgtui.config.settings import Config
 from cgtui.ui.screens.inspector.titles import pane_title
 from cgtui.ui.tables import bar
 from cgtui.ui.text import dollars, fit, net, one_line, plain, share, spread
@@ -25,6 +26,13 @@ class Switches(NamedTuple):
     obstacles: Mapping[str, str] = {}
 
 
+def lacking_a_sweep(config: Config) -> dict[str, str]:
+    sweep = config.policy().sweep
+    idle = () if sweep.cold or sweep.break_even else map(config.component, config.enabled)
+    fix = "needs a sweep: turn on sweep.cold or sweep.break_even in the settings"
+    return {each.name: fix for each in idle if each.in_sweeps and not each.at_first_send}
+
+
 class Row(NamedTuple):
     name: str
     gate: str = ""
@@ -32,6 +40,7 @@ class Row(NamedTuple):
 
 class ComponentList(LineList):
     _totals: Totals
+    _deciding_gates: Mapping[str, str]
     _switches = Switches()
     _rows: tuple[Row, ...] = ()
     _order: tuple[str, ...] = ()
@@ -41,10 +50,10 @@ class ComponentList(LineList):
     def row(self) -> Row:
         return self._rows[self.cursor]
 
-    def show_accounts(self, totals: Totals, switches: Switches) -> None:
+    def show_accounts(self, totals: Totals, switches: Switches, deciding_gates: Mapping[str, str]) -> None:
         if not self.has_focus:  # a flip never moves a row from under the cursor
             self._order = (ALL, *sorted(COMPONENTS, key=lambda name: name not in switches.enabled))
-        self._totals, self._switches = totals, switches
+        self._totals, self._switches, self._deciding_gates = totals, switches, deciding_gates
         self.border_title = pane_title(self, "components", "Components" + " · all off" * switches.off)
         self._lay_out()
 
@@ -84,8 +93,10 @@ class ComponentList(LineList):
         name = Text.assemble((box, "accent" if not style else "faint"), " ", one_line(row.name, style))
         name += plain("*" * (row.name in self._switches.unsaved), "warn")
         if on and (obstacle := self.obstacle(row.name)):
-            return fit(name, 17) + fit(one_line(f"! {obstacle}", "warn"), width - 17)
-        state = plain(_activity(account, row.name, on), "muted") if width >= _ROOMY else Text()
+            name = fit(name, 17) if width >= _ROOMY else name + Text(" ")
+            return fit(name + one_line(f"! {obstacle}", "warn"), width)
+        activity = _activity(account, row.name, on, self._deciding_gates.get(row.name, ""))
+        state = one_line(activity, "muted") if width >= _ROOMY else Text()
         return spread(fit(name, 17) + state, _worth(account), width)
 
 
@@ -93,14 +104,11 @@ def gate_bar(account: Account, gate: str) -> Text:
     """Frozen candidates count again on every turn, so they would dwarf the gates that decided."""
     if gate == CACHED_PREFIX.name:
         return plain("┈" * _BAR, "frozen")
-    return fit(bar(account.gates[gate], account.gates[_main_gate(account)], _BAR), _BAR)
+    most = max(count for other, count in account.gates.items() if other != CACHED_PREFIX.name)
+    return fit(bar(account.gates[gate], most, _BAR), _BAR)
 
 
-def _main_gate(account: Account) -> str:
-    return next((gate for gate, _ in account.gates.most_common(2) if gate != CACHED_PREFIX.name), "")
-
-
-def _activity(account: Account, name: str, on: bool) -> str:
+def _activity(account: Account, name: str, on: bool, gate: str) -> str:
     acted, would = account.runs["acted"], account.runs["would_act"]
     cut = f" · cut {share(account.cut_tokens, account.acted_on_tokens)}" if account.cut_tokens else ""
     if name == ALL:
@@ -113,7 +121,7 @@ def _activity(account: Account, name: str, on: bool) -> str:
         return f"{mutated} mutated"
     if name in COMPONENTS and not on:
         return "off"
-    return f"idle: {gate}" if (gate := _main_gate(account)) else "idle" * (name in COMPONENTS)
+    return f"idle: {gate}" if gate else "idle" * (name in COMPONENTS)
 
 
 def _worth(account: Account) -> Text:

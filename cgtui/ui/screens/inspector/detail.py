@@ -10,12 +10,13 @@ from textual.style import Style
 
 from cgtui.analysis.entries import Entry
 from cgtui.components.services import ModelCall
-from cgtui.ui.model.parts import Fate, Part, fate_of, frozen_messages, pretty
+from cgtui.engine.session import Source
+from cgtui.ui.model.parts import Fate, Part, fate_of, pretty
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.inspector.gates import step_lines, trail_lines
 from cgtui.ui.screens.inspector.texts import Found, diff_lines, raw_lines, text_lines
 from cgtui.ui.screens.inspector.titles import key_for, pane_title
-from cgtui.ui.screens.inspector.transcript import EARLIER, TOOLS
+from cgtui.ui.screens.inspector.transcript import TOOLS
 from cgtui.ui.text import plain, rule
 from cgtui.ui.widgets.lines import Layout, TextView
 
@@ -28,13 +29,20 @@ class Tab(StrEnum):
     RAW = "Raw"
 
 
+_RAW_IS = {
+    Source.RECORDED: "as forwarded",
+    Source.TRANSCRIPT: "rebuilt from the transcript",
+    Source.WIRE: "as captured",
+}
+
+
 class Subject(NamedTuple):
     """What the cursor is on."""
 
     view: SessionView
     entry: Entry
     part: Part | None
-    unfolded: frozenset[str]
+    key: str  # of the block or the fold
 
     @property
     def fate(self) -> Fate:
@@ -68,7 +76,7 @@ class Detail(TextView):
 
     def show_subject(self, subject: Subject, found: Found, *, stay: bool = False) -> None:
         self.border_title = pane_title(self, "detail", "") + Content("  ").join(map(self._tab_label, Tab))
-        self.border_subtitle = "as forwarded" if self.tab is Tab.RAW and not subject.view.what_if else ""
+        self.border_subtitle = _RAW_IS[subject.view.session.source] if self.tab is Tab.RAW else ""
         self.show(lambda width: self._lines(subject, width, found), found=found, stay=stay)
 
     def _tab_label(self, tab: Tab) -> Content:
@@ -83,8 +91,7 @@ class Detail(TextView):
         whole = self.is_maximized or found is not None
         turn, fate, part = subject.entry.turn, subject.fate, subject.part
         if self.tab is Tab.RAW:
-            start = 0 if EARLIER in subject.unfolded else max(frozen_messages(turn) - 1, 0)
-            yield from raw_lines(subject.view.forms.forwarded(turn), start, head=TOOLS in subject.unfolded)
+            yield from _raw(subject)
         elif self.tab is Tab.PROGRAM:
             yield from self._programs(subject, width)
         elif part is None:
@@ -118,3 +125,12 @@ class Detail(TextView):
         for call in reversed(calls):
             yield from call_lines(call, width)
             yield Text()
+
+
+def _raw(subject: Subject) -> Iterator[Text]:
+    """From the cursor's message on. All before it is folded."""
+    turn, part = subject.entry.turn, subject.part
+    sections = (turn.request.tools, turn.request.system)
+    head = subject.key == TOOLS or (part is not None and part.message in sections)
+    start = min(part.before.depth, turn.request.history.depth - 1) if part else 0
+    return raw_lines(subject.view.forms.forwarded(turn), max(start, 0), head=head)

@@ -8,6 +8,8 @@ from pathlib import Path
 from textual import work
 from textual.message import Message
 
+from cgtui.components.cachesplit import CacheSplit
+from cgtui.components.extract_llm.component import ExtractLlm
 from cgtui.components.registry import COMPONENTS
 from cgtui.config.load import load_config
 from cgtui.config.settings import Config
@@ -61,11 +63,11 @@ class Flipping(Panes):
         before, on = self.config, name not in self.config.enabled
         flip = f"{name} {'on' if on else 'off'}"
         if self.control:
-            if on and name == "extract_llm" and not await self.asker.consent(self.app):
+            if on and name == ExtractLlm.name and not await self.asker.consent(self.app):
                 return
             if not await self._steer(self.control.flip(name, on)):
                 return
-            self.notify(f"{_covers(before, name, on)} {self._saving(name)}", title=flip, timeout=8)
+            self.notify(f"{_covers(before, name)} {self._saving(name)}", title=flip, timeout=8)
         else:
             self.config = before.with_flip(name, on)
             self.notify(
@@ -126,13 +128,11 @@ class Flipping(Panes):
                 self.draw_session()
 
 
-def _covers(config: Config, name: str, on: bool) -> str:
-    component = config.component(name)
-    if name == "cachesplit":
+def _covers(config: Config, name: str) -> str:
+    if name == CacheSplit.name:
         what = "conversations that start from now on"
-    elif component.at_first_send:
+    elif config.component(name).at_first_send:
         what = "new results in every session, from the next request"
     else:
-        idle = on and not (config.sweep.cold or config.sweep.break_even)
-        return "It covers sweeps from the next request." + " None is on: see `sweep` in the settings." * idle
+        return "It covers sweeps in every session, from the next request."
     return f"It covers {what}. What was sent stays as it was, so the cache holds."

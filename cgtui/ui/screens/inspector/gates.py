@@ -37,7 +37,7 @@ def trail_lines(fate: Fate, entry: Entry, link_key: str, width: int) -> Iterator
     if trail.form.origin in _ORIGINS:
         yield plain(*_ORIGINS[trail.form.origin])
     if not trail.steps:
-        yield plain("No component was on.", "muted")
+        yield plain("No component that acts at first send was on.", "muted")
     # A small pane shows only a few steps, so those that did something come first.
     for step in sorted(trail.steps, key=lambda step: width < _ROOMY and step.result is Result.DECLINED):
         yield from step_lines(step, width, observed=fate.observed)

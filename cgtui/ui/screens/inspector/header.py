@@ -122,7 +122,7 @@ def remarks(feed: Feed, view: SessionView) -> Iterator[Text]:
 def alarms(feed: Feed) -> Iterator[Text]:
     if isinstance(feed, LiveFeed):
         bad_edit = feed.status.config_error and f"{feed.status.config_error} (the last good config applies)"
-        for trouble in filter(None, (feed.down, bad_edit, *feed.status.incidents[-1:])):
+        for trouble in filter(None, (feed.down, bad_edit, feed.incident)):
             yield one_line(f"✗ {trouble}", "bad")
 
 

@@ -38,10 +38,13 @@ class Moving(Panes):
 
     def _cycle_panes(self, direction: int) -> None:
         panes = [self.turns, self.transcript, self.detail, self.components]
+        panes = [pane for pane in panes if pane.display]
         at = next((at for at, pane in enumerate(panes) if pane.has_focus), 0)
         self._focus_pane(panes[(at + direction) % len(panes)])
 
     def _focus_pane(self, pane: Widget) -> None:
+        if not pane.display:
+            return
         zoomed = self.maximized is not None
         if zoomed:
             self.minimize()

@@ -18,7 +18,7 @@ from cgtui.ui.model.live import LiveFeed
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.inspector import header, summary
 from cgtui.ui.screens.inspector.account import account_lines
-from cgtui.ui.screens.inspector.components import ComponentList, Switches
+from cgtui.ui.screens.inspector.components import ComponentList, Switches, lacking_a_sweep
 from cgtui.ui.screens.inspector.detail import Detail, Subject
 from cgtui.ui.screens.inspector.titles import pane_title
 from cgtui.ui.screens.inspector.transcript import Transcript
@@ -27,6 +27,7 @@ from cgtui.ui.screens.page import Page, Pane
 from cgtui.ui.text import lines, net, plain, rule
 from cgtui.ui.widgets.lines import Readout
 from cgtui.ui.wrapping import wrap
+from cgtui.wire.message import TTL_SECONDS
 
 if TYPE_CHECKING:
     from cgtui.ui.screens.calls_ask import Asker
@@ -75,7 +76,7 @@ class Panes(Page[None]):
     @property
     def subject(self) -> Subject | None:
         entry = self.view.entry
-        return Subject(self.view, entry, self.transcript.part, self.transcript.unfolded) if entry else None
+        return Subject(self.view, entry, self.transcript.part, self.transcript.key) if entry else None
 
     @property
     def now(self) -> float:
@@ -122,10 +123,11 @@ class Panes(Page[None]):
         self.turns.show_view(self.view, self.difference.by_turn if self.difference else ())
 
     def draw_components(self) -> None:
-        switches = Switches(self.config.enabled)
+        switches = Switches(self.config.enabled, obstacles=lacking_a_sweep(self.config))
         if self.live and (status := self.live.status).port:
-            switches = Switches(status.enabled, status.off, frozenset(status.unsaved), status.obstacles)
-        self.components.show_accounts(self.view.ledger.totals, switches)
+            obstacles = {**switches.obstacles, **status.obstacles}
+            switches = Switches(status.enabled, status.off, frozenset(status.unsaved), obstacles)
+        self.components.show_accounts(self.view.ledger.totals, switches, self.view.deciding_gates)
 
     def draw_turn(self, key: str = "", *, stay: bool = False) -> None:
         view, entry = self.view, self.view.entry
@@ -141,6 +143,9 @@ class Panes(Page[None]):
 
     def draw_detail(self, *, stay: bool = False) -> None:
         self.detail.set_class(self.shows_account, "-account")
+        self.detail.display = (
+            self.shows_account or bool(self.view.entries) or bool(self.feed.busy and not self.live)
+        )
         if self.shows_account:
             row = self.components.row
             account, obstacle = self.components.account(row.name), self.components.obstacle(row.name)
@@ -173,7 +178,7 @@ class Panes(Page[None]):
             yield plain(f"{difference.flip} from the start: ", "whatif") + total
         if self.live:
             yield header.behind(self.view, self.shell.key_for("moving.follow"))
-        if self.outlook and (self.live or (self.outlook.expires_at or 0) > self.now):
+        if self.outlook and (self.live or self.view.is_current(self.now, TTL_SECONDS["1h"])):
             yield from header.prospects(self.outlook, self.now)
         yield from header.remarks(self.feed, self.view)
 

@@ -18,15 +18,17 @@ from cgtui.ui.screens.inspector import header
 from cgtui.ui.screens.inspector.detail import Tab
 from cgtui.ui.screens.inspector.finding import Finding
 from cgtui.ui.screens.inspector.flipping import Flipping
+from cgtui.ui.screens.inspector.hints import hints_for
 from cgtui.ui.screens.inspector.moving import Moving
 from cgtui.ui.screens.inspector.opening import Opening
 from cgtui.ui.screens.inspector.reading import Reading
 from cgtui.ui.widgets.footer import Leading
 
 _STILL_GOING = 300  # seconds since its last turn, within which a file opens at its end
+_JUMPS = ("miss", "reduction", "rejection", "prompt")
 _NEED_A_TURN = frozenset(
-    "bill pictures cache replay calls search filter miss reduction rejection dearest ask "
-    "prompt turn_number next_tab previous_tab copy pager editor deciding_turn fold".split()
+    "bill pictures cache replay calls search filter dearest ask debug turn_number "
+    "next_tab previous_tab copy pager editor deciding_turn fold".split()
 )
 
 
@@ -60,13 +62,13 @@ class Inspector(Moving, Reading, Finding, Flipping, Opening):
         """A live session that has just begun is shown, unless the user is reading another."""
         name = session.id if self.live else ""
         is_new = name not in self.views
-        ended = session.turns[-1].record.started or 0 if session.turns else self.now
-        following = bool(self.live) or self.now - ended < _STILL_GOING
-        view = self.views.get(name) or SessionView(self.config, following=following)
+        view = self.views.get(name) or SessionView(self.config, following=bool(self.live))
         if view is self.view and self.detail.has_focus and self.detail.scroll_y:
             view.following = False
         await view.update(session, self.config)
         self.views[name] = view
+        if is_new and view.is_current(self.now, _STILL_GOING):
+            view.select(len(view.entries) - 1)
         if is_new and not (self.live or view.what_if) and view.latest:
             # A flip on a capture starts from what was on when it was recorded.
             ran = tuple(name for name in view.latest.turn.record.decision.ran if name in COMPONENTS)
@@ -112,11 +114,14 @@ class Inspector(Moving, Reading, Finding, Flipping, Opening):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         """False hides an action; None leaves it in the footer, greyed."""
+        if action in _JUMPS:  # one that is asked for early waits for the file
+            return bool(self.view.entries or (self.feed.busy and not self.live))
         if action in _NEED_A_TURN:
             return bool(self.view.entries)
         steering = self.control is not None
+        growing = steering or self.view.is_current(self.now, _STILL_GOING)
         return {
-            "follow": bool(self.view.entries) and not self.view.following and self._growing,
+            "follow": growing and bool(self.view.entries) and not self.view.following,
             "next_session": len(self.views) > 1,
             "previous_session": len(self.views) > 1,
             "next": bool(self.found),
@@ -128,25 +133,22 @@ class Inspector(Moving, Reading, Finding, Flipping, Opening):
         }.get(action, True)
 
     @property
-    def _growing(self) -> bool:
-        last = self.view.entries[-1].turn.record.started or 0
-        return bool(self.live) or self.now - last < _STILL_GOING
-
-    @property
     def _narrowed(self) -> bool:
-        return bool(self.found or self.view.filter or self.difference)
+        return bool(self.found or self.view.filter or self.difference or (self.live and self.live.incident))
 
     @property
     def _within(self) -> bool:
         return self.focused not in (self.turns, None)
 
     def action_back(self) -> None:
-        """Out of a zoom, then a search, filter or flip, then a pane, and last the session."""
+        """Out of a zoom, then a search, filter, flip or incident, then a pane, and last the session."""
         if self.maximized:
             self.action_zoom()
         elif self._narrowed:
             if self.found:
                 self.detail.tab = Tab.GATES
+            if self.live:
+                self.live.dismiss_incident()
             self.found = self.view.filter = self.difference = None
             self.view.arrange()
             self.draw_session()
@@ -158,31 +160,7 @@ class Inspector(Moving, Reading, Finding, Flipping, Opening):
             super().action_back()
 
     def leading_hints(self) -> Leading:
-        """What the search, the block and the pane call for, since a narrow footer holds only a few."""
-        hints = {"finding.next": "next", "flipping.save": "save flips", "moving.next_session": "session"}
-        if self.components.has_focus:
-            chosen = "its candidates" if self.components.row.gate else "gates"
-            hints |= {"flipping.flip": "flip", "list.choose": chosen, "flipping.all_off": "all off"}
-            return hints | {
-                "moving.detail": "scroll",
-                "flipping.settings": "settings",
-                "moving.next_pane": "pane",
-            }
-        subject, ask = self.subject, {}
-        if subject and subject.calls:
-            hints["opening.debug"] = "debug it"
-        if subject and subject.part and subject.part.block.result:
-            ask["opening.ask"] = "ask for a program"
-        if self.detail.has_focus:
-            hints |= {"reading.next_tab": "tab", "page.zoom": "zoom", "reading.copy": "copy"}
-            return hints | {"reading.pager": "pager", "moving.next_pane": "pane"} | ask
-        if self.transcript.has_focus:
-            return (
-                hints | {"list.choose": "fold", "reading.next_tab": "tab", "moving.next_pane": "pane"} | ask
-            )
-        hints |= {"lines.down": "move"} if subject else {}
-        hints |= {"moving.next_pane": "pane", "flipping.flip": "flip", "finding.search": "search"}
-        return hints | {"finding.filter": "filter", "finding.miss": "miss"} | ask
+        return hints_for(self)
 
     def action_zoom(self) -> None:
         super().action_zoom()

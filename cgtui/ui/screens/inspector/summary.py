@@ -86,7 +86,11 @@ def _in_full(label: str, facts: list[Text], width: int, rows: int = _MOST_ROWS) 
 
 
 def _regions(entry: Entry, width: int) -> Text:
+    record = entry.turn.record
     frozen, attempted = regions(entry.turn)
+    if record.usage:  # the bill knows what an estimate cannot: a transcript lacks the tools and system
+        removed = sum(tally.first for tally in record.decision.removed.values())
+        frozen = max(record.usage.context - max(attempted - removed, 0), 0)
     count = "{:,}".format if width > 70 else tokens
     left = plain(f"frozen {count(frozen)} ({share(frozen, frozen + attempted)}) ", "frozen")
     right = plain(f" {count(attempted)} attempted", "attempted")

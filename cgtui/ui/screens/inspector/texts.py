@@ -32,9 +32,13 @@ def text_lines(text: str, language: str, width: int, found: Found = None) -> Ite
 
 
 def diff_lines(original: str, form: str, width: int, found: Found, *, whole: bool) -> Iterator[Text]:
-    """Unless `whole`, a long run of dropped lines is cut short, so that the kept ones stay in sight."""
-    half = (width - 3) // 2
-    for hunk in hunks(original, form):
+    """Unless `whole`, it opens near the first change, and a long run of dropped lines is cut short."""
+    half, changes = (width - 3) // 2, list(hunks(original, form))
+    first = next((at for at, hunk in enumerate(changes) if not hunk.kept), 0)
+    if not whole and first > _RUN_SHOWN:
+        changes = changes[first - 1 :]
+        yield plain(f"       ⋯ {counted(changes[0].number - 1, 'line')} kept", "muted")
+    for hunk in changes:
         if width < _SIDE_BY_SIDE:
             yield from _before(hunk, width, found, None if whole else _RUN_SHOWN)
             yield from () if hunk.kept else _after(hunk, width, found)
@@ -70,7 +74,7 @@ def _after(hunk: Hunk, width: int, found: Found) -> Iterator[Text]:
 
 
 def raw_lines(request: Request, start: int, *, head: bool) -> Iterator[Text]:
-    """The request's JSON, with the same folds as the transcript."""
+    """The request's JSON, from the message `start` on. Its tools and system are folded unless `head`."""
     yield plain("{")
     yield from _members({"model": request.model, **request.params})
     for section in (request.tools, request.system):

@@ -13,7 +13,7 @@ from cgtui.engine.record import Origin, Result
 from cgtui.ui.model.parts import Part, Region, fate_of, frozen_messages, head_parts, message_parts
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.inspector.texts import text_lines
-from cgtui.ui.text import counted, dollars, one_line, plain, rule, spread, tokens
+from cgtui.ui.text import counted, dollars, fit, one_line, plain, rule, spread, tokens
 from cgtui.ui.widgets.lines import LineList
 from cgtui.ui.wrapping import wrap
 
@@ -141,7 +141,8 @@ class Transcript(LineList):
             if decision.replayed:
                 about += f" · {counted(decision.replayed, 'reduction')} replayed"
             size = next(each.size for each in request.history.prefixes() if each.depth == earlier)
-            yield self._fold(EARLIER, about, size.at(request.family))
+            removed = sum(tally.total - tally.first for tally in decision.removed.values())
+            yield self._fold(EARLIER, about, max(size.at(request.family) - removed, 0))
 
     def _fold(self, key: str, about: str, size: int) -> Row:
         left = Text.assemble(
@@ -169,8 +170,12 @@ class Transcript(LineList):
             return
         text = text[: _SOURCE_OF_UNFOLDED if part.key in self.unfolded else _SOURCE_OF_PREVIEW]
         for line in text_lines(text, part.language(text), room):
-            if line.plain.strip() or part.key in self.unfolded:
+            if part.key in self.unfolded:
                 yield from wrap(line, room)
+            elif (
+                line.plain.strip()
+            ):  # of a tool's output, the starts of several lines say more than one whole
+                yield from [fit(line, room)] if part.call else wrap(line, room)
 
     def _block(self, entry: Entry, part: Part, preview: list[Text]) -> Iterator[Row]:
         unfolded = part.key in self.unfolded

@@ -1,0 +1,128 @@
+"""The first job: beside an agent that works through the real proxy."""
+
+import asyncio
+import json
+import os
+import signal
+import threading
+from contextlib import asynccontextmanager
+
+import pytest
+from starlette.responses import StreamingResponse
+
+from cgtui.config.load import load_config
+from cgtui.demo.provider import error
+from cgtui.proxy.flags import ProxyFlags
+from cgtui.ui.launch import app_for, live_app
+from tests.proxying import Agent, proxying, recorded
+from tests.standin import standing_in
+from tests.support import exchange, noisy_log, prose, results_of, user
+from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, until, walk
+
+
+@asynccontextmanager
+async def watching(home, size=LARGE, **settings):
+    with standing_in(lambda request: HOSTILE) as provider, proxying(home, provider.url, **settings) as proxy:
+        async with running(live_app(ProxyFlags(proxy.port, provider.url)), size) as pilot:
+            await until(pilot, "cgtui claude")
+            yield pilot, proxy, Agent(proxy.url, provider)
+
+
+async def send(agent, *messages):
+    agent.provider.now += 5
+    await asyncio.to_thread(agent.send, *messages)
+    return agent.provider.log[-1]
+
+
+def held_stream(words, finish):
+    def events():
+        delta = {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": words}}
+        start = {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
+        for event in ({"type": "message_start", "message": {"id": "m", "content": []}}, start, delta):
+            yield f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
+        finish.wait()
+
+    return StreamingResponse(events(), media_type="text/event-stream")
+
+
+def noisy(seed):
+    return exchange(f"{HOSTILE}\n{noisy_log(seed)}", HOSTILE)
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+async def test_watching_and_flipping_while_the_agent_works(home, size):
+    async with watching(home, size, pipeline=["extract"]) as (pilot, _, agent):
+        agent.messages = [user(HOSTILE)]
+        first = await send(agent, *noisy(1))
+        await walk(pilot, ("", "Turn 1 of 1", "✓ extract", "[/markup]", "net +$", "warm ", "if cold"))
+
+        await walk(pilot, ("space space", "extract off", "extract*", "from the start: −$", "◆ extract off"))
+        second = await send(agent, *noisy(2))
+        assert results_of(second.raw) == [*results_of(first.raw), noisy(2)[1]["content"][0]["content"]]
+        assert second.usage.cache_read == first.usage.cached
+        assert load_config().enabled == ("extract",)
+        await walk(pilot, ("S", "Saved in"))
+        assert load_config().enabled == ()
+
+        await walk(pilot, ("space", "extract on"), ("0", "Components · all off"))
+        third = await send(agent, *noisy(3))
+        assert len(results_of(third.raw)[-1]) > len(noisy_log())
+        await walk(pilot, ("0", "On again", "Turn 3 of 3"), ("1 g", "Turn 1 of 3"))
+
+        fourth = await send(agent, *noisy(4))
+        assert len(results_of(fourth.raw)[-1]) < len(noisy_log())
+        await walk(pilot, ("", "Turn 1 of 4", "3 later turns"), ("f", "Turn 4 of 4"))
+
+
+async def test_trouble_is_shown_and_the_inspector_outlives_the_proxy(home):
+    async with watching(home, pipeline=["mask"]) as (pilot, proxy, agent):
+        await until(pilot, "! needs a sweep")
+        agent.provider.replies.append(error(529, HOSTILE, "overloaded_error"))
+        await send(agent, *exchange("ok"))
+        await walk(pilot, ("", "✗ 529", "[/markup]"))
+
+        home.config_file.write_text("pipeline:\n  - extrakt\n")
+        await until(pilot, "did you mean `extract`?")
+        home.config_file.write_text("pipeline: [extract]\n")
+        await walk(pilot, ("", "Config reloaded: extract on"))
+        await gone(pilot, "the last good config applies")
+
+        pid = proxy.pid
+        await asyncio.to_thread(os.kill, pid, signal.SIGKILL)
+        await until(pilot, lambda: pilot.app.screen.live.status.pid != pid)
+        await send(agent)
+        await until(pilot, "Turn 2 of 2")
+
+        await send(agent.fork("another"), *exchange("ok", "in the other session"))
+        await walk(pilot, ("", "session 2/2", "in the other session"), ("}", "session 1/2", "✗ 529"))
+
+
+async def test_a_sweep_shows_its_arithmetic_and_a_reply_shows_as_it_streams(home):
+    settings = {"pipeline": ["mask"], "components": {"mask": {"keep_last": 1}}, "sweep": {"cold": True}}
+    async with watching(home, **settings) as (pilot, _, agent):
+        for seed in range(3):
+            await send(agent, *exchange(prose(seed)))
+        agent.provider.now += 900
+        await send(agent, *exchange("ok"))
+        await walk(pilot, ("", "↳ cold sweep", "miss: ttl_expiry", "repaid by turn 4", "expected cold"))
+
+        finish = threading.Event()
+        agent.provider.replies.append(held_stream("still being written", finish))
+        sending = asyncio.create_task(send(agent, *exchange("ok")))
+        try:
+            await walk(pilot, ("", "is arriving", "still being written"))
+        finally:
+            finish.set()
+        await sending
+        await gone(pilot, "is arriving")
+
+
+async def test_an_opened_capture_grows_while_the_proxy_records_it(home):
+    with standing_in() as provider, proxying(home, provider.url) as proxy:
+        agent = Agent(proxy.url, provider)
+        await send(agent, *exchange("ok"))
+        recorded(proxy)
+        async with running(app_for("s1")) as pilot:
+            await until(pilot, "Turn 1 of 1")
+            await send(agent, *exchange("ok"))
+            await until(pilot, " of 2")

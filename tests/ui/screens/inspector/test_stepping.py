@@ -1,0 +1,137 @@
+"""The second job: stepping through a session that never passed through cgtui."""
+
+import time
+
+import pytest
+
+from cgtui.ui import outside
+from cgtui.ui.launch import app_for
+from tests.importers.scribe import Scribe, call, chat, result, text
+from tests.support import noisy_log
+from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, screen_text, typing, until, walk
+
+LOG = f"{HOSTILE}\n{noisy_log()}"
+IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "A" * 8000}}
+
+
+def billed(read, written):
+    return {"usage": {"cache_read_input_tokens": read, "cache_creation_input_tokens": written}}
+
+
+@pytest.fixture
+def transcript(tmp_path):
+    """A reduction in turn 2, a subagent in turns 3 and 4, and an expiry in turn 6."""
+    log = Scribe(cwd=f"/home/{HOSTILE.replace('/', '')}")
+    log.user(HOSTILE)
+    thinking = {"type": "thinking", "thinking": "", "signature": "x"}
+    log.reply("m1", thinking, call("t1", command=HOSTILE), **billed(0, 20_000))
+    log.user(result("t1", LOG))
+    errand = {"prompt": "look around", "subagent_type": "Explore", "description": HOSTILE}
+    log.reply("m2", text(HOSTILE), call("t2", "Agent", **errand), **billed(20_000, 5000))
+    agent = Scribe(at=log.at, isSidechain=True, agentId="a7")
+    agent.user("look around")
+    agent.reply("a1", call("t3", "Read", file_path="/src/pin.py"), **billed(0, 3000))
+    agent.user(result("t3", "     1\tneedle = 1\n     2\tprint(needle)"))
+    agent.reply("a2", **billed(3000, 100))
+    agent.save(tmp_path / "s1/subagents/agent-a7.jsonl")
+    log.at = agent.at
+    log.user(result("t2", "nothing much"))
+    log.reply("m3", **billed(25_000, 100))
+    log.at += 4000
+    log.user(text("Where is the needle?"), IMAGE)
+    log.reply("m4", **billed(0, 26_000))
+    return log.save(tmp_path / "s1.jsonl")
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+async def test_stepping_finding_and_reading(transcript, size):
+    async with running(app_for(transcript), size) as pilot:
+        await walk(
+            pilot,
+            ("", "Turn 1 of 6", "cgtui changed nothing here", "[/markup] ␛[31mred", "漢字 🙂 \ufffd"),
+            ("r", "Turn 2 of 6", "✓ extract", "What-if", "would  save $"),
+            ("] ] 3 z", "− waiting for the lock", "+ "),
+            ("] ]", '"tool_use_id": "t1"'),
+            ("escape escape escape j", "Turn 3 of 6 · Explore"),
+            ("m", "Turn 6 of 6", "miss: ", "idle 67 min"),
+            ("$", "dearest turns: 1 of 6", "Turn 6 of 6"),
+            ("$", "Turn 1 of 6"),
+            (f"/ {typing('needle')}", "/needle: 1 of 2", "Turn 4 of 6", "   2 print(needle)"),
+            ("n", "Turn 6 of 6", "/needle: 2 of 2"),
+            ("2 j", "(image/png, 6 KB)"),
+            (f"1 F t h tab e tab {typing('')}", "thread:expl", "2 of 6 turns"),
+            ("escape 4 j j j j j enter", "would act 1", "cached_prefix"),
+        )
+
+
+async def test_a_gate_leads_to_its_candidates_and_a_frozen_result_to_its_decision(transcript):
+    async with running(app_for(transcript)) as pilot:
+        await walk(
+            pilot,
+            ("", "cgtui changed nothing here", "toon         idle: not_json_shaped"),
+            ("4 j enter j j", "fewer tokens than"),
+            ("enter", "dedup at below_output_floor: 1 of 2", "Turn 4 of 6"),
+            ("escape # 6 enter 2 g enter", "▾ 5 earlier messages"),
+            ("j j j j", "cached_prefix", "decided in turn 2"),
+            ("t", "Turn 2 of 6", "would act"),
+            ("1 -", "▸ Explore", "2 turns"),
+            ("? / f r o z e n enter", "/frozen", "replayed as it was"),
+        )
+
+
+async def test_the_whole_value_is_copied_or_handed_over(transcript, monkeypatch):
+    handed = []
+    monkeypatch.setattr(outside, "open_file", lambda app, viewer, path: handed.append(path.read_text()))
+    async with running(app_for(transcript), SMALL) as pilot:
+        await walk(pilot, ("r", "Turn 2 of 6"), ("y", "Copied"), ("o E",))
+        whole = LOG.replace("\ud83d", "?")
+        assert pilot.app.clipboard == handed[1] == whole
+        assert handed[0].count("\n") == whole.count("\n") and "\x1b" not in handed[0]
+
+
+async def test_a_flip_replays_the_session_turn_by_turn(transcript):
+    async with running(app_for(transcript)) as pilot:
+        await walk(pilot, ("", "would save $"), ("4 j j j j j space", "extract off from the start: −$"))
+        await gone(pilot, "would save $")
+        [first, second] = (row[:64] for row in screen_text(pilot.app).split("\n")[3:5])
+        assert "−$" not in first and "−$" in second
+
+
+async def test_a_growing_file_is_followed_until_the_reader_moves_away(tmp_path):
+    log, path = chat("s1", "m1", "m2", at=time.time()), tmp_path / "s1.jsonl"
+
+    def append(name):
+        written = len(log.bytes())
+        log.user(f"ask {name}")
+        log.reply(name)
+        with path.open("ab") as file:
+            file.write(log.bytes()[written:])
+
+    async with running(app_for(log.save(path))) as pilot:
+        await walk(pilot, ("", "Turn 2 of 2", "changed nothing"))
+        append("m3")
+        await walk(pilot, ("", "Turn 3 of 3"), ("k",))
+        append("m4")
+        await walk(pilot, ("", "Turn 2 of 4"), ("f", "Turn 4 of 4"))
+
+
+async def test_a_match_deep_in_an_enormous_line_is_brought_into_view(tmp_path):
+    log = Scribe()
+    log.user("go")
+    log.reply("m1", call("t1"))
+    log.user(result("t1", "word " * 100_000 + "the-needle"))
+    log.reply("m2")
+    async with running(app_for(log.save(tmp_path / "s1.jsonl")), SMALL) as pilot:
+        await walk(pilot, ("", "Turn 1 of 2"), (f"/ {typing('needle')}", "the-needle"))
+        for size in ((20, 6), (250, 70)):
+            await pilot.resize_terminal(*size)
+        await until(pilot, "Turn 2 of 2")
+
+
+async def test_rebound_keys_work_and_are_named_and_the_palette_runs_an_action(transcript, home):
+    home.create()
+    home.config_file.write_text("keys:\n  finding.miss: ctrl+k\n")
+    async with running(app_for(transcript)) as pilot:
+        await walk(pilot, ("m", "ctrl+k miss", "Turn 1 of 6"), ("ctrl+k", "Turn 6 of 6"))
+        await walk(pilot, (": c h a r t s", "opening.pictures"), ("enter", "Pictures", "made of"))
+        await walk(pilot, ("h enter", "Turn 5 of 6"))

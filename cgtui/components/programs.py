@@ -48,7 +48,7 @@ class Programs(SparesAnchors):
         services = offer.services
         saved = _closest(services.filters, candidate.call)
         if saved is None or services.sandbox is None:
-            return NO_SAVED_FILTER(f"{len(services.filters)} saved")
+            return NO_SAVED_FILTER(self.obstacle(services) or f"{len(services.filters)} saved")
         if declined := self.spared(candidate):
             return declined
         if services.out_of_time():

@@ -46,6 +46,8 @@ async def test_the_longest_rule_wins_and_a_broken_file_stops_no_other(world):
     library.save("verbose", "pytest -v*", ACCEPTED)
     library.path_of("ruleless").write_text(ACCEPTED)
     assert (await world.step(exchange(pytest_log(), "pytest -v"))).detail.startswith("filter verbose")
+    library.path_of("any").unlink()
+    assert "ruleless.star needs a line" in (await world.step(exchange(pytest_log(), "tox"))).detail
     assert "ruleless.star needs a line" in Programs().obstacle(Services(filters=library.filters()))
 
 

@@ -10,7 +10,7 @@ from cgtui.components.services import ModelCall
 from cgtui.sandbox.explain import explain
 from cgtui.ui.highlight import highlighted
 from cgtui.ui.text import counted, dollars, duration, fit, lines, model_name, net, one_line, plain, safe
-from cgtui.ui.widgets.lines import wrap
+from cgtui.ui.wrapping import wrap
 
 ACCEPTED, REPAIRED = "accepted", "accepted_after_repair"
 _MEANINGS = {

@@ -12,7 +12,7 @@ from cgtui.ui.highlight import highlighted
 from cgtui.ui.screens.workbench.trial import Stepper, Trial
 from cgtui.ui.tables import Table
 from cgtui.ui.text import counted, dollars, fit, lines, model_name, net, one_line, plain, share
-from cgtui.ui.widgets.lines import wrap
+from cgtui.ui.wrapping import wrap
 from cgtui.wire.tokens import size_of
 
 _EXAMPLE_MODEL = "claude-sonnet-5-6"  # prices a saving that belongs to no conversation

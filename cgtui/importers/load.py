@@ -1,6 +1,5 @@
 """Sessions from files of any kind: one that is followed as it grows, or a great many."""
 
-import gc
 import os
 import signal
 from collections import deque
@@ -101,7 +100,7 @@ def _map_in_workers(
     from multiprocessing import get_context
 
     seen: set[str] = set()
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, gc.get_threshold())
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker)
     try:
         # Few sessions copy another's replies, so each is first read as if it did not.
         jobs = ((files, pool.submit(_apply, function, files, frozenset())) for files in groups)
@@ -118,8 +117,7 @@ def _map_in_workers(
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(*gc_thresholds: int) -> None:
-    gc.set_threshold(*gc_thresholds)
+def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too, and ends the pool
 
 

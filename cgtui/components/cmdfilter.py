@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from cgtui.components.anchors import SparesAnchors
 from cgtui.components.contract import Candidate, Gate, Offer, Verdict, floor
-from cgtui.components.filter_spec import Filter, as_matched, bundled_filters
+from cgtui.components.filter_spec import Filter, as_matched, bundled_filters, fitting
 from cgtui.components.shell import SEARCHERS, Invocation, headline, invocations
 from cgtui.components.signals import LITTLE_TO_GAIN, trim
 from cgtui.wire.jsontext import utf8
@@ -55,10 +55,10 @@ class CmdFilter(SparesAnchors):
 
     def noise_in(self, command: str, output: Sequence[str]) -> tuple[list[Filter], set[int]]:
         """The filters that apply, and the positions of the lines that they would drop."""
-        lines = [as_matched(line) for line in output]
+        lines = as_matched(output)
         chosen = self._chosen(lines, invocations(command))
         for outer in [one for one in chosen if one.prefix]:
-            lines = [outer.unprefixed(line) for line in lines]
+            lines = outer.unprefixed(lines)
             chosen += [one for one in self._chosen(lines, ()) if one not in chosen]
         noise = {at for one in chosen for at in one.noise(lines)}
         return chosen, noise.difference(*(one.guarded(lines) for one in chosen if one.keep_from))
@@ -66,9 +66,7 @@ class CmdFilter(SparesAnchors):
     def _chosen(self, lines: list[bytes], runs: Sequence[Invocation]) -> list[Filter]:
         by_name = {one.name: one for one in (*bundled_filters(), *self.filters)}
         output, commands = b"\n".join(lines), utf8("\n".join(str(run).partition("\n")[0] for run in runs))
-        return [
-            one for one in by_name.values() if one.name not in self.disable and one.fits(commands, output)
-        ]
+        return fitting([one for one in by_name.values() if one.name not in self.disable], commands, output)
 
 
 def _picks_lines(run: Invocation) -> bool:

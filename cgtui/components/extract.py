@@ -9,7 +9,7 @@ from pydantic import Field
 from cgtui.components.anchors import SparesAnchors
 from cgtui.components.contract import Candidate, Gate, Line, Offer, Verdict, floor
 from cgtui.components.json_values import opens_as_json
-from cgtui.components.lines import as_displayed, without_escapes
+from cgtui.components.lines import as_displayed, for_a_terminal, without_escapes
 from cgtui.components.shell import is_search
 from cgtui.components.signals import LITTLE_TO_GAIN, is_signal, trim
 
@@ -43,8 +43,7 @@ class Extract(SparesAnchors):
         if declined := self.spared(candidate):
             return declined
         offered = candidate.lines or ()
-        for_a_terminal = "\x1b" in candidate.text or "\r" in candidate.text
-        lines = [_cleaned(line) for line in offered] if for_a_terminal else list(offered)
+        lines = [_cleaned(line) for line in offered] if for_a_terminal(candidate.text) else list(offered)
         texts = [line.text for line in lines]
         is_data = is_search(candidate.call) or opens_as_json(candidate.text)
         repeats = set() if is_data else set(self._repeats(texts))

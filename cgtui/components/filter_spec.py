@@ -4,38 +4,27 @@ import tomllib
 from collections.abc import Sequence
 from functools import cache
 from importlib import resources
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from cgtui.components.contract import Settings
-from cgtui.components.lines import as_displayed
+from cgtui.components.lines import as_displayed, for_a_terminal
+from cgtui.components.matching import Matcher, compiled, matcher
 from cgtui.errors import UserError
 from cgtui.wire.jsontext import utf8
 
 _CAUSES = {"extra_forbidden": "unknown key", "tuple_type": "expected a list", "missing": "is required"}
+_NOTHING = r"[^\s\S]"
 
 
-@cache
-def _any_of(patterns: tuple[str, ...], before: str = "") -> Any:
-    # RE2 takes linear time whatever a user's pattern is.
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    either = "|".join(f"(?:{pattern})" for pattern in patterns)
-    try:
-        return re2.compile(utf8(f"{before}(?:{either})" if before else either), options)
-    except re2.error as error:
-        raise ValueError(f"not an RE2 pattern: {error.args[0].decode(errors='replace')}") from None
-
-
-def as_matched(line: str) -> bytes:
-    return utf8(as_displayed(line).rstrip())
+def as_matched(lines: Sequence[str]) -> list[bytes]:
+    shown = map(as_displayed, lines) if for_a_terminal("".join(lines)) else lines
+    return utf8("\n".join(map(str.rstrip, shown))).split(b"\n")
 
 
 def _valid(pattern: str) -> str:
-    _any_of((pattern,))
+    compiled(pattern)
     return pattern
 
 
@@ -79,40 +68,40 @@ class Filter(Settings):
             raise ValueError("a filter needs `commands` or `shapes`")
         return self
 
-    def fits(self, commands: bytes, output: bytes) -> bool:
-        """Whether it is chosen. `commands` has a line for each program of the command line."""
-        return _starts_a_line(self.commands, commands) or _starts_a_line(self.shapes, output)
-
-    def unprefixed(self, line: bytes) -> bytes:
-        found = self.prefix and _any_of(self.prefix).match(line)
-        return line[found.end() :] if found else line
+    def unprefixed(self, lines: Sequence[bytes]) -> list[bytes]:
+        prefix = compiled("|".join(f"(?:{pattern})" for pattern in self.prefix))
+        return [line[found.end() :] if (found := prefix.match(line)) else line for line in lines]
 
     def noise(self, lines: Sequence[bytes]) -> set[int]:
         """The positions of the lines that it knows to be noise."""
-        drop = _any_of(self.drop)
-        dropped = {at for at, line in enumerate(lines) if drop.fullmatch(line)}
-        if self.headings:
-            heading = _any_of(self.headings)
-            headings = {at for at, line in enumerate(lines) if heading.fullmatch(line)}
-            dropped |= headings & {at - 1 for at in dropped | headings}
-        return dropped
+        dropped, headings, known = set(), set(), matcher(self.drop + self.headings, "whole")
+        for at, found in enumerate(map(known, lines)):
+            if found:
+                (dropped if min(found) < len(self.drop) else headings).add(at)
+        return dropped | {at for at in headings if at + 1 in dropped or at + 1 in headings}
 
     def guarded(self, lines: Sequence[bytes]) -> set[int]:
         """The positions of the lines that no filter may drop, whatever they look like."""
+        opens, closes = matcher(self.keep_from, "start"), matcher(self.keep_until, "start")
         found, keeping = set(), False
         for at, line in enumerate(lines):
-            keeping = not _starts(self.keep_until, line) if keeping else _starts(self.keep_from, line)
+            keeping = not closes(line) if keeping else bool(opens(line))
             if keeping:
                 found.add(at)
         return found
 
 
-def _starts_a_line(patterns: tuple[str, ...], text: bytes) -> bool:
-    return bool(patterns and _any_of(patterns, "(?m)^").search(text))
+def fitting(filters: Sequence[Filter], commands: bytes, output: bytes) -> list[Filter]:
+    """Those that are chosen. `commands` has a line for each program of the command line."""
+    by_command = _starting_a_line(tuple(one.commands for one in filters))(commands)
+    by_shape = _starting_a_line(tuple(one.shapes for one in filters))(output)
+    return [filters[at] for at in sorted({*(by_command or ()), *(by_shape or ())})]
 
 
-def _starts(patterns: tuple[str, ...], line: bytes) -> bool:
-    return bool(patterns and _any_of(patterns).match(line))
+@cache
+def _starting_a_line(groups: tuple[Patterns, ...]) -> Matcher:
+    either = ("|".join(f"(?:{pattern})" for pattern in group) or _NOTHING for group in groups)
+    return matcher(tuple(f"(?m)^(?:{pattern})" for pattern in either), "anywhere")
 
 
 def parse_filter(text: str, name: str, source: str) -> Filter:
@@ -128,7 +117,7 @@ def parse_filter(text: str, name: str, source: str) -> Filter:
             ": ".join([source, *(key for key in fault["loc"] if isinstance(key, str)), cause])
         ) from None
     for number, example in enumerate(spec.examples, 1):
-        lines = [spec.unprefixed(as_matched(line)) for _, line in example.marked]
+        lines = spec.unprefixed(as_matched([line for _, line in example.marked]))
         noise = spec.noise(lines) - spec.guarded(lines)
         for at, (dropped, line) in enumerate(example.marked):
             if dropped != (at in noise):

@@ -1,14 +1,12 @@
 """Minifies JSON."""
 
-import re
+import msgspec
 
 from cgtui.components.anchors import SparesAnchors
 from cgtui.components.contract import Candidate, Declined, Gate, Offer, Recode, Verdict
 from cgtui.components.json_values import NOT_JSON, TOO_LARGE, compact, documents, opened
 
 ALREADY_COMPACT = Gate("already_compact", "The JSON has no whitespace to remove.")
-
-_STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.)*+")|\s+')
 
 
 class Format(SparesAnchors):
@@ -30,7 +28,7 @@ class Format(SparesAnchors):
         lines = []
         for value, source in found:
             inside = opened(value)
-            lines.append(_STRING_OR_SPACE.sub(r"\1", source) if inside is value else compact(inside))
+            lines.append(msgspec.json.format(source, indent=-1) if inside is value else compact(inside))
         text = "\n".join(lines)
         return Recode(text, "JSON minified") if len(text) < len(candidate.text) else ALREADY_COMPACT()
 

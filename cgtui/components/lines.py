@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 from cgtui.components.contract import Line
 
@@ -9,7 +10,13 @@ _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|
 
 
 def numbered(text: str) -> tuple[Line, ...]:
-    return tuple(Line(number, line) for number, line in enumerate(text.split("\n"), 1))
+    # Several times faster than calling `Line`, and every result is numbered.
+    return tuple(map(tuple.__new__, repeat(Line), enumerate(text.split("\n"), 1)))
+
+
+def for_a_terminal(text: str) -> bool:
+    """Whether it has escapes or redraws."""
+    return "\x1b" in text or "\r" in text
 
 
 def without_escapes(line: str) -> str:

@@ -65,7 +65,7 @@ class Habits:
         }
         return Trial(arms | settled, self.prices, self.sizes, self.as_model, by_component)
 
-    def compare(self, arms: dict[str, Config], *, by_component: bool = False) -> Comparison:
+    def compare(self, arms: dict[str, Config]) -> Comparison:
         """On these sessions alone."""
-        trial = self.trial(arms, by_component=by_component)
+        trial = self.trial(arms, by_component=False)
         return trial.compare(map(trial, self.sessions))

@@ -8,7 +8,7 @@ from cgtui.money.prices import PriceBook
 from cgtui.money.rates import DOLLAR, Money
 from cgtui.replay.compaction import compactions_in, typical
 from cgtui.wire.message import TTL_SECONDS
-from cgtui.wire.threads import MAIN, Kind
+from cgtui.wire.threads import MAIN, Kind, Thread
 
 _WORTH_A_WORD = DOLLAR // 4
 
@@ -43,6 +43,8 @@ def outlook(session: Session, prices: PriceBook) -> Outlook | None:
     smallest = min(turn.record.usage.context for turn in turns if turn.record.usage)
     context, after = usage.context + usage.output, smallest + sizes.carried
     cached = min(usage.cached, usage.context)
+    if _compacted_since(record.started or 0, session):
+        context, cached = min(smallest + sizes.kept, context), min(smallest, cached)
     read, write = rates.cache_read if ttl else rates.input, rates.write(ttl)
     next_turn = cached * read + (context - cached) * write
     compact_now = next_turn + sizes.summary * rates.output
@@ -58,3 +60,11 @@ def outlook(session: Session, prices: PriceBook) -> Outlook | None:
         cold_after_compacting=compact_now + after * write,
         repays_after=ceil(outlay / ((context - after) * read)) if context > after and read else None,
     )
+
+
+def _compacted_since(at: float, session: Session) -> bool:
+    """A capture holds the summarising call, and a transcript only a mark."""
+    records = (turn.record for turn in session.turns if turn.record.succeeded)
+    calls = (record.started or 0 for record in records if record.thread == Thread(MAIN, Kind.COMPACTION))
+    marks = (event.at for event in session.events if (event.kind, event.thread) == ("compaction", MAIN))
+    return max([at, *calls, *marks]) > at

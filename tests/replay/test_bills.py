@@ -122,6 +122,13 @@ def test_every_ping_is_charged_whether_or_not_it_saves_the_cache(seconds, pings,
     assert arm.pings == pings + 2
 
 
+def test_the_baseline_has_the_expiry_that_a_recorded_ping_prevented():
+    invoice = Invoice().turn(write=200_000).turn(read=200_000, after=270, thread=Thread(kind=Kind.PING))
+    session = invoice.turn(*exchange("ok"), read=200_000, write=1000, after=200).session
+    assert baseline(Traffic(session, PRICES)) == 401_000 * WRITE
+    assert whole_bill_saving(session, PRICES) == 200_000 * (WRITE - 2 * READ)
+
+
 def test_pings_stop_at_the_cap_and_never_use_a_subscription():
     assert bill(paused(900), keep_alive={"enabled": True, "daily_cap_usd": 0.05}).pings == 1
     assert bill(paused(900, subscription=True), keep_alive={"enabled": True}).pings == 0

@@ -3,12 +3,14 @@ import os
 import pytest
 
 from cgtui.config.settings import Config
+from cgtui.engine.session import Event
 from cgtui.paths import claude_dir
 from cgtui.replay.auto import auto_window
 from cgtui.replay.compaction import CompactionSizes, compactions_in, typical
 from cgtui.replay.curve import USUAL_WINDOW, WINDOWS, Point, choose
 from cgtui.replay.outlook import outlook
 from cgtui.replay.results import Saving
+from cgtui.wire.threads import Kind, Thread
 from cgtui.wire.tokens import size_of
 from tests.replay.sessions import OUTPUT, PRICES, READ, WRITE, Invoice, bill, transcript
 from tests.support import exchange, user
@@ -108,6 +110,18 @@ def test_a_compact_repays_when_replay_says_that_it_does():
 @pytest.mark.parametrize("invoice", [Invoice(), Invoice("unknown-model").turn(write=5)])
 def test_there_is_no_outlook_without_a_priced_turn(invoice):
     assert outlook(invoice.session, PRICES) is None
+
+
+@pytest.mark.parametrize("source", ["capture", "transcript"])
+def test_once_the_user_has_compacted_the_outlook_stops_advising_it(source):
+    invoice = Invoice().grow(2, by=280_000)
+    if source == "capture":
+        invoice.turn(user("Summarise."), read=300_000, thread=Thread(kind=Kind.COMPACTION))
+    else:
+        invoice.session.events.append(Event(at=invoice.now + 10, kind="compaction", text="manual"))
+    seen = outlook(invoice.session, PRICES)
+    assert (seen.cold_turn, seen.repays_after) == (31_000 * WRITE, None)
+    assert not seen.worth_compacting_before_expiry
 
 
 def test_a_small_context_is_not_worth_compacting():

@@ -46,7 +46,7 @@ class Extract(SparesAnchors):
         lines = [_cleaned(line) for line in offered] if for_a_terminal(candidate.text) else list(offered)
         texts = [line.text for line in lines]
         is_data = is_search(candidate.call) or opens_as_json(candidate.text)
-        repeats = set() if is_data else set(self._repeats(texts))
+        repeats = set() if is_data or len(set(texts)) == len(texts) else set(self._repeats(texts))
         stale = set(_stale_progress(texts)) if "%" in candidate.text else set()
         cleaned = sum(new is not old for new, old in zip(lines, offered, strict=True))
         counts = {"cleaned": cleaned, "repeated": len(repeats), "of progress": len(stale)}

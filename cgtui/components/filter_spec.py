@@ -74,11 +74,9 @@ class Filter(Settings):
 
     def noise(self, lines: Sequence[bytes]) -> set[int]:
         """The positions of the lines that it knows to be noise."""
-        dropped, headings, known = set(), set(), matcher(self.drop + self.headings, "whole")
-        for at, found in enumerate(map(known, lines)):
-            if found:
-                (dropped if min(found) < len(self.drop) else headings).add(at)
-        return dropped | {at for at in headings if at + 1 in dropped or at + 1 in headings}
+        found = map(matcher(self.drop + self.headings, "whole"), lines)
+        known = {at: min(patterns) for at, patterns in enumerate(found) if patterns}
+        return {at for at, pattern in known.items() if pattern < len(self.drop) or at + 1 in known}
 
     def guarded(self, lines: Sequence[bytes]) -> set[int]:
         """The positions of the lines that no filter may drop, whatever they look like."""

@@ -36,7 +36,7 @@ class Totals:
         record = entry.turn.record
         self.requests += 1
         self.failed += not record.succeeded
-        self.unbilled += record.usage is None
+        self.unbilled += record.usage is None and record.status < 400  # a refusal is known to be free
         if record.usage:
             self.incomplete += record.usage.incomplete
             self.labels[entry.label] += 1

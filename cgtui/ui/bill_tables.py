@@ -76,6 +76,8 @@ def _caveats(summary: Summary) -> Iterator[str]:
         )
     if totals.incomplete:
         yield f"Output is a lower bound in {counted(totals.incomplete, 'request')}."
+    if totals.failed:
+        yield f"{counted(totals.failed, 'request')} failed."
     if totals.unbilled:
         yield f"Usage is unknown for {counted(totals.unbilled, 'request')}."
     if summary.skipped_lines:

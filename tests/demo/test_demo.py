@@ -87,6 +87,7 @@ def test_the_folder_reports_cleanly_and_as_simulated():
     result = CliRunner().invoke(main, ["report", str(SAMPLES), "--json"])
     report = json.loads(result.stdout)
     assert (report["sessions"], report["simulated_sessions"], report["skipped_lines"]) == (3, 3, 0)
+    assert (report["failed_requests"], report["requests_without_usage"]) == (1, 0)
     assert (len(report["misses"]), result.stderr) == (7, "")
 
 

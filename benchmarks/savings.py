@@ -45,7 +45,7 @@ def replay(arguments: list[str]) -> dict:
 
 def row(name: str, arm: dict) -> str:
     shares = (f"{arm[key]:.1%}".replace("-", "−") for key in ("saved_share", "median_share", "worst_share"))
-    counts = [f"{arm[key]} {key}" for key in ("compactions", "sweeps", "pings") if arm[key]]
+    counts = [f"{key}: {arm[key]}" for key in ("compactions", "sweeps", "pings") if arm[key]]
     window = [f"at {arm['compaction_window'] // 1000}k"] if arm["compaction_window"] else []
     return f"| {name} | {' | '.join(shares)} | {', '.join(window + counts)} |"
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 from cgtui.analysis.ledger import Ledger
@@ -18,10 +18,11 @@ from cgtui.replay.compaction import CompactionSizes
 from cgtui.replay.corpus import Corpus
 from cgtui.replay.curve import USUAL_WINDOW, Point, choose, curve_of, window_arm, window_arms
 from cgtui.replay.habits import Habits
-from cgtui.replay.levers import Lever
+from cgtui.replay.levers import KEEP_ALIVE, Lever
 from cgtui.replay.progress import Tell, between, unheard
 from cgtui.replay.results import Comparison, Saving, SessionResult
 from cgtui.replay.trial import Trial
+from cgtui.wire.threads import Kind
 
 # Running the components is several times slower than reading, so it gets this much of a long history.
 SAMPLE_BYTES = 40_000_000
@@ -52,19 +53,24 @@ class Adviser:
         self._corpus, self._sample, self._config = corpus, corpus.sample(sample_bytes), config
         habits = Habits.of(corpus, config.price_book(), as_model).on_current_model()
         self._trial = habits.trial({}, by_component=False)
+        # A history may mix lifetimes, so the other one is priced against the one in use, both throughout.
+        self._lifetimes = [
+            (levers.ttl_lever(kind, now), levers.ttl_lever(kind, "5m" if now == "1h" else "1h"))
+            for kind in (Kind.MAIN, Kind.SUBAGENT)
+            if (now := habits.ttl(kind))
+        ]
 
     def advise(self, tell: Tell = unheard) -> Advisory:
         efforts = self._corpus.size, self._sample.size * _EFFORT_ALONE, self._sample.size * _EFFORT_TOGETHER
         surveyed, tried_alone, _ = (effort / (sum(efforts) or 1) for effort in accumulate(efforts))
-        cache_levers = levers.cache_levers()
-        bill, tools = self._survey(window_arms() | self._arms(cache_levers), between(0, surveyed, tell))
+        bill, tools = self._survey(between(0, surveyed, tell))
         curve = curve_of(bill)
         if not bill.baseline:
             return Advisory(bill, [], curve, self._trial.sizes, tools, 0)
         window = choose(curve) or USUAL_WINDOW
         advice = [Advice(levers.window_lever(window), bill.saving(window_arm(window)))]
-        # A lifetime that changes nothing is the one in use, or is for subagents where there are none.
-        advice += [Advice(each, saving) for each in cache_levers if (saving := bill.saving(each.name)).money]
+        advice += [Advice(KEEP_ALIVE, bill.saving(KEEP_ALIVE.name))]
+        advice += [Advice(other, bill.saving(other.name, over=now.name)) for now, other in self._lifetimes]
 
         binds = traits_of(bill.model or "").binds_thinking
         slow = levers.component_levers(binds_thinking=binds) + levers.tool_levers(tools, self._config)
@@ -72,7 +78,10 @@ class Adviser:
         advice += self._together(advice, bill, between(tried_alone, 1, tell))
         return Advisory(bill, _ranked(advice), curve, self._trial.sizes, tools, len(self._sample))
 
-    def _survey(self, arms: dict[str, Config], tell: Tell) -> tuple[Comparison, ToolInventory]:
+    def _survey(self, tell: Tell) -> tuple[Comparison, ToolInventory]:
+        """Every session, under the levers that need no engine."""
+        quick = (KEEP_ALIVE, *chain(*self._lifetimes))
+        arms = window_arms() | {lever.name: lever.arm(self._config) for lever in quick}
         trial, results, tools = replace(self._trial, arms=arms), [], ToolInventory()
         for result, inventory in self._corpus.map(partial(_surveyed, trial), tell):
             results.append(result)
@@ -95,9 +104,6 @@ class Adviser:
         for lever, saving in zip(tried, map(found.saving, trial.arms), strict=True):
             scaled = replace(saving, money=round(saving.share * bill.baseline)) if sampled else saving
             yield Advice(lever, scaled, sampled)
-
-    def _arms(self, tried: list[Lever]) -> dict[str, Config]:
-        return {lever.name: lever.arm(self._config) for lever in tried}
 
 
 def _surveyed(trial: Trial, session: Session) -> tuple[SessionResult, ToolInventory]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cgtui.config.settings import Config
-from cgtui.engine.session import Session
+from cgtui.engine.session import Session, Turn
 from cgtui.errors import UserError
 from cgtui.money.prices import PriceBook
 from cgtui.replay.compaction import CompactionSizes, compactions_in, typical
@@ -13,6 +13,7 @@ from cgtui.replay.corpus import Corpus
 from cgtui.replay.curve import Point, choose, curve_of, window_arms
 from cgtui.replay.results import Comparison
 from cgtui.replay.trial import Trial
+from cgtui.wire.message import Ttl
 from cgtui.wire.threads import Kind
 
 _RECENT_BYTES = 32_000_000
@@ -42,11 +43,12 @@ class Habits:
 
     def on_current_model(self) -> "Habits":
         """Unless another was asked for, that is the model of the latest main turn that has a price."""
-        records = (turn.record for session in self.sessions for turn in session.turns)
-        main = (record for record in records if record.thread.kind is Kind.MAIN and record.usage)
-        newest_first = sorted(main, key=lambda record: record.started or 0)[::-1]
-        priced = (record.model for record in newest_first if self.prices.rates(record.model))
-        return replace(self, as_model=self.as_model or next(priced, None))
+        models = (turn.record.model for turn in self._newest_first(Kind.MAIN))
+        return replace(self, as_model=self.as_model or next(filter(self.prices.rates, models), None))
+
+    def ttl(self, kind: Kind) -> Ttl | None:
+        """The cache lifetime that the client asks for now."""
+        return next((turn.request.ttl for turn in self._newest_first(kind) if turn.request.ttl), None)
 
     @cached_property
     def sizes(self) -> CompactionSizes:
@@ -69,3 +71,8 @@ class Habits:
         """On these sessions alone."""
         trial = self.trial(arms, by_component=False)
         return trial.compare(map(trial, self.sessions))
+
+    def _newest_first(self, kind: Kind) -> list[Turn]:
+        turns = (turn for session in self.sessions for turn in session.turns if turn.record.usage)
+        of_kind = (turn for turn in turns if turn.record.thread.kind is kind)
+        return sorted(of_kind, key=lambda turn: turn.record.started or 0)[::-1]

@@ -11,7 +11,8 @@ from cgtui.config.load import config_from
 from cgtui.config.presets import PRESETS
 from cgtui.config.settings import Config
 from cgtui.replay.curve import window_arm
-from cgtui.wire.message import TTL_SECONDS
+from cgtui.wire.message import Ttl
+from cgtui.wire.threads import Kind
 
 Changes = Mapping[tuple[str, ...], Any]  # values, by the keys that lead to them
 
@@ -69,32 +70,28 @@ def window_lever(window: int) -> Lever:
     )
 
 
-def cache_levers() -> list[Lever]:
-    """Those that leave the requests' contents alone, so that replay needs no engine."""
-    ttl_tradeoffs = {
+def ttl_lever(kind: Kind, ttl: Ttl) -> Lever:
+    tradeoffs = {
         "5m": "Writing costs 1.25 times the input rate instead of 2, but five idle minutes lose the cache.",
         "1h": "The cache outlives an hour's pause, but writing costs 2 times the input rate instead of 1.25.",
     }
-    lifetimes = [
-        Lever(
-            f"ttl_{thread}_{ttl}",
-            f"ttl_{thread}",
-            f"{ttl} cache for {who}",
-            ttl_tradeoffs[ttl],
-            settings={("cache_ttl", thread): ttl},
-        )
-        for thread, who in (("main", "the main thread"), ("subagent", "subagents"))
-        for ttl in TTL_SECONDS
-    ]
-    keep_alive = Lever(
-        "keep_alive",
-        "keep_alive",
-        "Keep the cache alive",
-        "It needs an API key, and does nothing on a subscription. Every ping is paid for, also when you do"
-        " not come back, so a few large wins must cover many small losses.",
-        settings={("keep_alive", "enabled"): True},
+    return Lever(
+        f"ttl_{kind}_{ttl}",
+        f"ttl_{kind}",
+        f"{ttl} cache for {'the main thread' if kind is Kind.MAIN else 'subagents'}",
+        tradeoffs[ttl],
+        settings={("cache_ttl", kind.value): ttl},
     )
-    return [*lifetimes, keep_alive]
+
+
+KEEP_ALIVE = Lever(
+    "keep_alive",
+    "keep_alive",
+    "Keep the cache alive",
+    "It needs an API key, and does nothing on a subscription. Every ping is paid for, also when you do"
+    " not come back, so a few large wins must cover many small losses.",
+    settings={("keep_alive", "enabled"): True},
+)
 
 
 def component_levers(*, binds_thinking: bool) -> list[Lever]:

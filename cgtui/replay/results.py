@@ -80,7 +80,10 @@ class Comparison:
             absorb(total, session.arms[arm])
         return total
 
-    def saving(self, arm: str) -> Saving:
-        saved = sum(session.saved(arm) for session in self.sessions)
-        shares = [session.saved(arm) / session.baseline for session in self.sessions if session.baseline]
+    def saving(self, arm: str, over: str | None = None) -> Saving:
+        """Beyond what the arm `over` saves, if one is given."""
+        gains = [
+            (each.saved(arm) - (each.saved(over) if over else 0), each.baseline) for each in self.sessions
+        ]
+        saved, shares = sum(gain for gain, _ in gains), [gain / whole for gain, whole in gains if whole]
         return Saving(saved, saved / (self.baseline or 1), median(shares or [0]), min(shares, default=0))

@@ -11,9 +11,10 @@ from cgtui.replay import levers
 from cgtui.replay.advice import Adviser
 from cgtui.replay.corpus import Corpus
 from cgtui.replay.trial import Trial
+from cgtui.wire.threads import Kind
 from tests.importers.recording import record
 from tests.importers.scribe import START
-from tests.replay.sessions import PRICES, UNBOUND, Invoice, transcript
+from tests.replay.sessions import PRICES, UNBOUND, WRITE, WRITE_1H, Invoice, transcript
 from tests.support import MODEL
 
 INVENTORY = ToolInventory()
@@ -30,7 +31,9 @@ INVENTORY.tools.update(
 )
 LEVERS = [
     levers.window_lever(150_000),
-    *levers.cache_levers(),
+    levers.KEEP_ALIVE,
+    levers.ttl_lever(Kind.MAIN, "1h"),
+    levers.ttl_lever(Kind.SUBAGENT, "5m"),
     *levers.component_levers(binds_thinking=True),
     *levers.tool_levers(INVENTORY, Config()),
 ]
@@ -89,6 +92,14 @@ def test_figures_are_for_the_model_that_the_user_ran_last(home, tmp_path):
     assert old.baseline == new.baseline == new.recorded < old.recorded
     assert "sweeps_dropping_thinking" in found
     assert "sweeps_dropping_thinking" not in advised(home, tmp_path, as_model=UNBOUND)[1]
+
+
+def test_the_other_lifetime_is_priced_against_the_one_in_use_now(home):
+    record(home, "old", Invoice().turn(write=1000).session.turns[0])
+    record(home, "new", Invoice(ttl="1h").turn(write=3000, after=9000).session.turns[0])
+    advice = Adviser(Corpus.recorded(home), Config()).advise().advice
+    lifetimes = {lever.name: saving.money for lever, saving, _ in advice if lever.name.startswith("ttl")}
+    assert lifetimes == {"ttl_main_5m": 4000 * (WRITE_1H - WRITE)}
 
 
 def test_a_long_history_is_read_whole_and_its_slow_levers_are_priced_on_a_sample(home, tmp_path):

@@ -12,7 +12,7 @@ from textual.screen import Screen
 
 from cgtui.errors import UserError
 from cgtui.paths import Home
-from cgtui.ui.actions import bindings, default_key, key_name, offered
+from cgtui.ui.actions import ACTIONS, Offered, bindings, default_key, key_name, offered
 from cgtui.ui.palette import palette
 from cgtui.ui.text import safe
 from cgtui.ui.themes import Wardrobe
@@ -71,7 +71,10 @@ class Shell(App[None], inherit_bindings=False):
 
     def key_for(self, action_id: str) -> str:
         """The key to name in a hint, as the user has bound it."""
-        return key_name(self._keymap.get(action_id, default_key(action_id)).split(",")[0])
+        return key_name(self._keys_of(action_id)[0])
+
+    def _keys_of(self, action_id: str) -> list[str]:
+        return self._keymap.get(action_id, default_key(action_id)).split(",")
 
     def notify(
         self,
@@ -98,4 +101,14 @@ class Shell(App[None], inherit_bindings=False):
         if isinstance(self.screen, Help):
             self.screen.dismiss(None)
         else:
-            self.push_screen(Help(list(offered(self.screen))))
+            self.push_screen(Help(self._actions_here()))
+
+    def _actions_here(self) -> list[Offered]:
+        """Those that work now, and their neighbours that only wait for a search, a proxy or a turn."""
+        now = {offer.action.id: offer for offer in offered(self.screen)}
+        scopes = {offer.action.scope for offer in now.values()}
+        return [
+            now.get(action.id) or Offered(action, self._keys_of(action.id), enabled=False)
+            for action in ACTIONS
+            if action.scope in scopes
+        ]

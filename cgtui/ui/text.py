@@ -78,7 +78,7 @@ def dollars(amount: Money | None, *, signed: bool = False) -> str:
     if amount is None:
         return "unpriced"
     size = abs(usd(amount))
-    places = 2 if size >= 0.1 or not amount else 3 if size >= 0.001 else 4
+    places = 2 if size >= 0.0995 or not amount else 3 if size >= 0.00095 else 4
     sign = "−" if amount < 0 else "+" if signed and amount else ""
     return f"{sign}<$0.0001" if 0 < size < 0.0001 else f"{sign}${size:,.{places}f}"
 

@@ -10,6 +10,7 @@ from typing import Protocol
 from cgtui.config.settings import Config
 from cgtui.engine.session import Session, Source
 from cgtui.paths import Home
+from cgtui.ui.background import in_background
 
 _OBSERVED_AT_ONCE = 50  # turns; a thread cannot be cancelled, so each is given little
 
@@ -32,7 +33,7 @@ class FileFeed:
     async def follow(self, config: Config) -> AsyncIterator[Session | None]:
         from cgtui.importers.load import SessionReader
 
-        reader = await asyncio.to_thread(SessionReader, self._path)
+        reader = await in_background(SessionReader, self._path)
         session = reader.session
         self.busy = "" if session.source is Source.RECORDED else "running the components"
         yield None if self._shown and self.busy else session

@@ -1,6 +1,5 @@
 """One session as the inspector holds it: its ledger, and where the user is in it."""
 
-import asyncio
 from collections import Counter, defaultdict
 from dataclasses import replace
 from operator import is_
@@ -11,6 +10,7 @@ from cgtui.analysis.misses import Diagnosis, Miss, Refusal
 from cgtui.config.settings import Config
 from cgtui.engine.session import Session, Source
 from cgtui.engine.view import SessionForms
+from cgtui.ui.background import in_background
 from cgtui.ui.model.filtering import TurnFilter
 from cgtui.ui.model.timeline import Timeline
 from cgtui.wire.threads import Kind
@@ -40,7 +40,7 @@ class SessionView:
             for turn in new:
                 self._weigh_gates(self.ledger.add(turn))
         else:
-            self._hold(copy, await asyncio.to_thread(Ledger, config.price_book(), copy.turns))
+            self._hold(copy, await in_background(Ledger, config.price_book(), copy.turns))
             self._overrides = config.prices
         self.arrange()
 

@@ -1,6 +1,6 @@
 """Pick a session from cgtui's captures and Claude Code's history, or from a folder."""
 
-import threading
+import asyncio
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -9,16 +9,15 @@ from pathlib import Path
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Input
-from textual.worker import get_current_worker
 
 from cgtui.errors import UserError
 from cgtui.importers.locate import Target, history_folder
 from cgtui.money.prices import PriceBook
 from cgtui.store.captures import Captures
 from cgtui.ui.actions import bindings
+from cgtui.ui.background import in_background
 from cgtui.ui.screens.dialogs import Confirm
 from cgtui.ui.screens.page import Page, Pane
 from cgtui.ui.screens.picker_model import (
@@ -34,9 +33,8 @@ from cgtui.ui.text import clock, counted, dollars, fit, net, one_line, plain
 from cgtui.ui.widgets.footer import Leading
 from cgtui.ui.widgets.lines import LineList, Readout
 
-_FIGURES = {"turns": 6, "spend": 9, "net": 8, "misses": 7}  # widths of the columns
+_FIGURES = {"turns": 6, "spend": 9, "net": 8, "misses": 8}  # widths of the columns
 _DATE = 13
-_LOOK_SECONDS = 1
 _ACTIVE_SECONDS, _HALF_A_YEAR = 120, 182 * 86_400
 
 
@@ -47,19 +45,13 @@ class Picker(Page[None]):
     CSS_PATH = "picker.tcss"
     AUTO_FOCUS = "LineList"
 
-    class Progressed(Message):
-        """Sessions were found, or one was totalled."""
-
-        def can_replace(self, message: Message) -> bool:
-            return isinstance(message, Picker.Progressed)
-
     def __init__(self, inspect: Callable[[Target], Screen[None]], folder: Path | None = None) -> None:
         super().__init__()
         self._inspect, self._folder = inspect, folder
         self._recorded: list[Listing] = []
         self._files: list[Listing] | None = None  # until they are found
         self._shown: list[Listing] = []
-        self._in_sight = threading.Event()
+        self._in_sight = asyncio.Event()
         self._column, self._descending = "date", True
         self._list, self._headings, self._about = LineList(), Readout(), Readout(id="about")
         self._search = Input(placeholder="Search by project, prompt or id", compact=True)
@@ -77,21 +69,20 @@ class Picker(Page[None]):
         self._arrange()
         self._gather()
 
-    @work(thread=True, group="picker")
-    def _gather(self) -> None:
+    @work(group="picker")
+    async def _gather(self) -> None:
         """The list comes first, then the totals, from its top down."""
         try:
-            self._recorded = [] if self._folder else recorded_listings(self.shell.home)
+            self._recorded = [] if self._folder else await in_background(recorded_listings, self.shell.home)
         except UserError as error:
             self.notify(str(error), severity="error")
-        self.post_message(self.Progressed())
-        self._files = file_listings(self._folder)
-        self.post_message(self.Progressed())
-        prices, worker = self._prices(), get_current_worker()
-        while not worker.is_cancelled and (waiting := _untotalled([*self._shown, *self._all])):
-            if self._in_sight.wait(_LOOK_SECONDS):
-                total(waiting[0], self.shell.home, prices)
-                self.post_message(self.Progressed())
+        self._progressed()
+        self._files = await in_background(file_listings, self._folder)
+        self._progressed()
+        prices = self._prices()
+        while await self._in_sight.wait() and (waiting := _untotalled([*self._shown, *self._all])):
+            await in_background(total, waiting[0], self.shell.home, prices)
+            self._progressed()
 
     def on_screen_resume(self) -> None:
         self._in_sight.set()
@@ -121,7 +112,7 @@ class Picker(Page[None]):
     def _selected(self) -> Listing | None:
         return self._shown[self._list.cursor] if self._shown else None
 
-    def on_picker_progressed(self) -> None:
+    def _progressed(self) -> None:
         """The cursor stays on its session, or at the top if the user has not moved it."""
         self._arrange(self._selected if self._list.cursor else None)
 

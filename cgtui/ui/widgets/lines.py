@@ -17,10 +17,10 @@ from textual.widget import Widget
 
 from cgtui.ui.actions import bindings
 from cgtui.ui.wrapping import Piece, marked, pieces
-from cgtui.ui.wrapping import wrap as wrap
 
 Layout = Callable[[int], Iterable[Text]]  # the lines, given the width
 _ROWS_AHEAD = 20
+_ROWS_AHEAD_OF_A_READER = 600  # so that the scrollbar is true of most texts
 
 
 class Painted(Widget):
@@ -207,7 +207,12 @@ class TextView(_Lines):
 
     def step(self, rows: int) -> None:
         if self._pending:
-            self.go_to(max(self.scroll_offset.y + rows, 0))
+            row = max(self.scroll_offset.y + rows, 0)
+            self._pull(row + _ROWS_AHEAD_OF_A_READER * self.has_focus)
+            self.go_to(row)
+
+    def on_focus(self) -> None:
+        self.step(0)
 
     def _first_match(self) -> int:
         for piece in self._pending or ():

@@ -1,6 +1,5 @@
 """Searching, filtering and jumping."""
 
-import asyncio
 from collections.abc import Callable
 from functools import partial
 
@@ -9,6 +8,7 @@ from textual import on, work
 from cgtui.analysis.entries import Entry
 from cgtui.errors import UserError
 from cgtui.ui.actions import bindings
+from cgtui.ui.background import in_background
 from cgtui.ui.model import finding
 from cgtui.ui.model.filtering import GUIDE, TurnFilter, vocabulary
 from cgtui.ui.model.finding import Found
@@ -31,7 +31,7 @@ class Finding(Panes):
     async def action_search(self) -> None:
         if words := await self.app.push_screen_wait(Ask("Search", _SEARCH_HINT, self._last_search)):
             self._last_search, view = words, self.view
-            found = await asyncio.to_thread(finding.search, list(view.session.turns), words)
+            found = await in_background(finding.search, list(view.session.turns), words)
             if view is self.view:
                 self._visit(found)
 

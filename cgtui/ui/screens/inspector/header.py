@@ -40,7 +40,7 @@ def identity(feed: Feed, view: SessionView, which: str) -> list[Text]:
     elif feed.busy:
         facts.append(plain(f"○ {feed.busy}", "muted"))
     else:
-        facts.append(plain("● live", "good") + plain(f" :{feed.status.port}", "muted"))
+        facts.append(plain("● live", "good"))
         facts.append(
             plain("all off" if feed.status.off else "observing" * (feed.status.mode == "observe"), "warn")
         )
@@ -48,9 +48,15 @@ def identity(feed: Feed, view: SessionView, which: str) -> list[Text]:
     if (latest := view.latest) and (usage := latest.turn.record.usage):
         facts.append(one_line(PurePath(session.project).name, "bold"))
         facts += [plain(model_name(latest.turn.record.model)), figure("ctx", tokens(usage.context))]
-        used = latest.turn.record.utilisation.items()
-        facts += (figure(window, share(part, 1), "bad" if part >= 0.9 else "") for window, part in used)
+    if isinstance(feed, LiveFeed) and feed.status.port:
+        facts.append(figure("port", str(feed.status.port)))
     return facts
+
+
+def limits(view: SessionView) -> list[Text]:
+    """How much of a subscription's windows is used."""
+    used = view.latest.turn.record.utilisation if view.latest else {}
+    return [figure(window, share(part, 1), "bad" if part >= 0.9 else "") for window, part in used.items()]
 
 
 def money(view: SessionView, width: int) -> Text:
@@ -129,7 +135,7 @@ def alarms(feed: Feed) -> Iterator[Text]:
 def header_lines(who: list[Text], costs: Text, notes: list[Text], chart: Text, width: int) -> list[Text]:
     """Two lines. What does not fit beside the figures moves down, behind the notes."""
     first = side_by_side(who, width - costs.cell_len - 2)
-    second = [*notes, *(fact for fact in who if fact.plain not in first.plain)]
+    second = [*notes, *(fact for fact in who[1:] if fact.plain not in first.plain)]
     chart = chart if width >= _WIDE else Text()
     return [
         spread(first, costs, width),

@@ -58,7 +58,7 @@ class Panes(Page[None]):
         self.transcript = Transcript(id="blocks")
         self.detail = Detail(id="detail", classes="pane")
         self._turn = Pane(id="turn")
-        self._summary, self._stream = Readout(), Readout()
+        self._summary, self._stream = Readout(), Readout(id="stream")
         self._costs = self._trend = Text()
 
     def compose_body(self) -> ComposeResult:
@@ -178,8 +178,10 @@ class Panes(Page[None]):
             yield plain(f"{difference.flip} from the start: ", "whatif") + total
         if self.live:
             yield header.behind(self.view, self.shell.key_for("moving.follow"))
+        prospects = []
         if self.outlook and (self.live or self.view.is_current(self.now, TTL_SECONDS["1h"])):
-            yield from header.prospects(self.outlook, self.now)
+            prospects = header.prospects(self.outlook, self.now)
+        yield from (*prospects[:1], *header.limits(self.view), *prospects[1:])
         yield from header.remarks(self.feed, self.view)
 
     def draw_stream(self) -> None:
@@ -206,7 +208,7 @@ class Panes(Page[None]):
             plain("    cgtui claude", "heading"),
             Text(),
             plain("or point any client at", "muted"),
-            plain(f"    ANTHROPIC_BASE_URL=http://127.0.0.1:{self.live.status.port}"),
+            plain(f"ANTHROPIC_BASE_URL=http://127.0.0.1:{self.live.status.port}"),
             Text(),
             Text.assemble((self.shell.key_for("opening.sessions"), "heading"), " opens a past session."),
             Text.assemble(("cgtui demo", "heading"), " plays one, with no key."),

@@ -170,7 +170,10 @@ class Inspector(Moving, Reading, Finding, Flipping, Opening):
     def action_sessions(self) -> None:
         from cgtui.ui.screens.picker import Picker
 
-        self.app.push_screen(Picker(partial(inspector_of, home=self.shell.home, config=self.config)))
+        if isinstance(self.app.screen_stack[-2], Picker):
+            self.dismiss(None)
+        else:
+            self.app.push_screen(Picker(partial(inspector_of, home=self.shell.home, config=self.config)))
 
 
 def inspector_of(target: Path | str, home: Home, config: Config) -> Inspector:

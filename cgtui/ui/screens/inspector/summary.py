@@ -17,6 +17,7 @@ from cgtui.ui.text import (
     counted,
     dollars,
     duration,
+    fit,
     model_name,
     net,
     one_line,
@@ -81,7 +82,10 @@ def _labelled(label: str, facts: list[Text], width: int) -> Text:
 
 
 def _in_full(label: str, facts: list[Text], width: int, rows: int = _MOST_ROWS) -> Iterator[Text]:
-    for at, row in enumerate(islice(flow(facts, width - 7, " · "), rows)):
+    shown = list(islice(flow(facts, width - 7, " · "), rows + 1))
+    if len(shown) > rows:
+        shown[-2:] = [fit(shown[-2] + Text(" " * width), width - 7)]  # ends it with an ellipsis
+    for at, row in enumerate(shown):
         yield Text.assemble((f"{'' if at else label:7}", "muted"), row)
 
 

@@ -8,7 +8,7 @@ import threading
 from contextlib import asynccontextmanager
 
 import pytest
-from starlette.responses import StreamingResponse
+from starlette.responses import JSONResponse, StreamingResponse
 
 from cgtui.config.load import load_config
 from cgtui.demo.provider import error
@@ -16,7 +16,7 @@ from cgtui.proxy.flags import ProxyFlags
 from cgtui.ui.launch import app_for, live_app
 from tests.proxying import Agent, proxying, recorded
 from tests.standin import standing_in
-from tests.support import exchange, noisy_log, prose, results_of, user
+from tests.support import MODEL, exchange, noisy_log, prose, results_of, user
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, until, walk
 
 
@@ -115,6 +115,22 @@ async def test_a_sweep_shows_its_arithmetic_and_a_reply_shows_as_it_streams(home
             finish.set()
         await sending
         await gone(pilot, "is arriving")
+
+
+async def test_a_subscription_sees_its_limits_and_is_warned_before_a_large_cache_expires(home):
+    reply = {"id": "m", "role": "assistant", "model": MODEL, "content": []}
+    limits = {"anthropic-ratelimit-unified-5h-utilization": "0.93"}
+    async with watching(home, SMALL, notify=True) as (pilot, _, agent):
+        agent.headers = {"authorization": "Bearer sk-ant-oat01-made-up", "x-claude-code-session-id": "s1"}
+        for usage in ({"cache_creation_input_tokens": 2000}, {"cache_creation_input_tokens": 400_000}):
+            agent.provider.replies.append(JSONResponse(reply | {"usage": usage}, headers=limits))
+            await send(agent, *exchange("ok"))
+        await walk(pilot, ("", "API-equivalent $2.01", "5h 93%", "warm "))
+
+        agent.provider.now += 230
+        agent.headers["x-claude-code-agent-id"] = "a1"  # moves the clock, and renews nothing
+        await send(agent, user("meanwhile"))
+        await walk(pilot, ("", "The cache expires in", "returning cold costs $2.00"))
 
 
 async def test_an_opened_capture_grows_while_the_proxy_records_it(home):

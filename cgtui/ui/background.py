@@ -1,0 +1,25 @@
+"""Long work that only reads, kept off the screen's thread and out of the way of quitting."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import ParamSpec, TypeVar
+
+Given = ParamSpec("Given")
+Result = TypeVar("Result")
+
+
+async def in_background(job: Callable[Given, Result], *args: Given.args, **kwargs: Given.kwargs) -> Result:
+    """As `asyncio.to_thread`, but the process does not wait at its exit for the job to end."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(job(*args, **kwargs))
+            except Exception as error:
+                outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)

@@ -11,7 +11,10 @@ Result = TypeVar("Result")
 
 
 async def in_background(job: Callable[Given, Result], *args: Given.args, **kwargs: Given.kwargs) -> Result:
-    """As `asyncio.to_thread`, but the process does not wait at its exit for the job to end."""
+    """As `asyncio.to_thread`, but the process does not wait at its exit for the job to end.
+
+    Not for running components: Python ends such a thread by unwinding it, which aborts inside RE2.
+    """
     outcome: Future[Result] = Future()
 
     def run() -> None:

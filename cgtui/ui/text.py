@@ -101,6 +101,7 @@ def share(part: float, whole: float) -> str:
         return "–"
     percent = 100 * part / whole
     places = 1 if 0 < abs(percent) < 9.95 or 99.5 <= percent < 100 else 0
+    percent = min(percent, 99.9) if percent < 100 else percent  # nearly all is not all
     return f"{percent:.{places}f}%".replace("-", "−")
 
 

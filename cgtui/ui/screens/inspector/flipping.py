@@ -1,5 +1,6 @@
 """Turning components on and off, and showing what difference that would have made."""
 
+import asyncio
 from collections.abc import Awaitable
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,6 @@ from cgtui.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.proxy.status import Status
 from cgtui.ui.actions import bindings
-from cgtui.ui.background import in_background
 from cgtui.ui.screens.inspector.panes import Difference, Panes
 
 
@@ -119,7 +119,7 @@ class Flipping(Panes):
         if asked:
             copy = replace(session, turns=list(session.turns))
             try:
-                answer = Difference(flip, await in_background(flip_difference, copy, before, name))
+                answer = Difference(flip, await asyncio.to_thread(flip_difference, copy, before, name))
             except UserError as error:
                 answer = None
                 self.notify(str(error), title="Cannot replay it", severity="warning")

@@ -16,6 +16,7 @@ from cgtui.ui.screens.inspector.texts import text_lines
 from cgtui.ui.text import counted, dollars, fit, one_line, plain, rule, spread, tokens
 from cgtui.ui.widgets.lines import LineList
 from cgtui.ui.wrapping import wrap
+from cgtui.wire.message import ToolCall
 
 EARLIER, TOOLS = "earlier", "tools"
 _GUTTERS = {
@@ -194,7 +195,7 @@ class Transcript(LineList):
 
     def _heading(self, entry: Entry, part: Part, opening: Text | None, more: bool, width: int) -> Text:
         if call := part.call:
-            about = Text.assemble(one_line(call.name, "accent"), " ", one_line(call.subject))
+            about = Text.assemble(one_line(call.name, "accent"), " ", one_line(self._subject(call)))
         else:
             quiet = part.kind in ("reminder", "thinking") or part.region is Region.FROZEN
             start = part.block.name or ("" if more else part.text[:500].removeprefix("<system-reminder>"))
@@ -206,6 +207,11 @@ class Transcript(LineList):
         if opening:
             return left
         return spread(left, self._verdict(entry, part, width) or size, width)
+
+    def _subject(self, call: ToolCall) -> str:
+        """With the project's paths made relative, or a row would show little but their common start."""
+        project = self._view.session.project.rstrip("/")
+        return call.subject[:_SOURCE_OF_PREVIEW].replace(f"{project}/", "") if project else call.subject
 
     def _verdict(self, entry: Entry, part: Part, width: int) -> Text | None:
         decided = self._view.forms.decided(entry.turn, part.key) if part.block.result else None
@@ -222,7 +228,7 @@ class Transcript(LineList):
             return mark + plain(f"{tokens(trail.tokens)} → {tokens(trail.tokens_after)}", style)
         names = " ".join(step.component for step in trail.steps if step.result is Result.ACTED)
         tier = entry.first_tier if decided.turn == entry.position else entry.replay_tier
-        worth = dollars((trail.tokens - trail.tokens_after) * entry.rate(tier), signed=True)
+        worth = dollars((trail.tokens - trail.tokens_after) * entry.rate(tier))
         by = f"{_WHO.get(trail.form.origin, '')}{names} {worth if entry.rates else ''}"
         return mark + plain(f"{by}  {trail.tokens:,} → {trail.tokens_after:,} tok", style)
 

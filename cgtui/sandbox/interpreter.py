@@ -14,7 +14,7 @@ from cgtui.components.services import Fault, Run
 from cgtui.sandbox import host, patterns, protocol, tracer
 from cgtui.sandbox.draft import Draft
 from cgtui.sandbox.protocol import Job, Trace
-from cgtui.sandbox.repair.fixes import fix_for
+from cgtui.sandbox.repair.fixes import fix_for, fix_for_syntax
 from cgtui.sandbox.repair.mend import Mended, mend
 
 _Extension = starlark.LibraryExtension
@@ -70,7 +70,7 @@ def execute(job: Job) -> Trace:
     run = replace(run, repairs=mended.repairs, repaired=mended.draft.text if mended.repairs else "")
     if hides:
         run = replace(run, output=run.output.translate(_REVEAL))
-    fix = None if mended.error else fix_for(run, mended.draft)
+    fix = fix_for_syntax(mended.error, mended.draft) if mended.error else fix_for(run, mended.draft)
     if not job.steps or run.fault is Fault.SYNTAX:
         return Trace(run, fix)
 

@@ -113,6 +113,7 @@ def test_a_wild_guess_at_a_name_is_left_out():
         "lines = INPUT\nOUTPUT = linse",
         "OUTPUT = INPUT if INPUT is not INPUT.upper() else ''",
         "OUTPUT = INPUT.splitlines()",
+        "kept = [line for line in [INPUT] if not any([word in line for word in ['é']]))]\nOUTPUT = kept[0]",
         "def drop_noise(text):\n    return ''\noutput = INPUT",
         "import re\n\ndef drop_noise(text):\n    return text.strip()",
         "def drop_noise(text):\n    return text.strip()\nprint(drop_noise(INPUT))",

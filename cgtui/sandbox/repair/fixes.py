@@ -22,6 +22,18 @@ def fix_for(run: Run, draft: Draft) -> Fix | None:
     return None
 
 
+def fix_for_syntax(error: SyntaxError, draft: Draft) -> Fix | None:
+    """One closing bracket too many, if the program can be read without it."""
+    if not (stray := re.match(r"(?:closing parenthesis|unmatched) '(.)'", error.msg)):
+        return None
+    at = draft.offset(error.lineno or 1, error.offset or 1)
+    without = draft.edited([Edit(Span(at, at + 1), [])])
+    try:
+        return Fix(f"remove the stray {stray[1]}", without.text) if without.tree.body else None
+    except SyntaxError:
+        return None
+
+
 def _missing_output(draft: Draft) -> Fix | None:
     """Small models define a filter and never call it, print their answer, or misname it."""
     for node in reversed(draft.tree.body):

@@ -37,8 +37,10 @@ def results(ran):
 
 
 def test_nine_in_ten_filters_run():
-    failed = {name: ran.message for name, case in FILTERS.items() if (ran := run(*case)).fault}
-    print(f"{len(FILTERS) - len(failed)} of {len(FILTERS)} run; not: {failed}")
+    runs = {name: run(*case) for name, case in FILTERS.items()}
+    failed = {name: ran.message for name, ran in runs.items() if ran.fault}
+    as_written = sum(not (ran.fault or ran.repairs) for ran in runs.values())
+    print(f"{len(FILTERS) - len(failed)} of {len(FILTERS)} run, {as_written} as written; not: {failed}")
     assert len(FILTERS) >= 60
     assert len(failed) <= len(FILTERS) // 10, failed
 

@@ -4,7 +4,7 @@ import msgspec
 
 from cgtui.components.anchors import SparesAnchors
 from cgtui.components.contract import Candidate, Declined, Gate, Offer, Recode, Verdict
-from cgtui.components.json_values import NOT_JSON, TOO_LARGE, compact, documents, opened
+from cgtui.components.json_values import NOT_JSON, compact, documents, opened
 
 ALREADY_COMPACT = Gate("already_compact", "The JSON has no whitespace to remove.")
 
@@ -17,7 +17,7 @@ class Format(SparesAnchors):
     """
 
     name = "format"
-    gates = (NOT_JSON, TOO_LARGE, ALREADY_COMPACT)
+    gates = (NOT_JSON, ALREADY_COMPACT)
 
     def judge(self, candidate: Candidate, offer: Offer) -> Verdict:
         found = documents(candidate.text)

@@ -4,6 +4,10 @@ from cgtui.components.contract import Gate
 
 CACHED_PREFIX = Gate("cached_prefix", "The result was sent before, so it is replayed as it was.")
 BELOW_FLOOR = Gate("below_output_floor", "The result has fewer tokens than the component's `min_tokens`.")
+TOO_LARGE = Gate(
+    "too_large",
+    "Reading it would hold up the request: it has over 100,000 lines, 4 MB of text or 500 kB of JSON.",
+)
 READS_ORIGINAL = Gate("reads_original", "The agent is reading an original back, which is never trimmed.")
 ALREADY_REPLACED = Gate("already_replaced", "An earlier component replaced the whole result.")
 ALREADY_RECODED = Gate("already_recoded", "An earlier component recoded it, so its lines cannot be dropped.")
@@ -18,6 +22,7 @@ SKIP_FILE_READS = Gate("skip_file_reads", "File contents and diffs are what the 
 SHARED = (
     CACHED_PREFIX,
     BELOW_FLOOR,
+    TOO_LARGE,
     READS_ORIGINAL,
     ALREADY_REPLACED,
     ALREADY_RECODED,

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from cgtui.components.contract import Declined, Gate
+from cgtui.components.gates import TOO_LARGE
 
 NOT_JSON = Gate("not_json_shaped", "The result is not JSON, or is JSON that would not survive rewriting.")
-TOO_LARGE = Gate("too_large", "Reading so much JSON would hold up the request.")
 
 ENVELOPE_FIELD = "stdout"  # where a tool runner's envelope holds a command's output, as a string
 _LARGEST = 500_000  # characters

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from cgtui.components.anchors import SparesAnchors
 from cgtui.components.contract import Candidate, Declined, Gate, Offer, Replace, Verdict, floor
-from cgtui.components.json_values import NOT_JSON, TOO_LARGE, compact, content
+from cgtui.components.json_values import NOT_JSON, compact, content
 from cgtui.components.signals import is_signal
 
 NO_LONG_ARRAY = Gate("no_long_array", "The JSON has no array with `min_items` items.")
@@ -31,7 +31,7 @@ class SmartCrush(SparesAnchors):
     """
 
     name = "smartcrush"
-    gates = (NOT_JSON, TOO_LARGE, NO_LONG_ARRAY, MOSTLY_NOTABLE)
+    gates = (NOT_JSON, NO_LONG_ARRAY, MOSTLY_NOTABLE)
     lossy = True
 
     min_tokens: int = floor(1000)

@@ -6,7 +6,7 @@ import msgspec
 
 from cgtui.components.anchors import SparesAnchors
 from cgtui.components.contract import Candidate, Declined, Gate, Offer, Recode, Verdict
-from cgtui.components.json_values import NOT_JSON, TOO_LARGE, compact, content
+from cgtui.components.json_values import NOT_JSON, compact, content
 
 NO_TABLE = Gate("not_uniform_object_array", "The JSON has no array of flat records that share their keys.")
 NOT_SHORTER = Gate("not_shorter", "Minified JSON is as short.")
@@ -23,7 +23,7 @@ class Toon(SparesAnchors):
     """
 
     name = "toon"
-    gates = (NOT_JSON, TOO_LARGE, NO_TABLE, NOT_SHORTER)
+    gates = (NOT_JSON, NO_TABLE, NOT_SHORTER)
 
     def judge(self, candidate: Candidate, offer: Offer) -> Verdict:
         value = content(candidate.text)

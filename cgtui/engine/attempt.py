@@ -17,6 +17,7 @@ from cgtui.engine.runner import Runner
 from cgtui.wire.message import TTL_SECONDS
 
 _NAMES_ORIGINAL = re.compile(r"originals[/\\]([0-9a-f]{16})\.txt")
+_MOST_CHARACTERS, _MOST_LINES = 4_000_000, 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +72,10 @@ class Attempt:
             draft.closed, draft.read_back = gates.READS_ORIGINAL(), self.memory.owner(named[1])
         elif self.plan.conditions.hooked:
             draft.closed = gates.HOOK_IN_CHARGE()
+        elif (length := len(draft.original)) > _MOST_CHARACTERS:
+            draft.closed = gates.TOO_LARGE(f"{length:,} > {_MOST_CHARACTERS:,} characters")
+        elif (lines := draft.original.count("\n") + 1) > _MOST_LINES:
+            draft.closed = gates.TOO_LARGE(f"{lines:,} > {_MOST_LINES:,} lines")
         return draft
 
     def _runner(self, drafts: Sequence[Draft]) -> Runner:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cgtui.engine.carried import Carried
+from cgtui.engine.carried import Carried, Recent
 from cgtui.engine.record import Form, SweepRecord, Trail
 from cgtui.engine.session import Session, Turn
 from cgtui.wire.request import Request
@@ -24,6 +24,7 @@ class SessionForms:
         self._first_send: dict[str, list[Decided]] = {}  # several, if a 400 undid the first
         self._sweeps: dict[str, dict[str, Decided]] = {}  # by anchor, then key
         self._sweep_records: dict[str, SweepRecord] = {}
+        self._recent = Recent()  # so that a walk through the session costs only what each turn adds
 
     def decided(self, turn: Turn, key: str) -> Decided | None:
         """The turn and trail behind the form that `turn` sent; None if no turn of this session made it."""
@@ -46,17 +47,24 @@ class SessionForms:
 
     def edits(self, turn: Turn) -> Edits:
         self._catch_up()
-        carried, decision = Carried(), turn.record.decision
+        history, decision = turn.request.history, turn.record.decision
         if not (decision.removed or decision.sweeps):
             return Edits(split=decision.split_at)
-        carried.extend(turn.request.history)
-        for key in carried.numbers:
+        resumed_from, carried = self._recent.longest_prefix(history)
+        # A failed turn may have sent other forms than those that stayed.
+        if not turn.record.succeeded or carried.sweeps != decision.sweeps:
+            carried = Carried()
+        known = len(carried.results)
+        carried.extend(history)
+        for key in (seen.result.key for seen in carried.results[known:]):
             decided = self._first_decided(turn, key)
             if form := decided.trail.form if decided else self._session.inherited.get(key):
                 carried.apply(form)
-        for anchor in decision.sweeps:
+        for anchor in decision.sweeps[len(carried.sweeps) :]:
             if sweep := self._sweep_records.get(anchor) or self._session.inherited_sweeps.get(anchor):
                 carried.apply_sweep(sweep)
+        if turn.record.succeeded:
+            self._recent.advance(resumed_from, history.key, carried)
         return Edits(carried.edits, decision.split_at)
 
     def forwarded(self, turn: Turn) -> Request:

@@ -67,6 +67,16 @@ def test_a_floor_gives_its_numbers():
     )
 
 
+@pytest.mark.parametrize(
+    ("line", "count", "detail"),
+    [("a", 100_001, "100,001 > 100,000 lines"), ("a" * 999, 4001, "4,000,999 > 4,000,000 characters")],
+    ids=["lines", "characters"],
+)
+def test_a_result_past_the_limit_is_offered_to_no_component(line, count, detail):
+    trail = run([Extract()], exchange("\n".join([line] * count)))
+    assert (trail.form.text, trail.steps[0].gate, trail.steps[0].detail) == (None, "too_large", detail)
+
+
 async def test_a_pointers_target_is_not_trimmed_later_in_the_same_turn():
     first, second = exchange(LOG), exchange(LOG)
     together = [

@@ -22,7 +22,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROWS, COLUMNS = 45, 160
-STARTS, STEPS, IDLE_SECONDS = 5, 200, 10
+STARTS, STEPS, IDLE_SECONDS = 5, 100, 15
 NOWHERE = "http://127.0.0.1:9"  # no request is sent
 
 
@@ -59,6 +59,11 @@ class Terminal:
             self._read(left)
         return (self.cpu_seconds() - before) / seconds
 
+    def quit(self) -> None:
+        self.press("q")
+        while self.process.poll() is None:
+            self._read(0.1)
+
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
@@ -81,33 +86,34 @@ def cgtui(home: Path, *arguments: str) -> Iterator[Terminal]:
     termios.tcsetwinsize(child, (ROWS, COLUMNS))
     command = [sys.executable, "-m", "cgtui", *arguments]
     with subprocess.Popen(command, stdin=child, stdout=child, stderr=child, env=environment(home)) as process:
+        terminal = Terminal(process, screen)
         try:
-            yield Terminal(process, screen)
+            yield terminal
         finally:
-            process.kill()
+            terminal.quit()
             os.close(screen)
             os.close(child)
 
 
 def measure_file(home: Path, name: str, path: Path) -> str:
-    frames, usable = [], []
+    frames, shown, stepped = [], [], []
     for _ in range(STARTS):
         with cgtui(home, "open", str(path)) as terminal:
-            frames.append(terminal.wait_for("Turns"))
-            usable.append(terminal.wait_for(r"Turn 1 of \d+ ·"))
+            frames.append(terminal.wait_for("opening…"))
+            shown.append(terminal.wait_for(r"Turn 1 of \d+ ·"))
+            terminal.press("j")
+            stepped.append(shown[-1] + terminal.wait_for("Turn 2 of"))
     with cgtui(home, "open", str(path)) as terminal:
         terminal.wait_for(r"Turn 1 of \d+ ·")
         turns = int(terminal.drew(r"1 of (\d+)")[1])
         observed = terminal.wait_for("changed nothing here")
         terminal.settle(0.5)
-        before, steps = terminal.cpu_seconds(), list(step_through(terminal, turns))
-        step_cpu = (terminal.cpu_seconds() - before) / len(steps)
+        steps = list(step_through(terminal, turns))
         idle = terminal.rest(IDLE_SECONDS)
     cells = (
         f"{name}: {turns:,} turns, {path.stat().st_size / 1e6:.1f} MB",
-        *(f"{seconds:.2f} s" for seconds in (statistics.median(frames), statistics.median(usable), observed)),
+        *(f"{seconds:.2f} s" for seconds in (*map(statistics.median, (frames, shown, stepped)), observed)),
         f"{1000 * statistics.quantiles(steps, n=20)[-1]:.0f} ms",
-        f"{1000 * step_cpu:.0f} ms",
         f"{idle:.1%}",
     )
     return f"| {' | '.join(cells)} |"
@@ -124,21 +130,21 @@ def step_through(terminal: Terminal, turns: int) -> Iterator[float]:
 
 
 def measure_live(home: Path) -> str:
-    frames = []
-    for start in range(STARTS):
+    frames, ready = [], []
+    for _ in range(STARTS):
         try:
             with cgtui(home, "--port", "0", "--upstream", NOWHERE) as terminal:
-                frames.append(terminal.wait_for("Turns"))
-                ready = terminal.wait_for("cgtui claude")
-                terminal.settle(1)
-                idle = terminal.rest(IDLE_SECONDS) if start == STARTS - 1 else 0
+                frames.append(terminal.wait_for("opening…"))
+                ready.append(terminal.wait_for("cgtui claude"))
         finally:
-            subprocess.run(
-                [sys.executable, "-m", "cgtui", "stop"], env=environment(home), capture_output=True
-            )
-    return (
-        f"| live, starting the proxy | {statistics.median(frames):.2f} s | {ready:.2f} s | | | | {idle:.1%} |"
-    )
+            stop = [sys.executable, "-m", "cgtui", "stop"]
+            subprocess.run(stop, env=environment(home), capture_output=True)
+    with cgtui(home, "demo") as terminal:  # once it has played, the cache's countdown runs
+        terminal.wait_for("Committed as")
+        terminal.rest(3)
+        idle = terminal.rest(IDLE_SECONDS)
+    started = " | ".join(f"{statistics.median(seconds):.2f} s" for seconds in (frames, ready))
+    return f"| live, starting the proxy | {started} | | | | {idle:.1%} |"
 
 
 def write_transcript(path: Path, outputs: Iterable[str]) -> Path:
@@ -171,7 +177,7 @@ def main(given: list[Path]) -> None:
         files = {f"given {at}": path for at, path in enumerate(given, 1)}
         files["long"] = write_transcript(home / "long.jsonl", logs)
         files["2 MB lines"] = write_transcript(home / "wide.jsonl", lines)
-        print("| Session | First frame | Usable | What-ifs in | Step, p95 | Step, mean CPU | Idle CPU |")
+        print("| Session | First frame | Turns shown | A key answered | What-ifs | Step, p95 | Idle CPU |")
         print("|---|--:|--:|--:|--:|--:|--:|")
         for name, path in files.items():
             print(measure_file(home, name, path), flush=True)

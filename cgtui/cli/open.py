@@ -15,6 +15,6 @@ def command(name: str | None) -> None:
 
     target = None if name is None else locate(name, Home.locate())
 
-    from cgtui.ui.launch import inspect
+    from cgtui.ui.launch import app_for
 
-    inspect(target)
+    app_for(target).run_or_raise()

@@ -13,6 +13,7 @@ from cgtui.engine.record import Decision
 from cgtui.money.rates import Money, usd
 from cgtui.replay.compaction import CompactionSizes, Cut
 from cgtui.replay.meter import Meter, Sent
+from cgtui.replay.progress import Tell, unheard
 from cgtui.replay.relay import Relay
 from cgtui.replay.traffic import Step, Traffic
 from cgtui.wire.message import Ttl
@@ -21,6 +22,7 @@ from cgtui.wire.threads import Kind
 from cgtui.wire.usage import Usage
 
 _UNTOUCHED = Decision()
+_STEPS_BETWEEN_WORDS = 100  # of progress, which are also the chances to stop
 _DAY = 24 * 3600
 
 
@@ -62,9 +64,11 @@ class Arm:
         self._ping_spend: Counter[int] = Counter()  # by day
         self._waiting: dict[str, Billed] = {}  # by thread, the turn that its pings repeat
 
-    async def run(self) -> Bill:
+    async def run(self, tell: Tell = unheard) -> Bill:
         pinging = self._config.keep_alive.enabled
-        for step in self._traffic.steps:
+        for done, step in enumerate(self._traffic.steps):
+            if not done % _STEPS_BETWEEN_WORDS:
+                tell(done / len(self._traffic.steps))
             thread = step.turn.record.thread
             if pinging and (waiting := self._waiting.pop(thread.id, None)):
                 await self._ping(waiting, step.now, step.position)

@@ -22,7 +22,7 @@ from cgtui.paths import Home
 from cgtui.replay.arm import Arm, Bill
 from cgtui.replay.compaction import CompactionSizes
 from cgtui.replay.meter import baseline
-from cgtui.replay.progress import Tell, unheard
+from cgtui.replay.progress import Tell, between, unheard
 from cgtui.replay.recorded_model import RecordedModel
 from cgtui.replay.relay import Relay, SharingMemory
 from cgtui.replay.results import ArmResult, Comparison, SessionResult
@@ -76,9 +76,9 @@ class Trial:
         filters = Library(home).filters()
         first_sends: dict[str, dict[str, Form]] = defaultdict(dict)
         for name, config in self.arms.items():
-            tell(len(bills) / len(self.arms))
+            part = between(len(bills) / len(self.arms), (len(bills) + 1) / len(self.arms), tell)
             if not config.enabled:
-                bills[name] = await Arm(traffic, config, self.sizes, relay=None).run()
+                bills[name] = await Arm(traffic, config, self.sizes, relay=None).run(part)
                 continue
             policy, extract_llm = config.policy(), config.component(ExtractLlm.name)
             assert isinstance(extract_llm, ExtractLlm)
@@ -88,7 +88,7 @@ class Trial:
             relay = Relay(
                 traffic.session.id, policy, services, SharingMemory(home.originals, first_sends[kin])
             )
-            bills[name] = await Arm(traffic, config, self.sizes, relay).run()
+            bills[name] = await Arm(traffic, config, self.sizes, relay).run(part)
             bills[name].unanswered = len(model.unanswered)
         return bills
 

@@ -1,11 +1,12 @@
 """The shell around every screen: the theme, the keys, the help and the command palette."""
 
-from collections.abc import Iterator
+import gc
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from textual.app import App, SystemCommand
+from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
@@ -14,8 +15,16 @@ from cgtui.errors import UserError
 from cgtui.paths import Home
 from cgtui.ui.actions import ACTIONS, Offered, bindings, default_key, key_name, offered
 from cgtui.ui.palette import palette
-from cgtui.ui.text import safe
+from cgtui.ui.text import figure, safe
 from cgtui.ui.themes import Wardrobe
+from cgtui.ui.widgets.lines import Readout
+
+_STARTING_SECONDS = 3
+
+
+def _collect_again() -> None:
+    gc.freeze()
+    gc.enable()
 
 
 class Shell(App[None], inherit_bindings=False):
@@ -27,9 +36,12 @@ class Shell(App[None], inherit_bindings=False):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
     ESCAPE_TO_MINIMIZE = False
 
-    def __init__(self, first: Screen[Any], config_file: Path | None = None) -> None:
+    def __init__(
+        self, first: Screen[Any] | Callable[[], Screen[Any]], config_file: Path | None = None
+    ) -> None:
+        """A `first` screen that is slow to make is given as a function, and made behind a placeholder."""
         super().__init__()
-        self._failure: UserError | None = None
+        self.failure: UserError | None = None
         self.home = Home.locate()
         self.config_file = config_file or self.home.config_file
         self.wardrobe = Wardrobe(self)
@@ -39,18 +51,35 @@ class Shell(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self.theme_changed_signal.subscribe(self, lambda theme: self._repaint())
         self.wardrobe.watch()
-        self.push_screen(self._first)
+        if not gc.isenabled():
+            self.set_timer(_STARTING_SECONDS, _collect_again)
+        if isinstance(self._first, Screen):
+            self.push_screen(self._first)
+        else:
+            self.call_after_refresh(self._make_first, self._first)
+
+    def compose(self) -> ComposeResult:
+        placeholder = Readout(id="heading")
+        placeholder.show(lambda width: [figure("cgtui", "opening…")])
+        yield placeholder
+
+    def _make_first(self, make: Callable[[], Screen[Any]]) -> None:
+        try:
+            self.push_screen(make())
+        except UserError as error:
+            self.fail(error)
 
     def run_or_raise(self) -> None:
+        gc.disable()  # starting up makes many objects that last, and each pass over them shows as a pause
         self.run()
-        if self._failure:
-            raise self._failure
+        if self.failure:
+            raise self.failure
         if self.return_code:
             raise SystemExit(self.return_code)
 
     def fail(self, error: UserError) -> None:
         """Give the terminal back, for the command to report the error."""
-        self._failure = error
+        self.failure = error
         self.exit()
 
     def alert(self, message: str) -> None:

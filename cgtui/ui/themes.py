@@ -99,8 +99,7 @@ class Wardrobe:
         if name not in self._app.available_themes:
             raise UserError(unknown("theme", name, theme_files(self._app.home)))
         if name != self._chosen:
-            self._chosen = name
-            self._wear(name)
+            self._chosen = self._app.theme = name
 
     def _wear(self, name: str) -> None:
         if self._app.theme == name:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 
 from rich.segment import Segment
 from rich.style import Style
@@ -19,7 +19,7 @@ from cgtui.ui.actions import bindings
 from cgtui.ui.wrapping import Piece, marked, pieces
 
 Layout = Callable[[int], Iterable[Text]]  # the lines, given the width
-_ROWS_AHEAD = 20
+_ROWS_AHEAD = 8
 _ROWS_AHEAD_OF_A_READER = 600  # so that the scrollbar is true of most texts
 
 
@@ -63,9 +63,10 @@ class Readout(Painted):
         rows = tuple(self._layout_lines(self.size.width or self.app.size.width))
         if len(rows) != len(self._rows):
             self.styles.height = len(rows) + self.styles.gutter.height
-        if rows != self._rows:
-            self._rows = rows
-            self.refresh()
+        for y, (row, before) in enumerate(zip_longest(rows, self._rows)):
+            if row != before:
+                self.refresh(Region(0, y, self.size.width, 1))
+        self._rows = rows
 
     def render_line(self, y: int) -> Strip:
         return self.paint(self._rows[y] if y < len(self._rows) else Text())
@@ -80,8 +81,10 @@ class _Lines(ScrollView, Painted, can_focus=True, inherit_bindings=False):
 
     def set_height(self, rows: int) -> None:
         # Assigning the reactive would lay the whole screen out again at every step.
+        before = self.virtual_size.height
         self.set_reactive(ScrollView.virtual_size, Size(0, rows))
-        self._scroll_update(self.virtual_size)
+        if rows != before and max(rows, before) > self.size.height:  # a scrollbar is slow to redraw
+            self._scroll_update(self.virtual_size)
         self.refresh()
 
     def action_down(self) -> None:

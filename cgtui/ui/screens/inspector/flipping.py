@@ -7,6 +7,7 @@ from pathlib import Path
 
 from textual import work
 from textual.message import Message
+from textual.worker import WorkerCancelled, get_current_worker
 
 from cgtui.components.cachesplit import CacheSplit
 from cgtui.components.extract_llm.component import ExtractLlm
@@ -117,9 +118,15 @@ class Flipping(Panes):
         asked = self.difference = Difference(flip) if session.turns else None
         self.draw_session()
         if asked:
-            copy = replace(session, turns=list(session.turns))
+            copy, worker = replace(session, turns=list(session.turns)), get_current_worker()
+
+            def stop_if_unwanted(done: float) -> None:
+                if worker.is_cancelled:
+                    raise WorkerCancelled
+
             try:
-                answer = Difference(flip, await asyncio.to_thread(flip_difference, copy, before, name))
+                by_turn = await asyncio.to_thread(flip_difference, copy, before, name, stop_if_unwanted)
+                answer = Difference(flip, by_turn)
             except UserError as error:
                 answer = None
                 self.notify(str(error), title="Cannot replay it", severity="warning")

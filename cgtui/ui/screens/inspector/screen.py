@@ -1,5 +1,7 @@
 """The inspector: its panes and actions put together, and kept up with a feed."""
 
+import asyncio
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from cgtui.engine.session import Session
 from cgtui.errors import UserError
 from cgtui.paths import Home
 from cgtui.proxy.status import Status
-from cgtui.ui.model.feeds import CaptureFeed, FileFeed
+from cgtui.ui.model.feeds import CaptureFeed, Feed, FileFeed
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.inspector import header
 from cgtui.ui.screens.inspector.detail import Tab
@@ -25,6 +27,7 @@ from cgtui.ui.screens.inspector.reading import Reading
 from cgtui.ui.widgets.footer import Leading
 
 _STILL_GOING = 300  # seconds since its last turn, within which a file opens at its end
+_WORTH_WAITING = 0.6  # seconds
 _JUMPS = ("miss", "reduction", "rejection", "prompt")
 _NEED_A_TURN = frozenset(
     "bill pictures cache replay calls search filter dearest ask debug turn_number "
@@ -35,12 +38,20 @@ _NEED_A_TURN = frozenset(
 class Inspector(Moving, Reading, Finding, Flipping, Opening):
     CSS_PATH = "inspector.tcss"
     AUTO_FOCUS = "#turns"
-    _warned_of: float | None = None  # an expiry
 
-    def on_mount(self) -> None:
+    def __init__(self, feed: Feed, config: Config) -> None:
+        super().__init__(feed, config)
+        self._opened = asyncio.Event()
+        self._warned_of: float | None = None  # an expiry
+
+    async def on_mount(self) -> None:
         self.draw_session()
-        self.call_after_refresh(self._follow)
+        self._follow()
         self.set_interval(1, self._tick)
+        if not self.live:  # most files are read in less time than empty panes are worth showing for
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._opened.wait(), _WORTH_WAITING)
+        self._opened.set()
 
     @work(group="feed", exclusive=True)
     async def _follow(self) -> None:
@@ -49,6 +60,7 @@ class Inspector(Moving, Reading, Finding, Flipping, Opening):
             async for session in self.feed.follow(self.config):
                 if session:
                     await self._take(session)
+                    await self._reveal()
                 elif self.live and (steady := replace(self.live.status, now=0, active=0)) != adopted:
                     adopted = steady
                     self.adopt_status(self.live.status)
@@ -80,7 +92,13 @@ class Inspector(Moving, Reading, Finding, Flipping, Opening):
             self.draw_header()
             self.refresh_bindings()
 
+    async def _reveal(self) -> None:
+        if not self._opened.is_set():
+            self._opened.set()
+            await self.wait_for_refresh()  # or the feed's next work would hold up the first frame
+
     def _give_up(self, error: UserError) -> None:
+        self._opened.set()
         if self.view.entries:
             self.notify(str(error), title="No longer following", severity="error", timeout=30)
         elif self.shell.is_first(self):

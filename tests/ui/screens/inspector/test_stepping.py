@@ -1,9 +1,13 @@
 """The second job: stepping through a session that never passed through cgtui."""
 
+import asyncio
+import threading
 import time
 
 import pytest
+from textual.worker import WorkerCancelled
 
+from cgtui.replay import flip
 from cgtui.ui import outside
 from cgtui.ui.launch import app_for
 from tests.importers.scribe import Scribe, call, chat, result, text
@@ -83,7 +87,7 @@ async def test_the_whole_value_is_copied_or_handed_over(transcript, monkeypatch)
     handed = []
     monkeypatch.setattr(outside, "open_file", lambda app, viewer, path: handed.append(path.read_text()))
     async with running(app_for(transcript), SMALL) as pilot:
-        await walk(pilot, ("r", "Turn 2 of 6"), ("y", "Copied"), ("o E",))
+        await walk(pilot, ("", "Turns"), ("r", "Turn 2 of 6"), ("y", "Copied"), ("o E",))
         whole = LOG.replace("\ud83d", "?")
         assert pilot.app.clipboard == handed[1] == whole
         assert handed[0].count("\n") == whole.count("\n") and "\x1b" not in handed[0]
@@ -132,6 +136,35 @@ async def test_rebound_keys_work_and_are_named_and_the_palette_runs_an_action(tr
     home.create()
     home.config_file.write_text("keys:\n  finding.miss: ctrl+k\n")
     async with running(app_for(transcript)) as pilot:
-        await walk(pilot, ("m", "ctrl+k miss", "Turn 1 of 6"), ("ctrl+k", "Turn 6 of 6"))
+        await walk(pilot, ("", "ctrl+k miss"), ("m", "Turn 1 of 6"), ("ctrl+k", "Turn 6 of 6"))
         await walk(pilot, (": c h a r t s", "opening.pictures"), ("enter", "Pictures", "made of"))
         await walk(pilot, ("h enter", "Turn 5 of 6"))
+
+
+@pytest.mark.parametrize(("config", "cause"), [("", "notes.jsonl"), ("pipeline: [tuon]", "`toon`")])
+async def test_what_cannot_be_opened_ends_the_app_with_its_cause(tmp_path, home, config, cause):
+    home.create()
+    home.config_file.write_text(config)
+    (tmp_path / "notes.jsonl").write_text("shopping list")
+    app = app_for(tmp_path / "notes.jsonl")
+    await app.run_async(headless=True)
+    assert cause in str(app.failure)
+
+
+async def test_quitting_stops_a_flips_replay(transcript, monkeypatch):
+    started, ended = threading.Event(), threading.Event()
+
+    def endless(session, config, name, tell):
+        started.set()
+        try:
+            for _ in range(3000):
+                tell(0)
+                time.sleep(0.01)
+        except WorkerCancelled:
+            ended.set()
+
+    monkeypatch.setattr(flip, "flip_difference", endless)
+    async with running(app_for(transcript)) as pilot:
+        await walk(pilot, ("", "would save $"), ("space space", "replaying…"))
+        await until(pilot, started.is_set)
+    assert await asyncio.to_thread(ended.wait, 20)

@@ -12,7 +12,6 @@ from textual.worker import WorkerCancelled, get_current_worker
 from cgtui.components.cachesplit import CacheSplit
 from cgtui.components.extract_llm.component import ExtractLlm
 from cgtui.components.registry import COMPONENTS
-from cgtui.config.load import load_config
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.proxy.status import Status
@@ -32,27 +31,20 @@ class Flipping(Panes):
         self.live.status = status
         if status.config_file:
             self.shell.config_file = Path(status.config_file)
-        self.config = self._saved_config().model_copy(update={"pipeline": status.enabled})
+        self.config = self.saved_config().model_copy(update={"pipeline": status.enabled})
         self.draw_session()
 
     def action_settings(self) -> None:
         from cgtui.ui.screens.settings import SettingsScreen
 
         def returned(_: None) -> None:
-            if not self.live and self._saved_config() != before:
-                self.config = self._saved_config()
+            if not self.live and self.saved_config() != before:
+                self.config = self.saved_config()
                 self.post_message(self.Reconfigured())
 
-        name, before = self.components.row.name, self._saved_config()
+        name, before = self.components.row.name, self.saved_config()
         component = name if self.components.has_focus and name in COMPONENTS else None
         self.app.push_screen(SettingsScreen(self.shell.config_file, component), returned)
-
-    def _saved_config(self) -> Config:
-        file = self.shell.config_file
-        try:
-            return load_config(file if file.exists() else None)
-        except UserError:
-            return self.config  # the header or the settings screen says what is wrong
 
     @work(group="flipping")
     async def action_flip(self) -> None:

@@ -47,7 +47,7 @@ class Opening(Panes):
     def action_advice(self) -> None:
         from cgtui.ui.screens.advice import AdviceScreen
 
-        self.app.push_screen(AdviceScreen(self.config))
+        self.app.push_screen(AdviceScreen(self.own_config))
 
     def action_replay(self) -> None:
         from cgtui.ui.screens.replay import ReplayScreen

@@ -8,7 +8,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
+from cgtui.config.load import load_config
 from cgtui.config.settings import Config
+from cgtui.errors import UserError
 from cgtui.money.rates import Money
 from cgtui.proxy.client import ControlClient
 from cgtui.replay.outlook import Outlook
@@ -45,7 +47,8 @@ class Difference(NamedTuple):
 class Panes(Page[None]):
     def __init__(self, feed: Feed, config: Config) -> None:
         super().__init__()
-        self.feed, self.config = feed, config
+        self.feed = feed
+        self.config = self._started_with = config
         self.live = feed if isinstance(feed, LiveFeed) else None
         self.view = SessionView(config)
         self.views: dict[str, SessionView] = {}
@@ -86,11 +89,23 @@ class Panes(Page[None]):
     def asker(self) -> "Asker":
         from cgtui.ui.screens.calls_ask import Asker
 
-        return Asker(self.shell.home, self.config, self.control, self.view.session.id)
+        return Asker(self.shell.home, self.own_config, self.control, self.view.session.id)
 
     @property
     def control(self) -> ControlClient | None:
         return self.live.control if self.live else None
+
+    @property
+    def own_config(self) -> Config:
+        """What the user has really turned on. On a file, `config` holds its pipeline and what-if flips."""
+        return self.config if self.live else self.saved_config()
+
+    def saved_config(self) -> Config:
+        file = self.shell.config_file
+        try:
+            return load_config(file if file.exists() else None)
+        except UserError:
+            return self._started_with  # the header or the settings screen says what is wrong
 
     def stop_following(self) -> None:
         if self.view.following:

@@ -191,7 +191,7 @@ class Inspector(Moving, Reading, Finding, Flipping, Opening):
         if isinstance(self.app.screen_stack[-2], Picker):
             self.dismiss(None)
         else:
-            self.app.push_screen(Picker(partial(inspector_of, home=self.shell.home, config=self.config)))
+            self.app.push_screen(Picker(partial(inspector_of, home=self.shell.home, config=self.own_config)))
 
 
 def inspector_of(target: Path | str, home: Home, config: Config) -> Inspector:

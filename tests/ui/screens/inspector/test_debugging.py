@@ -2,6 +2,7 @@
 
 import pytest
 
+from cgtui.config.load import load_config
 from cgtui.importers.export import write_export
 from cgtui.paths import Home
 from cgtui.store.library import Library
@@ -52,3 +53,9 @@ async def test_from_the_rejection_to_a_saved_filter(export, home, size):
         )
     [saved] = Library(home).filters()
     assert "lines[:3]" in saved.program and "except" not in saved.program
+
+
+async def test_a_recordings_pipeline_is_not_taken_for_the_users_own(export):
+    async with running(app_for(export)) as pilot:
+        await walk(pilot, ("", "[x] extract_llm"), ("a", "Advice"))
+        assert pilot.app.screen.config.enabled == load_config().enabled

@@ -7,6 +7,7 @@ import signal
 import threading
 from contextlib import asynccontextmanager
 
+import httpx
 import pytest
 from starlette.responses import JSONResponse, StreamingResponse
 
@@ -14,7 +15,7 @@ from cgtui.config.load import load_config
 from cgtui.demo.provider import error
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.ui.launch import app_for, live_app
-from tests.proxying import Agent, proxying, recorded
+from tests.proxying import Agent, launched, proxying, recorded
 from tests.standin import standing_in
 from tests.support import MODEL, exchange, noisy_log, prose, results_of, user
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, until, walk
@@ -142,3 +143,26 @@ async def test_an_opened_capture_grows_while_the_proxy_records_it(home):
             await until(pilot, "Turn 1 of 1")
             await send(agent, *exchange("ok"))
             await until(pilot, " of 2")
+
+
+async def test_a_hooks_result_an_incident_and_a_ping_are_shown(home):
+    async with watching(home, keep_alive={"enabled": True}) as (pilot, proxy, agent):
+        event = {
+            "hook_event_name": "PostToolUse",
+            "session_id": "s1",
+            "tool_use_id": "t1",
+            "tool_name": "Bash",
+        }
+        event |= {"tool_input": {"command": "make"}, "tool_response": {"stdout": noisy_log()}}
+        answer = json.loads(await asyncio.to_thread(proxy.call, "hook", json.dumps(event).encode(), 20))
+        shortened = answer["hookSpecificOutput"]["updatedToolOutput"]["stdout"]
+        agent.url = launched(proxy, agent.provider.url, hooked=True, pid=os.getpid())
+        await send(agent, user(prose(1, 8000)), *exchange(shortened, call_id="t1"))
+        await walk(pilot, ("", "hook: extract", "before the client saw it", "− waiting for the lock"))
+
+        agent.provider.now += 275
+        clock = {"x-cgtui-clock": str(agent.provider.now)}
+        async with httpx.AsyncClient(trust_env=False) as client:
+            await client.post(f"{proxy.url}/v1/messages", content=b"not JSON", headers=clock)
+        await walk(pilot, ("", "✗ A request was too large or malformed", "keep-alive ping"), ("escape",))
+        await gone(pilot, "✗ A request")

@@ -29,7 +29,7 @@ def command(program: Path, sample: Path, subject: str, as_json: bool) -> None:
     With --json, exits with 0 if the program is accepted and with 1 if it is rejected.
     """
     from cgtui.components.services import Specimen
-    from cgtui.store.library import read_text
+    from cgtui.textfile import read_text
 
     # As in the proxy, trailing whitespace is no part of a result.
     source, specimen = read_text(program), Specimen(read_text(sample).rstrip(), subject)

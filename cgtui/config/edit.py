@@ -1,17 +1,15 @@
 """Changes settings in a config file, and keeps its comments and layout."""
 
 import io
-import shutil
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from cgtui.config.load import config_from, parse, read_text, round_trip
+from cgtui.config.load import config_from, parse, round_trip
 from cgtui.config.settings import VERSION, Config
-from cgtui.errors import UserError
+from cgtui.textfile import read_text, write_text
 
 REMOVE = object()  # as a value: take the setting out, so that the preset decides
 
@@ -27,7 +25,7 @@ def save_settings(file: Path, changes: Mapping[tuple[str, ...], Any]) -> Config:
     for location, value in changes.items():
         _put(document, location, value)
     config = config_from(document)
-    _replace(file.resolve(), preamble + _dumped(document))
+    write_text(file, preamble + _dumped(document))
     return config
 
 
@@ -108,17 +106,3 @@ def _sequence(old: CommentedSeq, items: list[Any]) -> CommentedSeq:
             old.insert(position, item)
     del old[len(items) :]
     return old
-
-
-def _replace(file: Path, text: str) -> None:
-    """The proxy watches the file, so it must never be seen half written."""
-    try:
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.write_text(text, encoding="utf-8")
-            if file.exists():
-                shutil.copymode(file, draft)
-            draft.replace(file)
-    except OSError as error:
-        raise UserError(f"cannot save {file}: {error.strerror}") from None

@@ -17,6 +17,7 @@ from cgtui.config.presets import PRESETS
 from cgtui.config.settings import VERSION, Config
 from cgtui.errors import UserError
 from cgtui.paths import Home
+from cgtui.textfile import read_text
 from cgtui.wire.jsontext import Json
 
 Location = tuple[str | int, ...]  # of a setting: the keys that lead to it
@@ -59,16 +60,6 @@ def config_from(settings: Mapping[str, Any], preset: str | None = None, file: Pa
         # A misspelt setting is also a missing one, and the spelling is the cause.
         first = min(error.errors(), key=lambda problem: problem["type"] == "missing")
         raise refusal(first["loc"], _explain(first)) from None
-
-
-def read_text(file: Path) -> str:
-    try:
-        return file.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UserError(f"{file}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{file}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
 
 
 def parse(text: str, file: Path) -> CommentedMap:

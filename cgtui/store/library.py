@@ -7,6 +7,7 @@ from cgtui.components.extract_llm.prompt import built_in_instructions
 from cgtui.components.services import SavedFilter
 from cgtui.errors import UserError
 from cgtui.paths import Home
+from cgtui.textfile import read_text, write_text
 
 _RULE = re.compile(r"^[ \t]*#[ \t]*applies to:[ \t]*(\S.*?)[ \t]*$\n?", re.MULTILINE | re.IGNORECASE)
 _NAME = re.compile(r"\w[\w.-]{0,63}")
@@ -52,23 +53,3 @@ def _filter_in(path: Path) -> SavedFilter:
     if rule := _RULE.search(program):
         return SavedFilter(path.stem, rule[1], program)
     return SavedFilter(path.stem, "", program, f"{path} needs a line such as `# applies to: pytest*`")
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text") from None
-
-
-def write_text(path: Path, text: str) -> None:
-    """The proxy may read it at any moment, so it appears whole."""
-    draft = path.with_name(f".{path.name}.new")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-        draft.replace(path)
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None

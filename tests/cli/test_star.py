@@ -64,4 +64,4 @@ def test_a_rejected_program_exits_with_1_and_says_why(star, program, reason, lin
 def test_a_file_that_is_not_text_is_an_error_and_no_verdict(star):
     result = star(FILTER, encoding="utf-16")
     assert (result.exit_code, result.stdout) == (2, "")
-    assert "filter.star is not UTF-8 text" in result.stderr
+    assert "filter.star:1: this is not UTF-8 text" in result.stderr

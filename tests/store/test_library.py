@@ -31,6 +31,17 @@ def test_a_file_that_is_not_text_is_named(home):
     library = Library(home)
     library.save("mine", "*", "").write_bytes(b"\xff\xfe\x00")
     library.editable_prompt().write_bytes(b"\xff\xfe\x00")
-    assert library.filters()[0].problem.endswith("mine.star is not UTF-8 text")
-    with pytest.raises(UserError, match=r"prompt\.md is not UTF-8"):
+    assert "mine.star:1: this is not UTF-8 text" in library.filters()[0].problem
+    with pytest.raises(UserError, match=r"prompt\.md:1: this is not UTF-8"):
         library.instructions()
+
+
+def test_a_linked_filter_stays_linked_and_keeps_its_mode(home, tmp_path):
+    library = Library(home)
+    link = library.save("mine", "make*", "OUTPUT = INPUT")
+    kept = link.rename(tmp_path / "dotfile.star")
+    kept.chmod(0o600)
+    link.symlink_to(kept)
+    library.save("mine", "go*", "OUTPUT = INPUT")
+    assert link.is_symlink()
+    assert (library.filters()[0].rule, kept.stat().st_mode & 0o777) == ("go*", 0o600)

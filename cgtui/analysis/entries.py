@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cgtui.analysis.accounts import Account, Savings, activity, share_out
 from cgtui.analysis.labels import Footprint, Label, Reading
+from cgtui.cache.passes import single_pass
 from cgtui.engine.record import Tally
 from cgtui.engine.session import Turn
 from cgtui.money.prices import PriceBook
@@ -122,7 +123,7 @@ def enter(turn: Turn, position: int, cache: Reading, prices: PriceBook) -> Entry
     elif usage:
         _charge(entry)
         if record.succeeded:
-            _credit(entry, usage)
+            _credit(entry, single_pass(usage))
     accounts.default_factory = None
     return entry
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from cgtui.cache.passes import single_pass
 from cgtui.engine.record import Tally
 from cgtui.engine.session import Turn
 from cgtui.wire.jsontext import digest
@@ -71,8 +72,8 @@ class Labeller:
         self._pinged: dict[str, float] = {}  # by thread
 
     def read(self, turn: Turn, position: int) -> Reading:
-        usage = turn.record.usage
-        if usage is None or not usage.cached:
+        usage = single_pass(turn.record.usage or Usage())
+        if not usage.cached:
             return Reading()
         source = self._source(turn) or self._source_by_bill(turn, usage)
         ttl = _ttl(turn.request, usage, source)
@@ -133,7 +134,7 @@ class Labeller:
             position,
             record.started,
             ttl,
-            min(usage.cached, usage.context),
+            usage.cached,
             history.size.at(request.family),
             history.depth,
             _head(request),

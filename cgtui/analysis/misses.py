@@ -9,6 +9,7 @@ from cgtui.analysis.entries import Entry
 from cgtui.analysis.labels import Label
 from cgtui.analysis.ledger import Ledger
 from cgtui.cache.difference import Cause, Difference, first_difference, is_whole
+from cgtui.cache.passes import single_pass
 from cgtui.engine.session import Session, Source, Turn
 from cgtui.engine.view import SessionForms
 from cgtui.money.rates import Money
@@ -80,7 +81,7 @@ class Diagnosis:
             source.position,
             finding,
             idle=entry.cache.idle,
-            read=usage.cache_read,
+            read=single_pass(usage).cache_read,
             tokens=entry.cache.lost,
             cost=entry.miss_cost if entry.rates else None,
         )

@@ -1,5 +1,6 @@
 """Whether and when to read a waiting thread's cache, so that it does not expire."""
 
+from cgtui.cache.passes import single_pass
 from cgtui.money.rates import DOLLAR, Money, Rates
 from cgtui.wire.message import TTL_SECONDS
 from cgtui.wire.request import Request
@@ -23,14 +24,15 @@ def ping_delay(
     waits = kind is Kind.MAIN or (kind is Kind.SUBAGENT and stop_reason == "tool_use")
     if not (waits and rates and request.ttl and sent < len(_CHANCE_OF_RETURN) and _can_prewarm(request)):
         return None
-    rewrite = usage.cached * (rates.write(request.ttl) - rates.cache_read)
+    rewrite = single_pass(usage).cached * (rates.write(request.ttl) - rates.cache_read)
     gain = _CHANCE_OF_RETURN[sent] * rewrite - ping_cost(usage, rates)
     return TTL_SECONDS[request.ttl] - _LEAD_SECONDS if gain >= _LEAST_GAIN else None
 
 
 def ping_cost(usage: Usage, rates: Rates) -> Money:
     """A ping repeats the request that was billed `usage`, and asks for no output."""
-    return usage.cached * rates.cache_read + usage.input * rates.input
+    prompt = single_pass(usage)
+    return prompt.cached * rates.cache_read + prompt.input * rates.input
 
 
 def _can_prewarm(request: Request) -> bool:

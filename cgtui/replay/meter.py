@@ -44,14 +44,7 @@ class Meter:
             long = min(real.cache_write_1h, write)
         self._left[step] = read + write
         self.clock.use(step.turn.record.thread.id, step.now, sent.ttl)
-        return replace(
-            real,
-            input=plain,
-            cache_read=read,
-            cache_write_5m=write - long,
-            cache_write_1h=long,
-            last_step_prompt=real.last_step_prompt and max(real.last_step_prompt + sent.change, 0),
-        )
+        return replace(real, input=plain, cache_read=read, cache_write_5m=write - long, cache_write_1h=long)
 
     def _read(self, step: Step, sent: Sent) -> int:
         real, source = step.usage.cache_read, sent.source

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from math import ceil
 
+from cgtui.cache.passes import single_pass
 from cgtui.engine.session import Session
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import DOLLAR, Money
@@ -32,8 +33,8 @@ class Outlook:
 
 def outlook(session: Session, prices: PriceBook) -> Outlook | None:
     """None until the main thread has a priced turn."""
-    records = [turn for turn in session.turns if turn.record.thread.id == MAIN and turn.record.usage]
-    turns = [turn for turn in records if turn.record.thread.kind is Kind.MAIN]
+    billed = [turn for turn in session.turns if turn.record.thread.id == MAIN and turn.record.usage]
+    turns = [turn for turn in billed if turn.record.thread.kind is Kind.MAIN]
     if not turns:
         return None
     record, ttl, usage = turns[-1].record, turns[-1].request.ttl, turns[-1].record.usage
@@ -42,7 +43,7 @@ def outlook(session: Session, prices: PriceBook) -> Outlook | None:
     sizes = typical(compactions_in(session))
     smallest = min(turn.record.usage.context for turn in turns if turn.record.usage)
     context, after = usage.context + usage.output, smallest + sizes.carried
-    cached = min(usage.cached, usage.context)
+    cached = single_pass(usage).cached
     if _compacted_since(record.started or 0, session):
         context, cached = min(smallest + sizes.kept, context), min(smallest, cached)
     read, write = rates.cache_read if ttl else rates.input, rates.write(ttl)
@@ -50,7 +51,7 @@ def outlook(session: Session, prices: PriceBook) -> Outlook | None:
     compact_now = next_turn + sizes.summary * rates.output
     # The tools and system stay cached, and the summary and what is read again are written.
     outlay = compact_now + sizes.carried * (write - read)
-    used = max(turn.record.started or 0 for turn in records)
+    used = max(turn.record.started or 0 for turn in billed)
     return Outlook(
         context,
         expires_at=used + TTL_SECONDS[ttl] if ttl and used else None,

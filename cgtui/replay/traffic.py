@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from cgtui.cache.model import PromptCache
+from cgtui.cache.passes import single_pass
 from cgtui.engine.session import Session, Turn
 from cgtui.engine.view import SessionForms
 from cgtui.money.listed import plain_name
@@ -81,6 +82,11 @@ class Sources:
         return step.source if modelled is step.modelled and not (modelled is None and rewritten) else modelled
 
 
+def day_of(moment: float) -> int:
+    """For the daily caps. It is in UTC, so that a replay gives the same figures anywhere."""
+    return int(moment // 86_400)
+
+
 class Clock:
     """When each thread's cache was last used."""
 
@@ -124,9 +130,9 @@ class Traffic:
         scales = _scales(self.session, as_model) if as_model else {}
         for position, turn in enumerate(self.session.turns):
             record, request = turn.record, turn.request
-            if (usage := record.usage) is None:
+            if record.usage is None:
                 continue
-            now, at = record.started or now, record.started
+            usage, now, at = single_pass(record.usage), record.started or now, record.started
             cost = self.prices.cost(record.model, usage, at) or 0
             self.recorded += cost
             if as_model and record.model in scales:
@@ -169,7 +175,10 @@ def _scales(session: Session, model: str) -> dict[str, float]:
 
 
 def _scaled(usage: Usage, scale: float) -> Usage:
-    return structs.replace(usage, **{name: round(getattr(usage, name) * scale) for name in TIERS})
+    """An extra step on a model of its own is not repriced, so it keeps its counts."""
+    counts = {name: round(getattr(usage, name) * scale) for name in (*TIERS, "last_step_prompt")}
+    steps = tuple(step if step.model else _scaled(step, scale) for step in usage.extra_steps)
+    return structs.replace(usage, extra_steps=steps, **counts)
 
 
 def _stand_in_for_head(steps: list[Step]) -> None:

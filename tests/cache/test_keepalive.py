@@ -47,3 +47,8 @@ def test_no_ping_is_sent_that_cannot_pay_or_would_be_refused(case):
 
 def test_a_ping_reads_all_that_its_request_left_in_the_cache():
     assert ping_cost(Usage(10, 900, 100, output=500), RATES) == 1000 * 500_000 + 10 * 5_000_000
+
+
+def test_a_ping_reads_one_prompt_of_a_turn_in_which_the_server_looped():
+    searched_twice = Usage(30, 2900, 100, last_step_prompt=1000)
+    assert ping_cost(searched_twice, RATES) == 1000 * 500_000

@@ -1,4 +1,4 @@
-"""Sessions to replay: billed by hand, or played through the engine against the cache model."""
+"""Sessions to replay: with stated bills, or played through the engine against the cache model."""
 
 from cgtui.config.load import config_from
 from cgtui.engine.record import TurnRecord

@@ -1,8 +1,10 @@
-"""Replay against bills that are worked out here, by hand or by really sending the changed requests."""
+"""Replay against bills worked out here, from the price list or by really sending the changed requests."""
 
 import pytest
 from msgspec.structs import replace
 
+from cgtui.analysis.labels import Label
+from cgtui.analysis.ledger import Ledger
 from cgtui.engine.record import Decision, Tally
 from cgtui.engine.session import Turn
 from cgtui.replay.flip import flip_difference, whole_bill_saving
@@ -127,6 +129,50 @@ def test_the_baseline_has_the_expiry_that_a_recorded_ping_prevented():
     session = invoice.turn(*exchange("ok"), read=200_000, write=1000, after=200).session
     assert baseline(Traffic(session, PRICES)) == 401_000 * WRITE
     assert whole_bill_saving(session, PRICES) == 200_000 * (WRITE - 2 * READ)
+
+
+def with_a_search(model=MODEL, write=6000, after=10):
+    """The server ran the second turn's prompt three times, and billed the sum."""
+    invoice = (
+        Invoice(model)
+        .turn(write=100_000)
+        .turn(*exchange(LOG), read=318_000 - write, write=write, after=after)
+    )
+    looped = invoice.session.turns[1]
+    usage = replace(looped.record.usage, last_step_prompt=106_000)
+    invoice.session.turns[1] = Turn(replace(looped.record, usage=usage), looped.request)
+    return invoice
+
+
+def test_the_reads_of_a_server_s_loop_do_not_hide_an_expiry():
+    _, expired = Ledger(PRICES, with_a_search(write=106_000, after=900).session.turns).entries
+    assert (expired.label, expired.miss_cost) == (Label.TTL_EXPIRY, 100_000 * (WRITE - READ))
+
+
+def test_a_turn_in_which_the_server_looped_leaves_one_prompt_in_the_cache():
+    session = with_a_search().turn(*exchange("ok"), write=107_000, after=500).session
+    ping, returning, after_the_end = 106_000 * READ, 106_000 * READ + 1000 * WRITE, 2 * 107_000 * READ
+    assert bill(session, keep_alive={"enabled": True}).costs[2] == ping + returning + after_the_end
+
+
+def test_a_trim_after_such_a_turn_saves_a_whole_read():
+    session = with_a_search().turn(*exchange("ok"), read=106_000, write=100).session
+    arm = bill(session, pipeline=["extract"])
+    gone = removed_from(LOG, arm.turns[1].decision.trails[0])
+    assert arm.costs[2] == (106_000 - gone) * READ + 100 * WRITE
+
+
+def test_such_a_turn_keeps_its_recorded_bill_in_a_long_context_tier():
+    session = Invoice("claude-sonnet-4-5").turn(read=600_000, write=210_000).session
+    [turn] = session.turns
+    usage = replace(turn.record.usage, input=9, last_step_prompt=210_003, fast=True)
+    session.turns = [Turn(replace(turn.record, usage=usage), turn.request)]
+    assert bill(session).total == recorded(session)
+
+
+def test_a_newer_tokenizer_counts_more_tokens_in_such_a_turn_too():
+    first, looped = Traffic(with_a_search("claude-opus-4-6").session, PRICES, MODEL).steps
+    assert looped.usage.context / first.usage.context == pytest.approx(1.06, abs=0.001)
 
 
 def test_pings_stop_at_the_cap_and_never_use_a_subscription():

@@ -44,7 +44,7 @@ def briefs(paths: list[Path], messages: int | None) -> Iterator[Brief]:
 
 async def main(config_file: str, count: str, *paths: str) -> None:
     config, reasons = load_config(Path(config_file)), Counter()
-    wanted = briefs(list(map(Path, paths)), config.component("extract_llm").messages_shown)
+    wanted = briefs(list(map(Path, paths)), config.extract_llm.messages_shown)
     with StarlarkSandbox() as sandbox:
         async with httpx.AsyncClient() as client:
             desk = Desk(Home.locate(), client, sandbox)

@@ -1,6 +1,6 @@
 """Every setting, validated. A component's own settings are the fields of its class."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, cast
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, create_model, field_validator
@@ -117,6 +117,10 @@ class Config(Settings):
     def enabled(self) -> tuple[str, ...]:
         return self.pipeline
 
+    @property
+    def extract_llm(self) -> ExtractLlm:
+        return cast(ExtractLlm, self.component(ExtractLlm.name))
+
     def component(self, name: str) -> Component:
         """A component with its settings, whether it is on or off."""
         component: Component = getattr(self.components, name)
@@ -130,9 +134,8 @@ class Config(Settings):
         components = tuple(map(self.component, self.pipeline))
         sweep = self.sweep
         # Its `cold_cache` is a sweep, so turning that on asks for cold sweeps.
-        if "cold" not in sweep.model_fields_set and any(
-            isinstance(component, ExtractLlm) and component.in_sweeps for component in components
-        ):
+        asks_for_cold = ExtractLlm.name in self.pipeline and self.extract_llm.in_sweeps
+        if asks_for_cold and "cold" not in sweep.model_fields_set:
             sweep = sweep.model_copy(update={"cold": True})
         return Policy(components, observe=self.mode == "observe", sweep=sweep)
 

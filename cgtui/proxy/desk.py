@@ -45,9 +45,7 @@ class Answer(msgspec.Struct, frozen=True):
 
 
 def extract_llm_in(config: Config) -> ExtractLlm:
-    component = config.component(ExtractLlm.name)
-    assert isinstance(component, ExtractLlm)
-    return component
+    return config.extract_llm
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +83,7 @@ class Desk:
         """For one request; or with `config` alone, to learn what stands in a component's way."""
         if headers:
             self.remember(session, headers, upstream)
-        settings = extract_llm_in(config)
+        settings = config.extract_llm
         deadline = Deadline(settings.deadline_seconds)
         free = Services(
             sandbox=_Punctual(self._sandbox, deadline),
@@ -125,7 +123,7 @@ class Desk:
         except UserError as error:
             return Answer(refusal=str(error))
         brief = msgspec.structs.replace(question.brief, instructions=instructions)
-        worst, cap = worst_cost(brief.prompt(), model), extract_llm_in(config).daily_cap
+        worst, cap = worst_cost(brief.prompt(), model), config.extract_llm.daily_cap
         if worst and spent + worst > cap:
             figures = f"${usd(spent):.4f} spent today + up to ${usd(worst):.4f} > ${usd(cap):g}"
             return Answer(model.name, f"{figures}: raise llm_max_usd_per_day")
@@ -144,7 +142,7 @@ class Desk:
     def _model(
         self, config: Config, incoming: Incoming | None, deadline: Deadline, charges: Charges, name: str = ""
     ) -> HttpModel:
-        settings = extract_llm_in(config)
+        settings = config.extract_llm
         wanted = settings.model
         if name and name != wanted.model:  # the configured prices are another model's
             wanted = wanted.model_copy(update={"model": name, "prices": None})

@@ -9,7 +9,7 @@ from cgtui.components.extract_llm.economics import MAX_REPLY_TOKENS
 from cgtui.components.extract_llm.settings import ModelSettings
 from cgtui.components.services import Completion, Prompt
 from cgtui.errors import UserError
-from cgtui.money.prices import PriceBook, PriceOverride
+from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money
 from cgtui.wire.jsontext import Json
 from cgtui.wire.usage import Usage, read_usage
@@ -126,10 +126,7 @@ def is_local(url: str) -> bool:
 
 
 def _pricing(settings: ModelSettings, prices: PriceBook) -> Callable[[Usage], Money]:
-    model, own = settings.model, settings.prices
-    if own is None and prices.rates(model) is None:
-        if not is_local(settings.base_url):
-            raise UserError(f"{model} is unpriced, so no dollar cap could hold: set {_SETTING}.prices")
-        own = PriceOverride(input=0, output=0)
-    book = PriceBook({model: own}) if own else prices
+    model, book = settings.model, settings.price_book(prices)
+    if book.rates(model) is None and not is_local(settings.base_url):
+        raise UserError(f"{model} is unpriced, so no dollar cap could hold: set {_SETTING}.prices")
     return lambda usage: book.cost(model, usage) or 0

@@ -15,7 +15,7 @@ from cgtui.replay.compaction import CompactionSizes, Cut
 from cgtui.replay.meter import Meter, Sent
 from cgtui.replay.progress import Tell, unheard
 from cgtui.replay.relay import Relay
-from cgtui.replay.traffic import Step, Traffic
+from cgtui.replay.traffic import Step, Traffic, day_of
 from cgtui.wire.message import Ttl
 from cgtui.wire.request import Request
 from cgtui.wire.threads import Kind
@@ -23,7 +23,6 @@ from cgtui.wire.usage import Usage
 
 _UNTOUCHED = Decision()
 _STEPS_BETWEEN_WORDS = 100  # of progress, which are also the chances to stop
-_DAY = 24 * 3600
 
 
 class Billed(NamedTuple):
@@ -131,7 +130,7 @@ class Arm:
             )
             if delay is None or (now := now + delay) >= until:
                 return
-            cost, day = ping_cost(last.usage, step.rates), int(now // _DAY)
+            cost, day = ping_cost(last.usage, step.rates), day_of(now)
             if usd(self._ping_spend[day] + cost) > self._config.keep_alive.daily_cap_usd:
                 return
             self._ping_spend[day] += cost

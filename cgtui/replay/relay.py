@@ -1,6 +1,6 @@
 """The proxy's part in an arm: the same engine, on the recorded clock, with nothing stored."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import PurePath
@@ -15,7 +15,7 @@ from cgtui.engine.policy import Conditions, Policy
 from cgtui.engine.record import Decision, Form
 from cgtui.errors import UserError
 from cgtui.replay.forwarding import Forwarder
-from cgtui.replay.traffic import Sources, Step
+from cgtui.replay.traffic import Sources, Step, day_of
 from cgtui.wire.request import Request
 from cgtui.wire.threads import Kind
 from cgtui.wire.usage import Usage
@@ -32,6 +32,8 @@ class Relay:
         self._sources = Sources()
         self._forwarders: dict[str, Forwarder] = defaultdict(Forwarder)
         self._plan: Plan | None = None
+        self._calls = 0
+        self._spent: Counter[int] = Counter()  # on those, by day
 
     async def forward(
         self, step: Step, request: Request, compacted: bool
@@ -41,9 +43,8 @@ class Relay:
         plan = self._plan = await self._engine.plan(request, self._conditions(step))
         decision = plan.decision
         check_claims(decision, record.uid)
-        if decision.calls:
-            made = self._services.calls_in_session + len(decision.calls)
-            self._services = replace(self._services, calls_in_session=made)
+        self._calls += len(decision.calls)
+        self._spent[day_of(step.now)] += sum(call.cost for call in decision.calls)
         sent = self._forwarders[record.thread.id].forward(request, plan.edits)
         source = self._sources.of(step, sent, rewritten=compacted or plan.new_sweep is not None)
         return decision, request.tokens - sent.tokens, source
@@ -59,8 +60,10 @@ class Relay:
 
     def _conditions(self, step: Step) -> Conditions:
         record = step.turn.record
+        spent = self._spent[day_of(step.now)]
+        services = replace(self._services, calls_in_session=self._calls, spent_today=spent)
         return Conditions(
-            self._policy, record.started, record.thread, self._session, record.uid, step.rates, self._services
+            self._policy, record.started, record.thread, self._session, record.uid, step.rates, services
         )
 
 
@@ -72,9 +75,8 @@ class SharingMemory(InMemory):
         self._shared = shared
 
     def forms(self, keys: Collection[str]) -> dict[str, Kept[Form]]:
-        return {key: Kept(self._shared[key], False) for key in keys if key in self._shared} | super().forms(
-            keys
-        )
+        shared = {key: Kept(self._shared[key], False) for key in keys if key in self._shared}
+        return shared | super().forms(keys)
 
     def claim(self, forms: Collection[Form]) -> dict[str, Kept[Form]]:
         # A pointer's target may be masked or summarised in another arm.

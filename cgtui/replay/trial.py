@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from pydantic import BaseModel
 
 from cgtui.analysis.ledger import Ledger
-from cgtui.components.extract_llm.component import ExtractLlm
 from cgtui.components.gates import THINKING_BOUND
 from cgtui.components.services import Services
 from cgtui.config.settings import Config
@@ -80,9 +79,8 @@ class Trial:
             if not config.enabled:
                 bills[name] = await Arm(traffic, config, self.sizes, relay=None).run(part)
                 continue
-            policy, extract_llm = config.policy(), config.component(ExtractLlm.name)
-            assert isinstance(extract_llm, ExtractLlm)
-            model = RecordedModel(extract_llm.model.model, traffic.session, self.prices)
+            policy = config.policy()
+            model = RecordedModel(config.extract_llm.model, traffic.session, self.prices)
             kin = name if self.by_component else _first_send_of(policy)
             services = Services(model, sandbox=sandbox, filters=filters)
             relay = Relay(

@@ -86,6 +86,19 @@ def test_it_reuses_recorded_replies_and_counts_those_that_are_missing(tmp_path):
     assert (never_asked["unanswered"], never_asked["saved_share"]) == (1, 0)
 
 
+def llm_arm(tmp_path, session, settings):
+    config = tmp_path / "llm.yaml"
+    config.write_text(f"pipeline: [extract_llm]\ncomponents: {{extract_llm: {{{settings}}}}}")
+    return run("replay", session, "--config", config, "--json")["arms"][0]
+
+
+def test_the_economic_gate_goes_by_an_endpoint_s_own_prices(tmp_path):
+    session = transcript(tmp_path, turns=3)
+    model = "model: {source: openai, base_url: 'http://localhost:1', model: own, prices: %s}"
+    cheap, dear = ("{input: 0.01, output: 0.01}", "{input: 900, output: 900}")
+    assert [llm_arm(tmp_path, session, model % each)["unanswered"] for each in (cheap, dear)] == [1, 0]
+
+
 def test_advice_needs_no_argument_and_no_proxy():
     transcript(claude_dir() / "projects" / "shop", turns=60, by=6000)
     found = run("advise", "--json")

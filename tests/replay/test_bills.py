@@ -7,6 +7,9 @@ from cgtui.analysis.labels import Label
 from cgtui.analysis.ledger import Ledger
 from cgtui.engine.record import Decision, Tally
 from cgtui.engine.session import Turn
+from cgtui.importers.export import read_export
+from cgtui.money.rates import usd
+from cgtui.paths import bundled
 from cgtui.replay.flip import flip_difference, whole_bill_saving
 from cgtui.replay.meter import baseline
 from cgtui.replay.relay import OverClaim, check_claims
@@ -173,6 +176,17 @@ def test_such_a_turn_keeps_its_recorded_bill_in_a_long_context_tier():
 def test_a_newer_tokenizer_counts_more_tokens_in_such_a_turn_too():
     first, looped = Traffic(with_a_search("claude-opus-4-6").session, PRICES, MODEL).steps
     assert looped.usage.context / first.usage.context == pytest.approx(1.06, abs=0.001)
+
+
+def test_model_calls_stop_at_the_daily_cap():
+    sample = read_export(bundled("sample_sessions") / "rounding-bug.cgtui")
+
+    def spent(cap):
+        settings = {"extract_llm": {"min_tokens": 3000, "llm_max_usd_per_day": cap}}
+        turns = bill(sample, pipeline=["extract_llm"], components=settings).turns
+        return usd(sum(call.cost for turn in turns for call in turn.decision.calls))
+
+    assert 0 < spent(0.0015) <= 0.0015 < spent(1)
 
 
 def test_pings_stop_at_the_cap_and_never_use_a_subscription():

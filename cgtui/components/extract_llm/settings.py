@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, model_validator
 
 from cgtui.components.contract import Settings, floor
-from cgtui.money.prices import PriceOverride
+from cgtui.money.prices import PriceBook, PriceOverride
 
 CHEAPEST_MODEL = "claude-haiku-5-5"
 
@@ -32,6 +32,9 @@ class ModelSettings(Settings):
     """The environment variable that holds the endpoint's key."""
     prices: PriceOverride | None = None
     """Dollars per million tokens. Without them, an unlisted model on this machine is free."""
+
+    def price_book(self, usual: PriceBook) -> PriceBook:
+        return PriceBook({self.model: self.prices}) if self.prices else usual
 
     @model_validator(mode="after")
     def _endpoint_fits_source(self) -> Self:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cgtui.cli.inputs import config_option, session_paths
 from cgtui.cli.output import print_json, printable, progress, warn
 
 if TYPE_CHECKING:
@@ -15,16 +16,11 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@session_paths
 @click.option("--as-model", metavar="MODEL", help="Price for this model, not the one that you used last.")
-@click.option(
-    "--config",
-    "file",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A config file to use in place of your own.",
-)
+@config_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def command(paths: tuple[Path, ...], as_model: str | None, file: Path | None, as_json: bool) -> None:
+def command(paths: tuple[Path, ...], as_model: str | None, config_file: Path | None, as_json: bool) -> None:
     """Rank what would cut your bill.
 
     A PATH is a transcript, a capture, an export, or a folder of them. With none, reads Claude Code's
@@ -35,22 +31,21 @@ def command(paths: tuple[Path, ...], as_model: str | None, file: Path | None, as
     from cgtui.replay.advice import Adviser
     from cgtui.replay.as_json import advisory_json
     from cgtui.replay.corpus import Corpus
-    from cgtui.replay.progress import in_steps
     from cgtui.ui.advice_text import levers_table, tools_table, warnings
     from cgtui.ui.replay_tables import curve_table
     from cgtui.ui.tables import print_tables
 
-    home, config = Home.locate(), load_config(file)
+    home, config = Home.locate(), load_config(config_file)
     corpus = Corpus.at(home, paths, warn) if paths else Corpus.everything(home)
-    with progress("Replaying", 1) as advance:
-        advisory = Adviser(corpus, config, as_model).advise(in_steps(advance))
+    with progress("Replaying") as tell:
+        advisory = Adviser(corpus, config, as_model).advise(tell)
     for warning in warnings(advisory):
         warn(warning)
     if as_json:
         print_json(advisory_json(advisory, config))
     elif advisory.advice:
         print_tables([levers_table(advisory, config)])
-        _print_settings(advisory, config, file or home.config_file)
+        _print_settings(advisory, config, config_file or home.config_file)
         print_tables(
             [curve_table(advisory.curve, advisory.bill, advisory.sizes), tools_table(advisory.tools)]
         )

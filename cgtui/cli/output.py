@@ -26,14 +26,14 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
-    """Show a bar if standard error is a terminal. Call what it yields with each amount done."""
+def progress(label: str) -> Iterator[Callable[[float], None]]:
+    """Show a bar if standard error is a terminal. Call what it yields with the fraction done."""
     if not sys.stderr.isatty():
-        yield lambda amount: None
+        yield lambda done: None
         return
     from rich.console import Console
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(label, total=total)
-        yield lambda amount: bar.advance(task, amount)
+        task = bar.add_task(label, total=1)
+        yield lambda done: bar.update(task, completed=done)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cgtui.cli.inputs import before_the_command, config_option
 from cgtui.cli.output import printable
 from cgtui.errors import UserError
 
@@ -18,12 +19,8 @@ if TYPE_CHECKING:
 @click.option("--command", "subject", default="", metavar="CMD", help="The command that printed the input.")
 @click.option("--gates", is_flag=True, help="Print each component's decision to standard error.")
 @click.option("--preset", metavar="NAME", help="off, lossless, default, measured or max.")
-@click.option(
-    "--config",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A config file to use in place of your own.",
-)
-def command(subject: str, gates: bool, preset: str | None, config: Path | None) -> None:
+@config_option
+def command(subject: str, gates: bool, preset: str | None, config_file: Path | None) -> None:
     """Shrink standard input as the proxy would, to standard output.
 
     For example: pytest -v 2>&1 | cgtui reduce --command "pytest -v" --gates
@@ -32,7 +29,7 @@ def command(subject: str, gates: bool, preset: str | None, config: Path | None) 
     from cgtui.wire.jsontext import utf8
     from cgtui.wire.message import split_reminders
 
-    policy = load_config(config, preset).policy()
+    policy = load_config(config_file, preset or before_the_command().preset).policy()
     if sys.stdin.isatty():
         raise UserError("reduce reads standard input: pipe a command's output into it")
     output = sys.stdin.buffer.read()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cgtui.cli.inputs import FILE, before_the_command, session_paths
 from cgtui.cli.output import print_json, progress, warn
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ _SESSIONS_SHOWN = 20
 
 
 @click.command()
-@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@session_paths
 @click.option(
     "--preset",
     "presets",
@@ -23,13 +24,7 @@ _SESSIONS_SHOWN = 20
     multiple=True,
     help="An arm: off, lossless, default, measured or max.",
 )
-@click.option(
-    "--config",
-    "files",
-    multiple=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="An arm with the settings in this file.",
-)
+@click.option("--config", "files", multiple=True, type=FILE, help="An arm with the settings in this file.")
 @click.option("--as-model", metavar="MODEL", help="Reprice with this model's rates and thinking rules.")
 @click.option("--lift-floors", is_flag=True, help="Add the last arm again, with every size floor at 1.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every session.")
@@ -53,7 +48,6 @@ def command(
     from cgtui.replay.as_json import comparison_json
     from cgtui.replay.corpus import Corpus
     from cgtui.replay.habits import Habits
-    from cgtui.replay.progress import in_steps
     from cgtui.replay.trial import with_floors_lifted
     from cgtui.ui.replay_tables import arms_table, caveats
     from cgtui.ui.tables import print_tables
@@ -64,11 +58,11 @@ def command(
         model: price for each in (load_config(), *arms.values()) for model, price in each.prices.items()
     }
     corpus = Corpus.at(home, paths, warn) if paths else Corpus.recorded(home)
-    with progress("Replaying", 1) as advance:
+    with progress("Replaying") as tell:
         trial = Habits.of(corpus, PriceBook(prices), as_model).trial(
             with_floors_lifted(arms) if lift_floors else arms, by_component=True
         )
-        comparison = trial.compare(corpus.map(trial, in_steps(advance)))
+        comparison = trial.compare(corpus.map(trial, tell))
     if not comparison.sessions:
         warn("there is no request to replay; run `cgtui claude`, or name a transcript or a folder of them")
     for caveat in caveats(comparison):
@@ -82,6 +76,9 @@ def command(
 def _arms(presets: tuple[str, ...], files: tuple[Path, ...]) -> dict[str, "Config"]:
     from cgtui.config.load import load_config, load_preset
 
+    outer = before_the_command()
+    presets = (outer.preset, *presets) if outer.preset else presets
+    files = (outer.config, *files) if outer.config else files
     arms = {name: load_preset(name) for name in (presets if presets or files else _USUAL_ARMS)}
     names = [*presets, *(file.name for file in files)]
     for file in files:

@@ -4,17 +4,15 @@ from pathlib import Path
 
 import click
 
+from cgtui.cli.inputs import config_option, session_paths
+
 
 @click.command()
-@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@session_paths
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every turn.")
 @click.option("--observe", is_flag=True, help="On files, show what each component would have decided.")
-@click.option(
-    "--config",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A config file to use in place of your own.",
-)
-def command(paths: tuple[Path, ...], as_json: bool, observe: bool, config: Path | None) -> None:
+@config_option
+def command(paths: tuple[Path, ...], as_json: bool, observe: bool, config_file: Path | None) -> None:
     """Show spend, savings, gates and misses.
 
     A PATH is a transcript, a capture, an export, or a folder of them. With none, reports what
@@ -23,4 +21,4 @@ def command(paths: tuple[Path, ...], as_json: bool, observe: bool, config: Path 
     from cgtui.cli.reporting import print_report
     from cgtui.config.load import load_config
 
-    print_report(paths, load_config(config), as_json=as_json, observe=observe)
+    print_report(paths, load_config(config_file), as_json=as_json, observe=observe)

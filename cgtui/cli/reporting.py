@@ -5,7 +5,6 @@ import json
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -22,11 +21,9 @@ from cgtui.analysis.sums import absorb
 from cgtui.cli.output import progress, warn
 from cgtui.config.settings import Config
 from cgtui.engine.session import Session, Source
-from cgtui.importers.files import find_sessions
-from cgtui.importers.load import map_sessions
 from cgtui.paths import Home
+from cgtui.replay.corpus import Corpus
 from cgtui.replay.observe import observed
-from cgtui.store.captures import Captures
 from cgtui.store.charges import Charges
 from cgtui.ui import cache_text
 from cgtui.ui.report import figures_of, report_tables
@@ -43,13 +40,14 @@ class Report:
     cache: CacheReview = field(default_factory=CacheReview)
     turns: list[str] = field(default_factory=list)  # as JSON
     first_skipped: str = ""
+    session: str = ""
 
 
 def print_report(paths: Sequence[Path], config: Config, *, as_json: bool, observe: bool) -> None:
     examine = partial(_examine, config, as_json, observe)
     whole, margin = Report(), config.sweep.margin_seconds
     with SpooledTemporaryFile(_TURNS_IN_MEMORY, "w+") as turns:
-        for part in _of_files(paths, examine) if paths else _of_captures(examine):
+        for part in _reports(paths, examine):
             whole.summary.add(part.summary)
             absorb(whole.cache, part.cache)
             whole.first_skipped = whole.first_skipped or part.first_skipped
@@ -76,27 +74,17 @@ def _examine(config: Config, with_turns: bool, observe: bool, session: Session) 
     summary = figures_of(session, ledger)
     turns = [json.dumps(turn_json(entry, session.id)) for entry in ledger.entries if with_turns]
     review = CacheReview.of(session, ledger, config.sweep.margin_seconds)
-    return Report(summary, review, turns, session.first_skipped)
+    return Report(summary, review, turns, session.first_skipped, session.id)
 
 
-def _of_files(paths: Sequence[Path], examine: Callable[[Session], Report]) -> Iterator[Report]:
-    groups = find_sessions(paths, warn)
-    with progress("Reading", sum(files.size for files in groups)) as advance:
-        for files, report in map_sessions(examine, groups):
-            advance(files.size)
-            yield report
-
-
-def _of_captures(examine: Callable[[Session], Report]) -> Iterator[Report]:
+def _reports(paths: Sequence[Path], examine: Callable[[Session], Report]) -> Iterator[Report]:
     home = Home.locate()
-    with closing(Captures(home)) as captures:
-        listed = captures.sessions()[::-1]
-        with progress("Reading", sum(each.turns for each in listed)) as advance:
-            for each in listed:
-                report = examine(captures.load(each.id))
-                report.summary.asked = sum(call.cost for call in Charges(home, each.id).asked())
-                advance(each.turns)
-                yield report
+    corpus = Corpus.at(home, paths, warn) if paths else Corpus.recorded(home)
+    with progress("Reading") as tell:
+        for report in corpus.map(examine, tell):
+            if not paths:
+                report.summary.asked = sum(call.cost for call in Charges(home, report.session).asked())
+            yield report
 
 
 def _print_json(sums: Json, turns: IO[str]) -> None:

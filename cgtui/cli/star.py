@@ -6,19 +6,16 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cgtui.cli.inputs import FILE
 from cgtui.cli.output import print_json
 
 if TYPE_CHECKING:
     from cgtui.components.services import Specimen
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
 
 @click.command("star")
-@click.argument("program", type=_FILE)
-@click.option(
-    "--input", "sample", type=_FILE, required=True, help="The text that the program reads as INPUT."
-)
+@click.argument("program", type=FILE)
+@click.option("--input", "sample", type=FILE, required=True, help="The text that the program reads as INPUT.")
 @click.option("--command", "subject", default="", metavar="CMD", help="The command that printed it.")
 @click.option(
     "--json", "as_json", is_flag=True, help="Print the verdict only: the default without a terminal."

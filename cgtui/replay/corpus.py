@@ -34,8 +34,9 @@ class Corpus:
 
     @classmethod
     def recorded(cls, home: Home) -> Self:
+        """Oldest first, as files are."""
         with closing(Captures(home)) as captures:
-            return cls(home, captures=captures.sessions())
+            return cls(home, captures=captures.sessions()[::-1])
 
     @classmethod
     def everything(cls, home: Home) -> Self:

@@ -12,15 +12,3 @@ def unheard(done: float) -> None:
 def between(start: float, end: float, tell: Tell) -> Tell:
     """For a part of the work."""
     return lambda done: tell(start + done * (end - start))
-
-
-def in_steps(advance: Callable[[float], None]) -> Tell:
-    """For a progress bar that is told how much further the work has got."""
-    before = 0.0
-
-    def tell(done: float) -> None:
-        nonlocal before
-        advance(done - before)
-        before = done
-
-    return tell

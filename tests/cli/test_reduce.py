@@ -34,6 +34,8 @@ def test_what_is_left_alone_comes_back_byte_for_byte(data):
 
 def test_a_preset_chooses_the_components():
     assert reduce(noisy_log(), "--preset", "lossless").stdout == noisy_log()
+    before_its_name = CliRunner().invoke(main, ["--preset", "lossless", "reduce"], input=noisy_log())
+    assert before_its_name.stdout == noisy_log() != reduce(noisy_log()).stdout
 
 
 def test_a_users_filter_is_read_from_the_config_folder(home):

@@ -99,6 +99,14 @@ def test_the_economic_gate_goes_by_an_endpoint_s_own_prices(tmp_path):
     assert [llm_arm(tmp_path, session, model % each)["unanswered"] for each in (cheap, dear)] == [1, 0]
 
 
+def test_options_before_the_command_s_name_count_too(folder, tmp_path):
+    (config := tmp_path / "dear.yaml").write_text(f"prices: {{{MODEL}: {{input: 400, output: 2000}}}}")
+    for command in ("report", "advise", "replay"):
+        after = run(command, folder, "--config", config, "--json")
+        assert run("--config", config, command, folder, "--json") == after != run(command, folder, "--json")
+    assert [arm["name"] for arm in run("--preset", "off", "replay", folder, "--json")["arms"]] == ["off"]
+
+
 def test_advice_needs_no_argument_and_no_proxy():
     transcript(claude_dir() / "projects" / "shop", turns=60, by=6000)
     found = run("advise", "--json")

@@ -11,7 +11,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from cgtui.cache.model import PromptCache
+from cgtui.cache.prompt_cache import PromptCache
 from cgtui.engine.session import Session
 from cgtui.importers.load import read_sessions
 from cgtui.wire.usage import Usage

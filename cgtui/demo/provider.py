@@ -10,7 +10,7 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from cgtui.cache.model import PromptCache
+from cgtui.cache.prompt_cache import PromptCache
 from cgtui.demo.refusals import mark_refusal, prewarm_refusal
 from cgtui.demo.signatures import Signer
 from cgtui.demo.stream import events_of

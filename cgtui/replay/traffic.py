@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from cgtui.cache.model import PromptCache
 from cgtui.cache.passes import single_pass
+from cgtui.cache.prompt_cache import PromptCache
 from cgtui.engine.session import Session, Turn
 from cgtui.engine.view import SessionForms
 from cgtui.money.listed import plain_name

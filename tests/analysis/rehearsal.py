@@ -4,7 +4,7 @@ import asyncio
 
 from cgtui.analysis.cache_review import CacheReview
 from cgtui.analysis.ledger import Ledger
-from cgtui.cache.model import PromptCache
+from cgtui.cache.prompt_cache import PromptCache
 from cgtui.engine.engine import Engine
 from cgtui.engine.memory import InMemory
 from cgtui.engine.policy import Conditions, Policy

@@ -5,7 +5,7 @@ import pytest
 
 from cgtui.analysis.cache_review import Aftermath, CacheReview, Group
 from cgtui.analysis.sums import absorb
-from cgtui.cache.model import PromptCache
+from cgtui.cache.prompt_cache import PromptCache
 from cgtui.components.extract import Extract
 from cgtui.components.mask import Mask
 from cgtui.engine.engine import Engine

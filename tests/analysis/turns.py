@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from cgtui.analysis.ledger import Ledger
 from cgtui.analysis.summary import summarise
-from cgtui.cache.model import PromptCache
+from cgtui.cache.prompt_cache import PromptCache
 from cgtui.engine.engine import Engine
 from cgtui.engine.memory import InMemory
 from cgtui.engine.policy import Conditions

@@ -14,6 +14,8 @@ from cgtui.replay.corpus import Corpus
 from cgtui.replay.trial import Trial
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     corpus = Corpus.at(Home.locate(), list(map(Path, sys.argv[1:])))
     arms = {"max": config_from({"preset": "max", "compaction_window": "150k"})}
     for factor in (1, 1.5, 2):

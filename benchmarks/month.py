@@ -24,6 +24,8 @@ def fill(folder: Path, source: Path, size: int) -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 4:
+        sys.exit(__doc__)
     source, megabytes, *arguments = sys.argv[1:]
     with TemporaryDirectory() as folder:
         fill(Path(folder), Path(source), int(megabytes) * 10**6)

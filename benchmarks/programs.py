@@ -58,4 +58,6 @@ async def main(config_file: str, count: str, *paths: str) -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 4:
+        sys.exit(__doc__)
     asyncio.run(main(*sys.argv[1:]))

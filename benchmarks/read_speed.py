@@ -18,6 +18,8 @@ def seconds(files: SessionFiles) -> float:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     times = {files: min(seconds(files) for _ in range(3)) for files in find_sessions(map(Path, sys.argv[1:]))}
     largest = max(times, key=lambda files: files.size)
     turns = len(SessionReader(largest.path).session.turns)

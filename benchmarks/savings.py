@@ -51,6 +51,8 @@ def row(name: str, arm: dict) -> str:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     found = replay(sys.argv[1:])
     sessions = found["sessions"]
     print(f"{len(sessions)} sessions, {found['requests']:,} requests, ${found['baseline_usd']:.2f} untouched")

@@ -56,6 +56,8 @@ def with_subagents(path: Path) -> list[Path]:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     folder = Path(sys.argv[1])
     files = sorted(folder.rglob("*.jsonl"))
     agreeing = sum(agrees(path, with_subagents(path)) for path in files)

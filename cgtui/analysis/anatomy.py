@@ -12,6 +12,7 @@ from cgtui.analysis.accounts import share_out
 from cgtui.analysis.entries import Entry
 from cgtui.analysis.labels import Label
 from cgtui.analysis.prompt_cost import heads_of, message_tokens, prompt_cost
+from cgtui.cache.prefix import THINKING
 from cgtui.components.shell import headline
 from cgtui.engine.record import Form, Origin
 from cgtui.money.rates import Money
@@ -23,7 +24,7 @@ from cgtui.wire.usage import Usage
 
 RESULTS, UNRECORDED_HEAD = "tool results", "tools and system"
 _KINDS = {"tool_result": RESULTS, "tool_use": "tool calls", "image": "attachments", "document": "attachments"}
-_KINDS |= {"thinking": "thinking", "redacted_thinking": "thinking"}
+_KINDS |= dict.fromkeys(THINKING, "thinking")
 
 
 @dataclass(slots=True)

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cgtui.cache.passes import single_pass
+from cgtui.cache.prefix import is_cached
 from cgtui.engine.record import Tally
 from cgtui.engine.session import Turn
+from cgtui.recent import keep
 from cgtui.wire.jsontext import digest
 from cgtui.wire.message import TTL_SECONDS, Ttl
 from cgtui.wire.request import Request
@@ -127,7 +129,8 @@ class Labeller:
         record, request, history = turn.record, turn.request, turn.request.history
         thread = record.thread
         if record.started is not None:
-            self._keep(self._pinged if thread.kind is Kind.PING else self._used, thread.id, record.started)
+            times = self._pinged if thread.kind is Kind.PING else self._used
+            keep(times, thread.id, record.started, self._memory)
         if thread.kind is Kind.PING:
             return
         footprint = Footprint(
@@ -142,15 +145,9 @@ class Labeller:
             record.decision.removed,
             record.decision.sweeps,
         )
-        self._keep(self._ends, (thread.id, history.lineage), footprint)
+        keep(self._ends, (thread.id, history.lineage), footprint, self._memory)
         if thread.kind.advances:
-            self._keep(self._latest, thread.id, footprint)
-
-    def _keep(self, recent: dict[Any, Any], key: object, value: object) -> None:
-        recent.pop(key, None)
-        recent[key] = value
-        if len(recent) > self._memory:
-            del recent[next(iter(recent))]
+            keep(self._latest, thread.id, footprint, self._memory)
 
 
 def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None) -> Reading:
@@ -176,8 +173,7 @@ def _ttl(request: Request, usage: Usage, source: Footprint | None) -> Ttl | None
 
 def _head(request: Request) -> str:
     blocks = request.tools.blocks + request.system.blocks
-    cached = (block.digest for block in blocks if block.type not in ("attribution", "deferred_tool"))
-    return digest(request.model, *cached)
+    return digest(request.model, *(block.digest for block in blocks if is_cached(block)))
 
 
 def _extends(request: Request, source: Footprint) -> bool:

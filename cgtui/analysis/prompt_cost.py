@@ -13,7 +13,6 @@ _BY_POSITION = ("cache_read", "cache_write_1h", "cache_write_5m", "input")
 
 
 class PromptCost(NamedTuple):
-    head_tokens: int
     head: Money
     read: Money  # messages that were read from the cache
     unread: Money  # the other messages
@@ -48,4 +47,4 @@ def prompt_cost(entry: Entry, usage: Usage, head: int) -> PromptCost:
         head_cost, left = head_cost + tokens * entry.rate(tier), left - tokens
     read = max(usage.cache_read - head, 0) * entry.rate("cache_read")
     whole = sum(entry.bill[tier] for tier in PROMPT_TIERS)
-    return PromptCost(head - left, head_cost, read, whole - head_cost - read)
+    return PromptCost(head_cost, read, whole - head_cost - read)

@@ -11,6 +11,7 @@ from cgtui.analysis.entries import Entry
 from cgtui.analysis.ledger import Ledger, SweepAccount, Totals
 from cgtui.analysis.sums import absorb
 from cgtui.analysis.tools import ToolInventory, take_inventory
+from cgtui.components.cmdfilter import NO_FILTER_MATCH
 from cgtui.engine.record import Outcome, Result, Tally
 from cgtui.engine.session import Session, Source, Turn
 from cgtui.money.rates import Money
@@ -19,7 +20,6 @@ from cgtui.wire.threads import Kind
 # Where each band starts. Real sessions crowd into the last few percent.
 FROZEN_BANDS = (0, 1, 25, 50, 75, 90, 95, 98, 99)
 _DEAREST = 10
-_NO_FILTER = "no_filter_match"
 
 
 @dataclass(slots=True)
@@ -119,7 +119,7 @@ def summarise(session: Session, ledger: Ledger) -> Summary:
         _add_turn(summary, entry)
         for trail in entry.turn.record.decision.trails:
             for step in trail.steps:
-                if step.result is Result.DECLINED and step.gate == _NO_FILTER and step.detail:
+                if step.result is Result.DECLINED and step.gate == NO_FILTER_MATCH.name and step.detail:
                     unmatched[trail.form.key] = step.detail
     if summary.imported:
         summary.saved_nothing.pop(Outcome.UNINSPECTED, None)

@@ -38,11 +38,8 @@ class FailedRun(SweepOnly):
 
 
 def _failed(candidate: Candidate) -> bool:
-    if candidate.result.is_error:
-        return True
-    return not anchor_in(candidate.call, candidate.original) and bool(
-        _FAILED_TESTS.search(candidate.original)
-    )
+    call, text = candidate.call, candidate.original
+    return candidate.result.is_error or bool(not anchor_in(call, text) and _FAILED_TESTS.search(text))
 
 
 def _ran(seen: Seen) -> bool:

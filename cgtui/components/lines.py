@@ -28,10 +28,10 @@ def as_displayed(line: str) -> str:
     return without_escapes(line).rstrip("\r").rpartition("\r")[2]
 
 
-def gap_marker(first: int, last: int) -> str:
+def gap_marker(first: int, last: int, unit: str = "line") -> str:
     if first == last:
-        return f"[… 1 line omitted: {first}]"
-    return f"[… {last - first + 1} lines omitted: {first}-{last}]"
+        return f"[… 1 {unit} omitted: {first}]"
+    return f"[… {last - first + 1} {unit}s omitted: {first}-{last}]"
 
 
 def with_gaps(kept: Iterable[Line], total: int) -> str:

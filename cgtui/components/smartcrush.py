@@ -12,6 +12,7 @@ from pydantic import Field
 from cgtui.components.anchors import SparesAnchors
 from cgtui.components.contract import Candidate, Declined, Gate, Offer, Replace, Verdict, floor
 from cgtui.components.json_values import NOT_JSON, compact, content
+from cgtui.components.lines import gap_marker
 from cgtui.components.signals import is_signal
 
 NO_LONG_ARRAY = Gate("no_long_array", "The JSON has no array with `min_items` items.")
@@ -120,9 +121,7 @@ def _odd(column: list[tuple[int, Any]], total: int) -> Iterator[int]:
 def _with_gaps(items: list[Any], kept: set[int]) -> Iterator[Any]:
     expected = 0
     for at in [*sorted(kept), len(items)]:
-        if at - expected == 1:
-            yield f"[… 1 item omitted: {at}]"
-        elif at > expected:
-            yield f"[… {at - expected} items omitted: {expected + 1}-{at}]"
+        if at > expected:
+            yield gap_marker(expected + 1, at, "item")
         yield from items[at : at + 1]
         expected = at + 1

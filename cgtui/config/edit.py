@@ -16,7 +16,7 @@ REMOVE = object()  # as a value: take the setting out, so that the preset decide
 
 def save_settings(file: Path, changes: Mapping[tuple[str, ...], Any]) -> Config:
     """Write nothing unless the result is a valid config, which is returned."""
-    text = read_text(file) if file.exists() else ""
+    text = _text_of(file)
     document = parse(text, file)
     # The parser keeps comments only beside settings.
     preamble = "" if document else "".join(f"{line}\n" for line in text.splitlines() if line.startswith("#"))
@@ -47,13 +47,17 @@ def as_yaml(changes: Mapping[tuple[str, ...], Any]) -> str:
 
 
 def save_flip(file: Path, name: str, on: bool) -> Config:
-    config = config_from(parse(read_text(file) if file.exists() else "", file), file=file)
+    config = config_from(parse(_text_of(file), file), file=file)
     return save_settings(file, {("pipeline",): config.with_flip(name, on).pipeline})
 
 
 def save_preset(file: Path, name: str) -> Config:
     """A pipeline of the file's own would hide the preset's, so it goes."""
     return save_settings(file, {("preset",): name, ("pipeline",): REMOVE})
+
+
+def _text_of(file: Path) -> str:
+    return read_text(file) if file.exists() else ""
 
 
 def _dumped(document: CommentedMap) -> str:

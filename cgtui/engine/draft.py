@@ -143,11 +143,9 @@ class Draft:
 
 
 def keep_originals(memory: Memory, drafts: Iterable[Draft]) -> None:
-    changed = (draft for draft in drafts if draft.removed)
-    if originals := {
-        each.original_id: (each.original, each.trail(Form(key="")).form.owner) for each in changed
-    }:
-        memory.keep_originals(originals)
+    for draft in drafts:
+        if draft.removed:
+            memory.keep_original(draft.original_id, draft.original)
 
 
 def _drawn_from(kept: Sequence[Line], offered: Sequence[Line]) -> bool:

@@ -1,6 +1,6 @@
 """What the engine must remember across requests, and the in-memory keeper that replay uses."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -52,10 +52,9 @@ class Memory(Protocol):
     def hooked(self, call_ids: Collection[str]) -> dict[str, Trail]: ...
 
     def owner(self, original: str) -> str:
-        """The component that pays for reading this original back."""
+        """The component that pays for reading this original back, by the first form that named it."""
 
-    def keep_originals(self, originals: Mapping[str, tuple[str, str]]) -> None:
-        """Keep each original's text and owner under its digest."""
+    def keep_original(self, original: str, text: str) -> None: ...
 
     def claim(self, forms: Collection[Form]) -> dict[str, Kept[Form]]:
         """Keep the forms as provisional, and return what is kept: the first writer wins."""
@@ -69,6 +68,10 @@ class Memory(Protocol):
 
 def original_path(originals_dir: PurePath, original: str) -> PurePath:
     return originals_dir / f"{original}.txt"
+
+
+def owners_of(forms: Iterable[Form]) -> list[tuple[str, str]]:
+    return [(form.original, form.owner) for form in forms if form.original]
 
 
 class InMemory:
@@ -97,14 +100,15 @@ class InMemory:
     def owner(self, original: str) -> str:
         return self._owners.get(original, "")
 
-    def keep_originals(self, originals: Mapping[str, tuple[str, str]]) -> None:
-        for original, (_, owner) in originals.items():
-            self._owners.setdefault(original, owner)
+    def keep_original(self, original: str, text: str) -> None:
+        pass
 
     def claim(self, forms: Collection[Form]) -> dict[str, Kept[Form]]:
+        self._note_owners(forms)
         return {form.key: self._forms.setdefault(form.key, Kept(form, False)) for form in forms}
 
     def claim_sweep(self, sweep: SweepRecord) -> SweepRecord:
+        self._note_owners(trail.form for trail in sweep.trails)
         return self._sweeps.setdefault(sweep.anchor, Kept(sweep, False)).value
 
     def keep_hooked(self, call_id: str, trail: Trail) -> None:
@@ -119,6 +123,10 @@ class InMemory:
         if (undone := self._sweeps.get(settlement.undone_sweep)) and not undone.settled:
             del self._sweeps[settlement.undone_sweep]
         self._visits.update(settlement.visits)
+
+    def _note_owners(self, forms: Iterable[Form]) -> None:
+        for original, owner in owners_of(forms):
+            self._owners.setdefault(original, owner)
 
 
 def _found(table: dict[str, T], keys: Collection[str]) -> dict[str, T]:

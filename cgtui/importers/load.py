@@ -124,7 +124,7 @@ def _start_worker() -> None:
 def _apply(function: Callable[[Session], T], files: SessionFiles, seen: Set[str]) -> tuple[T, set[str]]:
     session = SessionReader(files.path).session
     replies = {turn.record.id for turn in session.turns} - {""}
-    if copied := [turn.record.started or 0 for turn in session.turns if turn.record.id in seen]:
+    if copied_at := [turn.record.started or 0 for turn in session.turns if turn.record.id in seen]:
         session.turns = [turn for turn in session.turns if turn.record.id not in seen]
-        session.events = [event for event in session.events if event.at > max(copied)]
+        session.events = [event for event in session.events if event.at > max(copied_at)]
     return function(session), replies

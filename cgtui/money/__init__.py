@@ -1,1 +1,1 @@
-"""Prices, and what each turn cost and saved."""
+"""What a model's tokens cost."""

@@ -93,8 +93,8 @@ class Control:
 
     async def events(self, request: Request) -> Response:
         async def lines() -> AsyncIterator[bytes]:
-            async for event in self.journal.listen():
-                yield dumps(event) + b"\n"
+            async for batch in self.journal.listen():
+                yield b"".join(dumps(event) + b"\n" for event in batch)
 
         return StreamingResponse(lines(), media_type="application/x-ndjson")
 

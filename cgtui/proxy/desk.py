@@ -19,6 +19,7 @@ from cgtui.money.rates import Money, usd
 from cgtui.paths import Home
 from cgtui.proxy.endpoints import Incoming, endpoint_for
 from cgtui.proxy.model_client import Deadline, HttpModel
+from cgtui.recent import keep
 from cgtui.store.charges import Charges
 from cgtui.store.library import Library
 from cgtui.wire.jsontext import dumps, loads
@@ -72,10 +73,7 @@ class Desk:
         self._incoming: dict[str, Incoming] = {}  # by session, the latest last
 
     def remember(self, session: str, headers: Mapping[str, str], upstream: str) -> None:
-        self._incoming.pop(session, None)
-        self._incoming[session] = Incoming.of(headers, upstream)
-        if len(self._incoming) > _SESSIONS_HELD:
-            del self._incoming[next(iter(self._incoming))]
+        keep(self._incoming, session, Incoming.of(headers, upstream), _SESSIONS_HELD)
 
     def services(
         self, config: Config, session: str = "", headers: Mapping[str, str] | None = None, upstream: str = ""

@@ -59,9 +59,11 @@ class Exchange:
         """Pass on each chunk as it comes, or the `held` body. Call `end` unless this raises."""
         await self._start(response.status_code, end_to_end(response.headers.raw))
         async for chunk in response.aiter_raw() if held is None else _stream([held]):
-            if copy:
-                copy(chunk)
-            await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
+            try:
+                await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
+            finally:  # it was billed, whether or not the client is still there
+                if copy:
+                    copy(chunk)
 
     async def end(self) -> None:
         await self._send({"type": "http.response.body"})

@@ -21,6 +21,7 @@ from cgtui.wire.jsontext import Json
 log = logging.getLogger("cgtui")
 
 _MOST_WAITING = 500  # writes, beyond which turns go unrecorded rather than fill the memory
+_BATCH_SECONDS = 0.05
 _PRUNE_SECONDS = 600
 _REPEAT_SECONDS = 60  # before the same incident is reported again
 
@@ -77,13 +78,18 @@ class Journal:
             if queue.qsize() < _MOST_WAITING:  # a listener that lags catches up from the store
                 queue.put_nowait(event)
 
-    async def listen(self) -> AsyncIterator[Json]:
+    async def listen(self) -> AsyncIterator[list[Json]]:
         queue: asyncio.Queue[Json | None] = asyncio.Queue()
         self._listeners.add(queue)
         try:
-            yield {"type": "status"}
-            while event := await queue.get():
-                yield event
+            yield [{"type": "status"}]
+            while first := await queue.get():
+                # Waking a screen takes a core, so the request or event that caused this goes first.
+                await asyncio.sleep(_BATCH_SECONDS)
+                rest = [queue.get_nowait() for _ in range(queue.qsize())]
+                yield [first, *filter(None, rest)]
+                if None in rest:
+                    return
         finally:
             self._listeners.remove(queue)
 

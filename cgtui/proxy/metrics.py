@@ -16,6 +16,7 @@ from cgtui.analysis.ledger import Totals
 from cgtui.engine.session import Turn
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import usd
+from cgtui.recent import keep
 from cgtui.wire.jsontext import Json
 from cgtui.wire.usage import TIERS
 
@@ -42,10 +43,8 @@ class Metrics:
         )
 
     def add(self, session: str, turn: Turn) -> None:
-        labeller = self._labellers.pop(session, None) or Labeller(_TURNS_A_SESSION)
-        self._labellers[session] = labeller
-        if len(self._labellers) > _SESSIONS:
-            del self._labellers[next(iter(self._labellers))]
+        labeller = self._labellers.get(session) or Labeller(_TURNS_A_SESSION)
+        keep(self._labellers, session, labeller, _SESSIONS)
         position = self._totals.requests
         self._totals.add(enter(turn, position, labeller.read(turn, position), self.prices))
         while len(self._totals.unpriced) > _UNPRICED_MODELS:

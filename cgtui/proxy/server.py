@@ -69,7 +69,7 @@ def _listen(port: int) -> socket.socket:
 
 def _tune() -> None:
     # A thread that plans or records must hand the interpreter back before a stream event is late.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0001)
     gc.freeze()
     gc.set_threshold(700)  # a long-lived process collects little and often
     logging.basicConfig(format="%(asctime)s cgtui: %(message)s", level=logging.WARNING)

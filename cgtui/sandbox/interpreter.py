@@ -25,7 +25,7 @@ _STEPS_PER_CHECK = 1_000  # how often the interpreter asks whether to stop
 _MAX_PRINTED = 20_000
 
 _MESSAGE = re.compile(r"^error: (.*?)(?:\n *--> ([\w.]+):(\d+):(\d+)\n *\|\n.*)?\Z", re.DOTALL | re.MULTILINE)
-_FRAME = re.compile(r"^  \* program:(\d+), in .*\n +(.*)", re.MULTILINE)
+_FRAME = re.compile(r"^  \* program:(\d+), in .*\n ", re.MULTILINE)
 _NOISE = re.compile(r"^(?:Parse error|StarlarkError|error): |, expected one of (?:.*, ){3}.*")
 _GUESS = re.compile(r"`(\w+)`(?: not found)?(, did you mean `(\w+)`\?)")
 
@@ -163,7 +163,7 @@ class _Attempt:
         if found and found[2] == "program":
             at = self._draft.offset(int(found[3]), int(found[4]))
         elif frames := _FRAME.findall(report):  # it failed inside a helper, so blame the call
-            at = self._call_at(int(frames[-1][0]))
+            at = self._call_at(int(frames[-1]))
         if message == "Evaluation cancelled":
             spent = self._steps > protocol.MAX_STEPS
             fault, message = Fault.BUDGET, protocol.OUT_OF_STEPS if spent else protocol.OUT_OF_TIME
@@ -191,10 +191,9 @@ def _without_wild_guess(message: str) -> str:
     guess = _GUESS.search(message)
     if not guess:
         return message
-    close = abs(len(guess[1]) - len(guess[3])) < 2 and difflib.get_close_matches(
-        guess[1], [guess[3]], cutoff=0.7
-    )
-    return message if close else message.replace(guess[2], "")
+    written, offer, offered = guess.groups()
+    close = abs(len(written) - len(offered)) < 2 and difflib.get_close_matches(written, [offered], cutoff=0.7)
+    return message if close else message.replace(offer, "")
 
 
 def _failure(fault: Fault, message: str, draft: Draft, at: int | None) -> Run:

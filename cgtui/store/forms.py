@@ -1,12 +1,12 @@
 """The engine's memory on disk. Nothing in it is ever pruned, since any session may be resumed."""
 
 import sqlite3
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import PurePath
 from typing import TypeVar
 
-from cgtui.engine.memory import Kept, Settlement, Unavailable, Visit
+from cgtui.engine.memory import Kept, Settlement, Unavailable, Visit, owners_of
 from cgtui.engine.record import Form, Origin, SweepRecord, Trail
 from cgtui.errors import UserError
 from cgtui.paths import Home
@@ -55,17 +55,18 @@ class StoredMemory:
             row = db.execute("SELECT component FROM owners WHERE original = ?", (original,)).fetchone()
         return str(row[0]) if row else ""
 
-    def keep_originals(self, originals: Mapping[str, tuple[str, str]]) -> None:
-        with _available(), self.database.writing() as db:
-            for original, (text, owner) in originals.items():
-                self._originals.keep(original, text)
-                db.execute("INSERT OR IGNORE INTO owners VALUES (?, ?)", (original, owner))
+    def keep_original(self, original: str, text: str) -> None:
+        try:
+            self._originals.keep(original, text)
+        except OSError as error:
+            raise Unavailable(f"{self.originals_dir}: {error.strerror}") from None
 
     def claim(self, forms: Collection[Form]) -> dict[str, Kept[Form]]:
-        return self._claim("forms", {form.key: form for form in forms}, Form)
+        return self._claim("forms", {form.key: form for form in forms}, Form, forms)
 
     def claim_sweep(self, sweep: SweepRecord) -> SweepRecord:
-        return self._claim("sweeps", {sweep.anchor: sweep}, SweepRecord)[sweep.anchor].value
+        forms = (trail.form for trail in sweep.trails)
+        return self._claim("sweeps", {sweep.anchor: sweep}, SweepRecord, forms)[sweep.anchor].value
 
     def keep_hooked(self, call_id: str, trail: Trail) -> None:
         with _available(), self.database.writing() as db:
@@ -91,8 +92,11 @@ class StoredMemory:
             with _available(), self.database.reading() as db:
                 return _select(db, table, keys, kind)
 
-    def _claim(self, table: str, values: Mapping[str, T], kind: type[T]) -> dict[str, Kept[T]]:
+    def _claim(
+        self, table: str, values: Mapping[str, T], kind: type[T], forms: Iterable[Form]
+    ) -> dict[str, Kept[T]]:
         with _available(), self.database.writing() as db:
+            db.executemany("INSERT OR IGNORE INTO owners VALUES (?, ?)", owners_of(forms))
             earlier = _select(db, table, values, kind)
             new = {key: value for key, value in values.items() if key not in earlier}
             rows = [(key, pack(value)) for key, value in new.items()]

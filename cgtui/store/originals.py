@@ -24,8 +24,9 @@ class Originals:
         """The file appears whole or not at all. Its name is its content's, so it is written once."""
         path = self.path(original)
         if not path.exists():
-            self._home.create()
-            path.parent.mkdir(mode=0o700, exist_ok=True)
+            if not path.parent.is_dir():
+                self._home.create()
+                path.parent.mkdir(mode=0o700, exist_ok=True)
             write_private(path, text.encode("utf-8", "surrogatepass"))
 
 
@@ -33,8 +34,9 @@ def write_private(path: Path, content: bytes) -> None:
     """Replace a file in one step with one that only the user can read."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        partial.touch(mode=0o600)
-        partial.write_bytes(content)
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(content)
         partial.replace(path)
-    finally:
+    except OSError:
         partial.unlink(missing_ok=True)
+        raise

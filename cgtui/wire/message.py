@@ -1,5 +1,6 @@
 """One message of a conversation, read once into what the engine, the cache and the ledger need."""
 
+from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
@@ -12,6 +13,8 @@ TTL_SECONDS: dict[Ttl, int] = {"5m": 300, "1h": 3600}
 
 _REMINDER_OPEN, _REMINDER_CLOSE = "<system-reminder>", "</system-reminder>"
 _ATTRIBUTION = "x-anthropic-billing-header"
+# Each result is read twice: with its cache mark, and a turn later without.
+_size_of_candidate = lru_cache(maxsize=8)(size_of)
 
 
 class ToolCall(msgspec.Struct, frozen=True):
@@ -169,7 +172,7 @@ def _read_result(block: Json, position: int, raw: bytes) -> Block:
     call_id, is_error, content = str(block["tool_use_id"]), bool(block.get("is_error")), block.get("content")
     parts = as_blocks(content)
     texts = {at: split_reminders(part["text"]) for at, part in enumerate(parts) if part.get("type") == "text"}
-    sizes = {at: size_of(body) for at, (body, _) in texts.items()}
+    sizes = {at: _size_of_candidate(body) for at, (body, _) in texts.items()}
     size = size_of_block({"type": "tool_result"})
     for at, part in enumerate(parts):
         size += sizes[at] + size_of(texts[at][1]) if at in texts else size_of_block(part)

@@ -141,7 +141,8 @@ class RequestReader:
 
     def _forget(self) -> None:
         """Keep only where each recent conversation stands, since its next turn goes on from there."""
-        latest, kept = self._latest, {}
+        kept: dict[str, History] = {}
+        latest = self._latest
         self._held, self._longer, self._sections = 0, {}, {}
         while latest and (len(kept) < _ALWAYS_KEPT or self._held < self._budget // 2):
             opening, history = latest.popitem()

@@ -62,7 +62,7 @@ def test_a_reader_keeps_up_with_a_session_that_grows(home):
 
 def test_pruning_and_deleting_take_captures_and_leave_forms_and_originals(home):
     memory, form = StoredMemory(home), Form(key="toolu_1:a", text="short", original="a" * 16)
-    memory.keep_originals({form.original: ("long", "extract")})
+    memory.keep_original(form.original, "long")
     memory.claim([form])
     for day, session in enumerate(["ancient", "old", "recent", "newest"]):
         record(home, session, turns=20, at=day * 10 * DAY)

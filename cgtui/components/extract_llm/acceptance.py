@@ -19,6 +19,7 @@ _LABELS = {
     LOST_ERROR: "keeps error lines",
     LOST_IDENTIFIER: "keeps the identifiers in play",
 }
+# The footer counts against a saving, and its path is not known until the original is stored.
 _USUAL_ORIGINAL = "/home/someone/.local/share/cgtui/originals/0f1e2d3c4b5a69788796a5b4c3d2e1f0.txt"
 _BLANK_MEMBER = re.compile(r'"\w+"\s*:\s*(?:null|false|0|""|\[\]|\{\})(?=\s*[,}])')
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cgtui.components.contract import Line
-from cgtui.components.lines import as_displayed, close_small_gaps, numbered, with_gaps
+from cgtui.components.lines import as_displayed, close_small_gaps, gap_marker, numbered, with_gaps
 from cgtui.wire.jsontext import dumps, item_spans, loads, member_spans, utf8
 
 
@@ -117,11 +117,7 @@ def _prune_items(raw: bytes, wanted: list[Any], dropped: list[str]) -> bytes:
 
 
 def _gap(first: int, last: int) -> list[bytes]:
-    count = last - first + 1
-    marker = (
-        f"[… 1 record omitted: {first}]" if count == 1 else f"[… {count} records omitted: {first}-{last}]"
-    )
-    return [dumps(marker)] if count else []
+    return [dumps(gap_marker(first, last, "record"))] if first <= last else []
 
 
 def _text(raw: bytes) -> str:

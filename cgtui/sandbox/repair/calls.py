@@ -4,7 +4,6 @@ import ast
 import re
 import string
 
-from cgtui.sandbox.draft import Part
 from cgtui.sandbox.host import STRING_METHODS
 from cgtui.sandbox.repair.facts import Facts, Mend, Rule
 
@@ -139,8 +138,7 @@ def _iteration(node: ast.AST, facts: Facts) -> Mend | None:
             pass
         case _:
             return None
-    parts: list[Part] = facts.helper("iter", node)
-    return facts.replace("string iteration", node, *parts).only_if("string", node)
+    return facts.replace("string iteration", node, *facts.helper("iter", node)).only_if("string", node)
 
 
 RULES: tuple[Rule, ...] = (_function, _as_value, _module_member, _group, _method, _iteration)

@@ -7,7 +7,7 @@ from textual import work
 from watchfiles import awatch
 
 from cgtui.errors import UserError
-from cgtui.store.library import read_text, write_text
+from cgtui.textfile import read_text, write_text
 from cgtui.ui import outside
 from cgtui.ui.screens.workbench.panes import Panes
 

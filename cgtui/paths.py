@@ -48,3 +48,15 @@ def bundled(folder: str) -> Path:
 def claude_dir() -> Path:
     """Claude Code's own folder, which holds its settings and its history."""
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Replace a file in one step with one that only the user can read."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(content)
+        partial.replace(path)
+    except OSError:
+        partial.unlink(missing_ok=True)
+        raise

@@ -58,14 +58,25 @@ def exclusively(lock: Path) -> Iterator[None]:
 
 def run_in_foreground(command: Sequence[str]) -> int:
     """Run a program as if it stood in this one's place, and return its exit code as a shell would."""
-    child = subprocess.Popen(command)
-    # The terminal sends its keys' signals to the child as well; the others reach only us.
-    before = {each: signal.signal(each, lambda *_: None) for each in (signal.SIGINT, signal.SIGQUIT)}
-    for each in (signal.SIGTERM, signal.SIGHUP):
-        before[each] = signal.signal(each, lambda number, _: child.send_signal(number))
+    child = subprocess.Popen(command, close_fds=False)  # an argument may name one, as `<(...)` does
+    from_keys = (signal.SIGINT, signal.SIGQUIT)
+
+    def pass_on(number: int, _: object) -> None:
+        if number not in from_keys or not _has_the_terminal():  # else the child got it as well
+            child.send_signal(number)
+
+    before = {each: signal.signal(each, pass_on) for each in (*from_keys, signal.SIGTERM, signal.SIGHUP)}
     try:
         code = child.wait()
     finally:
         for each, handler in before.items():
             signal.signal(each, handler)
     return code if code >= 0 else 128 - code
+
+
+def _has_the_terminal() -> bool:
+    try:
+        with Path(os.ctermid()).open("rb") as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

@@ -139,6 +139,9 @@ def _credit(entry: Entry, usage: Usage) -> None:
     if decision.split and shortfall < decision.split_gain / 2:
         gain = (decision.split_gain - shortfall) * entry.premium
         accounts[decision.split.component].savings.credit(entry.first_tier, True, 0, gain)
+    if decision.split and decision.split_loss:
+        loss = min(decision.split_loss, usage.cache_write) * entry.premium
+        accounts[decision.split.component].overhead += loss
     if entry.cache.kept_alive:
         # Another session might have kept the tools and system warm.
         gain = max(0, usage.cache_read - request.head_size.at(request.family)) * entry.premium

@@ -10,18 +10,26 @@ if TYPE_CHECKING:
     from cgtui.config.settings import Config
 
 
-class _KeepsDoubleDash(click.Command):
-    """A leading `--` ends cgtui's options. A later one is the client's, which click would swallow."""
+class _PassesOn(click.Command):
+    """Takes only its own options, spelt out in full: click would find `-h` in "- keep it short"."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        at = args.index("--") if "--" in args else len(args)
-        left = super().parse_args(ctx, args[:at])
-        theirs = ctx.params["arguments"]
-        ctx.params["arguments"] = (*theirs, *args[at if theirs else at + 1 :])
-        return left
+        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        takes_value = {name: not option.is_flag for option in options for name in option.opts}
+        ours: list[str] = []
+        theirs: list[str] = []
+        for word in (words := iter(args)):
+            name, joined, _ = word.partition("=")
+            if word == "--":  # a leading one ends cgtui's options, and a later one is the client's
+                theirs += [word, *words] if theirs else words
+            elif name in takes_value:
+                ours += [word, next(words, "")] if takes_value[name] and not joined else [word]
+            else:
+                theirs.append(word)
+        return super().parse_args(ctx, [*ours, "--", *theirs])
 
 
-@click.command("claude", cls=_KeepsDoubleDash, context_settings={"ignore_unknown_options": True})
+@click.command("claude", cls=_PassesOn)
 @click.option(
     "--hook", is_flag=True, help="Shrink output in a tool hook, so the transcript holds the short form."
 )

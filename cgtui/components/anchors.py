@@ -8,7 +8,7 @@ from cgtui.components.shell import SEARCHERS, Invocation, invocations
 from cgtui.wire.message import ToolCall
 
 _FILE_TOOL = re.compile(
-    r"(?:Notebook|Multi)?(?:Read|Edit|Write)$|mcp__.*(?:read_\w*files?|file_contents?|_diff)$"
+    r"(?i)(?:notebook|multi)?(?:read|view|edit|write)(?:\w*files?)?$|mcp__.*(?:read_\w*files?|file_contents?|_diff)$"
 )
 _HUNK = re.compile(r"\n@@+ -\d+[ ,]")
 _GUTTER = re.compile(r"(?: *\d+[\t→].*\n){3}")

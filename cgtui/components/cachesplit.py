@@ -15,7 +15,11 @@ NO_VOLATILE_TAIL = Gate(
 )
 NO_LATER_MARK = Gate("no_later_mark", "No later cache mark would cover the tail once it was split off.")
 TOO_SHORT_TO_CACHE = Gate("too_short_to_cache", "The provider would not cache so short a stable part.")
+LONG_TAIL = Gate(
+    "long_tail", "Every conversation would write the tail anew, which could cost more than it saves."
+)
 
+_MOST_TAIL_TOKENS = 1500
 _VOLATILE = re.compile(r"(?m)^(?:gitStatus:|(?:- )?(?:Today's|Current|The current) date(?::| is ))")
 
 
@@ -24,11 +28,11 @@ class CacheSplit(Component):
 
     The text stays the same, and the block's cache mark moves to the stable part, so no breakpoint is
     added. It removes no tokens: it counts as activity, and is credited only when a later read
-    proves the gain.
+    proves the gain. Where the whole block would have been read anyway, it is charged for the tail.
     """
 
     name = "cachesplit"
-    gates = (NO_VOLATILE_TAIL, NO_LATER_MARK, TOO_SHORT_TO_CACHE)
+    gates = (NO_VOLATILE_TAIL, NO_LATER_MARK, TOO_SHORT_TO_CACHE, LONG_TAIL)
 
     @property
     def at_first_send(self) -> bool:
@@ -42,14 +46,17 @@ class CacheSplit(Component):
             if tail and text[: tail.start()].strip():
                 if request.ttl is None and not any(later.mark for later in blocks[at + 1 :]):
                     return NO_LATER_MARK()
-                too_small = self._too_small(request, before, size_of(text[: tail.start()]))
-                return too_small or SystemSplit(at, tail.start())
+                stable, volatile = size_of(text[: tail.start()]), size_of(text[tail.start() :])
+                number = sum(each.type != "attribution" for each in blocks[:at])
+                return self._declined(request, before, stable, volatile) or SystemSplit(number, tail.start())
             before += block.size
         return NO_VOLATILE_TAIL()
 
-    def _too_small(self, request: Request, before: Size, stable: Size) -> Declined | None:
+    def _declined(self, request: Request, before: Size, stable: Size, tail: Size) -> Declined | None:
         if (tokens := stable.at(request.family)) < self.min_tokens:
             return BELOW_FLOOR(f"{tokens:,} < {self.min_tokens:,} tokens")
+        if (length := tail.at(request.family)) > (most := min(tokens // 4, _MOST_TAIL_TOKENS)):
+            return LONG_TAIL(f"{length:,} > {most:,} tokens")
         prefix = (request.tools.size + before + stable).at(request.family)
         least = traits_of(request.model).min_prefix_tokens
         return TOO_SHORT_TO_CACHE(f"{prefix:,} < {least:,} tokens") if prefix < least else None

@@ -7,7 +7,9 @@ from cgtui.components.signals import signals
 from cgtui.wire.message import ToolCall
 
 NO_EARLIER_COPY = Gate("no_earlier_identical_output", "No earlier result in this request is the same.")
-COPY_NOT_WHOLE = Gate("earlier_copy_not_whole", "The earlier copy was itself shortened.")
+COPY_NOT_WHOLE = Gate(
+    "earlier_copy_not_whole", "The earlier copy was shortened, or the provider may hide it."
+)
 
 _LONGEST_SUBJECT = 100
 

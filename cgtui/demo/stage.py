@@ -53,7 +53,7 @@ def staged(provider: StandIn, folder: Path, flags: ProxyFlags) -> Iterator[Stage
         try:
             proxy = Proxy.ensure(home, ProxyFlags(flags.port or 0, upstream, preset=flags.preset))
             prefix = Launches(home).register(Launch(upstream, PROJECT))
-            yield Stage(home, ProxyFlags(proxy.port, upstream), proxy.url + prefix)
+            yield Stage(home, ProxyFlags(proxy.port, upstream, preset=flags.preset), proxy.url + prefix)
         finally:
             _stop_proxy(home)
 

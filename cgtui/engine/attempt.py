@@ -17,6 +17,7 @@ from cgtui.engine.runner import Runner
 from cgtui.wire.message import TTL_SECONDS
 
 _NAMES_ORIGINAL = re.compile(r"originals[/\\]([0-9a-f]{16})\.txt")
+_PROSE = ("prompt", "description", "content")  # arguments that may name a file without reading it
 _MOST_CHARACTERS, _MOST_LINES = 4_000_000, 100_000
 
 
@@ -67,7 +68,7 @@ class Attempt:
 
     def _draft(self, seen: Seen) -> Draft:
         draft = Draft(seen, self.plan.request.family, self.memory.originals_dir)
-        where = (seen.call.input.get(name) for name in ("file_path", "path", "command"))
+        where = (value for name, value in seen.call.input.items() if name not in _PROSE)
         if named := _NAMES_ORIGINAL.search(" ".join(map(str, where))):
             draft.closed, draft.read_back = gates.READS_ORIGINAL(), self.memory.owner(named[1])
         elif self.plan.conditions.hooked:
@@ -82,7 +83,7 @@ class Attempt:
         plan, conditions = self.plan, self.plan.conditions
         return Runner(
             plan.request,
-            plan.settled,
+            plan.carried_now(),
             drafts,
             rates=conditions.rates,
             services=conditions.services,
@@ -113,11 +114,17 @@ class Attempt:
         on = conditions.policy.components
         if component := next((each for each in on if isinstance(each, CacheSplit)), None):
             proposed, plan.split_step = split.decide_split(component, request, form)
-            if proposed.text and (plan.split_form or plan.settled.replies or conditions.hooked):
+            if proposed.text and (plan.split_form or conditions.hooked or self._began_unsplit()):
                 plan.split_step = split.frozen_step()
             else:
                 form = proposed
         return [form] if form.key and plan.split_form is None else []
+
+    def _began_unsplit(self) -> bool:
+        """A compaction that keeps the latest messages opens with replies, and goes on as its session did."""
+        plan = self.plan
+        sent_split = split.split_in_session(plan.request, plan.conditions.session)
+        return bool(plan.settled.replies) and not self.memory.visits([sent_split])
 
     def _claim(self, forms: list[Form], drafts: list[Draft]) -> None:
         """Store the new forms. The request carries whatever the memory then holds."""
@@ -136,7 +143,7 @@ class Attempt:
                 plan.provisional[key] = form
             if key not in plan.settled.numbers:
                 plan.split_form = form
-                plan.split_span = self._split_gain()
+                self._weigh_split()
         plan.trails = [
             trail
             if (sent := kept[trail.form.key].value) == trail.form
@@ -153,13 +160,14 @@ class Attempt:
         plan.provisional |= {form.key: trails.left_alone(form) if form.spliced else form for form in forms}
         plan.split_step = plan.split_step if plan.split_form else None
 
-    def _split_gain(self) -> tuple[int, int]:
-        """Nothing, if the whole system prompt was warm anyway."""
-        request, at, now = self.plan.request, split.split_in(self.plan.split_form), self.plan.conditions.now
-        if at is None or now is None:
-            return 0, 0
+    def _weigh_split(self) -> None:
+        """It gains the stable part; but if the whole system prompt was warm, it loses the tail."""
+        plan, request, now = self.plan, self.plan.request, self.plan.conditions.now
+        if (at := split.split_in(plan.split_form)) is None or now is None:
+            return
         key = split.whole_system(request)
         last = self.memory.visits([key]).get(key)
         if last and last.at is not None and now - last.at < TTL_SECONDS[last.ttl or "5m"]:
-            return 0, 0
-        return split.stable_span(request, at)
+            plan.split_loss = split.tail_tokens(request, at)
+        else:
+            plan.split_span = split.stable_span(request, at)

@@ -30,6 +30,7 @@ class Carried:
     results: list[Seen] = field(default_factory=list)
     arrivals: list[int] = field(default_factory=list)  # how many replies came before each result
     numbers: dict[str, int] = field(default_factory=dict)  # each key's place in `results`
+    summarised: int = 0  # how many results the provider's own compaction hides from the model
     thoughts: list[Thought] = field(default_factory=list)  # those that no sweep dropped
 
     forms: dict[str, Form] = field(default_factory=dict)  # the latest of each, unless left alone
@@ -65,8 +66,13 @@ class Carried:
                 self.calls[block.call.id] = block.call
             elif block.signature:
                 self.thoughts.append(Thought(index, position, block.signature))
+            elif block.type == "compaction":
+                self.summarised = len(self.results)
             elif result := block.result:
                 call = self.calls.pop(result.call_id, None) or ToolCall(result.call_id, "", {})
+                # Some gateways reuse ids. A form belongs to the first result with its key.
+                if call.by_code or result.key in self.numbers:
+                    continue
                 self.numbers[result.key] = len(self.results)
                 self.results.append(Seen(result, call, index))
                 self.arrivals.append(self.replies)

@@ -1,5 +1,6 @@
 """Plans a request: replays what is frozen, attempts what is new, and may sweep."""
 
+from collections import deque
 from dataclasses import replace
 
 from cgtui.engine.attempt import Attempt
@@ -18,11 +19,15 @@ from cgtui.wire.request import Request
 from cgtui.wire.splice import Edits
 from cgtui.wire.usage import Usage
 
+CANNOT_STORE = "Forms cannot be stored, so new results go unchanged"
+_MOST_UNSETTLED = 1000
+
 
 class Engine:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._recent = Recent()
+        self._unsettled: deque[Settlement] = deque(maxlen=_MOST_UNSETTLED)
 
     async def plan(self, request: Request, conditions: Conditions) -> Plan:
         if conditions.policy.observe:
@@ -37,7 +42,7 @@ class Engine:
             if may_sweep:
                 await self._sweep(plan, bound)
         except Unavailable as error:
-            plan.incident = f"Forms cannot be stored, so new results go unchanged: {error}"
+            plan.incident = f"{CANNOT_STORE}: {error}"
         return plan
 
     def replay_only(self, request: Request) -> Edits:
@@ -50,7 +55,7 @@ class Engine:
             return
         if plan.conditions.thread.kind.advances:
             self._recent.advance(plan.resumed_from, plan.request.history.key, plan.carried)
-        self._memory.settle(
+        self._unsettled.append(
             Settlement(
                 forms=[*plan.overdue, *plan.provisional.values()],
                 sweep=plan.new_sweep.anchor if plan.new_sweep else "",
@@ -58,6 +63,9 @@ class Engine:
                 visits=visits_of(plan, usage),
             )
         )
+        while self._unsettled:  # one that the memory refuses is tried again with the next
+            self._memory.settle(self._unsettled[0])
+            self._unsettled.popleft()
 
     async def reduce(
         self, text: str, call: ToolCall, conditions: Conditions, model: str = ""

@@ -42,6 +42,7 @@ class Plan:
     split_form: Form | None = None
     split_step: Step | None = None
     split_span: tuple[int, int] = (0, 0)  # of the tokens that only the split lets this turn read
+    split_loss: int = 0
     trails: list[Trail] = field(default_factory=list)
     sweep: SweepRecord | None = None  # provisional, unless a gate declined it
     calls: list[ModelCall] = field(default_factory=list)
@@ -54,6 +55,10 @@ class Plan:
 
     @cached_property
     def carried(self) -> Carried:
+        return self.carried_now()
+
+    def carried_now(self) -> Carried:
+        """What is settled, with the provisional changes so far on top."""
         changes = [form for form in self.provisional.values() if form.removed or form.read_back]
         if not changes and not self.new_sweep:
             return self.settled
@@ -94,6 +99,7 @@ class Plan:
             undone.sweep = discarded_sweep(self.new_sweep, REFUSED)
         if self.split_form and self.split_form.key in changed and self.split_step:
             undone.split_form, undone.split_span = undone.provisional[self.split_form.key], (0, 0)
+            undone.split_loss = 0
             undone.split_step = replace(self.split_step, result=Result.DISCARDED, gate=REFUSED)
         return undone
 
@@ -123,6 +129,7 @@ class Plan:
             split_at=split_in(self.split_form),
             split_gain=self.split_span[1] - self.split_span[0],
             split_gain_ends=self.split_span[1],
+            split_loss=self.split_loss,
         )
 
     def _attempted_tokens(self) -> int:

@@ -161,6 +161,7 @@ class Decision(Record, frozen=True, kw_only=True):
     # Tokens that only the split let this turn read, should its bill show that it read them all.
     split_gain: int = 0
     split_gain_ends: int = 0  # where those tokens end in the prompt
+    split_loss: int = 0  # tokens that only the split made this turn write
 
     @property
     def removed_tokens(self) -> int:

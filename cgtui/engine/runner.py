@@ -49,9 +49,12 @@ class Runner:
         return islice(self._carried.results, self._carried.numbers[candidate.result.key] + 1, None)
 
     def is_whole(self, seen: Seen) -> bool:
-        if (draft := self._drafts.get(seen.result.key)) and draft.lossy:
+        key = seen.result.key
+        if self.request.clears_results or self._carried.numbers[key] < self._carried.summarised:
             return False
-        form = self._carried.forms.get(seen.result.key)
+        if (draft := self._drafts.get(key)) and draft.lossy:
+            return False
+        form = self._carried.forms.get(key)
         return form is None or (not form.lossy if self._observing else form.whole)
 
     async def run(self, components: Sequence[Component]) -> None:

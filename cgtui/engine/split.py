@@ -25,6 +25,11 @@ def whole_system(request: Request) -> str:
     return digest(*(block.digest for block in request.system.blocks if block.type != "attribution"))
 
 
+def split_in_session(request: Request, session: str) -> str:
+    """Names the fact that a session has sent this system prompt split."""
+    return f"split:{digest(session, whole_system(request))}"
+
+
 def decide_split(component: CacheSplit, request: Request, blank: Form) -> tuple[Form, Step]:
     try:
         verdict = component.split_of(request)
@@ -55,9 +60,15 @@ def frozen_step() -> Step:
 def stable_span(request: Request, split: SystemSplit) -> tuple[int, int]:
     """In tokens: where the last mark before the split lies, and where the split does."""
     marked = position = 0
-    for block in (*request.tools.blocks, *request.system.blocks[: split.block]):
+    at = split.position_in(request.system)
+    for block in (*request.tools.blocks, *request.system.blocks[:at]):
         position += block.size.at(request.family)
         if block.mark:
             marked = position
-    stable = request.system.content[split.block]["text"][: split.offset]
+    stable = request.system.content[at]["text"][: split.offset]
     return marked, position + size_of(stable).at(request.family)
+
+
+def tail_tokens(request: Request, split: SystemSplit) -> int:
+    tail = request.system.content[split.position_in(request.system)]["text"][split.offset :]
+    return size_of(tail).at(request.family)

@@ -9,7 +9,7 @@ from cgtui.engine.draft import REFUSED
 from cgtui.engine.memory import Memory, Visit
 from cgtui.engine.plan import Plan
 from cgtui.engine.record import Prediction
-from cgtui.engine.split import split_in, whole_system
+from cgtui.engine.split import split_in, split_in_session, whole_system
 from cgtui.wire.usage import Usage
 
 _LOOK_BACK = 12  # messages, to find where the previous turn ended
@@ -64,12 +64,14 @@ def outlook(memory: Memory, plan: Plan) -> Outlook:
 
 def visits_of(plan: Plan, usage: Usage | None) -> dict[str, Visit]:
     request, keys = plan.request, _Keys.of(plan)
+    is_split = split_in(plan.split_form) is not None
     visited = {
         keys.used: True,
         keys.bound: traits_of(request.model).binds_thinking,
         keys.refused: plan.sweep is not None and plan.sweep.gate == REFUSED,
         request.history.lineage: plan.conditions.thread.kind.advances,
-        whole_system(request): split_in(plan.split_form) is not None,
+        whole_system(request): is_split,
+        split_in_session(request, plan.conditions.session): is_split,
     }
     visit = Visit(at=plan.conditions.now, ttl=request.ttl, cached_tokens=usage.cached if usage else 0)
     return {key: visit for key, applies in visited.items() if applies}

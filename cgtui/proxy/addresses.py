@@ -7,6 +7,14 @@ from cgtui.errors import UserError
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
+def is_local(url: str) -> bool:
+    return urlsplit(url).hostname in LOOPBACK
+
+
+def is_local_port(url: str, port: int) -> bool:
+    return is_local(url) and urlsplit(url).netloc.endswith(f":{port}")
+
+
 def checked_upstream(url: str, own_port: int) -> str:
     try:
         parts = urlsplit(url.strip())
@@ -17,6 +25,6 @@ def checked_upstream(url: str, own_port: int) -> str:
         raise UserError("the upstream must be an address that starts with http:// or https://")
     if parts.username or parts.password or parts.query:
         raise UserError("the upstream's address holds a password or a query, and cgtui stores no credential")
-    if parts.hostname in LOOPBACK and port == own_port:
+    if is_local(url.strip()) and port == own_port:
         raise UserError(f"the upstream {url} is this proxy itself")
     return url.strip().rstrip("/")

@@ -1,5 +1,6 @@
 """Checks the set-up without reaching any provider, and says how to mend what is wrong."""
 
+import os
 import re
 import shutil
 import socket
@@ -9,18 +10,18 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from cgtui import __version__
 from cgtui.config.load import config_from, load_config
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.paths import Home
-from cgtui.proxy.addresses import checked_upstream
+from cgtui.proxy.addresses import checked_upstream, is_local_port
 from cgtui.proxy.client_settings import UserSettings
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.running import HOST
 from cgtui.proxy.starter import Proxy
+from cgtui.proxy.upstream import new_client, trust
 from cgtui.store.captures import Captures
 from cgtui.store.forms import StoredMemory
 from cgtui.store.schema import captures_database
@@ -46,6 +47,7 @@ class Checkup:
             "config": (self._config_file, "mend that line; until then `cgtui claude` runs without cgtui"),
             "port": (self._port, "`cgtui stop`, and start it again"),
             "upstream": (self._upstream, "change ANTHROPIC_BASE_URL, or `upstream` in the config"),
+            "network": (self._network, "mend that variable; until then `cgtui claude` runs without cgtui"),
             "prices": (self._prices, "see the store's line"),
             "store": (self._store, "free the disk, or `cgtui stop` and move that file away to start anew"),
         }
@@ -108,12 +110,17 @@ class Checkup:
         if reason := self._user.why_no_proxy():
             return Finding(reason, "unset it to go through cgtui; `cgtui open` and `advise` work without")
         gateway = self._user.variable("ANTHROPIC_BASE_URL")
-        if not self.flags.upstream and urlsplit(gateway).netloc.endswith(f":{self._wanted_port}"):
+        if not self.flags.upstream and is_local_port(gateway, self._wanted_port):
             mend = "remove it and use `cgtui claude`, or plain `claude` fails whenever the proxy is down"
             return Finding("ANTHROPIC_BASE_URL points at cgtui", mend)
         sources = {"--upstream": self.flags.upstream, "ANTHROPIC_BASE_URL": gateway}
         source, url = next((each for each in sources.items() if each[1]), ("the config", None))
         return Finding(f"{checked_upstream(url or self._config.upstream, self._wanted_port)}, from {source}")
+
+    def _network(self) -> Finding:
+        os.environ.update(self._user.network)  # as the proxy would get them
+        new_client(trust())
+        return Finding(f"follows {', '.join(self._user.network)}" if self._user.network else "direct")
 
     def _prices(self) -> Finding:
         with closing(Captures(self.home)) as captures:

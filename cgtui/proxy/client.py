@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from cgtui.errors import UserError
 from cgtui.paths import Home
+from cgtui.proxy.client_settings import UserSettings
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.starter import Proxy
 from cgtui.proxy.status import Status
@@ -26,7 +27,7 @@ class ControlClient:
     @classmethod
     async def ensure(cls, home: Home, flags: ProxyFlags) -> "ControlClient":
         """Start the proxy, or attach to the one that is running."""
-        client = cls(await asyncio.to_thread(Proxy.ensure, home, flags))
+        client = cls(await asyncio.to_thread(Proxy.ensure, home, flags, UserSettings.read().network))
         upstream = (await client.status()).upstream
         if flags.upstream and flags.upstream.rstrip("/") != upstream:
             # Changing it would send the keys of working agents somewhere new.

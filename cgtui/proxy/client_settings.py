@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,13 @@ from cgtui.config.settings import Config
 from cgtui.config.window import client_window
 from cgtui.errors import UserError
 from cgtui.paths import Home, claude_dir
-from cgtui.proxy.running import token_file
+from cgtui.proxy.client_arguments import SOURCES
+from cgtui.proxy.running import NETWORK_VARIABLES, token_file
 from cgtui.wire.jsontext import Json, loads
 
 HOOK_MATCHER = "Bash|Grep|mcp__.*"
 _HOOK_SECONDS = 5
 _OTHER_PROVIDERS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
-_NETWORK = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
 _MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
 
 
@@ -29,9 +30,10 @@ class UserSettings:
     layers: dict[str, Json]  # by where each is from, the one that counts most first
 
     @classmethod
-    def read(cls, flag: str | None = None) -> "UserSettings":
+    def read(cls, flag: str | None = None, sources: Collection[str] = SOURCES) -> "UserSettings":
         project = Path.cwd() / ".claude"
-        files = (project / "settings.local.json", project / "settings.json", claude_dir() / "settings.json")
+        places = (project / "settings.local.json", project / "settings.json", claude_dir() / "settings.json")
+        files = [file for source, file in zip(SOURCES, places, strict=True) if source in sources]
         own = _given(flag) if flag else {}
         managed = _MANAGED / "managed-settings.json"
         return cls(
@@ -49,7 +51,7 @@ class UserSettings:
     @property
     def network(self) -> dict[str, str]:
         """The corporate proxy and authorities that the client would use, for cgtui to use too."""
-        return {name: value for name in _NETWORK if (value := self.variable(name))}
+        return {name: value for name in NETWORK_VARIABLES if (value := self.variable(name))}
 
     def why_no_proxy(self) -> str:
         if provider := next(

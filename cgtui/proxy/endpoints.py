@@ -11,11 +11,12 @@ from cgtui.components.services import Completion, Prompt
 from cgtui.errors import UserError
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money
+from cgtui.proxy.addresses import is_local
 from cgtui.wire.jsontext import Json
 from cgtui.wire.usage import Usage, read_usage
 
 _SETTING = "components.extract_llm.model"
-_SUBSCRIPTION_TOKEN = "sk-ant-oat"
+SUBSCRIPTION_TOKEN = "sk-ant-oat"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +30,7 @@ class Incoming:
     @classmethod
     def of(cls, headers: Mapping[str, str], upstream: str) -> "Incoming":
         key = headers.get("x-api-key", "").strip()
-        if key.startswith(_SUBSCRIPTION_TOKEN):
+        if key.startswith(SUBSCRIPTION_TOKEN):
             return cls(upstream, bearer=True)
         return cls(upstream, key, bearer="authorization" in headers)
 
@@ -115,14 +116,10 @@ def endpoint_for(settings: ModelSettings, incoming: Incoming | None, prices: Pri
     key = os.environ.get(settings.api_key_env, "").strip()
     if settings.api_key_env and not key:
         raise UserError(f"{settings.api_key_env} is not set: export it, and start cgtui again")
-    if key.startswith(_SUBSCRIPTION_TOKEN):
+    if key.startswith(SUBSCRIPTION_TOKEN):
         raise UserError(f"{settings.api_key_env} holds a subscription token, which cgtui never uses")
     kind = OpenAiEndpoint if settings.source == "openai" else Endpoint
     return kind(settings.model, settings.base_url, _pricing(settings, prices), key)
-
-
-def is_local(url: str) -> bool:
-    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
 
 
 def _pricing(settings: ModelSettings, prices: PriceBook) -> Callable[[Usage], Money]:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from cgtui.engine.record import Outcome, TurnRecord
 from cgtui.engine.session import Turn
-from cgtui.proxy.endpoints import Incoming
+from cgtui.proxy.endpoints import SUBSCRIPTION_TOKEN, Incoming
 from cgtui.proxy.planner import Planned
 from cgtui.wire.reply import Reply, ReplyReader
 
@@ -70,7 +70,7 @@ class Flight:
         oauth = "oauth-" in self.headers.get("anthropic-beta", "")
         tokens = (self.headers.get(name, "") for name in _CREDENTIAL_HEADERS)
         return not Incoming.of(self.headers, "").key and (
-            oauth or any("sk-ant-oat" in each for each in tokens)
+            oauth or any(SUBSCRIPTION_TOKEN in each for each in tokens)
         )
 
     def _without_credentials(self, text: str) -> str:

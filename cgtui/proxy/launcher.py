@@ -1,6 +1,7 @@
 """Runs Claude Code through the proxy, for one launch, and looks after the proxy meanwhile."""
 
 import os
+import shlex
 import shutil
 import tempfile
 import threading
@@ -17,7 +18,8 @@ from cgtui.config.settings import Config
 from cgtui.config.window import Window
 from cgtui.errors import UserError
 from cgtui.paths import Home
-from cgtui.proxy.addresses import LOOPBACK, checked_upstream
+from cgtui.proxy.addresses import checked_upstream, is_local, is_local_port
+from cgtui.proxy.client_arguments import ClientArguments
 from cgtui.proxy.client_settings import UserSettings, hook_settings, launch_settings, merged
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.launches import PREFIX, Launch, Launches
@@ -42,17 +44,22 @@ class Launcher:
         client = shutil.which("claude")
         if client is None:
             raise UserError("`claude` is not on PATH; install Claude Code first")
-        own_settings, rest = _without_settings(arguments)
+        theirs = ClientArguments.of(arguments)
+        if not theirs.converses:
+            return posix.run_in_foreground([client, *arguments])
         since = time.time()
         with ExitStack() as stack:
             try:
-                proxy, settings = self._prepare(UserSettings.read(own_settings))
-                given = stack.enter_context(_handed_over(settings, own_settings))
+                proxy, settings = self._prepare(UserSettings.read(theirs.settings, theirs.sources))
+                given = stack.enter_context(_handed_over(settings, theirs.settings))
             except (UserError, OSError) as error:
                 self.say(f"running Claude Code directly, because {error}")
                 return posix.run_in_foreground([client, *arguments])
             stack.enter_context(_looked_after(proxy))
-            code = posix.run_in_foreground([client, "--settings", given, *rest])
+            code = posix.run_in_foreground([client, "--settings", given, *theirs.rest])
+        with suppress(UserError):
+            if not Launches(self.home).any_running(besides=os.getpid()):
+                proxy.withdraw_flags()
         self._say_how_to_resume(since)
         return code
 
@@ -60,7 +67,7 @@ class Launcher:
         if reason := user.why_no_proxy():
             raise UserError(reason)
         config = load_config(self.flags.config, self.flags.preset)
-        proxy = Proxy.ensure(self.home, self.flags, user.network)
+        proxy = Proxy.ensure(self.home, self.flags, user.network, relaying=True)
         for notice in proxy.notices:
             self.say(notice)
         hooked = self.hook
@@ -76,11 +83,10 @@ class Launcher:
     def _upstream(self, user: UserSettings, config: Config, proxy: Proxy, launches: Launches) -> str:
         """Where the client's key would have gone without cgtui, unless `--upstream` says otherwise."""
         gateway = self.flags.upstream or user.variable("ANTHROPIC_BASE_URL")
-        address = urlsplit(gateway)
-        if address.hostname in LOOPBACK and address.netloc.endswith(f":{proxy.port}"):  # it is cgtui already
-            outer = (prefix := PREFIX.match(address.path)) and launches.find(prefix[1])
-            return outer.upstream if outer else proxy.status().upstream
-        return gateway or config.upstream
+        prefix = PREFIX.match(urlsplit(gateway).path)
+        if prefix and is_local(gateway) and (outer := launches.find(prefix[1])):  # an agent started this one
+            return outer.upstream
+        return proxy.status().upstream if is_local_port(gateway, proxy.port) else gateway or config.upstream
 
     def _window(self, config: Config) -> int | None:
         window = self.window or config.compaction_window
@@ -97,24 +103,11 @@ class Launcher:
         with suppress(UserError):
             sessions = Captures(self.home).sessions()
             here = [each.id for each in sessions if each.updated >= since and each.project == str(Path.cwd())]
-        again = f"--resume {here[0]}" if len(here) == 1 else "--continue"
-        command = " ".join(["cgtui claude", *(["--hook"] if self.hook else []), again])
+        again = ["--resume", here[0]] if len(here) == 1 else ["--continue"]
+        command = shlex.join(
+            ["cgtui", "claude", *self.flags.as_arguments(), *(["--hook"] if self.hook else []), *again]
+        )
         self.say(f"to resume with the cache and thinking intact: {command}")
-
-
-def _without_settings(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
-    """The client heeds only its last `--settings`, so theirs is taken out to be merged into ours."""
-    settings, rest, words = None, [], iter(arguments)
-    for word in words:
-        if word == "--":
-            rest += [word, *words]
-        elif word == "--settings":
-            settings = next(words, None)
-        elif word.startswith("--settings="):
-            settings = word.partition("=")[2]
-        else:
-            rest.append(word)
-    return settings, rest
 
 
 @contextmanager

@@ -9,8 +9,7 @@ from pathlib import Path
 import msgspec
 
 from cgtui import posix
-from cgtui.paths import Home
-from cgtui.store.originals import write_private
+from cgtui.paths import Home, write_private
 
 PREFIX = re.compile(r"/launch/([^/]*)")
 _KEPT_SECONDS = 30 * 86400  # after its client has exited, for workers that outlive it
@@ -48,11 +47,11 @@ class Launches:
                 self._known[name] = msgspec.json.decode(self._path(name).read_bytes(), type=Launch)
         return self._known.get(name)
 
-    def any_running(self) -> bool:
-        return any(self._is_running(path) for path in self._folder.glob("*.json"))
+    def any_running(self, besides: int = 0) -> bool:
+        return any(self._is_running(path, besides) for path in self._folder.glob("*.json"))
 
-    def _is_running(self, path: Path) -> bool:
-        return (launch := self.find(path.stem)) is not None and launch.running
+    def _is_running(self, path: Path, besides: int = 0) -> bool:
+        return (launch := self.find(path.stem)) is not None and launch.pid != besides and launch.running
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{name}.json"

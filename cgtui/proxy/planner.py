@@ -82,8 +82,11 @@ class Planner:
 
     async def replayed(self, raw: bytes) -> bytes:
         """The body with the forms that exist, and nothing new."""
-        body = self._read(raw)
-        return splice(body, self.engine.replay_only(body.request)) if body else raw
+        try:
+            body = self._reader.read(raw)
+            return splice(body, self.engine.replay_only(body.request))
+        except Exception:  # this is the last resort, so the request goes as it came
+            return raw
 
     async def undone(self, turn: Planned) -> Planned | None:
         plan = turn.plan and turn.plan.without_provisional_changes()

@@ -7,6 +7,7 @@ from contextlib import aclosing, suppress
 
 import httpx
 
+from cgtui.engine.engine import CANNOT_STORE
 from cgtui.engine.memory import Unavailable
 from cgtui.engine.plan import Plan
 from cgtui.proxy.exchange import Exchange
@@ -132,7 +133,7 @@ class Relay:
         def report(outcome: asyncio.Future[None]) -> None:
             if error := outcome.exception():
                 cause = error if isinstance(error, Unavailable) else type(error).__name__
-                self._journal.incident(f"Forms cannot be stored, so new results go unchanged: {cause}")
+                self._journal.incident(f"{CANNOT_STORE}: {cause}")
 
         settling = self._planner.run(self._planner.settle(plan, usage))
         settling.add_done_callback(report)

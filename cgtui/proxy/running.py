@@ -1,17 +1,21 @@
 """The files by which a proxy is found, trusted, and brought back as it was."""
 
+import re
 import secrets
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from cgtui.paths import Home
+from cgtui.paths import Home, write_private
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.store.originals import write_private
+from cgtui.wire.jsontext import digest
 
 HOST = "127.0.0.1"
 TOKEN_HEADER = "x-cgtui-token"
+_ROUTES = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")
+NETWORK_VARIABLES = (*_ROUTES, *map(str.lower, _ROUTES), "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
 
 
 class RunFile(msgspec.Struct):
@@ -24,6 +28,7 @@ class RunFile(msgspec.Struct):
     preset: str | None = None
     unsaved: dict[str, bool] = {}
     off: bool = False
+    network: str = ""  # the `network_name` of its environment
 
     @property
     def flags(self) -> ProxyFlags:
@@ -33,7 +38,14 @@ class RunFile(msgspec.Struct):
         write_private(run_dir(home) / f"{self.port}.json", msgspec.json.encode(self))
 
     def remove(self, home: Home) -> None:
-        (run_dir(home) / f"{self.port}.json").unlink(missing_ok=True)
+        """While this proxy let its streams finish, another may have taken its port and its file."""
+        if run_files(home).get(self.port, self).pid == self.pid:
+            (run_dir(home) / f"{self.port}.json").unlink(missing_ok=True)
+
+
+def network_name(environment: Mapping[str, str]) -> str:
+    """Equal for environments with the same corporate proxy and authorities. No password goes into it."""
+    return digest(*(re.sub(r"//.*@", "//", environment.get(name, "")) for name in NETWORK_VARIABLES))
 
 
 def run_dir(home: Home) -> Path:

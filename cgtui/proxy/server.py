@@ -5,11 +5,13 @@ import gc
 import logging
 import os
 import socket
+import ssl
 import sys
 from collections.abc import Callable
 from contextlib import closing
 from types import FrameType
 
+import httpx
 import uvicorn
 
 from cgtui.config.load import load_config
@@ -25,7 +27,7 @@ from cgtui.proxy.keepalive import KeepAlive
 from cgtui.proxy.launches import Launch, Launches
 from cgtui.proxy.planner import Planner
 from cgtui.proxy.relay import Relay
-from cgtui.proxy.running import HOST, RunFile, control_token, run_files
+from cgtui.proxy.running import HOST, RunFile, control_token, network_name, run_files
 from cgtui.proxy.steering import Steering
 from cgtui.proxy.upstream import new_client, trust
 from cgtui.proxy.watcher import watch_config
@@ -40,9 +42,11 @@ def serve(
     dead = run_files(home).get(flags.port or 0) if revived else None
     config = None if dead else load_config(flags.config, flags.preset)
     port = config.port if flags.port is None and config else flags.port or 0
+    authorities = trust()
+    client = new_client(authorities)  # what can fail does so before anyone is told of this proxy
     with closing(_listen(port)) as listener:
         run = dead or RunFile(listener.getsockname()[1], config=flags.config_name, preset=flags.preset)
-        run.pid = os.getpid()
+        run.pid, run.network = os.getpid(), network_name(os.environ)
         run.upstream = checked_upstream(flags.upstream or (config.upstream if config else ""), run.port)
         try:
             token = control_token(home)
@@ -52,7 +56,7 @@ def serve(
         announce(run.port, run.upstream)
         _tune()
         with asyncio.Runner(loop_factory=uvicorn.Config("", log_config=None).get_loop_factory()) as runner:
-            runner.run(_serve(home, run, config, listener, token))
+            runner.run(_serve(home, run, config, listener, token, client, authorities))
         run.remove(home)
 
 
@@ -88,10 +92,15 @@ class _Server(uvicorn.Server):
 
 
 async def _serve(
-    home: Home, run: RunFile, config: Config | None, listener: socket.socket, token: str
+    home: Home,
+    run: RunFile,
+    config: Config | None,
+    listener: socket.socket,
+    token: str,
+    client: httpx.AsyncClient,
+    authorities: ssl.SSLContext,
 ) -> None:
-    upstream, authorities = run.upstream or "", trust()
-    client, journal = new_client(authorities), Journal(home)
+    upstream, journal = run.upstream or "", Journal(home)
     if config is None:
         journal.mark("incident", "The proxy had ended, and was started again. Every form was kept.")
     steering = Steering(home, run, journal, config)

@@ -13,12 +13,13 @@ from cgtui import __version__, posix
 from cgtui.errors import UserError
 from cgtui.paths import Home
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.proxy.running import HOST, TOKEN_HEADER, RunFile, control_token, log_file, run_files
+from cgtui.proxy.running import HOST, TOKEN_HEADER, RunFile, control_token, log_file, network_name, run_files
 from cgtui.proxy.status import Status
 from cgtui.wire.jsontext import Json, dumps
 
 _START_SECONDS = 30
 _MOST_LOG_BYTES = 1_000_000
+_OTHER_NETWORK = "was started with another HTTPS_PROXY or other certificates"
 
 
 class Proxy:
@@ -29,25 +30,47 @@ class Proxy:
         self.url = f"http://{HOST}:{run.port}"
         self.notices: list[str] = []  # for the user to see once
         self._run, self._environment = run, environment
+        self._displaced: Json | None = None  # the settings that this command's flags replaced
 
     @classmethod
     def running(cls, home: Home) -> list["Proxy"]:
         return [proxy for run in run_files(home).values() if (proxy := cls(home, run)).is_up()]
 
     @classmethod
-    def ensure(cls, home: Home, flags: ProxyFlags, environment: Mapping[str, str] | None = None) -> "Proxy":
-        """Attach to the proxy on `flags.port`, or on any port if there is none; or else start one."""
+    def ensure(
+        cls,
+        home: Home,
+        flags: ProxyFlags,
+        environment: Mapping[str, str] | None = None,
+        *,
+        relaying: bool = False,
+    ) -> "Proxy":
+        """Attach to the proxy on `flags.port`, or on any port if there is none; or else start one.
+
+        One that is wanted for `relaying` must reach the network in the way that `environment` says.
+        """
         try:
             control_token(home)
         except OSError as error:
             raise UserError(f"cannot write in {home.data_dir}: {error.strerror}") from None
         with posix.exclusively(log_file(home).with_name("lock")):
-            found = next((each for each in cls.running(home) if flags.port in (None, each.port)), None)
-            if found:
-                found._environment = environment
-                found._attach(flags)
-                return found
-            return cls._start(home, flags, environment)
+            running = [
+                cls(home, each._run, environment)
+                for each in cls.running(home)
+                if flags.port in (None, each.port)
+            ]
+            alike = [each for each in running if each._shares_our_network()]
+            if usable := alike or ([] if relaying else running):
+                usable[0]._attach(flags)
+                return usable[0]
+            if running and flags.port is not None:
+                raise UserError(f"the proxy on port {flags.port} {_OTHER_NETWORK}")
+            proxy = cls._start(home, flags._replace(port=0) if running else flags, environment)
+            if running:
+                proxy.notices.append(f"The running proxy {_OTHER_NETWORK}, so another is on {proxy.port}.")
+            if flags.config or flags.preset:
+                proxy._displaced = {"config": None, "preset": None}
+            return proxy
 
     @classmethod
     def _start(cls, home: Home, flags: ProxyFlags, environment: Mapping[str, str] | None) -> "Proxy":
@@ -80,6 +103,8 @@ class Proxy:
         with posix.exclusively(log_file(self.home).with_name("lock")):
             if self.is_up():
                 return False
+            if not self._shares_our_network():
+                raise UserError(f"it {_OTHER_NETWORK}, so it cannot be started again from here")
             self._run.save(self.home)
             self._run = _spawn(self.home, [*self._run.flags.as_arguments(), "--revived"], self._environment)
             return True
@@ -123,6 +148,14 @@ class Proxy:
                 raise UserError(f"the proxy on port {self.port} (pid {run.pid}) does not stop")
             time.sleep(0.02)
 
+    def withdraw_flags(self) -> None:
+        """Go back to the settings from before this command's `--config` and `--preset`."""
+        if self._displaced is not None:
+            self.steer("switch", self._displaced)
+
+    def _shares_our_network(self) -> bool:
+        return self._run.network == network_name(os.environ | dict(self._environment or {}))
+
     def _attach(self, flags: ProxyFlags) -> None:
         status = self.status()
         if status.version != __version__:
@@ -130,12 +163,19 @@ class Proxy:
                 f"The running proxy is cgtui {status.version}, not {__version__}. "
                 "It goes on working; `cgtui stop` lets this version's start."
             )
-        config = flags.config_name
-        if (config or flags.preset) and (config, flags.preset) != (self._run.config, self._run.preset):
-            self.steer("switch", {"config": config, "preset": flags.preset})
+        wanted = {"config": flags.config_name, "preset": flags.preset}
+        current = {"config": self._run.config, "preset": self._run.preset}
+        if wanted == current:
+            return
+        if any(wanted.values()):
+            self.steer("switch", wanted)
+            self._displaced = current
             self.notices.append(
                 "The proxy was running already; these settings now apply to all its sessions."
             )
+        else:
+            given = " ".join(f"--{name} {value}" for name, value in current.items() if value)
+            self.notices.append(f"The running proxy was given {given}, which applies here too.")
 
 
 def _spawn(home: Home, arguments: list[str], environment: Mapping[str, str] | None) -> RunFile:

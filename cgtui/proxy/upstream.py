@@ -33,14 +33,19 @@ def trust() -> ssl.SSLContext:
 
 def new_client(context: ssl.SSLContext) -> httpx.AsyncClient:
     """It follows `HTTPS_PROXY`, except to this machine."""
-    return httpx.AsyncClient(
-        verify=context,
-        # A reply may take an hour. The client has its own patience, and hanging up ends the request.
-        timeout=httpx.Timeout(None, connect=30),
-        # Turns are often a minute apart, and a new connection would cost each a handshake.
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=120),
-        mounts={"all://127.0.0.1": None, "all://localhost": None, "all://[::1]": None},
-    )
+    try:
+        return httpx.AsyncClient(
+            verify=context,
+            # A reply may take an hour. The client has its own patience, and hanging up ends the request.
+            timeout=httpx.Timeout(None, connect=30),
+            # Turns are often a minute apart, and a new connection would cost each a handshake.
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=120),
+            mounts={"all://127.0.0.1": None, "all://localhost": None, "all://[::1]": None},
+        )
+    except (httpx.InvalidURL, ValueError):  # its text may quote a password
+        raise UserError(
+            "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY holds what cgtui cannot read"
+        ) from None
 
 
 def end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:

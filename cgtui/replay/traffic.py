@@ -55,9 +55,10 @@ class Step:
 
     @property
     def split_gain(self) -> int:
-        """Tokens that it read only because `cachesplit` was on when it was recorded."""
+        """How many more tokens it read because `cachesplit` was on when it was recorded."""
         decision = self.turn.record.decision
-        return max(decision.split_gain - max(decision.split_gain_ends - self.usage.cache_read, 0), 0)
+        gain = max(decision.split_gain - max(decision.split_gain_ends - self.usage.cache_read, 0), 0)
+        return gain - min(decision.split_loss, self.usage.cache_write)
 
 
 class Sources:

@@ -21,11 +21,12 @@ class ToolCall(msgspec.Struct, frozen=True):
     id: str
     name: str
     input: Json
+    by_code: bool = False  # the model's own code made the call, and parses the result
 
     @property
     def command(self) -> str:
         """The shell command, for a tool that runs one."""
-        command = self.input.get("command")
+        command = self.input.get("command") or self.input.get("cmd")
         return command if isinstance(command, str) else ""
 
     @property
@@ -96,7 +97,7 @@ class Message:
         raw = raw or dumps(data)
         try:
             role = str(data["role"])
-            content = as_blocks(data["content"])
+            content = as_blocks(data.get("content"))
             return cls(role, raw, tuple(_read(block, role, at, raw) for at, block in enumerate(content)))
         except (KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"not a Messages API message: {error!r}") from None
@@ -113,7 +114,7 @@ class Message:
     def content(self) -> list[Json]:
         """The JSON of each of `blocks`, parsed anew."""
         data = loads(self.raw)
-        return as_blocks(data["content"] if isinstance(data, dict) else data)
+        return as_blocks(data.get("content") if isinstance(data, dict) else data)
 
     @property
     def text(self) -> str:
@@ -154,8 +155,9 @@ def _read(block: Json, role: str, position: int, raw: bytes) -> Block:
     seen, size, mark = _digest(block), size_of_block(_unmarked(block)), mark_of(block)
     if kind == "tool_use":
         arguments = block.get("input")
+        by_code = (block.get("caller") or {}).get("type", "direct") != "direct"
         call = ToolCall(
-            str(block["id"]), str(block["name"]), arguments if isinstance(arguments, dict) else {}
+            str(block["id"]), str(block["name"]), arguments if isinstance(arguments, dict) else {}, by_code
         )
         return Block(kind, seen, size, mark, identity=call.id, call=call)
     if kind in ("thinking", "redacted_thinking"):

@@ -53,6 +53,11 @@ class Request:
         thread = self.params.get("thread")
         return isinstance(thread, dict) and thread.get("type") == "continue"
 
+    @property
+    def clears_results(self) -> bool:
+        """Whether the provider is asked to hide old tool results from the model."""
+        return "clear_tool_uses" in str(self.params.get("context_management"))
+
     def as_json(self) -> Json:
         head = {part.role: loads(part.raw) for part in (self.system, self.tools) if part.blocks}
         messages = [loads(message.raw) for message in self.history]

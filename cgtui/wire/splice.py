@@ -15,8 +15,11 @@ class MessageEdit(NamedTuple):
 
 
 class SystemSplit(NamedTuple):
-    block: int
+    block: int  # not counting the attribution block, which comes and goes
     offset: int  # the text before it keeps the block's cache mark
+
+    def position_in(self, system: Message) -> int:
+        return [at for at, block in enumerate(system.blocks) if block.type != "attribution"][self.block]
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,10 +99,11 @@ def _edit(message: Message, edit: MessageEdit) -> bytes:
 
 
 def _split_system(system: Message, split: SystemSplit) -> bytes:
-    block = system.content[split.block]
+    at = split.position_in(system)
+    block = system.content[at]
     stable = {**block, "text": block["text"][: split.offset]}
     volatile = {"type": "text", "text": block["text"][split.offset :]}
-    return _overwrite(system.raw, [(item_spans(system.raw)[split.block], dumps([stable, volatile])[1:-1])])
+    return _overwrite(system.raw, [(item_spans(system.raw)[at], dumps([stable, volatile])[1:-1])])
 
 
 def _with_comma(spans: list[Span], index: int) -> Span:

@@ -113,15 +113,16 @@ def test_cachesplit_is_credited_only_when_the_bill_shows_its_read(read, gain):
     assert account.runs == {"ran": 1, "mutated": 1}
 
 
-async def test_the_credit_for_cachesplit_is_what_the_second_conversation_paid_less():
+@pytest.mark.parametrize("second", ["two", "one"])
+async def test_the_net_of_cachesplit_is_what_the_second_conversation_paid_less(second):
     def opening(at, branch):
-        text = f"{prose(1)}\ngitStatus: on branch {branch}"
+        text = f"{prose(1)}\ngitStatus: on branch {branch}\n{prose(2, lines=10)}"
         system = [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]
-        return at, talk(0, f"Fix {branch}."), {"system": system}
+        return at, talk(0, f"Fix it at {at}."), {"system": system}
 
-    script = [opening(0, "one"), opening(10, "two"), opening(900, "three")]
+    script = [opening(0, "one"), opening(10, second), opening(900, "three")]
     direct, split = [Ledger(PRICES, (await played(Policy(on), script)).turns) for on in ((), (CacheSplit(),))]
-    assert [bool(entry.saved) for entry in split.entries] == [False, True, False]
+    assert [bool(entry.saved) for entry in split.entries] == [False, second == "two", False]
     assert split.totals.overall.net == pytest.approx(direct.totals.spend - split.totals.spend, rel=0.02)
 
 

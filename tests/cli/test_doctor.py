@@ -52,8 +52,9 @@ def test_each_fault_is_found_beside_the_others(client, home, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as squatter:
         port = squatter.getsockname()[1]
         monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://localhost:{port}")
+        monkeypatch.setenv("NODE_EXTRA_CA_CERTS", "gone.pem")
         found = failures("--port", str(port))
-    assert list(found) == ["config", "port", "upstream", "store"]
+    assert list(found) == ["config", "port", "upstream", "network", "store"]
     assert (f"{home.config_file}:2" in found["config"], "forms.db" in found["store"]) == (True, True)
 
 

@@ -28,3 +28,11 @@ def test_a_near_copy_is_left_alone():
 def test_a_shortened_copy_is_no_target():
     trail = run([Dedup(), Extract()], exchange(noisy_log()), exchange(noisy_log()))
     assert trail.steps[0].gate == "earlier_copy_not_whole"
+
+
+def test_a_copy_that_the_provider_hides_from_the_model_is_no_target():
+    compaction = [{"role": "assistant", "content": [{"type": "compaction", "content": "So far."}]}]
+    compacted = run([Dedup()], read(source(40)), compaction + read(source(40)))
+    clearing = {"edits": [{"type": "clear_tool_uses_20250919"}]}
+    cleared = run([Dedup()], read(source(40)), read(source(40)), context_management=clearing)
+    assert compacted.steps[0].gate == cleared.steps[0].gate == "earlier_copy_not_whole"

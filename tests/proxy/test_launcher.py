@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from cgtui.proxy.client_arguments import ClientArguments
 from cgtui.proxy.client_settings import UserSettings
 from cgtui.proxy.starter import Proxy
 from tests.proxy.raw import NOWHERE, answering
@@ -108,3 +110,67 @@ def test_with_no_client_it_says_what_to_install(launch, monkeypatch):
 def test_the_hook_stays_off_beside_another_for_the_same_tools(launch, matcher, clashes):
     file = claude_settings(hooks={"PostToolUse": [{"matcher": matcher, "hooks": []}]})
     assert UserSettings.read().why_no_hook().startswith(f"{file} has a PostToolUse hook") == clashes
+
+
+def test_values_that_look_like_options_reach_the_client(launch):
+    theirs = ["--append-system-prompt", "- keep the answers short", "-ph", "--por"]
+    assert launch(*theirs, "--preset=off").arguments == theirs
+
+
+def test_a_command_that_starts_no_conversation_runs_directly(launch, home):
+    got = launch("attach", "abc")
+    assert (got.argv, got.said, Proxy.running(home)) == (["attach", "abc"], "", [])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "heeded"),
+    [
+        (["--setting-sources", "project,user"], True),
+        (["--setting-sources=local"], False),
+        (["--restricted"], False),
+    ],
+)
+def test_a_gateway_counts_only_if_the_client_would_load_its_file(arguments, heeded):
+    claude_settings(env={"ANTHROPIC_BASE_URL": NOWHERE})
+    user = UserSettings.read(sources=ClientArguments.of(arguments).sources)
+    assert bool(user.variable("ANTHROPIC_BASE_URL")) == heeded
+
+
+def test_a_launchs_preset_ends_with_it(launch, home):
+    assert "cgtui claude --preset=max --resume" in launch("--preset", "max", "--compact-at", "200k").said
+    (proxy,) = Proxy.running(home)
+    assert proxy.status().preset == "default"
+    proxy.steer("switch", {"config": None, "preset": "off"})
+    launch("--preset", "lossless")
+    assert "was given --preset off" in launch().said
+
+
+def test_a_launch_with_other_network_settings_gets_a_proxy_of_its_own(launch, home, monkeypatch):
+    launch()
+    monkeypatch.setenv("HTTPS_PROXY", NOWHERE.replace("http://", "socks5://me:hush@"))
+    assert ["so another is on" in launch().said for _ in range(2)] == [True, False]
+    assert len(Proxy.running(home)) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("NODE_EXTRA_CA_CERTS", "gone.pem"), ("HTTPS_PROXY", "ftp://me:hush@x")]
+)
+def test_network_settings_that_cannot_be_used_leave_the_client_to_run_directly(
+    launch, monkeypatch, name, value
+):
+    monkeypatch.setenv(name, value)
+    got = launch("-p")
+    assert (got.argv, name in got.said, "hush" in got.said) == (["-p"], True, False)
+
+
+def test_the_client_gets_open_files_and_an_interrupt_that_no_terminal_sent(launch, tmp_path):
+    (tmp_path / "bin" / "claude").write_text(
+        '#!/bin/bash\ntrap "exit 9" INT\nsleep 0.5\ncat "$2"\nfor _ in {1..600}; do sleep 0.1; done\n'
+    )
+    command = f"exec {shlex.quote(sys.executable)} -m cgtui claude mcp <(echo ready)"
+    with subprocess.Popen(
+        ["bash", "-c", command], stdout=subprocess.PIPE, start_new_session=True
+    ) as launcher:
+        assert launcher.stdout.readline() == b"ready\n"
+        launcher.send_signal(signal.SIGINT)
+        assert launcher.wait() == 9

@@ -11,6 +11,7 @@ import pytest
 
 from cgtui.errors import UserError
 from cgtui.proxy.flags import ProxyFlags
+from cgtui.proxy.running import RunFile, control_token, run_files
 from cgtui.proxy.starter import Proxy
 from tests.proxy.raw import NOWHERE
 from tests.proxying import Agent, eventually, kill, proxying, recorded, write_config
@@ -120,6 +121,13 @@ def test_a_newer_cgtui_attaches_to_an_older_proxy_and_says_so(home, monkeypatch)
             newer.call("route-of-the-future")
         newer.stop()
         eventually(lambda: not older.is_up())
+
+
+def test_a_proxy_that_ends_leaves_its_successors_run_file(home):
+    control_token(home)
+    RunFile(port=1, pid=2).save(home)
+    RunFile(port=1, pid=1).remove(home)
+    assert run_files(home)[1].pid == 2
 
 
 def test_two_proxies_on_one_store_agree_on_every_form(home):

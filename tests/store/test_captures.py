@@ -78,7 +78,10 @@ def test_pruning_and_deleting_take_captures_and_leave_forms_and_originals(home):
 
     with Recorder(home).database.reading() as db:
         assert db.execute("SELECT count(*) FROM messages").fetchone() == (0,)
-    assert (memory.forms([form.key])[form.key].value, Originals(home).read(form.original)) == (form, "long")
+    assert (memory.forms([form.key])[form.key].value, Originals(home).path(form.original).read_text()) == (
+        form,
+        "long",
+    )
 
 
 def test_an_id_must_name_one_session(home):

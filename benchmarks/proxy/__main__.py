@@ -55,14 +55,16 @@ def stream(mock: int, _: dict[str, int]) -> None:
         print(f"  {'cgtui':<14}{spread(client.send(FIRST, 600).delays)}")
         other = multiprocessing.get_context("fork").Process(target=_send_large, args=(ours.port, large))
         other.start()
-        delays: list[float] = []
-        with ThreadPoolExecutor(1) as pool:
-            streaming = pool.submit(client.send, FIRST, 3000)
+        with ThreadPoolExecutor(2) as pool:
+            # The direct stream shows how much of the delay is only the wait for a core.
+            clients = {"direct, busy": Client(mock, ""), "cgtui, busy": client}
+            streams = {name: pool.submit(each.send, FIRST, 4000) for name, each in clients.items()}
             started = time.monotonic()
             other.join()
-            busy = time.monotonic() - started
-            delays = streaming.result().delays[: int(busy / 0.0052)]
-        print(f"  {'cgtui, busy':<14}{spread(delays)}, while it plans {len(large[0]) / 1e6:.1f} MB requests")
+            events = int((time.monotonic() - started) / 0.0052)
+        print(f"  while it plans requests of {len(large[0]) / 1e6:.1f} MB, each wholly new:")
+        for name, streamed in streams.items():
+            print(f"  {name:<14}{spread(streamed.result().delays[:events])}")
 
 
 def growth(mock: int, _: dict[str, int]) -> None:

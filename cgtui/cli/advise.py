@@ -44,6 +44,8 @@ def command(paths: tuple[Path, ...], as_model: str | None, config_file: Path | N
     if as_json:
         print_json(advisory_json(advisory, config))
     elif advisory.advice:
+        if advisory.bill.model and not as_model:
+            warn(f"all is priced for {advisory.bill.model}, which you used last; --as-model names another")
         print_tables([levers_table(advisory, config)])
         _print_settings(advisory, config, config_file or home.config_file)
         print_tables(

@@ -1,6 +1,7 @@
 """The shell around every screen: the theme, the keys, the help and the command palette."""
 
 import gc
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -42,6 +43,7 @@ class Shell(App[None], inherit_bindings=False):
         """A `first` screen that is slow to make is given as a function, and made behind a placeholder."""
         super().__init__()
         self.failure: UserError | None = None
+        self.opened: Path | None = None  # the file or folder that the user named
         self.home = Home.locate()
         self.config_file = config_file or self.home.config_file
         self.wardrobe = Wardrobe(self)
@@ -70,6 +72,8 @@ class Shell(App[None], inherit_bindings=False):
             self.fail(error)
 
     def run_or_raise(self) -> None:
+        if not sys.stdin.isatty():
+            raise UserError("the inspector needs a terminal; `cgtui report` prints the same figures")
         gc.disable()  # starting up makes many objects that last, and each pass over them shows as a pause
         self.run()
         if self.failure:

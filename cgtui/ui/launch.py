@@ -30,6 +30,7 @@ def app_for(target: Path | str | None) -> Shell:
         return Picker(inspect, target)
 
     app = Shell(first_screen)
+    app.opened = target if isinstance(target, Path) else None
     return app
 
 

@@ -118,6 +118,10 @@ def test_advice_needs_no_argument_and_no_proxy():
     assert "◀" in text
 
 
+def test_advice_says_which_model_it_prices_for(tmp_path):
+    assert "which you used last" in run("advise", transcript(tmp_path))
+
+
 def test_advice_names_unused_tools_and_warns_when_tool_search_is_off(tmp_path):
     tools = [{"name": name, "description": "Does a thing. " * 300} for name in ("Bash", "mcp__tickets__find")]
     line = {"request": body([user("hi")], tools=tools), "usage": {"cache_creation_input_tokens": 4000}}

@@ -57,7 +57,11 @@ class AdviceScreen(Repricing):
             self._draw(advisory)
 
     def _advise(self, tell: Tell) -> Advisory:
-        return Adviser(Corpus.everything(self.shell.home), self.config, self.as_model).advise(tell)
+        home, opened = self.shell.home, self.shell.opened
+        corpus = Corpus.everything(home)
+        if opened and (opened.is_dir() or not corpus):  # one file says less than a history
+            corpus = Corpus.at(home, [opened])
+        return Adviser(corpus, self.config, self.as_model).advise(tell)
 
     def _draw(self, advisory: Advisory) -> None:
         table = levers_table(advisory, self.config)

@@ -136,6 +136,10 @@ class Picker(Page[None]):
         self._search.display = True
         self._search.focus()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        """One `esc` too many, on the way out of a session, must not end the app."""
+        return action != "back" or self._search.display or not self.shell.is_first(self)
+
     def action_back(self) -> None:
         if self._search.display:
             self._search.value, self._search.display = "", False

@@ -41,6 +41,13 @@ async def test_with_no_history_advice_says_what_is_missing(home):
     assert not home.config_file.exists()
 
 
+async def test_with_no_history_advice_is_from_what_was_opened(tmp_path):
+    async with running(app_for(transcript(tmp_path))) as pilot:
+        await until(pilot, "Turn 1")
+        await pilot.press("a")
+        await until(pilot, "The best together")
+
+
 async def test_the_what_if_opens_from_the_inspector_and_reprices(history):
     app = app_for(history)
     async with running(app) as pilot:

@@ -75,4 +75,5 @@ async def test_a_damaged_file_says_so_and_the_rest_are_totalled(tmp_path):
 async def test_a_new_user_is_told_what_to_run():
     async with running(app_for(None), SMALL) as pilot:
         await until(pilot, "Run `cgtui claude`")
-        await pilot.press("enter", "d", "s")
+        await pilot.press("enter", "d", "s", "escape")
+        assert pilot.app.return_code is None

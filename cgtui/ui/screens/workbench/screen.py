@@ -57,10 +57,12 @@ class Workbench(Stepping, Editing, Attempts):
         form = SaveForm(Library(self.shell.home), await self.current(), self.brief.specimen.subject, name)
         if not (rule := await self.app.push_screen_wait(form)):
             return
+        said = f"It now runs on results of {rule} at no model cost."
         try:
             if Programs.name not in self.config().enabled:
                 save_flip(self.shell.config_file, Programs.name, True)
+                said += f" Your config's `pipeline` now lists `{Programs.name}`."
         except UserError as error:
             self.notify(f"Saved, but `{Programs.name}` is still off: {error}", severity="error")
         else:
-            self.notify(f"It now runs on results of {rule} at no model cost.", title="Filter saved")
+            self.notify(said, title="Filter saved")

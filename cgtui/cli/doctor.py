@@ -10,7 +10,8 @@ from cgtui.cli.output import printable
 @proxy_options
 def command(flags: ProxyFlags) -> None:
     """Check the set-up, and print where things are kept. Exits with 1 if anything needs mending."""
-    from cgtui.paths import Home, claude_dir
+    from cgtui.importers.locate import history_folder
+    from cgtui.paths import Home
     from cgtui.proxy.checkup import Checkup
     from cgtui.proxy.running import log_file
 
@@ -26,7 +27,7 @@ def command(flags: ProxyFlags) -> None:
         "data folder": home.data_dir,
         "originals": home.originals,
         "proxy log": log_file(home),
-        "history read": claude_dir() / "projects",
+        "history read": history_folder(),
     }
     click.echo()
     for name, path in places.items():

@@ -11,7 +11,6 @@ from cgtui.cli.output import print_json, progress, warn
 if TYPE_CHECKING:
     from cgtui.config.settings import Config
 
-_USUAL_ARMS = ("lossless", "default", "max")
 _SESSIONS_SHOWN = 20
 
 
@@ -75,11 +74,12 @@ def command(
 
 def _arms(presets: tuple[str, ...], files: tuple[Path, ...]) -> dict[str, "Config"]:
     from cgtui.config.load import load_config, load_preset
+    from cgtui.config.presets import USUAL_ARMS
 
     outer = before_the_command()
     presets = (outer.preset, *presets) if outer.preset else presets
     files = (outer.config, *files) if outer.config else files
-    arms = {name: load_preset(name) for name in (presets if presets or files else _USUAL_ARMS)}
+    arms = {name: load_preset(name) for name in (presets if presets or files else USUAL_ARMS)}
     names = [*presets, *(file.name for file in files)]
     for file in files:
         arms[file.name if names.count(file.name) == 1 else str(file.absolute())] = load_config(file)

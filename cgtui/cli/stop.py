@@ -10,7 +10,7 @@ def command(port: int | None) -> None:
     from cgtui.proxy.starter import Proxy
 
     home = Home.locate()
-    proxies = [proxy for proxy in Proxy.running(home) if port in (None, proxy.port)]
+    proxies = Proxy.running(home, port)
     for proxy in proxies:
         proxy.stop()
         click.echo(f"Stopped the proxy on port {proxy.port}.")

@@ -32,3 +32,4 @@ PRESETS["max"] = {
     "sweep": {"cold": True, "break_even": True},
     "compaction_window": "auto",
 }
+USUAL_ARMS = ("lossless", "default", "max")  # what a replay compares, unless it is told

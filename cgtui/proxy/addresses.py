@@ -25,6 +25,6 @@ def checked_upstream(url: str, own_port: int) -> str:
         raise UserError("the upstream must be an address that starts with http:// or https://")
     if parts.username or parts.password or parts.query:
         raise UserError("the upstream's address holds a password or a query, and cgtui stores no credential")
-    if is_local(url.strip()) and port == own_port:
+    if parts.hostname in LOOPBACK and port == own_port:
         raise UserError(f"the upstream {url} is this proxy itself")
     return url.strip().rstrip("/")

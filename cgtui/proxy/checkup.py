@@ -92,13 +92,12 @@ class Checkup:
         )
 
     def _port(self) -> Finding:
-        for proxy in Proxy.running(self.home):
-            if self.flags.port in (None, proxy.port):
-                status = proxy.status()
-                found = f"cgtui {status.version} is on {proxy.url} (pid {proxy.pid})"
-                if status.version != __version__:
-                    return Finding(found, f"`cgtui stop` lets {__version__} start")
-                return Finding("; ".join([found, *status.incidents[-1:]]))
+        for proxy in Proxy.running(self.home, self.flags.port):
+            status = proxy.status()
+            found = f"cgtui {status.version} is on {proxy.url} (pid {proxy.pid})"
+            if status.version != __version__:
+                return Finding(found, f"`cgtui stop` lets {__version__} start")
+            return Finding("; ".join([found, *status.incidents[-1:]]))
         try:
             socket.create_server((HOST, self._wanted_port)).close()
         except OSError:

@@ -9,7 +9,6 @@ import httpx
 import msgspec
 
 from cgtui.components.extract_llm.attempt import ask
-from cgtui.components.extract_llm.component import ExtractLlm
 from cgtui.components.extract_llm.economics import expected_usage, worst_cost
 from cgtui.components.extract_llm.prompt import Brief
 from cgtui.components.services import Fault, ModelCall, Run, Sandbox, Services
@@ -43,10 +42,6 @@ class Answer(msgspec.Struct, frozen=True):
     prompt_tokens: int = 0
     price: Money = 0  # expected
     call: ModelCall | None = None
-
-
-def extract_llm_in(config: Config) -> ExtractLlm:
-    return config.extract_llm
 
 
 @dataclass(frozen=True, slots=True)

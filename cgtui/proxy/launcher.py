@@ -58,8 +58,8 @@ class Launcher:
             stack.enter_context(_looked_after(proxy))
             code = posix.run_in_foreground([client, "--settings", given, *theirs.rest])
         with suppress(UserError):
-            if not Launches(self.home).any_running(besides=os.getpid()):
-                proxy.withdraw_flags()
+            if proxy.displaced and not Launches(self.home).any_running(besides=os.getpid()):
+                proxy.steer("switch", proxy.displaced)
         self._say_how_to_resume(since)
         return code
 

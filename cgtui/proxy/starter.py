@@ -30,11 +30,15 @@ class Proxy:
         self.url = f"http://{HOST}:{run.port}"
         self.notices: list[str] = []  # for the user to see once
         self._run, self._environment = run, environment
-        self._displaced: Json | None = None  # the settings that this command's flags replaced
+        self.displaced: Json | None = None  # the settings that this command's flags replaced
 
     @classmethod
-    def running(cls, home: Home) -> list["Proxy"]:
-        return [proxy for run in run_files(home).values() if (proxy := cls(home, run)).is_up()]
+    def running(
+        cls, home: Home, port: int | None = None, environment: Mapping[str, str] | None = None
+    ) -> list["Proxy"]:
+        """Those on `port`, or on any if it is None."""
+        runs = (run for run in run_files(home).values() if port in (None, run.port))
+        return [proxy for run in runs if (proxy := cls(home, run, environment)).is_up()]
 
     @classmethod
     def ensure(
@@ -54,11 +58,7 @@ class Proxy:
         except OSError as error:
             raise UserError(f"cannot write in {home.data_dir}: {error.strerror}") from None
         with posix.exclusively(log_file(home).with_name("lock")):
-            running = [
-                cls(home, each._run, environment)
-                for each in cls.running(home)
-                if flags.port in (None, each.port)
-            ]
+            running = cls.running(home, flags.port, environment)
             alike = [each for each in running if each._shares_our_network()]
             if usable := alike or ([] if relaying else running):
                 usable[0]._attach(flags)
@@ -69,7 +69,7 @@ class Proxy:
             if running:
                 proxy.notices.append(f"The running proxy {_OTHER_NETWORK}, so another is on {proxy.port}.")
             if flags.config or flags.preset:
-                proxy._displaced = {"config": None, "preset": None}
+                proxy.displaced = {"config": None, "preset": None}
             return proxy
 
     @classmethod
@@ -148,11 +148,6 @@ class Proxy:
                 raise UserError(f"the proxy on port {self.port} (pid {run.pid}) does not stop")
             time.sleep(0.02)
 
-    def withdraw_flags(self) -> None:
-        """Go back to the settings from before this command's `--config` and `--preset`."""
-        if self._displaced is not None:
-            self.steer("switch", self._displaced)
-
     def _shares_our_network(self) -> bool:
         return self._run.network == network_name(os.environ | dict(self._environment or {}))
 
@@ -169,7 +164,7 @@ class Proxy:
             return
         if any(wanted.values()):
             self.steer("switch", wanted)
-            self._displaced = current
+            self.displaced = current
             self.notices.append(
                 "The proxy was running already; these settings now apply to all its sessions."
             )

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding
@@ -19,6 +19,9 @@ from cgtui.ui.palette import palette
 from cgtui.ui.text import figure, safe
 from cgtui.ui.themes import Wardrobe
 from cgtui.ui.widgets.lines import Readout
+
+if TYPE_CHECKING:
+    from cgtui.config.settings import Config
 
 _STARTING_SECONDS = 3
 
@@ -80,6 +83,12 @@ class Shell(App[None], inherit_bindings=False):
             raise self.failure
         if self.return_code:
             raise SystemExit(self.return_code)
+
+    def read_config(self) -> "Config":
+        """As its file stands now, or the defaults if there is none. Raises `UserError`."""
+        from cgtui.config.load import load_config
+
+        return load_config(self.config_file if self.config_file.exists() else None)
 
     def fail(self, error: UserError) -> None:
         """Give the terminal back, for the command to report the error."""

@@ -58,8 +58,9 @@ class AdviceScreen(Repricing):
 
     def _advise(self, tell: Tell) -> Advisory:
         home, opened = self.shell.home, self.shell.opened
-        corpus = Corpus.everything(home)
-        if opened and (opened.is_dir() or not corpus):  # one file says less than a history
+        # A folder stands in for the history; one file says less, so it counts only if there is none.
+        corpus = Corpus(home) if opened and opened.is_dir() else Corpus.everything(home)
+        if opened and not corpus:
             corpus = Corpus.at(home, [opened])
         return Adviser(corpus, self.config, self.as_model).advise(tell)
 

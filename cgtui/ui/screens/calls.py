@@ -11,7 +11,6 @@ from textual.containers import Container
 from cgtui.components.services import ModelCall
 from cgtui.engine.session import Session
 from cgtui.errors import UserError
-from cgtui.proxy.desk import extract_llm_in
 from cgtui.store.charges import Charges
 from cgtui.store.library import Library
 from cgtui.ui.actions import bindings
@@ -85,7 +84,7 @@ class CallsScreen(Page[int]):
         if unwise := sum(made.call.cost for made in calls if made.call.against_advice):
             figures.append(f"  against advice {dollars(unwise)}", "warn")
         if today is not None:
-            cap = extract_llm_in(self._asker.config).daily_cap
+            cap = self._asker.config.extract_llm.daily_cap
             figures.append("  today ", "muted").append(f"{dollars(today)} of {dollars(cap)}")
         return figures
 

@@ -15,7 +15,7 @@ from cgtui.errors import UserError
 from cgtui.money.rates import Money
 from cgtui.paths import Home
 from cgtui.proxy.client import ControlClient
-from cgtui.proxy.desk import Answer, Desk, Question, extract_llm_in
+from cgtui.proxy.desk import Answer, Desk, Question
 from cgtui.proxy.upstream import new_client, trust
 from cgtui.sandbox.process import StarlarkSandbox
 from cgtui.ui.screens.dialogs import Confirm
@@ -42,7 +42,7 @@ class Asker:
         given = self.home.data_dir / "paid-calls-allowed"
         if given.exists():
             return True
-        settings = extract_llm_in(self.config)
+        settings = self.config.extract_llm
         terms = (
             f"cgtui will send tool results and part of the conversation to {settings.model.model}. "
             "Each call is charged, whether or not its program is accepted. "

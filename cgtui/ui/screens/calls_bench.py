@@ -9,7 +9,6 @@ from cgtui.components.extract_llm.economics import Outlook
 from cgtui.components.extract_llm.prompt import Brief
 from cgtui.components.extract_llm.specimen import conversation, specimen_in
 from cgtui.components.services import ModelCall
-from cgtui.proxy.desk import extract_llm_in
 from cgtui.ui.screens.calls_ask import Asker
 from cgtui.ui.screens.workbench.screen import Workbench
 from cgtui.wire.message import ToolCall, ToolResult
@@ -20,7 +19,7 @@ async def open_on_result(
     app: App[Any], asker: Asker, request: Request, result: ToolResult, call: ToolCall
 ) -> None:
     """Ask for a program for a result of `request`. With no call, the workbench has a starter program."""
-    settings, rates = extract_llm_in(asker.config), asker.config.price_book().rates(request.model)
+    settings, rates = asker.config.extract_llm, asker.config.price_book().rates(request.model)
     brief = Brief(
         specimen=specimen_in(request, call, result.text),
         context=conversation(request, settings.messages_shown),

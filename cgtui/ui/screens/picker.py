@@ -95,11 +95,8 @@ class Picker(Page[None]):
         return {"list.choose": "open"} if self._shown else {}
 
     def _prices(self) -> PriceBook:
-        from cgtui.config.load import load_config
-
-        file = self.shell.config_file
         try:
-            return load_config(file if file.exists() else None).price_book()
+            return self.shell.read_config().price_book()
         except UserError as error:
             self.notify(str(error), title="Using list prices", severity="warning")
             return PriceBook({})

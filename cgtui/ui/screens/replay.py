@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from cgtui.config.load import load_preset
+from cgtui.config.presets import USUAL_ARMS
 from cgtui.config.settings import Config
 from cgtui.engine.session import Session
 from cgtui.replay.habits import Habits
@@ -20,7 +21,6 @@ from cgtui.ui.screens.repricing import Repricing, sheet
 from cgtui.ui.text import plain
 from cgtui.ui.widgets.lines import TextView
 
-_PRESETS = ("lossless", "default", "max")
 _TITLE = "What if"
 
 
@@ -51,7 +51,7 @@ class ReplayScreen(Repricing):
             self._curve.show(partial(sheet, curve_table(habits.curve, comparison, habits.sizes)))
 
     def _compare(self, habits: Habits, tell: Tell) -> Comparison:
-        arms = {name: load_preset(name) for name in _PRESETS} | {"yours": self.config}
+        arms = {name: load_preset(name) for name in USUAL_ARMS} | {"yours": self.config}
         trial = habits.trial(with_floors_lifted(arms) if self._lift_floors else arms, by_component=True)
         return trial.compare([trial(self._session, tell)])
 

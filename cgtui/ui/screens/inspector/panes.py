@@ -8,7 +8,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from cgtui.config.load import load_config
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.money.rates import Money
@@ -101,9 +100,8 @@ class Panes(Page[None]):
         return self.config if self.live else self.saved_config()
 
     def saved_config(self) -> Config:
-        file = self.shell.config_file
         try:
-            return load_config(file if file.exists() else None)
+            return self.shell.read_config()
         except UserError:
             return self._started_with  # the header or the settings screen says what is wrong
 

@@ -28,7 +28,7 @@ class Attempts(Panes):
         trial = await self.current()
         rejected = None if trial.found.accepted else (trial.program, trial.found.detail)
         try:
-            asker = self.asker or Asker(self.shell.home, self.config())
+            asker = self.asker or Asker(self.shell.home, self.shell.read_config())
             instructions = self.brief.instructions or Library(self.shell.home).instructions()
         except UserError as error:
             self.notify(str(error), severity="error")

@@ -48,7 +48,7 @@ class Editing(Panes):
     def action_write(self) -> None:
         try:
             if self.file and self.unwritten:
-                write_text(self.file.resolve(), self.editor.text)
+                write_text(self.file, self.editor.text)
                 self.saved = self.editor.text
         except UserError as error:
             self.notify(str(error), severity="error")

@@ -12,8 +12,6 @@ from textual.containers import Horizontal
 from cgtui.components.extract_llm.acceptance import assess
 from cgtui.components.extract_llm.prompt import Brief
 from cgtui.components.services import ModelCall, Run
-from cgtui.config.load import load_config
-from cgtui.config.settings import Config
 from cgtui.money.rates import Money
 from cgtui.sandbox.process import StarlarkSandbox
 from cgtui.ui.screens.calls_ask import Asker
@@ -68,9 +66,6 @@ class Panes(Page[None]):
     @property
     def unwritten(self) -> bool:
         return self.file is not None and self.editor.text != self.saved
-
-    def config(self) -> Config:
-        return load_config(self.shell.config_file if self.shell.config_file.exists() else None)
 
     def compose_body(self) -> ComposeResult:
         yield Horizontal(self.editor, Horizontal(self.input_pane, self.output_pane, id="texts"), id="top")

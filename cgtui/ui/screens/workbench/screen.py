@@ -59,7 +59,7 @@ class Workbench(Stepping, Editing, Attempts):
             return
         said = f"It now runs on results of {rule} at no model cost."
         try:
-            if Programs.name not in self.config().enabled:
+            if Programs.name not in self.shell.read_config().enabled:
                 save_flip(self.shell.config_file, Programs.name, True)
                 said += f" Your config's `pipeline` now lists `{Programs.name}`."
         except UserError as error:

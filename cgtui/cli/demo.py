@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from cgtui.cli.options import ProxyFlags, proxy_options
-from cgtui.cli.output import warn
+from cgtui.cli.output import is_interactive, warn
 from cgtui.errors import UserError
 
 _SECONDS_BETWEEN_TURNS, _SECONDS_BETWEEN_EVENTS = 0.7, 0.03
@@ -41,7 +41,7 @@ def command(flags: ProxyFlags, report: bool) -> None:
         TemporaryDirectory(prefix="cgtui-demo-") as folder,
         staged(player.provider, Path(folder), flags) as stage,
     ):
-        if report or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        if report or not is_interactive():
             from cgtui.cli.reporting import print_report
             from cgtui.config.load import load_config
 

@@ -12,6 +12,10 @@ import click
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
+def is_interactive() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
 def printable(text: str) -> str:
     """Text that cannot steer a terminal."""
     return _UNPRINTABLE.sub("\ufffd", text)

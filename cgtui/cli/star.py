@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from cgtui.cli.inputs import FILE
-from cgtui.cli.output import print_json
+from cgtui.cli.output import is_interactive, print_json
 
 if TYPE_CHECKING:
     from cgtui.components.services import Specimen
@@ -30,7 +30,7 @@ def command(program: Path, sample: Path, subject: str, as_json: bool) -> None:
 
     # As in the proxy, trailing whitespace is no part of a result.
     source, specimen = read_text(program), Specimen(read_text(sample).rstrip(), subject)
-    if as_json or not sys.stdout.isatty():
+    if as_json or not is_interactive():
         sys.exit(0 if _print_verdict(source, specimen) else 1)
 
     from cgtui.components.extract_llm.prompt import Brief

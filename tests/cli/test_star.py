@@ -1,4 +1,8 @@
 import json
+import os
+import pty
+import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -65,3 +69,14 @@ def test_a_file_that_is_not_text_is_an_error_and_no_verdict(star):
     result = star(FILTER, encoding="utf-16")
     assert (result.exit_code, result.stdout) == (2, "")
     assert "filter.star:1: this is not UTF-8 text" in result.stderr
+
+
+def test_with_a_screen_but_no_keyboard_it_prints_the_verdict(tmp_path):
+    (tmp_path / "filter.star").write_text(FILTER)
+    (tmp_path / "input.txt").write_text(PYTEST)
+    command = [sys.executable, "-m", "cgtui", "star", "filter.star", "--input", "input.txt"]
+    screen, tty = pty.openpty()
+    subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, stdout=tty, check=True, timeout=30)
+    assert b'"verdict": "accepted"' in os.read(screen, 100)
+    for end in (screen, tty):
+        os.close(end)

@@ -109,7 +109,11 @@ class Shell(App[None], inherit_bindings=False):
             screen.query("*").refresh()
 
     def is_first(self, screen: Screen[Any]) -> bool:
-        return screen is self.screen_stack[1]
+        """Whether there is nothing to go back to.
+
+        Where tasks start eagerly, as they do from Python 3.12, a screen mounts before it is on the stack.
+        """
+        return self.screen_stack[1:2] in ([], [screen])
 
     def key_for(self, action_id: str) -> str:
         """The key to name in a hint, as the user has bound it."""

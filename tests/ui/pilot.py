@@ -9,7 +9,11 @@ CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def running(app, size=LARGE):
-    """Tooltips and notifications are on, since markup in either can crash the app."""
+    """Tooltips and notifications are on, since markup in either can crash the app.
+
+    Tasks start eagerly wherever Python can do that, as `App.run` has them and `run_test` does not.
+    """
+    asyncio.get_running_loop().set_task_factory(getattr(asyncio, "eager_task_factory", None))
     return app.run_test(size=size, tooltips=True, notifications=True)
 
 

@@ -20,6 +20,7 @@ class Launch(msgspec.Struct, frozen=True):
     project: str = ""
     hooked: bool = False
     pid: int = 0  # of the launcher, which ends when the client does
+    lossless: bool = False  # its agent may not read the originals, so nothing may be left out
 
     @property
     def running(self) -> bool:

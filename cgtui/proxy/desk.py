@@ -16,6 +16,7 @@ from cgtui.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.money.rates import Money, usd
 from cgtui.paths import Home
+from cgtui.proxy.credentials import Credential
 from cgtui.proxy.endpoints import Incoming, endpoint_for
 from cgtui.proxy.model_client import Deadline, HttpModel
 from cgtui.recent import keep
@@ -68,7 +69,7 @@ class Desk:
         self._incoming: dict[str, Incoming] = {}  # by session, the latest last
 
     def remember(self, session: str, headers: Mapping[str, str], upstream: str) -> None:
-        keep(self._incoming, session, Incoming.of(headers, upstream), _SESSIONS_HELD)
+        keep(self._incoming, session, Incoming(upstream, Credential.of(headers)), _SESSIONS_HELD)
 
     def services(
         self, config: Config, session: str = "", headers: Mapping[str, str] | None = None, upstream: str = ""

@@ -1,7 +1,7 @@
 """Where a cheap model is reached, and how its two protocols are written and read."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -12,27 +12,19 @@ from cgtui.errors import UserError
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money
 from cgtui.proxy.addresses import is_local
+from cgtui.proxy.credentials import Credential, CredentialKind
 from cgtui.wire.jsontext import Json
 from cgtui.wire.usage import Usage, read_usage
 
 _SETTING = "components.extract_llm.model"
-SUBSCRIPTION_TOKEN = "sk-ant-oat"
 
 
 @dataclass(frozen=True, slots=True)
 class Incoming:
-    """A request's API key, and the only upstream that it may go to."""
+    """A request's credential, and the only upstream that it may go to."""
 
     upstream: str
-    key: str = field(default="", repr=False)
-    bearer: bool = False  # it had a token instead, which may be a subscription's
-
-    @classmethod
-    def of(cls, headers: Mapping[str, str], upstream: str) -> "Incoming":
-        key = headers.get("x-api-key", "").strip()
-        if key.startswith(SUBSCRIPTION_TOKEN):
-            return cls(upstream, bearer=True)
-        return cls(upstream, key, bearer="authorization" in headers)
+    credential: Credential
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +35,7 @@ class Endpoint:
     base_url: str
     price: Callable[[Usage], Money]
     key: str = field(repr=False)
+    key_headers: Collection[str] = ("x-api-key",)
 
     @property
     def host(self) -> str:
@@ -54,7 +47,9 @@ class Endpoint:
 
     @property
     def headers(self) -> dict[str, str]:
-        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": self.key} if self.key else {})
+        values = {"x-api-key": self.key, "authorization": f"Bearer {self.key}"}
+        keyed = {name: values[name] for name in self.key_headers if self.key}
+        return {"anthropic-version": "2023-06-01"} | keyed
 
     def write(self, prompt: Prompt) -> Json:
         system: list[Json] = [
@@ -108,18 +103,24 @@ class OpenAiEndpoint(Endpoint):
 def endpoint_for(settings: ModelSettings, incoming: Incoming | None, prices: PriceBook) -> Endpoint:
     """Raises `UserError` with the reason that there is none, and the fix."""
     if settings.source == "incoming":
-        if incoming is None or not incoming.key:
-            token = incoming and incoming.bearer
-            why = "a subscription token is never used for cgtui's own calls" if token else "no API key seen"
-            raise UserError(f"{why}: use an API key, or set an endpoint in {_SETTING}")
-        return Endpoint(settings.model, incoming.upstream, _pricing(settings, prices), incoming.key)
+        credential = incoming.credential if incoming else Credential()
+        if incoming is None or credential.kind is not CredentialKind.API_KEY:
+            raise UserError(f"{_why_unusable(credential)}: use an API key, or set an endpoint in {_SETTING}")
+        price, key = _pricing(settings, prices), credential.secrets[0]
+        return Endpoint(settings.model, incoming.upstream, price, key, tuple(credential.headers))
     key = os.environ.get(settings.api_key_env, "").strip()
     if settings.api_key_env and not key:
         raise UserError(f"{settings.api_key_env} is not set: export it, and start cgtui again")
-    if key.startswith(SUBSCRIPTION_TOKEN):
+    if Credential.of({"x-api-key": key}).kind is CredentialKind.SUBSCRIPTION:
         raise UserError(f"{settings.api_key_env} holds a subscription token, which cgtui never uses")
     kind = OpenAiEndpoint if settings.source == "openai" else Endpoint
     return kind(settings.model, settings.base_url, _pricing(settings, prices), key)
+
+
+def _why_unusable(credential: Credential) -> str:
+    if credential.kind is CredentialKind.SUBSCRIPTION:
+        return "a subscription token is never used for cgtui's own calls"
+    return "the request's token may be a subscription token" if credential.headers else "no API key seen"
 
 
 def _pricing(settings: ModelSettings, prices: PriceBook) -> Callable[[Usage], Money]:

@@ -11,11 +11,9 @@ from msgspec.structs import replace
 
 from cgtui.engine.record import Outcome, TurnRecord
 from cgtui.engine.session import Turn
-from cgtui.proxy.endpoints import SUBSCRIPTION_TOKEN, Incoming
+from cgtui.proxy.credentials import Credential, CredentialKind
 from cgtui.proxy.planner import Planned
 from cgtui.wire.reply import Reply, ReplyReader
-
-_CREDENTIAL_HEADERS = ("x-api-key", "authorization")
 
 
 @dataclass(slots=True)
@@ -57,7 +55,7 @@ class Flight:
             stop_reason=reply.stop_reason,
             miss_reason=reply.miss_reason,
             usage=reply.usage,
-            subscription=self._by_subscription(),
+            subscription=Credential.of(self.headers).kind is CredentialKind.SUBSCRIPTION,
             utilisation=self._utilisation,
             decision=planned.decision,
         )
@@ -65,17 +63,9 @@ class Flight:
             record = replace(record, decision=replace(record.decision, outcome=Outcome.FAILED))
         return Turn(record, planned.body.request, reply.message)
 
-    def _by_subscription(self) -> bool:
-        # A gateway's bearer token is billed in dollars; a subscription's comes with the OAuth beta.
-        oauth = "oauth-" in self.headers.get("anthropic-beta", "")
-        tokens = (self.headers.get(name, "") for name in _CREDENTIAL_HEADERS)
-        return not Incoming.of(self.headers, "").key and (
-            oauth or any(SUBSCRIPTION_TOKEN in each for each in tokens)
-        )
-
     def _without_credentials(self, text: str) -> str:
         """Some gateways quote the key that they refuse."""
-        for name in _CREDENTIAL_HEADERS:
-            if len(secret := self.headers.get(name, "").rpartition(" ")[2]) >= 8:
+        for secret in Credential.of(self.headers).secrets:
+            if len(secret) >= 8:
                 text = text.replace(secret, "…")
         return text[:2000]

@@ -14,7 +14,7 @@ from cgtui.engine.record import Decision, Outcome, TurnRecord
 from cgtui.errors import UserError
 from cgtui.money.rates import DOLLAR, Money
 from cgtui.paths import Home
-from cgtui.proxy.endpoints import Incoming
+from cgtui.proxy.credentials import Credential, CredentialKind
 from cgtui.proxy.exchange import Exchange
 from cgtui.proxy.flight import Flight
 from cgtui.proxy.journal import Journal
@@ -59,9 +59,9 @@ class KeepAlive:
 
     def _allowed(self, exchange: Exchange) -> bool:
         # Only a launch can tell that its client has exited.
-        config, incoming = self._steering.config, Incoming.of(exchange.headers, "")
+        config, credential = self._steering.config, Credential.of(exchange.headers)
         wanted = config.keep_alive.enabled and config.mode == "sync"
-        return wanted and bool(incoming.key) and not incoming.bearer and exchange.launch.running
+        return wanted and credential.kind is CredentialKind.API_KEY and exchange.launch.running
 
     async def _keep_warm(
         self, exchange: Exchange, heading: Heading, planned: Planned, turn: TurnRecord

@@ -12,6 +12,7 @@ from cgtui.demo.loopback import serving
 from cgtui.demo.provider import error
 from cgtui.errors import UserError
 from cgtui.money.rates import usd
+from cgtui.proxy.credentials import Credential
 from cgtui.proxy.desk import Answer, Desk, Question
 from cgtui.store.charges import Charges
 from cgtui.wire.jsontext import dumps
@@ -97,9 +98,33 @@ async def test_half_a_surrogate_pair_is_not_sent(world):
 
 
 @pytest.mark.parametrize(
-    "headers", [{"authorization": "Bearer sk-ant-oat01-abc"}, {"x-api-key": "sk-ant-oat01-abc"}]
+    "headers",
+    [
+        {"authorization": f"Bearer {KEY}"},
+        {"x-api-key": "a-gateways-key"},
+        {"x-api-key": "from-a-helper", "authorization": "Bearer from-a-helper"},
+    ],
 )
-async def test_a_subscription_token_is_never_used(world, headers):
+async def test_an_api_key_goes_in_the_headers_that_it_came_in(world, headers):
+    world.headers = headers
+    await world.step(result())
+    sent = world.provider.log[0].headers
+    assert {name: sent[name] for name in ("x-api-key", "authorization") if name in sent} == headers
+
+
+@pytest.mark.parametrize(
+    ("headers", "kind"),
+    [
+        ({"authorization": "Bearer sk-ant-oat01-abc"}, "SUBSCRIPTION"),
+        ({"x-api-key": "sk-ant-oat01-abc"}, "SUBSCRIPTION"),
+        ({"authorization": "Bearer opaque", "anthropic-beta": "oauth-2025-04-20"}, "SUBSCRIPTION"),
+        ({"authorization": "Bearer opaque"}, "UNKNOWN"),
+        ({"x-api-key": KEY, "authorization": "Bearer sk-ant-oat01-abc"}, "UNKNOWN"),
+        ({"x-api-key": KEY, "authorization": "Bearer opaque"}, "UNKNOWN"),
+    ],
+)
+async def test_what_may_be_a_subscription_token_is_never_used(world, headers, kind):
+    assert Credential.of(headers).kind.name == kind
     world.headers = headers
     step = await world.step(result())
     assert (step.gate, "subscription token" in step.detail, world.provider.log) == ("no_model", True, [])

@@ -8,7 +8,7 @@ import time
 from cgtui.analysis.ledger import Ledger
 from cgtui.money.prices import PriceBook
 from cgtui.store.charges import Charges
-from tests.proxying import Agent, eventually, launched, proxying, recorded
+from tests.proxying import KEY, Agent, eventually, launched, proxying, recorded
 from tests.standin import standing_in
 from tests.support import exchange, prose, user
 
@@ -37,7 +37,8 @@ def test_two_pings_bridge_a_pause_and_only_where_they_may_and_would_pay(home):
             client.communicate(b"\n")
         waiting(proxy, provider, "small", lines=50)
         waiting(proxy, provider, "login", **{"x-api-key": "", "authorization": "Bearer sk-ant-oat01-x"})
-        agent = waiting(proxy, provider, "s1")
+        waiting(proxy, provider, "unknown", **{"x-api-key": "", "authorization": "Bearer opaque"})
+        agent = waiting(proxy, provider, "s1", **{"x-api-key": "", "authorization": f"Bearer {KEY}"})
         cached = provider.log[-1].usage.cached
         for count in (1, 2):
             later(proxy, provider, 275)

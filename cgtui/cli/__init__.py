@@ -2,6 +2,8 @@
 
 import gc
 import importlib
+import io
+import sys
 from typing import Any
 
 import click
@@ -61,6 +63,8 @@ def main(flags: ProxyFlags) -> None:
     With no command, opens the live inspector.
     """
     gc.set_threshold(100_000)  # imports and sessions make many objects and little garbage
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="replace")  # a locale such as Latin-1 lacks the bars and arrows
     context = click.get_current_context()
     context.obj = flags
     if context.invoked_subcommand is None:

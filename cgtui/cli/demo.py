@@ -12,6 +12,13 @@ from cgtui.cli.output import is_interactive, warn
 from cgtui.errors import UserError
 
 _SECONDS_BETWEEN_TURNS, _SECONDS_BETWEEN_EVENTS = 0.7, 0.03
+_ENDINGS = (signal.SIGHUP, signal.SIGTERM)
+
+
+def _clean_up_and_exit(number: int, frame: object) -> None:
+    for ending in _ENDINGS:  # a terminal and its shell each send one, and the second would cut this short
+        signal.signal(ending, signal.SIG_IGN)
+    sys.exit(128 + number)
 
 
 @click.command("demo")
@@ -33,8 +40,8 @@ def command(flags: ProxyFlags, report: bool) -> None:
     from cgtui.demo.stage import staged
 
     # The proxy would outlive a closed terminal, and nothing else knows where this one is.
-    for ending in (signal.SIGHUP, signal.SIGTERM):
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    for ending in _ENDINGS:
+        signal.signal(ending, _clean_up_and_exit)
     script = Script.load("rounding-bug")
     player = Player(script, started=time.time() - script.seconds)
     with (

@@ -5,4 +5,4 @@ from cgtui.ui.launch import Alongside, live_app
 
 
 def inspect_live(flags: ProxyFlags, *, alongside: Alongside | None = None) -> None:
-    live_app(flags, alongside).run_or_raise()
+    live_app(flags, alongside).run()

@@ -17,4 +17,4 @@ def command(name: str | None) -> None:
 
     from cgtui.ui.launch import app_for
 
-    app_for(target).run_or_raise()
+    app_for(target).run()

@@ -1,5 +1,6 @@
 """The shell around every screen: the theme, the keys, the help and the command palette."""
 
+import asyncio
 import gc
 import sys
 from collections.abc import Callable, Iterator
@@ -7,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rich.console import RenderableType
+from textual import events
 from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding
 from textual.notifications import SeverityLevel
@@ -16,6 +19,7 @@ from cgtui.errors import UserError
 from cgtui.paths import Home
 from cgtui.ui.actions import ACTIONS, Offered, bindings, default_key, key_name, offered
 from cgtui.ui.palette import palette
+from cgtui.ui.terminal import InputQueue, TerminalDriver
 from cgtui.ui.text import figure, safe
 from cgtui.ui.themes import Wardrobe
 from cgtui.ui.widgets.lines import Readout
@@ -44,7 +48,8 @@ class Shell(App[None], inherit_bindings=False):
         self, first: Screen[Any] | Callable[[], Screen[Any]], config_file: Path | None = None
     ) -> None:
         """A `first` screen that is slow to make is given as a function, and made behind a placeholder."""
-        super().__init__()
+        super().__init__(driver_class=TerminalDriver)
+        self.input = InputQueue(self, super().on_event)
         self.failure: UserError | None = None
         self.opened: Path | None = None  # the file or folder that the user named
         self.home = Home.locate()
@@ -54,6 +59,7 @@ class Shell(App[None], inherit_bindings=False):
         self.console.push_theme(palette(self.theme_variables))
 
     def on_mount(self) -> None:
+        self._delivering = asyncio.create_task(self.input.run())
         self.theme_changed_signal.subscribe(self, lambda theme: self._repaint())
         self.wardrobe.watch()
         if not gc.isenabled():
@@ -62,6 +68,15 @@ class Shell(App[None], inherit_bindings=False):
             self.push_screen(self._first)
         else:
             self.call_after_refresh(self._make_first, self._first)
+
+    def on_unmount(self) -> None:
+        self._delivering.cancel()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.InputEvent | events.Paste) and not event.is_forwarded:
+            self.input.waiting.put_nowait(event)
+        else:
+            await super().on_event(event)
 
     def compose(self) -> ComposeResult:
         placeholder = Readout(id="heading")
@@ -74,11 +89,16 @@ class Shell(App[None], inherit_bindings=False):
         except UserError as error:
             self.fail(error)
 
-    def run_or_raise(self) -> None:
+    def panic(self, *renderables: RenderableType) -> None:
+        self._return_code = 1  # Textual leaves it at 0 when one of its own threads fails
+        super().panic(*renderables)
+
+    def run(self, **options: Any) -> None:
+        """Run in the terminal. Raises what ended the app, or `SystemExit` after a crash."""
         if not sys.stdin.isatty():
             raise UserError("the inspector needs a terminal; `cgtui report` prints the same figures")
         gc.disable()  # starting up makes many objects that last, and each pass over them shows as a pause
-        self.run()
+        super().run(**options)
         if self.failure:
             raise self.failure
         if self.return_code:

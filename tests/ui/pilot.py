@@ -3,6 +3,8 @@
 import asyncio
 import re
 
+from textual._xterm_parser import XTermParser
+
 SMALL, LARGE = (80, 24), (160, 45)
 HOSTILE = "[/markup] \x1b[31mred\x1b]0;title\x07 漢字 🙂 \ud83d"
 CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -48,3 +50,11 @@ def typing(words):
 
 async def gone(pilot, text):
     await until(pilot, lambda: text not in screen_text(pilot.app))
+
+
+async def burst(pilot, typed):
+    """Keys as a terminal delivers them in one read, with no time between them."""
+    for event in XTermParser().feed(typed):
+        pilot.app.post_message(event.set_sender(pilot.app))
+    await pilot.pause(0)
+    await pilot.app.input.waiting.join()

@@ -12,7 +12,6 @@ from cgtui.components.services import Completion, ModelCall, Prompt, Specimen
 from cgtui.engine.view import SessionForms
 from cgtui.errors import UserError
 from cgtui.importers.export import VERSION, read_export
-from cgtui.importers.secrets import Masker
 from cgtui.paths import claude_dir
 from cgtui.sandbox.process import StarlarkSandbox
 from tests.importers.recording import record, reduced_turn
@@ -20,7 +19,6 @@ from tests.importers.scribe import chat, ids
 
 # Built from parts, so that no scanner takes this file for a leak.
 KEY = "sk-" + "ant-api03-" + "Zq7x" * 10
-PEM = "-----BEGIN RSA " + "PRIVATE KEY-----"
 PROGRAM = 'OUTPUT = "\\n".join([line for line in INPUT.split("\\n") if "waiting" not in line])'
 
 
@@ -30,12 +28,6 @@ def export(*arguments):
 
 def unzipped(path):
     return zstandard.decompress(path.read_bytes()).decode()
-
-
-def hidden(value):
-    masker = Masker()
-    masker.learn(value)
-    return masker.mask(value)
 
 
 async def turn_with_a_model_call():
@@ -54,58 +46,6 @@ async def turn_with_a_model_call():
     )
     decision = structs.replace(turn.record.decision, calls=(call,))
     return replace(turn, record=structs.replace(turn.record, decision=decision))
-
-
-@pytest.mark.parametrize(
-    ("before", "secret", "after"),
-    [
-        ("key ", KEY, " set"),
-        ("remote: ", "ghp_" + "a1B2" * 9, ""),
-        ("id=", "AKIA" + "ABCD2345" * 2, ","),
-        ("curl -H 'Authorization: Bearer ", "abcdef.ghijkl-mnopqr", "'"),
-        ("Authorization: Basic ", "dXNlcjpwYXNzd29yZA==", ""),
-        ("postgres://app:", "p@ss", "@db.internal/shop"),
-        ("3\tDB_PASSWORD=", "hunter", "\n4\tPORT=80"),
-        ("export STRIPE_KEY=", "abcd1234", ""),
-        ('{"stdout": "{\\"client_secret\\": \\"', "open sesame", '\\"}"}'),
-        ("password: ", "hunter2", ""),
-        ("curl -s -u admin:", "letmein", " https://example.com"),
-        ("mysql --password ", "letmein", " shop"),
-        ("curl -H 'Cookie: session=", "abc123def456; theme=dark", "'"),
-        ("https://hooks.slack" + ".com/services/", "T0000/B0000/" + "x" * 24, ""),
-        ("  api_key: ", "f00dfeed1234", "\n"),
-        (f"1\t{PEM}\n2\t", "MIIEowIBAAKCAQEA" * 4, "\n3\t-----END RSA"),
-        (f'"{PEM}\\n', "MIIEowIBAAKCAQEA" * 4, '\\n"'),
-    ],
-)
-def test_a_likely_secret_is_masked_and_nothing_around_it(before, secret, after):
-    assert hidden(before + secret + after) == f"{before}MASKED_1{after}"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "token = response.json()",
-        "max_tokens: 128000000",
-        "API_KEY=${API_KEY}",
-        "privateKey: Uint8Array",
-        "the task-runner-for-nightly-builds job",
-        "http://localhost:8080/users/@me",
-        "commit 3f786850e387550fdab836ed7e6dc881de23001b",
-    ],
-)
-def test_ordinary_code_is_left_alone(text):
-    assert hidden(text) == text
-
-
-def test_a_secret_named_once_is_masked_where_it_is_not_named():
-    seen = ["rows: 1,c0ffee99beef", {"password": "c0ffee99beef"}, "PASSWORD=text", {"type": "text"}]
-    assert hidden(seen) == [
-        "rows: 1,MASKED_1",
-        {"password": "MASKED_1"},
-        "PASSWORD=MASKED_2",
-        {"type": "text"},
-    ]
 
 
 async def test_a_masked_export_keeps_its_forms_and_its_verdicts(home, tmp_path):

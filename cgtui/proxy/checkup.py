@@ -17,6 +17,8 @@ from cgtui.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.paths import Home
 from cgtui.proxy.addresses import checked_upstream, is_local_port
+from cgtui.proxy.client_files import remote_layer
+from cgtui.proxy.client_route import why_direct
 from cgtui.proxy.client_settings import UserSettings
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.running import HOST
@@ -47,6 +49,7 @@ class Checkup:
             "config": (self._config_file, "mend that line; until then `cgtui claude` runs without cgtui"),
             "port": (self._port, "`cgtui stop`, and start it again"),
             "upstream": (self._upstream, "change ANTHROPIC_BASE_URL, or `upstream` in the config"),
+            "policy": (self._policy, "see the upstream's line"),
             "network": (self._network, "mend that variable; until then `cgtui claude` runs without cgtui"),
             "prices": (self._prices, "see the store's line"),
             "store": (self._store, "free the disk, or `cgtui stop` and move that file away to start anew"),
@@ -106,8 +109,9 @@ class Checkup:
         return Finding(f"{self._wanted_port} is free" if self._wanted_port else "any free one is taken")
 
     def _upstream(self) -> Finding:
-        if reason := self._user.why_no_proxy():
-            return Finding(reason, "unset it to go through cgtui; `cgtui open` and `advise` work without")
+        if reason := why_direct(self._user):
+            mend = "change that to go through cgtui; `cgtui open` and `advise` work without"
+            return Finding(f"`cgtui claude` runs the client directly, because {reason}", mend)
         gateway = self._user.variable("ANTHROPIC_BASE_URL")
         if not self.flags.upstream and is_local_port(gateway, self._wanted_port):
             mend = "remove it and use `cgtui claude`, or plain `claude` fails whenever the proxy is down"
@@ -116,10 +120,19 @@ class Checkup:
         source, url = next((each for each in sources.items() if each[1]), ("the config", None))
         return Finding(f"{checked_upstream(url or self._config.upstream, self._wanted_port)}, from {source}")
 
+    def _policy(self) -> Finding:
+        found = "behind a proxy, the client does not fetch an organisation's remote settings and policy"
+        remote = remote_layer()
+        if remote.settings and not self._user.variable("ANTHROPIC_BASE_URL"):
+            mend = "ask your administrator, or use plain `claude` with `cgtui open`"
+            return Finding(f"{found}, and yours has some ({remote.source})", mend)
+        return Finding(found)
+
     def _network(self) -> Finding:
         os.environ.update(self._user.network)  # as the proxy would get them
         new_client(trust())
-        return Finding(f"follows {', '.join(self._user.network)}" if self._user.network else "direct")
+        followed = ", ".join(name for name, value in self._user.network.items() if value)
+        return Finding(f"follows {followed}" if followed else "direct")
 
     def _prices(self) -> Finding:
         with closing(Captures(self.home)) as captures:

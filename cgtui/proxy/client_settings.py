@@ -2,11 +2,9 @@
 
 import os
 import re
-import shlex
-import shutil
-import sys
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -14,73 +12,136 @@ from cgtui.config.settings import Config
 from cgtui.config.window import client_window
 from cgtui.errors import UserError
 from cgtui.paths import Home, claude_dir
-from cgtui.proxy.client_arguments import SOURCES
-from cgtui.proxy.running import NETWORK_VARIABLES, token_file
+from cgtui.proxy.client_arguments import ClientArguments
+from cgtui.proxy.client_files import Layer, Workspace, managed_layers, state_layer
+from cgtui.proxy.running import NETWORK_VARIABLES
 from cgtui.wire.jsontext import Json, loads
 
-HOOK_MATCHER = "Bash|Grep|mcp__.*"
-_HOOK_SECONDS = 5
-_OTHER_PROVIDERS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
-_MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
+# The variables that decide where a request goes, and who can read it on the way.
+ROUTE_VARIABLE = re.compile(
+    "|".join(NETWORK_VARIABLES)
+    + r"|ANTHROPIC_(BASE_URL|UNIX_SOCKET)|NODE_TLS_REJECT_UNAUTHORIZED"
+    + r"|CLAUDE_CODE_(USE_\w+|CLIENT_CERT|CERT_STORE)"
+)
+_TRUE = ("1", "true", "yes", "on")
 
 
 @dataclass(frozen=True)
 class UserSettings:
-    own: Json  # from their `--settings`
-    layers: dict[str, Json]  # by where each is from, the one that counts most first
+    """The settings that the client would have, if it were started here with these arguments."""
+
+    arguments: ClientArguments
+    workspace: Workspace
+    piped: bool = False  # its standard output is no terminal
 
     @classmethod
-    def read(cls, flag: str | None = None, sources: Collection[str] = SOURCES) -> "UserSettings":
-        project = Path.cwd() / ".claude"
-        places = (project / "settings.local.json", project / "settings.json", claude_dir() / "settings.json")
-        files = [file for source, file in zip(SOURCES, places, strict=True) if source in sources]
-        own = _given(flag) if flag else {}
-        managed = _MANAGED / "managed-settings.json"
-        return cls(
-            own,
-            {str(managed): _file(managed), "--settings": own} | {str(each): _file(each) for each in files},
-        )
+    def read(cls, arguments: ClientArguments | None = None, *, piped: bool = False) -> "UserSettings":
+        try:
+            folder = Path.cwd()
+        except OSError:  # it has been removed, and so has no settings
+            folder = Path(os.devnull)
+        return cls(arguments or ClientArguments(), Workspace(folder), piped)
+
+    def value(self, key: str) -> Any:
+        """The effective value of a settings key, or None. Objects and lists are joined across the layers."""
+        values = [layer.settings[key] for layer in reversed(self.layers) if key in layer.settings]
+        return reduce(_joined, values, None)
 
     def variable(self, name: str) -> str:
-        """As the client will see it: settings outrank the environment."""
-        for layer in self.layers.values():
-            if name in (variables := _section(layer, "env")):
-                return str(variables[name])
-        return os.environ.get(name, "")
+        return self.variables.get(name, "")
+
+    def is_on(self, name: str) -> bool:
+        return self.variable(name).strip().lower() in _TRUE
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """The client's environment. Settings outrank the shell, but an untrusted folder sets no route."""
+        found = dict(os.environ) | self._state.variables
+        for layer in reversed(self.layers):
+            trusted = layer not in self.untrusted
+            found |= {k: v for k, v in layer.variables.items() if trusted or not ROUTE_VARIABLE.fullmatch(k)}
+        return found
 
     @property
     def network(self) -> dict[str, str]:
         """The corporate proxy and authorities that the client would use, for cgtui to use too."""
-        return {name: value for name in NETWORK_VARIABLES if (value := self.variable(name))}
+        # An empty value is kept, since it cancels the shell's.
+        return {name: self.variables[name] for name in NETWORK_VARIABLES if name in self.variables}
 
-    def why_no_proxy(self) -> str:
-        if provider := next(
-            (name for name in _OTHER_PROVIDERS if self.variable(name) not in ("", "0", "false")), None
-        ):
-            return f"{provider} is set, and cgtui relays only the Anthropic Messages API"
-        source, managed = next(iter(self.layers.items()))
-        return (
-            f"{source} fixes ANTHROPIC_BASE_URL" if "ANTHROPIC_BASE_URL" in _section(managed, "env") else ""
-        )
+    @property
+    def has_network_proxy(self) -> bool:
+        return any(map(self.variable, ("HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy")))
 
-    def why_no_hook(self) -> str:
-        if shutil.which("curl") is None:
-            return "it needs curl, which is not on PATH"
-        for source, layer in (self.layers | _plugin_hooks()).items():
-            if layer.get("disableAllHooks") or layer.get("allowManagedHooksOnly"):
-                return f"{source} turns hooks off"
-            entries = _section(layer, "hooks").get("PostToolUse")
-            if any(map(_matches_our_tools, entries if isinstance(entries, list) else ())):
-                return f"{source} has a PostToolUse hook for the same tools, whose changes ours could undo"
-        return ""
+    @cached_property
+    def layers(self) -> list[Layer]:
+        """The one that counts most first."""
+        return [*self.managed, Layer("--settings", self.own), *self.project, *self._personal]
+
+    @cached_property
+    def managed(self) -> list[Layer]:
+        return managed_layers()
+
+    @cached_property
+    def own(self) -> Json:
+        """From their `--settings`."""
+        return _given(self.arguments.settings) if self.arguments.settings else {}
+
+    @cached_property
+    def project(self) -> list[Layer]:
+        return self.workspace.layers(self._wanted_sources)
+
+    @cached_property
+    def untrusted(self) -> list[Layer]:
+        """The layers that wait for the trust dialog. The client shows none with `-p`, or into a pipe."""
+        given = self.arguments.given
+        unasked = (self.piped or given("-p", "--print")) and not given("--bg", "--background")
+        return [] if unasked or self.workspace.is_trusted(self._state) else self.project
+
+    @property
+    def files(self) -> list[Layer]:
+        """The settings files that apply from the start."""
+        return [*self.managed, *([] if self.untrusted else self.project), *self._personal]
+
+    @property
+    def sources(self) -> Collection[str]:
+        """The client's names for those files."""
+        return [each for each in self._wanted_sources if each == "user" or not self.untrusted]
+
+    @property
+    def restricted(self) -> bool:
+        by_variable = os.environ.get("CLAUDE_CODE_RESTRICTED", "").lower() in _TRUE  # no file can set it
+        return by_variable or bool(self.arguments.given("--restricted"))
+
+    @property
+    def starts_a_worktree(self) -> bool:
+        return bool(self.project and self.arguments.given("-w", "--worktree"))
+
+    def worktree_layers(self) -> list[Layer]:
+        """The settings of the worktrees that this session may start in, or return to."""
+        resumes = self.project and self.arguments.given("-r", "--resume", "-c", "--continue", "--from-pr")
+        made = self.workspace.worktree_layers() if resumes or self.starts_a_worktree else []
+        return [*made, *(self.workspace.committed_layers() if self.starts_a_worktree else ())]
+
+    @cached_property
+    def _personal(self) -> list[Layer]:
+        return [Layer.read(claude_dir() / "settings.json")] if "user" in self._wanted_sources else []
+
+    @cached_property
+    def _state(self) -> Layer:
+        return state_layer()
+
+    @property
+    def _wanted_sources(self) -> list[str]:
+        given = self.arguments.value("--setting-sources")
+        return [] if self.restricted else re.findall(r"\w+", "user,project,local" if given is None else given)
 
 
 def launch_settings(
     user: UserSettings, home: Home, config: Config, base_url: str, window: int | None
 ) -> Json:
-    bypass = user.variable("NO_PROXY") or user.variable("no_proxy")
+    bypass = user.variable("no_proxy") or user.variable("NO_PROXY")
     variables = {"ANTHROPIC_BASE_URL": base_url, "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"}
-    if any(user.variable(name) for name in ("HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy")):
+    if user.has_network_proxy and bypass != "*":
         variables["NO_PROXY"] = variables["no_proxy"] = ",".join(filter(None, (bypass, "127.0.0.1")))
     if window:
         variables["CLAUDE_CODE_AUTO_COMPACT_WINDOW"] = str(client_window(window))
@@ -93,16 +154,6 @@ def launch_settings(
     if config.remove_tools:
         permissions["deny"] = list(config.remove_tools)
     return merged(user.own, {"env": variables, "permissions": permissions})
-
-
-def hook_settings(home: Home, proxy_url: str) -> Json:
-    """With the proxy down an HTTP hook complains on every call, and this command says nothing."""
-    curl = ["curl", "-qsf", "--noproxy", "*", "-m", str(_HOOK_SECONDS - 1), "-H", f"@{token_file(home)}"]
-    command = (
-        shlex.join([*curl, "-H", "Expect:", "--data-binary", "@-", f"{proxy_url}/cgtui/hook"]) + " || true"
-    )
-    hook = {"type": "command", "timeout": _HOOK_SECONDS, "command": command}
-    return {"hooks": {"PostToolUse": [{"matcher": HOOK_MATCHER, "hooks": [hook]}]}}
 
 
 def merged(theirs: Json, ours: Json) -> Json:
@@ -127,29 +178,3 @@ def _given(flag: str) -> Json:
     if not isinstance(settings, dict):
         raise UserError("--settings must be a JSON object")
     return settings
-
-
-def _file(path: Path) -> Json:
-    try:
-        settings = loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError):  # the client passes over such a file too
-        return {}
-    return settings if isinstance(settings, dict) else {}
-
-
-def _section(layer: Json, name: str) -> Json:
-    section = layer.get(name)
-    return section if isinstance(section, dict) else {}
-
-
-def _plugin_hooks() -> dict[str, Json]:
-    installed = claude_dir() / "plugins" / "cache"
-    return {str(path): _file(path) for path in installed.glob("*/*/*/hooks/hooks.json")}
-
-
-def _matches_our_tools(entry: Any) -> bool:
-    matcher = str(entry.get("matcher") or "*") if isinstance(entry, dict) else "*"
-    try:
-        return "mcp" in matcher or any(re.search(matcher, tool) for tool in ("Bash", "Grep", "mcp__a__b"))
-    except re.error:  # such as "*", which matches every tool
-        return True

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import sys
 import tempfile
 import threading
 import time
@@ -15,12 +16,17 @@ from urllib.parse import urlsplit
 from cgtui import posix
 from cgtui.config.load import load_config
 from cgtui.config.settings import Config
-from cgtui.config.window import Window
+from cgtui.config.window import Window, client_window
 from cgtui.errors import UserError
-from cgtui.paths import Home
+from cgtui.paths import Home, write_private
 from cgtui.proxy.addresses import checked_upstream, is_local, is_local_port
 from cgtui.proxy.client_arguments import ClientArguments
-from cgtui.proxy.client_settings import UserSettings, hook_settings, launch_settings, merged
+from cgtui.proxy.client_files import remote_layer
+from cgtui.proxy.client_hooks import hook_settings, why_no_tool_hook
+from cgtui.proxy.client_limits import model_context, why_originals_are_unreadable
+from cgtui.proxy.client_queries import is_command
+from cgtui.proxy.client_route import why_direct
+from cgtui.proxy.client_settings import UserSettings, launch_settings, merged
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.launches import PREFIX, Launch, Launches
 from cgtui.proxy.starter import Proxy
@@ -45,39 +51,49 @@ class Launcher:
         if client is None:
             raise UserError("`claude` is not on PATH; install Claude Code first")
         theirs = ClientArguments.of(arguments)
-        if not theirs.converses:
+        word = theirs.possible_command
+        if theirs.given("-h", "--help", "-v", "--version") or (word and is_command(client, word)):
             return posix.run_in_foreground([client, *arguments])
-        since = time.time()
+        user, since = UserSettings.read(theirs, piped=not sys.stdout.isatty()), time.time()
         with ExitStack() as stack:
             try:
-                proxy, settings = self._prepare(UserSettings.read(theirs.settings, theirs.sources))
+                proxy, settings = self._prepare(user, client)
                 given = stack.enter_context(_handed_over(settings, theirs.settings))
             except (UserError, OSError) as error:
                 self.say(f"running Claude Code directly, because {error}")
                 return posix.run_in_foreground([client, *arguments])
             stack.enter_context(_looked_after(proxy))
             code = posix.run_in_foreground([client, "--settings", given, *theirs.rest])
-        with suppress(UserError):
+        with suppress(UserError, OSError):
             if proxy.displaced and not Launches(self.home).any_running(besides=os.getpid()):
                 proxy.steer("switch", proxy.displaced)
-        self._say_how_to_resume(since)
+        with suppress(OSError):  # the terminal may be gone
+            self._say_how_to_resume(str(user.workspace.folder), since)
         return code
 
-    def _prepare(self, user: UserSettings) -> tuple[Proxy, Json]:
-        if reason := user.why_no_proxy():
+    def _prepare(self, user: UserSettings, client: str) -> tuple[Proxy, Json]:
+        if reason := why_direct(user, client):
             raise UserError(reason)
         config = load_config(self.flags.config, self.flags.preset)
         proxy = Proxy.ensure(self.home, self.flags, user.network, relaying=True)
         for notice in proxy.notices:
             self.say(notice)
+        if remote_layer().settings and not user.variable("ANTHROPIC_BASE_URL"):
+            self.say("the client does not fetch your organisation's remote settings behind a proxy")
+        if unreadable := why_originals_are_unreadable(user, self.home, config):
+            self.say(f"only lossless forms are made, because {unreadable}")
         hooked = self.hook
-        if hooked and (reason := user.why_no_hook()):
+        if hooked and (reason := why_no_tool_hook(user) or unreadable):  # the hook's forms may be lossy
             self.say(f"the hook stays off and the proxy reduces instead, because {reason}")
             hooked = False
         launches = Launches(self.home)
         upstream = checked_upstream(self._upstream(user, config, proxy, launches), proxy.port)
-        prefix = launches.register(Launch(upstream, str(Path.cwd()), hooked, os.getpid()))
-        settings = launch_settings(user, self.home, config, proxy.url + prefix, self._window(config))
+        project = str(user.workspace.folder)
+        prefix = launches.register(Launch(upstream, project, hooked, os.getpid(), lossless=bool(unreadable)))
+        window, context = self._window(config), model_context(user)
+        if window and client_window(window) > context:
+            self.say(f"this model holds {context // 1000}k tokens, so it compacts before {window // 1000}k")
+        settings = launch_settings(user, self.home, config, proxy.url + prefix, window)
         return proxy, merged(settings, hook_settings(self.home, proxy.url)) if hooked else settings
 
     def _upstream(self, user: UserSettings, config: Config, proxy: Proxy, launches: Launches) -> str:
@@ -98,11 +114,11 @@ class Launcher:
         )
         return chosen
 
-    def _say_how_to_resume(self, since: float) -> None:
+    def _say_how_to_resume(self, project: str, since: float) -> None:
         here: list[str] = []
-        with suppress(UserError):
+        with suppress(UserError, OSError):
             sessions = Captures(self.home).sessions()
-            here = [each.id for each in sessions if each.updated >= since and each.project == str(Path.cwd())]
+            here = [each.id for each in sessions if each.updated >= since and each.project == project]
         again = ["--resume", here[0]] if len(here) == 1 else ["--continue"]
         command = shlex.join(
             ["cgtui", "claude", *self.flags.as_arguments(), *(["--hook"] if self.hook else []), *again]
@@ -116,10 +132,9 @@ def _handed_over(settings: Json, theirs: str | None) -> Iterator[str]:
     if theirs is None or theirs.lstrip().startswith("{"):
         yield dumps(settings).decode()
         return
-    with tempfile.NamedTemporaryFile(prefix="cgtui-", suffix=".json") as file:
-        file.write(dumps(settings))
-        file.flush()
-        yield file.name
+    with tempfile.TemporaryDirectory(prefix="cgtui-", ignore_cleanup_errors=True) as folder:
+        write_private(file := Path(folder) / "settings.json", dumps(settings))
+        yield str(file)
 
 
 @contextmanager

@@ -1,4 +1,5 @@
 import socket
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -56,6 +57,13 @@ def test_each_fault_is_found_beside_the_others(client, home, monkeypatch):
         found = failures("--port", str(port))
     assert list(found) == ["config", "port", "upstream", "network", "store"]
     assert (f"{home.config_file}:2" in found["config"], "forms.db" in found["store"]) == (True, True)
+
+
+def test_it_says_that_an_organisations_remote_settings_are_not_fetched(client):
+    assert "does not fetch an organisation's remote settings" in CliRunner().invoke(main, ["doctor"]).output
+    (Path.home() / ".claude").mkdir()
+    (Path.home() / ".claude" / "remote-settings.json").write_text('{"permissions": {"deny": ["Bash"]}}')
+    assert "yours has some" in failures()["policy"]
 
 
 def test_a_model_with_no_price_is_named_until_it_has_one(client, home):

@@ -2,12 +2,29 @@
 
 import json
 import os
+import shutil
 import sys
 import time
 import urllib.request
 from pathlib import Path
 
 arguments = sys.argv[1:]
+if arguments[1:] == ["--help"]:
+    own_page = arguments[0] in ("attach", "daemon", "not-invented-yet")
+    print(f"Usage: claude {arguments[0]}" if own_page else "Usage: claude [options] [command] [prompt]")
+    sys.exit()
+if "get_settings" in (sys.stdin.read() if "--input-format=stream-json" in arguments else ""):
+    files = [Path.home() / ".claude" / "settings.json", Path(".claude/settings.local.json")]
+    said = {"effective": {}, "errors": []}
+    for file in filter(Path.exists, files):
+        found = json.loads(file.read_text("utf-8-sig"))
+        if isinstance(found.get("model", ""), str):
+            said["effective"] |= found
+        else:  # one wrong value, and the whole file is skipped
+            said["errors"].append({"file": str(file)})
+    print(json.dumps({"type": "system"}), json.dumps({"response": {"response": said}}), sep="\n")
+    sys.exit()
+
 settings = {}
 if arguments[:1] == ["--settings"]:
     given, arguments = arguments[1], arguments[2:]
@@ -34,5 +51,7 @@ if "--kill-the-proxy" in arguments:
     health = json.load(urllib.request.urlopen(base.partition("/launch")[0] + "/healthz"))
     os.kill(health["pid"], 9)
     send()
+if "--remove-the-folder" in arguments:
+    shutil.rmtree(Path.cwd())
 print(json.dumps({"settings": settings, "arguments": arguments, "argv": sys.argv[1:]}))
 sys.exit(7)

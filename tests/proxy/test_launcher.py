@@ -10,8 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from cgtui.proxy.client_arguments import ClientArguments
-from cgtui.proxy.client_settings import UserSettings
+from cgtui.proxy.launches import Launches
 from cgtui.proxy.starter import Proxy
 from tests.proxy.raw import NOWHERE, answering
 from tests.proxying import kill, write_config
@@ -103,13 +102,31 @@ def test_with_no_client_it_says_what_to_install(launch, monkeypatch):
     assert (done.returncode, "install Claude Code" in done.stderr) == (2, True)
 
 
-@pytest.mark.parametrize(
-    ("matcher", "clashes"),
-    [("", True), ("*", True), ("Edit|Bash", True), ("mcp__vault__.*", True), ("Edit|Write", False)],
-)
-def test_the_hook_stays_off_beside_another_for_the_same_tools(launch, matcher, clashes):
-    file = claude_settings(hooks={"PostToolUse": [{"matcher": matcher, "hooks": []}]})
-    assert UserSettings.read().why_no_hook().startswith(f"{file} has a PostToolUse hook") == clashes
+def test_a_gateway_in_a_file_that_the_client_refuses_gets_nothing(launch):
+    file = claude_settings(model=5, env={"ANTHROPIC_BASE_URL": NOWHERE})
+    got = launch("-p")
+    assert (got.argv, f"directly, because it finds a mistake in {file}" in got.said) == (["-p"], True)
+
+
+def test_the_proxy_reduces_when_the_hook_cannot_and_says_what_will_not_work(launch, home):
+    def registered(got):
+        return Launches(home).find(got.settings["env"]["ANTHROPIC_BASE_URL"].rpartition("/")[2])
+
+    got = launch("--hook", "--bare", "--compact-at", "300k", "--model", "claude-sonnet-4-6")
+    assert (registered(got).hooked, registered(got).lossless, "hooks" in got.settings) == (False,) * 3
+    assert ("--bare turns hooks off" in got.said, "holds 200k tokens" in got.said) == (True, True)
+    got = launch("--hook", "--restricted")
+    assert (registered(got).hooked, registered(got).lossless) == (False, True)
+    assert "only lossless forms" in got.said
+
+
+def test_the_clients_exit_code_comes_back_though_its_folder_is_gone(launch, tmp_path, monkeypatch):
+    (tmp_path / "own.json").write_text("{}")
+    (folder := tmp_path / "worktree").mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("TMPDIR", str(folder))
+    got = launch("--remove-the-folder", "--settings", str(tmp_path / "own.json"))
+    assert got.said.strip().endswith("cgtui claude --resume launched")
 
 
 def test_values_that_look_like_options_reach_the_client(launch):
@@ -117,23 +134,11 @@ def test_values_that_look_like_options_reach_the_client(launch):
     assert launch(*theirs, "--preset=off").arguments == theirs
 
 
-def test_a_command_that_starts_no_conversation_runs_directly(launch, home):
-    got = launch("attach", "abc")
-    assert (got.argv, got.said, Proxy.running(home)) == (["attach", "abc"], "", [])
-
-
-@pytest.mark.parametrize(
-    ("arguments", "heeded"),
-    [
-        (["--setting-sources", "project,user"], True),
-        (["--setting-sources=local"], False),
-        (["--restricted"], False),
-    ],
-)
-def test_a_gateway_counts_only_if_the_client_would_load_its_file(arguments, heeded):
-    claude_settings(env={"ANTHROPIC_BASE_URL": NOWHERE})
-    user = UserSettings.read(sources=ClientArguments.of(arguments).sources)
-    assert bool(user.variable("ANTHROPIC_BASE_URL")) == heeded
+def test_a_command_runs_directly_and_a_prompt_of_one_word_does_not(launch, home):
+    for command in (["not-invented-yet"], ["--dangerously-skip-permissions", "daemon", "status"], ["-v"]):
+        got = launch(*command)
+        assert (got.argv, got.said, Proxy.running(home)) == (command, "", [])
+    assert (launch("hello").arguments, len(launch.upstream.calls)) == (["hello"], 1)
 
 
 def test_a_launchs_preset_ends_with_it(launch, home):
@@ -167,7 +172,7 @@ def test_the_client_gets_open_files_and_an_interrupt_that_no_terminal_sent(launc
     (tmp_path / "bin" / "claude").write_text(
         '#!/bin/bash\ntrap "exit 9" INT\nsleep 0.5\ncat "$2"\nfor _ in {1..600}; do sleep 0.1; done\n'
     )
-    command = f"exec {shlex.quote(sys.executable)} -m cgtui claude mcp <(echo ready)"
+    command = f"exec {shlex.quote(sys.executable)} -m cgtui claude --version <(echo ready)"
     with subprocess.Popen(
         ["bash", "-c", command], stdout=subprocess.PIPE, start_new_session=True
     ) as launcher:

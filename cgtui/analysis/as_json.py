@@ -39,6 +39,7 @@ def summary_json(summary: Summary) -> Json:
         "sessions": summary.sessions,
         "simulated_sessions": summary.simulated,
         "skipped_lines": summary.skipped_lines,
+        "skipped_files": summary.skipped_files,
         **totals_json(summary.totals),
         "asked_by_hand_usd": usd(summary.asked),
         "models": _lines(summary.models, "requests"),

@@ -83,6 +83,7 @@ class Summary:
     imported: int = 0  # sessions that cgtui did not record
     simulated: int = 0
     skipped_lines: int = 0
+    skipped_files: int = 0  # in a folder, which could not be read as sessions
     asked: Money = 0  # for programs asked for by hand, which belong to no turn
     totals: Totals = field(default_factory=Totals)
     models: defaultdict[str, Line] = field(default_factory=_lines)

@@ -1,4 +1,4 @@
-"""Reads sessions one at a time and keeps only their sums, so any amount fits in memory."""
+"""The work of `cgtui report`. It keeps only each session's sums, so any number fits in memory."""
 
 import asyncio
 import json
@@ -21,6 +21,7 @@ from cgtui.analysis.sums import absorb
 from cgtui.cli.output import progress, warn
 from cgtui.config.settings import Config
 from cgtui.engine.session import Session, Source
+from cgtui.errors import UserError
 from cgtui.paths import Home
 from cgtui.replay.corpus import Corpus
 from cgtui.replay.observe import observed
@@ -36,6 +37,8 @@ _TURNS_IN_MEMORY = 4_000_000  # bytes of JSON
 
 @dataclass(slots=True)
 class Report:
+    """The figures of one session, or of several added together."""
+
     summary: Summary = field(default_factory=Summary)
     cache: CacheReview = field(default_factory=CacheReview)
     turns: list[str] = field(default_factory=list)  # as JSON
@@ -46,13 +49,17 @@ class Report:
 def print_report(paths: Sequence[Path], config: Config, *, as_json: bool, observe: bool) -> None:
     examine = partial(_examine, config, as_json, observe)
     whole, margin = Report(), config.sweep.margin_seconds
+    corpus = Corpus.at(Home.locate(), paths, warn) if paths else Corpus.recorded(Home.locate())
     with SpooledTemporaryFile(_TURNS_IN_MEMORY, "w+") as turns:
-        for part in _reports(paths, examine):
+        for part in _reports(corpus, examine, with_charges=not paths):
             whole.summary.add(part.summary)
             absorb(whole.cache, part.cache)
             whole.first_skipped = whole.first_skipped or part.first_skipped
             for line in part.turns:
                 turns.write(f"{',' if turns.tell() else ''}\n    {line}")
+        whole.summary.skipped_files = len(corpus.skipped.warnings)
+        if paths and not whole.summary.sessions:
+            raise UserError(f"no session in {', '.join(map(str, paths))} could be read")
         if not whole.summary.sessions:
             warn("nothing is recorded yet; run `cgtui claude`, or name a transcript or a folder of them")
         if whole.first_skipped:
@@ -77,13 +84,11 @@ def _examine(config: Config, with_turns: bool, observe: bool, session: Session) 
     return Report(summary, review, turns, session.first_skipped, session.id)
 
 
-def _reports(paths: Sequence[Path], examine: Callable[[Session], Report]) -> Iterator[Report]:
-    home = Home.locate()
-    corpus = Corpus.at(home, paths, warn) if paths else Corpus.recorded(home)
+def _reports(corpus: Corpus, examine: Callable[[Session], Report], with_charges: bool) -> Iterator[Report]:
     with progress("Reading") as tell:
         for report in corpus.map(examine, tell):
-            if not paths:
-                report.summary.asked = sum(call.cost for call in Charges(home, report.session).asked())
+            if with_charges:
+                report.summary.asked = sum(call.cost for call in Charges(corpus.home, report.session).asked())
             yield report
 
 

@@ -1,9 +1,11 @@
 """Which files hold sessions, of what kind, and which of them belong together."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
+from fnmatch import fnmatch
 from functools import lru_cache
 from itertools import islice, takewhile
 from pathlib import Path
@@ -20,6 +22,7 @@ _LINES_TO_GLANCE_AT = 200
 _PROMPT_LENGTH = 400
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
 _TAGGED = re.compile(r"\A(?:\s*<([\w-]+)>.*?</\1>)+", re.DOTALL)  # what the client puts before a prompt
+_JOURNAL = "journal.jsonl"  # a workflow's list of its steps, which holds no usage
 _ROWS_WITHOUT_SESSION = ("summary", "file-history-snapshot")
 
 
@@ -31,7 +34,7 @@ class Format(Enum):
 
 @dataclass(frozen=True, slots=True)
 class SessionFiles:
-    """A session's file, and what its first lines tell."""
+    """A session's file, and what its first lines say about it."""
 
     path: Path
     format: Format
@@ -39,23 +42,30 @@ class SessionFiles:
     session: str = ""
     project: str = ""
     first_prompt: str = ""
+    printed: bool = False  # it is the output of `claude -p`
+    in_folder: bool = False  # the user did not name it, so its damage is only a warning
 
     @property
     def members(self) -> list[Path]:
-        """Its own file, then those of its subagents, as they are now."""
+        """The session's own file, then those of its subagents, whether or not they can be read."""
         if self.format is not Format.TRANSCRIPT or _is_agent(self.path):
             return [self.path]
-        nested = self.path.parent.joinpath(self.path.stem, "subagents").rglob("*.jsonl*")
+        folder = self.path.parent / self.path.stem / "subagents"
+        nested = _walk(folder, "*.jsonl*") if os.path.lexists(folder) else ()
         beside = _agents_beside(self.path.parent, self.path.parent.stat().st_mtime_ns)
-        return [self.path, *beside.get(self.path.stem, ()), *sorted(nested)]
+        return [
+            self.path,
+            *beside.get(self.path.stem, ()),
+            *(path for path in nested if path.name != _JOURNAL),
+        ]
 
     @property
     def size(self) -> int:
-        return sum(path.stat().st_size for path in self.members)
+        return sum(path.stat().st_size for path in self.members if os.access(path, os.R_OK))
 
 
 def identify(path: Path) -> SessionFiles:
-    """Raises `UserError` for a file of another kind."""
+    """Tell a file's format from its first lines. Raises `UserError` for a file of another kind."""
     try:
         with path.open("rb") as file:
             if (start := file.peek(4)).startswith(_ZSTANDARD):
@@ -80,25 +90,58 @@ def find_sessions(paths: Iterable[Path], warn: Callable[[str], None] | None = No
 
     A named file of another kind is an error. One that is merely in a folder is passed to `warn`.
     """
-    found: dict[Path, SessionFiles] = {}
+    found: dict[str, SessionFiles] = {}  # these two by real path, so that links count once
+    skipped: dict[str, str] = {}
     for path in paths:
-        within = list(_in_folder(path, warn)) if path.is_dir() else [identify(path)]
+        known = len(skipped)
+        within = list(_in_folder(path, skipped)) if path.is_dir() else [identify(path)]
         if not within:
-            raise UserError(f"{path} holds no session: expected .jsonl or .cgtui files, each {EXPECTED}")
-        found |= {files.path.resolve(): files for files in within}
-    claimed = {member.resolve() for files in found.values() for member in files.members[1:]}
-    sessions = [files for path, files in found.items() if path not in claimed]
-    return sorted(sessions, key=lambda files: (files.started or 0, files.path.stat().st_mtime, files.path))
+            reason = "".join(f" ({error})" for error in islice(skipped.values(), known, known + 1))
+            expected = f"expected .jsonl or .cgtui files, each {EXPECTED}"
+            raise UserError(f"{path} holds no session{reason}: {expected}")
+        found |= {os.path.realpath(files.path): files for files in within}
+    # A session itself reports the files of its subagents that it cannot read.
+    claimed = {os.path.realpath(member) for files in found.values() for member in files.members[1:]}
+    for real_path, error in skipped.items():
+        if warn and real_path not in claimed:
+            warn(f"skipped: {error}")
+    return sorted((files for path, files in found.items() if path not in claimed), key=_order)
 
 
-def _in_folder(folder: Path, warn: Callable[[str], None] | None) -> Iterator[SessionFiles]:
-    for path in sorted(folder.rglob("*")):
-        if path.suffix in (".jsonl", ".cgtui") and path.is_file() and path.stat().st_size:
-            try:
-                yield identify(path)
-            except UserError as error:
-                if warn:
-                    warn(f"skipped: {error}")
+def _order(files: SessionFiles) -> tuple[bool, float, float, Path]:
+    # Printed output comes last, because a transcript of the same requests says more about each.
+    return files.printed, files.started or 0, files.path.stat().st_mtime, files.path
+
+
+def _in_folder(folder: Path, skipped: dict[str, str]) -> Iterator[SessionFiles]:
+    for path in _walk(folder, "*.jsonl", "*.cgtui"):
+        try:
+            if not os.access(path, os.R_OK) or (path.is_file() and path.stat().st_size):
+                yield replace(identify(path), in_folder=True)
+        except UserError as error:
+            if path.name != _JOURNAL:
+                skipped[os.path.realpath(path)] = str(error)
+
+
+def _walk(folder: Path, *patterns: str) -> list[Path]:
+    """The matching files under a folder, and whatever could hide some: dead links and closed folders.
+
+    Links are followed, but no folder is entered twice.
+    """
+    found: list[Path] = []
+    entered: set[str] = set()
+    walk = os.walk(folder, onerror=lambda error: found.append(Path(error.filename)), followlinks=True)
+    for parent, folders, names in walk:
+        if (real_path := os.path.realpath(parent)) in entered:
+            folders.clear()
+            continue
+        entered.add(real_path)
+        folders.sort()
+        for path in (Path(parent, name) for name in names):
+            dead = not path.suffix and not os.access(path, os.F_OK)
+            if dead or any(fnmatch(path.name, pattern) for pattern in patterns):
+                found.append(path)
+    return sorted(found)
 
 
 def _glance(path: Path, lines: Iterable[bytes]) -> SessionFiles | None:
@@ -112,12 +155,13 @@ def _glance(path: Path, lines: Iterable[bytes]) -> SessionFiles | None:
             row = row_of(data)
         except ValueError:
             continue
-        if row.session_id or row.type in _ROWS_WITHOUT_SESSION or (row.type in CHAINED and row.message):
-            found = found or SessionFiles(path, Format.TRANSCRIPT)
+        spoken = row.type in CHAINED and row.message
+        if row.session_id or row.type in _ROWS_WITHOUT_SESSION or spoken or row.is_result:
+            found = found or SessionFiles(path, Format.TRANSCRIPT, printed=row.is_printed)
             found = replace(
                 found,
                 started=found.started or epoch(row.timestamp),
-                session=found.session or row.session_id or "",
+                session=found.session or row.session,
                 project=found.project or row.cwd or "",
                 first_prompt=_prompt_in(row) or found.first_prompt,
             )
@@ -140,7 +184,7 @@ def _is_agent(path: Path) -> bool:
 
 @lru_cache(maxsize=64)
 def _agents_beside(folder: Path, changed: int) -> dict[str, list[Path]]:
-    """Older clients keep subagents in the project's folder, and name the session only inside."""
+    """The subagent files in a project's folder, by session. Older clients keep them there."""
     by_session: dict[str, list[Path]] = {}
     for path in sorted(folder.glob("agent-*.jsonl")):
         try:

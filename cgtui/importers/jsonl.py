@@ -13,7 +13,6 @@ from typing import Any, BinaryIO
 from msgspec import DecodeError
 
 from cgtui.wire.jsontext import Json
-from cgtui.wire.usage import Usage, read_usage
 
 LONGEST_LINE = 64_000_000  # bytes: twice the largest request that the provider takes
 _MOST_TOKENS = 10**12
@@ -21,6 +20,8 @@ _LATEST = 1e11  # seconds, in the year 5138
 
 
 class JsonlFile:
+    """A file of JSON lines, with how far it has been read and which lines were skipped."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.first_skipped = ""  # its place, and what is wrong with it
@@ -35,7 +36,12 @@ class JsonlFile:
 
     @property
     def shrank(self) -> bool:
-        return self.path.stat().st_size < self._offset
+        return bool(self._offset) and self.path.stat().st_size < self._offset
+
+    def skip(self, error: OSError) -> None:
+        """Count the unread rest as one skipped line, until the next `feed`."""
+        self._cut_short = True
+        self.first_skipped = self.first_skipped or f"{self.path.name}, the whole file: {error.strerror}"
 
     def feed(self, take: Callable[[bytes], None]) -> None:
         """Hand over each new line. `take` raises `ValueError` for one that it cannot use."""
@@ -69,7 +75,7 @@ def _fault(take: Callable[[bytes], None], line: bytes) -> str:
 
 
 def lines_of(file: BinaryIO) -> Iterator[bytes]:
-    """A line that is too long comes in pieces of `LONGEST_LINE`, so no file can fill the memory."""
+    """The file's lines. One that is too long comes in pieces, so that no file can fill the memory."""
     return iter(partial(file.readline, LONGEST_LINE), b"")
 
 
@@ -77,15 +83,15 @@ def trimmed(line: bytes) -> bytes:
     return line.removeprefix(codecs.BOM_UTF8).strip()
 
 
-def usage_in(data: object) -> Usage | None:
-    """Raises `ValueError` for a count that cannot be one, which must not pass for zero."""
-    return read_usage(_checked(data)) if isinstance(data, dict) and data else None
+def checked_usage(data: object) -> Json | None:
+    """A line's `usage` object. An impossible count raises `ValueError`, so that it cannot pass for zero."""
+    return _checked(data) if isinstance(data, dict) and data else None
 
 
 def _checked(usage: Json) -> Json:
     checked = dict(usage)
     for name, value in usage.items():
-        if name.endswith(("_tokens", "_requests")):
+        if name.endswith(("_tokens", "_requests", "Tokens", "Requests")):
             checked[name] = _count(name, value)
         elif isinstance(value, dict):
             checked[name] = _checked(value)

@@ -4,26 +4,32 @@ import os
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from contextlib import closing
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from cgtui.engine.session import Session, Source
 from cgtui.errors import UserError
+from cgtui.importers.copies import count_once
 from cgtui.importers.export import read_export
 from cgtui.importers.files import Format, SessionFiles, find_sessions, identify
 from cgtui.importers.jsonl import JsonlFile
 from cgtui.importers.transcript import Transcript
 from cgtui.importers.wire_log import WireLog
+from cgtui.paths import Home
+from cgtui.store.captures import Captures
 
 T = TypeVar("T")
+Warn = Callable[[str], None] | None
 
 _WORTH_WORKERS = 20_000_000  # bytes; fewer are read before the workers would have started
 _MAX_WORKERS = 8
 
 
 class SessionReader:
-    """Reads a session at once, and then whatever was added each time it is refreshed."""
+    """A session read from its files, which each `refresh` extends by whatever was added to them."""
 
     def __init__(self, path: Path) -> None:
         self.files = identify(path)
@@ -47,8 +53,13 @@ class SessionReader:
                 self._open.setdefault(path, JsonlFile(path))
                 if isinstance(self._parser, Transcript):
                     self._parser.begin(path)
-            for file in self._open.values():
-                file.feed(self._parser.take)
+            for path, file in self._open.items():
+                try:
+                    file.feed(self._parser.take)
+                except OSError as error:
+                    if path == self.files.path:
+                        raise
+                    file.skip(error)
         except OSError as error:
             raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
         self.session.skipped_lines = sum(file.skipped for file in self._open.values())
@@ -64,38 +75,66 @@ class SessionReader:
         self._parser: Transcript | WireLog = WireLog(self.session) if is_wire else Transcript(self.session)
 
 
-def read_sessions(paths: Iterable[Path], warn: Callable[[str], None] | None = None) -> Iterator[Session]:
-    """One session at a time. A reply that a fork copied counts only in the session it came from."""
-    for _, session in _map_here(lambda session: session, find_sessions(paths, warn)):
+@dataclass(frozen=True, slots=True)
+class Captured:
+    """A session in cgtui's store, with Claude Code's transcript of it if there is one."""
+
+    home: Home
+    id: str
+    started: float
+    bytes: int
+    transcript: SessionFiles | None = None
+
+    @property
+    def size(self) -> int:
+        return self.bytes + (self.transcript.size if self.transcript else 0)
+
+
+Stored = TypeVar("Stored", bound=SessionFiles | Captured)
+
+
+def read_sessions(paths: Iterable[Path], warn: Warn = None) -> Iterator[Session]:
+    """The sessions at these paths, one at a time. A reply that a fork copied counts only in its original."""
+    for _, session in map_sessions(lambda session: session, find_sessions(paths, warn), 1, warn):
         yield session
 
 
 def map_sessions(
-    function: Callable[[Session], T], groups: Sequence[SessionFiles], workers: int | None = None
-) -> Iterator[tuple[SessionFiles, T]]:
+    function: Callable[[Session], T], groups: Sequence[Stored], workers: int | None = None, warn: Warn = None
+) -> Iterator[tuple[Stored, T]]:
     """Apply `function` to what `read_sessions` would yield, in order, on several cores if that pays.
 
     It and its results must pickle, and it may run twice for one session.
     """
     if workers is None:
-        worth_it = sum(files.size for files in groups) > _WORTH_WORKERS
+        worth_it = sum(each.size for each in groups) > _WORTH_WORKERS
         workers = min(os.cpu_count() or 1, _MAX_WORKERS, len(groups)) if worth_it else 1
-    return _map_in_workers(function, groups, workers) if workers > 1 else _map_here(function, groups)
+    results = _map_in_workers(function, groups, workers) if workers > 1 else _map_here(function, groups)
+    for stored, result in zip(groups, results, strict=True):
+        if warn and result.damage:
+            warn(f"skipped: {result.damage}")
+        for value in result.values:
+            yield stored, value
 
 
-def _map_here(
-    function: Callable[[Session], T], groups: Sequence[SessionFiles]
-) -> Iterator[tuple[SessionFiles, T]]:
+@dataclass(frozen=True, slots=True)
+class _Result(Generic[T]):
+    values: list[T]  # one, or none if the session could not be read
+    keys: set[str]  # of all its requests, copies included
+    damage: str
+
+
+def _map_here(function: Callable[[Session], T], groups: Sequence[Stored]) -> Iterator[_Result[T]]:
     seen: set[str] = set()
-    for files in groups:
-        value, replies = _apply(function, files, seen)
-        seen |= replies
-        yield files, value
+    for stored in groups:
+        result = _apply(function, stored, seen)
+        seen |= result.keys
+        yield result
 
 
 def _map_in_workers(
-    function: Callable[[Session], T], groups: Sequence[SessionFiles], workers: int
-) -> Iterator[tuple[SessionFiles, T]]:
+    function: Callable[[Session], T], groups: Sequence[Stored], workers: int
+) -> Iterator[_Result[T]]:
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
@@ -103,16 +142,16 @@ def _map_in_workers(
     pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker)
     try:
         # Few sessions copy another's replies, so each is first read as if it did not.
-        jobs = ((files, pool.submit(_apply, function, files, frozenset())) for files in groups)
+        jobs = ((stored, pool.submit(_apply, function, stored, frozenset())) for stored in groups)
         running = deque(islice(jobs, 4 * workers))
         while running:
-            files, job = running.popleft()
-            value, replies = job.result()
-            if copied := replies & seen:
-                value, _ = pool.submit(_apply, function, files, copied).result()
+            stored, job = running.popleft()
+            result = job.result()
+            if copied := result.keys & seen:
+                result = pool.submit(_apply, function, stored, copied).result()
             running.extend(islice(jobs, 1))
-            seen |= replies
-            yield files, value
+            seen |= result.keys
+            yield result
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -121,10 +160,19 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too, and ends the pool
 
 
-def _apply(function: Callable[[Session], T], files: SessionFiles, seen: Set[str]) -> tuple[T, set[str]]:
-    session = SessionReader(files.path).session
-    replies = {turn.record.id for turn in session.turns} - {""}
-    if copied_at := [turn.record.started or 0 for turn in session.turns if turn.record.id in seen]:
-        session.turns = [turn for turn in session.turns if turn.record.id not in seen]
-        session.events = [event for event in session.events if event.at > max(copied_at)]
-    return function(session), replies
+def _apply(function: Callable[[Session], T], stored: SessionFiles | Captured, seen: Set[str]) -> _Result[T]:
+    records, damage = [], ""
+    if files := stored.transcript if isinstance(stored, Captured) else stored:
+        try:
+            records.append(SessionReader(files.path).session)
+        except UserError as error:
+            if not files.in_folder:
+                raise
+            damage = str(error)
+    if isinstance(stored, Captured):
+        with closing(Captures(stored.home)) as captures:
+            records.append(captures.load(stored.id))
+    if not records:
+        return _Result([], set(), damage)
+    session, keys = count_once(records, seen)
+    return _Result([function(session)], keys, damage)

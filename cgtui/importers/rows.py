@@ -34,6 +34,7 @@ class Said(msgspec.Struct, gc=False):
     id: str | None = None
     model: str | None = None
     stop_reason: str | None = None
+    stop_details: Any = None
     usage: Json | None = None
     diagnostics: Any = None
 
@@ -66,6 +67,8 @@ class Compaction(_Fields):
 
 
 class Row(_Fields):
+    """One line of a transcript."""
+
     type: str
     subtype: str | None = None
     uuid: str | None = None
@@ -75,6 +78,7 @@ class Row(_Fields):
     cwd: str | None = None
     message: Said | None = None
     request_id: str | None = None
+    api_block_index: int | None = None
     is_meta: bool | None = None
     simulated: bool | None = None  # cgtui's own samples say so
     is_api_error_message: bool | None = None
@@ -95,10 +99,40 @@ class Row(_Fields):
     prompt_cache_requested: str | None = None
     rendered: list[Said] | None = None
     rendered_role: str | None = None
+    # What `claude -p` prints, in the place of some fields above.
+    printed_session: str | None = msgspec.field(default=None, name="session_id")
+    printed_request: str | None = msgspec.field(default=None, name="request_id")
+    printed_parent: str | None = msgspec.field(default=None, name="parent_tool_use_id")
+    printed_agent: str | None = msgspec.field(default=None, name="agent_id")
+    usage: Any = None  # these three are the totals of a "result"
+    model_usage: Any = None
+    recent_usage: Any = msgspec.field(default=None, name="model_usage_since_last_result")
+
+    def __post_init__(self) -> None:
+        if self.is_printed:
+            self.request_id = self.printed_request
+            if self.printed_parent:
+                self.is_sidechain, self.agent_id = True, self.printed_agent or self.printed_parent
+            if self.subtype == "compact_boundary":
+                self.parent_uuid = None
+
+    @property
+    def is_printed(self) -> bool:
+        """Whether the line is output of `claude -p`, and not from a transcript that the client keeps."""
+        return bool(self.printed_session) and not self.session_id
+
+    @property
+    def session(self) -> str:
+        return self.session_id or self.printed_session or ""
+
+    @property
+    def is_result(self) -> bool:
+        """Whether it is the line with which `claude -p` ends a prompt, and gives its totals."""
+        return self.type == "result" and self.is_printed and bool(self.usage or self.model_usage)
 
     @property
     def blocks(self) -> list[Json]:
-        """What this row adds to the conversation."""
+        """The content blocks that this row adds to the conversation."""
         if self.rendered:
             return [block for part in self.rendered for block in as_blocks(part.content)]
         if self.attachment:
@@ -117,7 +151,7 @@ _DECODER = msgspec.json.Decoder(Row)
 
 
 def read_row(line: bytes) -> Row:
-    """Raises `ValueError` for a line that is not a transcript's."""
+    """Decode one line. Raises `ValueError` if it is not a transcript's."""
     try:
         return _DECODER.decode(line)
     except (ValueError, RecursionError):

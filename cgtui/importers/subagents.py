@@ -13,7 +13,7 @@ _OWN_CALLS = "model-calls"  # the agent under which the newest clients log compa
 
 
 class Subagents:
-    """Every generation of the client says in another way which call started a subagent."""
+    """A transcript's subagents, each with the call that started it, however the client recorded that."""
 
     def __init__(self) -> None:
         self._calls: dict[str, tuple[str, str]] = {}  # call id: its thread, and the type it asked for
@@ -51,6 +51,8 @@ class Subagents:
     def note(self, row: Row, thread: str, blocks: list[Json]) -> None:
         if thread != MAIN and row.type == "user" and thread not in self._prompts:
             self._prompts[thread] = row.text
+        if row.printed_parent:
+            self._started_by.setdefault(thread, row.printed_parent)
         if row.data and row.data.agent_id and row.parent_call:
             self._started_by.setdefault(row.data.agent_id, row.parent_call)
         outcome = row.tool_use_result

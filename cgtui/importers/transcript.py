@@ -5,11 +5,13 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from msgspec import UNSET, structs
+from msgspec import UNSET
 
 from cgtui.engine.record import TurnRecord
 from cgtui.engine.session import Event, Session, Turn
-from cgtui.importers.jsonl import epoch, usage_in
+from cgtui.importers.jsonl import checked_usage, epoch
+from cgtui.importers.printed import PrintedTotals
+from cgtui.importers.replies import Replies
 from cgtui.importers.rows import CHAINED, Compaction, Row, Said, read_row, row_of
 from cgtui.importers.subagents import Subagents
 from cgtui.importers.tree import Node, Reply, Tree
@@ -18,20 +20,24 @@ from cgtui.wire.message import Message, Ttl, as_blocks
 from cgtui.wire.reply import miss_reason_of
 from cgtui.wire.request import NO_SYSTEM, NO_TOOLS, Request
 from cgtui.wire.threads import MAIN
-from cgtui.wire.usage import Usage
+from cgtui.wire.usage import BilledUsage, Usage, read_bill, updated
 
+_NO_MODEL = "<synthetic>"  # of a message that the client made up
 _NOT_PARAMS = ("model", "betas")
 _NEEDED = {"text": ("text",), "tool_use": ("id", "name"), "tool_result": ("tool_use_id",)}
 
 
 class Transcript:
-    """Takes lines in any number of batches; `publish` turns each batch into turns."""
+    """A parser of one session's transcripts. It takes lines in batches, and `publish` makes their turns."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self._tree = Tree()
         self._subagents = Subagents()
-        self._replies: dict[str, Reply] = {}
+        self._replies = Replies()
+        self._totals = PrintedTotals()
+        self._unsettled: dict[Reply, None] = {}  # printed since the last totals
+        self._settled: dict[Reply, BilledUsage] = {}
         self._changed: dict[Reply, None] = {}
         self._positions: dict[Reply, int] = {}  # in `session.turns`
         self._own_files: set[str] = set()  # subagents whose `progress` rows are only copies
@@ -52,6 +58,8 @@ class Transcript:
         elif row.shape and row.shape_hash and row.shape_hash not in self._heads:
             tools, system = (dumps(row.shape.get(name) or []) for name in ("tools", "system"))
             self._heads[row.shape_hash] = Message.section("tools", tools), Message.section("system", system)
+        elif row.is_result:
+            self._settle(row)
         elif row.type in CHAINED or row.uuid:
             self._chain(row)
 
@@ -87,8 +95,10 @@ class Transcript:
         self._subagents.note(row, node.thread, blocks)
         self._session.project = self._session.project or row.cwd or ""
         self._session.simulated |= bool(row.simulated)
-        if node.thread == MAIN and row.session_id:
-            self._session.id = row.session_id
+        if node.thread == MAIN and row.session:
+            self._session.id = row.session
+        if row.type in ("user", "result"):
+            self._replies.note_user(node, row)
         if row.is_api_error_message:
             self._session.events.append(
                 Event(at=node.at or 0, kind="incident", text=row.text, thread=node.thread)
@@ -114,20 +124,35 @@ class Transcript:
         role = "system" if row.rendered_role == "system" else "user"
         return Node(uuid, parent, previous, thread, epoch(row.timestamp), blocks, role, bool(row.attachment))
 
-    def _extend_reply(self, node: Node, row: Row, said: Said, usage: Usage | None) -> None:
-        name = said.id or row.request_id or node.uuid
-        if name not in self._replies:
-            self._replies[name] = Reply(name, node, row)
-        reply = node.reply = self._replies[name]
+    def _extend_reply(self, node: Node, row: Row, said: Said, usage: Json | None) -> None:
+        reply = node.reply = self._replies.of(node, row, said.id or row.request_id or node.uuid, usage)
         reply.add(node.blocks)
         reply.model = said.model or reply.model
         reply.stop_reason = said.stop_reason or reply.stop_reason
+        reply.stop_details = said.stop_details or reply.stop_details
         reply.miss_reason = miss_reason_of({"diagnostics": said.diagnostics}) or reply.miss_reason
         reply.ended = node.at or reply.ended
         # Every row repeats the usage, but early ones may hold only the stream's opening count.
-        if usage and usage.output >= (reply.usage or usage).output:
-            reply.usage = usage
+        known = reply.usage or {}
+        if usage and usage.get("output_tokens", 0) >= known.get("output_tokens", 0):
+            reply.usage = updated(known, usage)
         self._changed[reply] = None
+        if row.is_printed and reply.model != _NO_MODEL and reply not in self._settled:
+            self._unsettled[reply] = None
+
+    def _settle(self, result: Row) -> None:
+        """Bring the replies that `claude -p` printed up to the totals that follow them."""
+        if result.uuid in self._tree.nodes:
+            return
+        replies = sorted(self._unsettled, key=lambda reply: reply.first.thread == MAIN)
+        bills = self._totals.settle(result, [_bill(reply) for reply in replies])
+        self._chain(result)
+        if bills and not replies:  # `--output-format json` prints only the totals
+            node = self._tree.last[MAIN]
+            replies = [Reply(node.uuid, node.uuid, node, result, bills[0].model)]
+        self._settled.update(zip(replies, bills, strict=True))
+        self._changed |= dict.fromkeys(replies)
+        self._unsettled = {}
 
     def _compacted(self, node: Node, about: Compaction) -> None:
         if kept := about.preserved_messages or about.preserved_segment:
@@ -146,46 +171,51 @@ class Transcript:
 
     def _turn(self, reply: Reply) -> Turn | None:
         history = self._tree.resolve(reply)
-        usage = reply.usage
-        if reply.model == "<synthetic>" or (usage and not (usage.prompt or usage.output)):
+        model, usage = self._settled.get(reply) or _bill(reply)
+        if model == _NO_MODEL or (usage and not (usage.prompt or usage.output or usage.extra_steps)):
             return None
         thread = self._subagents.thread(reply.first.thread, reply.id)
         sent = self._requests.get(reply.row.request_ref or "") or Row("api-request")
         started = epoch(sent.timestamp) or reply.started
         record = TurnRecord(
-            uid=reply.id,
+            uid=reply.uid,
             id=reply.id,
             thread=thread,
-            model=reply.model,
+            model=model,
             started=started,
             seconds=max(reply.ended - started, 0) if reply.ended and started else 0,
             stop_reason=reply.stop_reason,
             miss_reason=reply.miss_reason,
-            usage=usage and structs.replace(usage, incomplete=not reply.stop_reason),
+            usage=usage,
         )
         params = {name: value for name, value in (sent.params or {}).items() if name not in _NOT_PARAMS}
-        if ttl := self._ttl(thread.id, reply):
+        if ttl := self._ttl(thread.id, reply.row, usage or Usage()):
             params["cache_control"] = {"type": "ephemeral", "ttl": ttl}
         if sent.shape_hash:
             self._shapes[thread.id] = sent.shape_hash
         tools, system = self._heads.get(self._shapes.get(thread.id, ""), (NO_TOOLS, NO_SYSTEM))
         return Turn(record, Request(reply.model, history, tools, system, params), reply.message)
 
-    def _ttl(self, thread: str, reply: Reply) -> Ttl | None:
-        """Cache marks are not recorded, but the bill shows the lifetime of what was written."""
-        usage = reply.usage or Usage()
-        if usage.cache_write_1h or reply.row.prompt_cache_requested == "1h":
+    def _ttl(self, thread: str, row: Row, usage: Usage) -> Ttl | None:
+        """The request's cache lifetime. Cache marks are not recorded, but the bill shows what was written."""
+        if usage.cache_write_1h or row.prompt_cache_requested == "1h":
             self._ttls[thread] = "1h"
         elif usage.cache_write_5m:
             self._ttls[thread] = "5m"
         return self._ttls.get(thread, "5m") if usage.cached else None
 
 
-def _billed(data: Json | None) -> Usage | None:
-    """The client zeroes the usage of a reply that it carries over, all but the split of its writes."""
-    usage = usage_in(data)
-    zeroed = data and not any(count for name, count in data.items() if name.endswith("_tokens"))
-    return Usage() if zeroed else usage
+def _bill(reply: Reply) -> BilledUsage:
+    message = {"model": reply.model, "usage": reply.usage, "content": reply.blocks}
+    stop = {"stop_reason": reply.stop_reason, "stop_details": reply.stop_details}
+    return read_bill(message | stop, incomplete=not reply.stop_reason)
+
+
+def _billed(data: Json | None) -> Json | None:
+    """A row's usage. The client zeroes that of a reply that it carries over, all but the split of writes."""
+    usage = checked_usage(data)
+    zeroed = usage and not any(count for name, count in usage.items() if name.endswith("_tokens"))
+    return {"output_tokens": 0} if zeroed else usage
 
 
 def _check(blocks: list[Any]) -> None:

@@ -11,11 +11,12 @@ from cgtui.importers.rows import Preserved, Row
 from cgtui.wire.history import EMPTY, History
 from cgtui.wire.jsontext import Json
 from cgtui.wire.message import Message
-from cgtui.wire.usage import Usage
 
 
 @dataclass(slots=True, eq=False)
 class Node:
+    """One row's place in the tree, and its content."""
+
     uuid: str
     parent: str | None
     previous: "Node | None"  # in its thread, to stand in for a parent that the file lacks
@@ -29,12 +30,16 @@ class Node:
 
 @dataclass(slots=True, eq=False)
 class Reply:
+    """One reply of the model, gathered from the rows that hold its blocks."""
+
     id: str
+    uid: str  # unique in the session, even where a gateway repeats its ids
     first: Node
     row: Row  # its first
     model: str = ""
-    usage: Usage | None = None
+    usage: Json | None = None
     stop_reason: str = ""
+    stop_details: object = None
     miss_reason: str = ""
     blocks: list[Json] = field(default_factory=list)
     ended: float | None = None
@@ -53,6 +58,8 @@ class Reply:
 
 
 class Tree:
+    """A transcript's rows, linked to their parents."""
+
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
         self.last: dict[str, Node] = {}  # by thread
@@ -66,7 +73,7 @@ class Tree:
                 self._results[block["tool_use_id"]] = (len(self.nodes), node)
 
     def preserve(self, kept: Preserved) -> None:
-        """Rows not seen yet are left out: a forked file has already put them in their new place."""
+        """Note the rows that a compaction kept. Unseen ones are left out: a fork has already moved them."""
         nodes = [self.nodes[uuid] for uuid in kept.uuids if uuid in self.nodes]
         node = None if nodes else self.nodes.get(kept.tail_uuid)
         while node and kept.head_uuid in self.nodes and node not in nodes:

@@ -4,13 +4,16 @@ import sys
 
 from cgtui.engine.record import TurnRecord
 from cgtui.engine.session import Session, Turn
-from cgtui.importers.jsonl import epoch, usage_in
+from cgtui.importers.jsonl import checked_usage, epoch
 from cgtui.wire.jsontext import digest, loads, member_spans
 from cgtui.wire.request import RequestReader
 from cgtui.wire.threads import thread_of
+from cgtui.wire.usage import read_bill
 
 
 class WireLog:
+    """A parser that turns a wire capture's lines into a session's turns."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._requests = RequestReader(budget=sys.maxsize)  # the session holds every history anyway
@@ -21,12 +24,13 @@ class WireLog:
         if "request" not in parts:
             raise ValueError("it has no `request`")
         request = self._requests.read(parts["request"]).request
+        bill = read_bill({"model": request.model, "usage": checked_usage(loads(parts.get("usage", b"null")))})
         record = TurnRecord(
             uid=digest(str(len(self._session.turns)), line)[:24],
             thread=thread_of(request, {}),
-            model=request.model,
+            model=bill.model,
             started=epoch(loads(parts.get("ts", b"null"))),
-            usage=usage_in(loads(parts.get("usage", b"null"))),
+            usage=bill.usage,
         )
         self._session.simulated |= parts.get("simulated") == b"true"
         self._session.turns.append(Turn(record, request))

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from cgtui.money.rates import DOLLAR, Money, Rates
+from cgtui.wire.models import parse_model
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, TieredPrices
@@ -33,9 +34,16 @@ _OVERLAY = {
 
 
 @lru_cache(maxsize=256)
-def plain_name(model: str) -> str:
+def undecorated(model: str) -> str:
     """A model's name without its platform prefix, date, version and window suffix."""
     return re.sub(r"(?<=\d)\.(?=\d)", "-", _DECORATION.sub("", model.lower()))
+
+
+@lru_cache(maxsize=256)
+def plain_name(model: str) -> str:
+    """The name under which a model is listed, whatever a gateway calls it."""
+    name = parse_model(model)
+    return name.canonical if name else undecorated(model)
 
 
 def fast_factor(model: str) -> int:
@@ -55,7 +63,7 @@ def listed_rates(model: str, at: float | None, prompt_tokens: int) -> Rates | No
 @lru_cache(maxsize=1024)
 def _tiers(name: str, day: int) -> list[tuple[int, Rates]]:
     """The rates above each size of prompt at which one of them changes, largest first."""
-    if "claude" not in name or (entry := _entry(name)) is None:
+    if not name.startswith("claude") or (entry := _entry(name)) is None:
         return []
     prices = entry.get_prices(datetime.fromtimestamp(day * _DAY, UTC))
     listed: list[Any] = [getattr(prices, key) or prices.input_mtok for key in _PRICE_KEYS]
@@ -71,7 +79,10 @@ def _entry(name: str) -> "ModelInfo | None":
     # The import takes a fifth of a second, which start-up must not pay.
     from genai_prices.data import providers
 
-    return next(provider for provider in providers if provider.id == "anthropic").find_model(name)
+    entry = next(provider for provider in providers if provider.id == "anthropic").find_model(name)
+    # The library matches names by their start, which would price a version 4.10 as 4.1.
+    asked, found = parse_model(name), parse_model(entry.id) if entry else None
+    return None if asked and found and asked.version != found.version else entry
 
 
 def _at_size(price: "Decimal | TieredPrices", prompt_tokens: int) -> Decimal:

@@ -7,8 +7,9 @@ from typing import Annotated
 from msgspec.structs import replace
 from pydantic import BaseModel, ConfigDict, Field
 
-from cgtui.money.listed import WEB_SEARCH, fast_factor, listed_rates, per_token, plain_name
+from cgtui.money.listed import WEB_SEARCH, fast_factor, listed_rates, per_token, plain_name, undecorated
 from cgtui.money.rates import Money, Rates
+from cgtui.wire.models import parse_model
 from cgtui.wire.usage import TIERS, Usage
 
 _US_ONLY, _BATCH = 1.1, 0.5
@@ -18,7 +19,10 @@ _Price = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]
 
 
 class PriceOverride(BaseModel):
-    """Dollars per million tokens. A cache rate that is left out keeps its ratio to `input`."""
+    """A user's price for a model, in dollars per million tokens.
+
+    A cache rate that is left out keeps its ratio to `input`.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
@@ -37,17 +41,24 @@ class PriceOverride(BaseModel):
 
 
 class PriceBook:
+    """The rates of every model: the user's overrides, laid over the list prices."""
+
     def __init__(self, overrides: Mapping[str, PriceOverride] | None = None) -> None:
-        self._overrides = {plain_name(model): price for model, price in (overrides or {}).items()}
+        self._overrides = {undecorated(model): price for model, price in (overrides or {}).items()}
 
     def rates(self, model: str, at: float | None = None, usage: Usage | None = None) -> Rates | None:
-        """None for an unpriced model. `usage` selects the long-context tier, speed, region and batch."""
+        """A model's rates, or None if it is unpriced. `usage` chooses the size tier, speed and region."""
         usage = usage or Usage()
         rates = listed_rates(model, at, usage.context)
-        if override := self._overrides.get(plain_name(model)):
+        own = self._overrides.get(undecorated(model))
+        if override := own or self._overrides.get(plain_name(model)):
             rates = override.rates(rates or _USUAL_RATIOS)
+        name = parse_model(model)
+        # A price that the user gave for a fast model's own name already includes the speed.
+        fast = not own if name and name.fast else usage.fast
         factor = (
-            (fast_factor(model) if usage.fast else 1)
+            (0 if usage.free else 1)
+            * (fast_factor(model) if fast else 1)
             * (_US_ONLY if usage.us_only else 1)
             * (_BATCH if usage.batch else 1)
         )
@@ -56,7 +67,7 @@ class PriceBook:
         return Rates(*(round(rate * factor) for rate in astuple(rates)))
 
     def cost(self, model: str, usage: Usage, at: float | None = None) -> Money | None:
-        """None if the turn's own model is unpriced. An unpriced extra step adds nothing."""
+        """A turn's cost, or None if its own model is unpriced. An unpriced extra step adds nothing."""
         return sum(self.itemise(model, usage, at).values()) if self.rates(model) else None
 
     def itemise(self, model: str, usage: Usage, at: float | None = None) -> dict[str, Money]:
@@ -74,10 +85,10 @@ class PriceBook:
 
 def _steps(model: str, usage: Usage) -> list[tuple[str, Usage]]:
     """The turn and its extra steps, each with its model. Only the turn says how they were served."""
-    return [(model, usage)] + [
-        (
-            step.model or model,
-            replace(step, fast=usage.fast and not step.model, us_only=usage.us_only, batch=usage.batch),
+    steps = [(model, usage)]
+    for step in usage.extra_steps:
+        fast = step.fast or (usage.fast and not step.model)
+        steps.append(
+            (step.model or model, replace(step, fast=fast, us_only=usage.us_only, batch=usage.batch))
         )
-        for step in usage.extra_steps
-    ]
+    return steps

@@ -171,7 +171,8 @@ def _read(block: Json, role: str, position: int, raw: bytes) -> Block:
 
 
 def _read_result(block: Json, position: int, raw: bytes) -> Block:
-    call_id, is_error, content = str(block["tool_use_id"]), bool(block.get("is_error")), block.get("content")
+    call_id, content = str(block["tool_use_id"]), block.get("content")
+    is_error = bool(block.get("is_error")) or block.get("status") == "failed"  # the API takes either
     parts = as_blocks(content)
     texts = {at: split_reminders(part["text"]) for at, part in enumerate(parts) if part.get("type") == "text"}
     sizes = {at: _size_of_candidate(body) for at, (body, _) in texts.items()}

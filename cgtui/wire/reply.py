@@ -9,7 +9,7 @@ import zstandard
 
 from cgtui.wire.jsontext import Json, loads
 from cgtui.wire.message import Message
-from cgtui.wire.usage import Usage, read_usage
+from cgtui.wire.usage import Usage, read_bill, updated
 
 READABLE_ENCODINGS = ("gzip", "deflate", "zstd", "identity")
 _MOST_BYTES = 64_000_000
@@ -22,6 +22,7 @@ _DELTA_FIELDS = {
     "input_json_delta": "partial_json",
     "compaction_delta": "content",
 }
+_STOP = ("stop_reason", "stop_details")
 _MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
 
 
@@ -65,12 +66,13 @@ class ReplyReader:
     def finish(self) -> Reply:
         read_rest = self._read_line if self._streamed else self._read
         read_rest(bytes(self._pending))
-        message, usage = self._message, self._message.get("usage")
+        message, content = self._message, self._content()
+        bill = read_bill(message | {"content": list(self._blocks.values())}, incomplete=not self._final_usage)
         return Reply(
             id=str(message.get("id") or ""),
-            model=str(message.get("model") or ""),
-            message=self._content(),
-            usage=read_usage(usage, incomplete=not self._final_usage) if isinstance(usage, dict) else None,
+            model=bill.model,
+            message=content,
+            usage=bill.usage,
             stop_reason=str(message.get("stop_reason") or ""),
             miss_reason=miss_reason_of(message),
             error=self._error,
@@ -112,14 +114,11 @@ class ReplyReader:
                 if name == "text" and self._on_text:
                     self._on_text(piece)
             case "message_delta":
-                # Counts are cumulative, so they overwrite; a null one keeps its start value.
-                counts = {
-                    name: value for name, value in (event.get("usage") or {}).items() if value is not None
-                }
-                if counts:
-                    self._message["usage"] = {**(self._message.get("usage") or {}), **counts}
+                counts = event.get("usage") or {}
+                if any(value is not None for value in counts.values()):
+                    self._message["usage"] = updated(self._message.get("usage") or {}, counts)
                     self._final_usage = True
-                self._message["stop_reason"] = event["delta"].get("stop_reason")
+                self._message |= {name: event["delta"][name] for name in _STOP if event["delta"].get(name)}
             case "error":
                 self._error = str(event["error"].get("message") or event["error"].get("type"))
 

@@ -5,16 +5,18 @@ blocks come from billed usage, by `benchmarks/fit_tokens.py`.
 """
 
 import base64
-import re
+import io
+import logging
 import string
 import struct
 from enum import StrEnum
-from functools import cache
 from operator import mul
+from typing import Any
 
 import msgspec
 
 from cgtui.wire.jsontext import Json, dumps, utf8
+from cgtui.wire.models import parse_model
 
 
 class Family(StrEnum):
@@ -40,12 +42,9 @@ class Size(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return Size(self.classic - other.classic, self.modern - other.modern)
 
 
-@cache
 def family_of(model: str) -> Family:
-    version = re.search(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d)(?!\d))?", model)
-    if version and (int(version[1]), int(version[2] or 0)) < (4, 7):
-        return Family.CLASSIC
-    return Family.MODERN
+    name = parse_model(model)
+    return Family.CLASSIC if name and name.version < (4, 7) else Family.MODERN
 
 
 def _classes(**members: str) -> bytes:
@@ -100,6 +99,9 @@ _TOOL_FRAME = Size(90, 90)  # not fitted: what two captured sets of tools were b
 _PIXELS_PER_TOKEN = 750
 _LARGEST_IMAGE = Size(1568, 4784)  # the provider scales larger ones down
 _USUAL_IMAGE = Size(1500, 1500)
+_PDF_PAGE = Size(2100, 2330)  # a full page of text, which is billed as that text and as a picture
+_PDF_PAGE_BYTES = 50_000  # assumed where the pages cannot be counted
+_MOST_PDF_PAGES = 600  # the provider refuses more
 
 
 def counts(text: str) -> list[int]:
@@ -118,7 +120,7 @@ def size_of(text: str) -> Size:
 
 
 def size_of_block(block: Json) -> Size:
-    """A content block. Of a tool result, only the frame: its parts are blocks of their own."""
+    """The size of a content block. A tool result counts only its frame, as its parts are blocks too."""
     match block:
         case {"type": "text", "text": str(text)} | {"source": {"type": "text", "data": str(text)}}:
             return size_of(text)
@@ -133,9 +135,18 @@ def size_of_block(block: Json) -> Size:
             return size_of(str(block.get("thinking", "")))
         case {"type": "image", "source": {"media_type": "image/png", "data": str(data)}}:
             return _size_of_png(data)
-        case {"type": "image" | "document"}:
+        case {"type": "image"}:
             return _USUAL_IMAGE
-    return size_of(dumps(block).decode())
+        case {"type": "document", "source": {"type": "content", "content": content}}:
+            return size_of(content) if isinstance(content, str) else sum(map(size_of_block, content), Size())
+        case {"type": "document", "source": {"data": str(data)}}:
+            pages = _pages_of_pdf(data)
+            return Size(pages * _PDF_PAGE.classic, pages * _PDF_PAGE.modern)
+        case {"type": "document"}:  # by address or file id, so its length is unknown
+            return _PDF_PAGE
+    media: list[Json] = []
+    rest = size_of(dumps(_without_media(block, media)).decode("utf-8", "replace"))
+    return sum(map(size_of_block, media), rest)
 
 
 def size_of_tool(definition: Json) -> Size:
@@ -147,6 +158,30 @@ def as_written(arguments: Json) -> str:
     return "\n".join(
         value if isinstance(value, str) else dumps(value).decode() for value in arguments.values()
     )
+
+
+def _without_media(value: Any, media: list[Json]) -> Any:
+    """A copy of `value` with its images and documents moved to `media`, as base64 is not billed as text."""
+    match value:
+        case {"type": "image" | "document"}:
+            media.append(value)
+            return None
+        case {"content": content}:
+            return value | {"content": _without_media(content, media)}
+        case list():
+            return [_without_media(each, media) for each in value]
+    return value
+
+
+def _pages_of_pdf(data: str) -> int:
+    from pypdf import PdfReader  # few sessions hold a PDF, and the import is slow
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it would print each flaw of a file
+    try:
+        pages = len(PdfReader(io.BytesIO(base64.b64decode(data))).pages)
+    except Exception:  # a damaged file can raise anything, and this is only an estimate
+        pages = len(data) * 3 // 4 // _PDF_PAGE_BYTES
+    return min(max(pages, 1), _MOST_PDF_PAGES)
 
 
 def _size_of_png(data: str) -> Size:

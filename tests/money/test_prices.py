@@ -65,16 +65,48 @@ def test_fast_mode_cost_six_times_as_much_on_older_models():
         "us.anthropic.claude-opus-5-6-20261201-v1:0",
         "anthropic/Claude-Opus-5.6",
         "claude-opus-5-6@20261201",
+        "claude-opus-5-6@default",
+        "claude-5.6-opus",
+        "claude-5.6-opus-high-thinking",
+        "databricks-claude-opus-5-6",
+        "anthropic--claude-5.6-opus",
+        "anthropic/claude-opus-5.6:thinking",
+        "claude_opus_5_6-1m",
+        "Claude Opus 5.6",
     ],
 )
 def test_a_decorated_name_has_the_plain_name_s_price(name):
     assert dollars(name, input=MILLION) == 4
 
 
-@pytest.mark.parametrize("name", ["claude-opus-9", "claude-opus-5-7", "llama3", ""])
+@pytest.mark.parametrize(
+    "name", ["claude-opus-9", "claude-opus-5-7", "claude-opus-4-10", "qwen-27b-claude-4.6-opus", "llama3", ""]
+)
 def test_an_unknown_model_is_unpriced_not_free(name):
     assert BOOK.cost(name, Usage(input=5)) is None
     assert BOOK.unpriced(name, Usage()) == {name}
+
+
+@pytest.mark.parametrize(
+    ("name", "price"),
+    [
+        ("anthropic/claude-3.5-haiku", 0.8),
+        ("claude-3-7-sonnet-latest", 3),
+        ("claude-4-opus-20250514", 15),
+        ("claude-opus-4-0", 15),
+        ("anthropic/claude-opus-4.6-fast", 30),
+        ("claude-5-opus-fast-thinking", 10),
+    ],
+)
+def test_a_name_gives_the_version_and_the_speed(name, price):
+    assert dollars(name, input=MILLION) == price
+
+
+def test_fast_mode_is_charged_once_and_a_price_for_the_fast_name_is_taken_as_given():
+    assert dollars("claude-opus-4.6-fast", input=MILLION, fast=True) == 30
+    book = PriceBook({"claude-opus-4.6-fast": PriceOverride(input=20, output=100)})
+    assert dollars("anthropic/claude-opus-4.6-fast", book=book, input=MILLION) == 20
+    assert dollars("claude-opus-4-6", book=book, input=MILLION) == 5
 
 
 def test_extra_steps_are_priced_once_at_their_own_model():

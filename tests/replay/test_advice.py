@@ -1,15 +1,20 @@
 from textwrap import dedent
 
 import pytest
+from msgspec import structs
 
+from cgtui.analysis.ledger import Ledger
 from cgtui.analysis.tools import ToolInventory, ToolUse
 from cgtui.config.edit import save_settings
 from cgtui.config.load import load_config
 from cgtui.config.settings import Config
+from cgtui.engine.session import Turn
+from cgtui.importers.load import SessionReader
 from cgtui.paths import claude_dir
 from cgtui.replay import levers
 from cgtui.replay.advice import Adviser
 from cgtui.replay.corpus import Corpus
+from cgtui.replay.traffic import Traffic
 from cgtui.replay.trial import Trial
 from cgtui.wire.threads import Kind
 from tests.importers.recording import record
@@ -121,12 +126,30 @@ def test_progress_rises_to_the_end(home, tmp_path):
     assert 0 < told[0] < told[-1] == pytest.approx(1)
 
 
-def test_a_session_in_both_the_history_and_the_captures_counts_once(home):
-    for name in ("both", "direct"):
-        transcript(claude_dir() / "projects" / "shop", name, turns=2)
-    record(home, "both", Invoice().turn(write=5000).session.turns[0])
-    found = Corpus.everything(home).map(lambda session: (session.id, session.source))
-    assert list(found) == [("direct", "transcript"), ("both", "recorded")]
+def test_a_capture_and_the_transcript_of_one_session_are_merged_by_reply(home):
+    folder = claude_dir() / "projects" / "shop"
+    transcript(folder, "direct", turns=2, at=START - 999)
+    *_, last = SessionReader(transcript(folder, "both", turns=61)).session.turns
+    # The proxy has a clock of its own, and also sees the calls that a transcript leaves out.
+    resumed = structs.replace(last.record, uid="captured", started=last.record.started + 0.2)
+    title = structs.replace(resumed, uid="title", id="msg_title", started=resumed.started + 1)
+    for each in (resumed, title):
+        record(home, "both", Turn(each, last.request))
+    corpus = Corpus.everything(home)
+    direct, both = corpus.map(lambda session: session)
+    assert (len(corpus), direct.source, both.source) == (2, "transcript", "recorded")
+    uids = [turn.record.uid for turn in both.turns]
+    assert uids == [*(f"msg_both_{number}" for number in range(60)), "captured", "title"]
+    assert Traffic(both, PRICES).recorded == Ledger(PRICES, both.turns).totals.spend
+
+
+def test_a_fork_s_copies_of_captured_replies_count_once(home):
+    folder = claude_dir() / "projects" / "shop"
+    original = transcript(folder, "original", turns=3)
+    for turn in SessionReader(original).session.turns:
+        record(home, "original", Turn(structs.replace(turn.record, seconds=0.5), turn.request))
+    (folder / "the-fork.jsonl").write_bytes(original.read_bytes())
+    assert list(Corpus.everything(home).map(lambda session: len(session.turns))) == [3, 0]
 
 
 def test_workers_give_what_one_process_gives(home, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cgtui.wire.message import Message
 from cgtui.wire.request import RequestReader
 from tests.support import assistant, user
 
@@ -50,3 +51,12 @@ def test_a_conversation_at_work_is_parsed_once_and_an_idle_one_is_forgotten():
         before, working = working, read(user("working"), *[assistant("on")] * (number + 1))
         assert working.parent is before
     assert read(user("idle")) is not idle
+
+
+@pytest.mark.parametrize(
+    ("fields", "failed"),
+    [({"is_error": True}, True), ({"status": "failed"}, True), ({"status": "running"}, False), ({}, False)],
+)
+def test_a_result_is_an_error_by_its_flag_or_its_status(fields, failed):
+    block = {"type": "tool_result", "tool_use_id": "t", "content": "exit 2", **fields}
+    assert Message.of({"role": "user", "content": [block]}).blocks[0].result.is_error is failed

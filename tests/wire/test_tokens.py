@@ -1,9 +1,12 @@
 import base64
+import io
 import struct
+from random import Random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pypdf import PdfWriter
 
 from cgtui.wire.tokens import WEIGHTS, Family, Size, counts, family_of, size_of, size_of_block
 
@@ -61,3 +64,39 @@ def test_a_png_is_sized_by_its_pixels(side, size):
     head = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", side, side) + bytes(5000)
     source = {"type": "base64", "media_type": "image/png", "data": base64.b64encode(head).decode()}
     assert size_of_block({"type": "image", "source": source}) == size
+
+
+def document(data):
+    source = {"type": "base64", "media_type": "application/pdf", "data": base64.b64encode(data).decode()}
+    return {"type": "document", "source": source}
+
+
+def pdf(pages, padding=0):
+    writer, file = PdfWriter(), io.BytesIO()
+    for _ in range(pages):
+        writer.add_blank_page(612, 792)
+    writer.add_attachment("font", Random(0).randbytes(padding))
+    writer.write(file)
+    return document(file.getvalue())
+
+
+def test_a_pdf_is_sized_by_its_pages_wherever_it_stands():
+    # The provider's documentation gives about 7,000 tokens for three pages.
+    assert size_of_block(pdf(3)).modern == pytest.approx(7000, rel=0.05)
+    fetched = {"type": "web_fetch_result", "url": "https://example.com/a.pdf", "content": pdf(30, 10**6)}
+    block = {"type": "web_fetch_tool_result", "tool_use_id": "t", "content": fetched}
+    assert size_of_block(block).modern == pytest.approx(70_000, rel=0.05)
+
+
+def test_a_damaged_pdf_is_sized_by_its_bytes_in_silence(caplog):
+    assert 10_000 < size_of_block(document(b"%PDF-1.7" + bytes(500_000))).modern < 50_000
+    assert not caplog.records
+
+
+def test_a_document_of_blocks_is_sized_as_its_blocks():
+    source = {"type": "content", "content": [{"type": "text", "text": "word " * 9000}]}
+    assert size_of_block({"type": "document", "source": source}) == size_of("word " * 9000)
+
+
+def test_a_gateway_s_spelling_keeps_the_tokenizer():
+    assert family_of("Claude-4.6-Opus") is family_of("databricks-claude-opus-4-6") is Family.CLASSIC

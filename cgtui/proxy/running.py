@@ -15,7 +15,16 @@ from cgtui.wire.jsontext import digest
 HOST = "127.0.0.1"
 TOKEN_HEADER = "x-cgtui-token"
 _ROUTES = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")
-NETWORK_VARIABLES = (*_ROUTES, *map(str.lower, _ROUTES), "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
+_ALWAYS_NAMED = (*_ROUTES, *map(str.lower, _ROUTES), "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
+# These count only when set, so that without them a proxy of an older version has the same name.
+_NAMED_IF_SET = (
+    "ALL_PROXY",
+    "all_proxy",
+    "CLAUDE_CODE_CERT_STORE",
+    "CLAUDE_CODE_CLIENT_CERT",
+    "CLAUDE_CODE_CLIENT_KEY",
+)
+NETWORK_VARIABLES = (*_ALWAYS_NAMED, *_NAMED_IF_SET, "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE")
 
 
 class RunFile(msgspec.Struct):
@@ -45,7 +54,9 @@ class RunFile(msgspec.Struct):
 
 def network_name(environment: Mapping[str, str]) -> str:
     """Equal for environments with the same corporate proxy and authorities. No password goes into it."""
-    return digest(*(re.sub(r"//.*@", "//", environment.get(name, "")) for name in NETWORK_VARIABLES))
+    values = [environment.get(name, "") for name in _ALWAYS_NAMED]
+    values += [f"{name}={value}" for name in _NAMED_IF_SET if (value := environment.get(name))]
+    return digest(*(re.sub(r"(^|//)(?!.*//).*@", r"\1", value) for value in values))
 
 
 def run_dir(home: Home) -> Path:

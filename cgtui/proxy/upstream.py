@@ -2,11 +2,15 @@
 
 import os
 import ssl
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
+import certifi
 import httpx
+import truststore
 
 from cgtui.errors import UserError
+from cgtui.proxy.routes import Routes
 from cgtui.wire.reply import READABLE_ENCODINGS
 
 Headers = list[tuple[bytes, bytes]]
@@ -16,36 +20,80 @@ _HOP_BY_HOP = frozenset(
     b"te trailer transfer-encoding upgrade".split()
 )
 _OUR_OWN = frozenset((b"host", b"expect", b"x-cgtui-clock", b"x-cgtui-token"))
+# Turns are often a minute apart, and a new connection would cost each a handshake.
+_POOL = httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=120)
 
 
-def trust() -> ssl.SSLContext:
-    """The usual authorities or `SSL_CERT_FILE`'s, and those that the client is told to add."""
+def _refuse(problem: str) -> None:
+    raise UserError(problem) from None
+
+
+def trust(complain: Callable[[str], None] = _refuse) -> ssl.SSLContext:
+    """The authorities that the client trusts, and its certificate if it has one.
+
+    It is not Python's default context, which from 3.13 refuses authorities that the client accepts.
+    """
+    stores = os.environ.get("CLAUDE_CODE_CERT_STORE", "").lower().replace(",", " ").split()
+    stores = [each for each in stores if each in ("bundled", "system")] or ["bundled", "system"]
+    context = (truststore.SSLContext if "system" in stores else ssl.SSLContext)(ssl.PROTOCOL_TLS_CLIENT)
+    if "bundled" in stores:
+        context.load_verify_locations(certifi.where())
+    for name in filter(os.environ.get, ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")):
+        try:
+            context.load_verify_locations(os.environ[name])
+        except OSError as error:
+            complain(f"cannot load the certificates in {name}: {error}")
     try:
-        context = httpx.create_ssl_context()
-        if extra := os.environ.get("NODE_EXTRA_CA_CERTS"):
-            context.load_verify_locations(extra)
+        _load_client_certificate(context)
     except OSError as error:
-        raise UserError(
-            f"cannot load the certificates in SSL_CERT_FILE or NODE_EXTRA_CA_CERTS: {error}"
-        ) from None
+        complain(f"cannot load CLAUDE_CODE_CLIENT_CERT with CLAUDE_CODE_CLIENT_KEY: {error}")
     return context
 
 
+def _load_client_certificate(context: ssl.SSLContext) -> None:
+    if certificate := os.environ.get("CLAUDE_CODE_CLIENT_CERT"):
+        # With no passphrase at all, OpenSSL would wait for one at the terminal.
+        passphrase = os.environ.get("CLAUDE_CODE_CLIENT_KEY_PASSPHRASE", "")
+        context.load_cert_chain(certificate, os.environ.get("CLAUDE_CODE_CLIENT_KEY") or None, passphrase)
+
+
 def new_client(context: ssl.SSLContext) -> httpx.AsyncClient:
-    """It follows `HTTPS_PROXY`, except to this machine."""
-    try:
-        return httpx.AsyncClient(
-            verify=context,
-            # A reply may take an hour. The client has its own patience, and hanging up ends the request.
-            timeout=httpx.Timeout(None, connect=30),
-            # Turns are often a minute apart, and a new connection would cost each a handshake.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=120),
-            mounts={"all://127.0.0.1": None, "all://localhost": None, "all://[::1]": None},
-        )
-    except (httpx.InvalidURL, ValueError):  # its text may quote a password
-        raise UserError(
-            "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY holds what cgtui cannot read"
-        ) from None
+    """It takes the route that Claude Code would. Raises `UserError` if that cannot be read."""
+    return httpx.AsyncClient(
+        transport=_Router(Routes.of(os.environ), context),
+        # A reply may take an hour. The client has its own patience, and hanging up ends the request.
+        timeout=httpx.Timeout(None, connect=30),
+        trust_env=False,
+    )
+
+
+class _Router(httpx.AsyncBaseTransport):
+    """Sends each request directly or through the corporate proxy."""
+
+    def __init__(self, routes: Routes, context: ssl.SSLContext) -> None:
+        self._routes, self._context = routes, context
+        self._direct = httpx.AsyncHTTPTransport(context, limits=_POOL)
+        self._proxied: httpx.AsyncHTTPTransport | None = None
+        if (url := routes.proxy) and url.scheme in ("http", "https"):
+            proxy = httpx.Proxy(url, ssl_context=context if url.scheme == "https" else None)
+            self._proxied = httpx.AsyncHTTPTransport(context, limits=_POOL, proxy=proxy)
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        transport = self._direct if self._routes.is_direct(request.url) else self._proxied
+        if transport is None:
+            raise httpx.ProxyError("HTTPS_PROXY or HTTP_PROXY is SOCKS, which Claude Code does not support")
+        try:
+            return await transport.handle_async_request(request)
+        except (httpx.TransportError, ssl.SSLError) as error:
+            with suppress(OSError):  # it may have been renewed, and the client will try again
+                _load_client_certificate(self._context)
+            if isinstance(error, ssl.SSLError):  # TLS 1.3 refuses a certificate only after the handshake
+                raise httpx.ReadError(str(error)) from error
+            raise
+
+    async def aclose(self) -> None:
+        for transport in filter(None, (self._direct, self._proxied)):
+            await transport.aclose()
 
 
 def end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:

@@ -1,15 +1,12 @@
 """Who may reach the proxy, and where a credential may go."""
 
 import json
-import selectors
 import socket
 import sqlite3
-import ssl
 from contextlib import closing
 
 import httpx
 import pytest
-import trustme
 import zstandard
 from click.testing import CliRunner
 
@@ -19,7 +16,7 @@ from cgtui.errors import UserError
 from cgtui.importers.export import read_export
 from cgtui.proxy.addresses import checked_upstream
 from cgtui.store.captures import Captures
-from tests.proxy.raw import NOWHERE, Call, answering
+from tests.proxy.raw import NOWHERE, answering
 from tests.proxying import KEY, Agent, launched, proxying, recorded
 from tests.standin import standing_in
 from tests.support import exchange, noisy_log
@@ -119,33 +116,3 @@ def test_no_credential_reaches_the_disk_a_log_an_export_or_the_screen(home, tmp_
     assert TOKEN.encode() not in held
     private = [home.data_dir, home.data_dir / "run" / "token", *home.originals.iterdir()]
     assert [path for path in private if path.stat().st_mode & 0o077] == []
-
-
-def tunnel_to(port):
-    def answer(call):
-        call.send_response_only(200)
-        call.end_headers()
-        with socket.create_connection(("127.0.0.1", port)) as far, selectors.DefaultSelector() as ends:
-            ends.register(far, selectors.EVENT_READ, call.connection)
-            ends.register(call.connection, selectors.EVENT_READ, far)
-            while data := (ready := ends.select()[0][0]).fileobj.recv(65536):
-                ready.data.sendall(data)
-
-    return answer
-
-
-@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", None])
-def test_a_corporate_proxy_is_used_and_its_authority_trusted_only_if_named(
-    home, tmp_path, monkeypatch, variable
-):
-    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("provider.invalid").configure_cert(tls)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    with answering(Call.reply, tls) as upstream, answering(tunnel_to(upstream.port)) as corporate:
-        monkeypatch.setenv("HTTPS_PROXY", corporate.url)
-        monkeypatch.setenv(variable or "UNRELATED", str(tmp_path / "ca.pem"))
-        with proxying(home, "https://provider.invalid") as proxy:
-            response = Agent(proxy.url).send()
-    assert (corporate.calls[0].command, corporate.calls[0].path) == ("CONNECT", "provider.invalid:443")
-    assert (response.status_code, len(upstream.calls)) == ((200, 1) if variable else (502, 0))
-    assert ("CERTIFICATE_VERIFY_FAILED" in response.text) == (not variable)

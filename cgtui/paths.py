@@ -1,6 +1,7 @@
 """Where cgtui keeps things."""
 
 import os
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,7 +53,7 @@ def claude_dir() -> Path:
 
 def write_private(path: Path, content: bytes) -> None:
     """Replace a file in one step with one that only the user can read."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}")
     try:
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(content)

@@ -1,6 +1,7 @@
 """Reads the sessions that the proxy recorded, also while it goes on recording them."""
 
 import sqlite3
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -38,9 +39,11 @@ class _Reading:
     """How far one session has been read."""
 
     session: Session
+    source: tuple[int, int] | None = None  # the file and the row, which a deletion may change
     last_rows: dict[str, int] = field(default_factory=dict)  # by table
     messages: dict[str, Message] = field(default_factory=dict)
     histories: dict[str, History] = field(default_factory=lambda: {EMPTY.id: EMPTY})
+    events: int = 0
     accounted: set[str] = field(default_factory=set)  # results and sweeps whose forms are at hand
 
 
@@ -63,13 +66,8 @@ class Captures:
 
     def find(self, start: str) -> Summary:
         """The session whose id is, or starts with, `start`."""
-        matches = [each for each in self.sessions() if start and each.id.startswith(storable(start))]
-        matches = [each for each in matches if each.id == start] or matches
-        if not matches:
-            raise UserError(f"no recorded session has the id `{start}`; `cgtui open` lists them")
-        if len(matches) > 1:
-            raise UserError(f"`{start}` could be any of {', '.join(each.id for each in matches[:5])}")
-        return matches[0]
+        sessions = {each.id: each for each in self.sessions()}
+        return sessions[one_id(start, sessions)]
 
     def load(self, id: str) -> Session:
         summary = self.find(id)
@@ -90,6 +88,10 @@ class Captures:
             ).fetchone()
             if row is None:
                 return
+            source = (self._database.losses, row[0])
+            if self._latest.source not in (None, source):  # it was deleted, and is being recorded afresh
+                self._latest = _Reading(session)
+            self._latest.source = source
             turns = _new_turns(db, row[0], self._latest)[turns_held:]
             events = _new_events(db, row[1], row[2] + _STILL_OPEN, self._latest)[events_held:]
         self._inherit(self._latest, turns)
@@ -101,7 +103,11 @@ class Captures:
         summary = self.find(id)
         with self._database.writing() as db:
             db.execute("DELETE FROM sessions WHERE id = ?", (summary.id,))
-        Charges(self._home, summary.id).forget()
+        try:
+            Charges(self._home, summary.id).forget()
+            self._database.scrub()
+        except UserError as error:
+            raise UserError(f"the session is deleted, but may have left traces in {error}") from None
 
     def close(self) -> None:
         self._database.close()
@@ -133,6 +139,17 @@ class Captures:
             }
 
 
+def one_id(start: str, ids: Collection[str]) -> str:
+    """The id that is, or starts with, `start`."""
+    matches = [each for each in ids if start and each.startswith(storable(start))]
+    matches = [each for each in matches if each == start] or matches
+    if not matches:
+        raise UserError(f"no recorded session has the id `{start}`; `cgtui open` lists them")
+    if len(matches) > 1:
+        raise UserError(f"`{start}` could be any of {', '.join(matches[:5])}")
+    return matches[0]
+
+
 def _new_rows(
     db: sqlite3.Connection, table: str, columns: str, number: int, reading: _Reading
 ) -> list[sqlite3.Row]:
@@ -161,8 +178,8 @@ def _new_turns(db: sqlite3.Connection, number: int, reading: _Reading) -> list[T
 
 
 def _new_events(db: sqlite3.Connection, start: float, end: float, reading: _Reading) -> list[Event]:
-    query = "SELECT rowid, data FROM events WHERE rowid > ? AND at BETWEEN ? AND ? ORDER BY rowid"
-    rows = db.execute(query, (reading.last_rows.get("events", 0), start, end)).fetchall()
-    if rows:
-        reading.last_rows["events"] = rows[-1][0]
-    return [unpack(data, Event) for _, data in rows]
+    # By count, since scrubbing renumbers the rows of a table that has no index.
+    query = "SELECT data FROM events WHERE at BETWEEN ? AND ? ORDER BY rowid LIMIT -1 OFFSET ?"
+    rows = db.execute(query, (start, end, reading.events)).fetchall()
+    reading.events += len(rows)
+    return [unpack(data, Event) for (data,) in rows]

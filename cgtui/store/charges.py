@@ -20,6 +20,7 @@ _MIGRATIONS = (
     """,
 )
 _TODAY = "SELECT coalesce(sum(cost), 0) FROM charges WHERE purse = ? AND day = ?"
+_PRUNE = "DELETE FROM asked WHERE julianday(?) - julianday(day) > ?"
 _CALLS = "SELECT count(*) FROM charges WHERE purse = ? AND session = ? AND NOT by_hand"
 
 
@@ -57,8 +58,10 @@ class Charges:
     def keep(self, call: ModelCall, days: float) -> None:
         """Keep a call that the user asked for, which no turn holds, and prune those older than `days`."""
         with self._writing() as db:
-            db.execute("DELETE FROM asked WHERE julianday(?) - julianday(day) > ?", (_today(), days))
+            pruned = db.execute(_PRUNE, (_today(), days)).rowcount
             db.execute("INSERT INTO asked VALUES (?, ?, ?)", (_today(), self._session, pack(call)))
+        if pruned:
+            self._scrub()
 
     def asked(self) -> list[ModelCall]:
         if not self._database.path.exists():
@@ -71,7 +74,13 @@ class Charges:
         """Delete the text of the session's calls. Their cost still counts toward the cap."""
         if self._database.path.exists():
             with self._writing() as db:
-                db.execute("DELETE FROM asked WHERE session = ?", (self._session,))
+                deleted = db.execute("DELETE FROM asked WHERE session = ?", (self._session,)).rowcount
+            if deleted:
+                self._scrub()
+
+    def _scrub(self) -> None:
+        with closing(self._database):
+            self._database.scrub()
 
     def _spent_today(self, db: sqlite3.Connection) -> Money:
         return int(db.execute(_TODAY, (self._purse, _today())).fetchone()[0])

@@ -1,8 +1,9 @@
 """Opens a SQLite file at the format that this cgtui writes."""
 
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,9 @@ from cgtui.paths import Home
 from cgtui.wire.jsontext import dumps, loads
 
 T = TypeVar("T")
+
+_MIGRATION_SECONDS = 5  # that one cgtui waits for another which is making the same file
+_CANNOT_WRITE = ("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_IOERR", "SQLITE_FULL")
 
 
 class Database:
@@ -27,16 +31,18 @@ class Database:
         self.path = home.data_dir / "store" / name
         self._home, self._migrations, self._patience = home, migrations, patience
         self._connection: sqlite3.Connection | None = None
+        self._inode: int | None = None  # of the file that was opened last
+        self.losses = 0  # how often the file was deleted or replaced while in use
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One consistent view. Raises `UserError`, which names the file and the cause."""
-        with self._transaction("BEGIN") as connection:
+        with self._transaction(writing=False) as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        with self._transaction("BEGIN IMMEDIATE") as connection:
+        with self._transaction(writing=True) as connection:
             yield connection
 
     def check(self) -> None:
@@ -48,35 +54,93 @@ class Database:
         with self.writing():
             pass
 
+    def scrub(self) -> None:
+        """Leave no byte of a deleted row in the file or in its write-ahead log. Raises `UserError`."""
+        with self._explained():
+            connection = self._connected()
+            _empty_log(connection)  # first, since on a full disk there is no room for more
+            connection.execute("VACUUM")  # a row that once moved left a copy in its old page
+            _empty_log(connection)
+
+    def _notice_loss(self) -> None:
+        """Let go of a file that was deleted or replaced. SQLite itself would go on writing to it."""
+        if self._inode is not None and self._inode != _inode_of(self.path, self._inode):
+            self.close()
+            self._inode, self.losses = None, self.losses + 1
+
     def close(self) -> None:
         if self._connection:
             self._connection.close()
             self._connection = None
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+    def _explained(self) -> Iterator[None]:
         try:
-            connection = self._connection or self._open()
-            with connection:
-                connection.execute(begin)
-                yield connection
+            yield
         except (sqlite3.Error, OSError, zstandard.ZstdError, msgspec.ValidationError) as error:
             self.close()
             raise UserError(f"{self.path}: {error}") from None
 
+    @contextmanager
+    def _transaction(self, *, writing: bool) -> Iterator[sqlite3.Connection]:
+        with self._explained():
+            try:
+                connection = self._connected()
+            except sqlite3.OperationalError as error:
+                if writing or not error.sqlite_errorname.startswith(_CANNOT_WRITE):
+                    raise
+                self.close()
+                with closing(self._open_without_writing()) as connection:
+                    if self._format(connection) < len(self._migrations):
+                        raise
+                    yield connection
+                return
+            with connection:
+                connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                yield connection
+
+    def _connected(self) -> sqlite3.Connection:
+        self._notice_loss()
+        return self._connection or self._open()
+
     def _open(self) -> sqlite3.Connection:
-        self._home.create()
-        self.path.parent.mkdir(mode=0o700, exist_ok=True)
-        _create_private(self.path)
+        # Closing any descriptor of an open database would drop this process's locks on it.
+        if not self.path.exists():
+            self._home.create()
+            self.path.parent.mkdir(mode=0o700, exist_ok=True)
+            self.path.touch(mode=0o600)
+        self._inode = self.path.stat().st_ino
         connection = self._connection = sqlite3.connect(
             self.path, timeout=self._patience, isolation_level=None, check_same_thread=False
         )
-        if self._format(connection) < len(self._migrations):
-            self._migrate(connection)
+        self._bring_up_to_date(connection)
         # With a write-ahead log this survives any crash of cgtui, without waiting for the disk.
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")
         return connection
+
+    def _open_without_writing(self) -> sqlite3.Connection:
+        """Even a reader writes, to the log's shared index. This one keeps the index in its own memory."""
+        how = "mode=ro&vfs=unix-none" if Path(f"{self.path}-wal").exists() else "immutable=1"
+        connection = sqlite3.connect(f"{self.path.as_uri()}?{how}", uri=True, isolation_level=None)
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        return connection
+
+    def _bring_up_to_date(self, connection: sqlite3.Connection) -> None:
+        """When two processes change the journal mode at once, SQLite fails one without waiting."""
+        deadline = time.monotonic() + _MIGRATION_SECONDS
+        while True:
+            try:
+                if self._format(connection) < len(self._migrations):
+                    self._migrate(connection)
+                return
+            except sqlite3.OperationalError as error:
+                young = time.time() - self.path.stat().st_mtime < _MIGRATION_SECONDS
+                busy = error.sqlite_errorname.startswith("SQLITE_BUSY")
+                if not (busy and young and time.monotonic() < deadline):
+                    raise
+                time.sleep(0.01)
 
     def _format(self, connection: sqlite3.Connection) -> int:
         found: int = connection.execute("PRAGMA user_version").fetchone()[0]
@@ -98,10 +162,20 @@ class Database:
             connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
 
 
-def _create_private(path: Path) -> None:
-    # Closing any descriptor of an open database would drop this process's locks on it.
-    if not path.exists():
-        path.touch(mode=0o600)
+def _inode_of(path: Path, otherwise: int) -> int | None:
+    """None if the file is gone, and `otherwise` if there is no telling."""
+    try:
+        return path.stat().st_ino
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError:
+        return otherwise
+
+
+def _empty_log(connection: sqlite3.Connection) -> None:
+    busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    if busy:
+        raise sqlite3.OperationalError("another program is reading it")
 
 
 def pack(value: Any) -> bytes:

@@ -1,8 +1,8 @@
-"""The engine's memory on disk. Nothing in it is ever pruned, since any session may be resumed."""
+"""The engine's memory on disk. Only a purge takes from it, since any session may be resumed."""
 
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import PurePath
 from typing import TypeVar
 
@@ -25,6 +25,7 @@ MIGRATIONS = (
     CREATE TABLE owners (original TEXT PRIMARY KEY, component TEXT NOT NULL) WITHOUT ROWID
     """,
 )
+LAST_PURGE = "purged"  # the key of a visit, by which a running proxy learns that forms are gone
 _PATIENCE = 0.25  # seconds that a request waits for a lock
 _SETTLE_FORM = """
     INSERT INTO forms VALUES (?, ?, 1)
@@ -33,10 +34,18 @@ _SETTLE_FORM = """
 
 
 class StoredMemory:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, patience: float = _PATIENCE) -> None:
         self.originals_dir: PurePath = home.originals
-        self.database = Database(home, "forms.db", MIGRATIONS, patience=_PATIENCE)
+        self.database = Database(home, "forms.db", MIGRATIONS, patience=patience)
         self._originals = Originals(home)
+        self._last_purge: Visit | None = None
+
+    def generation(self) -> tuple[int, Visit | None]:
+        """It changes when forms have left the disk, after which none may be replayed from memory."""
+        with suppress(UserError), self.database.reading() as db:
+            found = _select(db, "visits", [LAST_PURGE], Visit)
+            self._last_purge = found[LAST_PURGE].value if found else None
+        return self.database.losses, self._last_purge
 
     def forms(self, keys: Collection[str]) -> dict[str, Kept[Form]]:
         return self._read("forms", keys, Form)

@@ -1,5 +1,6 @@
 """The full text behind each shortened result, as a file that the agent can read."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from cgtui.engine.memory import original_path
@@ -21,3 +22,10 @@ class Originals:
                 self._home.create()
                 path.parent.mkdir(mode=0o700, exist_ok=True)
             write_private(path, text.encode("utf-8", "surrogatepass"))
+
+    def remove(self, originals: Collection[str]) -> None:
+        """With them goes any part of one that a killed proxy left half written."""
+        names = {self.path(original).name for original in originals}
+        for path in self._home.originals.glob("*"):
+            if path.name in names or path.stem.removeprefix(".") in names:
+                path.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from cgtui.engine.session import Event, Turn
 from cgtui.paths import Home
+from cgtui.store.charges import Charges
 from cgtui.store.database import pack, storable
 from cgtui.store.schema import StoredTurn, captures_database, compress, decompress
 from cgtui.wire.history import History
@@ -27,6 +28,7 @@ class Recorder:
     """Its methods raise `UserError` if the store cannot be written."""
 
     def __init__(self, home: Home) -> None:
+        self._home, self._unscrubbed = home, False
         self.database = captures_database(home)
 
     def record(self, heading: Heading, turn: Turn) -> None:
@@ -64,18 +66,25 @@ class Recorder:
     def prune(self, now: float, days: float, max_bytes: float) -> None:
         """Delete the sessions that are too old, then the oldest until the rest fit. The newest stays."""
         with self.database.writing() as db:
-            db.execute("DELETE FROM sessions WHERE updated < ?", (now - days * _DAY,))
-            db.execute(
+            old = now - days * _DAY
+            pruned = db.execute("DELETE FROM sessions WHERE updated < ? RETURNING id", (old,)).fetchall()
+            pruned += db.execute(
                 """DELETE FROM sessions WHERE number IN (
                        SELECT number FROM (
                            SELECT number, sum(bytes) OVER newest AS so_far, row_number() OVER newest AS place
                            FROM sessions WINDOW newest AS (ORDER BY updated DESC, number DESC)
-                       ) WHERE so_far > ? AND place > 1)""",
+                       ) WHERE so_far > ? AND place > 1) RETURNING id""",
                 (max_bytes,),
-            )
+            ).fetchall()
             db.execute(
                 "DELETE FROM events WHERE at < (SELECT coalesce(min(started), ?) FROM sessions)", (now,)
             )
+        self._unscrubbed |= bool(pruned)  # so that a scrub which fails is tried again
+        for (session,) in pruned:
+            Charges(self._home, session).forget()
+        if self._unscrubbed:
+            self.database.scrub()
+            self._unscrubbed = False
 
 
 def _session_number(db: sqlite3.Connection, heading: Heading, at: float) -> int:

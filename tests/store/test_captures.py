@@ -74,7 +74,7 @@ def test_pruning_and_deleting_take_captures_and_leave_forms_and_originals(home):
     assert held(home) == ["newest", "recent"]
     Recorder(home).prune(31 * DAY, days=30, max_bytes=1)
     assert held(home) == ["newest"]
-    assert CliRunner().invoke(main, ["delete", "new"]).output == "Deleted newest: 20 turns.\n"
+    assert CliRunner().invoke(main, ["delete", "new"]).output.startswith("Deleted newest: 20 turns.\n")
 
     with Recorder(home).database.reading() as db:
         assert db.execute("SELECT count(*) FROM messages").fetchone() == (0,)

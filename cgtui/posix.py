@@ -5,11 +5,15 @@ import fcntl
 import os
 import resource
 import signal
+import socket
 import subprocess
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
+
+_OPEN_FILES = 10240  # the most that macOS grants
 
 
 def limit_memory(limit: int) -> None:
@@ -18,6 +22,15 @@ def limit_memory(limit: int) -> None:
     # macOS refuses or ignores this limit, so whoever relies on it also watches `resident_bytes`.
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+
+
+def allow_many_open_files() -> None:
+    """Each stream takes two, and macOS starts a process with 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= soft < wanted:
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def resident_bytes(pid: int) -> int:
@@ -38,22 +51,47 @@ def is_alive(pid: int) -> bool:
 
 
 def start_detached(
-    command: Sequence[str], log: IO[bytes], environment: Mapping[str, str]
+    command: Sequence[str],
+    channel: socket.socket,
+    log: IO[bytes] | int | None = None,
+    environment: Mapping[str, str] | None = None,
+    keep: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:
-    """Start a process that neither Ctrl+C nor the closing of this terminal reaches."""
+    """Start a process that neither Ctrl+C nor the closing of this terminal reaches.
+
+    `channel` is its standard input, and it inherits the descriptors in `keep`.
+    """
     child = subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment, start_new_session=True
+        command,
+        stdin=channel.fileno(),
+        stdout=subprocess.DEVNULL,
+        stderr=log,
+        env=environment,
+        pass_fds=keep,
+        start_new_session=True,
     )
     threading.Thread(target=child.wait, daemon=True).start()  # so that a dead one does not linger
     return child
 
 
 @contextlib.contextmanager
-def exclusively(lock: Path) -> Iterator[None]:
-    """One process at a time. The lock ends with its holder, however that dies."""
-    with lock.open("ab") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+def taking_turns(lock: Path, seconds: float) -> Iterator[None]:
+    """One process at a time, as far as that can be had: it goes ahead if the lock is stuck or unusable."""
+    deadline = time.monotonic() + seconds
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            file = stack.enter_context(lock.open("ab"))
+            while not _lock(file) and time.monotonic() < deadline:
+                time.sleep(0.01)
         yield
+
+
+def _lock(file: IO[bytes]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def run_in_foreground(command: Sequence[str]) -> int:

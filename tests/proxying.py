@@ -10,7 +10,7 @@ import httpx
 from ruamel.yaml import YAML
 
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.proxy.launches import Launch, Launches
+from cgtui.proxy.launches import Launch
 from cgtui.proxy.starter import Proxy
 from cgtui.store.captures import Captures
 from cgtui.wire.jsontext import dumps
@@ -49,14 +49,23 @@ def proxying(home, upstream, **settings):
 
 def launched(proxy, upstream, **launch):
     """The base URL that `cgtui claude` would give a client whose provider is `upstream`."""
-    return proxy.url + Launches(proxy.home).register(Launch(upstream, **launch))
+    return proxy.url + proxy.register(Launch(upstream, **launch))
 
 
 def kill(proxy):
+    """End it and its supervisor with SIGKILL, so that nothing starts it again."""
     if proxy.is_up():
-        with suppress(ProcessLookupError):
-            os.kill(proxy.pid, signal.SIGKILL)
+        # Frozen first, or it would replace its supervisor. One that is restarting is in that one's group.
+        _signal(proxy.pid, signal.SIGSTOP)
+        _signal(-proxy.supervisor, signal.SIGKILL)
+        _signal(proxy.pid, signal.SIGKILL)
         eventually(lambda: not proxy.is_up())
+
+
+def _signal(pid, number):
+    if pid:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
 
 
 def recorded(proxy, session="s1"):

@@ -1,3 +1,5 @@
+import time
+
 import click
 
 
@@ -7,9 +9,12 @@ def command(port: int | None) -> None:
     """Stop a proxy that was left running."""
     from cgtui.paths import Home
     from cgtui.proxy.launches import Launches
+    from cgtui.proxy.running import UPKEEP_SECONDS, stored_token
     from cgtui.proxy.starter import Proxy
 
     home = Home.locate()
+    if not stored_token(home):  # if the data folder was just deleted, a proxy soon writes its files again
+        time.sleep(3 * UPKEEP_SECONDS)
     proxies = Proxy.running(home, port)
     for proxy in proxies:
         proxy.stop()

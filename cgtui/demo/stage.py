@@ -11,7 +11,7 @@ from cgtui.demo.loopback import serving
 from cgtui.demo.provider import StandIn
 from cgtui.paths import Home
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.proxy.launches import Launch, Launches
+from cgtui.proxy.launches import Launch
 from cgtui.proxy.starter import Proxy
 
 PROJECT = "/home/dev/tally"
@@ -47,12 +47,11 @@ def staged(provider: StandIn, folder: Path, flags: ProxyFlags) -> Iterator[Stage
         "CGTUI_HOME": str(home.data_dir),
         "CGTUI_SIMULATED": "1",
         "CLAUDE_CONFIG_DIR": str(home.data_dir / "claude"),
-        "no_proxy": "127.0.0.1",
     }
     with serving(provider) as upstream, _environment(variables):
         try:
             proxy = Proxy.ensure(home, ProxyFlags(flags.port or 0, upstream, preset=flags.preset))
-            prefix = Launches(home).register(Launch(upstream, PROJECT))
+            prefix = proxy.register(Launch(upstream, PROJECT))
             yield Stage(home, ProxyFlags(proxy.port, upstream, preset=flags.preset), proxy.url + prefix)
         finally:
             _stop_proxy(home)

@@ -1,5 +1,6 @@
 """cgtui's own routes: three that anyone on this machine may read, and the rest behind the token."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
@@ -13,13 +14,16 @@ from starlette.routing import Route
 from cgtui import __version__
 from cgtui.engine.memory import Unavailable
 from cgtui.errors import UserError
+from cgtui.proxy.addresses import checked_upstream
 from cgtui.proxy.hook import answer_hook
 from cgtui.proxy.journal import Journal
+from cgtui.proxy.launches import Launch, Launches
 from cgtui.proxy.metrics import CONTENT_TYPE
 from cgtui.proxy.planner import Planner
 from cgtui.proxy.relay import Relay
 from cgtui.proxy.status import Status
 from cgtui.proxy.steering import Steering
+from cgtui.proxy.upkeep import Upkeep
 from cgtui.wire.jsontext import dumps, loads
 
 OPEN_ROUTES = ("/healthz", "/stats", "/metrics")
@@ -47,12 +51,14 @@ class Control:
     planner: Planner
     journal: Journal
     relay: Relay
+    launches: Launches
+    upkeep: Upkeep
     upstream: str
     shut_down: Callable[[], None]
 
     def app(self) -> Starlette:
         reads = (self.status, self.events)
-        writes = (self.flip, self.off, self.switch, self.ask, self.hook, self.stop)
+        writes = (self.flip, self.off, self.switch, self.register, self.ask, self.hook, self.stop)
         routes = [
             *(Route(f"/{each.__name__}", each) for each in (self.healthz, self.stats, self.metrics)),
             *(Route(CONTROL_PREFIX + each.__name__, each) for each in reads),
@@ -101,16 +107,25 @@ class Control:
     async def flip(self, request: Request) -> Response:
         flip = msgspec.json.decode(await request.body(), type=_Flip)
         self.steering.flip(flip.name, flip.on, flip.save)
-        return await self.status(request)
+        return await self._steered(request)
 
     async def off(self, request: Request) -> Response:
         self.steering.set_off(msgspec.json.decode(await request.body(), type=_Off).off)
-        return await self.status(request)
+        return await self._steered(request)
 
     async def switch(self, request: Request) -> Response:
         switch = msgspec.json.decode(await request.body(), type=_Switch)
         self.steering.switch(switch.config, switch.preset)
-        return await self.status(request)
+        return await self._steered(request)
+
+    async def register(self, request: Request) -> Response:
+        launch = msgspec.json.decode(await request.body(), type=Launch)
+        checked_upstream(launch.upstream, self.steering.run.port)
+        name = self.launches.add(launch)
+        self.upkeep.report()
+        if problem := await asyncio.to_thread(self.upkeep.publish):
+            self.journal.incident(problem, recorded=False)
+        return PlainTextResponse(name)
 
     async def ask(self, request: Request) -> Response:
         return _json(
@@ -124,6 +139,10 @@ class Control:
     async def stop(self, request: Request) -> Response:
         self.shut_down()
         return Response(status_code=204)
+
+    async def _steered(self, request: Request) -> Response:
+        self.upkeep.report()
+        return await self.status(request)
 
 
 def _json(body: bytes) -> Response:

@@ -1,26 +1,30 @@
 """The proxy's front door: who may come in, and where each request goes."""
 
 import hmac
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from cgtui.paths import Home
 from cgtui.proxy.addresses import LOOPBACK
 from cgtui.proxy.control import CONTROL_PREFIX, OPEN_ROUTES
 from cgtui.proxy.exchange import Exchange, send_error
 from cgtui.proxy.launches import PREFIX, Launch, Launches
 from cgtui.proxy.relay import Relay
-from cgtui.proxy.running import TOKEN_HEADER
+from cgtui.proxy.running import TOKEN_HEADER, stored_token
 
 
 @dataclass(frozen=True)
 class Gateway:
+    home: Home
     relay: Relay
     control: ASGIApp
     launches: Launches
     default: Launch  # for a request with no prefix
     token: str = field(repr=False)
+    on_new_launch: Callable[[], None]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["raw_path"].decode("latin-1")
@@ -30,7 +34,10 @@ class Gateway:
             return await self.control(scope, receive, send)
         launch: Launch | None = self.default
         if prefix := PREFIX.match(path):
+            is_new = prefix[1] not in self.launches.known
             launch, path = self.launches.find(prefix[1]), path[prefix.end() :]
+            if launch and is_new:
+                self.on_new_launch()
         if launch is None:
             return await send_error(
                 send, 502, "this launch is unknown; start again with `cgtui claude`", retry=False
@@ -47,7 +54,13 @@ class Gateway:
             return "only requests addressed to this machine are served"
         if not path.startswith("/"):
             return "only a path is served, not a whole address"
-        offered = headers.get(TOKEN_HEADER, "").encode("latin-1")
-        if path.startswith(CONTROL_PREFIX) and not hmac.compare_digest(offered, self.token.encode()):
+        if path.startswith(CONTROL_PREFIX) and not self._is_token(headers.get(TOKEN_HEADER, "")):
             return "this route needs the control token"
         return ""
+
+    def _is_token(self, offered: str) -> bool:
+        def matches(token: str) -> bool:
+            return bool(token) and hmac.compare_digest(offered.encode("latin-1"), token.encode())
+
+        # After the data folder was deleted, another cgtui may have made a new one.
+        return matches(self.token) or matches(stored_token(self.home))

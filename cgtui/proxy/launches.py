@@ -3,6 +3,7 @@
 import re
 import secrets
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,32 +28,57 @@ class Launch(msgspec.Struct, frozen=True):
         return bool(self.pid) and posix.is_alive(self.pid)
 
 
-class Launches:
-    """Kept as files, so that a prefix outlives the proxy and any trouble with its databases."""
+def prefix_of(name: str) -> str:
+    return f"/launch/{name}"
 
-    def __init__(self, home: Home) -> None:
+
+class Launches:
+    """Kept as files, so that a prefix outlives the proxy; and in memory, so that it outlives the files."""
+
+    def __init__(self, home: Home, known: Mapping[str, Launch] | None = None) -> None:
         self._folder = home.data_dir / "launches"
-        self._known: dict[str, Launch] = {}
+        self.known = dict(known or {})  # by name
 
     def register(self, launch: Launch) -> str:
-        """Return the launch's prefix."""
-        self._folder.mkdir(mode=0o700, exist_ok=True)
+        """Return the launch's prefix. Raises `OSError`; `Proxy.register` needs no file."""
+        name = self.add(launch)
         self._forget_old()
+        self._write(name, launch)
+        return prefix_of(name)
+
+    def add(self, launch: Launch) -> str:
+        """Return its name. It is in memory alone until `restore`."""
         name = secrets.token_hex(8)
-        write_private(self._path(name), msgspec.json.encode(launch))
-        return f"/launch/{name}"
+        self.known[name] = launch
+        return name
+
+    def restore(self) -> None:
+        """Write each known launch that has no file."""
+        self._forget_old()
+        for name, launch in list(self.known.items()):
+            if not self._path(name).exists():
+                self._write(name, launch)
 
     def find(self, name: str) -> Launch | None:
-        if name not in self._known and re.fullmatch(r"[0-9a-f]{16}", name):
-            with suppress(OSError, ValueError):
-                self._known[name] = msgspec.json.decode(self._path(name).read_bytes(), type=Launch)
-        return self._known.get(name)
+        if name not in self.known and (launch := self._read(name)):
+            self.known[name] = launch
+        return self.known.get(name)
 
     def any_running(self, besides: int = 0) -> bool:
         return any(self._is_running(path, besides) for path in self._folder.glob("*.json"))
 
     def _is_running(self, path: Path, besides: int = 0) -> bool:
-        return (launch := self.find(path.stem)) is not None and launch.pid != besides and launch.running
+        return (launch := self._read(path.stem)) is not None and launch.pid != besides and launch.running
+
+    def _read(self, name: str) -> Launch | None:
+        if re.fullmatch(r"[0-9a-f]{16}", name):
+            with suppress(OSError, ValueError):
+                return msgspec.json.decode(self._path(name).read_bytes(), type=Launch)
+        return None
+
+    def _write(self, name: str, launch: Launch) -> None:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        write_private(self._path(name), msgspec.json.encode(launch))
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{name}.json"
@@ -61,5 +87,5 @@ class Launches:
         for path in self._folder.glob("*.json"):
             with suppress(OSError):
                 old = time.time() - path.stat().st_mtime > _KEPT_SECONDS
-                if old and not self._is_running(path):
+                if old and path.stem not in self.known and not self._is_running(path):
                     path.unlink()

@@ -1,13 +1,15 @@
 """Forwards every request. A turn is planned on its way out and recorded once its reply has ended."""
 
 import asyncio
+import errno
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import aclosing, suppress
+from typing import Any, TypeVar
 
 import httpx
 
-from cgtui.engine.engine import CANNOT_STORE
+from cgtui.engine.engine import CANNOT_STORE, Engine
 from cgtui.engine.memory import Unavailable
 from cgtui.engine.plan import Plan
 from cgtui.proxy.exchange import Exchange
@@ -22,6 +24,11 @@ from cgtui.wire.usage import Usage
 
 TURN_ROUTE = "/v1/messages"
 _COUNT_ROUTE = "/v1/messages/count_tokens"
+_PLAN_SECONDS = 300  # past the longest deadline of a model call, and short of the client's patience
+_FORMS_GONE = "Stored forms were deleted, so their results now go whole, at the cost of one cache rewrite."
+_STUCK = "Planning does not finish, so requests go as they came. `cgtui stop` lets a new proxy start."
+
+T = TypeVar("T")
 
 
 class Relay:
@@ -31,6 +38,8 @@ class Relay:
         self.active = 0
         self._client, self._planner, self._journal, self._pings = client, planner, journal, pings
         self._simulated = simulated
+        self._caught_up: asyncio.Future[None] | None = None  # pending while the planner is stuck
+        self._generation: object = None  # of the stored forms that the engine remembers
 
     async def forward(self, exchange: Exchange, route: str) -> None:
         self.active += 1
@@ -46,16 +55,45 @@ class Relay:
 
     async def _forward(self, exchange: Exchange, route: str) -> None:
         body, headers = await exchange.body(), exchange.outgoing_headers
-        if exchange.method == "POST" and isinstance(body, bytes):
-            if route == TURN_ROUTE and (flight := await self._plan(exchange, body)):
-                return await self._turn(exchange, flight)
+        if exchange.method == "POST" and isinstance(body, bytes) and route in (TURN_ROUTE, _COUNT_ROUTE):
+            if await self._on_planner(self._forget_lost_forms()):
+                self._journal.incident(_FORMS_GONE)
             if route == _COUNT_ROUTE:
-                body, headers = await self._planner.run(self._planner.replayed(body)), for_a_turn(headers)
-        if route == TURN_ROUTE and exchange.method == "POST":
+                body, headers = (
+                    await self._on_planner(self._planner.replayed(body)) or body,
+                    for_a_turn(headers),
+                )
+            elif flight := await self._plan(exchange, body):
+                return await self._turn(exchange, flight)
+        if route == TURN_ROUTE and exchange.method == "POST" and not self._is_stuck:
             self._journal.incident("A request was too large or malformed to inspect, and went as it came.")
         async with aclosing(await self._send(exchange, headers, body)) as response:
             await exchange.relay(response)
         return await exchange.end()
+
+    @property
+    def _is_stuck(self) -> bool:
+        return self._caught_up is not None and not self._caught_up.done()
+
+    async def _on_planner(self, work: Coroutine[Any, Any, T]) -> T | None:
+        """None if the planner is stuck, as on a disk that does not answer. Only the first request waits."""
+        if self._is_stuck:
+            work.close()
+            return None
+        try:
+            return await asyncio.wait_for(self._planner.run(work), _PLAN_SECONDS)
+        except TimeoutError:
+            self._caught_up = self._planner.run(asyncio.sleep(0))
+            self._journal.incident(_STUCK)
+            return None
+
+    async def _forget_lost_forms(self) -> bool:
+        """A form that is no longer on disk would change at the next restart. Runs on the planner's thread."""
+        planner, before = self._planner, self._generation
+        self._generation = planner.memory.generation()
+        if lost := before not in (None, self._generation):
+            planner.engine = Engine(planner.memory)
+        return lost
 
     async def _plan(self, exchange: Exchange, body: bytes) -> Flight | None:
         arrived = time.monotonic()
@@ -64,7 +102,7 @@ class Relay:
             now = float(clock)
         else:
             now = self._journal.now()
-        planned = await self._planner.run(self._planner.plan(body, exchange.headers, exchange.launch, now))
+        planned = await self._on_planner(self._planner.plan(body, exchange.headers, exchange.launch, now))
         if planned is None:
             return None
         if planned.incident:
@@ -72,7 +110,7 @@ class Relay:
         return Flight(planned, exchange.headers, now, added_seconds=time.monotonic() - arrived)
 
     async def _turn(self, exchange: Exchange, flight: Flight) -> None:
-        planned = flight.planned
+        planned, generation = flight.planned, self._generation
         about = {"session": planned.session, "uid": planned.uid}
 
         def show(text: str) -> None:
@@ -88,7 +126,7 @@ class Relay:
             flight.status, flight.error = flight.status or 502, _unreachable(exchange, error)
             raise
         finally:
-            self._land(exchange, flight)
+            self._land(exchange, flight, forms_stand=generation == self._generation)
         await exchange.end()
 
     async def _send_turn(self, exchange: Exchange, flight: Flight) -> tuple[httpx.Response, bytes | None]:
@@ -96,7 +134,7 @@ class Relay:
         headers = for_a_turn(exchange.outgoing_headers)
         response = await self._send(exchange, headers, flight.planned.sent)
         if response.status_code != 400 or not (
-            undone := await self._planner.run(self._planner.undone(flight.planned))
+            undone := await self._on_planner(self._planner.undone(flight.planned))
         ):
             return response, None
         async with aclosing(response):
@@ -108,7 +146,7 @@ class Relay:
                 reader.feed(refusal)
                 flight.planned, flight.refused_first = undone, reader.finish().error or "400"
                 # Its thinking is signed over the originals, which must be on disk before it is seen.
-                await asyncio.wait([self._settle(undone.plan, None)])
+                await asyncio.wait([self._settle(undone.plan, None)], timeout=_PLAN_SECONDS)
                 return retried, None
             await retried.aclose()
         return response, refusal
@@ -120,10 +158,10 @@ class Relay:
         request = httpx.Request(exchange.method, exchange.url, headers=headers, content=body)
         return await self._client.send(request, stream=True)
 
-    def _land(self, exchange: Exchange, flight: Flight) -> None:
+    def _land(self, exchange: Exchange, flight: Flight, *, forms_stand: bool) -> None:
         turn, planned = flight.landed(), flight.planned
         # A stream that broke after it began was billed, and the client may go on from it.
-        if planned.plan and (turn.record.succeeded or turn.record.usage):
+        if forms_stand and planned.plan and (turn.record.succeeded or turn.record.usage):
             self._settle(planned.plan, turn.record.usage)
         heading = Heading(planned.session, exchange.launch.project, self._simulated)
         self._journal.record(heading, turn)
@@ -140,7 +178,17 @@ class Relay:
         return settling
 
 
+def _lacks_descriptors(error: BaseException | None) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(_lacks_descriptors, error.exceptions))
+    if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
+        return True
+    return error is not None and _lacks_descriptors(error.__cause__ or error.__context__)
+
+
 def _unreachable(exchange: Exchange, error: httpx.HTTPError) -> str:
+    if _lacks_descriptors(error):
+        return "the proxy has too many open files; raise the hard limit (`ulimit -Hn`)"
     # The text of a protocol error can quote a header, and so a key.
     detail = str(error) if isinstance(error, httpx.NetworkError | httpx.ProxyError) else ""
     what = "the reply from" if exchange.answered else "the connection to"

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import msgspec
 
+from cgtui import posix
 from cgtui.paths import Home, write_private
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.wire.jsontext import digest
 
 HOST = "127.0.0.1"
 TOKEN_HEADER = "x-cgtui-token"
+UPKEEP_SECONDS = 0.4  # between a proxy's looks at its own files
 _ROUTES = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")
 _ALWAYS_NAMED = (*_ROUTES, *map(str.lower, _ROUTES), "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
 # These count only when set, so that without them a proxy of an older version has the same name.
@@ -38,6 +40,11 @@ class RunFile(msgspec.Struct):
     unsaved: dict[str, bool] = {}
     off: bool = False
     network: str = ""  # the `network_name` of its environment
+    supervisor: int = 0  # its pid
+
+    @property
+    def alive(self) -> bool:
+        return posix.is_alive(self.pid) or posix.is_alive(self.supervisor)
 
     @property
     def flags(self) -> ProxyFlags:
@@ -49,7 +56,8 @@ class RunFile(msgspec.Struct):
     def remove(self, home: Home) -> None:
         """While this proxy let its streams finish, another may have taken its port and its file."""
         if run_files(home).get(self.port, self).pid == self.pid:
-            (run_dir(home) / f"{self.port}.json").unlink(missing_ok=True)
+            with suppress(OSError):
+                (run_dir(home) / f"{self.port}.json").unlink()
 
 
 def network_name(environment: Mapping[str, str]) -> str:
@@ -69,10 +77,11 @@ def log_file(home: Home) -> Path:
 
 def run_files(home: Home) -> dict[int, RunFile]:
     found = {}
-    for path in sorted(run_dir(home).glob("*.json")):
-        with suppress(OSError, ValueError):  # it was being removed, or is not ours
-            run = msgspec.json.decode(path.read_bytes(), type=RunFile)
-            found[run.port] = run
+    with suppress(OSError):
+        for path in sorted(run_dir(home).glob("*.json")):
+            with suppress(OSError, ValueError):  # it was being removed, or is not ours
+                run = msgspec.json.decode(path.read_bytes(), type=RunFile)
+                found[run.port] = run
     return found
 
 
@@ -81,14 +90,30 @@ def token_file(home: Home) -> Path:
     return run_dir(home) / "token"
 
 
-def control_token(home: Home) -> str:
+def new_token() -> str:
+    return secrets.token_hex(24)
+
+
+def stored_token(home: Home) -> str:
+    """Empty if there is none that can be read."""
+    try:
+        return token_file(home).read_text("ascii").partition(":")[2].strip()
+    except (OSError, ValueError):
+        return ""
+
+
+def control_token(home: Home, proposed: str = "") -> str:
+    """The stored token; or else `proposed` or a new one, which is then stored. Raises `OSError`."""
+    if token := stored_token(home):
+        return token
     path = token_file(home)
-    if not path.exists():
-        home.create()
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        mine = path.with_name(f"token.{secrets.token_hex(4)}")
-        write_private(mine, f"{TOKEN_HEADER}: {secrets.token_hex(24)}\n".encode())
-        with suppress(FileExistsError):  # of two cgtui that start at once, the first one's counts
-            path.hardlink_to(mine)
-        mine.unlink()
-    return path.read_text().partition(":")[2].strip()
+    home.create()
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    mine = path.with_name(f"token.{secrets.token_hex(4)}")
+    write_private(mine, f"{TOKEN_HEADER}: {proposed or new_token()}\n".encode())
+    with suppress(FileExistsError):  # of two cgtui that start at once, the first one's counts
+        path.hardlink_to(mine)
+    if not stored_token(home):  # the file was there, but spoiled
+        mine.replace(path)
+    mine.unlink(missing_ok=True)
+    return stored_token(home)

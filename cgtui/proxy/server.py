@@ -8,12 +8,14 @@ import socket
 import ssl
 import sys
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import suppress
+from dataclasses import dataclass, field
 from types import FrameType
 
 import httpx
 import uvicorn
 
+from cgtui import posix
 from cgtui.config.load import load_config
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
@@ -22,42 +24,101 @@ from cgtui.proxy.addresses import checked_upstream
 from cgtui.proxy.control import Control
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.gateway import Gateway
+from cgtui.proxy.handover import Handover
 from cgtui.proxy.journal import Journal
 from cgtui.proxy.keepalive import KeepAlive
 from cgtui.proxy.launches import Launch, Launches
 from cgtui.proxy.planner import Planner
 from cgtui.proxy.relay import Relay
-from cgtui.proxy.running import HOST, RunFile, control_token, network_name, run_files
+from cgtui.proxy.running import HOST, RunFile, network_name, new_token, run_files, stored_token
 from cgtui.proxy.steering import Steering
+from cgtui.proxy.upkeep import Upkeep
 from cgtui.proxy.upstream import new_client, trust
 from cgtui.proxy.watcher import watch_config
 
 _GRACE_SECONDS = 10  # for streams in flight when the proxy is stopped
+_SETTLE_SECONDS = 10  # for the last writes after that
+
+Announce = Callable[[int, str], None]  # is given the port and the upstream
 
 
-def serve(
-    home: Home, flags: ProxyFlags, announce: Callable[[int, str], None], *, revived: bool = False
-) -> None:
-    """A `revived` proxy takes up the flips of the one that died, and starts even on a bad config."""
+def serve(home: Home, flags: ProxyFlags, announce: Announce, *, revived: bool = False) -> None:
+    """Serve in the foreground. `revived` is how an older cgtui asks to go on from a dead proxy's file."""
     dead = run_files(home).get(flags.port or 0) if revived else None
-    config = None if dead else load_config(flags.config, flags.preset)
-    port = config.port if flags.port is None and config else flags.port or 0
-    authorities = trust()
-    client = new_client(authorities)  # what can fail does so before anyone is told of this proxy
-    with closing(_listen(port)) as listener:
-        run = dead or RunFile(listener.getsockname()[1], config=flags.config_name, preset=flags.preset)
+    if dead:
+        dead.supervisor = 0
+    parts = _Parts.of(home, flags, Handover(run=dead))
+    parts.publish()
+    parts.serve(announce)
+
+
+def serve_handed_over(home: Home, flags: ProxyFlags, announce: Announce) -> None:
+    """Serve in the background, for the command or the supervisor that is at standard input."""
+    channel = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # so that closing the channel does close it
+    given = Handover.receive(channel)
+    if given.listener is not None:
+        parts = _Parts.of(home, flags, given)
+        parts.upkeep.supervise(channel)
+        parts.publish()
+    else:
+        with channel:
+            try:
+                parts = _Parts.of(home, flags, given)
+                parts.upkeep.supervise()
+            except UserError as error:
+                channel.sendall(Handover(error=str(error)).line())
+                raise
+            parts.upkeep.report()
+            parts.publish()
+            with suppress(OSError):  # whoever asked has gone, but the next may attach
+                channel.sendall(parts.upkeep.state.line())
+    parts.serve(announce)
+
+
+@dataclass
+class _Parts:
+    """What is made before anyone is told of the proxy, since making it can fail."""
+
+    home: Home
+    run: RunFile
+    config: Config | None  # None in a restart, which must succeed even on a bad one
+    listener: socket.socket
+    token: str = field(repr=False)
+    launches: Launches
+    upkeep: Upkeep
+    authorities: ssl.SSLContext
+    client: httpx.AsyncClient
+    problems: list[str]
+
+    @classmethod
+    def of(cls, home: Home, flags: ProxyFlags, given: Handover) -> "_Parts":
+        posix.allow_many_open_files()
+        problems: list[str] = []
+        config = None if given.run else load_config(flags.config, flags.preset)
+        authorities = trust(problems.append) if given.run else trust()
+        client = new_client(authorities)
+        flags = given.run.flags if given.run else flags
+        if given.listener is None:
+            listener = _listen(config.port if flags.port is None and config else flags.port or 0)
+        else:
+            listener = socket.socket(fileno=given.listener)
+        run = given.run or RunFile(listener.getsockname()[1], config=flags.config_name, preset=flags.preset)
         run.pid, run.network = os.getpid(), network_name(os.environ)
         run.upstream = checked_upstream(flags.upstream or (config.upstream if config else ""), run.port)
-        try:
-            token = control_token(home)
-            run.save(home)
-        except OSError as error:
-            raise UserError(f"cannot write in {home.data_dir}: {error.strerror}") from None
-        announce(run.port, run.upstream)
+        token, launches = given.token or stored_token(home) or new_token(), Launches(home, given.launches)
+        upkeep = Upkeep(home, run, token, launches, listener)
+        return cls(home, run, config, listener, token, launches, upkeep, authorities, client, problems)
+
+    def publish(self) -> None:
+        self.problems += filter(None, [self.upkeep.publish()])
+
+    def serve(self, announce: Announce) -> None:
+        announce(self.run.port, self.run.upstream or "")
         _tune()
         with asyncio.Runner(loop_factory=uvicorn.Config("", log_config=None).get_loop_factory()) as runner:
-            runner.run(_serve(home, run, config, listener, token, client, authorities))
-        run.remove(home)
+            runner.run(_serve(self))
+        self.run.remove(self.home)
 
 
 def _listen(port: int) -> socket.socket:
@@ -91,26 +152,23 @@ class _Server(uvicorn.Server):
         self.on_exit()
 
 
-async def _serve(
-    home: Home,
-    run: RunFile,
-    config: Config | None,
-    listener: socket.socket,
-    token: str,
-    client: httpx.AsyncClient,
-    authorities: ssl.SSLContext,
-) -> None:
-    upstream, journal = run.upstream or "", Journal(home)
-    if config is None:
-        journal.mark("incident", "The proxy had ended, and was started again. Every form was kept.")
-    steering = Steering(home, run, journal, config)
-    planner = Planner(home, steering, authorities)
-    pings = KeepAlive(home, client, steering, planner, journal)
-    relay = Relay(client, planner, journal, pings, simulated=bool(os.environ.get("CGTUI_SIMULATED")))
-    control = Control(steering, planner, journal, relay, upstream, lambda: server.handle_exit())
+async def _serve(parts: _Parts) -> None:
+    home, upkeep, launches = parts.home, parts.upkeep, parts.launches
+    upstream, journal = parts.run.upstream or "", Journal(home)
+    if parts.config is None:
+        journal.mark("incident", "The proxy had ended, and was started again.")
+    for problem in parts.problems:
+        journal.incident(problem, recorded=False)
+    steering = Steering(home, parts.run, journal, parts.config)
+    planner = Planner(home, steering, parts.authorities)
+    pings = KeepAlive(home, parts.client, steering, planner, journal)
+    relay = Relay(parts.client, planner, journal, pings, simulated=bool(os.environ.get("CGTUI_SIMULATED")))
+    control = Control(
+        steering, planner, journal, relay, launches, upkeep, upstream, lambda: server.handle_exit()
+    )
     server = _Server(
         uvicorn.Config(
-            Gateway(relay, control.app(), Launches(home), Launch(upstream), token),
+            Gateway(home, relay, control.app(), launches, Launch(upstream), parts.token, upkeep.report),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -122,11 +180,20 @@ async def _serve(
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
     )
+
+    def wind_down() -> None:
+        upkeep.dismiss()
+        journal.dismiss_listeners()
+
     loop = asyncio.get_running_loop()
-    server.on_exit = lambda: loop.call_soon_threadsafe(journal.dismiss_listeners)
-    watching = asyncio.create_task(watch_config(home, steering, journal))
-    await server.serve([listener])
-    watching.cancel()
-    await planner.run(asyncio.sleep(0))  # the last turn's forms are settled first
-    await journal.flush()
+    server.on_exit = lambda: loop.call_soon_threadsafe(wind_down)
+    upkeep.report()
+    chores = asyncio.gather(watch_config(home, steering, journal), upkeep.keep_up(journal))
+    await server.serve([parts.listener])
+    chores.cancel()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_SETTLE_SECONDS):
+            await asyncio.gather(chores, return_exceptions=True)
+            await planner.run(asyncio.sleep(0))  # the last turn's forms are settled first
+            await journal.flush()
     planner.sandbox.close()

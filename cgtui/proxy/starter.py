@@ -2,10 +2,12 @@
 
 import os
 import socket
-import sys
+import subprocess
 import time
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, ExitStack, suppress
 from http.client import HTTPConnection, HTTPException
+from typing import IO
 
 import msgspec
 
@@ -13,13 +15,29 @@ from cgtui import __version__, posix
 from cgtui.errors import UserError
 from cgtui.paths import Home
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.proxy.running import HOST, TOKEN_HEADER, RunFile, control_token, log_file, network_name, run_files
+from cgtui.proxy.handover import SERVE, Handover
+from cgtui.proxy.launches import Launch, Launches, prefix_of
+from cgtui.proxy.running import (
+    HOST,
+    TOKEN_HEADER,
+    RunFile,
+    control_token,
+    log_file,
+    network_name,
+    run_files,
+    stored_token,
+)
 from cgtui.proxy.status import Status
+from cgtui.proxy.supervisor import START_SECONDS
 from cgtui.wire.jsontext import Json, dumps
 
-_START_SECONDS = 30
+_TURN_SECONDS = 4  # that one command waits for another which is starting a proxy
 _MOST_LOG_BYTES = 1_000_000
 _OTHER_NETWORK = "was started with another HTTPS_PROXY or other certificates"
+
+
+class _TooOld(UserError):
+    """The running proxy has no such route."""
 
 
 class Proxy:
@@ -30,6 +48,7 @@ class Proxy:
         self.url = f"http://{HOST}:{run.port}"
         self.notices: list[str] = []  # for the user to see once
         self._run, self._environment = run, environment
+        self._token, self._launches = stored_token(home), Launches(home)  # in case their files go
         self.displaced: Json | None = None  # the settings that this command's flags replaced
 
     @classmethod
@@ -53,11 +72,7 @@ class Proxy:
 
         One that is wanted for `relaying` must reach the network in the way that `environment` says.
         """
-        try:
-            control_token(home)
-        except OSError as error:
-            raise UserError(f"cannot write in {home.data_dir}: {error.strerror}") from None
-        with posix.exclusively(log_file(home).with_name("lock")):
+        with _turn_to_start(home):
             running = cls.running(home, flags.port, environment)
             alike = [each for each in running if each._shares_our_network()]
             if usable := alike or ([] if relaying else running):
@@ -75,22 +90,35 @@ class Proxy:
     @classmethod
     def _start(cls, home: Home, flags: ProxyFlags, environment: Mapping[str, str] | None) -> "Proxy":
         try:
-            return cls(home, _spawn(home, flags.as_arguments(), environment), environment)
+            run, token = _spawn(home, flags, Handover(), environment)
         except UserError as error:
             if flags.port is not None or "cannot listen" not in str(error):
                 raise
             proxy = cls._start(home, flags._replace(port=0), environment)
             proxy.notices.append(f"The usual port is taken, so the proxy is on {proxy.port}.")
             return proxy
+        proxy = cls(home, run, environment)
+        proxy._token = token
+        if run_files(home).get(run.port) != run:
+            proxy.notices.append(
+                f"{home.data_dir} cannot be written. Until it can, nothing is recorded or reduced, "
+                f"and `cgtui stop` cannot find this proxy (pid {run.pid})."
+            )
+        return proxy
 
     @property
     def pid(self) -> int:
         return self._run.pid
 
+    @property
+    def supervisor(self) -> int:
+        """The pid of what restarts it; 0 if nothing does."""
+        return self._run.supervisor
+
     def is_up(self) -> bool:
-        """Only the process that the run file names is ever sent the token."""
-        self._run = run_files(self.home).get(self.port, self._run)
-        if not posix.is_alive(self._run.pid):
+        """It is up while it restarts, too. Only a port that the user's own processes hold gets the token."""
+        self._refresh()
+        if not self._run.alive:
             return False
         try:
             socket.create_connection((HOST, self.port), timeout=5).close()
@@ -99,15 +127,26 @@ class Proxy:
         return True
 
     def revive(self) -> bool:
-        """Start it again, as it was, unless it is up. True if it was not."""
-        with posix.exclusively(log_file(self.home).with_name("lock")):
+        """Start it again, as it was, if it has ended along with its supervisor. True if it had."""
+        if self.is_up():
+            return False
+        with _turn_to_start(self.home):
             if self.is_up():
                 return False
             if not self._shares_our_network():
                 raise UserError(f"it {_OTHER_NETWORK}, so it cannot be started again from here")
-            self._run.save(self.home)
-            self._run = _spawn(self.home, [*self._run.flags.as_arguments(), "--revived"], self._environment)
+            handover = Handover(self._token, self._run, self._launches.known)
+            self._run, self._token = _spawn(self.home, self._run.flags, handover, self._environment)
             return True
+
+    def register(self, launch: Launch) -> str:
+        """Return the launch's prefix, which holds even if the data folder cannot be written."""
+        try:
+            name = self.call("register", msgspec.json.encode(launch)).decode()
+        except _TooOld:
+            return self._launches.register(launch)
+        self._launches.known[name] = launch
+        return prefix_of(name)
 
     def status(self) -> Status:
         return self.steer("status")
@@ -126,27 +165,36 @@ class Proxy:
             response = connection.getresponse()
             answer = response.read()
         except (OSError, HTTPException) as error:
-            raise UserError(f"the proxy on port {self.port} does not answer: {error}") from None
+            raise UserError(
+                f"the proxy on port {self.port} (pid {self.pid}) does not answer: {error}"
+            ) from None
         finally:
             connection.close()
         if response.status == 404:
-            raise UserError("the running proxy is too old for this; `cgtui stop` lets a new one start")
+            raise _TooOld("the running proxy is too old for this; `cgtui stop` lets a new one start")
         if response.status >= 300:
             raise UserError(answer.decode(errors="replace"))
         return answer
 
     @property
     def headers(self) -> dict[str, str]:
-        return {TOKEN_HEADER: control_token(self.home)}
+        return {TOKEN_HEADER: stored_token(self.home) or self._token}
 
     def stop(self) -> None:
         """Return once it has ended; streams in flight get a few seconds to finish."""
         self.call("stop", b"")
-        deadline = time.monotonic() + _START_SECONDS
-        while (run := run_files(self.home).get(self.port)) and run.pid == self._run.pid:
+        self._refresh()  # it may have been restarting
+        deadline = time.monotonic() + START_SECONDS
+        while (run := run_files(self.home).get(self.port)) and run.pid == self.pid and run.alive:
             if time.monotonic() > deadline:
                 raise UserError(f"the proxy on port {self.port} (pid {run.pid}) does not stop")
             time.sleep(0.02)
+
+    def _refresh(self) -> None:
+        """A file that could not be replaced may still name a proxy of long ago."""
+        listed = run_files(self.home).get(self.port)
+        if listed and (listed.alive or not self._run.alive):
+            self._run = listed
 
     def _shares_our_network(self) -> bool:
         return self._run.network == network_name(os.environ | dict(self._environment or {}))
@@ -173,21 +221,45 @@ class Proxy:
             self.notices.append(f"The running proxy was given {given}, which applies here too.")
 
 
-def _spawn(home: Home, arguments: list[str], environment: Mapping[str, str] | None) -> RunFile:
+def _turn_to_start(home: Home) -> AbstractContextManager[None]:
+    """It only spares a second proxy. With no turn to be had, the port decides between two."""
+    with suppress(OSError):
+        control_token(home)  # which makes the folder
+    return posix.taking_turns(log_file(home).with_name("lock"), _TURN_SECONDS)
+
+
+def _spawn(
+    home: Home, flags: ProxyFlags, handover: Handover, environment: Mapping[str, str] | None
+) -> tuple[RunFile, str]:
+    """Return the new proxy's run file and token."""
+    variables = os.environ | dict(environment or {})
+    if variables.get("CGTUI_HOME"):  # it may be relative to a folder that is gone at a restart
+        variables["CGTUI_HOME"] = str(home.data_dir)
+    ours, theirs = socket.socketpair()
+    with ours:
+        try:
+            with theirs, ExitStack() as stack:
+                child = posix.start_detached(
+                    [*SERVE, *flags.as_arguments()], theirs, _log(home, stack), variables
+                )
+        except OSError as error:
+            raise UserError(f"cannot start the proxy: {error}") from None
+        answer = Handover()
+        with suppress(OSError, ValueError):
+            ours.settimeout(START_SECONDS)
+            ours.sendall(handover.line())
+            answer = Handover.receive(ours)
+    if answer.run is None:
+        child.kill()
+        raise UserError(answer.error or f"the proxy did not start; see {log_file(home)}")
+    return answer.run, answer.token
+
+
+def _log(home: Home, stack: ExitStack) -> IO[bytes] | int:
     log = log_file(home)
     try:
-        with log.open("wb" if log.exists() and log.stat().st_size > _MOST_LOG_BYTES else "ab") as output:
-            said_before = output.tell()
-            # -P, since the agent's project may have modules with the same names as ours.
-            command = [sys.executable, "-P", "-m", "cgtui", "serve", *arguments]
-            child = posix.start_detached(command, output, os.environ | dict(environment or {}))
-    except OSError as error:
-        raise UserError(f"cannot start the proxy: {error}") from None
-    deadline = time.monotonic() + _START_SECONDS
-    while child.poll() is None and time.monotonic() < deadline:
-        if run := next((each for each in run_files(home).values() if each.pid == child.pid), None):
-            return run
-        time.sleep(0.01)
-    child.kill()
-    said = log.read_bytes()[said_before:].decode(errors="replace").strip().rpartition("\n")[2]
-    raise UserError(said.removeprefix("Error: ") or f"the proxy did not start; see {log}")
+        return stack.enter_context(
+            log.open("wb" if log.exists() and log.stat().st_size > _MOST_LOG_BYTES else "ab")
+        )
+    except OSError:
+        return subprocess.DEVNULL

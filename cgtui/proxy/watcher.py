@@ -1,6 +1,7 @@
 """Reloads the config when its file, or one of the user's filters, is edited."""
 
 import asyncio
+from contextlib import suppress
 from pathlib import Path
 
 from watchfiles import awatch
@@ -14,7 +15,10 @@ _LOOK_AGAIN_MS = 1000  # for a folder that has appeared, or another config file
 
 async def watch_config(home: Home, steering: Steering, journal: Journal) -> None:
     try:
-        await _watch(home, steering)
+        while True:
+            with suppress(FileNotFoundError):  # a folder was deleted just as it was looked at
+                await _watch(home, steering)
+            await asyncio.sleep(_LOOK_AGAIN_MS / 1000)
     except (OSError, RuntimeError) as error:
         journal.incident(f"Config edits apply only after a restart: {error}")
 
@@ -26,7 +30,8 @@ async def _watch(home: Home, steering: Steering) -> None:
         return {folder for folder in wanted if folder.is_dir()}
 
     def matters(_: object, path: str) -> bool:
-        return path.endswith((steering.file.name, steering.file.resolve().name, ".toml"))
+        names = (steering.file.name, steering.file.resolve().name, ".toml")
+        return path.endswith(names) or Path(path) in watched
 
     while True:
         watched, first = folders(), True
@@ -43,5 +48,6 @@ async def _watch(home: Home, steering: Steering) -> None:
             if changes or first:  # the first look covers an edit made before the watch began
                 steering.reload()
             first = False
-            if folders() != watched:
+            # A folder that was deleted and made again has the same name, but is no longer watched.
+            if folders() != watched or any(Path(path) in watched for _, path in changes):
                 break

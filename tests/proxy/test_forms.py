@@ -123,8 +123,8 @@ def test_kill_9_at_random_moments_changes_no_form_and_loses_no_older_turn(home):
             deaths.append(time.monotonic())
             provider.replies.clear()
             killer.join()
-            eventually(lambda: not proxy.is_up())
-            proxy.revive()
+            proxy.status()  # answers once the supervisor has started the next
+            assert proxy.is_up()
         agent.step("ok")
         stored = {turn.record.id for turn in recorded(proxy).turns}
     assert [each.refusal for each in provider.log if each.refusal] == []

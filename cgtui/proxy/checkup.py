@@ -109,7 +109,7 @@ class Checkup:
         return Finding(f"{self._wanted_port} is free" if self._wanted_port else "any free one is taken")
 
     def _upstream(self) -> Finding:
-        if reason := why_direct(self._user):
+        if reason := why_direct(self._user, shutil.which("claude")):
             mend = "change that to go through cgtui; `cgtui open` and `advise` work without"
             return Finding(f"`cgtui claude` runs the client directly, because {reason}", mend)
         gateway = self._user.variable("ANTHROPIC_BASE_URL")

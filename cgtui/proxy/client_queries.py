@@ -9,12 +9,14 @@ from cgtui.proxy.client_files import Layer
 from cgtui.wire.jsontext import dumps, loads
 
 _PATIENCE = 10  # seconds
+# Nothing can listen on port 0, so a client that is only being asked sends its key to nobody.
+_OFFLINE = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:0", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 
 
 class Loaded(NamedTuple):
     """The settings as the client reads them."""
 
-    variables: dict[str, str]
+    files: list[Layer]  # the one that counts most first
     provider: str
     refused: list[str]  # the files in which it found a mistake
 
@@ -28,13 +30,15 @@ def loaded_settings(client: str, sources: Collection[str]) -> Loaded | None:
     """None if the client does not say. It applies the `sources` as trusted, but runs no hook."""
     command = [client, "-p", "--bare", "--verbose", "--no-session-persistence", "--strict-mcp-config"]
     command += ["--input-format=stream-json", "--output-format=stream-json"]
+    command += ["--settings", dumps({"env": _OFFLINE}).decode()]
     question = {"type": "control_request", "request_id": "cgtui", "request": {"subtype": "get_settings"}}
     answer = _answer([*command, f"--setting-sources={','.join(sources)}"], dumps(question) + b"\n")
     for line in answer.splitlines():
         with suppress(ValueError, LookupError, TypeError, AttributeError):  # any other line
             said = loads(line)["response"]["response"]
+            layers = (Layer(each["source"], each["settings"]) for each in reversed(said["sources"]))
             return Loaded(
-                Layer("", said["effective"]).variables,
+                [layer for layer in layers if layer.source != "flagSettings"],
                 said.get("applied", {}).get("apiProvider", "firstParty"),
                 [str(error["file"]) for error in said.get("errors", ()) if "file" in error],
             )

@@ -18,11 +18,8 @@ _UNSUPPORTED = {
 _POLICIES = ("policyHelper", "forceLoginGatewayUrl", "allowedProviders", "forceRemoteSettingsRefresh")
 
 
-def why_direct(user: UserSettings, client: str | None = None) -> str:
-    """Why this launch must not go through the proxy, or else nothing.
-
-    Given the `client`, it has it confirm any route that a file sets. The client then greets its gateway.
-    """
+def why_direct(user: UserSettings, client: str | None) -> str:
+    """Why this launch must not go through the proxy, or else nothing. `client` is asked if need be."""
     checks = (_unsupported(user), _managed(user), _undecided(user), _disputed(user, client))
     return next((reason for check in checks for reason in check), "")
 
@@ -95,7 +92,7 @@ def _disputed(user: UserSettings, client: str | None) -> Iterator[str]:
         return
     if loaded.provider != "firstParty":
         yield f"its provider is {loaded.provider}, and cgtui relays only the Anthropic Messages API"
-    if _routes(Layer("", {"env": loaded.variables})) != expected:
+    if _routes(*loaded.files) != expected:
         where = f"finds a mistake in {loaded.refused[0]}" if loaded.refused else "has other settings"
         yield f"it {where}, so cgtui cannot tell where its requests would go"
 

@@ -15,13 +15,15 @@ if arguments[1:] == ["--help"]:
     sys.exit()
 if "get_settings" in (sys.stdin.read() if "--input-format=stream-json" in arguments else ""):
     files = [Path.home() / ".claude" / "settings.json", Path(".claude/settings.local.json")]
-    said = {"effective": {}, "errors": []}
+    said = {"sources": [], "errors": []}
     for file in filter(Path.exists, files):
         found = json.loads(file.read_text("utf-8-sig"))
         if isinstance(found.get("model", ""), str):
-            said["effective"] |= found
+            said["sources"].append({"source": "userSettings", "settings": found})
         else:  # one wrong value, and the whole file is skipped
             said["errors"].append({"file": str(file)})
+    own = json.loads(arguments[arguments.index("--settings") + 1])
+    said["sources"].append({"source": "flagSettings", "settings": own})
     print(json.dumps({"type": "system"}), json.dumps({"response": {"response": said}}), sep="\n")
     sys.exit()
 

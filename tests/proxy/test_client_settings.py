@@ -88,7 +88,7 @@ def scrubber(matcher="Bash"):
 def test_the_gateway_is_the_one_that_the_client_takes(read, monkeypatch, files, arguments, folder, winner):
     monkeypatch.setenv(URL, "shell")
     user = read(gateways(*files), arguments, folder)
-    assert (user.variable(URL), why_direct(user)) == (winner, "")
+    assert (user.variable(URL), why_direct(user, None)) == (winner, "")
 
 
 def test_another_users_repository_lends_no_settings_to_its_subfolders(read, monkeypatch):
@@ -111,14 +111,14 @@ def test_a_folder_sets_no_route_before_it_is_trusted(read, tmp_path, folder, tru
     state = {"projects": {str(tmp_path / trusted): {"hasTrustDialogAccepted": True}}}
     files = {STATE: state, f"{folder}/.claude/settings.json": env(HTTPS_PROXY="theirs")}
     user = read(files, "", folder)
-    assert ("HTTPS_PROXY" in user.network, "not trusted" in why_direct(user)) == (applies, not applies)
+    assert ("HTTPS_PROXY" in user.network, "not trusted" in why_direct(user, None)) == (applies, not applies)
     assert ("project" in user.sources) == applies
     assert "HTTPS_PROXY" in read(files, "", folder, piped=True).network
 
 
 def test_an_untrusted_folder_that_sets_no_route_goes_through_the_proxy(read):
-    assert why_direct(read({SHARED: env(DEBUG="1", CLAUDE_CODE_USE_POWERSHELL_TOOL="1")}, "-p")) == ""
-    assert why_direct(read({SHARED: env(DEBUG="1")}, "")) == ""
+    assert why_direct(read({SHARED: env(DEBUG="1", CLAUDE_CODE_USE_POWERSHELL_TOOL="1")}, "-p"), None) == ""
+    assert why_direct(read({SHARED: env(DEBUG="1")}, ""), None) == ""
 
 
 def test_an_empty_value_cancels_the_shells_proxy(read, monkeypatch):
@@ -145,15 +145,15 @@ def test_an_empty_value_cancels_the_shells_proxy(read, monkeypatch):
     ],
 )
 def test_where_the_proxy_might_take_another_route_the_client_runs_directly(read, files, arguments, reason):
-    assert reason in why_direct(read(files, arguments))
+    assert reason in why_direct(read(files, arguments), None)
 
 
 def test_a_new_worktree_goes_through_the_proxy_only_if_its_commit_has_the_same_route(read):
     read(gateways(SHARED))
     for command in ("init", "add -f .claude", "commit -m settings"):
         git(".", *command.split())
-    assert why_direct(read({}, "-p -w fix")) == ""
-    assert "worktree" in why_direct(read({SHARED: {}}, "-p -w fix"))
+    assert why_direct(read({}, "-p -w fix"), None) == ""
+    assert "worktree" in why_direct(read({SHARED: {}}, "-p -w fix"), None)
 
 
 def test_a_keys_value_is_the_highest_layers_and_objects_are_joined(read):

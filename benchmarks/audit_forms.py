@@ -42,11 +42,13 @@ SUMMARY = re.compile(
 )
 ESCAPE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 FOOTER = re.compile(r"\n\[cgtui: full output in (.+)\]\Z")
-GAP = re.compile(r"\[… (\d+) lines? omitted: (\d+)(?:-\d+)?(?:, the same as lines (\d+)-.*)?\]")
+GAP = re.compile(r"\[… (\d+) lines? omitted: (\d+)(?:-\d+)?(?:, the same as lines? (\d+).*)?\]")
+STATES = re.compile(r"\[… (\d+) earlier states? of the next line omitted\]")
+DIAGNOSTIC = re.compile(r"\S+\.\w+:\d+:\d+: \S|^\s*\S+\.[a-z]+:\d+: \S")
 GUTTER = re.compile(r" *(\d+)(?:[\t→]|$)")
 
 
-def faults(form: Form, originals: dict[str, str]) -> Iterator[str]:
+def faults(form: Form, originals: dict[str, str], changed: set[str]) -> Iterator[str]:
     text, original, acted = form.text or "", originals[form.key], set(form.removed)
     if not form.lossy:
         if not decodes(text, original, acted):
@@ -57,6 +59,8 @@ def faults(form: Form, originals: dict[str, str]) -> Iterator[str]:
         yield "its original cannot be read back"
         return
     text = text[: footer.start()]
+    if form.points_at in changed:
+        yield "points at a result that was not sent byte for byte"
     if "reread" in acted:
         if rebuilt(text, originals[form.points_at], original) != original:
             yield "the earlier read does not fill its gaps"
@@ -69,14 +73,21 @@ def faults(form: Form, originals: dict[str, str]) -> Iterator[str]:
 
 
 def line_faults(text: str, original: str, acted: set[str]) -> Iterator[str]:
-    source, shown = [displayed(line) for line in original.split("\n")], text.split("\n")
-    position, kept = 0, set()
-    for line in shown["dedup" in acted :]:
+    source = [plain(line) for line in original.split("\n")]
+    position, states, kept = 0, 0, set()
+    for line in text.split("\n")["dedup" in acted :]:
         if (gap := GAP.fullmatch(line)) and int(gap[2]) == position + 1:
+            omitted = source[position : position + int(gap[1])]
+            if gap[3] and omitted != source[int(gap[3]) - 1 :][: len(omitted)]:
+                yield f"the gap at line {position + 1} does not repeat the lines that it names"
+            elif acted == {"extract"} and not gap[3]:
+                yield f"the gap at line {position + 1} names no lines that it repeats"
             position += int(gap[1])
-        elif position < len(source) and displayed(line) == source[position]:
-            kept.add(position)
-            position += 1
+        elif redrawn := STATES.fullmatch(line):
+            states = int(redrawn[1])
+        elif position < len(source) and pieces(plain(line)) == pieces(source[position])[states:]:
+            kept.add(source[position])
+            position, states = position + 1, 0
         else:
             yield f"line {position + 1} is not the original's: {line[:120]}"
             return
@@ -84,11 +95,9 @@ def line_faults(text: str, original: str, acted: set[str]) -> Iterator[str]:
         yield "its gaps do not add up"
     if "dedup" in acted and GUTTER.match(original):
         return  # source code that says "error" reports none, and is whole where the form points
-    seen = set()
-    for at, line in enumerate(source):
-        if at not in kept and (reports(line) or (warns(line) and line not in seen)):
+    for line in source:
+        if line not in kept and (reports(line) or warns(line)):
             yield f"dropped: {line[:120]}"
-        seen.add(line)
 
 
 def words(line: str) -> set[str]:
@@ -96,7 +105,12 @@ def words(line: str) -> set[str]:
 
 
 def reports(line: str) -> bool:
-    return bool(words(line) & BAD_WORDS or SUMMARY.search(line) or re.search(r"\w(Error|Exception):", line))
+    return bool(
+        words(line) & BAD_WORDS
+        or SUMMARY.search(line)
+        or re.search(r"\w(Error|Exception):", line)
+        or DIAGNOSTIC.search(line)
+    )
 
 
 def warns(line: str) -> bool:
@@ -107,8 +121,12 @@ def lost(said: list[str], kept: set[str]) -> list[str]:
     return [text for text in said if text not in kept and (reports(text) or warns(text))]
 
 
-def displayed(line: str) -> str:
-    return ESCAPE.sub("", line).rstrip("\r").split("\r")[-1]
+def plain(line: str) -> str:
+    return ESCAPE.sub("", line).rstrip()
+
+
+def pieces(line: str) -> list[str]:
+    return [piece.rstrip() for piece in line.split("\r") if piece.strip()]
 
 
 def decodes(text: str, original: str, acted: set[str]) -> bool:
@@ -116,8 +134,7 @@ def decodes(text: str, original: str, acted: set[str]) -> bool:
         return unfolded(text) == original
     if "toon" not in acted:
         return json_values(text) == json_values(original)
-    values = json_values(original)
-    return toon_format.loads(text, parse_int=number, parse_float=number) in (values, values[0])
+    return [toon_format.loads(text, parse_int=number, parse_float=number)] == json_values(original)
 
 
 def number(spelling: str) -> tuple[str, str]:
@@ -207,7 +224,7 @@ def originals_of(session: Session) -> dict[str, str]:
 def audit(paths: list[Path], arm: str) -> int:
     names, settings = ARMS[arm]
     policy = Policy(tuple(kind(**settings) for name, kind in COMPONENTS.items() if name in names))
-    counts, by_component = Counter(), Counter()
+    counts, by_component, changed = Counter(), Counter(), set()
     with tempfile.TemporaryDirectory() as folder:
         engine = Engine(StoredMemory(Home.at(Path(folder))))
         for session in read_sessions(paths):
@@ -218,7 +235,8 @@ def audit(paths: list[Path], arm: str) -> int:
                     continue
                 counts["lossy" if form.lossy else "lossless"] += 1
                 by_component.update(list(form.removed))
-                for fault in faults(form, originals):
+                changed.add(form.key)
+                for fault in faults(form, originals, changed):
                     counts["faults"] += 1
                     print(f"  {session.id} {form.key} {'+'.join(form.removed)}: {fault!r}")
     totals = ", ".join(f"{counts[kind]:,} {kind}" for kind in ("results", "lossless", "lossy", "faults"))

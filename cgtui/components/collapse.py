@@ -1,17 +1,17 @@
-"""Cuts the middle out of an oversized result."""
+"""The `collapse` component, which cuts the middle out of an oversized result."""
 
 from pydantic import Field
 
 from cgtui.components.anchors import SparesAnchors
 from cgtui.components.contract import Candidate, Gate, Offer, Verdict, floor
-from cgtui.components.signals import LITTLE_TO_GAIN, signals, trim
+from cgtui.components.signals import LITTLE_TO_GAIN, protected_lines, trim
 
 FEW_LINES = Gate("few_lines", "The head and the tail are all there is.")
 IS_A_REPORT = Gate("is_a_report", "The result is one of `keep_tools`, written to be read whole.")
 
 
 class Collapse(SparesAnchors):
-    """Keeps the head, the tail, and every error, warning and summary line of an oversized result."""
+    """Keeps only the head, the tail and the protected lines of an oversized result."""
 
     name = "collapse"
     gates = (FEW_LINES, IS_A_REPORT, LITTLE_TO_GAIN)
@@ -24,7 +24,7 @@ class Collapse(SparesAnchors):
     tail_lines: int = Field(30, ge=0)
     """Lines to keep from the end."""
     context_lines: int = Field(2, ge=0)
-    """Lines to keep on each side of an error line."""
+    """Lines to keep on each side of a protected line."""
     keep_tools: tuple[str, ...] = ("Agent", "Task", "AskUserQuestion", "ExitPlanMode", "Skill")
     """Tools whose results are never collapsed."""
 
@@ -37,7 +37,7 @@ class Collapse(SparesAnchors):
         if len(lines) <= ends:
             return FEW_LINES(f"{len(lines)} <= {ends} lines")
         reach = range(-self.context_lines, self.context_lines + 1)
-        near_signal = {line.number + step for line in signals(lines) for step in reach}
+        near_signal = {line.number + step for line in protected_lines(lines) for step in reach}
         middle = range(self.head_lines, len(lines) - self.tail_lines)
         kept = [line for at, line in enumerate(lines) if at not in middle or line.number in near_signal]
         return trim(kept, lines, f"{len(lines) - len(kept):,} of {len(lines):,} lines omitted")

@@ -1,4 +1,4 @@
-"""What a component is, what it is offered, and what it may answer.
+"""The base class of components, with the types that they receive and return.
 
 A component only proposes. The runner checks each proposal, writes the markers, and undoes
 whatever raises, fails to verify or saves nothing.
@@ -17,8 +17,18 @@ from cgtui.wire.request import Request
 
 
 class Line(NamedTuple):
+    """One line of a tool result."""
+
     number: int  # in the original, from 1
     text: str
+
+
+class Repeat(NamedTuple):
+    """A run of lines that copies the lines from `source` on. All three are line numbers of the original."""
+
+    first: int
+    last: int
+    source: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,13 +46,15 @@ class Candidate:
 
 @dataclass(frozen=True, slots=True)
 class Declined:
+    """A component's answer that it leaves a candidate alone, with the reason."""
+
     gate: "Gate"
     detail: str = ""  # the numbers behind it, such as "212 < 400 tokens"
 
 
 @dataclass(frozen=True, slots=True)
 class Recode:
-    """The same content in fewer tokens. The runner verifies it with `Component.restores`."""
+    """A proposal to write the same content in fewer tokens. The runner checks it with `restores`."""
 
     text: str
     note: str
@@ -50,15 +62,16 @@ class Recode:
 
 @dataclass(frozen=True, slots=True)
 class Trim:
-    """Keep only these of `Candidate.lines`, each as it is or as a terminal would show it."""
+    """A proposal to keep only some of `Candidate.lines`, each as it is or as a terminal would show it."""
 
     lines: Sequence[Line]
     note: str
+    repeats: Sequence[Repeat] = ()  # gaps whose markers should name the lines that they repeat
 
 
 @dataclass(frozen=True, slots=True)
 class Replace:
-    """A lossy form that marks its own gaps. No later component is offered the candidate."""
+    """A proposal of a lossy form that marks its own gaps. No later component is offered the candidate."""
 
     text: str
     note: str
@@ -80,7 +93,7 @@ class Gate:
 
 
 class Seen(NamedTuple):
-    """A tool result somewhere in the request."""
+    """A tool result with its call and its place in the request."""
 
     result: ToolResult
     call: ToolCall
@@ -104,15 +117,17 @@ class Offer(Protocol):
         """The request's later results, oldest first."""
 
     def is_whole(self, seen: Seen) -> bool:
-        """Whether the forwarded request holds that result with nothing lost."""
+        """Whether the forwarded request holds that result byte for byte."""
 
 
 def floor(default: int, meaning: str = "Leave results alone that have fewer tokens than this.") -> Any:
-    """Declare a size floor, which `replay --lift-floors` finds and sets to 1."""
+    """A setting for a size floor, which `replay --lift-floors` finds and sets to 1."""
     return Field(default, ge=0, description=meaning, json_schema_extra={"floor": True})
 
 
 class Settings(BaseModel):
+    """A group of settings that cannot be changed and that refuses unknown keys."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
@@ -137,24 +152,36 @@ class Component(Settings):
 
     @property
     def newest_kept(self) -> int:
-        """How many of the latest results it never sweeps."""
+        """The number of latest results that it never sweeps."""
         return 0
 
     def floor_tokens(self, offer: Offer) -> int:
-        """The runner declines smaller candidates on the component's behalf."""
+        """The size of the smallest candidate that the runner should offer it."""
         return self.min_tokens
 
     def obstacle(self, services: Services) -> str:
-        """Why it cannot act at all as things stand, with the fix; empty if it can."""
+        """The reason why it cannot act at all, with the fix; empty if it can."""
         return ""
 
     def judge(self, candidate: Candidate, offer: Offer) -> Verdict:
         raise NotImplementedError
 
     async def judge_all(self, candidates: Sequence[Candidate], offer: Offer) -> Sequence[Verdict]:
-        """One verdict each. A component that waits for a model or a sandbox overrides this."""
+        """A verdict for each candidate. A component that waits for a model or a sandbox overrides this."""
         return [self.judge(candidate, offer) for candidate in candidates]
 
     def restores(self, form: str, source: str) -> bool:
         """Whether decoding `form`, one of its `Recode` texts, gives back all that `source` held."""
         return False
+
+
+class SweepOnly(Component):
+    """A component that judges only the old results that a sweep has reopened."""
+
+    @property
+    def at_first_send(self) -> bool:
+        return False
+
+    @property
+    def in_sweeps(self) -> bool:
+        return True

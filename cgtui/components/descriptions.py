@@ -1,4 +1,4 @@
-"""What each setting means, from the string under its declaration.
+"""Reads the description of each setting from the string under its declaration.
 
 Pydantic can do this too, but it reads the source of every class at every start.
 """
@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 @cache
 def descriptions(model: type[BaseModel]) -> dict[str, str]:
-    """One line for each field, which is empty if nothing is said of it."""
+    """The description of each field, on one line; empty for a field that has none."""
     said: dict[str, str] = {}
     for kind in reversed(model.__mro__):
         if issubclass(kind, BaseModel) and kind is not BaseModel:

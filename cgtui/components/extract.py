@@ -1,33 +1,38 @@
-"""Removes what only a terminal would care for, and what is said twice."""
+"""The `extract` component, which removes colours, redrawn progress and exact repeats."""
 
 import re
-from collections.abc import Iterator
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import count, pairwise
 
 from pydantic import Field
 
 from cgtui.components.anchors import SparesAnchors
-from cgtui.components.contract import Candidate, Gate, Line, Offer, Verdict, floor
+from cgtui.components.contract import Candidate, Gate, Line, Offer, Repeat, Verdict, floor
 from cgtui.components.json_values import opens_as_json
-from cgtui.components.lines import as_displayed, for_a_terminal, without_escapes
+from cgtui.components.lines import as_displayed, for_a_terminal, repeat_marker
+from cgtui.components.progress import is_finished_progress
 from cgtui.components.shell import is_search
-from cgtui.components.signals import LITTLE_TO_GAIN, is_signal, trim
+from cgtui.components.signals import LITTLE_TO_GAIN, protection, trim
 
-NO_NOISE = Gate("no_obvious_noise", "The result has no escapes, progress or repeats.")
+NO_NOISE = Gate("no_obvious_noise", "The result has no colours, redrawn progress or repeats to remove.")
 
-_PROGRESS = re.compile(r"\d ?%|\d/\d|\d ?[kKMG]i?B\b|[#=█━]{3}|[⠀-⣿]|\.\.\.|…|^\s*$")
-_PROGRESS_LINE = re.compile(
-    r"(?i)[#=█━]{3}>?[ .-]*[\]|]|\b(?:progress|(?:down|up)?loading|receiving|extracting|fetching)\b"
-)
-_CHANGING = re.compile(r"[\d#=>█━▏▎▍▌▋▊▉ .-]+")
-_WINDOW = 3  # lines by which a repeat is found
+# Erasing to the end of the line, hiding the cursor and setting the window's title show nothing.
+_INVISIBLE = re.compile(r"\x1b\[(?:[02]?K|\?25[hl])|\x1b\][012];[^\x07\x1b]*\x07")
+# Emphasis and the basic text colours. Other escapes can carry meaning: a highlight marks a difference,
+# a link has an address, and a move of the cursor separates words.
+_STYLE = r"(?:0?[0-4]|2[2-4]|[39][0-7]|[34]9)?"
+_DECORATION = re.compile(rf"\x1b\[{_STYLE}(?:;{_STYLE})*m")
+_RED = re.compile(r"\x1b\[(?:\d+;)*[39]1[;m]")
+_OPENING = 2  # lines of a repeated block that stay, so that a reader can find its first copy
+_SHORTEST_REPEAT = 3  # lines
 
 
 class Extract(SparesAnchors):
-    """Removes terminal escapes, all but the last state of a progress display, and repeated lines and blocks.
+    """Removes colours, the earlier states of a progress bar that was redrawn in place, and exact repeats.
 
-    A repeat keeps its last line, and a block that repeats further down keeps its first two as well,
-    so that it can be told which block it was. Repeats in search hits and in JSON are data, and stay.
+    The marker for a repeat names the lines that it repeats. Rows that differ in any way all stay, and so
+    do repeats in search hits and in JSON. Highlights stay, and so does red on a line that reports no error.
     """
 
     name = "extract"
@@ -36,65 +41,82 @@ class Extract(SparesAnchors):
     needs_lines = True
 
     min_tokens: int = floor(200)
-    min_block_lines: int = Field(10, ge=_WINDOW + 1)
-    """The shortest block that is dropped when it repeats further down, not straight after itself."""
+    min_block_lines: int = Field(10, ge=_OPENING + 2)
+    """The shortest block that is dropped when it repeats further down."""
 
     def judge(self, candidate: Candidate, offer: Offer) -> Verdict:
-        if declined := self.spared(candidate):
+        if declined := self.spared_in_doubt(candidate):
             return declined
         offered = candidate.lines or ()
         lines = [_cleaned(line) for line in offered] if for_a_terminal(candidate.text) else list(offered)
-        texts = [line.text for line in lines]
         is_data = is_search(candidate.call) or opens_as_json(candidate.text)
-        repeats = set() if is_data or len(set(texts)) == len(texts) else set(self._repeats(texts))
-        stale = set(_stale_progress(texts)) if "%" in candidate.text else set()
+        repeats = [] if is_data else list(self._repeats(lines))
+        dropped = {number for repeat in repeats for number in range(repeat.first, repeat.last + 1)}
         cleaned = sum(new is not old for new, old in zip(lines, offered, strict=True))
-        counts = {"cleaned": cleaned, "repeated": len(repeats), "of progress": len(stale)}
+        counts = {"cleaned": cleaned, "repeated": len(dropped)}
         if not any(counts.values()):
             return NO_NOISE()
-        kept = [line for at, line in enumerate(lines) if at not in repeats and at not in stale]
-        return trim(kept, offered, "lines: " + ", ".join(f"{n:,} {kind}" for kind, n in counts.items() if n))
+        note = "lines: " + ", ".join(f"{n:,} {kind}" for kind, n in counts.items() if n)
+        return trim([line for line in lines if line.number not in dropped], offered, note, repeats)
 
-    def _repeats(self, texts: list[str]) -> Iterator[int]:
-        last_seen: dict[tuple[str, ...], int] = {}
+    def _repeats(self, lines: Sequence[Line]) -> Iterator[Repeat]:
+        """Each run of lines that copies earlier ones, less its last line, which stays."""
+        texts = [line.text for line in lines]
+        if len(set(texts)) == len(texts):
+            return
+        openings = list(pairwise(texts))
+        # Where the same two lines go on in several ways, what follows tells near copies apart, and stays.
+        ways_on = Counter(opening for opening, _ in set(zip(openings, texts[_OPENING:], strict=False)))
+        first_at: dict[tuple[str, str], int] = {}
+        latest_at: dict[tuple[str, str], int] = {}
         at = 0
-        while at <= len(texts) - _WINDOW:
-            window = tuple(texts[at : at + _WINDOW])
-            earlier, last_seen[window] = last_seen.get(window), at
+        while at < len(openings):
+            opening = openings[at]
+            first, previous = first_at.setdefault(opening, at), latest_at.get(opening, at)
+            latest_at[opening] = at
+            # A short block that follows itself needs no opening.
+            length = _shared(lines, previous, at) if 0 < at - previous < self.min_block_lines else 0
+            if length >= max(at - previous, _SHORTEST_REPEAT):
+                yield from _worth_marking(lines[at : at + length - 1], lines[previous])
+                at += length
+                continue
             length = 0
-            while (
-                earlier is not None
-                and at + length < len(texts)
-                and texts[earlier + length] == texts[at + length]
-            ):
+            while length < at - first and _continues(lines, first, at, length):
+                if length >= _OPENING and ways_on[openings[at + length - _OPENING]] > 1:
+                    break
                 length += 1
-            if earlier is not None and earlier + length >= at:
-                yield from range(at, at + length - 1)
-            elif length >= self.min_block_lines:
-                yield from range(at + 2, at + length - 1)
+            if length >= self.min_block_lines:
+                yield from _worth_marking(lines[at + _OPENING : at + length - 1], lines[first + _OPENING])
+                at += length
             else:
-                length = 1
-            at += length
+                at += 1
+
+
+def _worth_marking(copy: Sequence[Line], source: Line) -> Iterator[Repeat]:
+    repeat = Repeat(copy[0].number, copy[-1].number, source.number)
+    if sum(len(line.text) + 1 for line in copy) > len(repeat_marker(repeat)):
+        yield repeat
+
+
+def _shared(lines: Sequence[Line], earlier: int, later: int) -> int:
+    """The number of lines that are the same from two positions on."""
+    return next(length for length in count() if not _continues(lines, earlier, later, length))
+
+
+def _continues(lines: Sequence[Line], earlier: int, later: int, length: int) -> bool:
+    """Whether two runs of `length` lines go on with the same line, not with an earlier component's gap."""
+    if later + length == len(lines):
+        return False
+    one, other = lines[earlier + length], lines[later + length]
+    unbroken = one.number - lines[earlier].number == other.number - lines[later].number == length
+    return unbroken and one.text == other.text
 
 
 def _cleaned(line: Line) -> Line:
-    """The line as a terminal shows it, unless its redraws hide something other than progress."""
-    shown = as_displayed(line.text)
-    if shown == line.text.removesuffix("\r"):
-        return line
-    hidden = without_escapes(line.text).rstrip("\r").split("\r")[:-1]
-    if all(_PROGRESS.search(text) and not is_signal(text) for text in hidden):
-        return Line(line.number, shown)
-    return line
-
-
-def _stale_progress(texts: list[str]) -> Iterator[int]:
-    for at, (text, following) in enumerate(pairwise(texts)):
-        if "%" in text and _PROGRESS_LINE.search(text) and _label(text) == _label(following):
-            yield at
-
-
-def _label(progress: str) -> tuple[str, str]:
-    """What stays the same while a progress line advances. Digits in a name before it count."""
-    name = re.match(r"(?:\s*[^\s\d\[|#=█━]\S*)*", progress)
-    return (name[0] if name else ""), _CHANGING.sub("", progress)
+    """The line without what is provably noise: invisible escapes, decoration and finished progress."""
+    text = _INVISIBLE.sub("", line.text)
+    plain = _DECORATION.sub("", text)
+    if "\x1b" not in plain and (not _RED.search(text) or protection(plain)):
+        shown = as_displayed(plain)
+        text = shown if shown.strip() and is_finished_progress(plain) else plain
+    return line if text == line.text else Line(line.number, text)

@@ -1,12 +1,11 @@
-"""Shortens a failure that a later run has superseded."""
+"""The `failed_run` component, which shortens a failure that a later run has superseded."""
 
 import re
 
 from cgtui.components.anchors import anchor_in
-from cgtui.components.contract import Candidate, Gate, Offer, Replace, Seen, Verdict, floor
+from cgtui.components.contract import Candidate, Gate, Offer, Replace, Seen, SweepOnly, Verdict, floor
 from cgtui.components.lines import close_small_gaps, numbered, with_gaps
-from cgtui.components.signals import signals
-from cgtui.components.sweep_only import SweepOnly
+from cgtui.components.signals import protected_lines
 
 NOT_A_FAILED_RUN = Gate("not_a_failed_run", "The result is not that of a command that failed.")
 NOT_SUPERSEDED = Gate("not_superseded", "The same command was not run again.")
@@ -18,7 +17,7 @@ _FAILED_TESTS = re.compile(
 
 
 class FailedRun(SweepOnly):
-    """In a sweep, cuts a failed run down to its errors and summary if the same command ran again later."""
+    """Cuts a failed run down to its protected lines in a sweep, if the same command ran again later."""
 
     name = "failed_run"
     gates = (NOT_A_FAILED_RUN, NOT_SUPERSEDED)
@@ -33,7 +32,7 @@ class FailedRun(SweepOnly):
         if not any(seen.call.command.strip() == command and _ran(seen) for seen in offer.after(candidate)):
             return NOT_SUPERSEDED()
         lines = numbered(candidate.original)
-        shown = with_gaps(close_small_gaps(signals(lines), lines), len(lines))
+        shown = with_gaps(close_small_gaps(protected_lines(lines), lines), len(lines))
         return Replace(f"[cgtui: this command was run again later]\n{shown}", "superseded by a later run")
 
 
@@ -43,5 +42,5 @@ def _failed(candidate: Candidate) -> bool:
 
 
 def _ran(seen: Seen) -> bool:
-    """A call that was refused or interrupted is an error with no exit code."""
+    """Whether the command really ran. A refused or interrupted call is an error with no exit code."""
     return not seen.result.is_error or seen.result.text.startswith("Exit code")

@@ -1,4 +1,4 @@
-"""A command filter: which lines of one tool's output are known noise. Filters are TOML files."""
+"""Reads command filters from TOML files, and chooses those that fit a command."""
 
 import tomllib
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ _NOTHING = r"[^\s\S]"
 
 
 def as_matched(lines: Sequence[str]) -> list[bytes]:
+    """The lines as patterns see them, without terminal escapes or trailing space."""
     shown = map(as_displayed, lines) if for_a_terminal("".join(lines)) else lines
     return utf8("\n".join(map(str.rstrip, shown))).split(b"\n")
 
@@ -32,6 +33,8 @@ Patterns = tuple[Annotated[str, AfterValidator(_valid)], ...]
 
 
 class Example(Settings):
+    """A command and its output, on which a filter is tested."""
+
     command: str
     output: str
     """Each line starts with `- ` if the filter drops it, and with two spaces if it stays."""
@@ -42,24 +45,28 @@ class Example(Settings):
 
 
 class Filter(Settings):
-    """Known noise of one tool."""
+    """A command filter: the patterns for the lines of one tool's output that are noise."""
 
     name: str
     about: str = ""
     commands: Patterns = ()
-    """Chooses the filter if a program of the command line, with its arguments, starts so."""
+    """Chooses the filter if a program in the command line, with its arguments, starts with a match."""
     shapes: Patterns = ()
-    """Chooses the filter if a line of the output starts so, whatever the command."""
+    """Chooses the filter if a line of the output starts with a match."""
+    unless: Patterns = ()
+    """Switches the filter off if the command line holds a match, such as an option to show those lines."""
     drop: Patterns = Field(min_length=1)
-    """Whole lines that are noise."""
+    """A line that matches from start to end is noise."""
     headings: Patterns = ()
-    """Whole lines that are noise unless an unknown line follows, which they then explain."""
+    """Like `drop`, but the line stays if an unknown line follows it."""
+    drop_from: Patterns = ()
+    """Nothing is dropped before the first line that starts with a match."""
     keep_from: Patterns = ()
-    """Nothing is dropped from a line that starts so..."""
+    """A line that starts with a match opens a section in which nothing is dropped."""
     keep_until: Patterns = ()
-    """...until one that starts so, or the end."""
+    """A line that starts with a match ends that section."""
     prefix: Patterns = ()
-    """What the tool puts before the lines of programs it runs, whose filters then apply too."""
+    """Matches what the tool puts before the lines of programs it runs, so that their filters apply too."""
     examples: tuple[Example, ...] = ()
 
     @model_validator(mode="after")
@@ -67,6 +74,14 @@ class Filter(Settings):
         if not self.commands and not self.shapes:
             raise ValueError("a filter needs `commands` or `shapes`")
         return self
+
+    def knows(self, command: str) -> bool:
+        """Whether `commands` fits one program with its arguments."""
+        return bool(matcher(self.commands, "start")(utf8(command)))
+
+    def is_overruled_by(self, command: str) -> bool:
+        """Whether `unless` fits the command line."""
+        return bool(matcher(self.unless, "anywhere")(utf8(command)))
 
     def unprefixed(self, lines: Sequence[bytes]) -> list[bytes]:
         prefix = compiled("|".join(f"(?:{pattern})" for pattern in self.prefix))
@@ -81,16 +96,18 @@ class Filter(Settings):
     def guarded(self, lines: Sequence[bytes]) -> set[int]:
         """The positions of the lines that no filter may drop, whatever they look like."""
         opens, closes = matcher(self.keep_from, "start"), matcher(self.keep_until, "start")
-        found, keeping = set(), False
+        begins = matcher(self.drop_from, "start")
+        found, keeping, begun = set(), False, not self.drop_from
         for at, line in enumerate(lines):
             keeping = not closes(line) if keeping else bool(opens(line))
-            if keeping:
+            begun = begun or bool(begins(line))
+            if keeping or not begun:
                 found.add(at)
         return found
 
 
 def fitting(filters: Sequence[Filter], commands: bytes, output: bytes) -> list[Filter]:
-    """Those that are chosen. `commands` has a line for each program of the command line."""
+    """The filters that fit a command or its output. `commands` has one line for each program."""
     by_command = _starting_a_line(tuple(one.commands for one in filters))(commands)
     by_shape = _starting_a_line(tuple(one.shapes for one in filters))(output)
     return [filters[at] for at in sorted({*(by_command or ()), *(by_shape or ())})]

@@ -1,4 +1,4 @@
-"""Minifies JSON."""
+"""The `format` component, which minifies JSON."""
 
 import msgspec
 
@@ -12,8 +12,7 @@ ALREADY_COMPACT = Gate("already_compact", "The JSON has no whitespace to remove.
 class Format(SparesAnchors):
     """Removes the whitespace from JSON.
 
-    JSON inside the `stdout` string of an envelope is shown as JSON, without its escapes. Numbers
-    stay as they were written.
+    JSON inside a `stdout` string is shown without its escapes. Numbers stay as they were written.
     """
 
     name = "format"
@@ -23,7 +22,7 @@ class Format(SparesAnchors):
         found = documents(candidate.text)
         if isinstance(found, Declined):
             return found
-        if declined := self.spared(candidate):
+        if declined := self.spared_in_doubt(candidate):
             return declined
         lines = []
         for value, source in found:

@@ -6,13 +6,13 @@ CACHED_PREFIX = Gate("cached_prefix", "The result was sent before, so it is repl
 BELOW_FLOOR = Gate("below_output_floor", "The result has fewer tokens than the component's `min_tokens`.")
 TOO_LARGE = Gate(
     "too_large",
-    "Reading it would hold up the request: it has over 100,000 lines, 4 MB of text or 500 kB of JSON.",
+    "The result has over 100,000 lines, 4 MB of text or 500 kB of JSON.",
 )
 READS_ORIGINAL = Gate("reads_original", "The agent is reading an original back, which is never trimmed.")
 ALREADY_REPLACED = Gate("already_replaced", "An earlier component replaced the whole result.")
 ALREADY_RECODED = Gate("already_recoded", "An earlier component recoded it, so its lines cannot be dropped.")
-POINTER_TARGET = Gate("pointer_target", "Another form points at this result, so it must stay whole.")
-TARGET_NOT_WHOLE = Gate("target_not_whole", "The result that it would point at is itself shortened.")
+POINTER_TARGET = Gate("pointer_target", "Another form points at this result, so it must stay unchanged.")
+TARGET_NOT_WHOLE = Gate("target_not_whole", "The result that it would point at has itself been changed.")
 HOOK_IN_CHARGE = Gate("hook_in_charge", "This launch reduces through the hook, so the proxy makes no form.")
 THINKING_BOUND = Gate(
     "thinking_bound", "Signed thinking follows the result, and changing it would void that."

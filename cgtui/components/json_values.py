@@ -1,4 +1,4 @@
-"""JSON in a tool result, read so that every number stays as it was written."""
+"""Reads the JSON in a tool result so that every number stays as it was written."""
 
 import json
 import re
@@ -61,6 +61,11 @@ def content(text: str) -> Any | Declined:
     if isinstance(found, Declined):
         return found
     return opened(found[0][0]) if len(found) == 1 else [value for value, _ in found]
+
+
+def is_one_value(text: str) -> bool:
+    found = documents(text)
+    return not isinstance(found, Declined) and len(found) == 1
 
 
 def opened(value: Any) -> Any:

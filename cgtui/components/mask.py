@@ -1,19 +1,18 @@
-"""Masks old results in a sweep."""
+"""The `mask` component, which cuts old results down to their first lines in a sweep."""
 
 from itertools import islice
 
 from pydantic import Field
 
-from cgtui.components.contract import Candidate, Gate, Offer, Replace, Verdict, floor
+from cgtui.components.contract import Candidate, Gate, Offer, Replace, SweepOnly, Verdict, floor
 from cgtui.components.lines import numbered, with_gaps
-from cgtui.components.sweep_only import SweepOnly
 
 AMONG_NEWEST = Gate("among_newest", "The result is one of the newest `keep_last`.")
 HOLDS_INSTRUCTIONS = Gate("holds_instructions", "The result is one of `keep_tools`, which steer the agent.")
 
 
 class Mask(SweepOnly):
-    """In a sweep, cuts old results, file contents too, down to their first lines. The newest stay."""
+    """Cuts old results, including file contents, down to their first lines in a sweep."""
 
     name = "mask"
     gates = (AMONG_NEWEST, HOLDS_INSTRUCTIONS)

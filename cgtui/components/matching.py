@@ -11,7 +11,7 @@ Matcher = Callable[[bytes], list[int] | None]
 
 @cache
 def matcher(patterns: tuple[str, ...], where: Literal["anywhere", "start", "whole"]) -> Matcher:
-    """Gives the positions of the patterns that match a text. Raises `ValueError`."""
+    """A function that gives the positions of the patterns that match a text. Raises `ValueError`."""
     if not patterns:
         return lambda text: None
     import re2
@@ -30,7 +30,7 @@ def matcher(patterns: tuple[str, ...], where: Literal["anywhere", "start", "whol
 
 @cache
 def compiled(pattern: str) -> Any:
-    """One pattern, which also tells where its match ends. Raises `ValueError` with what is wrong."""
+    """One compiled pattern, which can tell where its match ends. Raises `ValueError` if it is invalid."""
     import re2
 
     try:

@@ -1,4 +1,4 @@
-"""Sends only what is new in a file that is read again."""
+"""The `reread` component, which sends only what is new in a file that is read again."""
 
 import re
 from collections.abc import Iterator
@@ -21,12 +21,14 @@ _READS_COMPARED = 8  # the newest
 
 
 class _Excerpt(NamedTuple):
+    """Consecutive lines of one file."""
+
     first: int  # the file's line number
     lines: list[str]  # without the gutter
 
 
 class _Run(NamedTuple):
-    """Lines that two excerpts share, by their positions in each."""
+    """A run of lines that two excerpts share, by their positions in each."""
 
     start: int
     earlier_start: int
@@ -34,10 +36,9 @@ class _Run(NamedTuple):
 
 
 class Reread(Component):
-    """When a file is read again while an earlier read of it is whole, sends only the lines that differ.
+    """Sends only the lines that differ when a file is read again.
 
-    It knows `Read`, `cat FILE` and `sed -n A,Bp FILE`. Each gap gives its true line numbers, and
-    those that the same lines had in the earlier read.
+    It knows `Read`, `cat FILE` and `sed -n A,Bp FILE`.
     """
 
     name = "reread"

@@ -1,12 +1,11 @@
-"""Says a repeated path once."""
+"""The `searchfold` component, which writes a repeated path once."""
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
-from os.path import commonprefix
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from cgtui.components.anchors import SparesAnchors, shows_a_file
+from cgtui.components.anchors import SparesAnchors, mixes_in_a_file
 from cgtui.components.contract import Candidate, Gate, Offer, Recode, Verdict, floor
 from cgtui.components.shell import invocations, is_search
 
@@ -35,10 +34,9 @@ class _Group(NamedTuple):
 
 
 class SearchFold(SparesAnchors):
-    """Says a repeated path or directory once, as a heading, in the output of grep, rg, find and ls.
+    """Writes a repeated path or directory once, as a heading, in the output of grep, rg, find and ls.
 
-    A heading holds until the next heading or empty line. Every line keeps its number and its text,
-    so context lines are folded too.
+    A heading holds until the next heading or empty line. Every line keeps its number and its text.
     """
 
     name = "searchfold"
@@ -50,11 +48,11 @@ class SearchFold(SparesAnchors):
         call, runs = candidate.call, invocations(candidate.call.command)
         if not is_search(call):
             # Output of an unknown command, as `reduce` may be given, is judged by its shape.
-            declined = self.spared(candidate)
+            declined = self.spared_in_doubt(candidate)
             if declined or call.name != "Bash" or runs:
                 return declined or NOT_A_SEARCH()
         # Beside a file's contents, only what is surely a search hit may be folded.
-        strict = self.skip_file_reads and any(shows_a_file(run) for run in runs if not run.searches)
+        strict = self.skip_file_reads and mixes_in_a_file(call)
         groups = list(_groups(_entries(candidate.text.split("\n"), strict)))
         headings = sum(bool(group.heading) for group in groups)
         if not headings:
@@ -93,14 +91,16 @@ def _groups(entries: list[_Entry]) -> Iterator[_Group]:
 
 
 def _shortest(run: list[_Entry]) -> list[_Group]:
-    """The shortest of: no heading, one heading for all, or the best for each subdirectory and file."""
+    """The shortest way to group a run: with no heading, with one, or by subdirectory and file."""
     plain = [_Group("", [entry.line for entry in run])]
-    shared = commonprefix([entry.path for entry in run])  # noqa: RUF071 (cut at a slash below)
-    if all(entry.path == shared for entry in run):
+    shared, last = min(entry.path for entry in run), max(entry.path for entry in run)
+    if shared == last:
         if len(run) == 1 or any(entry.line == shared for entry in run) or shared.endswith("/"):
             return plain
         return min(plain, [_Group(shared, [_under_file(entry) for entry in run])], key=_length)
-    directory = shared[: shared.rfind("/") + 1]
+    # What the first and the last path in sorted order share, all share.
+    folders = zip(shared.split("/")[:-1], last.split("/")[:-1], strict=False)
+    directory = "".join(f"{name}/" for name, _ in takewhile(lambda pair: pair[0] == pair[1], folders))
 
     def child(entry: _Entry) -> tuple[str, ...]:
         return entry.path[len(directory) :].partition("/")[:2]

@@ -1,4 +1,4 @@
-"""What a shell command runs. It is read, never evaluated, so odd syntax gives a rough answer."""
+"""Finds the programs that a shell command runs. It evaluates nothing, so odd syntax gives a rough answer."""
 
 import re
 from collections.abc import Iterator
@@ -25,6 +25,22 @@ _LONGEST = 20_000  # characters of a command, less its here-documents
 SEARCHERS = {"ag", "egrep", "grep", "rg"}
 _LISTERS = {"fd", "find", "ls"}
 _PREPARERS = {"cd", "echo", "export", "for", "mkdir", "printf", "set", "sleep", "source"}
+# Programs whose output, if they have any, is neither a file's contents nor a tool's log.
+QUIET = _PREPARERS | {
+    ".",
+    "[",
+    "chmod",
+    "cp",
+    "exit",
+    "mv",
+    "popd",
+    "pushd",
+    "pwd",
+    "rm",
+    "test",
+    "touch",
+    "true",
+}
 _WITH_VERBS = {"bun", "cargo", "docker", "gh", "git", "go", "kubectl", "npm", "pip", "pnpm", "uv", "yarn"}
 _KEYWORDS = {"!", "{", "}", "do", "done", "elif", "else", "fi", "if", "then", "until", "while"}
 # Each runs the words after its options. The listed options take a value.
@@ -47,7 +63,7 @@ _GLOBAL_OPTIONS = {"git": ("-C", "-c", "--git-dir", "--work-tree"), "go": ("-C",
 
 
 class Invocation(NamedTuple):
-    """One program, less the launchers and variables before it."""
+    """One program of a command line with its arguments, less the launchers and variables before it."""
 
     name: str
     args: tuple[str, ...]
@@ -76,6 +92,12 @@ def invocations(command: str) -> tuple[Invocation, ...]:
         elif name:
             found.append(Invocation(name, tuple(args), piped and "xargs" not in words, redirected))
     return tuple(found)
+
+
+def substitutions(command: str) -> list[str]:
+    """The commands inside `$(...)` and backquotes."""
+    found = re.findall(rf"{_SUBSTITUTION}|`[^`]*+`", command[:_LONGEST])
+    return [text[1:-1].removeprefix("(") for text in found]
 
 
 def main_program(command: str) -> Invocation | None:

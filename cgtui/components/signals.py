@@ -1,74 +1,112 @@
-"""Lines that report an error, a failure, a warning or a summary. No component may drop them."""
+"""Protected lines: those that no filter may drop, whether it is built in or written by a model.
+
+A line is protected if it reports an error, a warning, a `file:line:` diagnostic or a run's summary.
+Where several such lines are identical, one of them is enough.
+"""
 
 from collections.abc import Iterable, Sequence
+from enum import StrEnum
 
-from cgtui.components.contract import Gate, Line, Trim, Verdict
+from cgtui.components.contract import Gate, Line, Repeat, Trim, Verdict
 from cgtui.components.lines import close_small_gaps, with_gaps, without_escapes
 from cgtui.components.matching import matcher
 from cgtui.wire.jsontext import utf8
 
-LITTLE_TO_GAIN = Gate("little_to_gain", "What could go is hardly longer than the note that says so.")
+LITTLE_TO_GAIN = Gate("little_to_gain", "What could be dropped is hardly longer than the note that says so.")
 
 _LEAST_GAIN = 200  # characters; the footer that names the original takes about half of that
 
+
+class Protection(StrEnum):
+    """The reason why a line is protected. A line that fits several has the first."""
+
+    ERROR = "error"
+    WARNING = "warning"
+    DIAGNOSTIC = "diagnostic"
+    SUMMARY = "summary"
+
+
 # Matched against lower-case text. A word that is part of a path or a name reports nothing.
 _WORD = r"(?:^|[^\w/-])(?:{})(?:$|[^\w/.-]|\.(?:$|\W))"
-_FAILURE = (
-    _WORD.format(
-        r"errors?|err|errno|fail(?:s|ed|ing|ures?)?|fatal|panic(?:ked)?|exception|traceback"
-        r"|abort(?:ed|ing)?|denied|refused|rejected|conflict|killed|crash(?:ed)?|critical|timed out"
-        r"|cannot|can't|could not|couldn't|unable to|not found|no such|not ok|undefined reference|data race"
-        r"|segmentation fault|out of memory|assertion|vulnerabilit(?:y|ies)|exit(?:ed with)? (?:code|status)"
-    )
-    + r"|(?:error|exception)(?::|$)|[✗✘✕✖❌×●]|^e {2,}|\berr_|\*\*\* "
-)
-_WARNING = _WORD.format(r"warn(?:ings?)?|deprecated") + r"|warning:|⚠"
-_SUMMARY = (
-    r"(?:^|[^\w.:/-])\d+ "
-    r"(?:passed|passing|skipped|pending|tests?|problems?|issues?|packages?|files? changed)\b"
-    r"|^\W*(?:tests?|test suites|test files|test result|summary|total|coverage)(?::|  )"
-    r"|^(?:ok\s+\S+\s+(?:[\d.]+s|\(cached\))|pass$|ok$)|^\W*(?:successfully|finished|done in|build succe)"
-    r"|^(?:\.\.\. )?\[(?:\d+ \w+ truncated|showing results|truncated)|^</?persisted-output>|^output too large"
-)
-_SIGNALS = (_WARNING, _FAILURE, _SUMMARY)
-_ONLY_A_WARNING = [_SIGNALS.index(_WARNING)]
+# "can't" is ordinary prose, unless it opens a message: after a program's name, a time or a log level.
+_OPENING = r"(?:^\W*|[:\]|]\s+|\d\d:\d\d\S*\s+|\b(?:info|debug|notice)\s+|\bmsg\W+)(?:{})\b"
+_FILE = r"(?:[^\s:()]*\.[a-z][\w+]*|[^\s:()]*/[^\s:()]*[a-z]|\w*(?:make|docker|gem|rake|just)file)"
+_PATTERNS = {
+    Protection.ERROR: (
+        _WORD.format(
+            r"errors?|err|errno|fail(?:s|ed|ing|ures?)?|fatal|panic(?:ked)?|exception|traceback"
+            r"|abort(?:ed|ing)?|denied|refused|rejected|conflict|killed|crash(?:ed)?|critical|timed out"
+            r"|could not be|not found|no such|not ok|undefined reference|data race|segmentation fault"
+            r"|out of memory|assertion|vulnerabilit(?:y|ies)|exit(?:ed with)? (?:code|status)"
+        ),
+        _OPENING.format(r"cannot|can['\x{2019}]t|could not|couldn['\x{2019}]t|unable to"),
+        r"(?:error|exception)(?::|$)|[✗✘✕✖❌×●]|^e {2,}|\berr_|\*\*\* ",
+    ),
+    Protection.WARNING: (_WORD.format(r"warn(?:ings?)?|deprecated"), r"warning:|⚠"),
+    # A search hit has no space after its line number, or the whole indentation of its line.
+    Protection.DIAGNOSTIC: (
+        rf"^\s*(?:[a-z]:)?{_FILE}:\d+(?::| -) \S",
+        rf"{_FILE}(?::\d+:\d+(?:-\d+)?|\(\d+(?:, ?\d+)*\))(?::| -) \S",
+        rf'^\s*(?:--> {_FILE}:\d+|file ".+", line \d+)',
+    ),
+    Protection.SUMMARY: (
+        r"(?:^|[^\w.:/-])\d+ (?:pass(?:ed|ing)?|skipped|pending|tests?|examples?|specs?|assertions"
+        r"|problems?|issues?|offenses?|packages?|files? (?:changed|checked|reformatted|inspected))\b",
+        r"^\W*(?:tests?|tests run|test suites|test files|test result|summary|total|coverage)(?::|  )",
+        r"^(?:ok\s+\S+\s+(?:[\d.]+s|\(cached\))|pass$|ok$|ok \(|\W+(?:tests|pass) \d+$)",
+        r"^\W*(?:success|finished|(?:done|built|compiled) (?:in|succe)|build (?:succe|complete))",
+        r"\b(?:tests|checks|specs) passed\b",
+        # The client's own notes that it has cut the output.
+        r"^(?:\.\.\. )?\[(?:\d+ \w+ truncated|showing results|truncated)",
+        r"^</?persisted-output>|^output too large",
+    ),
+}
+_KINDS = tuple(_PATTERNS)
+_EXPRESSIONS = tuple("|".join(patterns) for patterns in _PATTERNS.values())
+
+
+def protection(text: str) -> Protection | None:
+    """The reason why a line is protected, or None if it may be dropped."""
+    found = matcher(_EXPRESSIONS, "anywhere")(utf8(_plain(text).lower()))
+    return _KINDS[min(found)] if found else None
 
 
 def reports_failure(text: str) -> bool:
-    return bool(matcher((_FAILURE,), "anywhere")(_plain(text)))
+    """Whether a line is an error, or a diagnostic that does not call itself a warning."""
+    return protection(text) in (Protection.ERROR, Protection.DIAGNOSTIC)
 
 
-def is_signal(text: str) -> bool:
-    return bool(matcher(_SIGNALS, "anywhere")(_plain(text)))
-
-
-def signals(lines: Iterable[Line]) -> list[Line]:
-    """Those of `lines` that must stay: errors, failures, summaries, and the first of each warning."""
-    return with_signals((), lines)
-
-
-def with_signals(kept: Iterable[Line], offered: Iterable[Line]) -> list[Line]:
-    """`kept`, and every other line of `offered` that must stay, in order."""
-    keeping = {line.number: line for line in kept}
-    signal = matcher(_SIGNALS, "anywhere")
-    staying, said = [], set()
+def lost_lines(kept: Sequence[Line], offered: Iterable[Line]) -> list[Line]:
+    """The protected lines of `offered` that `kept` has no copy of, each at its first occurrence."""
+    seen = {_plain(line.text) for line in kept}
+    numbers, lost = {line.number for line in kept}, []
     for line in offered:
-        plain = _plain(line.text)
-        if line.number in keeping or (
-            (kinds := signal(plain)) and (kinds != _ONLY_A_WARNING or plain not in said)
-        ):
-            staying.append(keeping.get(line.number, line))
-            said.add(plain)
-    return staying
+        if line.number not in numbers and (plain := _plain(line.text)) not in seen:
+            seen.add(plain)
+            if protection(plain):
+                lost.append(line)
+    return lost
 
 
-def trim(kept: Iterable[Line], offered: Sequence[Line], note: str) -> Verdict:
-    """Propose to keep `kept` and whatever else must stay, if that is worth a lossy form."""
-    lines = close_small_gaps(with_signals(kept, offered), offered)
+def with_protected(kept: Sequence[Line], offered: Sequence[Line]) -> list[Line]:
+    """`kept` with the protected lines of `offered` put back, in order."""
+    return sorted([*kept, *lost_lines(kept, offered)])
+
+
+def protected_lines(lines: Sequence[Line]) -> list[Line]:
+    """The least of `lines` that a filter must keep."""
+    return lost_lines((), lines)
+
+
+def trim(kept: Sequence[Line], offered: Sequence[Line], note: str, repeats: Sequence[Repeat] = ()) -> Verdict:
+    """A proposal to keep `kept` and the protected lines, if the gain is worth a lossy form."""
+    lines = close_small_gaps(with_protected(kept, offered), offered)
     total = offered[-1].number
-    gain = len(with_gaps(offered, total)) - len(with_gaps(lines, total))
-    return Trim(lines, note) if gain >= _LEAST_GAIN else LITTLE_TO_GAIN(f"{gain} < {_LEAST_GAIN} characters")
+    gain = len(with_gaps(offered, total)) - len(with_gaps(lines, total, repeats))
+    if gain < _LEAST_GAIN:
+        return LITTLE_TO_GAIN(f"{gain} < {_LEAST_GAIN} characters")
+    return Trim(lines, note, repeats)
 
 
-def _plain(text: str) -> bytes:
-    return utf8(without_escapes(text).lower().rstrip())
+def _plain(text: str) -> str:
+    return without_escapes(text).rstrip()

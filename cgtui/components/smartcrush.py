@@ -1,4 +1,4 @@
-"""Samples a long JSON array."""
+"""The `smartcrush` component, which samples a long JSON array."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ from cgtui.components.anchors import SparesAnchors
 from cgtui.components.contract import Candidate, Declined, Gate, Offer, Replace, Verdict, floor
 from cgtui.components.json_values import NOT_JSON, compact, content
 from cgtui.components.lines import gap_marker
-from cgtui.components.signals import is_signal
+from cgtui.components.signals import protection
 
 NO_LONG_ARRAY = Gate("no_long_array", "The JSON has no array with `min_items` items.")
 MOSTLY_NOTABLE = Gate("mostly_notable", "Over half of the items are odd or failing, so all of them stay.")
@@ -47,7 +47,7 @@ class SmartCrush(SparesAnchors):
         value = content(candidate.original)
         if isinstance(value, Declined):
             return value
-        if declined := self.spared(candidate):
+        if declined := self.spared_in_doubt(candidate):
             return declined
         items = max(_arrays(value), key=len, default=[])
         total = len(items)
@@ -98,7 +98,7 @@ def _fails(path: tuple[str, ...], leaf: Any) -> bool:
         return bool(_GOOD_IF_TRUE.fullmatch(path[-1]))
     if leaf in (None, "", msgspec.Raw("0")):
         return False
-    return any(map(_BAD_IF_SET.search, path)) or (isinstance(leaf, str) and is_signal(leaf))
+    return any(map(_BAD_IF_SET.search, path)) or (isinstance(leaf, str) and bool(protection(leaf)))
 
 
 def _odd(column: list[tuple[int, Any]], total: int) -> Iterator[int]:

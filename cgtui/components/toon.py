@@ -1,4 +1,4 @@
-"""Turns JSON records into a TOON table."""
+"""The `toon` component, which turns JSON records into a TOON table."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import msgspec
 
 from cgtui.components.anchors import SparesAnchors
 from cgtui.components.contract import Candidate, Declined, Gate, Offer, Recode, Verdict
-from cgtui.components.json_values import NOT_JSON, compact, content
+from cgtui.components.json_values import NOT_JSON, compact, content, is_one_value
 
 NO_TABLE = Gate("not_uniform_object_array", "The JSON has no array of flat records that share their keys.")
 NOT_SHORTER = Gate("not_shorter", "Minified JSON is as short.")
@@ -19,7 +19,7 @@ _FEWEST_ROWS = 3
 class Toon(SparesAnchors):
     """Writes JSON that holds an array of like records as TOON, which names their keys once.
 
-    It reaches the JSON inside the `stdout` string of an envelope. Numbers stay as they were written.
+    It also reaches JSON inside a `stdout` string. Numbers stay as they were written.
     """
 
     name = "toon"
@@ -29,9 +29,10 @@ class Toon(SparesAnchors):
         value = content(candidate.text)
         if isinstance(value, Declined):
             return value
-        if declined := self.spared(candidate):
+        if declined := self.spared_in_doubt(candidate):
             return declined
-        if not (rows := _table_rows(value)):
+        # TOON would show several values, one after another, as the array that they are not.
+        if not (rows := _table_rows(value)) or not is_one_value(candidate.text):
             return NO_TABLE()
         import toon_format
 

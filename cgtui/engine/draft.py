@@ -4,7 +4,17 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from cgtui.components import lines
-from cgtui.components.contract import Candidate, Component, Declined, Line, Recode, Replace, Seen, Trim
+from cgtui.components.contract import (
+    Candidate,
+    Component,
+    Declined,
+    Line,
+    Recode,
+    Repeat,
+    Replace,
+    Seen,
+    Trim,
+)
 from cgtui.engine.memory import Memory, original_path
 from cgtui.engine.record import Form, Result, Step, Trail
 from cgtui.wire.tokens import Family, Size, size_of
@@ -29,8 +39,10 @@ UNDOINGS = {
 
 
 class Draft:
+    """A candidate's text as the pipeline has changed it so far, with each component's decision."""
+
     def __init__(self, seen: Seen, family: Family, originals_dir: PurePath, sent: Form | None = None) -> None:
-        """`sent` is the form that a sweep reopens."""
+        """Start from the original, or from `sent`, the form that a sweep reopens."""
         self.seen = seen
         self.key = seen.result.key
         self.closed: Declined | None = None  # a gate at which every component stops
@@ -44,6 +56,7 @@ class Draft:
         self._original: str | None = None
         self._text = sent.spliced if sent else None
         self._lines: tuple[Line, ...] | None = None
+        self._repeats: Sequence[Repeat] = ()
         self.recoded = self._text is not None
         self.lossy = sent is not None and self.recoded and sent.lossy
         self._size = seen.result.size if self._text is None else size_of(self._text)
@@ -52,6 +65,10 @@ class Draft:
     @property
     def tokens(self) -> int:
         return self._size.at(self._family)
+
+    @property
+    def changed(self) -> bool:
+        return self._text is not None
 
     @property
     def original(self) -> str:
@@ -84,12 +101,15 @@ class Draft:
 
     def consider(self, component: Component, offered: Candidate, change: Recode | Trim | Replace) -> bool:
         """Take the change if it verifies and saves tokens, markers included."""
-        kept = self._lines
+        kept, repeats = self._lines, self._repeats
         if isinstance(change, Trim):
             if offered.lines is None or not _drawn_from(change.lines, offered.lines):
                 return self._revert(component, NOT_VERIFIED, "a kept line is not one of the original's")
-            kept = lines.close_small_gaps(change.lines, offered.lines)
-            text = lines.with_gaps(kept, self.original.count("\n") + 1)
+            source = self.original.split("\n")
+            if not all(_is_true(repeat, source) for repeat in change.repeats):
+                return self._revert(component, NOT_VERIFIED, "a gap does not repeat the lines that it names")
+            kept, repeats = lines.close_small_gaps(change.lines, offered.lines), (*repeats, *change.repeats)
+            text = lines.with_gaps(kept, len(source), repeats, _states_lost(kept, source))
         else:
             text = change.text
             if isinstance(change, Recode) and not component.restores(text, offered.text):
@@ -102,14 +122,14 @@ class Draft:
         self.note(component.name, Result.ACTED, "", change.note, saved)
         self.removed[component.name] = self._size - size
         self._text, self._lines, self._size, self.lossy = text, kept, size, lossy
-        self.recoded = not isinstance(change, Trim)
+        self._repeats, self.recoded = repeats, not isinstance(change, Trim)
         if isinstance(change, Replace):
             self.replaced, self.points_at = True, change.points_at
         return True
 
     def trail(self, blank: Form) -> Trail:
-        """`blank` gives the form's origin, session and turn."""
-        changed = self._text is not None and bool(self.removed)
+        """The finished form with its decisions. `blank` gives the form's origin, session and turn."""
+        changed = self.changed and bool(self.removed)
         form = Form(
             key=self.key,
             origin=blank.origin,
@@ -148,6 +168,21 @@ def keep_originals(memory: Memory, drafts: Iterable[Draft]) -> None:
             memory.keep_original(draft.original_id, draft.original)
 
 
+def _is_true(repeat: Repeat, source: Sequence[str]) -> bool:
+    first, last, start = repeat
+    pairs = zip(source[first - 1 : last], source[start - 1 : last], strict=False)
+    return 0 < start < first and all(lines.as_displayed(a) == lines.as_displayed(b) for a, b in pairs)
+
+
+def _states_lost(kept: Sequence[Line], source: Sequence[str]) -> dict[int, int]:
+    """The number of earlier states that each redrawn line has lost, by line number."""
+    return {
+        number: len(lines.states_of(source[number - 1])) - len(lines.states_of(text))
+        for number, text in kept
+        if "\r" in source[number - 1]
+    }
+
+
 def _drawn_from(kept: Sequence[Line], offered: Sequence[Line]) -> bool:
     sources = dict(offered)
     previous = 0
@@ -155,7 +190,10 @@ def _drawn_from(kept: Sequence[Line], offered: Sequence[Line]) -> bool:
         source = sources.get(number)
         if source is None or number <= previous:
             return False
-        if text != source and text not in (lines.without_escapes(source), lines.as_displayed(source)):
+        if text != source and lines.without_escapes(text) not in (
+            lines.without_escapes(source),
+            lines.as_displayed(source),
+        ):
             return False
         previous = number
     return True

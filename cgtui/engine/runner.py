@@ -1,4 +1,4 @@
-"""Offers drafts to each component in turn, and leaves a decision on every one."""
+"""The runner, which offers each candidate to each component in turn and records every decision."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -52,10 +52,13 @@ class Runner:
         key = seen.result.key
         if self.request.clears_results or self._carried.numbers[key] < self._carried.summarised:
             return False
-        if (draft := self._drafts.get(key)) and draft.lossy:
+        if (draft := self._drafts.get(key)) and draft.changed:
             return False
         form = self._carried.forms.get(key)
-        return form is None or (not form.lossy if self._observing else form.whole)
+        if form is None:
+            return True
+        # A recoded copy has lost nothing, but an edit that is based on it would not match the file.
+        return form.text is None if self._observing else form.whole and form.spliced is None
 
     async def run(self, components: Sequence[Component]) -> None:
         for component in components:
@@ -75,7 +78,7 @@ class Runner:
             return gates.ALREADY_REPLACED()
         if self._floors and draft.tokens < (floor := component.floor_tokens(self)):
             return gates.BELOW_FLOOR(f"{draft.tokens:,} < {floor:,} tokens")
-        if component.lossy and self._is_target(draft):
+        if self._is_target(draft):
             return gates.POINTER_TARGET()
         if component.needs_lines and draft.recoded:
             return gates.ALREADY_RECODED()

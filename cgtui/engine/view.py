@@ -1,4 +1,4 @@
-"""Which form each candidate had on each turn of a session, worked out from its records."""
+"""Works out from a session's records which form each candidate had on each turn."""
 
 from typing import NamedTuple
 
@@ -10,12 +10,14 @@ from cgtui.wire.splice import Edits, forwarded
 
 
 class Decided(NamedTuple):
+    """The turn in which a form was made, and the decisions that made it."""
+
     turn: int  # its index in the session
     trail: Trail
 
 
 class SessionForms:
-    """Keeps up with a session that grows."""
+    """An index of the forms that each turn of a session sent. It keeps up as the session grows."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -35,7 +37,7 @@ class SessionForms:
         return self._first_decided(turn, key)
 
     def form(self, turn: Turn, key: str) -> Form | None:
-        """None for a candidate that was left alone before this session's records begin."""
+        """The form that `turn` sent; None if it was left alone before this session's records begin."""
         if decided := self.decided(turn, key):
             return decided.trail.form
         for anchor in reversed(turn.record.decision.sweeps):

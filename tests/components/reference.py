@@ -2,6 +2,8 @@
 
 import inspect
 import json
+from collections import Counter
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -12,7 +14,7 @@ from cgtui.components.filter_spec import Filter, bundled_filters
 from cgtui.components.registry import COMPONENTS
 from cgtui.config.presets import PRESETS
 from cgtui.engine.draft import UNDOINGS
-from tests.components.samples import captured, envelope, output_of, read, source, swept, tasks
+from tests.components.samples import output_of, read, swept
 from tests.support import exchange, request, run, user
 
 PAGE = Path(__file__).parents[2] / "docs/components.md"
@@ -22,30 +24,43 @@ INTRODUCTION = """\
 
 <!-- Written by `python -m tests.components.reference`. Edit the components' declarations, not this page. -->
 
-A component is one named way to shrink tool results or improve caching. When it declines, it names a gate.
-A lossless form is verified by decoding it. A lossy one drops whole lines or whole JSON records, marks
-each gap with a count, and names a file that holds the original. No built-in filter drops a line that
-reports an error, a failure, a warning's first occurrence or a summary; `mask` may, in an old result.
+A component is one way to shrink tool results. When it leaves a result alone, it gives a named reason,
+called a gate. The text that it sends in a result's place is called a form. A lossless form is checked by
+decoding it. A lossy one drops whole lines or JSON records, marks each gap with a count, and names a file
+that holds the original. Most act when a result is first sent; a sweep is an opt-in step that reopens
+older results.
 
-Try the pipeline on anything, and see each decision:
+The `default` preset removes only what is provably noise, so output that it does not know stays whole.
+Errors, warnings, `file:line:` diagnostics and a run's summary are **protected lines**. No built-in filter
+drops the last copy of one, though `mask` may, and so may a pointer to an earlier read of a file.
+
+This shows each component's decision on any output:
 
     pytest -v 2>&1 | cgtui reduce --command "pytest -v" --gates
 
-Settings go under `components.NAME` in the [config file](config.md). The examples below are run with the
-floors lifted. What the components save on real sessions is in [the figures](figures/components.md)."""
+[The figures](figures/components.md) say what the components save on real sessions."""
+
+SHARED_SETTINGS = """\
+Settings go under `components.NAME` in the [config file](config.md). Each component leaves alone any
+result with fewer tokens than its `min_tokens`. All but `failed_run`, `mask`, `dedup`, `reread` and
+`cachesplit` leave file contents and diffs alone, even those shown through `ssh`, a script or an MCP tool,
+unless you set `skip_file_reads: false`. Where a component knows output only by its shape, it also skips
+any call that names a file.
+
+In the examples, `-` marks a line that is removed and `+` a line that is added. The last line of a lossy
+result, which names the original, is not shown."""
 
 TESTED_ON = """\
-Each is tested on its own examples, and on a passing and a failing run of the real tool, except `docker` and
-`gh-run`. Those two were **not tested on output of the real tool**: their examples were written by a model,
-after the tools' formats. `gh-run` has met two real logs in the [audited sessions](figures/components.md);
-`docker` has met none. A line that they do not know stays."""
+Each filter is tested on a passing and a failing run of the real tool, except `docker` and `gh-run`, whose
+examples were written by a model. `gh-run` has met real logs in the [audited sessions](figures/components.md),
+but `docker` has met none."""
 
 OWN_FILTERS = """\
 ## Your own command filters
 
-Put a TOML file in the `filters` folder beside your config file. Its name is the filter's name. Patterns are
-[RE2](https://github.com/google/re2/wiki/Syntax), and see each line without terminal escapes or trailing
-space. A filter is tried on its examples when it loads, and can never drop an error line.
+Put a TOML file in the `filters` folder beside your config file. The filter takes the file's name. Its
+patterns are [RE2](https://github.com/google/re2/wiki/Syntax), and see each line without terminal escapes
+or trailing space. It is tested on its examples when it loads, and it cannot drop a protected line.
 
 ```toml
 commands = ['deploy\\b']
@@ -61,74 +76,101 @@ output = '''
 
 In an example, a line that starts with `- ` is dropped, and one that starts with two spaces stays."""
 
-_HITS = [
-    "src/shop/cart/totals.py-11-",
-    "src/shop/cart/totals.py:12:def total(items):",
-    "src/shop/cart/totals.py-13-    return sum(items)",
-    "src/shop/api/orders.py:40:    due = total(cart)",
-    "src/shop/api/orders.py:58:    refund = total(returned)",
+_HITS = [f"src/shop/orders.py:{hit}" for hit in ("12:total()", "40:total(cart)", "58:total(returned)")]
+_WAITING = [
+    "\x1b[1mbuilding\x1b[0m",
+    *["waiting-for-the-lock-on-the-build-directory"] * 9,
+    "ready",
+    "10%\r60%\r100%",
 ]
-_WAITING = ["\x1b[1mbuilding\x1b[0m", *["waiting for the lock on the build directory"] * 9, "10%\r60%\r100%"]
-_PACKING = [f"packing assets/images/product-{n}.png" for n in range(14)]
-_PACKING[8] = "warning: product-8.png is over 2 MB"
+_PACKING = [f"assets/images/products/large/photograph-{n}.png" for n in range(12)]
+_PACKING[8] = "warning: over 2 MB"
+_PASSING = [f"tests/test_cart.py::test_total[{n}] PASSED" for n in range(9)]
 _ORDERS = [{"id": n, "state": "failed" if n == 12 else "shipped"} for n in range(1, 21)]
-_EDITED = [*source(5), "    check(total)", *source(14)[5:]]
+_CODE = [f"total+=price_of(items[{n}],discount=rates[{n}])" for n in range(1, 13)]
+_RECORDS = json.dumps([{"id": n, "state": "open"} for n in range(3)], separators=(",", ":"))
 
 # Each component's settings for its example, and the exchanges; the last is the one shown.
 EXAMPLES = {
-    "failed_run": ({}, [captured("jest-fail")]),
-    "mask": ({"keep_last": 0}, [read(source(9))]),
-    "dedup": ({}, [read(source(9)), read(source(9))]),
-    "reread": ({"min_run": 4, "context_lines": 1}, [read(source(14)), read(_EDITED)]),
-    "smartcrush": ({}, [exchange(json.dumps(_ORDERS), "./orders")]),
-    "format": ({}, [exchange(envelope(tasks(1)), "./tasks")]),
-    "toon": ({}, [exchange(json.dumps(tasks(3)), "./tasks")]),
-    "cmdfilter": ({}, [captured("jest-pass")]),
+    "failed_run": ({}, [exchange("\n".join([*_PASSING, "1 failed, 9 passed"]), "pytest", is_error=True)]),
+    "mask": ({"keep_last": 0, "peek_chars": 60}, [read(_CODE)]),
+    "dedup": ({}, [read(_CODE), read(_CODE)]),
+    "reread": ({"context_lines": 0}, [read(_CODE), read([*_CODE, "check(total)"])]),
+    "smartcrush": ({"keep_first": 1, "keep_last": 0}, [exchange(json.dumps(_ORDERS, indent=0), "./orders")]),
+    "format": ({}, [exchange(json.dumps({"stdout": json.dumps({"total": 1.5}, indent=2)}), "./orders")]),
+    "toon": ({}, [exchange(_RECORDS, "./orders")]),
+    "cmdfilter": ({}, [exchange("\n".join([*_PASSING, "9 passed"]), "pytest -v")]),
     "extract": ({}, [exchange("\n".join(_WAITING), "./build")]),
     "collapse": (
-        {"head_lines": 1, "tail_lines": 1, "context_lines": 0},
+        {"head_lines": 1, "tail_lines": 3, "context_lines": 0},
         [exchange("\n".join(_PACKING), "./pack")],
     ),
-    "searchfold": ({}, [exchange("\n".join(_HITS), "grep -rn -C1 total src")]),
+    "searchfold": ({}, [exchange("\n".join(_HITS), "grep -rn total src")]),
 }
+_MOST_REMOVED_SHOWN = 3  # lines in a row
 
 
 def page():
-    overview = [
-        (
-            f"[`{name}`](#{name})",
-            "lossy" if kind.lossy else "lossless",
-            ", ".join(preset for preset, held in PRESETS.items() if name in held["pipeline"]) or "opt-in",
-        )
-        for name, kind in COMPONENTS.items()
-    ]
-    parts = [INTRODUCTION, _table(("In running order", "Kind", "Presets"), overview)]
+    declared = Counter(gate for kind in COMPONENTS.values() for gate in kind.gates)
+    shared = [*gates.SHARED, *(gate for gate, users in declared.items() if users > 1)]
+    parts = [INTRODUCTION, _overview(), SHARED_SETTINGS]
     for name, kind in COMPONENTS.items():
         parts += [f"## {name}", inspect.getdoc(kind), *_example(name)]
-        parts += [_table(("Setting", "Default", "Meaning"), _settings(kind())), _gates(kind.gates)]
-    parts += ["## Gates that components share", _gates(gates.SHARED)]
-    parts += [_table(("Undone because", "Meaning"), [(f"`{why}`", text) for why, text in UNDOINGS.items()])]
+        parts += _list("Settings, with their defaults", _settings(kind()))
+        parts += _list(
+            "Gates", [(f"`{gate.name}`", gate.meaning) for gate in kind.gates if gate not in shared]
+        )
+    parts += [
+        "## Gates that components share",
+        *_list("", [(f"`{gate.name}`", gate.meaning) for gate in shared]),
+    ]
+    parts += _list(
+        "A change is undone for one of these reasons", [(f"`{why}`", text) for why, text in UNDOINGS.items()]
+    )
     parts += ["## Bundled command filters", TESTED_ON]
-    parts += [_table(("Filter", "Drops"), [(f"`{one.name}`", one.about) for one in bundled_filters()])]
+    parts += _list("", [(f"`{one.name}`", one.about) for one in bundled_filters()])
     keys = [(f"`{key}`", meaning) for key, meaning in descriptions(Filter).items() if meaning]
-    return "\n\n".join([*parts, OWN_FILTERS, _table(("Key", "Meaning"), keys)]) + "\n"
+    return "\n\n".join([*parts, OWN_FILTERS, *_list("", keys)]) + "\n"
+
+
+def _overview():
+    rows = ["|In running order|Kind|`min_tokens`|Presets|", "|---|---|--:|---|"]
+    for name, kind in COMPONENTS.items():
+        presets = (
+            ", ".join(preset for preset, held in PRESETS.items() if name in held["pipeline"]) or "opt-in"
+        )
+        rows.append(
+            f"|[`{name}`](#{name})|{'lossy' if kind.lossy else 'lossless'}|{kind().min_tokens}|{presets}|"
+        )
+    return "\n".join(rows)
 
 
 def _example(name):
     if name == "cachesplit":
         return _split_example()
     if name not in EXAMPLES:
-        return ["Its filter is a Starlark program; [programs.md](programs.md) shows one at work."]
+        return ["[programs.md](programs.md) shows a program at work."]
     settings, exchanges = EXAMPLES[name]
     component, shown = COMPONENTS[name](min_tokens=1, **settings), exchanges[-1]
     if name == "failed_run":
-        trail = swept([component], shown, captured("jest-pass"))[0]
+        trail = swept([component], shown, exchange("10 passed", "pytest"))[0]
     else:
         trail = swept([component], shown)[0] if component.in_sweeps else run([component], *exchanges)
     given = ", ".join(f"`{key}: {value}`" for key, value in settings.items())
-    before = f"Before, from `{trail.subject}`" + (", read a second time" if len(exchanges) > 1 else "")
-    after = f"After, with {given}" if given else "After"
-    return [f"{before}:", _block(output_of(shown)), f"{after}:", _block(trail.form.text)]
+    after = trail.form.text.partition("\n[cgtui: full output in ")[0]
+    return [*([f"With {given}:"] if given else []), _block(_diff(output_of(shown), after), "diff")]
+
+
+def _diff(before, after):
+    before, after, lines = before.split("\n"), after.split("\n"), []
+    for change, start, end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
+        old, new = before[start:end], after[new_start:new_end]
+        if change == "equal":
+            lines += [f" {line}" for line in old]
+        else:
+            old = old if len(old) <= _MOST_REMOVED_SHOWN else [*old[:2], "…"]
+            lines += [*(f"-{line}" for line in old), *(f"+{line}" for line in new)]
+    return "\n".join(lines)
 
 
 def _split_example():
@@ -146,24 +188,19 @@ def _settings(settings, prefix=""):
         value = getattr(settings, key)
         if isinstance(value, BaseModel):
             rows += _settings(value, f"{prefix}{key}.")
-        else:
-            rows.append((f"`{prefix}{key}`", f"`{json.dumps(value)}`", meaning))
+        elif f"{prefix}{key}" != "min_tokens" and (key, value) != ("skip_file_reads", True):
+            rows.append((f"`{prefix}{key}` (`{json.dumps(value, separators=(',', ':'))}`)", meaning))
     return rows
 
 
-def _gates(declared):
-    return _table(("Gate", "Meaning"), [(f"`{gate.name}`", gate.meaning) for gate in declared])
+def _list(title, rows):
+    items = "\n".join(f"- {name}: {meaning}" for name, meaning in rows)
+    return [*([f"{title}:"] if title else []), items] if rows else []
 
 
-def _table(header, rows):
-    cells = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in (header, *rows)]
-    cells.insert(1, ["---"] * len(header))
-    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
-
-
-def _block(text):
+def _block(text, language="text"):
     visible = text.replace("\x1b", "\\e").replace("\r", "\\r")
-    return f"```text\n{visible}\n```"
+    return f"```{language}\n{visible}\n```"
 
 
 if __name__ == "__main__":

@@ -4,12 +4,19 @@ import asyncio
 import json
 from pathlib import Path
 
+from cgtui.components.registry import COMPONENTS
+from cgtui.config.presets import PRESETS
 from cgtui.engine.engine import Engine
 from cgtui.engine.memory import InMemory
 from cgtui.engine.policy import Conditions, Policy, SweepSettings
 from tests.support import ORIGINALS, RATES, exchange, request, run, user
 
 OUTPUTS = Path(__file__).parent / "outputs"
+
+
+def default():
+    """The components of the default preset."""
+    return [kind() for name, kind in COMPONENTS.items() if name in PRESETS["default"]["pipeline"]]
 
 
 def captured(name):

@@ -15,7 +15,7 @@ RUNS = {
     "cargo": ("Compiling ledger", ["unused variable", "10 passed"], ["tax ... FAILED", " right: 4"]),
     "jest": ("a bulk order", ["skipped is saved", "10 passed"], ["Received: 120", "tax.test.js:2:15"]),
     "vitest": ("a bulk order", ["is saved", "10 passed"], ["expected 120 to be 121", "tax.test.js:2:15"]),
-    "tsc": ("stock/tsconfig.json' is", ["* cart/tsconfig.json"], ["error TS2322"]),
+    "tsc": ("Building project", ["* cart/tsconfig.json", "is out of date because"], ["error TS2322"]),
     "cmake": ("coupon.c.o", ["unused variable", "Built target shop"], ["undeclared", "Error 2"]),
     "make": ("-o coupon.o", ["main.o main.c\nmain.c: In"], ["single.o single.c\nsingle.c: In", "Error 2"]),
     "pip": ("━━━", ["Successfully installed"], ["The user requested httpcore==0.17.0"]),
@@ -62,6 +62,66 @@ def test_lines_that_the_agent_picked_stay():
     output = output_of(captured("go-pass"))
     assert gate(FILTER, exchange(output, "go test -v | grep -E 'PASS|RUN'")) == "lines_asked_for"
     assert form(FILTER, exchange(output, "go test -v | grep -v vendor"))
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("go-pass", "go test -v -run 'TestTotal' ./... | tail -40"),
+        ("go-pass", "go test -cover -v ./..."),
+        ("go-pass", "go test -v ./... | sort"),
+        ("go-pass", "go test -v ./... | awk '/PASS/'"),
+        ("go-pass", "ssh ci 'go test -v ./... | grep PASS'"),
+        ("pytest-pass", "pytest -v -k total"),
+        ("pytest-pass", "pytest -v tests/test_cart.py::test_quantity"),
+        ("pytest-pass", "pytest -rA"),
+        ("jest-pass", "npm test -- -t total"),
+        ("cargo-pass", "cargo test total"),
+        ("make-pass", "make -n"),
+        ("make-pass", "make V=1"),
+        ("npm-pass", "npm install --loglevel http"),
+        ("pip-pass", "pip download httpx"),
+    ],
+)
+def test_lines_that_the_command_asks_for_stay(name, command):
+    assert gate(FILTER, exchange(output_of(captured(name)), command)) == "lines_asked_for"
+
+
+@pytest.mark.parametrize(
+    "command", ["npx jest && ./checklist", "./checklist; npx jest", "npm test || ./report"]
+)
+def test_output_that_may_be_another_programs_stays(command):
+    assert gate(FILTER, exchange(output_of(captured("jest-pass")), command)) == "mixed_output"
+
+
+def test_programs_that_filters_know_may_be_chained():
+    assert form(
+        FILTER, exchange(output_of(captured("go-pass")), "cd x && go build ./... && go test -v ./...")
+    )
+
+
+TICKS = [f"  ✓ migrated table number {n} with {n * 37} rows" for n in range(20)]
+SUITE = ["PASS ./cart.test.js", "Test Suites: 1 passed, 1 total"]
+
+
+@pytest.mark.parametrize(
+    ("command", "lines"),
+    [
+        ("npm test", [*TICKS, *SUITE]),
+        ("npm test", [*SUITE, *TICKS]),
+        ("npx jest", [SUITE[0], "  console.log", *TICKS, SUITE[1]]),
+        ("npx vitest run", TICKS),
+        ("pytest -s", [f"benchmark: {n * 311} requests a second" for n in range(20)]),
+        ("pytest -sv", [f"tests/a.py::test_{n} took {n * 7} queries PASSED" for n in range(20)]),
+        ("cargo test", [f"test of the link to host {n} ... ok" for n in range(20)]),
+        ("docker build .", [f"#{n} DONE {n * 11}.5s" for n in range(1, 40)]),
+        ("cmake -B build", [f"-- Looking for header_{n}.h - found" for n in range(20)]),
+        ("pip install a", [f"Requirement already satisfied: p{n} in /v (from a) (1.{n})" for n in range(20)]),
+        ("uv sync", [f"record {n} of the ledger\r Downloaded numpy" for n in range(20)]),
+    ],
+)
+def test_a_fact_that_looks_like_noise_stays(command, lines):
+    assert form(FILTER, exchange("\n".join(lines), command)) is None
 
 
 def test_an_unknown_error_is_never_taken_for_success():

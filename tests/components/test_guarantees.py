@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.audit_forms import decodes, line_faults, rebuilt
+from benchmarks.audit_forms import GAP, decodes, line_faults, rebuilt
 from cgtui.components.failed_run import FailedRun
 from cgtui.components.format import Format
 from cgtui.components.mask import Mask
 from cgtui.components.registry import COMPONENTS
 from cgtui.components.smartcrush import SmartCrush
 from cgtui.components.toon import Toon
-from tests.components.samples import OUTPUTS, captured, form, output_of, read, source, swept
+from tests.components.samples import OUTPUTS, captured, default, form, output_of, read, source, swept
 from tests.support import exchange, run
 
 REAL = [output_of(captured(path.stem)).split("\n") for path in sorted(OUTPUTS.glob("*.txt"))]
@@ -52,6 +52,48 @@ def test_lines_go_whole_and_counted_and_no_error_goes(name):
             assert list(line_faults(trail.form.text.rpartition("\n")[0], text, {name})) == []
     assert results["acted"] >= 15
     assert not results["reverted"]
+
+
+ROWS = [
+    "{a}  downloading  {b}%",
+    "Downloading part.tar {b}%",
+    "bucket {a} [{bar:<10}] {b}%",
+    "Epoch {a}: 100%|██████████| 50/50 [00:03<00:00, 15.2it/s, loss=0.{b}]",
+    "{a}/{b}/2026,paid\r{b}/{a}/2026,due",
+    "step {a} 50%\rstep {b} 100%",
+    "  runAsUser: {a}",
+    "retrying the connection to the queue, attempt {a}",
+]
+
+
+def rebuilt_from_its_markers(text):
+    lines = []
+    for line in text.split("\n"):
+        if gap := GAP.fullmatch(line):
+            for step in range(int(gap[1])):
+                lines.append(lines[int(gap[3]) - 1 + step])
+        else:
+            lines.append(line)
+    return "\n".join(lines)
+
+
+def test_the_default_form_of_unknown_output_tells_all_that_the_output_did():
+    """A form that can be rebuilt from its own text is the form of no other output."""
+    acted = 0
+    for seed in range(80):
+        chance, lines = random.Random(seed), ["start"]
+        for _ in range(12):
+            row, start = chance.choice(ROWS), chance.randrange(len(lines))
+            steps = sorted(chance.sample(range(10, 101), chance.randint(1, 8)))
+            rows = [row.format(a=chance.randint(1, 3), b=b, bar="#" * (b // 10)) for b in steps]
+            lines += chance.choice(
+                [rows, lines[start : start + chance.randint(1, 30)] * chance.randint(1, 4)]
+            )
+        text = "\n".join(lines)
+        if shown := run(default(), exchange(text, "./report")).form.text:
+            acted += 1
+            assert rebuilt_from_its_markers(shown.rpartition("\n")[0]) == text
+    assert acted > 40
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -97,6 +139,9 @@ def test_items_go_whole_and_counted(odd, at):
 
 
 def test_the_audit_finds_each_kind_of_fault():
+    assert list(line_faults("b", "a\rb", set())) == ["line 1 is not the original's: b"]
+    assert list(line_faults("a\n[… 1 line omitted: 2, the same as line 1]", "a\nb", set()))
+    assert list(line_faults("a\n[… 1 line omitted: 2]", "a\na", {"extract"}))
     assert list(line_faults("a\n[… 1 line omitted: 2]", "a\nError: b", set())) == ["dropped: Error: b"]
     assert list(line_faults("a", "a\nb", set())) == ["its gaps do not add up"]
     assert list(line_faults("a b", "a\nb", set())) == ["line 1 is not the original's: a b"]

@@ -34,9 +34,10 @@ def test_numbers_stay_as_written(wrapped):
     assert form(Toon(min_tokens=1), pair).split()[1:] == [f'{n},"{n}"' for n in NUMBERS]
 
 
-def test_a_stream_of_values_gets_a_line_each():
+def test_a_stream_of_values_gets_a_line_each_and_never_becomes_an_array():
     stream = "\n".join(json.dumps(task, indent=2) for task in tasks(9))
     assert [json.loads(line) for line in form(Format(), exchange(stream)).split("\n")] == tasks(9)
+    assert form(Toon(), exchange(stream)) is None
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,14 @@ def test_a_file_printed_beside_a_search_stays_as_it_is():
     assert folded(LISTING + hits, "cat MANIFEST; grep -rn total .")[:4] == [*LISTING, f"[{FILE}]"]
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["grep templates MANIFEST", "grep -A3 cart files.txt", "grep -rh src .", "ls; ssh box cat list"],
+)
+def test_lines_of_a_file_that_look_like_paths_stay(command):
+    assert form(FOLD, exchange("\n".join(LISTING), command)) is None
+
+
 def test_each_reason_has_its_gate():
     assert gate(FOLD, exchange("\n".join(LISTING), "go vet | grep -v x")) == "not_a_search"
     assert gate(FOLD, exchange("1:a\n2:b", "grep -n x f")) == "no_repeated_path"

@@ -1,7 +1,14 @@
 import pytest
 
 from cgtui.components.lines import numbered
-from cgtui.components.signals import signals
+from cgtui.components.signals import (
+    Protection,
+    lost_lines,
+    protected_lines,
+    protection,
+    reports_failure,
+    with_protected,
+)
 
 
 @pytest.mark.parametrize(
@@ -19,20 +26,73 @@ from cgtui.components.signals import signals
         "main.c:1: warning: unused",
         "===== 17 passed in 0.04s =====",
         "ok  \texample.com/shop\t(cached)",
+        "ls: cannot access 'a': Input/output",
+        "Can't locate Shop.pm in @INC",
+        "2026-03-01 10:00:00 could not connect to the database",
         "... [3000 characters truncated] ...",
     ],
 )
 def test_a_line_that_reports_something_stays(line):
-    assert signals(numbered(line))
+    assert protected_lines(numbered(line))
 
 
 @pytest.mark.parametrize(
     "line", ["tests/a.py::test_error_page PASSED", "pkg/errors/errors.go", "Compiling thiserror v1"]
 )
 def test_a_name_reports_nothing(line):
-    assert not signals(numbered(line))
+    assert not protected_lines(numbered(line))
 
 
-def test_a_warning_must_stay_once_and_an_error_always():
-    lines = numbered("warning: a\nerror: b\nwarning: a\nerror: b\nwarning: c")
-    assert [line.number for line in signals(lines)] == [1, 2, 4, 5]
+@pytest.mark.parametrize(
+    "line",
+    [
+        "./a.go:1:2: undefined: helper1",
+        "    tax_test.go:7: got 120, want 121",
+        "src/a.py:3:1: F401 `os` imported but unused",
+        "C:\\shop\\a.cs(4,9): CS0103 no name",
+        "Makefile:12: missing separator",
+        "#6 1.20 src/a.c:1:2: expected a name",
+        " --> src/lib.rs:1:29",
+        '  File "a.py", line 3, in main',
+    ],
+)
+def test_a_diagnostic_is_a_failure_whatever_its_words(line):
+    assert protection(line) is Protection.DIAGNOSTIC
+    assert reports_failure(line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "60 passed",
+        "Ran 60 tests in 0.1s",
+        "12 examples",
+        "All checks passed!",
+        "BUILD SUCCESSFUL in 2s",
+        " 60 pass",
+    ],
+)
+def test_a_summary_is_protected_and_is_no_failure(line):
+    assert protection(line) is Protection.SUMMARY
+    assert not reports_failure(line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Note that you can't rename a branch twice.",
+        "A cart cannot hold two coupons, and we couldn't see why it should.",
+        "src/a.py:12:def total(items):",
+        "src/a.py:13:    return sum(items)",
+        "10:00:01: started",
+    ],
+)
+def test_prose_and_search_hits_are_not_protected(line):
+    assert protection(line) is None
+
+
+def test_one_of_many_identical_lines_is_enough():
+    lines = numbered("warning: a\nerror: b\nwarning: a\n\x1b[31merror: b\x1b[0m\nerror: c\nfine")
+    assert [line.number for line in protected_lines(lines)] == [1, 2, 5]
+    assert [line.number for line in lost_lines([lines[3]], lines)] == [1, 5]
+    assert [line.number for line in with_protected([lines[3], lines[5]], lines)] == [1, 4, 5, 6]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cgtui.components.contract import Component, Line, Recode, Replace, Trim
+from cgtui.components.contract import Component, Line, Recode, Repeat, Replace, Trim
 from cgtui.components.dedup import Dedup
 from cgtui.components.extract import Extract
 from cgtui.engine.record import Outcome, Result
@@ -30,6 +30,7 @@ def keeping(wanted, name="probe"):
         (lambda each: Recode("short", ""), "not_verified"),
         (lambda each: Trim([Line(1, "All tests passed")], ""), "not_verified"),
         (lambda each: Trim(each.lines[5::-1], ""), "not_verified"),
+        (lambda each: Trim(each.lines[:1], "", [Repeat(2, 402, 1)]), "not_verified"),
         (lambda each: Replace(each.text[:-20], ""), "no_saving"),
     ],
 )
@@ -52,6 +53,12 @@ def test_two_trims_share_true_line_numbers_and_one_footer():
     assert sum(step.removed for step in trail.steps) == trail.tokens - size_of(trail.form.text).at(
         Family.MODERN
     )
+
+
+def test_the_states_that_any_component_takes_from_a_line_are_counted():
+    last_state = component(lambda each: Trim([Line(1, "c")], ""), lossy=True)
+    text = run([last_state], exchange(f"a\rb\rc\n{LOG}")).form.text
+    assert text.startswith("[… 2 earlier states of the next line omitted]\nc\n")
 
 
 def test_a_gap_shorter_than_its_marker_is_not_made():

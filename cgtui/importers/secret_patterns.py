@@ -24,6 +24,7 @@ _SHAPES = [
         r"(sk-(?<![A-Za-z0-9]sk-)[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|gh[pousr]_\w{30,}|github_pat_\w{30,}"
         r"|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{35}|npm_[A-Za-z0-9]{36}"
         r"|whsec_\w{20,}|SG\.[\w-]{22}\.[\w-]{43}|hvs\.[\w-]{24,}|ya29\.[\w-]{30,}|GOCSPX-[\w-]{20,}"
+        r"|do[por]_v1_[0-9a-f]{64}|shp(?:at|ss|ca)_[0-9a-f]{32}|lin_api_\w{40}"
         r"|pypi-AgE[\w-]{40,}|hf_[A-Za-z]{34}|eyJ(?<![\w-]eyJ)[\w-]{8,}\.eyJ[\w-]+\.[\w-]+)",
         r"(?:[Bb]earer|[Aa]uthorization[\"': ]{1,6}(?:Basic|[Tt]oken)) (?![A-Za-z][a-z]+\s)([\w.~+/=-]{12,})",
         r"://[^\s/:@]{0,80}:([^\s/\"']{3,200})@",
@@ -31,7 +32,9 @@ _SHAPES = [
         r"[?&](?:sig|X-Amz-Signature|X-Goog-Signature)=([\w%+/=-]{16,})",
         r"[Cc]ookie: ?[\w-]{1,80}=([^\n\"'\\]{8,})",
         rf"curl\b[^\n]{{0,200}}? (?:-u|--user) [\"']?[^\s:]{{1,80}}:({_WORD}+)",
-        rf"(?:mysql\w{{0,8}} (?:[^\n|;&]{{0,200}}? )?-p|sshpass -p ?)[\"']?({_WORD}+)",
+        rf"(?:mysql\w{{0,8}} (?:[^\n|;&]{{0,200}}? )?-p|sshpass -p ?| login [^\n|;&]{{0,200}}?-p "
+        rf"|requirepass )[\"']?({_WORD}+)",
+        r"[Aa]uth=?\([\"'][^\"'\n]{1,80}[\"'], ?[\"']([^\"'\n]{1,200})",
         r"(?:PASSWORD|IDENTIFIED BY|with password|identified by) '([^'\n]{1,200})'",
         # .netrc
         rf"(?:machine \S{{1,200}}|default(?={_GAP}login))(?:{_GAP}(?:login|account|port) \S{{1,200}}){{0,3}}"
@@ -50,6 +53,7 @@ _LABELS = [
         rf"(?:[Nn]ame|[Kk]ey)[\"']? {{0,80}}[:=] ?[\"']?{_NAME}[\"']?,?(?:{_GAP})?"
         r"[\"']?\w{0,12}[Vv]alue[\"']? {0,80}[:=] ?",
         rf"--{_NAME}(?:[ =]|[\"'], ?)(?!-)",
+        rf"\.(?:set|[Ww]ith){_NAME}\((?=[\"'])",
         rf"(?:ENV|setenv|set -g?x) {_NAME} +",
         rf"\([\"'](?=[A-Z_]{{4}}){_NAME}[\"'], ?(?=[\"'])",
     )

@@ -24,7 +24,9 @@ def usages(path: Path) -> Iterator[tuple[str, dict]]:
 
 
 def tiers(usage: dict) -> Counter[str]:
-    extra = [step for step in usage.get("iterations") or [] if step["type"] != "message"]
+    """The top-level counts, and the server's own steps, which they leave out."""
+    steps = usage.get("iterations") or []
+    extra = [step for step in steps if step["type"] in ("compaction", "advisor_message")]
     counts: Counter[str] = Counter()
     for step in [usage, *extra]:
         long = (step.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0

@@ -14,6 +14,8 @@ PROMPT_TIERS = ("input", "cache_read", "cache_write_5m", "cache_write_1h")
 
 
 class Amount(NamedTuple):
+    """A number of tokens, and what they are worth."""
+
     tokens: int = 0
     money: Money = 0
 
@@ -46,6 +48,8 @@ class Savings:
 
 @dataclass(slots=True)
 class Account:
+    """One component's activity, savings and costs, over one turn or many."""
+
     # Turns, by `RUN_OUTCOMES` and "would_act". A replayed reduction mutates but does not act again.
     runs: Counter[str] = field(default_factory=Counter)
     gates: Counter[str] = field(default_factory=Counter)  # candidates declined

@@ -28,8 +28,8 @@ _KINDS |= dict.fromkeys(THINKING, "thinking")
 
 
 @dataclass(slots=True)
-class Life:
-    """One block, over all the turns that held it."""
+class BlockCost:
+    """What one content block cost, over all the turns that held it."""
 
     kind: str
     block: Block
@@ -42,7 +42,7 @@ class Life:
 
     @property
     def source(self) -> str:
-        """Of a result: its tool, and for a shell the command."""
+        """Where a result came from: its tool, and for a shell the command."""
         return f"{self.call.name} {headline(self.call.command)}".strip() if self.call else "unknown tool"
 
     @property
@@ -55,12 +55,16 @@ class Life:
 
 @dataclass(slots=True)
 class Anatomy:
+    """A session's spend, broken down by kind of content and by block."""
+
     kinds: Counter[str] = field(default_factory=Counter)  # money; it adds up to the spend
-    lives: list[Life] = field(default_factory=list)  # dearest first
+    lives: list[BlockCost] = field(default_factory=list)  # dearest first
 
 
 @dataclass(slots=True)
 class _Node:
+    """One history, with the price that turns paid for its last message."""
+
     history: History
     position: int
     family: Family
@@ -124,6 +128,8 @@ def _head_parts(request: Request) -> dict[str, int]:
 
 
 class _Tree:
+    """A session's histories, linked to their parents."""
+
     def __init__(self) -> None:
         self._nodes: dict[str, _Node] = {}  # by key; a parent comes before its children
         self._cut: dict[str, int] = {}  # at first send, by result
@@ -159,13 +165,13 @@ class _Tree:
         self._nodes |= {prefix.key: _Node(prefix, position, family) for prefix in reversed(unknown)}
         return self._nodes[history.key]
 
-    def lives(self) -> dict[str, Life]:
-        """Call it once, after the last turn."""
+    def lives(self) -> dict[str, BlockCost]:
+        """The cost of every block. Call it once, after the last turn."""
         for node in reversed(self._nodes.values()):
             if parent := self._nodes.get(node.history.parent.key):
                 parent.price += node.price
                 parent.turns += node.turns
-        lives: dict[str, Life] = {}
+        lives: dict[str, BlockCost] = {}
         calls: dict[str, ToolCall] = {}
         for node in self._nodes.values():
             message = node.history.message
@@ -176,7 +182,9 @@ class _Tree:
                 tokens = block.size.at(node.family) - self._cut.get(name, 0)
                 if name not in lives:
                     call = calls.get(block.result.call_id if block.result else block.identity)
-                    lives[name] = Life(kind_of(message, block), block, message, call, node.position, tokens)
+                    lives[name] = BlockCost(
+                        kind_of(message, block), block, message, call, node.position, tokens
+                    )
                 lives[name].turns += node.turns
                 lives[name].cost += round(tokens * max(node.price, 0))
         for (name, where), cut in self._swept.items():

@@ -1,4 +1,4 @@
-"""All that is said of the cache, for one session or summed over many."""
+"""The cache section of a report: misses, refused thinking and the predictor's record."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -18,6 +18,8 @@ CONTEXT_BANDS = (0, 20_000, 60_000, 150_000)  # the tokens at which each starts
 
 
 class Group(NamedTuple):
+    """Turns of one context size that did, or did not, follow a change by cgtui."""
+
     band: int
     after_change: bool
 
@@ -55,6 +57,8 @@ class Aftermath:
 
 @dataclass(slots=True)
 class CacheReview:
+    """The cache's figures for one session, or summed over many."""
+
     calibration: Calibration = field(default_factory=Calibration)
     misses: list[Miss] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
@@ -73,7 +77,7 @@ class CacheReview:
         return review
 
     def as_json(self, margin: float) -> Json:
-        """Scripts depend on these names: add, but never rename."""
+        """The review's fields in `report --json`. Scripts depend on the names: add, but never rename."""
         return {
             "misses": [_miss_json(miss) for miss in self.misses],
             "thinking_refusals": [_finding_json(each) | {"error": each.error} for each in self.refusals],

@@ -1,4 +1,4 @@
-"""The cold predictor against the bill, and the margin that the user's own gaps support.
+"""A check of cold-cache predictions against the bill, and the margin that would have erred least.
 
 Either mistake is priced as one rewrite of the cached prefix. Calling a warm cache cold makes a
 sweep pay for one; calling a cold cache warm passes up one that was free.
@@ -22,7 +22,7 @@ FEWEST_CLOSE_CALLS = 5
 
 
 class Gap(NamedTuple):
-    """A turn that came after its TTL."""
+    """A pause that lasted longer than the cache's TTL."""
 
     idle: float
     ttl: Ttl
@@ -35,6 +35,8 @@ class Gap(NamedTuple):
 
 
 class Cell(NamedTuple):
+    """One cell of the confusion matrix: what was predicted, and what the bill showed."""
+
     said_cold: bool
     was_cold: bool
 
@@ -43,19 +45,23 @@ CELLS = tuple(Cell(said, was) for said in (False, True) for was in (False, True)
 
 
 class Errors(NamedTuple):
+    """A number of wrong predictions, and their cost."""
+
     cost: Money
     turns: int
 
 
 @dataclass(slots=True)
 class Calibration:
+    """The record of right and wrong predictions that the cache was cold."""
+
     turns: Counter[Cell] = field(default_factory=Counter)
     cost: Counter[Cell] = field(default_factory=Counter)  # of the two kinds of mistake
     unjudged: int = 0  # turns with no history or clock, or whose prefix had changed
     gaps: list[Gap] = field(default_factory=list)
 
     def add(self, entry: Entry, margin: float) -> None:
-        """`margin` is for a turn that passed through no predictor."""
+        """Count one turn. If no prediction was recorded for it, one is made with `margin`."""
         record, source, idle = entry.turn.record, entry.cache.source, entry.cache.idle
         if entry.label is Label.UNCACHED or record.thread.kind is Kind.PING:
             return
@@ -85,11 +91,11 @@ class Calibration:
 
     @property
     def close_calls(self) -> int:
-        """Gaps on which the choice of margin decides."""
+        """The number of gaps whose prediction depends on the margin."""
         return sum(gap.overdue < MARGINS[-1] for gap in self.gaps)
 
     def supported_margin(self, present: float) -> float | None:
-        """The one whose mistakes cost least, and of equals the nearest to the present one."""
+        """The margin whose mistakes cost least, and of equals the nearest to the present one."""
         if self.close_calls < FEWEST_CLOSE_CALLS:
             return None
         margins = (present, *MARGINS)

@@ -19,6 +19,8 @@ _UNPRICED = Rates(0, 0, 0, 0, 0)  # its tokens are still counted
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """One turn in the ledger: its bill, its cache label and each component's account."""
+
     position: int  # in its session
     turn: Turn
     cache: Reading
@@ -38,7 +40,7 @@ class Entry:
 
     @property
     def spend(self) -> Money | None:
-        """None if its model is unpriced or its usage unknown."""
+        """The turn's cost, or None if its model is unpriced or its usage unknown."""
         return sum(self.bill.values()) if self.rates and self.bill else None
 
     @property
@@ -68,7 +70,7 @@ class Entry:
 
     @property
     def replay_tier(self) -> str:
-        """The tier of every other token of its messages."""
+        """The tier of a message token that an earlier request already held."""
         return "cache_read" if self.cache.warm and self.cache.ttl else self.first_tier
 
     @property

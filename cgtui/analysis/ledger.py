@@ -53,12 +53,12 @@ class Totals:
 
     @property
     def spend(self) -> Money:
-        """Overhead is part of it. Our own model calls are not."""
+        """What the provider billed, with cgtui's overhead but without its own model calls."""
         return self.bill.total()
 
     @property
     def overall(self) -> Account:
-        """All components together: `.saved`, `.llm`, `.overhead`, `.net`, `.would_save`."""
+        """The sum of all components' accounts."""
         overall = Account()
         for account in self.components.values():
             overall.add(account)
@@ -66,7 +66,7 @@ class Totals:
 
     @property
     def net_share(self) -> float:
-        """Net, as a share of what the untouched traffic would have cost."""
+        """The net saving, as a share of what the untouched traffic would have cost."""
         overall = self.overall
         untouched = self.spend + overall.saved - overall.overhead
         return overall.net / untouched if untouched else 0.0
@@ -74,7 +74,7 @@ class Totals:
 
 @dataclass(slots=True)
 class SweepAccount:
-    """Whether a sweep has paid so far."""
+    """What one sweep cost, and what it has saved so far."""
 
     position: int  # of the turn that made it
     trigger: str
@@ -86,7 +86,7 @@ class SweepAccount:
 
 
 class Ledger:
-    """Add one session's turns in order."""
+    """One session's entries and totals. Turns must be added in order."""
 
     def __init__(self, prices: PriceBook, turns: Iterable[Turn] = ()) -> None:
         self.prices = prices

@@ -24,6 +24,8 @@ _REPORTED = {
 
 
 class Party(StrEnum):
+    """Who made the change that caused a miss."""
+
     CLIENT = "client"
     CGTUI = "cgtui"
     UNKNOWN = "unknown"
@@ -31,6 +33,8 @@ class Party(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """The cause of a miss or a refusal, and who is responsible for it."""
+
     cause: Cause
     by: Party
     what: str
@@ -39,6 +43,8 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Miss:
+    """A turn that wrote to the cache what it should have read from it."""
+
     session: str
     position: int
     source: int  # the position of the turn that it should have read from
@@ -60,7 +66,7 @@ class Refusal:
 
 
 class Diagnosis:
-    """Explains the entries of one session's ledger."""
+    """A finder of the causes of one session's misses and refusals."""
 
     def __init__(self, session: Session, ledger: Ledger) -> None:
         self._session, self._ledger = session, ledger
@@ -106,7 +112,7 @@ class Diagnosis:
                 yield Refusal(self._session.id, None, unrecorded, event.text)
 
     def _change(self, before: Turn, after: Turn, *, thinking: bool = False) -> Finding | None:
-        """It is cgtui's if the forwarded requests part sooner than the client's own do."""
+        """What changed between two turns: cgtui's doing, if the forwarded requests differ first."""
         pairs = [
             (before.request, after.request),
             (self._forms.forwarded(before), self._forms.forwarded(after)),

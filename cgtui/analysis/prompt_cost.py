@@ -13,13 +13,15 @@ _BY_POSITION = ("cache_read", "cache_write_1h", "cache_write_5m", "input")
 
 
 class PromptCost(NamedTuple):
+    """A prompt's cost, split by the part of the prompt."""
+
     head: Money
     read: Money  # messages that were read from the cache
     unread: Money  # the other messages
 
 
 def message_tokens(entry: Entry) -> int:
-    """An estimate of its messages as they were forwarded."""
+    """The estimated tokens of a turn's messages, as they were forwarded."""
     request = entry.turn.request
     return max(request.history.size.at(request.family) - entry.turn.record.decision.removed_tokens, 1)
 
@@ -40,7 +42,7 @@ def heads_of(entries: Iterable[Entry]) -> Iterator[int]:
 
 
 def prompt_cost(entry: Entry, usage: Usage, head: int) -> PromptCost:
-    """The parts add up to its bill for `PROMPT_TIERS`."""
+    """Split a turn's bill for `PROMPT_TIERS` into parts that add up to it exactly."""
     head_cost, left = 0, head
     for tier in _BY_POSITION:
         tokens = min(left, getattr(usage, tier))

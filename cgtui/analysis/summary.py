@@ -64,6 +64,8 @@ class Valuation:
 
 
 class DearBlock(NamedTuple):
+    """One of the content blocks that cost most."""
+
     cost: Money
     kind: str
     about: str
@@ -79,6 +81,8 @@ def _lines() -> defaultdict[str, Line]:
 
 @dataclass(slots=True)
 class Summary:
+    """A report's figures for one session, or summed over many."""
+
     sessions: int = 0
     imported: int = 0  # sessions that cgtui did not record
     simulated: int = 0
@@ -129,7 +133,7 @@ def summarise(session: Session, ledger: Ledger) -> Summary:
 
 
 def regions(turn: Turn) -> tuple[int, int]:
-    """Its frozen and attempted tokens. Where no engine saw it, what follows the last reply is open."""
+    """A turn's frozen and attempted tokens. If cgtui never saw it, the last reply divides them."""
     request, decision = turn.request, turn.record.decision
     if decision.frozen_tokens or decision.attempted_tokens:
         return decision.frozen_tokens, decision.attempted_tokens

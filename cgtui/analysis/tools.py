@@ -18,6 +18,8 @@ _PLACEHOLDER = "DeferredToolPlaceholder"  # what Claude Code declares in place o
 
 @dataclass(slots=True)
 class ToolUse:
+    """What one tool's definition cost, and how often the tool was called."""
+
     requests: int = 0  # that carried its definition in the prompt; none for a deferred tool
     tokens_sent: int = 0
     cost: Money = 0
@@ -25,13 +27,13 @@ class ToolUse:
 
     @property
     def tokens(self) -> int:
-        """Of its definition, estimated."""
+        """The estimated size of the tool's definition."""
         return self.tokens_sent // max(self.requests, 1)
 
 
 @dataclass(slots=True)
 class ToolInventory:
-    """Of one session, or of many through `absorb`. Only the newest transcripts record definitions."""
+    """The declared tools of one session or many. Only the newest transcripts record definitions."""
 
     tools: defaultdict[str, ToolUse] = field(default_factory=lambda: defaultdict(ToolUse))
     searched: bool = False  # some request deferred its tools
@@ -84,6 +86,6 @@ def take_inventory(entries: Sequence[Entry]) -> ToolInventory:
 
 
 def _recent_calls(turn: Turn) -> list[ToolCall]:
-    """Those of its reply, and of the reply before, since some captures hold only requests."""
+    """The tool calls of a turn's reply and of the one before, as some captures hold only requests."""
     messages = [turn.reply, *(prefix.message for prefix in islice(turn.request.history.prefixes(), 3))]
     return [block.call for message in messages if message for block in message.blocks if block.call]

@@ -7,12 +7,14 @@ from cgtui.wire.message import Message, as_blocks
 
 
 class Media(NamedTuple):
+    """Whether a prompt holds images, and whether it has citations on."""
+
     images: bool = False
     citations: bool = False
 
 
 class MediaIndex:
-    """Remembers its answers, so that each message is looked at once."""
+    """A lookup of each history's `Media`, which reads every message only once."""
 
     def __init__(self) -> None:
         self._known = {"": Media()}

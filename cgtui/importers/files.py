@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cgtui.errors import UserError
 from cgtui.importers.jsonl import LONGEST_LINE, epoch, lines_of, trimmed
-from cgtui.importers.rows import CHAINED, Row, row_of
+from cgtui.importers.rows import CHAINED, TranscriptRow, row_of
 from cgtui.wire.jsontext import loads
 
 EXPECTED = "a Claude Code transcript, JSON lines of {ts, request, usage}, or a file from `cgtui export`"
@@ -27,6 +27,8 @@ _ROWS_WITHOUT_SESSION = ("summary", "file-history-snapshot")
 
 
 class Format(Enum):
+    """The kinds of file that hold a session."""
+
     TRANSCRIPT = "transcript"
     WIRE = "wire"
     EXPORT = "export"
@@ -170,7 +172,7 @@ def _glance(path: Path, lines: Iterable[bytes]) -> SessionFiles | None:
     return found
 
 
-def _prompt_in(row: Row) -> str:
+def _prompt_in(row: TranscriptRow) -> str:
     """What the user typed, if anything. The last such row before a reply is the one that it answers."""
     if row.type != "user" or row.is_meta:
         return ""

@@ -1,4 +1,4 @@
-"""Sessions from files of any kind: one that is followed as it grows, or a great many."""
+"""Loading sessions from files and captures: one that is followed as it grows, or many in turn."""
 
 import os
 import signal
@@ -119,6 +119,8 @@ def map_sessions(
 
 @dataclass(frozen=True, slots=True)
 class _Result(Generic[T]):
+    """What came of reading one session and applying a function to it."""
+
     values: list[T]  # one, or none if the session could not be read
     keys: set[str]  # of all its requests, copies included
     damage: str

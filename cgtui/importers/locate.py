@@ -1,4 +1,4 @@
-"""The session that a command's argument names."""
+"""Finding the session that a command's argument names."""
 
 import os
 from contextlib import closing
@@ -15,7 +15,7 @@ Target = Path | str  # a file or folder, or else the id of a session that cgtui 
 
 
 def locate(name: str, home: Home) -> Target:
-    """`name` is a path, or the start of an id in cgtui's captures or in Claude Code's history."""
+    """Find a session by its path, or by the start of its id in the captures or the history."""
     if name and os.path.exists(name):  # noqa: PTH110 (`Path.exists` raises for a name that is too long)
         found = find_sessions([Path(name)])
         return found[0].path if len(found) == 1 else Path(name)

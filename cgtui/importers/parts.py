@@ -6,7 +6,7 @@ from cgtui.wire.message import Message
 
 
 def session_histories(session: Session) -> list[History]:
-    """Each distinct history of its requests and each prefix of one, parents first."""
+    """Each distinct history of a session's requests and each prefix of one, parents first."""
     found = {EMPTY.id: EMPTY}
     for turn in session.turns:
         history, new = turn.request.history, []
@@ -18,7 +18,7 @@ def session_histories(session: Session) -> list[History]:
 
 
 def name_of(message: Message) -> tuple[str, str]:
-    """Its id alone would not do: no tools and no system are the same bytes."""
+    """A key for a message. Its id alone would not do: no tools and no system are the same bytes."""
     return message.role, message.id
 
 

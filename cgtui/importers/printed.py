@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from msgspec.structs import replace
 
 from cgtui.importers.jsonl import checked_usage
-from cgtui.importers.rows import Row
+from cgtui.importers.rows import TranscriptRow
 from cgtui.money.listed import plain_name
 from cgtui.wire.usage import TIERS, BilledUsage, Usage, read_usage
 
@@ -30,7 +30,7 @@ class PrintedTotals:
     def __init__(self) -> None:
         self._so_far: dict[str, _Counts] = defaultdict(Counter)  # by session
 
-    def settle(self, result: Row, bills: list[BilledUsage]) -> list[BilledUsage]:
+    def settle(self, result: TranscriptRow, bills: list[BilledUsage]) -> list[BilledUsage]:
         """The bills since the last result, with all that they lack added to the last as extra steps."""
         printed = _sum(bills)
         model = bills[-1].model if bills else ""

@@ -27,8 +27,8 @@ class _Fields(msgspec.Struct, rename="camel", gc=False):
     pass
 
 
-class Said(msgspec.Struct, gc=False):
-    """A message as the transcript holds it: of a reply, usually one block."""
+class RowMessage(msgspec.Struct, gc=False):
+    """A row's `message` field. In a reply it usually holds one block."""
 
     content: str | list[Json] | None = None
     id: str | None = None
@@ -40,10 +40,14 @@ class Said(msgspec.Struct, gc=False):
 
 
 class ToolOutcome(_Fields):
+    """A row's `toolUseResult` field, which names the subagent that a call started."""
+
     agent_id: Any = None
 
 
 class Progress(_Fields):
+    """The `data` field of a progress row."""
+
     type: str = ""
     agent_id: str | None = None
     message: Any = None  # of "agent_progress": a subagent's own row
@@ -59,6 +63,8 @@ class Preserved(_Fields):
 
 
 class Compaction(_Fields):
+    """A row's `compactMetadata` field: why the client compacted, and what it kept."""
+
     trigger: str | None = None
     pre_tokens: int | None = None
     post_tokens: int | None = None
@@ -66,7 +72,7 @@ class Compaction(_Fields):
     preserved_segment: Preserved | None = None
 
 
-class Row(_Fields):
+class TranscriptRow(_Fields):
     """One line of a transcript."""
 
     type: str
@@ -76,7 +82,7 @@ class Row(_Fields):
     timestamp: Any = None
     session_id: str | None = None
     cwd: str | None = None
-    message: Said | None = None
+    message: RowMessage | None = None
     request_id: str | None = None
     api_block_index: int | None = None
     is_meta: bool | None = None
@@ -97,7 +103,7 @@ class Row(_Fields):
     shape: Json | None = None
     params: Json | None = None
     prompt_cache_requested: str | None = None
-    rendered: list[Said] | None = None
+    rendered: list[RowMessage] | None = None
     rendered_role: str | None = None
     # What `claude -p` prints, in the place of some fields above.
     printed_session: str | None = msgspec.field(default=None, name="session_id")
@@ -147,10 +153,10 @@ class Row(_Fields):
         return _text_in(self.message.content) if self.message else ""
 
 
-_DECODER = msgspec.json.Decoder(Row)
+_DECODER = msgspec.json.Decoder(TranscriptRow)
 
 
-def read_row(line: bytes) -> Row:
+def read_row(line: bytes) -> TranscriptRow:
     """Decode one line. Raises `ValueError` if it is not a transcript's."""
     try:
         return _DECODER.decode(line)
@@ -158,13 +164,13 @@ def read_row(line: bytes) -> Row:
         return row_of(loads(line))
 
 
-def row_of(data: Any) -> Row:
+def row_of(data: Any) -> TranscriptRow:
     try:
-        return msgspec.convert(data, Row)
+        return msgspec.convert(data, TranscriptRow)
     except msgspec.ValidationError:
         # A type of row that cgtui does not know may use a field's name for something else.
         if isinstance(data, dict) and isinstance(data.get("type"), str) and data["type"] not in CHAINED:
-            return Row("unknown")
+            return TranscriptRow("unknown")
         raise
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import structs
 
-from cgtui.importers.rows import Row, ToolOutcome, row_of
+from cgtui.importers.rows import ToolOutcome, TranscriptRow, row_of
 from cgtui.wire.jsontext import Json, loads
 from cgtui.wire.threads import MAIN, Kind, Thread
 
@@ -24,7 +24,7 @@ class Subagents:
         self._own_calls: dict[str, Thread] = {}  # by reply id
         self._asked: dict[str, tuple[Any, Thread]] = {}  # by purpose: the latest call's model and thread
 
-    def as_conversation(self, row: Row) -> Row:
+    def as_conversation(self, row: TranscriptRow) -> TranscriptRow:
         """Recast the log of a call of the client's own as rows that branch from the thread it read."""
         log = row.attachment
         if row.agent_id != _OWN_CALLS or not log:
@@ -48,7 +48,7 @@ class Subagents:
                 return row_of({**recast, "type": "assistant", "message": said})
         return row
 
-    def note(self, row: Row, thread: str, blocks: list[Json]) -> None:
+    def note(self, row: TranscriptRow, thread: str, blocks: list[Json]) -> None:
         if thread != MAIN and row.type == "user" and thread not in self._prompts:
             self._prompts[thread] = row.text
         if row.printed_parent:

@@ -11,10 +11,9 @@ from cgtui.engine.record import TurnRecord
 from cgtui.engine.session import Event, Session, Turn
 from cgtui.importers.jsonl import checked_usage, epoch
 from cgtui.importers.printed import PrintedTotals
-from cgtui.importers.replies import Replies
-from cgtui.importers.rows import CHAINED, Compaction, Row, Said, read_row, row_of
+from cgtui.importers.rows import CHAINED, Compaction, RowMessage, TranscriptRow, read_row, row_of
 from cgtui.importers.subagents import Subagents
-from cgtui.importers.tree import Node, Reply, Tree
+from cgtui.importers.tree import Node, Replies, TranscriptReply, Tree
 from cgtui.wire.jsontext import Json, dumps
 from cgtui.wire.message import Message, Ttl, as_blocks
 from cgtui.wire.reply import miss_reason_of
@@ -36,12 +35,12 @@ class Transcript:
         self._subagents = Subagents()
         self._replies = Replies()
         self._totals = PrintedTotals()
-        self._unsettled: dict[Reply, None] = {}  # printed since the last totals
-        self._settled: dict[Reply, BilledUsage] = {}
-        self._changed: dict[Reply, None] = {}
-        self._positions: dict[Reply, int] = {}  # in `session.turns`
+        self._unsettled: dict[TranscriptReply, None] = {}  # printed since the last totals
+        self._settled: dict[TranscriptReply, BilledUsage] = {}
+        self._changed: dict[TranscriptReply, None] = {}
+        self._positions: dict[TranscriptReply, int] = {}  # in `session.turns`
         self._own_files: set[str] = set()  # subagents whose `progress` rows are only copies
-        self._requests: dict[str, Row] = {}
+        self._requests: dict[str, TranscriptRow] = {}
         self._heads: dict[str, tuple[Message, Message]] = {}  # tools and system, by the client's hash
         self._ttls: dict[str, Ttl] = {}  # these two hold the latest of each thread
         self._shapes: dict[str, str] = {}
@@ -67,7 +66,7 @@ class Transcript:
         """Bring the session up to date, and say how many of its first turns are as they were."""
         turns = self._session.turns
         kept = len(turns)
-        fresh: dict[str, list[tuple[Reply, Turn]]] = defaultdict(list)
+        fresh: dict[str, list[tuple[TranscriptReply, Turn]]] = defaultdict(list)
         for reply in self._changed:
             if (turn := self._turn(reply)) is None:
                 continue
@@ -83,7 +82,7 @@ class Transcript:
         self._changed = {}
         return kept
 
-    def _chain(self, row: Row) -> None:
+    def _chain(self, row: TranscriptRow) -> None:
         if row.uuid in self._tree.nodes:
             return
         row = self._subagents.as_conversation(row)
@@ -112,7 +111,7 @@ class Transcript:
             nested.agent_id, nested.is_sidechain = row.data.agent_id or row.parent_call, True
             self._chain(nested)
 
-    def _node(self, row: Row, blocks: list[Json]) -> Node:
+    def _node(self, row: TranscriptRow, blocks: list[Json]) -> Node:
         uuid = row.uuid or f"row-{len(self._tree.nodes)}"
         thread = MAIN
         if row.is_sidechain:
@@ -124,7 +123,7 @@ class Transcript:
         role = "system" if row.rendered_role == "system" else "user"
         return Node(uuid, parent, previous, thread, epoch(row.timestamp), blocks, role, bool(row.attachment))
 
-    def _extend_reply(self, node: Node, row: Row, said: Said, usage: Json | None) -> None:
+    def _extend_reply(self, node: Node, row: TranscriptRow, said: RowMessage, usage: Json | None) -> None:
         reply = node.reply = self._replies.of(node, row, said.id or row.request_id or node.uuid, usage)
         reply.add(node.blocks)
         reply.model = said.model or reply.model
@@ -140,7 +139,7 @@ class Transcript:
         if row.is_printed and reply.model != _NO_MODEL and reply not in self._settled:
             self._unsettled[reply] = None
 
-    def _settle(self, result: Row) -> None:
+    def _settle(self, result: TranscriptRow) -> None:
         """Bring the replies that `claude -p` printed up to the totals that follow them."""
         if result.uuid in self._tree.nodes:
             return
@@ -149,7 +148,7 @@ class Transcript:
         self._chain(result)
         if bills and not replies:  # `--output-format json` prints only the totals
             node = self._tree.last[MAIN]
-            replies = [Reply(node.uuid, node.uuid, node, result, bills[0].model)]
+            replies = [TranscriptReply(node.uuid, node.uuid, node, result, bills[0].model)]
         self._settled.update(zip(replies, bills, strict=True))
         self._changed |= dict.fromkeys(replies)
         self._unsettled = {}
@@ -169,13 +168,13 @@ class Transcript:
         )
         self._session.events.append(event)
 
-    def _turn(self, reply: Reply) -> Turn | None:
+    def _turn(self, reply: TranscriptReply) -> Turn | None:
         history = self._tree.resolve(reply)
         model, usage = self._settled.get(reply) or _bill(reply)
         if model == _NO_MODEL or (usage and not (usage.prompt or usage.output or usage.extra_steps)):
             return None
         thread = self._subagents.thread(reply.first.thread, reply.id)
-        sent = self._requests.get(reply.row.request_ref or "") or Row("api-request")
+        sent = self._requests.get(reply.row.request_ref or "") or TranscriptRow("api-request")
         started = epoch(sent.timestamp) or reply.started
         record = TurnRecord(
             uid=reply.uid,
@@ -196,7 +195,7 @@ class Transcript:
         tools, system = self._heads.get(self._shapes.get(thread.id, ""), (NO_TOOLS, NO_SYSTEM))
         return Turn(record, Request(reply.model, history, tools, system, params), reply.message)
 
-    def _ttl(self, thread: str, row: Row, usage: Usage) -> Ttl | None:
+    def _ttl(self, thread: str, row: TranscriptRow, usage: Usage) -> Ttl | None:
         """The request's cache lifetime. Cache marks are not recorded, but the bill shows what was written."""
         if usage.cache_write_1h or row.prompt_cache_requested == "1h":
             self._ttls[thread] = "1h"
@@ -205,7 +204,7 @@ class Transcript:
         return self._ttls.get(thread, "5m") if usage.cached else None
 
 
-def _bill(reply: Reply) -> BilledUsage:
+def _bill(reply: TranscriptReply) -> BilledUsage:
     message = {"model": reply.model, "usage": reply.usage, "content": reply.blocks}
     stop = {"stop_reason": reply.stop_reason, "stop_details": reply.stop_details}
     return read_bill(message | stop, incomplete=not reply.stop_reason)

@@ -1,16 +1,18 @@
-"""The tree of a transcript's rows, and the request that led to each reply in it.
+"""The tree of a transcript's rows: the replies that they make up, and the request that led to each.
 
 Rows name their parents, but the path to a reply is not its whole request: one reply spans several
 rows, and the results of parallel calls hang from different ones. So a path is followed only as
 far as the reply before, and that reply brings the results of all its calls with it.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 
-from cgtui.importers.rows import Preserved, Row
+from cgtui.importers.rows import Preserved, TranscriptRow
 from cgtui.wire.history import EMPTY, History
 from cgtui.wire.jsontext import Json
 from cgtui.wire.message import Message
+from cgtui.wire.usage import Usage, looks_random, read_usage, request_key
 
 
 @dataclass(slots=True, eq=False)
@@ -25,17 +27,17 @@ class Node:
     blocks: list[Json]
     role: str = "user"
     reminder: bool = False
-    reply: "Reply | None" = None
+    reply: "TranscriptReply | None" = None
 
 
 @dataclass(slots=True, eq=False)
-class Reply:
+class TranscriptReply:
     """One reply of the model, gathered from the rows that hold its blocks."""
 
     id: str
     uid: str  # unique in the session, even where a gateway repeats its ids
     first: Node
-    row: Row  # its first
+    row: TranscriptRow  # its first
     model: str = ""
     usage: Json | None = None
     stop_reason: str = ""
@@ -55,6 +57,75 @@ class Reply:
     def message(self) -> Message:
         self._message = self._message or Message.of({"role": "assistant", "content": self.blocks})
         return self._message
+
+
+@dataclass(slots=True)
+class _Latest:
+    """A thread's latest reply with some id, and what the thread held at that reply's last row."""
+
+    reply: TranscriptReply
+    prompt: int  # tokens
+    user_rows: int
+    typed_rows: int
+    replies: int
+
+
+class Replies:
+    """An index of a session's replies, which tells the reply that each assistant row belongs to.
+
+    A reply has one row for each block, and tool results can fall between them. Its rows share an id,
+    but behind some gateways other replies have that id too.
+    """
+
+    def __init__(self) -> None:
+        self._latest: dict[tuple[str, str], _Latest] = {}  # by thread and id
+        self._by_key: dict[str, TranscriptReply] = {}
+        self._uses: Counter[str] = Counter()  # by id
+        self._user_rows: Counter[str] = Counter()  # these three by thread
+        self._typed_rows: Counter[str] = Counter()
+        self._replies: Counter[str] = Counter()
+
+    def note_user(self, node: Node, row: TranscriptRow) -> None:
+        self._user_rows[node.thread] += 1
+        if not row.is_meta and all(block["type"] != "tool_result" for block in node.blocks):
+            self._typed_rows[node.thread] += 1
+
+    def of(self, node: Node, row: TranscriptRow, name: str, counts: Json | None) -> TranscriptReply:
+        """The reply that this row continues or copies, or else a new one."""
+        thread, usage = node.thread, read_usage(counts or {})
+        latest, key = self._latest.get((thread, name)), request_key(name, usage, node.at)
+        reply = self._by_key.get(key)
+        if latest and not self._is_over(latest, row, usage):
+            reply = latest.reply
+        elif latest and reply and (node.at is None or node.at > (reply.ended or 0)):
+            reply = None  # a copy would have kept its time
+        if reply is None:
+            self._uses[name] += 1
+            self._replies[thread] += 1
+            reply = TranscriptReply(
+                name, name if self._uses[name] == 1 else f"{name}#{self._uses[name]}", node, row
+            )
+        self._by_key[key] = reply
+        self._latest[thread, name] = _Latest(
+            reply, usage.prompt, self._user_rows[thread], self._typed_rows[thread], self._replies[thread]
+        )
+        return reply
+
+    def _is_over(self, latest: _Latest, row: TranscriptRow, usage: Usage) -> bool:
+        """Whether `row` starts another request, though it has the id of this reply."""
+        reply, thread = latest.reply, latest.reply.first.thread
+        if row.api_block_index is not None:
+            return row.api_block_index == 0
+        if self._typed_rows[thread] > latest.typed_rows:
+            return True
+        resized = bool(usage.prompt and latest.prompt) and usage.prompt != latest.prompt
+        if resized and reply.stop_reason:  # until it stops, a reply's counts may still be corrected
+            return True
+        answered = self._user_rows[thread] > latest.user_rows
+        another_request = row.request_id != reply.row.request_id
+        if looks_random(reply.id):
+            return answered and another_request
+        return another_request or (answered and (resized or self._replies[thread] > latest.replies))
 
 
 class Tree:
@@ -81,7 +152,7 @@ class Tree:
             node = None if node.uuid == kept.head_uuid else self._parent(node)
         self._preserved[kept.anchor_uuid] = nodes
 
-    def resolve(self, reply: Reply) -> History:
+    def resolve(self, reply: TranscriptReply) -> History:
         """Work out the request of `reply`, once those of the replies before it are known."""
         if reply.history is None:
             before, path = self._path_to(reply)
@@ -94,7 +165,7 @@ class Tree:
     def _parent(self, node: Node) -> Node | None:
         return self.nodes.get(node.parent, node.previous) if node.parent else None
 
-    def _path_to(self, reply: Reply) -> tuple[Reply | None, list[Node]]:
+    def _path_to(self, reply: TranscriptReply) -> tuple[TranscriptReply | None, list[Node]]:
         """The nearest reply whose request is known, and the rows from its first to this one's."""
         path: dict[Node, None] = {}
         before = None
@@ -111,11 +182,11 @@ class Tree:
             node = self._parent(node)
         return before, [node for node in reversed(path) if node.reply is not reply]
 
-    def _replay(self, before: Reply | None, path: list[Node]) -> tuple[History, list[Node]]:
+    def _replay(self, before: TranscriptReply | None, path: list[Node]) -> tuple[History, list[Node]]:
         """The history at the end of `path`, and the rows that follow its last reply."""
         history = before.history if before and before.history else EMPTY
         waiting: list[Node] = []
-        replies: list[Reply] = []
+        replies: list[TranscriptReply] = []
         for node in path:
             if node.reply is None:
                 waiting.append(node)
@@ -126,7 +197,7 @@ class Tree:
                 waiting = self._results_of(node.reply)
         return _with(history, waiting), waiting
 
-    def _results_of(self, reply: Reply) -> list[Node]:
+    def _results_of(self, reply: TranscriptReply) -> list[Node]:
         calls = (block["id"] for block in reply.blocks if block["type"] == "tool_use")
         found = dict(self._results[call] for call in calls if call in self._results)
         return [found[order] for order in sorted(found)]

@@ -1,4 +1,4 @@
-"""What a model's tokens cost: the user's own prices first, then the list prices."""
+"""The price book, which turns a reply's usage into money."""
 
 from collections.abc import Mapping
 from dataclasses import astuple

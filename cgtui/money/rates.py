@@ -1,4 +1,4 @@
-"""Money is counted in whole picodollars, so that parts add up to their totals exactly."""
+"""Amounts of money and per-token rates, in whole picodollars so that sums are exact."""
 
 from dataclasses import dataclass
 

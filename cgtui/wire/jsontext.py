@@ -1,4 +1,4 @@
-"""JSON as clients really send it.
+"""JSON encoding, decoding and locating that copes with what clients really send.
 
 JavaScript writes half a surrogate pair when it cuts a string inside an emoji. The provider's
 clients send that, msgspec refuses it, and the standard library accepts it at a slower pace.
@@ -23,7 +23,7 @@ _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
 
 
 def loads(raw: bytes | str) -> Any:
-    """Raises `ValueError` for anything that is not JSON."""
+    """Parse JSON. Raises `ValueError` for anything else."""
     try:
         try:
             return msgspec.json.decode(raw)

@@ -18,6 +18,8 @@ _size_of_candidate = lru_cache(maxsize=8)(size_of)
 
 
 class ToolCall(msgspec.Struct, frozen=True):
+    """A `tool_use` block: the model's request to run a tool."""
+
     id: str
     name: str
     input: Json
@@ -39,7 +41,7 @@ class ToolCall(msgspec.Struct, frozen=True):
 
 
 class ToolResult(msgspec.Struct, frozen=True, gc=False):
-    """The candidate inside a `tool_result` block."""
+    """The text of a `tool_result` block that components may shrink, which is called a candidate."""
 
     call_id: str
     digest: str
@@ -51,7 +53,7 @@ class ToolResult(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def key(self) -> str:
-        """What its form is stored under, whichever session or position it turns up in."""
+        """The key under which its form is stored, the same in every session and position."""
         return f"{self.call_id}:{self.digest}"
 
     @property
@@ -62,6 +64,8 @@ class ToolResult(msgspec.Struct, frozen=True, gc=False):
 
 
 class Block(msgspec.Struct, frozen=True):
+    """One content block of a message, reduced to its size, its hashes and its cache mark."""
+
     type: str  # the API's, or "tool", "deferred_tool" and "attribution" in a request's head
     digest: str  # as the cache compares it: whatever its mark, and string or block form
     size: Size
@@ -93,7 +97,7 @@ class Message:
 
     @classmethod
     def of(cls, data: Any, raw: bytes | None = None) -> "Message":
-        """Raises `ValueError` if `data` is not shaped like a message."""
+        """Build a message from parsed JSON. Raises `ValueError` if `data` is not shaped like one."""
         raw = raw or dumps(data)
         try:
             role = str(data["role"])
@@ -126,7 +130,7 @@ def as_blocks(content: str | list[Json] | None) -> list[Json]:
 
 
 def split_reminders(text: str) -> tuple[str, str]:
-    """Part a text from its trailing reminders and whitespace, which change with the model."""
+    """Split a text from its trailing reminders and whitespace, which change with the model."""
     body = text.rstrip()
     while body.endswith(_REMINDER_CLOSE) and (start := body.rfind(_REMINDER_OPEN)) >= 0:
         body = body[:start].rstrip()

@@ -1,4 +1,4 @@
-"""Reads a side copy of a reply, streamed or not, for its usage and its content."""
+"""A reader of replies, streamed or not, that takes their usage and content from a copy of the bytes."""
 
 import re
 import zlib
@@ -28,6 +28,8 @@ _MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """What the provider answered to one request."""
+
     id: str = ""
     model: str = ""
     message: Message | None = None
@@ -38,7 +40,10 @@ class Reply:
 
 
 class ReplyReader:
-    """Takes chunks split anywhere, and never raises: what it cannot read stays unknown."""
+    """An incremental parser of one reply.
+
+    It takes chunks split anywhere, and never raises: what it cannot read stays unknown.
+    """
 
     def __init__(self, headers: Mapping[str, str], on_text: Callable[[str], None] | None = None) -> None:
         self._streamed = "text/event-stream" in headers.get("content-type", "")

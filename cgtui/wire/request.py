@@ -22,7 +22,7 @@ NO_SYSTEM = Message.section("system", b"[]")
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """What the client asked for. Most transcripts do not record `tools` and `system`."""
+    """A request as the client sent it. Most transcripts do not record `tools` and `system`."""
 
     model: str
     history: History
@@ -75,7 +75,10 @@ class Body:
 
 
 class RequestReader:
-    """Remembers about `budget` bytes of the histories it has read, and the latest few whatever their size."""
+    """A request parser that reuses the messages that it has read before.
+
+    It remembers about `budget` bytes of histories, and the latest few whatever their size.
+    """
 
     def __init__(self, budget: int = 6_000_000) -> None:
         self._budget = self._limit = budget
@@ -85,7 +88,7 @@ class RequestReader:
         self._sections: dict[tuple[str, str], Message] = {}
 
     def read(self, raw: bytes) -> Body:
-        """Raises `ValueError` if `raw` is not a Messages API request."""
+        """Parse a request's body. Raises `ValueError` if it is not a Messages API request."""
         if self._held > self._limit:
             self._forget()
         history, spans, cut = self._known_start(raw)
@@ -169,7 +172,7 @@ class RequestReader:
 
 
 def _outline(raw: bytes, cut: Span) -> tuple[dict[str, Span], list[Span]]:
-    """Where the members lie, and the messages after `cut`, whose bytes are not looked at again."""
+    """Locate the request's members, and its messages after `cut`, without rereading earlier bytes."""
     rest, length = raw[: cut[0]] + raw[cut[1] :], cut[1] - cut[0]
     if len(rest) > _MOST_CONTAINERS and rest.count(b"{") + rest.count(b"[") > _MOST_CONTAINERS:
         raise ValueError("the request has more parts than any model's context could hold")

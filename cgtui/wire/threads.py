@@ -12,6 +12,8 @@ MAIN = "main"
 
 
 class Kind(StrEnum):
+    """The purpose of a request."""
+
     MAIN = "main"
     SUBAGENT = "subagent"
     COMPACTION = "compaction"
@@ -25,7 +27,10 @@ class Kind(StrEnum):
 
 
 class Thread(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Compactions, side questions and pings carry the id of the thread whose prefix they read."""
+    """One line of conversation in a session: main, a subagent or a side call.
+
+    Compactions, side questions and pings carry the id of the thread whose prefix they read.
+    """
 
     id: str = MAIN  # "main", a subagent's id, or "side" for a call with a prefix of its own
     kind: Kind = Kind.MAIN

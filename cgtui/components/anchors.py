@@ -23,9 +23,10 @@ _GUTTER = re.compile(r"(?: *\d+[\t→].*\n){3}")
 
 _VIEWERS = {"awk", "bat", "batcat", "cat", "column", "cut", "diff", "expand", "gawk", "gc", "get-content"}
 _VIEWERS |= {"head", "jq", "json.tool", "less", "more", "nl", "sed", "sort", "tac", "tail", "type", "uniq"}
-_VIEWERS |= {"xmllint", "yq", "zcat"}
+_VIEWERS |= {"base64", "strings", "xmllint", "yq", "zcat"}
 _CONTEXT_OPTION = re.compile(r"-[a-zA-Z]*[ABC]\d*$|-\d+$|--(?:after-|before-)?context|--passthru")
 _NO_FILE_NAMES = re.compile(r"-[a-zA-Z]*h[a-zA-Z]*$|--no-filename")
+_LINE_BY_LINE = re.compile(r"-[0-9al]*[np][al]*e?")
 _NO_PATCH = re.compile(r"--(?:stat|shortstat|numstat|name-only|name-status|no-patch|quiet)")
 _CODE_THAT_READS = re.compile(
     r"(?i)\bopen\s?\(|\bread_?(?:text|bytes|file|all|lines)\w{0,9}\s?\(|\b(?:file|io)\.read\b"
@@ -37,6 +38,7 @@ _FILE_NAME = re.compile(
 )
 _URL = re.compile(r"https?://[^/]*/?([^?#]*)")
 _INTERPRETERS = {"bash", "bun", "deno", "node", "perl", "php", "python", "ruby", "sh", "tsx", "zsh"}
+_TAKE_AN_EXPRESSION = {"awk", "jq", "sed", "yq", *SEARCHERS}
 _DEEPEST = 4  # wrappers within wrappers
 
 
@@ -64,8 +66,8 @@ def doubt_about(call: ToolCall) -> str:
         return "is given a path"
     if not call.command:
         names = (word.strip("'\"(),;") for text in _strings(call.input) for word in text.split())
-    elif "<" in call.command or "xargs" in call.command:
-        return "takes a file or a script from standard input"
+    elif any(sign in call.command for sign in ("<", "xargs", "/dev/stdout")):
+        return "passes a file or a script along"
     elif any(_shows_a_file(run) for inner in substitutions(call.command) for run in programs_of(inner)):
         return "reads a file into the command"
     else:
@@ -155,6 +157,8 @@ def _shows_a_file(run: Invocation) -> bool:
         return not run.piped and (pattern in whole_file or any(map(_CONTEXT_OPTION.match, run.args)))
     if run.name == "git" and run.args[:1] in (("diff",), ("show",), ("blame",), ("cat-file",)):
         return not any(map(_NO_PATCH.match, run.args))
+    if run.name in ("perl", "ruby"):
+        return not run.piped and any(map(_LINE_BY_LINE.fullmatch, run.args))
     if run.name in ("curl", "gh", "wget"):
         return any(part in arg for arg in run.args for part in ("/contents/", "//raw.", "/raw/", "file://"))
     return run.name in ("fd", "find") and not _VIEWERS.isdisjoint(run.args)
@@ -171,7 +175,11 @@ def _omits_file_names(search: Invocation) -> bool:
 
 def _operands(run: Invocation) -> tuple[str, ...]:
     """The arguments that could name a file to print, which a script that is being run is not."""
-    if run.searches or (run.piped and run.name.lower() in {*SEARCHERS, *_VIEWERS, "tee"}):
+    if run.searches:
+        return run.args[-1:] if run.name in SEARCHERS and _omits_file_names(run) else ()
+    if run.name in _TAKE_AN_EXPRESSION:
+        return tuple(arg for arg in run.args if not arg.startswith("-"))[1:]
+    if run.name == "tee":
         return ()
     runs_a_script = run.name in _INTERPRETERS and run.args and not run.args[0].startswith("-")
     return run.args[1:] if runs_a_script else run.args

@@ -18,6 +18,7 @@ _GAUGES = re.compile(
     rf"[\d.?]+ ?(?:[A-Za-z]*/s|s/it)\b|[\d:]+<[\d:?]+|(?i:eta):? [\d:hms-]+|{_SIZE}(?= ?[|/])"
     r"|[#=>█-▏░-▓━╸╺⠀-⣿|,]|-{2,}|\.{2,}|\bdone\.?\s*$"
 )
+_DISPLAY = re.compile(r"%|[#=█━]{3}|/s\b")  # without one of these, 3/12 could be a date
 
 
 class _State(NamedTuple):
@@ -30,8 +31,9 @@ def is_finished_progress(line: str) -> bool:
     texts = states_of(line)
     if len(texts) < 2 or max(map(len, texts)) > _LONGEST_STATE:
         return False
-    last = _state(texts[-1])
-    return set(last.shares) == {1} and all(_advances(*pair) for pair in pairwise(map(_state, texts)))
+    first, last = _state(texts[0]), _state(texts[-1])
+    finished = set(last.shares) == {1} and first.shares != last.shares and bool(_DISPLAY.search(texts[-1]))
+    return finished and all(_advances(*pair) for pair in pairwise(map(_state, texts)))
 
 
 def _state(text: str) -> _State:

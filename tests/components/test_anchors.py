@@ -45,6 +45,7 @@ def bash(command):
         "Get-Content routes",
         'pwsh -Command "(gc routes) -join 1"',
         "grep . routes",
+        "perl -ne print routes",
         "fd routes -x cat",
     ],
 )
@@ -99,6 +100,9 @@ def test_no_filter_changes_a_file(name):
         {"command": "python show.py Dockerfile"},
         {"command": "ssh box './show /etc/routes'"},
         {"command": "./show < routes"},
+        {"command": "grep -v '^ *//' routes.jsonc | jq ."},
+        {"command": "./refresh | jq . routes.json"},
+        {"command": "cp routes /dev/stdout"},
         {"command": 'echo "$(cat routes)"'},
         {"command": "for f in *; do ./show $f; done"},
         {"command": "ls | xargs ./show"},
@@ -121,7 +125,7 @@ def test_the_default_leaves_whatever_could_be_a_file(call):
 @pytest.mark.parametrize(
     "command",
     [
-        "curl -s https://api.example.com/v1/tasks | jq .",
+        "curl -s https://api.example.com/v1/tasks | jq .data.items",
         "python scripts/tasks.py",
         "ssh box kubectl get pods -o json",
     ],

@@ -80,6 +80,7 @@ ROWS = {
     "a loss for each step": [tqdm("train", step, f", loss=0.{99 - step}") for step in range(51)],
     "dates": [f"{n // 28 + 1}/{n % 28 + 1}/2026,rent,500" for n in range(60)],
     "days up to the month's own": [f"{n}/12/2026,rent for the shop on the corner" for n in range(1, 13)],
+    "days without a year": [f"{n}/12 rent for the shop on the corner" for n in range(1, 13)],
     "a time series": [f"10:{n:02},battery,{41 + n}%" for n in range(60)],
     "sizes": [f"volume,{n}%,{n * 7 % 50}GB" for n in range(50, 101)],
     "scores": [f"the share that was answered rightly: {n * 7 % 100}%" for n in range(40)] + ["100%"],
@@ -99,6 +100,7 @@ def test_rows_that_look_like_progress_all_stay(name, separator):
     ("text", "command"),
     [
         ("10%\r" * 99 + "error: disk full at 11%\r100%", "./copy"),
+        ("the battery is at 100%\r" * 60, "./poll"),
         ("src/a.py: import os\n" * 50, "grep -r import ."),
         ('{"levels": [\n' + "  1000,\n" * 99, "./dump | head"),
         ("\n".join(f"\x1b[31mhost-{n}\x1b[0m" for n in range(99)), "./status"),
@@ -106,7 +108,7 @@ def test_rows_that_look_like_progress_all_stay(name, separator):
         ("\n".join(f"{n}\x1b[20G{n}" for n in range(99)), "./columns"),
         ("\n".join(f"\x1b]8;;https://example.com/{n}\x07run {n}\x1b]8;;\x07" for n in range(99)), "./runs"),
     ],
-    ids=["error", "hits", "JSON", "red", "highlight", "cursor", "link"],
+    ids=["error", "no advance", "hits", "JSON", "red", "highlight", "cursor", "link"],
 )
 def test_data_that_looks_like_noise_stays(text, command):
     assert gate(EXTRACT, exchange(text, command)) == "no_obvious_noise"

@@ -53,7 +53,7 @@ def is_alive(pid: int) -> bool:
 def start_detached(
     command: Sequence[str],
     channel: socket.socket,
-    log: IO[bytes] | int | None = None,
+    log: IO[bytes],
     environment: Mapping[str, str] | None = None,
     keep: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:

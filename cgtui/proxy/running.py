@@ -1,10 +1,12 @@
 """The files by which a proxy is found, trusted, and brought back as it was."""
 
+import os
 import re
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 import msgspec
 
@@ -16,6 +18,7 @@ from cgtui.wire.jsontext import digest
 HOST = "127.0.0.1"
 TOKEN_HEADER = "x-cgtui-token"
 UPKEEP_SECONDS = 0.4  # between a proxy's looks at its own files
+_MOST_LOG_BYTES = 1_000_000
 _ROUTES = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")
 _ALWAYS_NAMED = (*_ROUTES, *map(str.lower, _ROUTES), "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
 # These count only when set, so that without them a proxy of an older version has the same name.
@@ -73,6 +76,15 @@ def run_dir(home: Home) -> Path:
 
 def log_file(home: Home) -> Path:
     return run_dir(home) / "proxy.log"
+
+
+def opened_log(home: Home) -> IO[bytes]:
+    """The log, begun afresh once it is large; or nowhere, if it cannot be written."""
+    log = log_file(home)
+    try:
+        return log.open("wb" if log.exists() and log.stat().st_size > _MOST_LOG_BYTES else "ab")
+    except OSError:
+        return Path(os.devnull).open("wb")
 
 
 def run_files(home: Home) -> dict[int, RunFile]:

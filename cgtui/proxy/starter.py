@@ -2,12 +2,10 @@
 
 import os
 import socket
-import subprocess
 import time
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, suppress
 from http.client import HTTPConnection, HTTPException
-from typing import IO
 
 import msgspec
 
@@ -24,6 +22,7 @@ from cgtui.proxy.running import (
     control_token,
     log_file,
     network_name,
+    opened_log,
     run_files,
     stored_token,
 )
@@ -32,7 +31,6 @@ from cgtui.proxy.supervisor import START_SECONDS
 from cgtui.wire.jsontext import Json, dumps
 
 _TURN_SECONDS = 4  # that one command waits for another which is starting a proxy
-_MOST_LOG_BYTES = 1_000_000
 _OTHER_NETWORK = "was started with another HTTPS_PROXY or other certificates"
 
 
@@ -238,10 +236,8 @@ def _spawn(
     ours, theirs = socket.socketpair()
     with ours:
         try:
-            with theirs, ExitStack() as stack:
-                child = posix.start_detached(
-                    [*SERVE, *flags.as_arguments()], theirs, _log(home, stack), variables
-                )
+            with theirs, opened_log(home) as log:
+                child = posix.start_detached([*SERVE, *flags.as_arguments()], theirs, log, variables)
         except OSError as error:
             raise UserError(f"cannot start the proxy: {error}") from None
         answer = Handover()
@@ -253,13 +249,3 @@ def _spawn(
         child.kill()
         raise UserError(answer.error or f"the proxy did not start; see {log_file(home)}")
     return answer.run, answer.token
-
-
-def _log(home: Home, stack: ExitStack) -> IO[bytes] | int:
-    log = log_file(home)
-    try:
-        return stack.enter_context(
-            log.open("wb" if log.exists() and log.stat().st_size > _MOST_LOG_BYTES else "ab")
-        )
-    except OSError:
-        return subprocess.DEVNULL

@@ -13,7 +13,7 @@ from cgtui.proxy import supervisor
 from cgtui.proxy.handover import SERVE, Handover
 from cgtui.proxy.journal import Journal
 from cgtui.proxy.launches import Launches
-from cgtui.proxy.running import UPKEEP_SECONDS, RunFile, control_token, run_files, stored_token
+from cgtui.proxy.running import UPKEEP_SECONDS, RunFile, control_token, opened_log, run_files, stored_token
 
 
 class Upkeep:
@@ -38,8 +38,8 @@ class Upkeep:
             channel, theirs = socket.socketpair()
             descriptor = self._listener.fileno()
             command = [sys.executable, "-I", "-S", supervisor.__file__, str(descriptor), *SERVE]
-            with theirs:
-                self._run.supervisor = posix.start_detached(command, theirs, keep=[descriptor]).pid
+            with theirs, opened_log(self._home) as log:
+                self._run.supervisor = posix.start_detached(command, theirs, log, keep=[descriptor]).pid
         self._supervisor, self._told = channel, b""
 
     def report(self) -> None:

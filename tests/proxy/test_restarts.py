@@ -118,14 +118,14 @@ def test_a_supervisor_that_dies_is_replaced(home):
 
 def test_a_proxy_in_a_terminal_is_restarted_only_once_a_launch_depends_on_it(home):
     command = [sys.executable, "-m", "cgtui", "serve", "--port=0", f"--upstream={NOWHERE}"]
-    with answering() as own, subprocess.Popen(command) as served:
+    with answering() as own, subprocess.Popen(command, stderr=subprocess.PIPE) as served:
         (proxy,) = eventually(lambda: Proxy.running(home))
         try:
             assert (proxy.status().pid, proxy.is_up(), proxy.supervisor) == (served.pid, True, 0)
             agent = Agent(proxy.url + Launches(home).register(Launch(own.url)))
             agent.send()
             served.kill()
-            served.wait()
+            served.communicate()  # nothing that goes on holds its terminal
             assert agent.send().status_code == 200
         finally:
             kill(proxy)

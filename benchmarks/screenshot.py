@@ -22,7 +22,7 @@ from cgtui.demo.script import Script
 from cgtui.demo.stage import Stage, staged
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.ui.launch import live_app
-from cgtui.ui.screens.inspector.screen import Inspector
+from cgtui.ui.screens.inspector.screen import InspectorScreen
 
 COLUMNS, ROWS = 160, 46
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 17, 10
@@ -34,7 +34,7 @@ async def photograph(player: Player, stage: Stage, turns: int) -> list[Strip]:
     app = live_app(stage.flags)
     async with app.run_test(size=(COLUMNS, ROWS)) as pilot, asyncio.timeout(120):
         await player.play(stage.url)
-        while not isinstance(app.screen, Inspector) or len(app.screen.view.entries) < turns:
+        while not isinstance(app.screen, InspectorScreen) or len(app.screen.state.view.entries) < turns:
             await pilot.pause(0.1)
         await pilot.press(*KEYS)
         await pilot.pause(0.5)

@@ -2,6 +2,8 @@
 
 import click
 
+from cgtui.cli.inputs import before_the_command
+
 
 @click.command()
 @click.argument("name", metavar="[PATH or ID]", required=False)
@@ -17,4 +19,4 @@ def command(name: str | None) -> None:
 
     from cgtui.ui.launch import app_for
 
-    app_for(target).run()
+    app_for(target, before_the_command()).run()

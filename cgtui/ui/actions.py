@@ -11,29 +11,47 @@ if TYPE_CHECKING:
 
 
 class Action(NamedTuple):
+    """Something that a key does."""
+
     id: str  # "scope.name" runs `action_name` of whatever has `bindings("scope")`; config rebinds by it
     keys: str  # Textual's key names, with commas between
     help: str
     footer: str = ""  # its label in the footer, if it earns a place there
+    opens: str = ""  # "module:Class" in `screens`, which the inspector makes from its state and opens
+    section: str = "This screen"  # its heading in the help
 
     @property
     def scope(self) -> str:
         return self.id.partition(".")[0]
 
+    @property
+    def call(self) -> str:
+        return f"open({self.id!r})" if self.opens else self.id.partition(".")[2]
+
+
+def _section(title: str, *actions: Action) -> list[Action]:
+    return [action._replace(section=title) for action in actions]
+
 
 ACTIONS = (
-    Action("app.help", "question_mark,f1", "Explain the keys, figures and gates", "help"),
-    Action("app.command_palette", "ctrl+p,colon", "Run any action by name"),
-    Action("app.quit", "q", "Quit; a working agent is never cut off"),
-    Action("page.back", "escape", "Go back", "back"),
-    Action("page.zoom", "z", "Zoom the pane, or restore it"),
-    Action("lines.down", "j,down", "Move down"),
-    Action("lines.up", "k,up", "Move up"),
-    Action("lines.next_page", "pagedown,ctrl+d", "Move a page down"),
-    Action("lines.previous_page", "pageup,ctrl+u", "Move a page up"),
-    Action("lines.top", "g,home", "Go to the top"),
-    Action("lines.bottom", "G,end", "Go to the bottom"),
-    Action("list.choose", "enter", "Open or fold the row"),
+    *_section(
+        "Anywhere",
+        Action("app.help", "question_mark,f1", "Explain the keys, figures and gates", "help"),
+        Action("app.command_palette", "ctrl+p,colon", "Run any action by name"),
+        Action("app.quit", "q", "Quit; a working agent is never cut off"),
+        Action("page.back", "escape", "Go back", "back"),
+        Action("page.zoom", "z", "Zoom the pane, or restore it"),
+    ),
+    *_section(
+        "In any list or text",
+        Action("lines.down", "j,down", "Move down"),
+        Action("lines.up", "k,up", "Move up"),
+        Action("lines.next_page", "pagedown,ctrl+d", "Move a page down"),
+        Action("lines.previous_page", "pageup,ctrl+u", "Move a page up"),
+        Action("lines.top", "g,home", "Go to the top"),
+        Action("lines.bottom", "G,end", "Go to the bottom"),
+        Action("list.choose", "enter", "Open or fold the row"),
+    ),
     Action("confirm.yes", "y", "Agree", "yes"),
     Action("confirm.no", "n,escape", "Decline", "no"),
     Action("ask.cancel", "escape", "Cancel"),
@@ -63,7 +81,6 @@ ACTIONS = (
     Action("pictures.previous_mark", "N", "Go to the previous mark"),
     Action("pictures.thread", "t", "Show only this turn's thread, or all again", "thread"),
     Action("pictures.choose", "enter", "Inspect this turn", "inspect"),
-    # The cache
     # Advice and replay
     Action("advice.save", "S", "Save the lever's settings in the config file", "save it"),
     Action("repricing.model", "m", "Price for another model", "model"),
@@ -92,90 +109,109 @@ ACTIONS = (
     Action("form.submit", "enter,ctrl+s", "Go ahead", "go ahead"),
     Action("form.cancel", "escape", "Cancel", "cancel"),
     # The inspector
-    Action("moving.next_pane", "tab", "Go to the next pane"),
-    Action("moving.previous_pane", "shift+tab", "Go to the previous pane"),
-    Action("moving.turns", "1", "Go to the turns"),
-    Action("moving.transcript", "2", "Go to the turn's transcript"),
-    Action("moving.detail", "3", "Go to the block's detail"),
-    Action("moving.components", "4", "Go to the components"),
-    Action("moving.next_turn", "l,right,J", "Go to the next turn, from any pane"),
-    Action("moving.previous_turn", "h,left,K", "Go to the previous turn, from any pane"),
-    Action("moving.turn_number", "number_sign", "Go to a turn by its number"),
-    Action("moving.fold", "minus", "Fold or unfold this turn's subagents"),
-    Action("moving.follow", "f", "Follow new turns", "follow"),
-    Action("moving.next_session", "right_curly_bracket", "Show the next live session", "session"),
-    Action("moving.previous_session", "left_curly_bracket", "Show the previous live session"),
-    Action("finding.search", "slash", "Search the whole session, originals included", "search"),
-    Action("finding.next", "n", "Go to the next match", "next"),
-    Action("finding.previous", "N", "Go to the previous match"),
-    Action("finding.filter", "F", "Filter turns by thread, tool, component, gate, cost and more", "filter"),
-    Action("finding.miss", "m", "Go to the next cache miss", "miss"),
-    Action("finding.reduction", "r", "Go to the next reduction", "reduction"),
-    Action("finding.rejection", "exclamation_mark", "Go to the next rejected program or undone change"),
-    Action("finding.dearest", "dollar_sign", "Go to the dearest turn, then the next dearest"),
-    Action("finding.prompt", "u", "Go to the next thing that you typed"),
-    Action("reading.next_tab", "right_square_bracket", "Show the next tab"),
-    Action("reading.previous_tab", "left_square_bracket", "Show the previous tab"),
-    Action("reading.deciding_turn", "t", "Go to the turn that decided this result"),
-    Action("reading.copy", "y", "Copy the whole value; on Diff, the original"),
-    Action("reading.pager", "o", "Open the whole value in $PAGER"),
-    Action("reading.editor", "E", "Open the whole value in $EDITOR"),
-    Action("flipping.flip", "space", "Turn the component on or off", "flip"),
-    Action("flipping.save", "S", "Save the flips in the config file", "save flips"),
-    Action("flipping.all_off", "0", "Turn everything off, or on again"),
-    Action("flipping.settings", "comma", "Edit the settings"),
-    Action("opening.ask", "x", "Ask a model for a program that filters this result"),
-    Action("opening.debug", "e", "Open this turn's program in the workbench"),
-    Action("opening.bill", "b", "Break down the bill and the savings", "bill"),
-    Action("opening.pictures", "p", "Draw the session as charts", "pictures"),
-    Action("opening.cache", "c", "Explain the cache misses", "cache"),
-    Action("opening.advice", "a", "Rank what would cut your bill", "advice"),
-    Action("opening.replay", "w", "Price this session under other settings", "what if"),
-    Action("opening.calls", "L", "List every model call"),
-    Action("opening.sessions", "s", "Open another session", "sessions"),
+    *_section(
+        "Moving",
+        Action("inspector.next_pane", "tab", "Go to the next pane"),
+        Action("inspector.previous_pane", "shift+tab", "Go to the previous pane"),
+        Action("inspector.turns", "1", "Go to the turns"),
+        Action("inspector.transcript", "2", "Go to the turn's transcript"),
+        Action("inspector.detail", "3", "Go to the block's detail"),
+        Action("inspector.components", "4", "Go to the components"),
+        Action("inspector.next_turn", "l,right,J", "Go to the next turn, from any pane"),
+        Action("inspector.previous_turn", "h,left,K", "Go to the previous turn, from any pane"),
+        Action("inspector.turn_number", "number_sign", "Go to a turn by its number"),
+        Action("inspector.fold", "minus", "Fold or unfold this turn's subagents"),
+        Action("inspector.follow", "f", "Follow new turns", "follow"),
+        Action("inspector.next_session", "right_curly_bracket", "Show the next live session", "session"),
+        Action("inspector.previous_session", "left_curly_bracket", "Show the previous live session"),
+    ),
+    *_section(
+        "Finding",
+        Action("inspector.search", "slash", "Search the whole session, originals included", "search"),
+        Action("inspector.next", "n", "Go to the next match", "next"),
+        Action("inspector.previous", "N", "Go to the previous match"),
+        Action(
+            "inspector.filter", "F", "Filter turns by thread, tool, component, gate, cost and more", "filter"
+        ),
+        Action("inspector.miss", "m", "Go to the next cache miss", "miss"),
+        Action("inspector.reduction", "r", "Go to the next reduction", "reduction"),
+        Action("inspector.rejection", "exclamation_mark", "Go to the next rejected program or undone change"),
+        Action("inspector.dearest", "dollar_sign", "Go to the dearest turn, then the next dearest"),
+        Action("inspector.prompt", "u", "Go to the next thing that you typed"),
+    ),
+    *_section(
+        "Reading",
+        Action("inspector.next_tab", "right_square_bracket", "Show the next tab"),
+        Action("inspector.previous_tab", "left_square_bracket", "Show the previous tab"),
+        Action("inspector.deciding_turn", "t", "Go to the turn that decided this result"),
+        Action("inspector.copy", "y", "Copy the whole value; on Diff, the original"),
+        Action("inspector.pager", "o", "Open the whole value in $PAGER"),
+        Action("inspector.editor", "E", "Open the whole value in $EDITOR"),
+    ),
+    *_section(
+        "Components",
+        Action("inspector.flip", "space", "Turn the component on or off", "flip"),
+        Action("inspector.save", "S", "Save the flips in the config file", "save flips"),
+        Action("inspector.all_off", "0", "Turn everything off, or on again"),
+        Action("inspector.settings", "comma", "Edit the settings"),
+    ),
+    *_section(
+        "Other screens",
+        Action("inspector.ask", "x", "Ask a model for a program that filters this result"),
+        Action("inspector.debug", "e", "Open this turn's program in the workbench"),
+        Action("inspector.bill", "b", "Break down the bill and the savings", "bill", opens="bill:BillScreen"),
+        Action(
+            "inspector.pictures",
+            "p",
+            "Draw the session as charts",
+            "pictures",
+            opens="pictures:PicturesScreen",
+        ),
+        Action("inspector.cache", "c", "Explain the cache misses", "cache", opens="cache:CacheScreen"),
+        Action(
+            "inspector.advice", "a", "Rank what would cut your bill", "advice", opens="advice:AdviceScreen"
+        ),
+        Action(
+            "inspector.replay",
+            "w",
+            "Price this session under other settings",
+            "what if",
+            opens="replay:ReplayScreen",
+        ),
+        Action("inspector.calls", "L", "List every model call", opens="calls:CallsScreen"),
+        Action("inspector.sessions", "s", "Open another session", "sessions"),
+    ),
 )
-# The help's heading for a scope. Any other scope is of one screen.
-GROUPS = {
-    "moving": "Moving",
-    "finding": "Finding",
-    "reading": "Reading",
-    "flipping": "Components",
-    "opening": "Other screens",
-    **dict.fromkeys(("lines", "list"), "In any list or text"),
-    **dict.fromkeys(("app", "page"), "Anywhere"),
-}
-_BY_ID = {action.id: action for action in ACTIONS}
+BY_ID = {action.id: action for action in ACTIONS}
 _KEY_NAMES = {"escape": "esc", "space": "space", "enter": "enter", "tab": "tab", "pagedown": "pgdn"}
 _KEY_NAMES |= {"slash": "/", "backslash": "\\", "at": "@", "minus": "-", "plus": "+", "underscore": "_"}
 _KEY_NAMES |= {"pageup": "pgup", "up": "↑", "down": "↓", "left": "←", "right": "→"}
 
 
 def bindings(*scopes: str, priority: bool = False) -> list[BindingType]:
-    """For a `BINDINGS`. With `priority`, the keys work even while a text field has the focus."""
+    """The `BINDINGS` of these scopes. With `priority`, they work even while a text field has the focus."""
     return [
-        Binding(action.keys, action.id.partition(".")[2], action.help, id=action.id, priority=priority)
+        Binding(action.keys, action.call, action.help, id=action.id, priority=priority)
         for action in ACTIONS
         if action.scope in scopes
     ]
 
 
-class Offered(NamedTuple):
+class BoundAction(NamedTuple):
+    """An action with the keys that reach it, and whether it works now."""
+
     action: Action
     keys: list[str]  # as the user has bound them
     enabled: bool
 
 
-def offered(screen: "Screen[Any]") -> Iterator[Offered]:
+def offered(screen: "Screen[Any]") -> Iterator[BoundAction]:
     """The actions that a key would reach now, in the order of the list."""
-    found: dict[str, Offered] = {}
+    found: dict[str, BoundAction] = {}
     for key, active in screen.active_bindings.items():
-        if action := _BY_ID.get(active.binding.id or ""):
-            found.setdefault(action.id, Offered(action, [], active.enabled)).keys.append(key)
+        if action := BY_ID.get(active.binding.id or ""):
+            found.setdefault(action.id, BoundAction(action, [], active.enabled)).keys.append(key)
     return (found[action.id] for action in ACTIONS if action.id in found)
-
-
-def default_key(action_id: str) -> str:
-    return _BY_ID[action_id].keys
 
 
 def key_name(key: str) -> str:

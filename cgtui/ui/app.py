@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import RenderableType
 from textual import events
@@ -17,15 +17,13 @@ from textual.screen import Screen
 
 from cgtui.errors import UserError
 from cgtui.paths import Home
-from cgtui.ui.actions import ACTIONS, Offered, bindings, default_key, key_name, offered
-from cgtui.ui.palette import palette
+from cgtui.proxy.flags import ProxyFlags
+from cgtui.ui.actions import ACTIONS, BY_ID, BoundAction, bindings, key_name, offered
+from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.terminal import InputQueue, TerminalDriver
 from cgtui.ui.text import figure, safe
-from cgtui.ui.themes import Wardrobe
-from cgtui.ui.widgets.lines import Readout
-
-if TYPE_CHECKING:
-    from cgtui.config.settings import Config
+from cgtui.ui.themes import ThemeLoader, palette
+from cgtui.ui.widgets.lines import StaticLines
 
 _STARTING_SECONDS = 3
 
@@ -36,6 +34,8 @@ def _collect_again() -> None:
 
 
 class Shell(App[None], inherit_bindings=False):
+    """The Textual app, which holds what every screen shares."""
+
     TITLE = "cgtui"
     CSS_PATH = "app.tcss"
     # One way out survives any keymap.
@@ -45,23 +45,24 @@ class Shell(App[None], inherit_bindings=False):
     ESCAPE_TO_MINIMIZE = False
 
     def __init__(
-        self, first: Screen[Any] | Callable[[], Screen[Any]], config_file: Path | None = None
+        self, first: Screen[Any] | Callable[[], Screen[Any]], flags: ProxyFlags | None = None
     ) -> None:
-        """A `first` screen that is slow to make is given as a function, and made behind a placeholder."""
+        """Start on `first`. A screen that is slow to make is given as a function, and has a placeholder."""
         super().__init__(driver_class=TerminalDriver)
         self.input = InputQueue(self, super().on_event)
         self.failure: UserError | None = None
         self.opened: Path | None = None  # the file or folder that the user named
         self.home = Home.locate()
-        self.config_file = config_file or self.home.config_file
-        self.wardrobe = Wardrobe(self)
+        flags = flags or ProxyFlags()
+        self.config = ConfigSource(self.home, flags.config, flags.preset)
+        self.theme_loader = ThemeLoader(self, self.config)
         self._first = first
         self.console.push_theme(palette(self.theme_variables))
 
     def on_mount(self) -> None:
         self._delivering = asyncio.create_task(self.input.run())
         self.theme_changed_signal.subscribe(self, lambda theme: self._repaint())
-        self.wardrobe.watch()
+        self.theme_loader.watch()
         if not gc.isenabled():
             self.set_timer(_STARTING_SECONDS, _collect_again)
         if isinstance(self._first, Screen):
@@ -79,7 +80,7 @@ class Shell(App[None], inherit_bindings=False):
             await super().on_event(event)
 
     def compose(self) -> ComposeResult:
-        placeholder = Readout(id="heading")
+        placeholder = StaticLines(id="heading")
         placeholder.show(lambda width: [figure("cgtui", "opening…")])
         yield placeholder
 
@@ -103,12 +104,6 @@ class Shell(App[None], inherit_bindings=False):
             raise self.failure
         if self.return_code:
             raise SystemExit(self.return_code)
-
-    def read_config(self) -> "Config":
-        """As its file stands now, or the defaults if there is none. Raises `UserError`."""
-        from cgtui.config.load import load_config
-
-        return load_config(self.config_file if self.config_file.exists() else None)
 
     def fail(self, error: UserError) -> None:
         """Give the terminal back, for the command to report the error."""
@@ -140,7 +135,7 @@ class Shell(App[None], inherit_bindings=False):
         return key_name(self._keys_of(action_id)[0])
 
     def _keys_of(self, action_id: str) -> list[str]:
-        return self._keymap.get(action_id, default_key(action_id)).split(",")
+        return self._keymap.get(action_id, BY_ID[action_id].keys).split(",")
 
     def notify(
         self,
@@ -151,7 +146,7 @@ class Shell(App[None], inherit_bindings=False):
         timeout: float | None = None,
         markup: bool = False,
     ) -> None:
-        """Never as markup, whatever the caller's default: messages quote recorded text."""
+        """Show a toast, never as markup whatever the caller's default: messages quote recorded text."""
         super().notify(safe(message), title=safe(title), severity=severity, timeout=timeout, markup=False)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
@@ -162,19 +157,19 @@ class Shell(App[None], inherit_bindings=False):
         yield SystemCommand("Change the theme", "Preview and pick one", self.action_change_theme)
 
     def action_help(self) -> None:
-        from cgtui.ui.screens.help import Help
+        from cgtui.ui.screens.help import HelpScreen
 
-        if isinstance(self.screen, Help):
+        if isinstance(self.screen, HelpScreen):
             self.screen.dismiss(None)
         else:
-            self.push_screen(Help(self._actions_here()))
+            self.push_screen(HelpScreen(self._actions_here()))
 
-    def _actions_here(self) -> list[Offered]:
-        """Those that work now, and their neighbours that only wait for a search, a proxy or a turn."""
+    def _actions_here(self) -> list[BoundAction]:
+        """The actions that work now, and their neighbours that only wait for a search, a proxy or a turn."""
         now = {offer.action.id: offer for offer in offered(self.screen)}
         scopes = {offer.action.scope for offer in now.values()}
         return [
-            now.get(action.id) or Offered(action, self._keys_of(action.id), enabled=False)
+            now.get(action.id) or BoundAction(action, self._keys_of(action.id), enabled=False)
             for action in ACTIONS
             if action.scope in scopes
         ]

@@ -11,7 +11,7 @@ Result = TypeVar("Result")
 
 
 async def in_background(job: Callable[Given, Result], *args: Given.args, **kwargs: Given.kwargs) -> Result:
-    """As `asyncio.to_thread`, but the process does not wait at its exit for the job to end.
+    """Run a job in a thread that the process, unlike with `asyncio.to_thread`, does not wait for at exit.
 
     Not for running components: Python ends such a thread by unwinding it, which aborts inside RE2.
     """

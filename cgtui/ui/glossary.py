@@ -41,8 +41,8 @@ MARKS = {
     "━ ■ □": "A turn's context, to scale: read, written and fresh tokens.",
     "−3.0k  ~3.0k": "Tokens that the turn newly removed, or only would have.",
     "❯  $": "The turn brings something that the user typed, or a shell command's output.",
-    "✗": "A program was rejected, a change was undone, or the request failed.",
-    "◆": "A flip, a config change, a compaction or an incident.",
+    "✗": "A program was rejected, a change was undone, or the request failed or was interrupted.",
+    "◆": "A flip, a config change, a compaction, a rewind, an interrupt or an incident.",
     "┊ ┃ │": "A block is frozen, attempted, or part of the reply.",
     "*": "The component's flip is not saved.",
 }

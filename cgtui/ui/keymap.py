@@ -2,36 +2,58 @@
 
 import re
 from collections.abc import Mapping
+from itertools import combinations
 
 from textual import keys as textual_keys
 
 from cgtui.config.hints import unknown
 from cgtui.errors import UserError
-from cgtui.ui.actions import ACTIONS
+from cgtui.ui.actions import ACTIONS, BY_ID, Action, key_name
 
 Keys = str | int | list[str | int]  # YAML reads a digit as a number
 
 _MODIFIERS = re.compile(r"(?:(?:ctrl|shift|alt|meta|super)\+)*")
 _NAMED = {key.value for key in textual_keys.Keys} | set(textual_keys.KEY_NAME_REPLACEMENTS.values())
+_FORMER_SCOPES = re.compile(r"^(?:moving|finding|reading|flipping|opening)\.")  # of the inspector's actions
+_LIST = {"lines", "list"}
+_PAGE = {"app", "page", *_LIST}
+# The scopes whose keys work beside a screen's own, where they are not those of `_PAGE`.
+_BESIDE = {
+    "advice": {*_PAGE, "repricing"},
+    "replay": {*_PAGE, "repricing"},
+    "pictures": _PAGE - _LIST,
+    "ask": {"typing", *_LIST},
+    **{dialog: set[str]() for dialog in ("confirm", "form", "typing")},
+}
 
 
 def keymap_of(keys: Mapping[str, Keys]) -> dict[str, str]:
-    """Textual ignores what it does not know, so a slip would otherwise leave an action with no key."""
-    actions = [action.id for action in ACTIONS]
-    keymap: dict[str, str] = {}
-    taken: dict[tuple[str, str], str] = {}
-    for action, given in keys.items():
-        if action not in actions:
-            raise UserError(f"keys: {unknown('action', action, actions)}")
-        chosen = [str(key) for key in (given if isinstance(given, list) else [given])]
-        for key in chosen:
+    """Textual's keymap for them. Raises `UserError` for a slip, which would leave an action with no key."""
+    chosen: dict[str, list[str]] = {}
+    for name, given in keys.items():
+        if (action := _FORMER_SCOPES.sub("inspector.", name)) not in BY_ID:
+            raise UserError(f"keys: {unknown('action', action, BY_ID)}")
+        for key in map(str, given if isinstance(given, list) else [given]):
             if not _is_key(key):
-                raise UserError(f"keys: {action}: unknown key `{key}`; expected one like x, ctrl+x or f2")
-            if (other := taken.setdefault((action.partition(".")[0], key), action)) != action:
-                raise UserError(f"keys: `{key}` is given to both {other} and {action}")
-        if chosen:
-            keymap[action] = ",".join("comma" if key == "," else key for key in chosen)
-    return keymap
+                raise UserError(f"keys: {name}: unknown key `{key}`; expected one like x, ctrl+x or f2")
+            chosen.setdefault(action, []).append("comma" if key == "," else key)
+    _refuse_clashes(chosen)
+    return {action: ",".join(keys) for action, keys in chosen.items()}
+
+
+def _refuse_clashes(chosen: Mapping[str, list[str]]) -> None:
+    bound = {each: set(map(key_name, chosen.get(each.id) or each.keys.split(","))) for each in ACTIONS}
+    for one, other in combinations(ACTIONS, 2):
+        if (shared := bound[one] & bound[other]) and _on_one_screen(one, other):
+            # Config format 1 lets a key for moving in lists take over a screen's usual key.
+            if one.scope in _LIST and other.scope not in _PAGE and other.id not in chosen:
+                continue
+            raise UserError(f"keys: `{min(shared)}` is given to both {one.id} and {other.id}; change one")
+
+
+def _on_one_screen(one: Action, other: Action) -> bool:
+    pairs = ((one.scope, other.scope), (other.scope, one.scope))
+    return any(b == a or b in _BESIDE.get(a, _PAGE) for a, b in pairs)
 
 
 def _is_key(key: str) -> bool:

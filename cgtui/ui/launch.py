@@ -4,7 +4,6 @@ The screens and the config take as long to import as Textual does, so they wait 
 """
 
 from collections.abc import Awaitable, Callable
-from functools import partial
 from pathlib import Path
 
 from textual.screen import Screen
@@ -15,33 +14,31 @@ from cgtui.ui.app import Shell
 Alongside = Callable[[], Awaitable[object]]
 
 
-def app_for(target: Path | str | None) -> Shell:
-    """`target` is a file, a folder to pick from, a capture's id, or None to pick from everything."""
+def app_for(target: Path | str | None, flags: ProxyFlags | None = None) -> Shell:
+    """The app on a file, a capture's id, a folder to pick from, or None to pick from everything."""
 
     def first_screen() -> Screen[None]:
-        from cgtui.config.load import load_config
-        from cgtui.ui.screens.inspector.screen import inspector_of
+        from cgtui.ui.screens.inspector.screen import InspectorScreen
 
-        inspect = partial(inspector_of, home=app.home, config=load_config(None))
+        app.config.read()  # a config that is wrong ends the app here, with its cause
         if isinstance(target, str) or (target and not target.is_dir()):
-            return inspect(target)
-        from cgtui.ui.screens.picker import Picker
+            return InspectorScreen.of(target, app.config)
+        from cgtui.ui.screens.picker import PickerScreen
 
-        return Picker(inspect, target)
+        return PickerScreen(InspectorScreen.of, target)
 
-    app = Shell(first_screen)
+    app = Shell(first_screen, flags)
     app.opened = target if isinstance(target, Path) else None
     return app
 
 
 def live_app(flags: ProxyFlags, alongside: Alongside | None = None) -> Shell:
-    """`alongside` runs once the proxy answers."""
+    """The app on the running proxy. `alongside` runs once that answers."""
 
     def first_screen() -> Screen[None]:
-        from cgtui.config.load import load_config
         from cgtui.proxy.client import ControlClient
-        from cgtui.ui.model.live import LiveFeed
-        from cgtui.ui.screens.inspector.screen import Inspector
+        from cgtui.ui.model.feeds import LiveFeed
+        from cgtui.ui.screens.inspector.screen import InspectorScreen
 
         async def connect() -> ControlClient:
             control = await ControlClient.ensure(app.home, flags)
@@ -51,7 +48,7 @@ def live_app(flags: ProxyFlags, alongside: Alongside | None = None) -> Shell:
                 app.run_worker(alongside(), group="alongside")
             return control
 
-        return Inspector(LiveFeed(app.home, connect), load_config(flags.config, flags.preset))
+        return InspectorScreen(LiveFeed(app.home, connect), app.config)
 
-    app = Shell(first_screen, flags.config)
+    app = Shell(first_screen, flags)
     return app

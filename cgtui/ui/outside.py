@@ -19,7 +19,7 @@ _CLIPBOARDS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"], ["
 
 
 def copy(app: App[Any], text: str) -> None:
-    """By OSC 52, which crosses ssh, and by the system's tool, for terminals that ignore that."""
+    """Copy by OSC 52, which crosses ssh, and by the system's tool, for terminals that ignore that."""
     data = text.encode("utf-8", "replace")
     app.copy_to_clipboard(data.decode())
     if not app.is_headless and (tool := next((tool for tool in _CLIPBOARDS if shutil.which(tool[0])), None)):

@@ -17,7 +17,7 @@ from textual.drivers.linux_driver import LinuxDriver
 from textual.message_pump import MessagePump
 
 _POLL_SECONDS = 0.1
-_MOST_ROUNDS, _LONGEST_WAIT = 8, 1.0  # so that a busy screen never keeps the keyboard
+_MOST_ROUNDS, _LONGEST_WAIT = 8, 5.0  # seconds, so that a stuck screen never keeps the keyboard
 
 
 class _TerminalOutput(io.FileIO):

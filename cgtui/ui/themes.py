@@ -1,9 +1,17 @@
-"""Themes as files, and keeping the app's theme and keys in step with the user's config."""
+"""Themes: their files, the styles that they give to text, and reloading them and the keys.
 
+Any `rich.text.Text` in the app may name a style by its meaning: `plain("+$0.36", "good")`.
+Textual's own widgets look such names up in a text's spans, but not in its base style.
+"""
+
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import msgspec
+from rich.style import Style
+from rich.theme import Theme as RichTheme
+from textual.app import App
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
@@ -11,13 +19,52 @@ from cgtui.config.hints import unknown
 from cgtui.errors import UserError
 from cgtui.paths import Home, bundled
 from cgtui.ui.keymap import Keys, keymap_of
-from cgtui.ui.palette import INK_NAMES
+from cgtui.ui.model.config import ConfigSource
 
-if TYPE_CHECKING:
-    from cgtui.ui.app import Shell
-
+# Each style's theme colour, and how much of it shows over the background.
+# A theme overrides one with a variable such as `ink-frozen`.
+_INKS = {
+    "muted": ("foreground", 0.64),  # labels and asides
+    "faint": ("foreground", 0.38),  # rules and empty bars
+    "accent": ("primary", 1),  # keys, headings and tool names
+    "good": ("success", 1),
+    "bad": ("error", 1),
+    "warn": ("warning", 1),
+    "whatif": ("secondary", 1),  # what would have happened
+    "frozen": ("primary", 0.62),
+    "attempted": ("accent", 1),
+    "read": ("primary", 0.62),  # tokens by the tier they were billed at
+    "written": ("accent", 1),
+    "fresh": ("secondary", 1),
+    "dropped": ("error", 0.85),
+    "keyword": ("secondary", 1),
+    "string": ("success", 0.9),
+    "number": ("accent", 1),
+}
+_WASHES = {
+    "cursor": ("primary", 0.26),
+    "resting": ("foreground", 0.09),  # the cursor of a pane without focus
+    "flagged": ("error", 0.2),  # a failing line
+}
+INK_NAMES = (*_INKS, *_WASHES)
 DEFAULT_THEME = "dark"
 _SECONDS_BETWEEN_LOOKS = 1
+
+
+def palette(colours: Mapping[str, str]) -> RichTheme:
+    """The styles under a Textual theme, given its CSS variables."""
+    background = Color.parse(colours["background"])
+
+    def mix(name: str, source: str, strength: float) -> Color:
+        if chosen := colours.get(f"ink-{name}"):
+            return Color.parse(chosen)
+        return background.blend(Color.parse(colours[source]), strength)
+
+    styles = {name: Style(color=mix(name, *ink).rich_color) for name, ink in _INKS.items()}
+    styles |= {name: Style(bgcolor=mix(name, *wash).rich_color) for name, wash in _WASHES.items()}
+    styles["heading"] = styles["accent"] + Style(bold=True)
+    styles["match"] = styles["warn"] + Style(reverse=True, bold=True)
+    return RichTheme(styles)
 
 
 class _ThemeFile(msgspec.Struct, forbid_unknown_fields=True):
@@ -34,13 +81,13 @@ class _ThemeFile(msgspec.Struct, forbid_unknown_fields=True):
     inks: dict[str, str] = {}
 
 
-class _Looks(msgspec.Struct):
+class _Appearance(msgspec.Struct):
     theme: str | None = None
     keys: dict[str, Keys] | None = None
 
 
 def theme_files(home: Home) -> dict[str, Path]:
-    """By name. A user's own takes the place of a bundled one."""
+    """The theme files by name. A user's own takes the place of a bundled one."""
     folders = (bundled("themes"), home.config_dir / "themes")
     return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
 
@@ -62,11 +109,11 @@ def read_theme(path: Path) -> Theme:
     return Theme(path.stem, **colours, dark=dark, variables=variables)
 
 
-class Wardrobe:
+class ThemeLoader:
     """Applies the theme and keys again whenever their files change. A bad edit changes nothing."""
 
-    def __init__(self, app: "Shell") -> None:
-        self._app = app
+    def __init__(self, app: App[Any], config: ConfigSource) -> None:
+        self._app, self._config = app, config
         self._seen: dict[Path, int] = {}
         self._chosen = ""  # by the config; the palette may have picked another since
 
@@ -76,47 +123,47 @@ class Wardrobe:
         self._app.set_interval(_SECONDS_BETWEEN_LOOKS, self.update)
 
     def update(self) -> None:
-        themes = theme_files(self._app.home)
-        now = {path: _changed_at(path) for path in (*themes.values(), self._app.config_file)}
+        themes = theme_files(self._config.home)
+        now = {path: _changed_at(path) for path in (*themes.values(), self._config.file)}
         changed, self._seen = [path for path in now if now[path] != self._seen.get(path)], now
         for path in changed:
             try:
-                self._apply_config() if path == self._app.config_file else self._register(read_theme(path))
+                self._apply_config() if path == self._config.file else self._register(read_theme(path))
             except UserError as error:
                 self._app.notify(str(error), title="Not applied", severity="error", timeout=12)
 
     def _register(self, theme: Theme) -> None:
         self._app.register_theme(theme)
         if theme.name == (self._app.theme if self._chosen in self._app.available_themes else DEFAULT_THEME):
-            self._wear(theme.name)
+            self._use(theme.name)
 
     def _apply_config(self) -> None:
-        looks = _looks_in(self._app.config_file)
-        if looks is None:
+        appearance = _appearance_in(self._config.file)
+        if appearance is None:
             return
-        self._app.set_keymap(keymap_of(looks.keys or {}))
-        name = looks.theme or DEFAULT_THEME
+        self._app.set_keymap(keymap_of(appearance.keys or {}))
+        name = appearance.theme or DEFAULT_THEME
         if name not in self._app.available_themes:
-            raise UserError(unknown("theme", name, theme_files(self._app.home)))
+            raise UserError(unknown("theme", name, theme_files(self._config.home)))
         if name != self._chosen:
             self._chosen = self._app.theme = name
 
-    def _wear(self, name: str) -> None:
+    def _use(self, name: str) -> None:
         if self._app.theme == name:
             self._app.mutate_reactive(type(self._app).theme)
         else:
             self._app.theme = name
 
 
-def _looks_in(config_file: Path) -> _Looks | None:
-    """Only these two settings are read, since validating them all would hold up the first frame."""
+def _appearance_in(config_file: Path) -> _Appearance | None:
+    """The config's theme and keys alone, since validating it all would hold up the first frame."""
     if not config_file.exists():
-        return _Looks()
+        return _Appearance()
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
     try:
-        return msgspec.convert(YAML(typ="safe").load(config_file.read_bytes()) or {}, _Looks)
+        return msgspec.convert(YAML(typ="safe").load(config_file.read_bytes()) or {}, _Appearance)
     except (YAMLError, ValueError, OSError):
         return None  # the screen that loads the config says what is wrong with it
 

@@ -12,7 +12,7 @@ MATCH = "match"  # the style of what a search found
 _MOST_MARKED = 200  # matches in one line
 
 
-class Piece(NamedTuple):
+class WrappedRow(NamedTuple):
     """One row's worth of a line."""
 
     line: Text
@@ -34,15 +34,15 @@ class Piece(NamedTuple):
         return any(span.style == MATCH and self.start <= span.start < self.end for span in self.line.spans)
 
 
-def pieces(line: Text, width: int) -> Iterator[Piece]:
-    """Broken between words where it can be."""
+def pieces(line: Text, width: int) -> Iterator[WrappedRow]:
+    """The rows of a line, broken between words where it can be."""
     room, text, start = max(width, 2), line.plain, 0
     while True:
         row = text[start : start + room]
         end = start + len(row if row.isascii() else chop_cells(row, room)[0])
         if end < len(text) and (space := text.rfind(" ", start + room // 2, end)) > 0:
             end = space + 1
-        yield Piece(line, start, end)
+        yield WrappedRow(line, start, end)
         if (start := end) >= len(text):
             return
 

@@ -2,8 +2,15 @@
 
 import asyncio
 import re
+from pathlib import Path
 
 from textual._xterm_parser import XTermParser
+
+from cgtui.analysis.ledger import Ledger
+from cgtui.paths import Home
+from cgtui.ui.model.config import ConfigSource
+from cgtui.ui.model.feeds import FileFeed
+from cgtui.ui.model.state import InspectorState
 
 SMALL, LARGE = (80, 24), (160, 45)
 HOSTILE = "[/markup] \x1b[31mred\x1b]0;title\x07 漢字 🙂 \ud83d"
@@ -58,3 +65,12 @@ async def burst(pilot, typed):
         pilot.app.post_message(event.set_sender(pilot.app))
     await pilot.pause(0)
     await pilot.app.input.waiting.join()
+
+
+def state_of(session=None, ledger=None, selected=0):
+    """The inspector's state on a session, for a screen that opens from it."""
+    state = InspectorState(FileFeed(Path()), ConfigSource(Home.locate()), print)
+    if session:
+        state.view.hold(session, ledger or Ledger(state.config.price_book(), session.turns))
+    state.view.selected = selected
+    return state

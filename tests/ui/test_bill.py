@@ -12,10 +12,10 @@ from cgtui.ui.app import Shell
 from cgtui.ui.screens.bill import BillScreen
 from cgtui.ui.screens.pictures import PicturesScreen
 from cgtui.ui.tables import Table
-from cgtui.ui.widgets.charts import Columns, Ink, sparkline, stacked
+from cgtui.ui.widgets.charts import BarLayout, Glyph, sparkline, stacked
 from tests.analysis.turns import PRICES, growing, played, prose, session_of, talk, turn
 from tests.support import noisy_log
-from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, until
+from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, state_of, until
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ async def session():
 def opened(app, kind, session):
     """Push a screen, and return the list that gets what it is dismissed with."""
     chosen = []
-    app.push_screen(kind(session, Ledger(PRICES, session.turns), 0), chosen.append)
+    app.push_screen(kind(state_of(session, Ledger(PRICES, session.turns))), chosen.append)
     return chosen
 
 
@@ -73,7 +73,7 @@ async def test_the_cursor_of_the_charts_is_the_selected_turn(session, size):
 )
 async def test_an_empty_session_says_so_and_fills_in_as_turns_arrive(kind, empty, later):
     ledger = Ledger(PRICES)
-    async with running(Shell(kind(session_of(), ledger)), SMALL) as pilot:
+    async with running(Shell(kind(state_of(session_of(), ledger))), SMALL) as pilot:
         await until(pilot, empty)
         await pilot.press("l", "t", "n", "enter")
         ledger.add(turn(talk(0), status=500, usage=None))
@@ -82,7 +82,7 @@ async def test_an_empty_session_says_so_and_fills_in_as_turns_arrive(kind, empty
 
 @pytest.mark.parametrize(("count", "width"), [(1, 70), (69, 70), (71, 70), (5000, 152)])
 def test_every_turn_falls_in_exactly_one_bar(count, width):
-    columns = Columns(count, width)
+    columns = BarLayout(count, width)
     assert [(bar, at) for bar in range(columns.bars) for at in columns.turns_of(bar)] == [
         (columns.bar_of(at), at) for at in range(count)
     ]
@@ -90,7 +90,7 @@ def test_every_turn_falls_in_exactly_one_bar(count, width):
 
 
 def test_a_sliver_never_fills_a_cell_and_a_loss_has_its_own_sign():
-    read, fresh = Ink("r"), Ink("f")
+    read, fresh = Glyph("r"), Glyph("f")
     assert stacked([(249, read), (2, fresh)], top=1000, height=10) == [read] * 3
     assert sparkline([-5, 0, 50, 100], 10).plain == "−▁▄█"
 

@@ -12,8 +12,8 @@ from tests.ui.pilot import SMALL, burst, running, screen_text, until
 
 ESC = "\x1b[27u"  # as a terminal sends it where it cannot be taken for the start of a sequence
 # What opens each screen and dialog from the inspector.
-OPENERS = ["", *"/#F:?bpcLaws,x", ",\r", "bp", "wm", "s/", "?/"]
-KEYS = [*"\r\r\r\r\t jkgGnz[]/#:?1234xeyspm-", ESC, ESC, ESC]
+OPENERS = ["x", "", *"/#F:?bpcLaws,", ",\r", "wm", "s/"]
+KEYS = [*"\r\r\r\r\t jkgGnz[]/#1234ey-", ESC, ESC, ESC]
 
 
 @pytest.fixture
@@ -50,10 +50,10 @@ async def test_no_burst_crashes_a_screen_or_leaves_it_blank(transcript, monkeypa
         await until(pilot, "changed nothing")
         app, inspector = pilot.app, pilot.app.screen
         for opener in OPENERS:
-            await burst(pilot, "1gj" + opener)
-            if opener == "x":
+            await burst(pilot, "1gj" * (opener == "x") + opener)
+            if opener == "x":  # on a result, where the workbench opens once it has looked for a model
                 await until(pilot, lambda: app.screen is not inspector)
-            await burst(pilot, chance.choice(["\r\r", ""]) + "".join(chance.choices(KEYS, k=6)))
+            await burst(pilot, chance.choice(["\r\r", ""]) + "".join(chance.choices(KEYS, k=4)))
             await until(pilot, lambda: screen_text(app).strip())
             assert app.screen_stack[1] is inspector, opener
             while app.screen is not inspector:

@@ -6,10 +6,10 @@ from cgtui.analysis.ledger import Ledger
 from cgtui.money.prices import PriceBook
 from cgtui.ui.app import Shell
 from cgtui.ui.screens.cache import CacheScreen
-from cgtui.ui.screens.help import Help
+from cgtui.ui.screens.help import HelpScreen
 from tests.analysis.rehearsal import Rehearsal
 from tests.cache.prompts import INSTRUCTIONS, chat, request, text
-from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, until
+from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, state_of, until
 
 
 def troubled():
@@ -21,12 +21,12 @@ def troubled():
 
 async def screen_of(rehearse, selected=0):
     rehearsal = await asyncio.to_thread(rehearse)
-    return CacheScreen(rehearsal.session, rehearsal.ledger, selected, margin=60)
+    return CacheScreen(state_of(rehearsal.session, rehearsal.ledger, selected))
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE])
 async def test_keys_lead_from_the_list_of_misses_to_a_diff_and_on_to_its_turn(size):
-    app, chosen = Shell(Help([])), []
+    app, chosen = Shell(HelpScreen([])), []
     async with running(app, size) as pilot:
         await app.push_screen(await screen_of(troubled), chosen.append)
         await until(pilot, "turn 1, last used 6 min before")
@@ -56,7 +56,7 @@ async def test_it_keeps_up_with_a_live_session(monkeypatch):
     monkeypatch.setattr("cgtui.ui.screens.cache._SECONDS_BETWEEN_UPDATES", 0.05)
     session = (await asyncio.to_thread(troubled)).session
     ledger = Ledger(PriceBook({}), session.turns[:1])
-    async with running(Shell(CacheScreen(session, ledger, 0, margin=60)), SMALL) as pilot:
+    async with running(Shell(CacheScreen(state_of(session, ledger))), SMALL) as pilot:
         await until(pilot, "0 misses")
         ledger.add(session.turns[1])
         await until(pilot, "turn 1, last used 6 min before")

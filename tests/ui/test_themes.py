@@ -5,9 +5,8 @@ from cgtui.errors import UserError
 from cgtui.paths import bundled
 from cgtui.ui.app import Shell
 from cgtui.ui.keymap import keymap_of
-from cgtui.ui.palette import palette
 from cgtui.ui.screens.settings import SettingsScreen
-from cgtui.ui.themes import read_theme
+from cgtui.ui.themes import palette, read_theme
 from tests.ui.pilot import running, until
 
 DARK = (bundled("themes") / "dark.toml").read_text()
@@ -95,8 +94,38 @@ async def test_no_color_leaves_only_greys(home, monkeypatch):
         ({"lines.dwon": "n"}, "did you mean `lines.down`"),
         ({"lines.down": "ctrl-n"}, "unknown key `ctrl-n`"),
         ({"lines.down": "slash", "lines.up": ["slash"]}, "given to both"),
+        (
+            {"finding.miss": "f9", "opening.bill": "f9"},
+            "`f9` is given to both inspector.miss and inspector.bill",
+        ),
+        ({"inspector.miss": "b"}, "`b` is given to both"),
+        ({"inspector.miss": "/"}, "inspector.search and inspector.miss"),
+        ({"bill.pictures": "j"}, "lines.down and bill.pictures"),
+        ({"app.help": "m"}, "given to both app.help"),
+        ({"advice.save": "m"}, "advice.save and repricing.model"),
+        ({"lines.down": "n", "finding.next": "n"}, "given to both"),
     ],
 )
 def test_a_slip_in_the_keys_is_named(keys, cause):
     with pytest.raises(UserError, match=cause):
         keymap_of(keys)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"inspector.miss": "b", "inspector.bill": "m"},
+        {"picker.sort": "m", "confirm.yes": "q"},
+        {"app.quit": "Q", "lines.down": ["n", "down"]},
+    ],
+)
+def test_keys_that_are_swapped_or_on_different_screens_or_for_lists_are_taken(keys):
+    assert keymap_of(keys).keys() == keys.keys()
+
+
+@pytest.mark.parametrize(
+    "former", "moving.next_pane finding.next reading.copy flipping.save opening.bill opening.sessions".split()
+)
+def test_an_action_keeps_the_id_that_it_was_released_with(former):
+    assert keymap_of({former: "f9"}) == {f"inspector.{former.partition('.')[2]}": "f9"}

@@ -1,1 +1,1 @@
-"""What the inspector shows, worked out with no Textual."""
+"""The state of the screens, which imports nothing of Textual."""

@@ -1,21 +1,32 @@
 """Where the inspector's sessions come from: a file, a capture, or the running proxy."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import closing
-from dataclasses import replace
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
 from cgtui.config.settings import Config
 from cgtui.engine.session import Session, Source
+from cgtui.errors import UserError
 from cgtui.paths import Home
+from cgtui.proxy.client import ControlClient
+from cgtui.proxy.launches import Launches
+from cgtui.proxy.status import Status
+from cgtui.store.captures import Captures
 from cgtui.ui.background import in_background
+from cgtui.wire.jsontext import Json
 
 _OBSERVED_AT_ONCE = 50  # turns; a thread cannot be cancelled, so each is given little
+_RECENT_SECONDS, _RECENT_SESSIONS = 3600, 5  # what is shown on attaching
+_TAIL = 4000  # characters of a reply that is streaming
 
 
 class Feed(Protocol):
+    """A source of sessions that may grow."""
+
     busy: str  # what it is working on, if anything
 
     def follow(self, config: Config) -> AsyncIterator[Session | None]:
@@ -23,7 +34,7 @@ class Feed(Protocol):
 
 
 class FileFeed:
-    """Shows a file at once, then with what each component would have decided, then as it grows."""
+    """A file, given at once, then with what each component would have decided, then as it grows."""
 
     def __init__(self, path: Path) -> None:
         self.busy = "reading"
@@ -64,15 +75,13 @@ class FileFeed:
 
 
 class CaptureFeed:
-    """Shows what cgtui recorded, and whatever a running proxy adds to it."""
+    """A session that cgtui recorded, with whatever a running proxy adds to it."""
 
     def __init__(self, home: Home, session_id: str) -> None:
         self.busy = "reading"
         self._home, self._id = home, session_id
 
     async def follow(self, config: Config) -> AsyncIterator[Session | None]:
-        from cgtui.store.captures import Captures
-
         with closing(Captures(self._home)) as captures:
             session = await asyncio.to_thread(captures.load, self._id)
             self.busy = ""
@@ -89,3 +98,104 @@ def _changes(folder: Path) -> AsyncIterator[object]:
 
     # The folder may be as large as a home, so files further down are seen at the timeout.
     return awatch(folder, recursive=False, step=100, rust_timeout=2000, yield_on_timeout=True)
+
+
+@dataclass(slots=True)
+class StreamingReply:
+    """The end of a reply that is still arriving."""
+
+    session: str
+    text: str = ""
+
+
+class LiveFeed:
+    """The running proxy: its sessions, its status, and the replies that are still arriving."""
+
+    def __init__(self, home: Home, connect: Callable[[], Awaitable[ControlClient]]) -> None:
+        self.busy = "starting the proxy"
+        self.control: ControlClient | None = None
+        self.status = Status()
+        self.down = ""  # why the proxy does not answer
+        self.arriving: dict[str, StreamingReply] = {}  # by turn
+        self.exited: set[str] = set()  # the sessions whose client has
+        self._home, self._connect, self._launches = home, connect, Launches(home)
+        self._detached: set[str] = set()  # the sessions whose client has outlived its launcher
+        self._followed: dict[str, tuple[Captures, Session]] = {}
+        self._clock_lead = 0.0
+        self._dismissed = ""
+
+    @property
+    def incident(self) -> str:
+        """The newest incident, until the user dismisses it."""
+        newest = self.status.incidents[-1] if self.status.incidents else ""
+        return "" if newest == self._dismissed else newest
+
+    def dismiss_incident(self) -> None:
+        self._dismissed = self.incident or self._dismissed
+
+    @property
+    def now(self) -> float:
+        """The time by the proxy's clock, which the demo sets."""
+        return time.time() + self._clock_lead
+
+    async def follow(self, config: Config) -> AsyncIterator[Session | None]:
+        control = self.control = await self._connect()
+        self.busy = ""
+        with ExitStack() as stack:
+            async for event in control.events():
+                self._note(event)
+                try:
+                    for session_id in await self._stale_after(event, control):
+                        session = await asyncio.to_thread(self._read, session_id, stack)
+                        for turn in session.turns if self.arriving else ():
+                            self.arriving.pop(turn.record.uid, None)
+                        yield session
+                except UserError as error:
+                    self.down = str(error)
+                yield None
+
+    def check_client(self, session: Session) -> None:
+        """Note whether a session's client has exited: its project was launched, and no such launch runs."""
+        known = (self._launches.find(path.stem) for path in self._home.data_dir.glob("launches/*.json"))
+        own = [launch for launch in known if launch and launch.pid and launch.project == session.project]
+        if own and session.id not in self._detached and not any(launch.running for launch in own):
+            self.exited.add(session.id)
+        else:
+            self.exited.discard(session.id)
+
+    def _note(self, event: Json) -> None:
+        match event:
+            case {"type": "started", "session": session, "uid": uid}:
+                self.arriving[uid] = StreamingReply(session)
+                if session in self.exited and not self._launches.any_running():
+                    self._detached.add(session)
+            case {"type": "delta", "session": session, "uid": uid, "text": text}:
+                reply = self.arriving.setdefault(uid, StreamingReply(session))
+                reply.text = (reply.text + text)[-_TAIL:]
+            case {"type": "down", "text": text}:
+                self.down = text
+
+    async def _stale_after(self, event: Json, control: ControlClient) -> list[str]:
+        """Bring the status up to date, and name the sessions that may have changed."""
+        if event["type"] not in ("status", "turn"):
+            return []
+        self.status, self.down = await control.status(), ""
+        self._clock_lead = self.status.now - time.time()
+        if not self.status.active:
+            self.arriving.clear()
+        if event["type"] == "turn":
+            return [event["session"]]
+        return list(dict.fromkeys([*self._followed, *await asyncio.to_thread(self._recent)]))
+
+    def _recent(self) -> list[str]:
+        with closing(Captures(self._home)) as captures:
+            newest = captures.sessions()[:_RECENT_SESSIONS]
+        return [each.id for each in reversed(newest) if each.updated > self.now - _RECENT_SECONDS]
+
+    def _read(self, session_id: str, stack: ExitStack) -> Session:
+        if session_id not in self._followed:
+            captures = stack.enter_context(closing(Captures(self._home)))
+            self._followed[session_id] = captures, captures.load(session_id)
+        captures, session = self._followed[session_id]
+        captures.refresh(session)
+        return session

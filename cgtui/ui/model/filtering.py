@@ -63,7 +63,7 @@ _UNITS = {"": 1, "k": 1000, "m": 1_000_000}
 
 
 class TurnFilter:
-    """Raises `UserError` for a query that it cannot read."""
+    """A parsed query. Making one raises `UserError` if it cannot be read."""
 
     def __init__(self, query: str) -> None:
         self.query = query

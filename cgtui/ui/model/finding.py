@@ -14,13 +14,15 @@ from cgtui.wire.threads import Kind
 
 
 class Place(NamedTuple):
+    """A turn, or one of its blocks."""
+
     position: int  # of a turn
     key: str = ""  # of one of its blocks
 
 
 @dataclass(slots=True)
-class Found:
-    """Places to step through."""
+class Matches:
+    """The places that a search or a jump found, and which of them the user is at."""
 
     title: str
     places: list[Place]
@@ -42,14 +44,14 @@ class Found:
         return self.places[self.at]
 
 
-def search(turns: Sequence[Turn], words: str) -> Found:
+def search(turns: Sequence[Turn], words: str) -> Matches:
     """Each block that holds `words` in any of its forms, at the first turn that held it."""
     pattern = re.compile(re.escape(words), 0 if words != words.lower() else re.IGNORECASE)
     places: dict[tuple[str, str], Place] = {}
     for position, identity, text in _texts(turns):
         if identity not in places and pattern.search(text):
             places[identity] = Place(position, identity[1])
-    return Found(f"/{words}", list(places.values()), pattern)
+    return Matches(f"/{words}", list(places.values()), pattern)
 
 
 def _texts(turns: Sequence[Turn]) -> Iterator[tuple[int, tuple[str, str], str]]:
@@ -71,7 +73,7 @@ def _texts(turns: Sequence[Turn]) -> Iterator[tuple[int, tuple[str, str], str]]:
 
 
 def _identity(part: Part) -> tuple[str, str]:
-    """The same words said twice are two blocks, but a reply and its echo in the next request are one."""
+    """What makes two blocks one match: a reply and its echo are, but the same words said twice are not."""
     spoken = part.kind in ("user", "assistant")
     return part.before.lineage if spoken else "", part.key
 
@@ -112,10 +114,10 @@ def decided_by(component: str = "", gate: str = "") -> Callable[[Entry], list[st
     return keys
 
 
-def places(title: str, entries: Sequence[Entry], keys: Callable[[Entry], list[str]]) -> Found:
-    return Found(title, [Place(entry.position, key) for entry in entries for key in keys(entry)])
+def places(title: str, entries: Sequence[Entry], keys: Callable[[Entry], list[str]]) -> Matches:
+    return Matches(title, [Place(entry.position, key) for entry in entries for key in keys(entry)])
 
 
-def dearest(entries: Sequence[Entry]) -> Found:
+def dearest(entries: Sequence[Entry]) -> Matches:
     ranked = sorted(entries, key=lambda entry: -(entry.spend or 0))
-    return Found("dearest turns", [Place(entry.position) for entry in ranked], ranked=True)
+    return Matches("dearest turns", [Place(entry.position) for entry in ranked], ranked=True)

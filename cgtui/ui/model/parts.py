@@ -17,6 +17,8 @@ from cgtui.wire.message import Block, Message, ToolCall, as_blocks, split_remind
 
 
 class Region(StrEnum):
+    """Whether a block was sent before, is new in the request, or is of the reply."""
+
     FROZEN = "frozen"
     ATTEMPTED = "attempted"
     REPLY = "reply"
@@ -24,6 +26,8 @@ class Region(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Part:
+    """A block, with the message and the history that it stands in."""
+
     message: Message
     at: int  # the block's position in it
     before: History
@@ -35,7 +39,7 @@ class Part:
 
     @property
     def key(self) -> str:
-        """The same in every turn that holds the block. A candidate's is the key of its form."""
+        """A name for the block that is the same in every turn. A candidate's is the key of its form."""
         return self.block.identity or self.block.signature or self.block.digest
 
     @property
@@ -60,7 +64,7 @@ class Part:
 
     @property
     def text(self) -> str:
-        """As the client sent it."""
+        """Its text, as the client sent it."""
         return _call_text(self.block.call) if self.block.call else _text(self.data)
 
     def language(self, text: str) -> str:
@@ -83,8 +87,8 @@ _KINDS = {
 }
 
 
-class Fate(NamedTuple):
-    """What became of a candidate, as of one turn."""
+class ResultHistory(NamedTuple):
+    """What became of a tool result, as of one turn."""
 
     original: str
     form: str | None  # None if it was left alone
@@ -97,16 +101,16 @@ class Fate(NamedTuple):
         return self.original if self.form is None or self.observed else self.form
 
 
-def fate_of(part: Part, turn: Turn, forms: SessionForms) -> Fate:
+def history_of(part: Part, turn: Turn, forms: SessionForms) -> ResultHistory:
     text = part.text
     if not part.block.result:
-        return Fate(text, None)
+        return ResultHistory(text, None)
     position, trail = forms.decided(turn, part.key) or (None, None)
     form = forms.form(turn, part.key)
     changed = form.text if form else None
     if trail and trail.hook_original and form and form.origin is Origin.HOOK:
         text, changed = trail.hook_original, text
-    return Fate(text, changed, bool(form and form.origin is Origin.OBSERVED), trail, position)
+    return ResultHistory(text, changed, bool(form and form.origin is Origin.OBSERVED), trail, position)
 
 
 def parts_of(message: Message, before: History, region: Region) -> list[Part]:
@@ -129,7 +133,7 @@ def message_parts(turn: Turn, start: int) -> Iterator[Part]:
 
 
 def frozen_messages(turn: Turn) -> int:
-    """All up to the last reply. That also holds for a turn that the engine has not been over."""
+    """How many messages are frozen: all up to the last reply, even if the engine has not seen the turn."""
     replies = (prefix for prefix in turn.request.history.prefixes() if prefix.message.role == "assistant")
     return next(replies, EMPTY).depth
 

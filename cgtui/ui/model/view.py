@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from operator import is_
 
+from cgtui.analysis.accounts import Account
 from cgtui.analysis.entries import Entry
 from cgtui.analysis.ledger import Ledger
 from cgtui.analysis.misses import Diagnosis, Miss, Refusal
@@ -15,19 +16,21 @@ from cgtui.ui.model.filtering import TurnFilter
 from cgtui.ui.model.timeline import Timeline
 from cgtui.wire.threads import Kind
 
+ALL = "all"  # the account that sums every other
 _ENTERED_AT_ONCE = 20  # turns; more would stall the screen
 
 
 class SessionView:
-    """It keeps its own copy of the session, so that a reader may go on with the original in a thread."""
+    """A copy of a session with its ledger. A reader may go on with the original in a thread."""
 
     def __init__(self, config: Config, *, following: bool = True) -> None:
+        self.revision = 0  # how often its rows have been laid out
         self.selected = 0
         self.following = following
         self.filter: TurnFilter | None = None
         self.folded: set[str] = set()  # subagents
         self._overrides = config.prices
-        self._hold(Session("", Source.RECORDED), Ledger(config.price_book()))
+        self.hold(Session("", Source.RECORDED), Ledger(config.price_book()))
 
     async def update(self, latest: Session, config: Config) -> None:
         copy = replace(latest, turns=list(latest.turns), events=list(latest.events))
@@ -40,11 +43,11 @@ class SessionView:
             for turn in new:
                 self._weigh_gates(self.ledger.add(turn))
         else:
-            self._hold(copy, await in_background(Ledger, config.price_book(), copy.turns))
+            self.hold(copy, await in_background(Ledger, config.price_book(), copy.turns))
             self._overrides = config.prices
         self.arrange()
 
-    def _hold(self, session: Session, ledger: Ledger) -> None:
+    def hold(self, session: Session, ledger: Ledger) -> None:
         self.session, self.ledger = session, ledger
         self.forms = SessionForms(session)
         self.timeline = Timeline(session, ledger.entries)
@@ -60,13 +63,17 @@ class SessionView:
             if step and step.gate:
                 self._declined[step.component][step.gate] += step.tokens
 
-    @property
-    def deciding_gates(self) -> dict[str, str]:
-        """By component, the gate that stopped most tokens. By count, it would nearly always be a floor."""
-        return {name: gates.most_common(1)[0][0] for name, gates in self._declined.items()}
+    def deciding_gate(self, name: str) -> str:
+        """The gate that stopped most tokens at a component. By count, it would nearly always be a floor."""
+        return next((gate for gate, _ in self._declined[name].most_common(1)), "")
+
+    def account(self, name: str) -> Account:
+        totals = self.ledger.totals
+        return totals.overall if name == ALL else totals.components.get(name) or Account()
 
     def arrange(self) -> None:
         """Lay the timeline out again, and keep the selection on a turn that it lists."""
+        self.revision += 1
         self.timeline.arrange(self.filter.matches if self.filter else None, self.folded)
         if listed := self.timeline.row_of:
             if self.following:
@@ -84,13 +91,22 @@ class SessionView:
             self.folded.clear()
             self.arrange()
 
+    def fold_subagents(self) -> None:
+        """Fold or unfold the subagents that the selected turn started, or else the one that it is in."""
+        own = self.timeline.agent_of(self.selected)
+        agents = self.timeline.started_in(self.selected) or ([own] if own else [])
+        self.folded ^= {agent.id for agent in agents}
+        if own in agents:
+            self.selected, self.following = own.positions[0], False
+        self.arrange()
+
     @property
     def entries(self) -> list[Entry]:
         return self.ledger.entries
 
     @property
     def listed(self) -> list[Entry]:
-        """Those that pass the filter."""
+        """The entries that pass the filter."""
         return [self.entries[at] for at in self.timeline.row_of] if self.filter else self.entries
 
     @property
@@ -105,7 +121,7 @@ class SessionView:
 
     @property
     def what_if(self) -> bool:
-        """It never passed through cgtui, so every decision is what would have been."""
+        """Whether it never passed through cgtui, so that every decision is what would have been."""
         return self.session.source is not Source.RECORDED
 
     def is_current(self, now: float, within: float) -> bool:

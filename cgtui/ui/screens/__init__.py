@@ -1,1 +1,1 @@
-"""One screen a file, each beside its stylesheet."""
+"""The screens. A new one is a `Page` here, and an `Action` with `opens` in `actions.py`."""

@@ -1,4 +1,4 @@
-"""What would cut this user's bill, with each lever's setting and trade-off."""
+"""The advice screen: what would cut this user's bill, with each lever's setting and trade-off."""
 
 import sys
 from collections.abc import Iterator
@@ -12,7 +12,6 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from cgtui.config.edit import save_settings
-from cgtui.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.replay.advice import Adviser, Advisory
 from cgtui.replay.corpus import Corpus
@@ -20,24 +19,38 @@ from cgtui.replay.levers import TOOLS, WINDOW, Lever
 from cgtui.replay.progress import Tell
 from cgtui.ui.actions import bindings
 from cgtui.ui.advice_text import levers_table, tools_table, warnings
+from cgtui.ui.model.state import InspectorState
 from cgtui.ui.replay_tables import curve_table, scope_of
-from cgtui.ui.screens.dialogs import Confirm
-from cgtui.ui.screens.repricing import Repricing, sheet
+from cgtui.ui.screens.dialogs import ConfirmDialog
+from cgtui.ui.screens.repricing import RepricingScreen, sheet
 from cgtui.ui.tables import Table
 from cgtui.ui.text import lines, plain, rule
-from cgtui.ui.widgets.lines import LineList, Readout, TextView
+from cgtui.ui.widgets.lines import LineList, StaticLines, TextView
 
 _TITLE = "Advice"
 
 
-class AdviceScreen(Repricing):
-    BINDINGS = bindings("advice")
-    CSS_PATH = "advice.tcss"
+class AdviceScreen(RepricingScreen):
+    """The levers, ranked by what each would save on the user's history."""
 
-    def __init__(self, config: Config) -> None:
-        super().__init__(config)
+    BINDINGS = bindings("advice")
+    CSS = """
+    AdviceScreen {
+        #left, #evidence { width: 1fr; }
+        #ranking { height: auto; }
+        #headings, TextView { padding-left: 1; }
+        #levers { height: 1; }
+        #detail { height: 1fr; }
+        &.-short #levers { max-height: 9; }
+        &.-narrow #evidence { display: none; }
+        &.-wide #left { min-width: 72; }
+    }
+    """
+
+    def __init__(self, state: InspectorState) -> None:
+        super().__init__(state.source.latest())
         self._advisory: Advisory | None = None
-        self._headings, self._levers = Readout(id="headings"), LineList(id="levers")
+        self._headings, self._levers = StaticLines(id="headings"), LineList(id="levers")
         self._detail = TextView(id="detail", classes="pane")
         self._evidence = TextView(id="evidence", classes="pane")
 
@@ -100,23 +113,22 @@ class AdviceScreen(Repricing):
     async def action_save(self) -> None:
         if not (self._advisory and (lever := self._lever)):
             return
-        file = self.shell.config_file
+        file = self.shell.config.file
         question = f"{lever.how(self.config)}\n\n{lever.tradeoff}\n\nSave this in {file}?"
-        if not await self.app.push_screen_wait(Confirm(lever.title, question)):
+        if not await self.app.push_screen_wait(ConfirmDialog(lever.title, question)):
             return
         try:
-            saved = save_settings(file, lever.changes(self.config))
+            save_settings(file, lever.changes(self.config))
         except UserError as error:
             self.notify(str(error), title="Nothing changed", severity="error")
             return
-        # The user's own command filters come from other files.
-        self.config = saved.model_copy(update={"components": self.config.components})
+        self.config = self.shell.config.latest()
         self.notify("The client's own settings apply from the next `cgtui claude`.", title="Saved")
         self._draw(self._advisory)
 
 
 def _evidence(advisory: Advisory) -> dict[str, Table]:
-    """By the lever that it is for."""
+    """The tables of evidence, by the lever that each is for."""
     if not advisory.advice:
         return {}
     curve = curve_table(advisory.curve, advisory.bill, advisory.sizes)

@@ -1,4 +1,4 @@
-"""Where a session's money went, and what the components saved: the report, a table at a time."""
+"""The bill screen: where a session's money went, and what the components saved."""
 
 import asyncio
 from collections.abc import Iterator
@@ -11,15 +11,14 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.worker import Worker
 
-from cgtui.analysis.ledger import Ledger
-from cgtui.engine.session import Session
 from cgtui.ui.actions import bindings
+from cgtui.ui.model.state import InspectorState
 from cgtui.ui.report import figures_of, report_tables
 from cgtui.ui.screens.page import Page, Pane
 from cgtui.ui.screens.pictures import PicturesScreen, headline
 from cgtui.ui.tables import Table
 from cgtui.ui.text import plain, rule
-from cgtui.ui.widgets.lines import LineList, Readout
+from cgtui.ui.widgets.lines import LineList, StaticLines
 from cgtui.ui.wrapping import wrap
 
 _SECONDS_BETWEEN_UPDATES = 2
@@ -27,20 +26,29 @@ _NOTE_WIDTH = 100
 
 
 class BillScreen(Page[int]):
-    """Dismissed with the position of a turn that the user chose."""
+    """The report, a table at a time. It is dismissed with the position of a turn that the user chose."""
 
     BINDINGS = bindings("bill")
-    CSS_PATH = "bill.tcss"
+    CSS = """
+    BillScreen {
+        #contents { width: 24; scrollbar-size-vertical: 0; }
+        #sheet { width: 1fr; }
+        #headings { padding-left: 1; }
+        #rows { height: 999fr; }
+        #rest { height: 1fr; padding: 0 1; }
+        #note { padding: 0 1; }
+    }
+    """
 
-    def __init__(self, session: Session, ledger: Ledger, selected: int = 0) -> None:
+    def __init__(self, state: InspectorState) -> None:
         super().__init__()
-        self._session, self._ledger, self._selected = session, ledger, selected
+        self._state, self._session, self._ledger = state, state.view.session, state.view.ledger
         self._tables: list[Table] = []
         self._summed = -1  # how many turns the tables cover
         self._adding: Worker[None] | None = None
         self._contents, self._rows = LineList(id="contents", classes="pane"), LineList(id="rows")
-        self._headings, self._note = Readout(id="headings"), Readout(id="note")
-        self._following = Readout()  # the next tables, in whatever room is left
+        self._headings, self._note = StaticLines(id="headings"), StaticLines(id="note")
+        self._following = StaticLines()  # the next tables, in whatever room is left
         rest = Vertical(self._following, id="rest")
         self._sheet = Pane(self._headings, self._rows, self._note, rest, id="sheet")
         self._lines: dict[int, list[Text]] = {}  # of the open table, by width
@@ -130,7 +138,7 @@ class BillScreen(Page[int]):
         self._contents.step(-1)
 
     def action_pictures(self) -> None:
-        self.app.push_screen(PicturesScreen(self._session, self._ledger, self._selected), self._leave_for)
+        self.app.push_screen(PicturesScreen(self._state), self._leave_for)
 
 
 def _note_lines(table: Table, width: int) -> Iterator[Text]:

@@ -1,4 +1,4 @@
-"""Every miss with its cause and diff, beside the cold predictor's record."""
+"""The cache screen: every miss with its cause and diff, beside the cold predictor's record."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -8,26 +8,52 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
 from cgtui.analysis.cache_review import CacheReview
-from cgtui.analysis.ledger import Ledger
 from cgtui.analysis.misses import Miss, Refusal
-from cgtui.engine.session import Session
 from cgtui.ui.cache_text import finding_lines, findings_table, review_tables
-from cgtui.ui.screens.page import Page, Pane
+from cgtui.ui.model.state import InspectorState
+from cgtui.ui.screens.page import Hints, Page, Pane
 from cgtui.ui.text import counted, dollars, plain, share
-from cgtui.ui.widgets.footer import Leading
-from cgtui.ui.widgets.lines import LineList, Readout, TextView
+from cgtui.ui.widgets.lines import LineList, StaticLines, TextView
 
 _SECONDS_BETWEEN_UPDATES = 2
 
 
 class CacheScreen(Page[int]):
-    """It is dismissed with the position of the turn that the user chose."""
+    """The misses of a session. It is dismissed with the position of a turn that the user chose."""
 
-    CSS_PATH = "cache.tcss"
+    CSS = """
+    CacheScreen {
+        #body { layout: horizontal; }
+        #misses { height: auto; }
+        #why { height: 1fr; padding-left: 1; }
+        #tables { width: 62; padding-left: 1; }
+        /* Stacked, the tables take the room of the explanation while they have the focus. */
+        &.-narrow {
+            #body { layout: vertical; }
+            #findings { height: auto; }
+            #findings:focus-within { height: 1fr; }
+            #tables { width: 1fr; height: 3; }
+            #tables:focus { height: 1fr; }
+            #why { display: none; }
+            #findings:focus-within #why { display: block; }
+        }
+        &.-no-misses {
+            #body #findings #why, #columns { display: none; }
+            #body { layout: vertical; }
+            #body > #findings { height: auto; }
+            #body > #tables { width: 1fr; height: 1fr; }
+        }
+    }
+    """
 
-    def __init__(self, session: Session, ledger: Ledger, selected: int, margin: float) -> None:
+    def __init__(self, state: InspectorState) -> None:
         super().__init__()
-        self._session, self._ledger, self._selected, self._margin = session, ledger, selected, margin
+        self._session, self._ledger, self._selected = (
+            state.view.session,
+            state.view.ledger,
+            state.view.selected,
+        )
+        self._margin = state.config.sweep.margin_seconds
         self._reviewed: int | None = None  # how many entries
         self._review = CacheReview()
         self._items: list[Miss | Refusal] = []
@@ -37,12 +63,12 @@ class CacheScreen(Page[int]):
             with Vertical(id="findings"):
                 with Pane(id="misses") as misses:
                     misses.border_title = "Misses"
-                    yield Readout(id="columns")
+                    yield StaticLines(id="columns")
                     yield LineList()
                 yield TextView(id="why", classes="pane")
             yield TextView(id="tables", classes="pane")
 
-    def leading_hints(self) -> Leading:
+    def leading_hints(self) -> Hints:
         return {"list.choose": "go to the turn"} if self._items else {}
 
     def on_mount(self) -> None:
@@ -71,7 +97,7 @@ class CacheScreen(Page[int]):
         empty = "None. Every turn that could read the cache did."
         rows.show(len(self._items), lambda index, width: lines(width)[index + 1], empty=empty)
         rows.styles.height = min(max(len(self._items), 1), self.app.size.height // 4)
-        self.query_one("#columns", Readout).show(lambda width: [Text(" ") + lines(width - 2)[0]])
+        self.query_one("#columns", StaticLines).show(lambda width: [Text(" ") + lines(width - 2)[0]])
         self._explain(rows.cursor, stay=True)
 
     def on_line_list_moved(self, event: LineList.Moved) -> None:

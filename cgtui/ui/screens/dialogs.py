@@ -11,11 +11,13 @@ from textual.suggester import Suggester
 from textual.widgets import Input, Static
 
 from cgtui.ui.actions import bindings
+from cgtui.ui.screens.page import KeyHints
 from cgtui.ui.text import one_line, plain
-from cgtui.ui.widgets.footer import KeyHints
 
 
-class Confirm(ModalScreen[bool]):
+class ConfirmDialog(ModalScreen[bool]):
+    """A question that takes yes or no."""
+
     BINDINGS = bindings("confirm")
 
     def __init__(self, title: str, question: str) -> None:
@@ -35,7 +37,7 @@ class Confirm(ModalScreen[bool]):
         self.dismiss(False)
 
 
-class _LastWord(Suggester):
+class _WordSuggester(Suggester):
     def __init__(self, words: Sequence[str]) -> None:
         super().__init__(case_sensitive=True)
         self._words = words
@@ -46,8 +48,8 @@ class _LastWord(Suggester):
         return word and value + word[len(begun) :]
 
 
-class Ask(ModalScreen[str | None]):
-    """One line of text; None if the user backs out. The word being typed is completed from `words`."""
+class InputDialog(ModalScreen[str | None]):
+    """A dialog for one line of text, whose words are completed from `words`. It gives None if cancelled."""
 
     BINDINGS = bindings("ask", "typing")
 
@@ -55,7 +57,7 @@ class Ask(ModalScreen[str | None]):
         super().__init__()
         self._title = title
         self._hint = plain(hint, "muted") if isinstance(hint, str) else hint
-        self._input = Input(value, compact=True, suggester=_LastWord(words))
+        self._input = Input(value, compact=True, suggester=_WordSuggester(words))
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:

@@ -1,4 +1,4 @@
-"""The keys that work here, then every figure and gate in a sentence."""
+"""The help screen: the keys that work here, then every figure and gate in a sentence."""
 
 from collections.abc import Iterator
 
@@ -6,27 +6,30 @@ from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 
-from cgtui.ui.actions import GROUPS, Offered, bindings, key_name
+from cgtui.ui.actions import BoundAction, bindings, key_name
 from cgtui.ui.glossary import FIGURES, MARKS, gate_meanings
-from cgtui.ui.screens.dialogs import Ask
-from cgtui.ui.screens.page import Page
+from cgtui.ui.screens.dialogs import InputDialog
+from cgtui.ui.screens.page import Hints, Page
 from cgtui.ui.text import plain, rule
-from cgtui.ui.widgets.footer import Leading
 from cgtui.ui.widgets.lines import TextView
 from cgtui.ui.wrapping import wrap
 
-_OWN_KEYS = "This screen"
+_SHARED = ("In any list or text", "Anywhere")  # the sections that come after a screen's own
 _WIDEST_TERM = 28
 
 
-class Help(Page[None]):
+class HelpScreen(Page[None]):
+    """The help for the screen beneath it."""
+
     BINDINGS = bindings("help")
 
-    def __init__(self, actions: list[Offered]) -> None:
+    def __init__(self, actions: list[BoundAction]) -> None:
         super().__init__()
-        keys: dict[str, dict[str, str]] = {title: {} for title in (_OWN_KEYS, *GROUPS.values())}
-        for action, bound, _ in actions:
-            keys[GROUPS.get(action.scope, _OWN_KEYS)][" ".join(map(key_name, bound))] = action.help
+        keys: dict[str, dict[str, str]] = {}
+        for action, bound, _ in sorted(
+            actions, key=lambda each: [each.action.section == title for title in _SHARED[::-1]]
+        ):
+            keys.setdefault(action.section, {})[" ".join(map(key_name, bound))] = action.help
         self._sections = keys | {"Figures": FIGURES, "Marks": MARKS, "Gates": gate_meanings()}
         self._wanted = ""
 
@@ -36,12 +39,12 @@ class Help(Page[None]):
     def on_mount(self) -> None:
         self._show()
 
-    def leading_hints(self) -> Leading:
+    def leading_hints(self) -> Hints:
         return {"lines.down": "scroll", "lines.next_page": "page"}
 
     @work(group="help")
     async def action_search(self) -> None:
-        asked = await self.app.push_screen_wait(Ask("Search the help", "A key, a figure or a gate."))
+        asked = await self.app.push_screen_wait(InputDialog("Search the help", "A key, a figure or a gate."))
         self._wanted = (asked or "").strip().lower()
         self._show()
 

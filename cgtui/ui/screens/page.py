@@ -1,21 +1,90 @@
-"""What every screen is built on."""
+"""The base of every screen: a heading, a body and a footer of key hints."""
 
-from typing import TYPE_CHECKING, TypeVar, cast
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Protocol, TypeVar, cast
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.content import Content
 from textual.screen import Screen
+from textual.widget import Widget
 
-from cgtui.ui.actions import bindings
-from cgtui.ui.text import one_line, spread
-from cgtui.ui.widgets.footer import KeyHints, Leading
-from cgtui.ui.widgets.lines import Readout
+from cgtui.errors import UserError
+from cgtui.paths import Home
+from cgtui.ui.actions import BoundAction, bindings, key_name, offered
+from cgtui.ui.model.config import ConfigSource
+from cgtui.ui.text import one_line, side_by_side, spread
+from cgtui.ui.themes import ThemeLoader
+from cgtui.ui.widgets.lines import StaticLines
 
-if TYPE_CHECKING:
-    from cgtui.ui.app import Shell
-
+# Actions to name before the others, by id, each with its label.
+Hints = Mapping[str, str]
+_OPPOSITES = {"lines.down": "lines.up", "inspector.next": "inspector.previous"}
 Result = TypeVar("Result")
+
+
+class AppServices(Protocol):
+    """What a screen may ask of the app."""
+
+    home: Home
+    config: ConfigSource
+    theme_loader: ThemeLoader
+    opened: Path | None  # the file or folder that the user named
+
+    def key_for(self, action_id: str) -> str: ...
+    def is_first(self, screen: Screen[Any]) -> bool: ...
+    def alert(self, message: str) -> None: ...
+    def fail(self, error: UserError) -> None: ...
+
+
+def shell_of(widget: Widget) -> AppServices:
+    return cast(AppServices, widget.app)
+
+
+def pane_title(widget: Widget, action_id: str, title: str) -> Content:
+    """A pane's title, after the key of the action that goes to it."""
+    key = f"[{shell_of(widget).key_for(action_id)}] "
+    return Content.assemble((key, "$foreground 50% not bold"), one_line(title).plain)
+
+
+class KeyHints(StaticLines):
+    """The footer: the keys that matter now, on one line."""
+
+    DEFAULT_CSS = "KeyHints { dock: bottom; padding: 0 1; }"
+
+    def __init__(self, leading: Callable[[], Hints] = dict) -> None:
+        super().__init__()
+        self._leading = leading
+        self._offers: dict[str, BoundAction] = {}
+
+    def on_mount(self) -> None:
+        self.screen.bindings_updated_signal.subscribe(self, lambda screen: self._look_up())
+        self._look_up()
+
+    def _look_up(self) -> None:
+        self._offers = {offer.action.id: offer for offer in offered(self.screen)}
+        self.show(self._line)
+
+    def _line(self, width: int) -> list[Text]:
+        """The footer's row, with as many whole hints as fit. Help and the way out always do."""
+        way_out = {"page.back": "back"} if "page.back" in self._offers else {"app.quit": "quit"}
+        last = way_out | {"app.help": "help"}
+        labels = dict(self._leading())
+        for id, offer in self._offers.items():
+            if offer.action.footer and id not in last:
+                labels.setdefault(id, offer.action.footer)
+        right = Text("  ").join(self._hints(last))
+        return [spread(side_by_side(self._hints(labels), width - right.cell_len - 2), right, width)]
+
+    def _hints(self, labels: Hints) -> Iterator[Text]:
+        for id, label in labels.items():
+            if offer := self._offers.get(id):
+                pair = filter(None, (offer, self._offers.get(_OPPOSITES.get(id, ""))))
+                keys = "/".join(key_name(each.keys[0]) for each in pair)
+                key_style, label_style = ("heading", "muted") if offer.enabled else ("faint", "faint")
+                yield Text.assemble((keys, key_style), " ", (label, label_style))
 
 
 class Pane(Vertical):
@@ -26,19 +95,19 @@ class Pane(Vertical):
 
 
 class Page(Screen[Result | None]):
-    """A heading, a body and the key hints. Going back from the only page quits."""
+    """A screen of a heading, a body and the key hints. Going back from the only page quits."""
 
     BINDINGS = bindings("page")
     ALLOW_IN_MAXIMIZED_VIEW = "#heading, KeyHints"
 
     def __init__(self) -> None:
         super().__init__()
-        self.heading = Readout(id="heading")
+        self.heading = StaticLines(id="heading")
         self.key_hints = KeyHints(self.leading_hints)
 
     @property
-    def shell(self) -> "Shell":
-        return cast("Shell", self.app)
+    def shell(self) -> AppServices:
+        return shell_of(self)
 
     def compose(self) -> ComposeResult:
         yield self.heading
@@ -48,7 +117,7 @@ class Page(Screen[Result | None]):
     def compose_body(self) -> ComposeResult:
         raise NotImplementedError
 
-    def leading_hints(self) -> Leading:
+    def leading_hints(self) -> Hints:
         return {}
 
     def set_heading(self, title: str, about: str = "", figures: Text | None = None) -> None:

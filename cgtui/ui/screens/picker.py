@@ -1,10 +1,12 @@
-"""Pick a session from cgtui's captures and Claude Code's history, or from a folder."""
+"""The picker: a list of cgtui's captures and Claude Code's history, or of a folder."""
 
 import asyncio
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from pathlib import Path
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
 
 from rich.text import Text
 from textual import work
@@ -12,40 +14,143 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widgets import Input
 
+from cgtui.analysis.ledger import Ledger
+from cgtui.engine.session import Source
 from cgtui.errors import UserError
-from cgtui.importers.locate import Target, history_folder
+from cgtui.importers.files import SessionFiles, find_sessions
+from cgtui.importers.locate import Target, history_folder, load
 from cgtui.money.prices import PriceBook
+from cgtui.money.rates import Money
+from cgtui.paths import Home
 from cgtui.store.captures import Captures
 from cgtui.ui.actions import bindings
 from cgtui.ui.background import in_background
-from cgtui.ui.screens.dialogs import Confirm
-from cgtui.ui.screens.page import Page, Pane
-from cgtui.ui.screens.picker_model import (
-    ORDERS,
-    Listing,
-    arranged,
-    file_listings,
-    merged,
-    recorded_listings,
-    total,
-)
+from cgtui.ui.model.config import ConfigSource
+from cgtui.ui.screens.dialogs import ConfirmDialog
+from cgtui.ui.screens.page import Hints, Page, Pane
 from cgtui.ui.text import clock, counted, dollars, fit, net, one_line, plain
-from cgtui.ui.widgets.footer import Leading
-from cgtui.ui.widgets.lines import LineList, Readout
+from cgtui.ui.widgets.lines import LineList, StaticLines
 
 _FIGURES = {"turns": 6, "spend": 9, "net": 8, "misses": 8}  # widths of the columns
 _DATE = 13
 _ACTIVE_SECONDS, _HALF_A_YEAR = 120, 182 * 86_400
 
 
-class Picker(Page[None]):
-    """The session opens on top of it, so going back finds the list as it was."""
+class ListingTotals(NamedTuple):
+    """The figures in a session's row."""
+
+    turns: int
+    spend: Money | None  # None if no model in it has a price
+    net: Money | None  # None if it never passed through cgtui
+    misses: int
+
+
+@dataclass(slots=True, eq=False)
+class Listing:
+    """A session in the picker's list."""
+
+    target: Target
+    id: str
+    project: str
+    first_prompt: str
+    date: float
+    figures: ListingTotals | None = None
+    problem: str = ""  # why it has no figures
+
+    @property
+    def recorded(self) -> bool:
+        return isinstance(self.target, str)
+
+    @property
+    def project_name(self) -> str:
+        return PurePath(self.project).name
+
+    def matches(self, query: str) -> bool:
+        about = f"{self.project} {self.first_prompt} {self.id}".casefold()
+        return all(word in about for word in query.casefold().split())
+
+
+# What each column sorts by, None going last, and whether the largest come first.
+ORDERS: dict[str, tuple[Callable[[Listing], Any], bool]] = {
+    "date": (lambda listing: listing.date, True),
+    "turns": (lambda listing: listing.figures and listing.figures.turns, True),
+    "spend": (lambda listing: listing.figures and listing.figures.spend, True),
+    "net": (lambda listing: listing.figures and listing.figures.net, True),
+    "misses": (lambda listing: listing.figures and listing.figures.misses, True),
+    "project": (lambda listing: listing.project_name.casefold() or None, False),
+    "first prompt": (lambda listing: listing.first_prompt.casefold() or None, False),
+}
+
+
+def arranged(listings: list[Listing], query: str, column: str, descending: bool) -> list[Listing]:
+    key, _ = ORDERS[column]
+    shown = [listing for listing in listings if listing.matches(query)]
+    known = sorted((listing for listing in shown if key(listing) is not None), key=key, reverse=descending)
+    return known + [listing for listing in shown if key(listing) is None]
+
+
+def recorded_listings(home: Home) -> list[Listing]:
+    with closing(Captures(home)) as captures:
+        summaries = captures.sessions()
+    return [Listing(each.id, each.id, each.project, each.first_prompt, each.updated) for each in summaries]
+
+
+def file_listings(folder: Path | None) -> list[Listing]:
+    """The sessions of a folder, or else of Claude Code's history, which need not exist."""
+    try:
+        return [
+            _listing(files, in_history=folder is None)
+            for files in find_sessions([folder or history_folder()])
+        ]
+    except UserError:
+        return []
+
+
+def merged(recorded: list[Listing], files: list[Listing]) -> list[Listing]:
+    """Both lists as one. A session that is in both is listed as its recording, which holds more."""
+    ids = {listing.id for listing in recorded}
+    return recorded + [listing for listing in files if listing.id not in ids]
+
+
+def total(listing: Listing, home: Home, prices: PriceBook) -> None:
+    try:
+        session = load(listing.target, home)
+    except UserError as error:
+        listing.problem = str(error)
+        return
+    totals = Ledger(prices, session.turns).totals
+    listing.project = listing.project or session.project
+    listing.figures = ListingTotals(
+        turns=totals.requests,
+        spend=None if totals.unpriced and not totals.spend else totals.spend,
+        net=totals.overall.net if session.source is Source.RECORDED else None,
+        misses=sum(count for label, count in totals.labels.items() if label.is_miss),
+    )
+
+
+def _listing(files: SessionFiles, in_history: bool) -> Listing:
+    # A file's own time is its last activity only where the client wrote it; a copy has lost that.
+    changed = files.path.stat().st_mtime
+    date = changed if in_history else files.started or changed
+    return Listing(files.path, files.path.stem, files.project, files.first_prompt, date)
+
+
+class PickerScreen(Page[None]):
+    """The list of sessions. One opens on top of it, so going back finds the list as it was."""
 
     BINDINGS = bindings("picker")
-    CSS_PATH = "picker.tcss"
+    CSS = """
+    PickerScreen {
+        .pane, LineList { height: 1fr; }
+        Input { margin: 0 1; }
+        #about { padding: 0 1; }
+    }
+    """
     AUTO_FOCUS = "LineList"
 
-    def __init__(self, inspect: Callable[[Target], Screen[None]], folder: Path | None = None) -> None:
+    def __init__(
+        self, inspect: Callable[[Target, ConfigSource], Screen[None]], folder: Path | None = None
+    ) -> None:
         super().__init__()
         self._inspect, self._folder = inspect, folder
         self._recorded: list[Listing] = []
@@ -53,7 +158,7 @@ class Picker(Page[None]):
         self._shown: list[Listing] = []
         self._in_sight = asyncio.Event()
         self._column, self._descending = "date", True
-        self._list, self._headings, self._about = LineList(), Readout(), Readout(id="about")
+        self._list, self._headings, self._about = LineList(), StaticLines(), StaticLines(id="about")
         self._search = Input(placeholder="Search by project, prompt or id", compact=True)
 
     def compose_body(self) -> ComposeResult:
@@ -71,7 +176,7 @@ class Picker(Page[None]):
 
     @work(group="picker")
     async def _gather(self) -> None:
-        """The list comes first, then the totals, from its top down."""
+        """Find the sessions, then total them from the top of the list down."""
         try:
             self._recorded = [] if self._folder else await in_background(recorded_listings, self.shell.home)
         except UserError as error:
@@ -88,15 +193,14 @@ class Picker(Page[None]):
         self._in_sight.set()
 
     def on_screen_suspend(self) -> None:
-        """Totalling would slow down the session that was opened."""
-        self._in_sight.clear()
+        self._in_sight.clear()  # totalling would slow down the session that was opened
 
-    def leading_hints(self) -> Leading:
+    def leading_hints(self) -> Hints:
         return {"list.choose": "open"} if self._shown else {}
 
     def _prices(self) -> PriceBook:
         try:
-            return self.shell.read_config().price_book()
+            return self.shell.config.read().price_book()
         except UserError as error:
             self.notify(str(error), title="Using list prices", severity="warning")
             return PriceBook({})
@@ -110,7 +214,7 @@ class Picker(Page[None]):
         return self._shown[self._list.cursor] if self._shown else None
 
     def _progressed(self) -> None:
-        """The cursor stays on its session, or at the top if the user has not moved it."""
+        """List anew, with the cursor on its session, or at the top if the user has not moved it."""
         self._arrange(self._selected if self._list.cursor else None)
 
     def on_input_changed(self) -> None:
@@ -127,14 +231,14 @@ class Picker(Page[None]):
         if listing.problem:
             self.notify(listing.problem, severity="error")
         else:
-            self.app.push_screen(self._inspect(listing.target))
+            self.app.push_screen(self._inspect(listing.target, self.shell.config))
 
     def action_search(self) -> None:
         self._search.display = True
         self._search.focus()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        """One `esc` too many, on the way out of a session, must not end the app."""
+        # One `esc` too many, on the way out of a session, must not end the app.
         return action != "back" or self._search.display or not self.shell.is_first(self)
 
     def action_back(self) -> None:
@@ -162,7 +266,7 @@ class Picker(Page[None]):
             self.notify("cgtui deletes only what it recorded, never your own files.", severity="warning")
             return
         question = f"{listing.first_prompt[:200] or listing.id}\n\nClaude Code can still resume it."
-        if await self.app.push_screen_wait(Confirm("Delete this recording?", question)):
+        if await self.app.push_screen_wait(ConfirmDialog("Delete this recording?", question)):
             try:
                 with closing(Captures(self.shell.home)) as captures:
                     captures.delete(listing.id)

@@ -1,6 +1,7 @@
-"""One session, billed again under each preset and each compaction window."""
+"""The what-if screen: one session, billed again under each preset and each compaction window."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from rich.text import Text
@@ -9,27 +10,37 @@ from textual.containers import Container
 
 from cgtui.config.load import load_preset
 from cgtui.config.presets import USUAL_ARMS
-from cgtui.config.settings import Config
-from cgtui.engine.session import Session
 from cgtui.replay.habits import Habits
 from cgtui.replay.progress import Tell
 from cgtui.replay.results import Comparison
 from cgtui.replay.trial import with_floors_lifted
 from cgtui.ui.actions import bindings
+from cgtui.ui.model.state import InspectorState
 from cgtui.ui.replay_tables import arms_table, caveats, curve_table, scope_of
-from cgtui.ui.screens.repricing import Repricing, sheet
+from cgtui.ui.screens.repricing import RepricingScreen, sheet
 from cgtui.ui.text import plain
 from cgtui.ui.widgets.lines import TextView
 
 _TITLE = "What if"
 
 
-class ReplayScreen(Repricing):
-    BINDINGS = bindings("replay")
-    CSS_PATH = "replay.tcss"
+class ReplayScreen(RepricingScreen):
+    """What other settings would have cost on one session."""
 
-    def __init__(self, session: Session, config: Config) -> None:
-        super().__init__(config)
+    BINDINGS = bindings("replay")
+    CSS = """
+    ReplayScreen {
+        TextView { padding-left: 1; height: 1fr; }
+        #arms { height: 2fr; }
+        &.-wide Container { layout: horizontal; }
+        &.-wide TextView { width: 1fr; }
+        &.-wide #arms { height: 1fr; min-width: 76; }
+    }
+    """
+
+    def __init__(self, state: InspectorState) -> None:
+        super().__init__(state.config)
+        session = replace(state.view.session, turns=list(state.view.session.turns))  # a live one grows
         self._session, self._lift_floors = session, False
         self._arms, self._curve = TextView(id="arms", classes="pane"), TextView(id="curve", classes="pane")
 

@@ -14,7 +14,7 @@ from cgtui.errors import UserError
 from cgtui.replay.habits import check_priced
 from cgtui.replay.progress import Tell
 from cgtui.ui.actions import bindings
-from cgtui.ui.screens.dialogs import Ask
+from cgtui.ui.screens.dialogs import InputDialog
 from cgtui.ui.screens.page import Page
 from cgtui.ui.tables import Table, bar
 from cgtui.ui.text import plain
@@ -26,7 +26,9 @@ _BAR = 20
 _WIDEST_NOTE = 100
 
 
-class Repricing(Page[None]):
+class RepricingScreen(Page[None]):
+    """The base of a screen that replays traffic."""
+
     BINDINGS = bindings("repricing")
 
     def __init__(self, config: Config) -> None:
@@ -71,7 +73,9 @@ class Repricing(Page[None]):
 
     def action_model(self) -> None:
         hint = "A model's full name, such as claude-opus-5-6. Leave it empty to go back."
-        self.app.push_screen(Ask("Price for another model", hint, self.as_model or ""), self._price_for)
+        self.app.push_screen(
+            InputDialog("Price for another model", hint, self.as_model or ""), self._price_for
+        )
 
     def _price_for(self, answer: str | None) -> None:
         if answer is None:

@@ -1,36 +1,147 @@
-"""Edit the preset, the mode and every component's settings, straight into the config file."""
+"""The settings screen: every field of the config's models, edited straight into the config file."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
+from pydantic import BaseModel
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 
+from cgtui.components.descriptions import descriptions
 from cgtui.components.extract_llm.component import ExtractLlm
-from cgtui.config.edit import REMOVE
+from cgtui.components.registry import COMPONENTS
+from cgtui.config.edit import REMOVE, save_flip, save_preset, save_settings
 from cgtui.config.load import config_from, load_config
 from cgtui.config.presets import PRESETS
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.ui.actions import bindings
-from cgtui.ui.screens.calls_ask import Asker
-from cgtui.ui.screens.dialogs import Ask
+from cgtui.ui.screens.asking import ProgramAsker
+from cgtui.ui.screens.dialogs import InputDialog
 from cgtui.ui.screens.page import Page
-from cgtui.ui.screens.settings_model import Setting, settings_of, written
 from cgtui.ui.text import fit, one_line, plain
 from cgtui.ui.themes import theme_files
 from cgtui.ui.widgets.lines import LineList, TextView
 
+UNSET = "unset"
+_FILE_ONLY = ("version", "pipeline", "components", "prices", "keys", "filters")
 _SECTION, _NAME, _VALUE = 13, 29, 26  # widths of the columns
 
 
+@dataclass(frozen=True)
+class Setting:
+    """One setting, with its value and its place in the config file."""
+
+    section: str
+    location: tuple[str, ...]  # in the config file; ("pipeline", NAME) is a component's switch
+    name: str
+    help: str
+    value: Any
+    default: Any  # under the same preset
+    choices: tuple[Any, ...] = ()  # if there are only a few
+
+    @property
+    def is_switch(self) -> bool:
+        return self.location[0] == "pipeline"
+
+    def parse(self, typed: str) -> Any:
+        """The value to save for what the user typed. Saving validates it."""
+        typed = typed.strip()
+        if isinstance(self.value, tuple):
+            return [item.strip() for item in typed.strip("[]").split(",") if item.strip()]
+        if typed in ("", UNSET):
+            return REMOVE
+        if not isinstance(self.default, str):
+            for number in (int, float):
+                try:
+                    return number(typed)
+                except ValueError:
+                    continue
+        return typed
+
+    def save(self, file: Path, value: Any) -> Config:
+        """Write a value to the file. Raises `UserError`, and writes nothing, if it is not valid."""
+        if self.is_switch:
+            return save_flip(file, self.section, self.default if value is REMOVE else value)
+        if self.location == ("preset",):
+            return save_preset(file, self.default if value is REMOVE else value)
+        return save_settings(file, {self.location: REMOVE if value is None else value})
+
+
+def settings_of(config: Config, themes: Sequence[str]) -> list[Setting]:
+    usual = config_from({"preset": config.preset})
+    named = {"preset": tuple(PRESETS), "theme": tuple(themes)}
+    general = [
+        replace(setting, choices=named.get(setting.name, setting.choices))
+        for setting in _fields(config, usual, (), "general")
+    ]
+    general[0] = replace(general[0], default=Config.model_fields["preset"].default)
+    found = [setting for setting in general if len(setting.location) == 1]
+    for name, kind in COMPONENTS.items():
+        about = " ".join((inspect.getdoc(kind) or "").split())
+        switch = (name in config.enabled, name in usual.enabled, (True, False))
+        found.append(Setting(name, ("pipeline", name), name, about, *switch))
+        found += _fields(config.component(name), usual.component(name), ("components", name), name)
+    for setting in general:
+        if len(setting.location) > 1:
+            found.append(replace(setting, section=setting.location[0], name=setting.location[1]))
+    return found
+
+
+def written(value: Any) -> str:
+    """A value as the user would type it."""
+    if isinstance(value, tuple):
+        return ", ".join(value)
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return UNSET if value is None else str(value)
+
+
+def _fields(
+    model: BaseModel, usual: BaseModel, location: tuple[str, ...], section: str, prefix: str = ""
+) -> Iterator[Setting]:
+    for name, field in type(model).model_fields.items():
+        value, default = getattr(model, name), getattr(usual, name)
+        if name in _FILE_ONLY:
+            continue
+        if isinstance(value, BaseModel):
+            yield from _fields(value, default, (*location, name), section, f"{prefix}{name}.")
+        else:
+            choices = _choices(field.annotation) or ()
+            about = descriptions(type(model))[name]
+            yield Setting(section, (*location, name), prefix + name, about, value, default, choices)
+
+
+def _choices(kind: Any) -> tuple[Any, ...] | None:
+    """Every value of a type, or None if they are too many to list."""
+    if kind is bool:
+        return True, False
+    if kind is type(None):
+        return (None,)
+    if get_origin(kind) is Literal:
+        return get_args(kind)
+    members = [_choices(member) for member in get_args(kind)]
+    return tuple(value for member in members for value in member or ()) if members and all(members) else None
+
+
 class SettingsScreen(Page[None]):
+    """The list of settings, each of which is saved as it is changed."""
+
     BINDINGS = bindings("settings")
-    CSS_PATH = "settings.tcss"
+    CSS = """
+    SettingsScreen {
+        #settings { height: 1fr; }
+        #about { height: 5; padding-left: 1; }
+    }
+    """
 
     def __init__(self, config_file: Path, component: str | None = None) -> None:
         super().__init__()
@@ -47,7 +158,8 @@ class SettingsScreen(Page[None]):
         yield self._about
 
     def on_mount(self) -> None:
-        self.set_heading("Settings", f"each change is saved to {self._file}")
+        flag = f"--preset {preset} goes on top of these" if (preset := self.shell.config.preset) else ""
+        self.set_heading("Settings", f"each change is saved to {self._file}", plain(flag, "warn"))
         self._reload()
         self._go_to(next((at for at, each in enumerate(self._settings) if each.section == self._start), 0))
 
@@ -78,7 +190,7 @@ class SettingsScreen(Page[None]):
         elif setting.choices == (True, False):
             problem = await self._save(setting, not setting.value)
         elif setting.choices:
-            at = await self.app.push_screen_wait(Choose(setting))
+            at = await self.app.push_screen_wait(ChoiceDialog(setting))
             problem = "" if at is None else await self._save(setting, setting.choices[at])
         else:
             await self._type_in(setting)
@@ -90,21 +202,23 @@ class SettingsScreen(Page[None]):
         """Ask until the value is valid, or the user backs out."""
         typed: str | None = "" if setting.value is None else written(setting.value)
         hint = plain(setting.help, "muted")
-        while (typed := await self.app.push_screen_wait(Ask(setting.name, hint, typed or ""))) is not None:
+        while (
+            typed := await self.app.push_screen_wait(InputDialog(setting.name, hint, typed or ""))
+        ) is not None:
             if not (problem := await self._save(setting, setting.parse(typed))):
                 return
             hint = plain(f"✗ {problem}", "bad")
 
     async def _save(self, setting: Setting, value: Any) -> str:
-        """Why it could not be saved; empty if it was, or if the user thought better of it."""
+        """Save a value, and return why that failed. The user may think better of it, which is no failure."""
         paying = _starts_paying(self._config, setting, value)
-        if paying and not await Asker(self.shell.home, self._config).consent(self.app):
+        if paying and not await ProgramAsker(self.shell.home, self._config).consent(self.app):
             return ""
         try:
             setting.save(self._file, value)
         except UserError as error:
             return str(error)
-        self.shell.wardrobe.update()
+        self.shell.theme_loader.update()
         self._reload()
         return ""
 
@@ -151,7 +265,9 @@ class SettingsScreen(Page[None]):
             self._about.show(lambda width: [plain(setting.help)])
 
 
-class Choose(ModalScreen[int | None]):
+class ChoiceDialog(ModalScreen[int | None]):
+    """A dialog that picks one of a setting's values, and gives its index."""
+
     BINDINGS = bindings("ask")
 
     def __init__(self, setting: Setting) -> None:

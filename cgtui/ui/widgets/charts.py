@@ -9,24 +9,26 @@ from textual import events
 from textual.message import Message
 from textual.strip import Strip
 
-from cgtui.ui.widgets.lines import Painted
+from cgtui.ui.widgets.lines import LineWidget
 
 AXIS = 8  # cells for the scale at the left
 _LEVELS = "▁▂▃▄▅▆▇█"
 _WIDEST_BAR = 5
 
 
-class Ink(NamedTuple):
+class Glyph(NamedTuple):
+    """A character and its style."""
+
     glyph: str
     style: str = ""
 
 
-BLANK = Ink(" ")
-Column = Sequence[Ink]  # from the bottom up
+BLANK = Glyph(" ")
+Column = Sequence[Glyph]  # from the bottom up
 
 
 @dataclass(frozen=True)
-class Columns:
+class BarLayout:
     """How `count` turns fall on the cells of a chart: several to a bar, or several cells to each."""
 
     count: int
@@ -49,13 +51,13 @@ class Columns:
 
 def sparkline(values: Sequence[int], width: int) -> Text:
     """A running total, in at most `width` cells. Below zero it is red, and a minus."""
-    columns = Columns(len(values), width)
+    columns = BarLayout(len(values), width)
     ends = [values[columns.turns_of(bar)[-1]] for bar in range(columns.bars)]
     top = max([1, *ends])
     return Text.assemble(*(("−", "bad") if end < 0 else (_LEVELS[7 * end // top], "good") for end in ends))
 
 
-def stacked(parts: Sequence[tuple[int, Ink]], top: int, height: int) -> Column:
+def stacked(parts: Sequence[tuple[int, Glyph]], top: int, height: int) -> Column:
     """Parts on top of each other. The largest takes up the rounding, so a sliver never fills a cell."""
     total = sum(amount for amount, _ in parts)
     cells = [round(height * amount / top) for amount, _ in parts]
@@ -63,10 +65,10 @@ def stacked(parts: Sequence[tuple[int, Ink]], top: int, height: int) -> Column:
     return [ink for count, (_, ink) in zip(cells, parts, strict=True) for _ in range(count)]
 
 
-def level(value: int, top: int, height: int, style: str) -> list[Ink]:
+def level(value: int, top: int, height: int, style: str) -> list[Glyph]:
     """One value, to an eighth of a cell."""
     full, rest = divmod(max(round(8 * height * value / top), bool(value)), 8)
-    return [Ink("█", style)] * full + [Ink(_LEVELS[rest - 1], style)] * bool(rest)
+    return [Glyph("█", style)] * full + [Glyph(_LEVELS[rest - 1], style)] * bool(rest)
 
 
 def plot(
@@ -81,7 +83,7 @@ def plot(
         )
 
 
-def strip(cells: Iterable[Ink], cursor: int, wide: int, label: str = "") -> Text:
+def strip(cells: Iterable[Glyph], cursor: int, wide: int, label: str = "") -> Text:
     """One row of bars, `wide` cells each, with the cursor running through the empty ones."""
     row = Text.assemble((f"{label:>{AXIS}}", "muted"))
     solid = max(wide - 1, 1)
@@ -94,8 +96,8 @@ def strip(cells: Iterable[Ink], cursor: int, wide: int, label: str = "") -> Text
     return row
 
 
-class Chart(Painted):
-    """Shows the rows that `draw(width, height)` gives, and says which cell was clicked."""
+class Chart(LineWidget):
+    """A widget that shows the rows that `draw(width, height)` gives, and says which cell was clicked."""
 
     @dataclass
     class Clicked(Message):

@@ -16,15 +16,15 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from cgtui.ui.actions import bindings
-from cgtui.ui.wrapping import Piece, marked, pieces
+from cgtui.ui.wrapping import WrappedRow, marked, pieces
 
 Layout = Callable[[int], Iterable[Text]]  # the lines, given the width
 _ROWS_AHEAD = 8
 _ROWS_AHEAD_OF_A_READER = 600  # so that the scrollbar is true of most texts
 
 
-class Painted(Widget):
-    """Turns texts into the strips that `render_line` returns."""
+class LineWidget(Widget):
+    """A widget that turns texts into the strips that `render_line` returns."""
 
     _base = Style()
     _paint_width = 0
@@ -45,10 +45,10 @@ class Painted(Widget):
         return Strip(Segment.adjust_line_length(list(segments), width, base), width)
 
 
-class Readout(Painted):
+class StaticLines(LineWidget):
     """A few lines that neither scroll nor take the focus. It is as tall as they are."""
 
-    DEFAULT_CSS = "Readout { height: 1; }"
+    DEFAULT_CSS = "StaticLines { height: 1; }"
     _layout_lines: Layout = staticmethod(lambda width: ())
     _rows: tuple[Text, ...] = ()
 
@@ -72,7 +72,7 @@ class Readout(Painted):
         return self.paint(self._rows[y] if y < len(self._rows) else Text())
 
 
-class _Lines(ScrollView, Painted, can_focus=True, inherit_bindings=False):
+class _Lines(ScrollView, LineWidget, can_focus=True, inherit_bindings=False):
     BINDINGS = bindings("lines")
     DEFAULT_CSS = "_Lines { overflow-x: hidden; overflow-y: scroll; }"
 
@@ -132,7 +132,7 @@ class LineList(_Lines):
     _empty = Text()
 
     def show(self, count: int, draw: Callable[[int, int], Text], *, empty: str = "") -> None:
-        """`draw(index, width)` gives a row. The cursor stays where it is, if it can."""
+        """Show `count` rows, each given by `draw(index, width)`. The cursor stays where it is, if it can."""
         self.count, self._draw, self._empty = count, draw, Text(f" {empty}", "muted")
         self.cursor = max(min(self.cursor, count - 1), 0)
         self.set_height(count)
@@ -190,8 +190,8 @@ class TextView(_Lines):
     """A text of any length, wrapped. It is laid out only as far as the user has scrolled."""
 
     _layout_lines: Layout = staticmethod(lambda width: ())
-    _rows: list[Piece]
-    _pending: Iterator[Piece] | None = None
+    _rows: list[WrappedRow]
+    _pending: Iterator[WrappedRow] | None = None
     _found: re.Pattern[str] | None = None
     _width = 0
 

@@ -1,14 +1,13 @@
 import pytest
 
 from cgtui.config.load import load_config
-from cgtui.config.settings import Config
 from cgtui.paths import claude_dir
 from cgtui.ui.app import Shell
 from cgtui.ui.launch import app_for
 from cgtui.ui.screens.advice import AdviceScreen
 from cgtui.ui.screens.replay import ReplayScreen
 from tests.replay.sessions import UNBOUND, Invoice, transcript
-from tests.ui.pilot import LARGE, SMALL, running, screen_text, until
+from tests.ui.pilot import LARGE, SMALL, running, screen_text, state_of, until
 
 
 @pytest.fixture
@@ -18,7 +17,7 @@ def history():
 
 @pytest.mark.parametrize("size", [SMALL, LARGE])
 async def test_a_lever_shows_its_setting_and_can_be_saved(history, home, size):
-    app = Shell(AdviceScreen(Config()))
+    app = Shell(AdviceScreen(state_of()))
     async with running(app, size) as pilot:
         await until(pilot, "The best together")
         await pilot.press("j")
@@ -35,7 +34,7 @@ async def test_a_lever_shows_its_setting_and_can_be_saved(history, home, size):
 
 
 async def test_with_no_history_advice_says_what_is_missing(home):
-    async with running(Shell(AdviceScreen(Config()))) as pilot:
+    async with running(Shell(AdviceScreen(state_of()))) as pilot:
         await until(pilot, "no priced history yet")
         await pilot.press("S", "j", "enter")
     assert not home.config_file.exists()
@@ -66,5 +65,5 @@ async def test_the_what_if_opens_from_the_inspector_and_reprices(history):
 
 
 async def test_a_session_with_no_turn_has_nothing_to_replay():
-    async with running(Shell(ReplayScreen(Invoice().session, Config())), SMALL) as pilot:
+    async with running(Shell(ReplayScreen(state_of(Invoice().session))), SMALL) as pilot:
         await until(pilot, "no priced request")

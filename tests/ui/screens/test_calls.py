@@ -6,15 +6,14 @@ from cgtui.engine.record import TurnRecord
 from cgtui.engine.session import Session, Source, Turn
 from cgtui.store.charges import Charges
 from cgtui.ui.app import Shell
-from cgtui.ui.screens.calls import CallsScreen
-from cgtui.ui.screens.calls_ask import Asker
-from cgtui.ui.screens.calls_bench import open_on_result
+from cgtui.ui.screens.asking import ProgramAsker
+from cgtui.ui.screens.calls import CallsScreen, open_on_result
 from cgtui.ui.screens.workbench.panes import STARTER
 from cgtui.ui.screens.workbench.screen import Workbench
 from tests.components.extract_llm.programs import ACCEPTED, REJECTED, REPAIRED, fenced, pytest_log
 from tests.standin import standing_in
 from tests.support import exchange, request, user
-from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, until
+from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, state_of, until
 
 pytest_plugins = ["tests.components.extract_llm.fixtures"]
 
@@ -32,7 +31,7 @@ async def session_with_calls(world):
 @pytest.mark.parametrize("size", [SMALL, LARGE])
 async def test_calls_are_grouped_and_a_rejection_leads_to_the_workbench(world, size):
     session = await session_with_calls(world)
-    app = Shell(CallsScreen(session, Asker(world.home, world.config, session="one")))
+    app = Shell(CallsScreen(state_of(session)))
     async with running(app, size) as pilot:
         await until(pilot, "✗ program_rejected ×2")
         assert "against advice $" in screen_text(app)
@@ -53,15 +52,15 @@ def press_x(app, asker):
     app.run_worker(open_on_result(app, asker, sent, result, call))
 
 
-def idle_app(asker):
-    return Shell(CallsScreen(Session("one", Source.TRANSCRIPT), asker))
+def idle_app():
+    return Shell(CallsScreen(state_of(Session("one", Source.TRANSCRIPT))))
 
 
 async def test_asking_quotes_a_price_asks_once_and_records_the_charge(home, monkeypatch):
     with standing_in(lambda request: fenced(ACCEPTED)) as provider:
         monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-api03-test")
-        asker = Asker(home, config_from({"upstream": provider.url}), session="one")
-        async with running(app := idle_app(asker)) as pilot:
+        asker = ProgramAsker(home, config_from({"upstream": provider.url}), session="one")
+        async with running(app := idle_app()) as pilot:
             for key, calls in (("n", 0), ("y", 1), ("", 2)):
                 press_x(app, asker)
                 if key:
@@ -78,8 +77,8 @@ async def test_asking_quotes_a_price_asks_once_and_records_the_charge(home, monk
 
 
 async def test_with_no_model_it_says_how_to_get_one_and_opens_a_starter(home):
-    asker = Asker(home, config_from({}))
-    async with running(app := idle_app(asker)) as pilot:
+    asker = ProgramAsker(home, config_from({}))
+    async with running(app := idle_app()) as pilot:
         await until(pilot, "No call yet")
         press_x(app, asker)
         await until(pilot, "ANTHROPIC_API_KEY")

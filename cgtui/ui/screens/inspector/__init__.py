@@ -1,1 +1,1 @@
-"""The inspector: one file for each pane, and one for each family of its actions."""
+"""The inspector: one file for each pane that watches its state, and the screen that holds them."""

@@ -1,32 +1,39 @@
-"""The pane that reads one block: its gates, its text, its diff, its program, or the raw request."""
+"""The detail pane: one block's gate trail, text, diff, program or raw request."""
 
 from collections.abc import Iterator
-from enum import StrEnum
-from typing import NamedTuple
+from functools import partial
 
 from rich.text import Text
+from textual import events
 from textual.content import Content
 from textual.style import Style
 
 from cgtui.analysis.entries import Entry
-from cgtui.components.services import ModelCall
+from cgtui.components.gates import CACHED_PREFIX
+from cgtui.engine.record import Origin, Result, Step
 from cgtui.engine.session import Source
-from cgtui.ui.model.parts import Fate, Part, fate_of, pretty
-from cgtui.ui.model.view import SessionView
-from cgtui.ui.screens.inspector.gates import step_lines, trail_lines
-from cgtui.ui.screens.inspector.texts import Found, diff_lines, raw_lines, text_lines
-from cgtui.ui.screens.inspector.titles import key_for, pane_title
-from cgtui.ui.screens.inspector.transcript import TOOLS
-from cgtui.ui.text import plain, rule
-from cgtui.ui.widgets.lines import Layout, TextView
+from cgtui.ui.model.parts import ResultHistory
+from cgtui.ui.model.state import InspectorState, SelectedBlock, Tab
+from cgtui.ui.screens.inspector.switches import account_lines
+from cgtui.ui.screens.inspector.texts import SearchPattern, diff_lines, raw_lines, text_lines
+from cgtui.ui.screens.inspector.turn_pane import TOOLS
+from cgtui.ui.screens.page import pane_title, shell_of
+from cgtui.ui.text import one_line, plain, rule, share
+from cgtui.ui.widgets.lines import TextView
+from cgtui.ui.wrapping import wrap
 
-
-class Tab(StrEnum):
-    GATES = "Gates"
-    TEXT = "Text"
-    DIFF = "Diff"
-    PROGRAM = "Program"
-    RAW = "Raw"
+_MARKS = {
+    Result.ACTED: ("✓", "good"),
+    Result.DECLINED: ("·", "muted"),
+    Result.REVERTED: ("✗", "bad"),
+    Result.DISCARDED: ("✗", "bad"),
+}
+_ORIGINS = {
+    Origin.OBSERVED: ("What-if: the result went as it was.", "whatif"),
+    Origin.HOOK: ("The hook shortened it before the client saw it.", "muted"),
+    Origin.SWEEP: ("A sweep reopened it.", "muted"),
+}
+_ROOMY = 70  # cells
 
 
 _RAW_IS = {
@@ -36,101 +43,143 @@ _RAW_IS = {
 }
 
 
-class Subject(NamedTuple):
-    """What the cursor is on."""
+class DetailPane(TextView):
+    """The pane that shows the selected block on one of its tabs, or the selected switch's account."""
 
-    view: SessionView
-    entry: Entry
-    part: Part | None
-    key: str  # of the block or the fold
+    _about: object = None
 
-    @property
-    def fate(self) -> Fate:
-        return fate_of(self.part, self.entry.turn, self.view.forms) if self.part else Fate("", None)
-
-    @property
-    def calls(self) -> list[ModelCall]:
-        """Those made for the block, in this turn or in the one that decided it."""
-        if self.part is None:
-            return []
-        decided_in = self.fate.decided_in
-        positions = sorted({self.entry.position, self.entry.position if decided_in is None else decided_in})
-        made = (call for at in positions for call in self.view.entries[at].turn.record.decision.calls)
-        return [call for call in made if call.candidate == self.part.key]
-
-    def value(self, tab: Tab) -> tuple[str, str]:
-        """The whole of what a tab is about, and the suffix for a file of it."""
-        if tab is Tab.RAW or self.part is None:
-            return pretty(self.view.forms.forwarded(self.entry.turn).as_json()), ".json"
-        if tab is Tab.PROGRAM and self.calls:
-            return self.calls[-1].program, ".star"
-        text = self.fate.original if tab is Tab.DIFF else self.fate.sent
-        suffix = {"": "txt", "markdown": "md", "bash": "sh"}.get(
-            language := self.part.language(text), language
+    def __init__(self, state: InspectorState) -> None:
+        super().__init__(id="detail", classes="pane")
+        self._state = state
+        state.watch(
+            self._redraw, lambda: (self._topic(), state.session_stamp, state.switches, state.is_loading)
         )
-        return text, f".{suffix if suffix.isalnum() else 'txt'}"
 
+    def _topic(self) -> object:
+        """What is shown. While that stays the same, so does the reader's place in it."""
+        state = self._state
+        if state.shows_account:
+            return state.switch
+        block, pattern = state.block, state.matches and state.matches.pattern
+        return state.moves, block and (block.entry.turn.record.uid, block.key), state.tab, pattern
 
-class Detail(TextView):
-    tab = Tab.GATES
-
-    def show_subject(self, subject: Subject, found: Found, *, stay: bool = False) -> None:
-        self.border_title = pane_title(self, "detail", "") + Content("  ").join(map(self._tab_label, Tab))
-        self.border_subtitle = _RAW_IS[subject.view.session.source] if self.tab is Tab.RAW else ""
-        self.show(lambda width: self._lines(subject, width, found), found=found, stay=stay)
+    def _redraw(self) -> None:
+        state, block = self._state, self._state.block
+        stay, self._about = self._topic() == self._about, self._topic()
+        self.set_class(state.shows_account, "-account")
+        self.display = state.shows_account or block is not None or state.is_loading
+        self.border_title = pane_title(self, "inspector.detail", state.switch.name * state.shows_account)
+        self.border_subtitle = ""
+        if state.shows_account:
+            name = state.switch.name
+            account, obstacle = state.view.account(name), state.switches.obstacles.get(name, "")
+            self.show(partial(account_lines, state.switch, account, obstacle), stay=stay)
+        elif block:
+            found = state.matches.pattern if state.matches else None
+            self.border_title = pane_title(self, "inspector.detail", "") + Content("  ").join(
+                map(self._tab_label, Tab)
+            )
+            self.border_subtitle = _RAW_IS[block.view.session.source] if state.tab is Tab.RAW else ""
+            self.show(lambda width: self._lines(block, width, found), found=found, stay=stay)
+        else:
+            self.show(lambda width: ())
 
     def _tab_label(self, tab: Tab) -> Content:
-        style = "$primary bold underline" if tab is self.tab else "$foreground 60% not bold"
+        style = "$primary bold underline" if tab is self._state.tab else "$foreground 60% not bold"
         return Content.styled(tab, style).stylize(Style.from_meta({"tab": tab.value}))
 
-    def show_instead(self, title: str, layout: Layout, *, stay: bool = False) -> None:
-        self.border_title, self.border_subtitle = pane_title(self, "detail", title), ""
-        self.show(layout, stay=stay)
+    def on_click(self, event: events.Click) -> None:
+        if tab := event.style.meta.get("tab"):
+            self._state.show_tab(Tab(tab))
 
-    def _lines(self, subject: Subject, width: int, found: Found) -> Iterator[Text]:
-        whole = self.is_maximized or found is not None
-        turn, fate, part = subject.entry.turn, subject.fate, subject.part
-        if self.tab is Tab.RAW:
-            yield from _raw(subject)
-        elif self.tab is Tab.PROGRAM:
-            yield from self._programs(subject, width)
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        if new_value and self.has_focus and self._state.view.following:  # a new turn would take the text away
+            self._state.set_following(False)
+
+    def _lines(self, block: SelectedBlock, width: int, found: SearchPattern) -> Iterator[Text]:
+        tab, whole = self._state.tab, self.is_maximized or found is not None
+        turn, history, part = block.entry.turn, block.history, block.part
+        if tab is Tab.RAW:
+            yield from _raw(block)
+        elif tab is Tab.PROGRAM:
+            yield from self._programs(block, width)
         elif part is None:
-            yield plain(
-                f"Frozen: sent before, and sent again as it was. {key_for(self, 'list.choose')} unfolds it.",
-                "muted",
-            )
+            key = shell_of(self).key_for("list.choose")
+            yield plain(f"Frozen: sent before, and sent again as it was. {key} unfolds it.", "muted")
             if split := turn.record.decision.split:
                 yield from step_lines(split, width)
-        elif self.tab is Tab.DIFF and fate.form is not None:
-            yield from diff_lines(fate.original, fate.form, width, found, whole=whole)
+        elif tab is Tab.DIFF and history.form is not None:
+            yield from diff_lines(history.original, history.form, width, found, whole=whole)
         else:
-            if self.tab is Tab.DIFF:
+            if tab is Tab.DIFF:
                 yield rule(plain("unchanged", "muted"), width)
-            elif self.tab is Tab.GATES and part.block.result:
-                yield from trail_lines(fate, subject.entry, key_for(self, "reading.deciding_turn"), width)
-                if fate.form is not None:
+            elif tab is Tab.GATES and part.block.result:
+                yield from trail_lines(
+                    history, block.entry, shell_of(self).key_for("inspector.deciding_turn"), width
+                )
+                if history.form is not None:
                     yield rule(plain("before and after", "muted"), width)
-                    yield from diff_lines(fate.original, fate.form, width, found, whole=whole)
+                    yield from diff_lines(history.original, history.form, width, found, whole=whole)
                     return
                 yield rule(plain("left alone", "muted"), width)
-            yield from text_lines(fate.sent, part.language(fate.sent), width, found)
+            yield from text_lines(history.sent, part.language(history.sent), width, found)
 
-    def _programs(self, subject: Subject, width: int) -> Iterator[Text]:
-        from cgtui.ui.screens.calls_view import call_lines
+    def _programs(self, block: SelectedBlock, width: int) -> Iterator[Text]:
+        from cgtui.ui.screens.calls import call_lines
 
-        calls = subject.calls
+        calls = block.calls
         if not calls:
             yield plain("No model wrote a program for this block.", "muted")
-            yield plain(f"On any tool result, {key_for(self, 'opening.ask')} asks for one.", "muted")
+            yield plain(
+                f"On any tool result, {shell_of(self).key_for('inspector.ask')} asks for one.", "muted"
+            )
         for call in reversed(calls):
             yield from call_lines(call, width)
             yield Text()
 
 
-def _raw(subject: Subject) -> Iterator[Text]:
-    """From the cursor's message on. All before it is folded."""
-    turn, part = subject.entry.turn, subject.part
+def _raw(block: SelectedBlock) -> Iterator[Text]:
+    """The raw request from the block's message on. All before it is folded."""
+    turn, part = block.entry.turn, block.part
     sections = (turn.request.tools, turn.request.system)
-    head = subject.key == TOOLS or (part is not None and part.message in sections)
+    head = block.key == TOOLS or (part is not None and part.message in sections)
     start = min(part.before.depth, turn.request.history.depth - 1) if part else 0
-    return raw_lines(subject.view.forms.forwarded(turn), max(start, 0), head=head)
+    return raw_lines(block.view.forms.forwarded(turn), max(start, 0), head=head)
+
+
+def trail_lines(history: ResultHistory, entry: Entry, link_key: str, width: int) -> Iterator[Text]:
+    trail = history.trail
+    if history.decided_in != entry.position:
+        where = "first sent before this capture, or still to be judged"
+        if history.decided_in is not None:
+            where = f"decided in turn {history.decided_in + 1}; {link_key} goes there"
+        yield Text.assemble((f"┊ {CACHED_PREFIX.name}", "frozen"), (f"  {where}", "muted"))
+    if trail is None:
+        return
+    if trail.form.origin in _ORIGINS:
+        yield plain(*_ORIGINS[trail.form.origin])
+    if not trail.steps:
+        yield plain("No component that acts at first send was on.", "muted")
+    # A small pane shows only a few steps, so those that did something come first.
+    for step in sorted(trail.steps, key=lambda step: width < _ROOMY and step.result is Result.DECLINED):
+        yield from step_lines(step, width, observed=history.observed)
+
+
+def step_lines(step: Step, width: int, *, observed: bool = False) -> Iterator[Text]:
+    mark, style = _MARKS[step.result]
+    acted = step.result is Result.ACTED
+    verdict = "would act" if acted and observed else step.result.value
+    style = "whatif" if acted and observed else style
+    gutter = Text.assemble((f"{mark} ", style), one_line(step.component, "bold" if acted else "accent"), " ")
+    if width >= _ROOMY:
+        gutter += plain(" " * (14 - gutter.cell_len) + f"{verdict:10}", style)
+    why = plain(step.gate, "" if step.result is Result.DECLINED else style)
+    if acted and step.removed:
+        why = plain(f"−{step.removed:,} tokens, {share(step.removed, step.tokens)}", style)
+    detail = plain(f"{': ' * bool(why)}{step.detail}" if step.detail else "", "" if acted else "muted")
+    if width < _ROOMY:
+        gutter, why = gutter[:2], gutter[2:] + why
+    for line in (why + detail).split():
+        yield from wrap(line, width, gutter)
+        gutter = Text(" " * gutter.cell_len)

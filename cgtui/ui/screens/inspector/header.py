@@ -8,9 +8,10 @@ from rich.text import Text
 
 from cgtui.engine.session import Source
 from cgtui.replay.outlook import Outlook
-from cgtui.ui.model.feeds import Feed
-from cgtui.ui.model.live import LiveFeed
+from cgtui.ui.model.feeds import LiveFeed
+from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.view import SessionView
+from cgtui.ui.screens.page import shell_of
 from cgtui.ui.text import (
     counted,
     dollars,
@@ -25,14 +26,85 @@ from cgtui.ui.text import (
     tokens,
 )
 from cgtui.ui.widgets.charts import sparkline
+from cgtui.ui.widgets.lines import StaticLines
+from cgtui.ui.wrapping import wrap
+from cgtui.wire.message import TTL_SECONDS
 
-WARNING_SECONDS = 90  # before the cache expires
+_WARNING_SECONDS = 90  # before the cache expires
 _SOURCES = {Source.RECORDED: "capture", Source.TRANSCRIPT: "transcript", Source.WIRE: "wire log"}
 _WIDE = 130
 
 
-def identity(feed: Feed, view: SessionView, which: str) -> list[Text]:
+class Header(StaticLines):
+    """Two lines of figures, then any alarm. It also warns before a large cache expires."""
+
+    _trend = Text()
+    _warned_of: float | None = None  # an expiry
+
+    def __init__(self, state: InspectorState) -> None:
+        super().__init__(id="heading")
+        self._state = state
+        state.watch(self._add_up, lambda: state.session_stamp)
+        state.watch(lambda: self.show(self._lines))
+        state.watch(self._warn)
+
+    def _add_up(self) -> None:
+        running = list(accumulate(entry.net + entry.would_save for entry in self._state.view.entries))
+        self._trend = plain("so far ", "muted") + sparkline(running, 16) if any(running) else Text()
+
+    def _lines(self, width: int) -> Iterator[Text]:
+        """The header's rows. What does not fit beside the figures moves down, behind the notes."""
+        state = self._state
+        who, costs = _identity(state), _money(state.view, self.app.size.width)
+        first = side_by_side(who, width - costs.cell_len - 2)
+        second = [*self._notes(), *(fact for fact in who[1:] if fact.plain not in first.plain)]
+        chart = self._trend if width >= _WIDE else Text()
+        yield spread(first, costs, width)
+        yield spread(side_by_side(second, width - chart.cell_len - 1), chart, width)
+        if live := state.live:
+            bad_edit = (
+                live.status.config_error and f"{live.status.config_error} (the last good config applies)"
+            )
+            for trouble in filter(None, (live.down, bad_edit, live.incident)):
+                yield from wrap(one_line(f"✗ {trouble}", "bad"), width)
+
+    def _notes(self) -> Iterator[Text]:
+        state, view = self._state, self._state.view
+        if matches := state.matches:
+            yield plain(f"{matches.title}: {matches.at + 1} of {len(matches.places)}", "warn")
+        if effect := state.flip_effect:
+            total = net(sum(effect.by_turn)) if effect.by_turn else plain("replaying…", "muted")
+            yield plain(f"{effect.flip} from the start: ", "whatif") + total
+        if state.live and view.entries and not view.following:
+            later = len(view.entries) - 1 - view.selected
+            behind = counted(later, "later turn") if later else "not following"
+            yield plain(f"{behind}: {shell_of(self).key_for('inspector.follow')} follows", "warn")
+        prospects = []
+        if state.outlook and (state.live or view.is_current(state.now, TTL_SECONDS["1h"])):
+            prospects = _prospects(state.outlook, state.now)
+        yield from (*prospects[:1], *_limits(view), *prospects[1:])
+        if view.what_if:
+            busy = state.feed.busy
+            yield plain(f"what-if: {busy}…" if busy else "what-if: cgtui changed nothing here", "whatif")
+        if skipped := view.session.skipped_lines:
+            yield plain(f"{counted(skipped, 'bad line')} skipped", "warn")
+            yield one_line(view.session.first_skipped, "muted")
+
+    def _warn(self) -> None:
+        state, outlook = self._state, self._state.outlook
+        if not (state.config.notify and outlook and outlook.expires_at) or state.client_exited:
+            return
+        left = outlook.expires_at - state.now
+        due = 0 < left <= _WARNING_SECONDS and outlook.worth_compacting_before_expiry
+        if due and self._warned_of != outlook.expires_at:
+            self._warned_of = outlook.expires_at
+            shell_of(self).alert(f"The cache expires in {left:.0f} s: {_expiry_warning(outlook)}")
+
+
+def _identity(state: InspectorState) -> list[Text]:
+    feed, view, ids = state.feed, state.view, list(state.views)
     session, facts = view.session, []
+    which = f"session {ids.index(session.id) + 1}/{len(ids)}" if len(ids) > 1 else ""
     if not isinstance(feed, LiveFeed):
         facts.append(plain(f"○ {_SOURCES[session.source] if view.entries else feed.busy}", "heading"))
     elif feed.down:
@@ -40,7 +112,7 @@ def identity(feed: Feed, view: SessionView, which: str) -> list[Text]:
     elif feed.busy:
         facts.append(plain(f"○ {feed.busy}", "muted"))
     else:
-        facts.append(plain("● live", "good"))
+        facts.append(plain("○ client exited", "muted") if state.client_exited else plain("● live", "good"))
         facts.append(
             plain("all off" if feed.status.off else "observing" * (feed.status.mode == "observe"), "warn")
         )
@@ -53,13 +125,13 @@ def identity(feed: Feed, view: SessionView, which: str) -> list[Text]:
     return facts
 
 
-def limits(view: SessionView) -> list[Text]:
+def _limits(view: SessionView) -> list[Text]:
     """How much of a subscription's windows is used."""
     used = view.latest.turn.record.utilisation if view.latest else {}
     return [figure(window, share(part, 1), "bad" if part >= 0.9 else "") for window, part in used.items()]
 
 
-def money(view: SessionView, width: int) -> Text:
+def _money(view: SessionView, width: int) -> Text:
     totals = view.ledger.totals
     overall = totals.overall
     spend = dollars(totals.spend) if totals.spend or not totals.unpriced else "unpriced"
@@ -77,12 +149,7 @@ def money(view: SessionView, width: int) -> Text:
     return Text("  ").join(facts)
 
 
-def trend(view: SessionView) -> Text:
-    running = list(accumulate(entry.net + entry.would_save for entry in view.entries))
-    return plain("so far ", "muted") + sparkline(running, 16) if any(running) else Text()
-
-
-def prospects(outlook: Outlook, now: float) -> list[Text]:
+def _prospects(outlook: Outlook, now: float) -> list[Text]:
     """The countdown, and what the next turn costs on either side of it."""
     cold = dollars(outlook.cold_turn)
     if outlook.expires_at is None:
@@ -90,54 +157,16 @@ def prospects(outlook: Outlook, now: float) -> list[Text]:
     left = int(outlook.expires_at - now)
     if left <= 0:
         return [figure("cache", "cold", "warn"), figure("next turn", cold)]
-    soon = left <= WARNING_SECONDS
+    soon = left <= _WARNING_SECONDS
     facts = [figure("warm", f"{left // 60}:{left % 60:02}", "warn" if soon else "good")]
     if soon and outlook.worth_compacting_before_expiry:
-        return [*facts, plain(expiry_warning(outlook), "warn")]
+        return [*facts, plain(_expiry_warning(outlook), "warn")]
     facts.append(figure("next turn", dollars(outlook.next_turn)) + plain(f", {cold} if cold", "muted"))
     if outlook.repays_after is not None:
         facts.append(figure("/compact repays in", counted(outlook.repays_after, "turn")))
     return facts
 
 
-def expiry_warning(outlook: Outlook) -> str:
+def _expiry_warning(outlook: Outlook) -> str:
     cold, compacted = dollars(outlook.cold_turn), dollars(outlook.cold_after_compacting)
     return f"returning cold costs {cold}, or {compacted} if you /compact now"
-
-
-def behind(view: SessionView, follow_key: str) -> Text:
-    """How far the reader is from the newest turn of a live session."""
-    later = len(view.entries) - 1 - view.selected
-    if view.following or not view.entries:
-        return Text()
-    return plain(
-        f"{counted(later, 'later turn') if later else 'not following'}: {follow_key} follows", "warn"
-    )
-
-
-def remarks(feed: Feed, view: SessionView) -> Iterator[Text]:
-    if view.what_if:
-        yield plain(
-            f"what-if: {feed.busy}…" if feed.busy else "what-if: cgtui changed nothing here", "whatif"
-        )
-    if skipped := view.session.skipped_lines:
-        yield plain(f"{counted(skipped, 'bad line')} skipped", "warn")
-        yield one_line(view.session.first_skipped, "muted")
-
-
-def alarms(feed: Feed) -> Iterator[Text]:
-    if isinstance(feed, LiveFeed):
-        bad_edit = feed.status.config_error and f"{feed.status.config_error} (the last good config applies)"
-        for trouble in filter(None, (feed.down, bad_edit, feed.incident)):
-            yield one_line(f"✗ {trouble}", "bad")
-
-
-def header_lines(who: list[Text], costs: Text, notes: list[Text], chart: Text, width: int) -> list[Text]:
-    """Two lines. What does not fit beside the figures moves down, behind the notes."""
-    first = side_by_side(who, width - costs.cell_len - 2)
-    second = [*notes, *(fact for fact in who[1:] if fact.plain not in first.plain)]
-    chart = chart if width >= _WIDE else Text()
-    return [
-        spread(first, costs, width),
-        spread(side_by_side(second, width - chart.cell_len - 1), chart, width),
-    ]

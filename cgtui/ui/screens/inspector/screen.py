@@ -1,199 +1,461 @@
-"""The inspector: its panes and actions put together, and kept up with a feed."""
+"""The inspector screen: it lays out the panes, and turns keys into changes of their state."""
 
 import asyncio
+import re
+from collections.abc import Awaitable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 
-from msgspec.structs import replace
-from textual import events, work
+from textual import events, on, work
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.widget import Widget
 
+from cgtui.components.cachesplit import CacheSplit
+from cgtui.components.extract_llm.component import ExtractLlm
 from cgtui.components.registry import COMPONENTS
 from cgtui.config.settings import Config
-from cgtui.engine.session import Session
 from cgtui.errors import UserError
-from cgtui.paths import Home
-from cgtui.proxy.status import Status
+from cgtui.ui import outside
+from cgtui.ui.actions import BY_ID, bindings
+from cgtui.ui.background import in_background
+from cgtui.ui.model import finding
+from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import CaptureFeed, Feed, FileFeed
-from cgtui.ui.model.view import SessionView
-from cgtui.ui.screens.inspector import header
-from cgtui.ui.screens.inspector.detail import Tab
-from cgtui.ui.screens.inspector.finding import Finding
-from cgtui.ui.screens.inspector.flipping import Flipping
-from cgtui.ui.screens.inspector.hints import hints_for
-from cgtui.ui.screens.inspector.moving import Moving
-from cgtui.ui.screens.inspector.opening import Opening
-from cgtui.ui.screens.inspector.reading import Reading
-from cgtui.ui.widgets.footer import Leading
+from cgtui.ui.model.filtering import GUIDE, vocabulary
+from cgtui.ui.model.finding import Place
+from cgtui.ui.model.state import REJECTIONS, InspectorState, Tab
+from cgtui.ui.screens.dialogs import InputDialog
+from cgtui.ui.screens.inspector.detail import DetailPane
+from cgtui.ui.screens.inspector.header import Header
+from cgtui.ui.screens.inspector.switches import SwitchList
+from cgtui.ui.screens.inspector.turn_list import TurnList
+from cgtui.ui.screens.inspector.turn_pane import TurnPane
+from cgtui.ui.screens.page import Hints, Page
+from cgtui.ui.text import plain
+from cgtui.ui.widgets.lines import LineList
 
-_STILL_GOING = 300  # seconds since its last turn, within which a file opens at its end
 _WORTH_WAITING = 0.6  # seconds
-_JUMPS = ("miss", "reduction", "rejection", "prompt")
-_NEED_A_TURN = frozenset(
-    "bill pictures cache replay calls search filter dearest ask debug turn_number "
-    "next_tab previous_tab copy pager editor deciding_turn fold".split()
+_SEARCH_HINT = "Prompts, replies, tool calls, results and originals. A capital makes case matter."
+_NEED_NO_TURN = (
+    "zoom next_pane previous_pane turns transcript detail components settings advice sessions".split()
 )
 
+# The footer's first hints, by what has the focus.
+_WHEN_OFFERED = {
+    "inspector.next": "next",
+    "inspector.save": "save flips",
+    "inspector.next_session": "session",
+}
+_PANE, _FLIP, _TAB = (
+    {"inspector.next_pane": "pane"},
+    {"inspector.flip": "flip"},
+    {"inspector.next_tab": "tab"},
+)
+_TURNS = {"lines.down": "move", **_PANE, **_FLIP}
+_TURNS |= {"inspector.search": "search", "inspector.filter": "filter", "inspector.miss": "miss"}
+_BLOCKS = {"list.choose": "fold", **_TAB, **_PANE}
+_DETAIL = {**_TAB, "page.zoom": "zoom", "inspector.copy": "copy", "inspector.pager": "pager", **_PANE}
+_SWITCHES = {"inspector.all_off": "all off", "inspector.detail": "scroll", "inspector.settings": "settings"}
+_NO_TURNS = {**_FLIP, "inspector.sessions": "sessions", "inspector.advice": "advice"}
 
-class Inspector(Moving, Reading, Finding, Flipping, Opening):
-    CSS_PATH = "inspector.tcss"
+
+class InspectorScreen(Page[None]):
+    """A session's turns, the selected turn, its selected block, and the switches."""
+
+    BINDINGS = bindings("inspector")
     AUTO_FOCUS = "#turns"
+    CSS = """
+    InspectorScreen {
+        #left { width: 40%; min-width: 31; max-width: 72; }
+        #turns, #turn, #detail { height: 1fr; }
+        #components { height: 17; max-height: 43%; }
+        #components:focus { max-height: 60%; }
+        #detail { padding: 0 0 0 1; }
+        #turn StaticLines { max-height: 70%; padding: 0 1; }
+        #stream { height: 0; }
 
-    def __init__(self, feed: Feed, config: Config) -> None:
-        super().__init__(feed, config)
+        /* With few rows, the pane that is being read gets most of them. */
+        &.-short {
+            #components { height: 7; }
+            #components:focus { height: 60%; }
+            #turn { height: 4fr; }
+            #detail { height: 3fr; }
+            #turn:focus-within { height: 7fr; }
+            #detail:focus, #detail.-account { height: 10fr; }
+        }
+    }
+    """
+
+    def __init__(self, feed: Feed, source: ConfigSource) -> None:
+        super().__init__()
+        state = self.state = InspectorState(feed, source, self.notify)
+        # The detail pane comes after the two whose cursors it follows, so that a step draws it once.
+        self._turns, self._turn, self._switches = TurnList(state), TurnPane(state), SwitchList(state)
+        self._detail, self.heading = DetailPane(state), Header(state)
         self._opened = asyncio.Event()
-        self._warned_of: float | None = None  # an expiry
+        self._last_search = ""
+        state.watch(self._follow, lambda: state.what_ifs)
+        state.watch(self._leave_switches, lambda: state.shows_account)
+        state.watch(self.refresh_bindings, self._available)
+        state.watch(self.key_hints.redraw, self.leading_hints)
+
+    @classmethod
+    def of(cls, target: Path | str, source: ConfigSource) -> "InspectorScreen":
+        """The inspector of a file, or of the capture with that id."""
+        return cls(FileFeed(target) if isinstance(target, Path) else CaptureFeed(source.home, target), source)
+
+    def compose_body(self) -> ComposeResult:
+        left = Vertical(self._turns, self._switches, id="left")
+        yield Horizontal(left, Vertical(self._turn, self._detail, id="right"))
 
     async def on_mount(self) -> None:
-        self.draw_session()
-        self._follow()
-        self.set_interval(1, self._tick)
-        if not self.live:  # most files are read in less time than empty panes are worth showing for
+        self.state.publish()
+        self.set_interval(1, self.state.tick)
+        if not self.state.live:  # most files are read in less time than empty panes are worth showing for
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._opened.wait(), _WORTH_WAITING)
         self._opened.set()
 
+    def on_screen_resume(self) -> None:
+        self.state.reload_config()
+
     @work(group="feed", exclusive=True)
     async def _follow(self) -> None:
-        adopted = Status()
         try:
-            async for session in self.feed.follow(self.config):
-                if session:
-                    await self._take(session)
-                    await self._reveal()
-                elif self.live and (steady := replace(self.live.status, now=0, active=0)) != adopted:
-                    adopted = steady
-                    self.adopt_status(self.live.status)
-                else:
-                    self.draw_header()
-                    self.draw_stream()
+            async for _ in self.state.follow():
+                if not self._opened.is_set():
+                    self._opened.set()
+                    await self.wait_for_refresh()  # or the feed's next work would hold up the first frame
         except UserError as error:
-            self._give_up(error)
-
-    async def _take(self, session: Session) -> None:
-        """A live session that has just begun is shown, unless the user is reading another."""
-        name = session.id if self.live else ""
-        is_new = name not in self.views
-        view = self.views.get(name) or SessionView(self.config, following=bool(self.live))
-        if view is self.view and self.detail.has_focus and self.detail.scroll_y:
-            view.following = False
-        await view.update(session, self.config)
-        self.views[name] = view
-        if is_new and view.is_current(self.now, _STILL_GOING):
-            view.select(len(view.entries) - 1)
-        if is_new and not (self.live or view.what_if) and view.latest:
-            # A flip on a capture starts from what was on when it was recorded.
-            ran = tuple(name for name in view.latest.turn.record.decision.ran if name in COMPONENTS)
-            self.config = self.config.model_copy(update={"pipeline": ran})
-        if view is self.view or (is_new and (self.view.following or not self.view.entries)):
-            self.show_view(view)
-            self.resume_jump()
-        else:
-            self.draw_header()
-            self.refresh_bindings()
-
-    async def _reveal(self) -> None:
-        if not self._opened.is_set():
             self._opened.set()
-            await self.wait_for_refresh()  # or the feed's next work would hold up the first frame
+            if self.state.view.entries:
+                self.notify(str(error), title="No longer following", severity="error", timeout=30)
+            elif self.shell.is_first(self):
+                self.shell.fail(error)
+            else:
+                self.app.notify(str(error), title="Cannot open it", severity="error", timeout=15)
+                if self.is_active:
+                    self.dismiss(None)
 
-    def _give_up(self, error: UserError) -> None:
-        self._opened.set()
-        if self.view.entries:
-            self.notify(str(error), title="No longer following", severity="error", timeout=30)
-        elif self.shell.is_first(self):
-            self.shell.fail(error)
-        else:
-            self.app.notify(str(error), title="Cannot open it", severity="error", timeout=15)
-            self.dismiss(None)
-
-    def on_flipping_reconfigured(self) -> None:
-        self._follow()
-
-    def _tick(self) -> None:
-        outlook = self.outlook
-        if outlook is None or outlook.expires_at is None or (left := outlook.expires_at - self.now) < -2:
-            return
-        if self.is_current:
-            self.draw_header()
-        due = 0 < left <= header.WARNING_SECONDS and outlook.worth_compacting_before_expiry
-        if due and self.config.notify and self._warned_of != outlook.expires_at:
-            self._warned_of = outlook.expires_at
-            self.shell.alert(f"The cache expires in {left:.0f} s: {header.expiry_warning(outlook)}")
-
-    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        """Going from the components to the detail keeps the account there, so that it can be scrolled."""
-        if event.widget is not self.detail and self.shows_account != (event.widget is self.components):
-            self.shows_account = not self.shows_account
-            self.draw_detail()
-
-    def on_resize(self) -> None:
-        self.draw_session()
+    # Which keys work, and which the footer names
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        """False hides an action; None leaves it in the footer, greyed."""
-        if action in _JUMPS:  # one that is asked for early waits for the file
-            return bool(self.view.entries or (self.feed.busy and not self.live))
-        if action in _NEED_A_TURN:
-            return bool(self.view.entries)
-        steering = self.control is not None
-        growing = steering or self.view.is_current(self.now, _STILL_GOING)
-        return {
-            "follow": growing and bool(self.view.entries) and not self.view.following,
-            "next_session": len(self.views) > 1,
-            "previous_session": len(self.views) > 1,
-            "next": bool(self.found),
-            "previous": bool(self.found),
-            "flip": steering or not self.live,
-            "save": steering and bool(self.live and self.live.status.unsaved),
-            "all_off": steering,
-            "back": bool(self.maximized or self._narrowed or self._within or not self.shell.is_first(self)),
-        }.get(action, True)
+        name = str(parameters[0]).partition(".")[2] if action == "open" else action
+        return name in _NEED_NO_TURN or self._available().get(name, bool(self.state.view.entries))
 
-    @property
-    def _narrowed(self) -> bool:
-        return bool(self.found or self.view.filter or self.difference or (self.live and self.live.incident))
+    def _available(self) -> dict[str, bool]:
+        """Whether each action works now, of those that ask for more or less than a turn."""
+        state, view = self.state, self.state.view
+        steering, has_turns = state.control is not None, bool(view.entries)
+        can_go_back = self.maximized or state.is_narrowed or self._within or not self.shell.is_first(self)
+        return {
+            # A jump that is asked for early waits for the file.
+            **dict.fromkeys(("miss", "reduction", "rejection", "prompt"), has_turns or state.is_loading),
+            **dict.fromkeys(("next_session", "previous_session"), len(state.views) > 1),
+            **dict.fromkeys(("next", "previous"), bool(state.matches)),
+            "dearest": has_turns,
+            "follow": state.is_growing and has_turns and not view.following,
+            "flip": steering or not state.live,
+            "save": bool(state.live and state.live.status.unsaved),
+            "all_off": steering,
+            "back": bool(can_go_back),
+        }
+
+    def leading_hints(self) -> Hints:
+        if self._switches.has_focus:
+            opens = {"list.choose": "candidates" if self.state.switch.gate else "gates"}
+            return _WHEN_OFFERED | _FLIP | opens | _SWITCHES | _PANE
+        if (block := self.state.block) is None:
+            return _WHEN_OFFERED | _NO_TURNS
+        debug = {"inspector.debug": "debug it"} if block.calls else {}
+        ask = {"inspector.ask": "ask for a program"} if block.part and block.part.block.result else {}
+        own = _DETAIL if self._detail.has_focus else _BLOCKS if self._turn.blocks.has_focus else _TURNS
+        return _WHEN_OFFERED | debug | own | ask
+
+    # Panes
 
     @property
     def _within(self) -> bool:
-        return self.focused not in (self.turns, None)
+        return self.focused not in (self._turns, None)
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if event.widget is not self._detail:  # which keeps the account, so that it can be scrolled
+            self.state.show_account(event.widget is self._switches)
+
+    def _leave_switches(self) -> None:
+        if not self.state.shows_account and self.focused in (self._switches, self._detail):
+            self._focus_pane(self._turn.blocks)
+
+    def _focus_pane(self, pane: Widget) -> None:
+        if not pane.display:
+            return
+        if zoomed := self.maximized is not None:
+            self.minimize()
+        self.set_focus(pane)
+        if zoomed:
+            self.action_zoom()
+
+    def action_next_pane(self, direction: int = 1) -> None:
+        panes = [
+            pane for pane in (self._turns, self._turn.blocks, self._detail, self._switches) if pane.display
+        ]
+        at = next((at for at, pane in enumerate(panes) if pane.has_focus), 0)
+        self._focus_pane(panes[(at + direction) % len(panes)])
+
+    def action_previous_pane(self) -> None:
+        self.action_next_pane(-1)
+
+    def action_turns(self) -> None:
+        self._focus_pane(self._turns)
+
+    def action_transcript(self) -> None:
+        self._focus_pane(self._turn.blocks)
+
+    def action_detail(self) -> None:
+        self._focus_pane(self._detail)
+
+    def action_components(self) -> None:
+        self._focus_pane(self._switches)
+
+    def action_zoom(self) -> None:
+        super().action_zoom()
+        self.refresh_bindings()
 
     def action_back(self) -> None:
-        """Out of a zoom, then a search, filter, flip or incident, then a pane, and last the session."""
+        """Leave a zoom, then a search, filter, flip or incident, then a pane, and last the session."""
         if self.maximized:
             self.action_zoom()
-        elif self._narrowed:
-            if self.found:
-                self.detail.tab = Tab.GATES
-            if self.live:
-                self.live.dismiss_incident()
-            self.found = self.view.filter = self.difference = None
-            self.view.arrange()
-            self.draw_session()
-        elif self.shows_account and self.detail.has_focus:
+        elif self.state.is_narrowed:
+            self.state.widen()
+        elif self.state.shows_account and self._detail.has_focus:
             self.action_components()
         elif self._within:
             self.action_turns()
         else:
             super().action_back()
 
-    def leading_hints(self) -> Leading:
-        return hints_for(self)
+    # Turns and sessions
 
-    def action_zoom(self) -> None:
-        super().action_zoom()
-        self.draw_detail(stay=True)
-        self.refresh_bindings()
+    @on(LineList.Chosen, "#turns")
+    def _open_turn(self, event: LineList.Chosen) -> None:
+        if self.state.view.timeline.rows[event.index].kind == "agent":
+            self.action_fold()
+        else:
+            self.action_transcript()
+
+    def action_next_turn(self) -> None:
+        self._turns.step(1)
+
+    def action_previous_turn(self) -> None:
+        self._turns.step(-1)
+
+    @work(group="moving")
+    async def action_turn_number(self) -> None:
+        expected = f"A number from 1 to {len(self.state.view.entries)}."
+        if given := await self.app.push_screen_wait(InputDialog("Go to turn", expected)):
+            if re.fullmatch(r"\s*\d{1,9}\s*", given) and 0 < int(given) <= len(self.state.view.entries):
+                self.state.go_to(Place(int(given) - 1))
+            else:
+                self.notify(expected, title="No such turn", severity="warning")
+
+    def action_fold(self) -> None:
+        self.state.fold_subagents()
+
+    def action_follow(self) -> None:
+        self.state.set_following(True)
+
+    def action_next_session(self) -> None:
+        self.state.cycle_sessions(1)
+
+    def action_previous_session(self) -> None:
+        self.state.cycle_sessions(-1)
+
+    # Searches, filters and jumps
+
+    @work(group="finding")
+    async def action_search(self) -> None:
+        if words := await self.app.push_screen_wait(InputDialog("Search", _SEARCH_HINT, self._last_search)):
+            self._last_search, view = words, self.state.view
+            matches = await in_background(finding.search, list(view.session.turns), words)
+            if view is self.state.view and words == self._last_search:
+                self.state.visit(matches)
+
+    @work(group="finding")
+    async def action_filter(self) -> None:
+        view, hint = self.state.view, plain(GUIDE, "muted")
+        query: str | None = view.filter.query if view.filter else ""
+        words = vocabulary(view.entries)
+        while (
+            query := await self.app.push_screen_wait(InputDialog("Filter turns", hint, query or "", words))
+        ) is not None:
+            try:
+                self.state.filter_turns(query)
+                return
+            except UserError as error:
+                hint = plain(f"✗ {error}\n\n", "bad") + plain(GUIDE, "muted")
+
+    def action_next(self) -> None:
+        self.state.step_match(1)
+
+    def action_previous(self) -> None:
+        self.state.step_match(-1)
+
+    def action_miss(self) -> None:
+        self.state.jump("cache misses", finding.misses)
+
+    def action_reduction(self) -> None:
+        if self.state.tab is not Tab.DIFF:
+            self.state.show_tab(Tab.GATES)
+        self.state.jump("reductions", finding.reductions)
+
+    def action_rejection(self) -> None:
+        self.state.jump(REJECTIONS, finding.rejections)
+
+    def action_dearest(self) -> None:
+        self.state.visit(finding.dearest(self.state.view.listed))
+
+    def action_prompt(self) -> None:
+        self.state.jump("prompts", finding.prompts)
+
+    @on(LineList.Chosen, "#components")
+    def _go_to_gate(self) -> None:
+        name, gate = self.state.switch
+        self.state.show_tab(Tab.GATES)
+        self.state.jump(f"{name} at {gate}", finding.decided_by(name, gate))
+
+    # The selected block
+
+    def action_next_tab(self, direction: int = 1) -> None:
+        tabs = list(Tab)
+        self.state.show_tab(tabs[(tabs.index(self.state.tab) + direction) % len(tabs)])
+
+    def action_previous_tab(self) -> None:
+        self.action_next_tab(-1)
+
+    def action_deciding_turn(self) -> None:
+        if (block := self.state.block) and (position := block.history.decided_in) is not None:
+            self.state.go_to(Place(position, block.key))
+        else:
+            self.notify("No turn of this session decided this block.")
+
+    def action_copy(self) -> None:
+        outside.copy(self.app, self._value()[0])
+
+    def action_pager(self) -> None:
+        outside.open_in(self.app, "PAGER", *self._value())
+
+    def action_editor(self) -> None:
+        outside.open_in(self.app, "EDITOR", *self._value())
+
+    def _value(self) -> tuple[str, str]:
+        assert self.state.block is not None
+        return self.state.block.value(self.state.tab)
+
+    # Switches
+
+    @work(group="flipping")
+    async def action_flip(self) -> None:
+        from cgtui.ui.screens.asking import ProgramAsker
+
+        state, name = self.state, self.state.switch.name
+        if not self._switches.has_focus or name not in COMPONENTS:
+            self.action_components()
+            self._switches.step(name not in COMPONENTS)
+            return
+        before, on = state.config, name not in state.config.enabled
+        starts_paying = state.live and on and name == ExtractLlm.name
+        if starts_paying and not await ProgramAsker.of(state).consent(self.app):
+            return
+        if await self._steer(state.flip(name, on)):
+            flip = f"{name} {'on' if on else 'off'}"
+            self.notify(self._meaning_of_flip(before, name), title=flip, timeout=8)
+            self.run_worker(state.replay_flip(before, name, flip), group="replaying", exclusive=True)
+
+    def _meaning_of_flip(self, config: Config, name: str) -> str:
+        if not self.state.live:
+            return "A what-if for this view alone: no traffic changes, and nothing is saved."
+        holds = "What was sent stays as it was, so the cache holds."
+        if name == CacheSplit.name:
+            covers = f"conversations that start from now on. {holds}"
+        elif config.component(name).at_first_send:
+            covers = f"new results in every session, from the next request. {holds}"
+        else:
+            covers = "sweeps in every session, from the next request."
+        if name in self.state.switches.unsaved:
+            return f"It covers {covers} It is not saved; {self.shell.key_for('inspector.save')} saves it."
+        return f"It covers {covers} That is as the config file has it."
+
+    @work(group="flipping")
+    async def action_save(self) -> None:
+        if await self._steer(self.state.save_flips()):
+            self.notify(f"Saved in {self.state.source.file}.")
+
+    @work(group="flipping")
+    async def action_all_off(self) -> None:
+        off = not self.state.switches.off
+        if await self._steer(self.state.set_off(off)):
+            changed = "nothing new is changed" if off else "the components that are on act again"
+            self.notify(
+                f"From the next request {changed}, in every session. Earlier forms still replay, "
+                "so the cache holds. This is not saved.",
+                title="Everything is off" if off else "On again",
+            )
+
+    async def _steer(self, change: Awaitable[None]) -> bool:
+        try:
+            await change
+        except UserError as error:
+            self.notify(str(error), title="Nothing changed", severity="error")
+            return False
+        return True
+
+    # Other screens, each of which is imported when it is first asked for
+
+    def action_open(self, action_id: str) -> None:
+        """Open the screen that an action names. It may answer with the position of a turn to go to."""
+        view = self.state.view
+
+        def returned(position: int | None) -> None:
+            if position is not None and view is self.state.view:
+                self.state.go_to(Place(position))
+
+        self.app.push_screen(resolve_name(f"cgtui.ui.screens.{BY_ID[action_id].opens}")(self.state), returned)
+
+    def action_settings(self) -> None:
+        from cgtui.ui.screens.settings import SettingsScreen
+
+        section = self.state.switch.name if self._switches.has_focus else None
+        self.app.push_screen(SettingsScreen(self.state.source.file, section))
 
     def action_sessions(self) -> None:
-        from cgtui.ui.screens.picker import Picker
+        from cgtui.ui.screens.picker import PickerScreen
 
-        if isinstance(self.app.screen_stack[-2], Picker):
+        if isinstance(self.app.screen_stack[-2], PickerScreen):
             self.dismiss(None)
         else:
-            self.app.push_screen(Picker(partial(inspector_of, home=self.shell.home, config=self.own_config)))
+            self.app.push_screen(PickerScreen(self.of))
 
+    @work(group="asking")
+    async def action_ask(self) -> None:
+        from cgtui.ui.screens.asking import ProgramAsker
+        from cgtui.ui.screens.calls import open_on_result
 
-def inspector_of(target: Path | str, home: Home, config: Config) -> Inspector:
-    """Of a file, or of the capture with that id."""
-    return Inspector(FileFeed(target) if isinstance(target, Path) else CaptureFeed(home, target), config)
+        block = self.state.block
+        if block and (part := block.part) and part.block.result and part.call:
+            asker, request = ProgramAsker.of(self.state), block.entry.turn.request
+            await open_on_result(self.app, asker, request, part.block.result, part.call)
+        else:
+            self.notify("A program filters a tool result. Put the transcript's cursor on one.")
+
+    def action_debug(self) -> None:
+        from cgtui.ui.screens.asking import ProgramAsker
+        from cgtui.ui.screens.calls import open_on_call
+
+        block = self.state.block
+        if calls := block and (block.calls or list(block.entry.turn.record.decision.calls)):
+            open_on_call(self.app, ProgramAsker.of(self.state), calls[-1], calls)
+        else:
+            rejection, ask = map(self.shell.key_for, ("inspector.rejection", "inspector.ask"))
+            self.notify(f"This turn has no program. {rejection} finds a rejected one; {ask} asks for one.")

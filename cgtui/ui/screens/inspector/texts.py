@@ -2,27 +2,68 @@
 
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from itertools import chain, islice, starmap, zip_longest
+from typing import NamedTuple
 
 from rich.text import Text
 
+from cgtui.components.lines import as_displayed, gap_marker
 from cgtui.ui.highlight import highlighted
-from cgtui.ui.model.diff import Hunk, hunks
 from cgtui.ui.model.parts import pretty
 from cgtui.ui.text import counted, fit, plain
 from cgtui.ui.wrapping import marked, wrap
 from cgtui.wire.jsontext import loads
 from cgtui.wire.request import Request
 
-Found = re.Pattern[str] | None  # what a search is for
+SearchPattern = re.Pattern[str] | None  # what a search is for
 
 _GUTTER = re.compile(r"^ *(\d+)(?:\t|→)", re.MULTILINE)
 _SIDE_BY_SIDE = 120  # cells
 _RUN_SHOWN = 3  # lines of a long run of dropped ones
+_GAP_END = re.compile(r"(\d+)\]$")
+_MOST_TO_MATCH = 600  # lines; difflib is quadratic
 
 
-def text_lines(text: str, language: str, width: int, found: Found = None) -> Iterator[Text]:
-    """A file that was read keeps its line numbers, apart from the code."""
+class Hunk(NamedTuple):
+    """Some lines of an original, and what its form has in their place."""
+
+    number: int  # of its first line in the original, from 1
+    before: list[str]
+    after: list[str]
+
+    @property
+    def kept(self) -> bool:
+        return self.before == self.after
+
+
+def hunks(original: str, form: str) -> Iterator[Hunk]:
+    """The hunks of a form. A trim's markers say which lines went, and the rest is matched."""
+    before, after = original.split("\n"), form.split("\n")
+    read = written = 0
+    for line in after:
+        end = _GAP_END.search(line[-20:])
+        if read < len(before) and line in (before[read], as_displayed(before[read])):
+            last = read + 1
+        elif end and line == gap_marker(read + 1, int(end[1])):
+            last = int(end[1])
+        else:
+            break
+        yield Hunk(read + 1, before[read:last], [line])
+        read, written = last, written + 1
+    yield from _matched(read + 1, before[read:], after[written:])
+
+
+def _matched(number: int, before: list[str], after: list[str]) -> Iterator[Hunk]:
+    if max(len(before), len(after)) > _MOST_TO_MATCH:
+        yield Hunk(number, before, after)
+        return
+    for _, start, end, form_start, form_end in SequenceMatcher(None, before, after).get_opcodes():
+        yield Hunk(number + start, before[start:end], after[form_start:form_end])
+
+
+def text_lines(text: str, language: str, width: int, found: SearchPattern = None) -> Iterator[Text]:
+    """A text, highlighted. A file that was read keeps its line numbers, apart from the code."""
     if not (language and _GUTTER.match(text)):
         yield from highlighted(text, language)
         return
@@ -31,8 +72,8 @@ def text_lines(text: str, language: str, width: int, found: Found = None) -> Ite
         yield from wrap(marked(line, found), width, plain(f"{number[1] if number else '':>4} ", "faint"))
 
 
-def diff_lines(original: str, form: str, width: int, found: Found, *, whole: bool) -> Iterator[Text]:
-    """Unless `whole`, it opens near the first change, and a long run of dropped lines is cut short."""
+def diff_lines(original: str, form: str, width: int, found: SearchPattern, *, whole: bool) -> Iterator[Text]:
+    """A form's diff. Unless `whole`, it opens near the first change and shortens long dropped runs."""
     half, changes = (width - 3) // 2, list(hunks(original, form))
     first = next((at for at, hunk in enumerate(changes) if not hunk.kept), 0)
     if not whole and first > _RUN_SHOWN:
@@ -48,7 +89,7 @@ def diff_lines(original: str, form: str, width: int, found: Found, *, whole: boo
             yield Text.assemble(fit(left, half), (" │ ", "faint"), right)
 
 
-def _before(hunk: Hunk, width: int, found: Found, most: int | None) -> Iterator[Text]:
+def _before(hunk: Hunk, width: int, found: SearchPattern, most: int | None) -> Iterator[Text]:
     sign, style = (" ", "") if hunk.kept else ("−", "dropped")
 
     def numbered(number: int, line: str) -> Iterator[Text]:
@@ -67,7 +108,7 @@ def _before(hunk: Hunk, width: int, found: Found, most: int | None) -> Iterator[
     yield plain(f"     − ⋯ {counted(len(hunk.before), 'line')} in all; zoom to see them", "muted")
 
 
-def _after(hunk: Hunk, width: int, found: Found) -> Iterator[Text]:
+def _after(hunk: Hunk, width: int, found: SearchPattern) -> Iterator[Text]:
     sign, style = ("  ", "") if hunk.kept else ("+ ", "good")
     for line in hunk.after:
         yield from wrap(marked(plain(line, style), found), width, plain(f"     {sign}", style))

@@ -5,7 +5,7 @@ from textual import work
 
 from cgtui.errors import UserError
 from cgtui.store.library import Library
-from cgtui.ui.screens.calls_ask import Asker
+from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.workbench.forms import AskForm
 from cgtui.ui.screens.workbench.panes import Panes
 
@@ -28,7 +28,7 @@ class Attempts(Panes):
         trial = await self.current()
         rejected = None if trial.found.accepted else (trial.program, trial.found.detail)
         try:
-            asker = self.asker or Asker(self.shell.home, self.shell.read_config())
+            asker = self.asker or ProgramAsker(self.shell.home, self.shell.config.read())
             instructions = self.brief.instructions or Library(self.shell.home).instructions()
         except UserError as error:
             self.notify(str(error), severity="error")

@@ -17,10 +17,10 @@ from cgtui.components.services import Aggressiveness
 from cgtui.errors import UserError
 from cgtui.store.library import Library
 from cgtui.ui.actions import bindings
+from cgtui.ui.screens.page import KeyHints
 from cgtui.ui.screens.workbench.editor import ProgramEditor
 from cgtui.ui.screens.workbench.trial import Trial
 from cgtui.ui.text import one_line, plain
-from cgtui.ui.widgets.footer import KeyHints
 from cgtui.wire.message import ToolCall
 
 Answer = TypeVar("Answer")

@@ -14,7 +14,7 @@ from cgtui.components.extract_llm.prompt import Brief
 from cgtui.components.services import ModelCall, Run
 from cgtui.money.rates import Money
 from cgtui.sandbox.process import StarlarkSandbox
-from cgtui.ui.screens.calls_ask import Asker
+from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.page import Page
 from cgtui.ui.screens.workbench import view
 from cgtui.ui.screens.workbench.editor import ProgramEditor
@@ -44,7 +44,7 @@ class Panes(Page[None]):
         *,
         program: str = "",
         file: Path | None = None,
-        asker: Asker | None = None,
+        asker: ProgramAsker | None = None,
         token_worth: Money = 0,
     ) -> None:
         """It opens on `program`, or else on that of the last call, or else on a starter."""

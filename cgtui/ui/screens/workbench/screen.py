@@ -12,8 +12,8 @@ from cgtui.errors import UserError
 from cgtui.store.library import Library
 from cgtui.ui import outside
 from cgtui.ui.actions import bindings
-from cgtui.ui.screens.calls_ask import Asker
-from cgtui.ui.screens.dialogs import Confirm
+from cgtui.ui.screens.asking import ProgramAsker
+from cgtui.ui.screens.dialogs import ConfirmDialog
 from cgtui.ui.screens.workbench.attempts import Attempts
 from cgtui.ui.screens.workbench.editing import Editing
 from cgtui.ui.screens.workbench.forms import SaveForm
@@ -27,7 +27,7 @@ class Workbench(Stepping, Editing, Attempts):
 
     @classmethod
     def of(
-        cls, call: ModelCall, asker: Asker | None = None, earlier: Sequence[ModelCall] = ()
+        cls, call: ModelCall, asker: ProgramAsker | None = None, earlier: Sequence[ModelCall] = ()
     ) -> "Workbench":
         return cls(Brief.of(call), [*earlier, call], asker=asker, token_worth=call.token_worth)
 
@@ -46,7 +46,7 @@ class Workbench(Stepping, Editing, Attempts):
         if self.editor.has_focus and not self.maximized:
             self.report.focus()
         elif self.unwritten and not self.maximized:
-            question = Confirm("Leave without writing?", f"{self.file} does not hold your changes.")
+            question = ConfirmDialog("Leave without writing?", f"{self.file} does not hold your changes.")
             self.app.push_screen(question, lambda agreed: leave() if agreed else None)
         else:
             leave()
@@ -59,8 +59,8 @@ class Workbench(Stepping, Editing, Attempts):
             return
         said = f"It now runs on results of {rule} at no model cost."
         try:
-            if Programs.name not in self.shell.read_config().enabled:
-                save_flip(self.shell.config_file, Programs.name, True)
+            if Programs.name not in self.shell.config.read().enabled:
+                save_flip(self.shell.config.file, Programs.name, True)
                 said += f" Your config's `pipeline` now lists `{Programs.name}`."
         except UserError as error:
             self.notify(f"Saved, but `{Programs.name}` is still off: {error}", severity="error")

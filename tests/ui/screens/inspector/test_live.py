@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+import subprocess
 import threading
 from contextlib import asynccontextmanager
 
@@ -17,8 +18,8 @@ from cgtui.proxy.flags import ProxyFlags
 from cgtui.ui.launch import app_for, live_app
 from tests.proxying import Agent, launched, proxying, recorded
 from tests.standin import standing_in
-from tests.support import MODEL, exchange, noisy_log, prose, results_of, user
-from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, until, walk
+from tests.support import MODEL, body, exchange, noisy_log, prose, results_of, user
+from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, screen_text, until, walk
 
 
 @asynccontextmanager
@@ -90,7 +91,7 @@ async def test_trouble_is_shown_and_the_inspector_outlives_the_proxy(home):
 
         pid = proxy.pid
         await asyncio.to_thread(os.kill, pid, signal.SIGKILL)
-        await until(pilot, lambda: pilot.app.screen.live.status.pid != pid)
+        await until(pilot, lambda: pilot.app.screen.state.live.status.pid != pid)
         await send(agent)
         await until(pilot, "Turn 2 of 2")
 
@@ -166,3 +167,38 @@ async def test_a_hooks_result_an_incident_and_a_ping_are_shown(home):
             await client.post(f"{proxy.url}/v1/messages", content=b"not JSON", headers=clock)
         await walk(pilot, ("", "✗ A request was too large or malformed", "keep-alive ping"), ("escape",))
         await gone(pilot, "✗ A request")
+
+
+async def test_the_config_is_the_proxys_own_whichever_command_gave_it_its_flags(home, tmp_path):
+    (file := tmp_path / "other.yaml").write_text("preset: max\nsweep: {cold: false, break_even: false}\n")
+    with standing_in() as provider, proxying(home, provider.url) as proxy:
+        proxy.steer("switch", {"config": str(file), "preset": "max"})
+        async with running(live_app(ProxyFlags(proxy.port))) as pilot:
+            await until(pilot, "[x] mask")
+            state = pilot.app.screen.state
+            assert state.config == load_config(file, "max")
+            assert "needs a sweep" not in screen_text(pilot.app)
+
+            file.write_text("notify: true\n")  # which changes nothing in the proxy's status
+            await until(pilot, lambda: state.config.notify)
+            await walk(pilot, ("4 j space", "*"))
+            assert state.source.latest().enabled == proxy.status().enabled != load_config(file, "max").enabled
+
+
+async def test_a_reply_that_is_cut_off_and_a_client_that_has_exited_say_so(home):
+    async with watching(home) as (pilot, proxy, agent):
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as launcher:
+            agent.url = launched(proxy, agent.provider.url, project="/home/dev/shop", pid=launcher.pid)
+            finish = threading.Event()
+            agent.provider.replies.append(held_stream("half a", finish))
+            request = {"json": body(agent.messages, stream=True), "headers": agent.headers}
+            try:
+                client = httpx.AsyncClient(trust_env=False)
+                async with client, client.stream("POST", f"{agent.url}/v1/messages", **request):
+                    await until(pilot, "half a")
+                await until(pilot, "✗ interrupted before the reply ended")
+            finally:
+                finish.set()
+            pilot.app.screen.state.tick()
+            await until(pilot, "● live")
+        await until(pilot, "○ client exited")

@@ -1,12 +1,13 @@
 """The second job: stepping through a session that never passed through cgtui."""
 
 import asyncio
+import re
 import threading
 import time
 
 import pytest
-from textual.worker import WorkerCancelled
 
+from cgtui.proxy.flags import ProxyFlags
 from cgtui.replay import flip
 from cgtui.ui import outside
 from cgtui.ui.launch import app_for
@@ -137,7 +138,7 @@ async def test_rebound_keys_work_and_are_named_and_the_palette_runs_an_action(tr
     home.config_file.write_text("keys:\n  finding.miss: ctrl+k\n")
     async with running(app_for(transcript)) as pilot:
         await walk(pilot, ("", "ctrl+k miss"), ("m", "Turn 1 of 6"), ("ctrl+k", "Turn 6 of 6"))
-        await walk(pilot, (": c h a r t s", "opening.pictures"), ("enter", "Pictures", "made of"))
+        await walk(pilot, (": c h a r t s", "inspector.pictures"), ("enter", "Pictures", "made of"))
         await walk(pilot, ("h enter", "Turn 5 of 6"))
 
 
@@ -160,7 +161,7 @@ async def test_quitting_stops_a_flips_replay(transcript, monkeypatch):
             for _ in range(3000):
                 tell(0)
                 time.sleep(0.01)
-        except WorkerCancelled:
+        except asyncio.CancelledError:
             ended.set()
 
     monkeypatch.setattr(flip, "flip_difference", endless)
@@ -168,3 +169,49 @@ async def test_quitting_stops_a_flips_replay(transcript, monkeypatch):
         await walk(pilot, ("", "would save $"), ("space space", "replaying…"))
         await until(pilot, started.is_set)
     assert await asyncio.to_thread(ended.wait, 20)
+
+
+async def test_a_long_reply_fills_the_zoomed_pane_and_a_cut_is_marked(tmp_path):
+    log = Scribe()
+    log.user("go")
+    log.reply("m1", text("\n".join(f"point {number}" for number in range(1, 200))))
+    async with running(app_for(log.save(tmp_path / "s1.jsonl"))) as pilot:
+        await walk(pilot, ("", "point 6 …"), ("2 z", "point 30"))
+        assert re.search(r"point 3\d …", screen_text(pilot.app))
+        await walk(pilot, ("j enter G", "point 199"))
+
+
+async def test_rewinds_and_interrupts_have_rows_where_they_happened(tmp_path):
+    log = Scribe()
+    log.user("first")
+    first = log.reply("m1", **billed(1000, 0))
+    log.user("second")
+    log.reply("m2", **billed(1000, 0))
+    log.tip = first
+    log.user("second, put better")
+    log.reply("m3", **billed(1000, 0))
+    log.user(text("[Request interrupted by user]"))
+    log.user("not like that")
+    log.reply("m4", **billed(1000, 0))
+    log.tip = None
+    log.user("afresh")
+    log.reply("m5", **billed(1000, 0))
+    async with running(app_for(log.save(tmp_path / "s1.jsonl"))) as pilot:
+        await until(pilot, "Turn 1 of 5")
+        rows = [row[2:34].strip() for row in screen_text(pilot.app).split("\n")[3:11]]
+    assert rows == [
+        "1 ❯ first",
+        "2 ❯ second",
+        "◆ rewound to the end of turn 1",
+        "3 ❯ second, put better",
+        "◆ interrupted by you",
+        "4 ❯ not like that",
+        "◆ rewound to the start",
+        "5 ❯ afresh",
+    ]
+
+
+async def test_a_preset_before_open_is_the_config_of_the_what_ifs(transcript):
+    async with running(app_for(transcript, ProxyFlags(preset="max"))) as pilot:
+        await until(pilot, "[x] mask")
+        assert "needs a sweep" not in screen_text(pilot.app)

@@ -1,7 +1,7 @@
 """The turn list: what each turn brought, how it was billed, and what happened between turns."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 from rich.text import Text
@@ -10,13 +10,13 @@ from textual.content import Content
 from cgtui.analysis.entries import Entry
 from cgtui.analysis.labels import Label
 from cgtui.analysis.misses import Miss
-from cgtui.engine.record import TurnRecord
 from cgtui.money.rates import Money
-from cgtui.ui.model.finding import rejections
+from cgtui.ui.model.finding import Place, rejections
 from cgtui.ui.model.parts import new_parts
-from cgtui.ui.model.timeline import Row
+from cgtui.ui.model.state import InspectorState
+from cgtui.ui.model.timeline import TimelineRow
 from cgtui.ui.model.view import SessionView
-from cgtui.ui.screens.inspector.titles import pane_title
+from cgtui.ui.screens.page import pane_title
 from cgtui.ui.text import counted, dollars, duration, fit, net, one_line, plain, spread, tokens
 from cgtui.ui.widgets.lines import LineList
 from cgtui.wire.message import ToolCall
@@ -24,6 +24,7 @@ from cgtui.wire.threads import Kind
 from cgtui.wire.usage import Usage
 
 EVENT_STYLES = {"flip": "accent", "config": "accent", "incident": "bad", "compaction": "whatif"}
+EVENT_STYLES |= {"rewind": "warn", "interrupt": "warn"}
 _ASIDES = {Kind.COMPACTION: "compaction", Kind.SIDE: "side call", Kind.PING: "keep-alive ping"}
 _ROOMY = 50  # cells, from which the bar and the saving are shown
 _ROWS_KEPT = 200
@@ -31,23 +32,28 @@ _LEADING_CD = re.compile(r"^cd \S+ *(?:&&|;|\n)\s*")
 
 
 class TurnList(LineList):
-    view: SessionView
-    difference: Sequence[Money] = ()  # that a flip would have made to each turn
-    _shown: list[Row] | None = None
+    """The pane that lists the turns."""
 
-    def __init__(self, select: Callable[[int], None]) -> None:
+    _shown: list[TimelineRow] | None = None
+    _savings: Sequence[Money] = ()  # that a flip would have made on each turn
+
+    def __init__(self, state: InspectorState) -> None:
         super().__init__(id="turns", classes="pane")
-        self._select = select
+        self._state = state
+        state.watch(self._redraw, lambda: (state.turn_stamp, state.flip_effect))
+
+    @property
+    def view(self) -> SessionView:
+        return self._state.view
 
     def moved(self) -> None:
-        # A message would reach the other panes a frame late, and behind the next key.
-        self._select(self.view.timeline.rows[self.cursor].position)
+        self._state.go_to(Place(self.view.timeline.rows[self.cursor].position))
 
-    def show_view(self, view: SessionView, difference: Sequence[Money]) -> None:
-        """A step from one turn to the next redraws only those two rows."""
-        rows = view.timeline.rows
-        if rows is not self._shown or difference != self.difference:
-            self.view, self.difference, self._shown = view, difference, rows
+    def _redraw(self) -> None:
+        view, effect = self.view, self._state.flip_effect
+        rows, savings = view.timeline.rows, effect.by_turn if effect else ()
+        if rows is not self._shown or savings != self._savings:  # a step redraws only its two rows
+            self._shown, self._savings = rows, savings
             draw = lru_cache(_ROWS_KEPT)(lambda index, width: self._row(rows[index], width))
             self.show(len(rows), draw, empty="No turn matches." if view.filter else "")
             self._label()
@@ -60,19 +66,19 @@ class TurnList(LineList):
             self._label()
 
     def _label(self) -> None:
-        """The columns are named in the border, where that takes no row."""
+        """Name the columns in the border, where that takes no row."""
         view, width = self.view, self.row_width - 1
         self.border_title = pane_title(
-            self, "turns", f"Turns · {view.filter.query}" if view.filter else "Turns"
+            self, "inspector.turns", f"Turns · {view.filter.query}" if view.filter else "Turns"
         )
         self.border_subtitle = ""
         if view.filter:
             spend = dollars(sum(entry.spend or 0 for entry in view.listed))
             self.border_subtitle = f"{len(view.listed):,} of {counted(len(view.entries), 'turn')} · {spend}"
         elif view.entries:
-            third = "flip" if self.difference else "cut" * (width >= _ROOMY)
+            third = "flip" if self._savings else "cut" * (width >= _ROOMY)
             names = self._columns(Text("ctx"), Text(), Text(third), Text("cost"), width).plain
-            title = pane_title(self, "turns", "Turns")
+            title = pane_title(self, "inspector.turns", "Turns")
             # A title ends two cells short of where a row does, so the last name moves left.
             ruled = re.sub(
                 r"(?<= ) (?= )", "─", re.sub(r"  (\w+)$", r"\1", names).rjust(width - 2 - len(title))
@@ -83,7 +89,7 @@ class TurnList(LineList):
         timeline = self.view.timeline
         return timeline.row_of.get(timeline.rows[index].position) == index
 
-    def _row(self, row: Row, width: int) -> Text:
+    def _row(self, row: TimelineRow, width: int) -> Text:
         digits = len(str(len(self.view.entries)))
         number = f"{row.position + 1:>{digits}} " if row.kind == "turn" else " " * (digits + 1)
         start = Text.assemble((number, "muted"), ("│ " * row.depth, "faint"))
@@ -101,8 +107,8 @@ class TurnList(LineList):
     def _figures(self, entry: Entry, width: int) -> Text:
         usage = entry.turn.record.usage
         third = _cut(entry, short=width < _ROOMY)
-        if entry.position < len(self.difference):
-            amount = self.difference[entry.position]
+        if entry.position < len(self._savings):
+            amount = self._savings[entry.position]
             third = net(amount) if amount else plain("·", "faint")
         return self._columns(
             plain(tokens(usage.context) if usage else "", "muted"),
@@ -115,8 +121,8 @@ class TurnList(LineList):
     def _columns(self, context: Text, bar: Text, third: Text, spend: Text, width: int) -> Text:
         roomy = width >= _ROOMY
         cells = [_right(context, 4), *[fit(bar, width // 7)] * roomy]
-        cells.append(_right(third, 8 if self.difference else 5 if roomy else 1))
-        cells += [_right(spend, 6)] * (roomy or not self.difference)
+        cells.append(_right(third, 8 if self._savings else 5 if roomy else 1))
+        cells += [_right(spend, 6)] * (roomy or not self._savings)
         return Text(" ").join(cells)
 
     def _agent(self, entry: Entry) -> tuple[Text, Text]:
@@ -131,7 +137,7 @@ class TurnList(LineList):
     def _why(self, entry: Entry) -> tuple[Text, Text]:
         finding = self.view.finding(entry)
         if not isinstance(finding, Miss):
-            return one_line(f"✗ {trouble(entry.turn.record)}", "bad"), Text()
+            return one_line(f"✗ {self.view.timeline.trouble(entry)}", "bad"), Text()
         idle = f"idle {duration(finding.idle or 0)}"
         cause = idle if entry.label is Label.TTL_EXPIRY else finding.finding.what
         kind = f"{entry.label}, " * (self.row_width >= _ROOMY)
@@ -141,12 +147,6 @@ class TurnList(LineList):
         sweep = entry.turn.record.decision.sweep
         assert sweep is not None
         return plain(f"↳ {sweep.trigger} sweep: −{tokens(sweep.removable_tokens)} tokens", "good"), Text()
-
-
-def trouble(record: TurnRecord) -> str:
-    if record.succeeded:
-        return f"400, retried without the new changes: {record.refused_first}"
-    return f"{record.status or 'the client hung up'} {record.error}"
 
 
 def _subject(entry: Entry) -> tuple[Text, int]:
@@ -169,7 +169,7 @@ def _call(call: ToolCall) -> Text:
 
 
 def _bar(usage: Usage, largest: int, width: int) -> Text:
-    """As long as the context, and split by the tier it was billed at."""
+    """A bar as long as the context, split by the tier it was billed at."""
     length = max(round(width * usage.context / largest), bool(usage.prompt))
     written, fresh = (
         round(length * part / max(usage.prompt, 1)) for part in (usage.cache_write, usage.input)

@@ -18,7 +18,8 @@ from cgtui.proxy.client import ControlClient
 from cgtui.proxy.desk import Answer, Desk, Question
 from cgtui.proxy.upstream import new_client, trust
 from cgtui.sandbox.process import StarlarkSandbox
-from cgtui.ui.screens.dialogs import Confirm
+from cgtui.ui.model.state import InspectorState
+from cgtui.ui.screens.dialogs import ConfirmDialog
 from cgtui.ui.text import dollars, model_name
 from cgtui.wire.jsontext import dumps, loads
 
@@ -29,13 +30,17 @@ _HOW_TO_GET_ONE = (
 
 
 @dataclass(frozen=True)
-class Asker:
-    """Its methods may open a dialog, so they are awaited in a worker."""
+class ProgramAsker:
+    """Asks a model for a program. Its methods may open a dialog, so they are awaited in a worker."""
 
     home: Home
     config: Config
     control: ControlClient | None = None
     session: str = ""
+
+    @classmethod
+    def of(cls, state: InspectorState) -> "ProgramAsker":
+        return cls(state.source.home, state.source.latest(), state.control, state.view.session.id)
 
     async def consent(self, app: App[Any], quote: str = "") -> bool:
         """Whether cgtui may pay for model calls. A yes is remembered, so this asks only once."""
@@ -49,7 +54,9 @@ class Asker:
             f"cgtui spends at most ${settings.llm_max_usd_per_day:g} a day (llm_max_usd_per_day), "
             "never uses a subscription login, and will not ask again."
         )
-        if not await app.push_screen_wait(Confirm("Allow model calls?", f"{quote}\n\n{terms}".lstrip())):
+        if not await app.push_screen_wait(
+            ConfirmDialog("Allow model calls?", f"{quote}\n\n{terms}".lstrip())
+        ):
             return False
         with suppress(OSError):  # then it asks again next time
             self.home.create()
@@ -59,7 +66,7 @@ class Asker:
     async def ask(
         self, app: App[Any], brief: Brief, model: str = "", token_worth: Money = 0
     ) -> ModelCall | None:
-        """None if the user declines, or if there can be no call, which a notification explains."""
+        """Make the call. It is None if the user declines, or if a notification says why there is none."""
         question = Question(brief, self.session, model, token_worth)
         try:
             answer = await self._put(question)
@@ -78,7 +85,7 @@ class Asker:
         return answer.call
 
     async def _put(self, question: Question) -> Answer:
-        """The proxy has the session's own key. Without it, this process's environment may have one."""
+        """Ask the proxy, which has the session's own key, or else use one from the environment."""
         if self.control is None:
             return await self._answer_here(question)
         theirs = msgspec.convert(loads(await self.control.ask(dumps(question))), Answer)

@@ -1,0 +1,46 @@
+"""The app's one source of config."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cgtui.errors import UserError
+from cgtui.paths import Home
+
+if TYPE_CHECKING:  # validating a config is slow to import, and the first frame does not wait for it
+    from cgtui.config.settings import Config
+    from cgtui.proxy.status import Status
+
+
+class ConfigSource:
+    """The config file under the command line's flags. When the app is live, both are the proxy's."""
+
+    def __init__(self, home: Home, file: Path | None = None, preset: str | None = None) -> None:
+        self.home, self.file, self.preset = home, file or home.config_file, preset
+        self._last_good: Config | None = None
+        self._pipeline: tuple[str, ...] | None = None  # the proxy's, flips included
+
+    def follow(self, status: "Status") -> None:
+        """Take the proxy's file, flag and flips, which may be those of another command."""
+        from cgtui.proxy.running import run_files
+
+        # The status names the preset, but only the run file says whether a flag put it above the file.
+        run = run_files(self.home).get(status.port)
+        self.preset = run.preset if run else status.preset
+        self.file, self._pipeline = Path(status.config_file or self.file), status.enabled
+
+    def read(self) -> "Config":
+        """The saved config, under the flags. Raises `UserError` if it is wrong."""
+        from cgtui.config.load import load_config
+
+        self._last_good = load_config(self.file if self.file.exists() else None, self.preset)
+        return self._last_good
+
+    def latest(self) -> "Config":
+        """The config in force. As in the proxy, the last good one applies while the file is wrong."""
+        try:
+            config = self.read()
+        except UserError:
+            if self._last_good is None:
+                raise
+            config = self._last_good
+        return config if self._pipeline is None else config.model_copy(update={"pipeline": self._pipeline})

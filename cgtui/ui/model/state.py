@@ -1,0 +1,394 @@
+"""The inspector's state: the sessions, the config and what the user is looking at.
+
+Keys and the feed change it through its methods, each of which ends by publishing. A pane watches the
+values that it shows, and is redrawn when one of them differs. So nothing here knows of a pane.
+"""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import partial
+from typing import NamedTuple
+
+from cgtui.analysis.entries import Entry
+from cgtui.components.registry import COMPONENTS
+from cgtui.components.services import ModelCall
+from cgtui.config.settings import Config
+from cgtui.engine.session import Session
+from cgtui.errors import UserError
+from cgtui.money.rates import Money
+from cgtui.proxy.client import ControlClient
+from cgtui.proxy.status import Status
+from cgtui.replay.outlook import Outlook, outlook
+from cgtui.ui.model import finding
+from cgtui.ui.model.config import ConfigSource
+from cgtui.ui.model.feeds import Feed, LiveFeed
+from cgtui.ui.model.filtering import TurnFilter
+from cgtui.ui.model.finding import Matches, Place
+from cgtui.ui.model.parts import Part, ResultHistory, history_of, pretty
+from cgtui.ui.model.view import ALL, SessionView
+
+REJECTIONS = "rejections"
+_STILL_GOING = 300  # seconds since its last turn, within which a file opens at its end
+_NEEDS_A_SWEEP = "needs a sweep: turn on sweep.cold or sweep.break_even in the settings"
+
+
+class Tab(StrEnum):
+    """The ways in which the detail pane shows a block."""
+
+    GATES = "Gates"
+    TEXT = "Text"
+    DIFF = "Diff"
+    PROGRAM = "Program"
+    RAW = "Raw"
+
+
+class Switches(NamedTuple):
+    """Which switches are on, which flips are not saved, and what keeps any from acting."""
+
+    enabled: tuple[str, ...]
+    off: bool
+    unsaved: Mapping[str, bool]
+    obstacles: Mapping[str, str]
+
+
+class SwitchRow(NamedTuple):
+    """A row of the switches pane: a switch, or one of its gates."""
+
+    name: str
+    gate: str = ""
+
+
+class FlipEffect(NamedTuple):
+    """What a flip would have saved on each turn, had it been made before the first."""
+
+    flip: str
+    by_turn: Sequence[Money] = ()  # empty while the replay runs
+
+
+class SelectedBlock(NamedTuple):
+    """The block under the cursor, in the selected turn."""
+
+    view: SessionView
+    entry: Entry
+    key: str  # of the block or the fold
+    part: Part | None  # None on a fold
+
+    @property
+    def history(self) -> ResultHistory:
+        return (
+            history_of(self.part, self.entry.turn, self.view.forms) if self.part else ResultHistory("", None)
+        )
+
+    @property
+    def calls(self) -> list[ModelCall]:
+        """The model calls made for the block, in this turn or in the one that decided it."""
+        if self.part is None:
+            return []
+        decided_in = self.history.decided_in
+        positions = sorted({self.entry.position, self.entry.position if decided_in is None else decided_in})
+        made = (call for at in positions for call in self.view.entries[at].turn.record.decision.calls)
+        return [call for call in made if call.candidate == self.part.key]
+
+    def value(self, tab: Tab) -> tuple[str, str]:
+        """The whole text that a tab is about, and the suffix for a file of it."""
+        if tab is Tab.RAW or self.part is None:
+            return pretty(self.view.forms.forwarded(self.entry.turn).as_json()), ".json"
+        if tab is Tab.PROGRAM and self.calls:
+            return self.calls[-1].program, ".star"
+        text = self.history.original if tab is Tab.DIFF else self.history.sent
+        language = self.part.language(text)
+        suffix = {"markdown": "md", "bash": "sh"}.get(language, language)
+        return text, f".{suffix if suffix.isalnum() else 'txt'}"
+
+
+@dataclass(slots=True)
+class _Watcher:
+    react: Callable[[], object]
+    reads: Callable[[], object]
+    seen: object = NotImplemented
+
+
+class InspectorState:
+    """Everything that the inspector and the screens that it opens show. `notify` tells the user something."""
+
+    def __init__(self, feed: Feed, source: ConfigSource, notify: Callable[[str], object]) -> None:
+        self.feed, self.source = feed, source
+        self.live = feed if isinstance(feed, LiveFeed) else None
+        # The source's config. On a file or a capture, its pipeline is a what-if that flips change.
+        self.config = self._read = source.latest()
+        self.what_ifs = 0  # how often that has changed, after which the feed must be followed anew
+        self.view = SessionView(self.config)
+        self.views: dict[str, SessionView] = {}
+        self.outlook: Outlook | None = None
+        self.matches: Matches | None = None
+        self.flip_effect: FlipEffect | None = None
+        self.sought = ""  # the key of a block that the cursor is to go to
+        self.tab = Tab.GATES
+        self.switch = SwitchRow(ALL)
+        self.shows_account = False  # the detail pane is about `switch`, and not a block
+        self.moves = 0  # how often the user has gone to a turn
+        self._cursor: tuple[str, Part | None] = ("", None)
+        self._waiting_jump: Callable[[], None] | None = None
+        self._notify = notify
+        self._watchers: list[_Watcher] = []
+        self._version = 0
+
+    def watch(self, react: Callable[[], object], reads: Callable[[], object] | None = None) -> None:
+        """Call `react` whenever `reads` gives a new value, or at every change. Watchers go in order."""
+        self._watchers.append(_Watcher(react, reads or (lambda: self._version)))
+
+    def publish(self) -> None:
+        self._version += 1
+        for watcher in self._watchers:
+            if (value := watcher.reads()) != watcher.seen:
+                watcher.seen = value
+                watcher.react()
+
+    # What is shown
+
+    @property
+    def session_stamp(self) -> object:
+        """A value to watch, which changes with the session, its turns, its filter and its folds."""
+        return self.view, self.view.revision
+
+    @property
+    def turn_stamp(self) -> object:
+        """A value to watch, which changes with the session and with the selected turn."""
+        return self.session_stamp, self.moves
+
+    @property
+    def block(self) -> SelectedBlock | None:
+        return SelectedBlock(self.view, entry, *self._cursor) if (entry := self.view.entry) else None
+
+    @property
+    def switches(self) -> Switches:
+        config, status = self.config, self.live.status if self.live else Status()
+        sweep = config.policy().sweep
+        idle = () if sweep.cold or sweep.break_even else map(config.component, config.enabled)
+        lacking = {each.name: _NEEDS_A_SWEEP for each in idle if each.in_sweeps and not each.at_first_send}
+        return Switches(config.enabled, status.off, status.unsaved, lacking | status.obstacles)
+
+    @property
+    def now(self) -> float:
+        return self.live.now if self.live else time.time()
+
+    @property
+    def control(self) -> ControlClient | None:
+        return self.live.control if self.live else None
+
+    @property
+    def client_exited(self) -> bool:
+        return self.live is not None and self.view.session.id in self.live.exited
+
+    @property
+    def is_loading(self) -> bool:
+        return bool(self.feed.busy and not self.live)
+
+    @property
+    def is_growing(self) -> bool:
+        return self.control is not None or self.view.is_current(self.now, _STILL_GOING)
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether there is a search, filter, flip or incident to clear."""
+        return bool(
+            self.matches or self.view.filter or self.flip_effect or (self.live and self.live.incident)
+        )
+
+    # The feed
+
+    async def follow(self) -> AsyncIterator[None]:
+        """Keep up with the feed, and yield after each session that it gives. Raises `UserError`."""
+        adopted = self.live and self.live.status
+        async for session in self.feed.follow(self.config):
+            if self.live and self.live.status is not adopted:
+                self._adopt(adopted := self.live.status)
+            if session:
+                await self._take(session)
+            self.publish()
+            if session:
+                yield
+
+    async def _take(self, session: Session) -> None:
+        """Add a session's new turns. A new live one is shown, unless another is being read."""
+        name = session.id if self.live else ""
+        is_new = name not in self.views
+        view = self.views.get(name) or SessionView(self.config, following=bool(self.live))
+        await view.update(session, self.config)
+        self.views[name] = view
+        if is_new and view.is_current(self.now, _STILL_GOING):
+            view.select(len(view.entries) - 1)
+        if is_new and not (self.live or view.what_if) and view.latest:
+            # A flip on a capture starts from what was on when it was recorded.
+            ran = tuple(name for name in view.latest.turn.record.decision.ran if name in COMPONENTS)
+            self.config = self.config.model_copy(update={"pipeline": ran})
+        if view is self.view or (is_new and (self.view.following or not self.view.entries)):
+            self._show(view)
+            if self._waiting_jump:
+                self._waiting_jump()
+
+    def _show(self, view: SessionView) -> None:
+        if view is not self.view:
+            self.view, self.matches, self.flip_effect = view, None, None
+        self.outlook = outlook(view.session, view.ledger.prices)
+        self.publish()
+
+    def tick(self) -> None:
+        """Notice what changes with no event: the time, and whether the client still runs."""
+        if self.live:
+            self.live.check_client(self.view.session)
+        self.publish()
+
+    # Moving
+
+    def cycle_sessions(self, direction: int) -> None:
+        views = list(self.views.values())
+        self._show(views[(views.index(self.view) + direction) % len(views)])
+
+    def go_to(self, place: Place) -> None:
+        self.view.select(place.position)
+        self.sought, self.moves = place.key, self.moves + 1
+        self.publish()
+
+    def set_following(self, following: bool) -> None:
+        self.view.following = following
+        if following:
+            self.view.arrange()
+        self.publish()
+
+    def fold_subagents(self) -> None:
+        self.view.fold_subagents()
+        self.publish()
+
+    def point_at_block(self, key: str, part: Part | None) -> None:
+        self._cursor, self.sought = (key, part), ""
+        self.publish()
+
+    def point_at_switch(self, row: SwitchRow) -> None:
+        self.switch = row
+        self.publish()
+
+    def show_account(self, shown: bool) -> None:
+        self.shows_account = shown
+        self.publish()
+
+    def show_tab(self, tab: Tab) -> None:
+        self.tab, self.shows_account = tab, False
+        self.publish()
+
+    # Finding
+
+    def filter_turns(self, query: str) -> None:
+        """Raises `UserError` for a query that cannot be read."""
+        self.view.filter, self.matches = TurnFilter(query) if query.strip() else None, None
+        self.view.arrange()
+        self.publish()
+
+    def widen(self) -> None:
+        """Clear the search, the filter, the flip's effect and the incident."""
+        if self.matches:
+            self.tab = Tab.GATES
+        if self.live:
+            self.live.dismiss_incident()
+        self.flip_effect = None
+        self.filter_turns("")
+
+    def jump(self, title: str, keys: Callable[[Entry], list[str]]) -> None:
+        """Go to the next block that `keys` names. While a file is being worked on, wait for one."""
+        matches = finding.places(title, self.view.listed, keys)
+        self._waiting_jump = (
+            partial(self.jump, title, keys) if self.feed.busy and not matches.places else None
+        )
+        if self._waiting_jump:
+            self._notify(f"{title}: looking…")
+        else:
+            self.visit(matches)
+
+    def visit(self, matches: Matches) -> None:
+        """Go to the next of some matches. Asking for the same ones again goes on through them."""
+        if self.matches and self.matches.title == matches.title:
+            matches.at = min(self.matches.at, len(matches.places) - 1)
+        self.matches = matches if matches.places else None
+        if self.matches:
+            self.step_match(1)
+            return
+        where = "among the filtered turns" if self.view.filter and not matches.pattern else "in this session"
+        self._notify(f"{matches.title}: none {where}.")
+        self.publish()
+
+    def step_match(self, direction: int) -> None:
+        """Go to the next or the previous match, on the tab that shows it."""
+        assert self.matches is not None
+        self.shows_account = False
+        self.go_to(self.matches.step(self.view.selected, direction))
+        if (block := self.block) and (pattern := self.matches.pattern):
+            history = block.history
+            self.tab = Tab.TEXT if history.form is None or pattern.search(history.sent) else Tab.DIFF
+        elif block and self.matches.title == REJECTIONS:
+            self.tab = Tab.PROGRAM if block.calls else Tab.GATES
+        self.set_following(False)
+
+    # The config. The methods that steer the proxy raise `UserError` if it refuses.
+
+    def _adopt(self, status: Status) -> None:
+        assert self.live is not None
+        self.live.status = status
+        self.source.follow(status)
+        self.config = self.source.latest()
+        self.publish()
+
+    def reload_config(self) -> None:
+        """Take up an edit of the config file. When live, the proxy says when it has."""
+        if not self.live and (config := self.source.latest()) != self._read:
+            self._read = config
+            self._suppose(config)
+
+    def _suppose(self, config: Config) -> None:
+        self.config, self.what_ifs = config, self.what_ifs + 1
+        self.publish()
+
+    async def flip(self, name: str, on: bool) -> None:
+        if self.control:
+            self._adopt(await self.control.flip(name, on))
+        else:
+            self._suppose(self.config.with_flip(name, on))
+
+    async def save_flips(self) -> None:
+        assert self.control is not None
+        for name, on in self.switches.unsaved.items():
+            self._adopt(await self.control.flip(name, on, save=True))
+
+    async def set_off(self, off: bool) -> None:
+        assert self.control is not None
+        self._adopt(await self.control.set_off(off))
+
+    async def replay_flip(self, before: Config, name: str, flip: str) -> None:
+        """Work out the `flip_effect` in a thread, which stops if this is cancelled."""
+        from cgtui.replay.flip import flip_difference
+
+        session = replace(self.view.session, turns=list(self.view.session.turns))
+        asked = self.flip_effect = FlipEffect(flip) if session.turns else None
+        self.publish()
+        if asked is None:
+            return
+        unwanted, answer = threading.Event(), None
+
+        def stop_if_unwanted(done: float) -> None:
+            if unwanted.is_set():
+                raise asyncio.CancelledError
+
+        try:
+            answer = FlipEffect(
+                flip, await asyncio.to_thread(flip_difference, session, before, name, stop_if_unwanted)
+            )
+        except UserError as error:
+            self._notify(f"Cannot replay it: {error}")
+        finally:
+            unwanted.set()
+        if self.flip_effect is asked:
+            self.flip_effect = answer
+            self.publish()

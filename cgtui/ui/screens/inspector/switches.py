@@ -1,0 +1,180 @@
+"""The switches pane: every component, on or off, and the selected one's account in full."""
+
+from collections.abc import Iterator
+from inspect import cleandoc
+
+from rich.text import Text
+
+from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES, Account, Amount, Savings
+from cgtui.components.cmdfilter import NO_FILTER_MATCH
+from cgtui.components.gates import CACHED_PREFIX
+from cgtui.components.registry import COMPONENTS
+from cgtui.ui.glossary import gate_meanings
+from cgtui.ui.model.state import InspectorState, SwitchRow
+from cgtui.ui.model.view import ALL
+from cgtui.ui.screens.page import pane_title
+from cgtui.ui.tables import Table, bar
+from cgtui.ui.text import counted, dollars, figure, fit, net, one_line, plain, rule, share, spread, tokens
+from cgtui.ui.widgets.lines import LineList
+from cgtui.ui.wrapping import flow, wrap
+
+_ROOMY, _BAR = 50, 10  # cells
+_TIERS = dict(zip(PROMPT_TIERS, ("input", "read", "5m write", "1h write"), strict=True))
+_ALL_MEANS = "Every component together, with keep-alive pings and sweeps."
+_UNMATCHED = "The bill ranks the commands that no filter matched by what they cost."
+
+
+class SwitchList(LineList):
+    """The pane that lists the switches. One at a time unfolds into its gates."""
+
+    _rows: tuple[SwitchRow, ...] = ()
+    _order: tuple[str, ...] = ()
+    _unfolded = ""
+
+    def __init__(self, state: InspectorState) -> None:
+        super().__init__(id="components", classes="pane")
+        self._state = state
+        state.watch(self._redraw, lambda: (state.session_stamp, state.switches))
+
+    def _redraw(self) -> None:
+        switches = self._switches = self._state.switches
+        if not self.has_focus:  # a flip never moves a row from under the cursor
+            self._order = (ALL, *sorted(COMPONENTS, key=lambda name: name not in switches.enabled))
+        self.border_title = pane_title(
+            self, "inspector.components", "Components" + " · all off" * switches.off
+        )
+        self._lay_out()
+
+    def moved(self) -> None:
+        self._state.point_at_switch(self._rows[self.cursor])
+
+    def action_choose(self) -> None:
+        name, gate = self._state.switch
+        if gate:
+            super().action_choose()
+        elif name != ALL:
+            self._unfolded = "" if self._unfolded == name else name
+            self._lay_out()
+
+    def _lay_out(self) -> None:
+        view, was, rows = self._state.view, self._state.switch, []
+        for name in dict.fromkeys([*self._order, *view.ledger.totals.components]):
+            gates = view.account(name).gates.most_common() if name == self._unfolded else []
+            rows += [SwitchRow(name), *(SwitchRow(name, gate) for gate, _ in gates)]
+        self._rows = tuple(rows)
+        self.show(len(rows), lambda index, width: self._draw_row(rows[index], width))
+        if was in rows and was != rows[self.cursor]:
+            self.place(rows.index(was))
+        self.moved()
+
+    def _draw_row(self, row: SwitchRow, width: int) -> Text:
+        account = self._state.view.account(row.name)
+        if row.gate:
+            count = account.gates[row.gate]
+            histogram = gate_bar(account, row.gate) if width >= _ROOMY else Text()
+            return spread(Text("    ") + one_line(row.gate), plain(f"{count:,} ") + histogram, width)
+        on = row.name in self._switches.enabled
+        box = "[x]" if on else "[ ]" if row.name in COMPONENTS else "   "
+        style = "bold" if row.name == ALL else "" if on and not self._switches.off else "muted"
+        name = Text.assemble((box, "accent" if not style else "faint"), " ", one_line(row.name, style))
+        name += plain("*" * (row.name in self._switches.unsaved), "warn")
+        if on and (obstacle := self._switches.obstacles.get(row.name)):
+            name = fit(name, 17) if width >= _ROOMY else name + Text(" ")
+            return fit(name + one_line(f"! {obstacle}", "warn"), width)
+        activity = _activity(account, row.name, on, self._state.view.deciding_gate(row.name))
+        state = one_line(activity, "muted") if width >= _ROOMY else Text()
+        return spread(fit(name, 17) + state, _worth(account), width)
+
+
+def gate_bar(account: Account, gate: str) -> Text:
+    """A gate's bar. Frozen candidates get none: they count on every turn, and would dwarf the rest."""
+    if gate == CACHED_PREFIX.name:
+        return plain("┈" * _BAR, "frozen")
+    most = max(count for other, count in account.gates.items() if other != CACHED_PREFIX.name)
+    return fit(bar(account.gates[gate], most, _BAR), _BAR)
+
+
+def _activity(account: Account, name: str, on: bool, gate: str) -> str:
+    acted, would = account.runs["acted"], account.runs["would_act"]
+    cut = f" · cut {share(account.cut_tokens, account.acted_on_tokens)}" if account.cut_tokens else ""
+    if name == ALL:
+        return cut.removeprefix(" · ") + " where they acted" * bool(cut)
+    if account.calls:
+        return f"{account.accepted_calls} of {account.calls} calls{cut}"
+    if acted or would:
+        return f"{acted} acted{cut}" if acted else f"{would} would act{cut}"
+    if mutated := account.runs["mutated"]:
+        return f"{mutated} mutated"
+    if name in COMPONENTS and not on:
+        return "off"
+    return f"idle: {gate}" if gate else "idle" * (name in COMPONENTS)
+
+
+def _worth(account: Account) -> Text:
+    if account.would_save and not account.net:
+        return plain(f"~{dollars(account.would_save)}", "whatif")
+    return net(account.net) if account.net else Text()
+
+
+def account_lines(row: SwitchRow, account: Account, obstacle: str, width: int) -> Iterator[Text]:
+    """A switch's counts, savings by tier and gate histogram, or the meaning of one of its gates."""
+    if row.gate:
+        yield one_line(row.gate, "bold") + plain(
+            f"  {counted(account.gates[row.gate], 'candidate')}", "muted"
+        )
+        yield plain(gate_meanings().get(row.gate, ""))
+        yield from [plain(_UNMATCHED, "muted")] * (row.gate == NO_FILTER_MATCH.name)
+        return
+    if obstacle:
+        yield plain(f"! {obstacle}", "warn")
+    if kind := COMPONENTS.get(row.name):
+        yield plain(" ".join(cleandoc(kind.__doc__ or "").split("\n\n")[0].split()))
+    elif row.name == ALL:
+        yield plain(_ALL_MEANS)
+    yield from _figures(account, row.name, width)
+    for title, savings in (("saved", account.savings), ("would save", account.would)):
+        if savings.parts:
+            yield rule(plain(f"{title}, by the tier billed", "muted"), width)
+            yield from _by_tier(savings).lines(width)
+    if row.name != ALL and account.gates:
+        yield rule(plain("candidates declined, by gate", "muted"), width)
+        yield from _histogram(account, width)
+
+
+def _figures(account: Account, name: str, width: int) -> Iterator[Text]:
+    sums = (("saved", account.saved), ("llm", account.llm), ("overhead", account.overhead))
+    money = [*(figure(label, dollars(sum)) for label, sum in sums), plain("net ", "muted") + net(account.net)]
+    runs = [figure(run, f"{account.runs[run]:,}") for run in RUN_OUTCOMES]
+    if would := account.runs["would_act"]:
+        runs.insert(1, figure("would act", f"{would:,}", "whatif"))
+    if account.would_save:
+        money.insert(0, figure("would save", dollars(account.would_save), "whatif"))
+    yield from flow(money, width)
+    yield from flow(runs, width) if name != ALL else ()
+    if account.acted_on_tokens:
+        cut = f"{share(account.cut_tokens, account.acted_on_tokens)} of the {account.acted_on_tokens:,}"
+        yield figure("cut", f"{cut} tokens acted on")
+
+
+def _by_tier(savings: Savings) -> Table:
+    def cell(amount: Amount) -> Text:
+        if amount == Amount():
+            return plain("·", "faint")
+        return Text.assemble((tokens(amount.tokens), "muted"), f" {dollars(amount.money):>7}")
+
+    table = Table("", ["<", "first removal", "replayed"])
+    for tier, label in (*_TIERS.items(), (None, "all tiers")):
+        table.add(label, cell(savings.of(tier, first=True)), cell(savings.of(tier, first=False)))
+    return table
+
+
+def _histogram(account: Account, width: int) -> Iterator[Text]:
+    digits, widest = len(f"{max(account.gates.values()):,}"), max(map(len, account.gates))
+    for gate, count in account.gates.most_common():
+        row = Text.assemble(f"{count:>{digits},} ", gate_bar(account, gate), " ", one_line(gate))
+        if width - digits - widest < 44:
+            yield fit(row, width)
+        else:
+            yield from wrap(
+                plain(gate_meanings().get(gate, ""), "muted"), width, fit(row, digits + widest + 14)
+            )

@@ -11,7 +11,6 @@ from cgtui.proxy.client_settings import ROUTE_VARIABLE, UserSettings
 
 _PROVIDER = re.compile(r"CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|GATEWAY|ANTHROPIC_\w+)")
 _UNSUPPORTED = {
-    "CLAUDE_CODE_CLIENT_CERT": "the proxy presents no client certificate",
     "ANTHROPIC_UNIX_SOCKET": "the proxy connects to no socket file",
     "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "another program chooses the client's provider",
 }
@@ -33,8 +32,6 @@ def _unsupported(user: UserSettings) -> Iterator[str]:
             yield f"{name} is set, and {reason}"
     if user.variable("NODE_TLS_REJECT_UNAUTHORIZED") == "0":
         yield "NODE_TLS_REJECT_UNAUTHORIZED is 0, and the proxy always checks certificates"
-    if "system" not in (user.variable("CLAUDE_CODE_CERT_STORE") or "system"):
-        yield "CLAUDE_CODE_CERT_STORE leaves out the system's certificates, which the proxy trusts"
     if option := user.arguments.given("--remote-control", "--rc", "--cloud", "--environment", "--desktop"):
         yield f"{option} does not work through a proxy"
     if option := user.arguments.given("--managed-settings", "--project-config-root"):

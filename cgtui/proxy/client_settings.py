@@ -21,7 +21,7 @@ from cgtui.wire.jsontext import Json, loads
 ROUTE_VARIABLE = re.compile(
     "|".join(NETWORK_VARIABLES)
     + r"|ANTHROPIC_(BASE_URL|UNIX_SOCKET)|NODE_TLS_REJECT_UNAUTHORIZED"
-    + r"|CLAUDE_CODE_(USE_\w+|CLIENT_CERT|CERT_STORE)"
+    + r"|CLAUDE_CODE_USE_\w+"
 )
 _TRUE = ("1", "true", "yes", "on")
 
@@ -70,7 +70,9 @@ class UserSettings:
 
     @property
     def has_network_proxy(self) -> bool:
-        return any(map(self.variable, ("HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy")))
+        return any(
+            value for name, value in self.network.items() if re.fullmatch("(?i)(https?|all)_proxy", name)
+        )
 
     @cached_property
     def layers(self) -> list[Layer]:

@@ -86,21 +86,22 @@ class Launcher:
         if hooked and (reason := why_no_tool_hook(user) or unreadable):  # the hook's forms may be lossy
             self.say(f"the hook stays off and the proxy reduces instead, because {reason}")
             hooked = False
-        launches = Launches(self.home)
-        upstream = checked_upstream(self._upstream(user, config, proxy, launches), proxy.port)
+        upstream = checked_upstream(self._upstream(user, config, proxy), proxy.port)
         project = str(user.workspace.folder)
-        prefix = launches.register(Launch(upstream, project, hooked, os.getpid(), lossless=bool(unreadable)))
+        prefix = proxy.register(Launch(upstream, project, hooked, os.getpid(), lossless=bool(unreadable)))
         window, context = self._window(config), model_context(user)
         if window and client_window(window) > context:
             self.say(f"this model holds {context // 1000}k tokens, so it compacts before {window // 1000}k")
         settings = launch_settings(user, self.home, config, proxy.url + prefix, window)
         return proxy, merged(settings, hook_settings(self.home, proxy.url)) if hooked else settings
 
-    def _upstream(self, user: UserSettings, config: Config, proxy: Proxy, launches: Launches) -> str:
+    def _upstream(self, user: UserSettings, config: Config, proxy: Proxy) -> str:
         """Where the client's key would have gone without cgtui, unless `--upstream` says otherwise."""
         gateway = self.flags.upstream or user.variable("ANTHROPIC_BASE_URL")
         prefix = PREFIX.match(urlsplit(gateway).path)
-        if prefix and is_local(gateway) and (outer := launches.find(prefix[1])):  # an agent started this one
+        if (
+            prefix and is_local(gateway) and (outer := Launches(self.home).find(prefix[1]))
+        ):  # an agent started this one
             return outer.upstream
         return proxy.status().upstream if is_local_port(gateway, proxy.port) else gateway or config.upstream
 
@@ -139,7 +140,7 @@ def _handed_over(settings: Json, theirs: str | None) -> Iterator[str]:
 
 @contextmanager
 def _looked_after(proxy: Proxy) -> Iterator[None]:
-    """Restart the proxy if it dies. The client retries meanwhile, and its screen is not ours to write on."""
+    """Restart the proxy if its supervisor dies with it. The client's screen is not ours to write on."""
     done = threading.Event()
 
     def watch() -> None:

@@ -137,7 +137,7 @@ def test_an_empty_value_cancels_the_shells_proxy(read, monkeypatch):
         ({"~/.config/anthropic/configs/default.json": {"base_url": "corp"}}, "-p", "base_url"),
         ({USER: env(CLAUDE_CODE_USE_MANTLE=1)}, "-p", "USE_MANTLE"),
         ({LOCAL: env(CLAUDE_CODE_USE_ANTHROPIC_AWS=True)}, "-p", "USE_ANTHROPIC_AWS"),
-        ({USER: env(CLAUDE_CODE_CLIENT_CERT="me.pem")}, "-p", "client certificate"),
+        ({USER: env(NODE_TLS_REJECT_UNAUTHORIZED="0")}, "-p", "checks certificates"),
         ({USER: env(CLAUDE_CONFIG_DIR="/elsewhere")}, "-p", "CLAUDE_CONFIG_DIR"),
         ({USER: f'{{"env": {{"{URL}": "corp",}}}}'}, "-p", "not valid JSON"),
         (gateways("repo/.claude/worktrees/a/.claude/settings.json"), "-p --resume", "worktree"),

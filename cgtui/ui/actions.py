@@ -17,7 +17,7 @@ class Action(NamedTuple):
     keys: str  # Textual's key names, with commas between
     help: str
     footer: str = ""  # its label in the footer, if it earns a place there
-    opens: str = ""  # "module:Class" in `screens`, which the inspector makes from its state and opens
+    runs: str = ""  # a call in place of `name`, such as "step(-1)" for `action_step(-1)`
     section: str = "This screen"  # its heading in the help
 
     @property
@@ -25,8 +25,8 @@ class Action(NamedTuple):
         return self.id.partition(".")[0]
 
     @property
-    def call(self) -> str:
-        return f"open({self.id!r})" if self.opens else self.id.partition(".")[2]
+    def name(self) -> str:
+        return self.id.partition(".")[2]
 
 
 def _section(title: str, *actions: Action) -> list[Action]:
@@ -65,18 +65,18 @@ ACTIONS = (
     # Settings
     Action("settings.change", "space", "Change the setting, and save it", "change"),
     Action("settings.reset", "d", "Go back to the preset's value", "default"),
-    Action("settings.next_section", "right_square_bracket", "Go to the next section", "next section"),
-    Action("settings.previous_section", "left_square_bracket", "Go to the section before"),
+    Action("settings.next_section", "]", "Go to the next section", "next section"),
+    Action("settings.previous_section", "[", "Go to the section before"),
     # The bill
-    Action("bill.next_table", "right_square_bracket", "Show the next table", "next table"),
-    Action("bill.previous_table", "left_square_bracket", "Show the previous table"),
+    Action("bill.next_table", "]", "Show the next table", "next table", runs="table(1)"),
+    Action("bill.previous_table", "[", "Show the previous table", runs="table(-1)"),
     Action("bill.pictures", "p", "Draw the session as charts", "pictures"),
-    Action("pictures.previous", "h,left,k,up", "Move to the previous turn", "earlier"),
-    Action("pictures.next", "l,right,j,down", "Move to the next turn", "later"),
-    Action("pictures.leap_back", "H,pageup", "Move back a tenth of the session"),
-    Action("pictures.leap", "L,pagedown", "Move on a tenth of the session"),
-    Action("pictures.first", "g,home", "Go to the first turn"),
-    Action("pictures.last", "G,end", "Go to the last turn"),
+    Action("pictures.previous", "h,left,k,up", "Move to the previous turn", "earlier", runs="step(-1)"),
+    Action("pictures.next", "l,right,j,down", "Move to the next turn", "later", runs="step(1)"),
+    Action("pictures.leap_back", "H,pageup", "Move back a tenth of the session", runs="leap(-0.1)"),
+    Action("pictures.leap", "L,pagedown", "Move on a tenth of the session", runs="leap(0.1)"),
+    Action("pictures.first", "g,home", "Go to the first turn", runs="leap(-1)"),
+    Action("pictures.last", "G,end", "Go to the last turn", runs="leap(1)"),
     Action("pictures.next_mark", "n", "Go to the next miss, compaction, sweep or flip", "next mark"),
     Action("pictures.previous_mark", "N", "Go to the previous mark"),
     Action("pictures.thread", "t", "Show only this turn's thread, or all again", "thread"),
@@ -99,8 +99,8 @@ ACTIONS = (
     Action("workbench.first_step", "less_than_sign", "Go to the start of the trace"),
     Action("workbench.last_step", "greater_than_sign", "Go to the end of the trace, where a failure is"),
     Action("workbench.ask", "a", "Ask a model again, with another prompt, model or aggressiveness", "ask"),
-    Action("workbench.next_tab", "right_square_bracket", "Show the next tab", "tab"),
-    Action("workbench.previous_tab", "left_square_bracket", "Show the previous tab"),
+    Action("workbench.next_tab", "]", "Show the next tab", "tab"),
+    Action("workbench.previous_tab", "[", "Show the previous tab"),
     Action("workbench.next_attempt", "A", "Open the program of the next attempt"),
     Action("workbench.undo", "u", "Undo the last change to the program"),
     Action("workbench.outside", "E", "Edit the program in $EDITOR"),
@@ -111,25 +111,27 @@ ACTIONS = (
     # The inspector
     *_section(
         "Moving",
-        Action("inspector.next_pane", "tab", "Go to the next pane"),
-        Action("inspector.previous_pane", "shift+tab", "Go to the previous pane"),
-        Action("inspector.turns", "1", "Go to the turns"),
-        Action("inspector.transcript", "2", "Go to the turn's transcript"),
-        Action("inspector.detail", "3", "Go to the block's detail"),
-        Action("inspector.components", "4", "Go to the components"),
-        Action("inspector.next_turn", "l,right,J", "Go to the next turn, from any pane"),
-        Action("inspector.previous_turn", "h,left,K", "Go to the previous turn, from any pane"),
+        Action("inspector.next_pane", "tab", "Go to the next pane", runs="cycle_panes(1)"),
+        Action("inspector.previous_pane", "shift+tab", "Go to the previous pane", runs="cycle_panes(-1)"),
+        Action("inspector.turns", "1", "Go to the turns", runs="pane('turns')"),
+        Action("inspector.transcript", "2", "Go to the turn's transcript", runs="pane('blocks')"),
+        Action("inspector.detail", "3", "Go to the block's detail", runs="pane('detail')"),
+        Action("inspector.components", "4", "Go to the components", runs="pane('components')"),
+        Action("inspector.next_turn", "l,right,J", "Go to the next turn, from any pane", runs="turn(1)"),
+        Action(
+            "inspector.previous_turn", "h,left,K", "Go to the previous turn, from any pane", runs="turn(-1)"
+        ),
         Action("inspector.turn_number", "number_sign", "Go to a turn by its number"),
         Action("inspector.fold", "minus", "Fold or unfold this turn's subagents"),
         Action("inspector.follow", "f", "Follow new turns", "follow"),
-        Action("inspector.next_session", "right_curly_bracket", "Show the next live session", "session"),
-        Action("inspector.previous_session", "left_curly_bracket", "Show the previous live session"),
+        Action("inspector.next_session", "}", "Show the next live session", "session", runs="session(1)"),
+        Action("inspector.previous_session", "{", "Show the previous live session", runs="session(-1)"),
     ),
     *_section(
         "Finding",
         Action("inspector.search", "slash", "Search the whole session, originals included", "search"),
-        Action("inspector.next", "n", "Go to the next match", "next"),
-        Action("inspector.previous", "N", "Go to the previous match"),
+        Action("inspector.next", "n", "Go to the next match", "next", runs="match(1)"),
+        Action("inspector.previous", "N", "Go to the previous match", runs="match(-1)"),
         Action(
             "inspector.filter", "F", "Filter turns by thread, tool, component, gate, cost and more", "filter"
         ),
@@ -141,12 +143,12 @@ ACTIONS = (
     ),
     *_section(
         "Reading",
-        Action("inspector.next_tab", "right_square_bracket", "Show the next tab"),
-        Action("inspector.previous_tab", "left_square_bracket", "Show the previous tab"),
+        Action("inspector.next_tab", "]", "Show the next tab", runs="tab(1)"),
+        Action("inspector.previous_tab", "[", "Show the previous tab", runs="tab(-1)"),
         Action("inspector.deciding_turn", "t", "Go to the turn that decided this result"),
         Action("inspector.copy", "y", "Copy the whole value; on Diff, the original"),
-        Action("inspector.pager", "o", "Open the whole value in $PAGER"),
-        Action("inspector.editor", "E", "Open the whole value in $EDITOR"),
+        Action("inspector.pager", "o", "Open the whole value in $PAGER", runs="view('PAGER')"),
+        Action("inspector.editor", "E", "Open the whole value in $EDITOR", runs="view('EDITOR')"),
     ),
     *_section(
         "Components",
@@ -159,26 +161,18 @@ ACTIONS = (
         "Other screens",
         Action("inspector.ask", "x", "Ask a model for a program that filters this result"),
         Action("inspector.debug", "e", "Open this turn's program in the workbench"),
-        Action("inspector.bill", "b", "Break down the bill and the savings", "bill", opens="bill:BillScreen"),
-        Action(
-            "inspector.pictures",
-            "p",
-            "Draw the session as charts",
-            "pictures",
-            opens="pictures:PicturesScreen",
-        ),
-        Action("inspector.cache", "c", "Explain the cache misses", "cache", opens="cache:CacheScreen"),
-        Action(
-            "inspector.advice", "a", "Rank what would cut your bill", "advice", opens="advice:AdviceScreen"
-        ),
+        Action("inspector.bill", "b", "Break down the bill and the savings", "bill", runs="open('bill')"),
+        Action("inspector.pictures", "p", "Draw the session as charts", "pictures", runs="open('pictures')"),
+        Action("inspector.cache", "c", "Explain the cache misses", "cache", runs="open('cache')"),
+        Action("inspector.advice", "a", "Rank what would cut your bill", "advice", runs="open('advice')"),
         Action(
             "inspector.replay",
             "w",
             "Price this session under other settings",
             "what if",
-            opens="replay:ReplayScreen",
+            runs="open('replay')",
         ),
-        Action("inspector.calls", "L", "List every model call", opens="calls:CallsScreen"),
+        Action("inspector.calls", "L", "List every model call", runs="open('calls')"),
         Action("inspector.sessions", "s", "Open another session", "sessions"),
     ),
 )
@@ -191,7 +185,7 @@ _KEY_NAMES |= {"pageup": "pgup", "up": "↑", "down": "↓", "left": "←", "rig
 def bindings(*scopes: str, priority: bool = False) -> list[BindingType]:
     """The `BINDINGS` of these scopes. With `priority`, they work even while a text field has the focus."""
     return [
-        Binding(action.keys, action.call, action.help, id=action.id, priority=priority)
+        Binding(action.keys, action.runs or action.name, action.help, id=action.id, priority=priority)
         for action in ACTIONS
         if action.scope in scopes
     ]

@@ -1,10 +1,17 @@
+from inspect import signature
+
 import pytest
 from rich.color import Color
+from textual.actions import parse
 
 from cgtui.errors import UserError
 from cgtui.paths import bundled
+from cgtui.ui.actions import bindings
 from cgtui.ui.app import Shell
 from cgtui.ui.keymap import keymap_of
+from cgtui.ui.screens.bill import BillScreen
+from cgtui.ui.screens.inspector.screen import InspectorScreen
+from cgtui.ui.screens.pictures import PicturesScreen
 from cgtui.ui.screens.settings import SettingsScreen
 from cgtui.ui.themes import palette, read_theme
 from tests.ui.pilot import running, until
@@ -129,3 +136,12 @@ def test_keys_that_are_swapped_or_on_different_screens_or_for_lists_are_taken(ke
 )
 def test_an_action_keeps_the_id_that_it_was_released_with(former):
     assert keymap_of({former: "f9"}) == {f"inspector.{former.partition('.')[2]}": "f9"}
+
+
+@pytest.mark.parametrize(
+    ("scope", "screen"), [("inspector", InspectorScreen), ("bill", BillScreen), ("pictures", PicturesScreen)]
+)
+def test_every_action_of_a_screen_has_its_method(scope, screen):
+    for binding in bindings(scope):
+        _, name, arguments = parse(binding.action)
+        signature(getattr(screen, f"action_{name}")).bind(screen, *arguments)

@@ -1,1 +1,5 @@
-"""The screens. A new one is a `Page` here, and an `Action` with `opens` in `actions.py`."""
+"""The screens.
+
+To add one, write `class NameScreen(Page[int])` in `name.py`, taking the `InspectorState`, and add to
+`actions.py` an `Action("inspector.name", KEY, HELP, runs="open('name')")`.
+"""

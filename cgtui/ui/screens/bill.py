@@ -131,11 +131,8 @@ class BillScreen(Page[int]):
         if turn is not None:
             self.dismiss(turn)
 
-    def action_next_table(self) -> None:
-        self._contents.step(1)
-
-    def action_previous_table(self) -> None:
-        self._contents.step(-1)
+    def action_table(self, direction: int) -> None:
+        self._contents.step(direction)
 
     def action_pictures(self) -> None:
         self.app.push_screen(PicturesScreen(self._state), self._leave_for)

@@ -35,6 +35,7 @@ from cgtui.ui.text import (
     net,
     one_line,
     plain,
+    rule,
     safe,
     spread,
     tokens,
@@ -290,5 +291,4 @@ def _program(call: ModelCall, width: int) -> Iterator[Text]:
 
 
 def _rule(title: str, width: int) -> Text:
-    start = Text.assemble(("── ", "faint"), one_line(title, "heading"), " ")
-    return Text.assemble(start, ("─" * max(width - start.cell_len, 0), "faint"))
+    return rule(one_line(title, "heading"), width)

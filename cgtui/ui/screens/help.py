@@ -26,10 +26,9 @@ class HelpScreen(Page[None]):
     def __init__(self, actions: list[BoundAction]) -> None:
         super().__init__()
         keys: dict[str, dict[str, str]] = {}
-        for action, bound, _ in sorted(
-            actions, key=lambda each: [each.action.section == title for title in _SHARED[::-1]]
-        ):
+        for action, bound, _ in actions:
             keys.setdefault(action.section, {})[" ".join(map(key_name, bound))] = action.help
+        keys |= {title: keys.pop(title) for title in _SHARED if title in keys}
         self._sections = keys | {"Figures": FIGURES, "Marks": MARKS, "Gates": gate_meanings()}
         self._wanted = ""
 

@@ -251,23 +251,12 @@ class PicturesScreen(Page[int]):
         if (clicked := click.cell // columns.bar_width) < columns.bars:
             self._go(columns.turns_of(clicked)[0])
 
-    def action_next(self) -> None:
-        self._go(self._charts.cursor + 1)
+    def action_step(self, turns: int) -> None:
+        self._go(self._charts.cursor + turns)
 
-    def action_previous(self) -> None:
-        self._go(self._charts.cursor - 1)
-
-    def action_leap(self) -> None:
-        self._go(self._charts.cursor + max(len(self._charts.entries) // 10, 1))
-
-    def action_leap_back(self) -> None:
-        self._go(self._charts.cursor - max(len(self._charts.entries) // 10, 1))
-
-    def action_first(self) -> None:
-        self._go(0)
-
-    def action_last(self) -> None:
-        self._go(len(self._charts.entries))
+    def action_leap(self, part: float) -> None:
+        turns = max(int(abs(part) * len(self._charts.entries)), 1)
+        self.action_step(turns if part > 0 else -turns)
 
     def action_next_mark(self) -> None:
         self._to_mark(range(self._charts.cursor + 1, len(self._charts.entries)), "later")

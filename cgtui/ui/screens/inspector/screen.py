@@ -18,7 +18,7 @@ from cgtui.components.registry import COMPONENTS
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.ui import outside
-from cgtui.ui.actions import BY_ID, bindings
+from cgtui.ui.actions import bindings
 from cgtui.ui.background import in_background
 from cgtui.ui.model import finding
 from cgtui.ui.model.config import ConfigSource
@@ -38,9 +38,7 @@ from cgtui.ui.widgets.lines import LineList
 
 _WORTH_WAITING = 0.6  # seconds
 _SEARCH_HINT = "Prompts, replies, tool calls, results and originals. A capital makes case matter."
-_NEED_NO_TURN = (
-    "zoom next_pane previous_pane turns transcript detail components settings advice sessions".split()
-)
+_NEED_NO_TURN = ("zoom", "cycle_panes", "pane", "settings", "sessions")
 
 # The footer's first hints, by what has the focus.
 _WHEN_OFFERED = {
@@ -142,8 +140,9 @@ class InspectorScreen(Page[None]):
     # Which keys work, and which the footer names
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        name = str(parameters[0]).partition(".")[2] if action == "open" else action
-        return name in _NEED_NO_TURN or self._available().get(name, bool(self.state.view.entries))
+        if action in _NEED_NO_TURN or parameters == ("advice",):
+            return True
+        return self._available().get(action, bool(self.state.view.entries))
 
     def _available(self) -> dict[str, bool]:
         """Whether each action works now, of those that ask for more or less than a turn."""
@@ -153,9 +152,9 @@ class InspectorScreen(Page[None]):
         return {
             # A jump that is asked for early waits for the file.
             **dict.fromkeys(("miss", "reduction", "rejection", "prompt"), has_turns or state.is_loading),
-            **dict.fromkeys(("next_session", "previous_session"), len(state.views) > 1),
-            **dict.fromkeys(("next", "previous"), bool(state.matches)),
-            "dearest": has_turns,
+            "session": len(state.views) > 1,
+            "match": bool(state.matches),
+            "dearest": has_turns,  # as all that are not listed; here so that the first turn is a change
             "follow": state.is_growing and has_turns and not view.following,
             "flip": steering or not state.live,
             "save": bool(state.live and state.live.status.unsaved),
@@ -197,27 +196,15 @@ class InspectorScreen(Page[None]):
         if zoomed:
             self.action_zoom()
 
-    def action_next_pane(self, direction: int = 1) -> None:
+    def action_cycle_panes(self, direction: int) -> None:
         panes = [
             pane for pane in (self._turns, self._turn.blocks, self._detail, self._switches) if pane.display
         ]
         at = next((at for at, pane in enumerate(panes) if pane.has_focus), 0)
         self._focus_pane(panes[(at + direction) % len(panes)])
 
-    def action_previous_pane(self) -> None:
-        self.action_next_pane(-1)
-
-    def action_turns(self) -> None:
-        self._focus_pane(self._turns)
-
-    def action_transcript(self) -> None:
-        self._focus_pane(self._turn.blocks)
-
-    def action_detail(self) -> None:
-        self._focus_pane(self._detail)
-
-    def action_components(self) -> None:
-        self._focus_pane(self._switches)
+    def action_pane(self, name: str) -> None:
+        self._focus_pane(self.get_widget_by_id(name))
 
     def action_zoom(self) -> None:
         super().action_zoom()
@@ -230,9 +217,9 @@ class InspectorScreen(Page[None]):
         elif self.state.is_narrowed:
             self.state.widen()
         elif self.state.shows_account and self._detail.has_focus:
-            self.action_components()
+            self._focus_pane(self._switches)
         elif self._within:
-            self.action_turns()
+            self._focus_pane(self._turns)
         else:
             super().action_back()
 
@@ -243,13 +230,10 @@ class InspectorScreen(Page[None]):
         if self.state.view.timeline.rows[event.index].kind == "agent":
             self.action_fold()
         else:
-            self.action_transcript()
+            self._focus_pane(self._turn.blocks)
 
-    def action_next_turn(self) -> None:
-        self._turns.step(1)
-
-    def action_previous_turn(self) -> None:
-        self._turns.step(-1)
+    def action_turn(self, direction: int) -> None:
+        self._turns.step(direction)
 
     @work(group="moving")
     async def action_turn_number(self) -> None:
@@ -266,11 +250,8 @@ class InspectorScreen(Page[None]):
     def action_follow(self) -> None:
         self.state.set_following(True)
 
-    def action_next_session(self) -> None:
-        self.state.cycle_sessions(1)
-
-    def action_previous_session(self) -> None:
-        self.state.cycle_sessions(-1)
+    def action_session(self, direction: int) -> None:
+        self.state.cycle_sessions(direction)
 
     # Searches, filters and jumps
 
@@ -296,11 +277,8 @@ class InspectorScreen(Page[None]):
             except UserError as error:
                 hint = plain(f"✗ {error}\n\n", "bad") + plain(GUIDE, "muted")
 
-    def action_next(self) -> None:
-        self.state.step_match(1)
-
-    def action_previous(self) -> None:
-        self.state.step_match(-1)
+    def action_match(self, direction: int) -> None:
+        self.state.step_match(direction)
 
     def action_miss(self) -> None:
         self.state.jump("cache misses", finding.misses)
@@ -327,12 +305,9 @@ class InspectorScreen(Page[None]):
 
     # The selected block
 
-    def action_next_tab(self, direction: int = 1) -> None:
+    def action_tab(self, direction: int) -> None:
         tabs = list(Tab)
         self.state.show_tab(tabs[(tabs.index(self.state.tab) + direction) % len(tabs)])
-
-    def action_previous_tab(self) -> None:
-        self.action_next_tab(-1)
 
     def action_deciding_turn(self) -> None:
         if (block := self.state.block) and (position := block.history.decided_in) is not None:
@@ -343,11 +318,8 @@ class InspectorScreen(Page[None]):
     def action_copy(self) -> None:
         outside.copy(self.app, self._value()[0])
 
-    def action_pager(self) -> None:
-        outside.open_in(self.app, "PAGER", *self._value())
-
-    def action_editor(self) -> None:
-        outside.open_in(self.app, "EDITOR", *self._value())
+    def action_view(self, viewer: outside.Viewer) -> None:
+        outside.open_in(self.app, viewer, *self._value())
 
     def _value(self) -> tuple[str, str]:
         assert self.state.block is not None
@@ -361,7 +333,7 @@ class InspectorScreen(Page[None]):
 
         state, name = self.state, self.state.switch.name
         if not self._switches.has_focus or name not in COMPONENTS:
-            self.action_components()
+            self._focus_pane(self._switches)
             self._switches.step(name not in COMPONENTS)
             return
         before, on = state.config, name not in state.config.enabled
@@ -413,15 +385,16 @@ class InspectorScreen(Page[None]):
 
     # Other screens, each of which is imported when it is first asked for
 
-    def action_open(self, action_id: str) -> None:
-        """Open the screen that an action names. It may answer with the position of a turn to go to."""
+    def action_open(self, name: str) -> None:
+        """Open `NameScreen(state)` of `screens/name.py`. It may answer with the position of a turn."""
         view = self.state.view
 
         def returned(position: int | None) -> None:
             if position is not None and view is self.state.view:
                 self.state.go_to(Place(position))
 
-        self.app.push_screen(resolve_name(f"cgtui.ui.screens.{BY_ID[action_id].opens}")(self.state), returned)
+        screen = resolve_name(f"cgtui.ui.screens.{name}:{name.title()}Screen")
+        self.app.push_screen(screen(self.state), returned)
 
     def action_settings(self) -> None:
         from cgtui.ui.screens.settings import SettingsScreen

@@ -154,7 +154,8 @@ class Timeline:
             return None
         last, history = earlier[-1], request.history
         was = last.turn.request.history
-        if any(was.lineage in each.lineages for each in history.since(was.depth - 1)) or not prompts(entry):
+        goes_on = any(was.lineage in (each.lineage, *each.lineages) for each in history.since(was.depth - 1))
+        if goes_on or not prompts(entry):
             return None
         reply = next((each for each in history.prefixes() if each.message.role == "assistant"), None)
         if reply is None:
@@ -162,8 +163,10 @@ class Timeline:
         kept = (
             each for each in reversed(earlier) if each.turn.request.history.lineage == reply.parent.lineage
         )
-        base = next(kept, None)  # None if an earlier message was edited, which is no rewind
-        return Milestone("rewind", f"rewound to the end of turn {base.position + 1}") if base else None
+        base = next(kept, last)  # with none, an earlier message was edited, which is no rewind
+        return (
+            None if base is last else Milestone("rewind", f"rewound to the end of turn {base.position + 1}")
+        )
 
     def _compacted_since(self, last: Entry) -> bool:
         calls = (entry.turn.record.thread.kind is Kind.COMPACTION for entry in self._entries[last.position :])

@@ -447,6 +447,7 @@ def _outcome(entry: Entry) -> list[Text]:
         facts += [plain(f"{total - first:,} replayed", "muted")] * (total > first)
     else:
         reason = _OUTCOMES.get(decision.outcome if record.succeeded else Outcome.FAILED, "nothing is new")
+        reason = reason if record.status else "it was interrupted"
         facts.append(plain(f"{'save ' * decision.observing}nothing: {reason}", "muted"))
     if entry.saved and (decision.observing or not total):
         facts.append(Text.assemble("really saved ", net(entry.saved)))

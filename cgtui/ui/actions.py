@@ -1,13 +1,11 @@
 """The one list of actions. Key bindings, the footer, the help and the command palette derive from it."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from textual.binding import Binding, BindingType
 from textual.keys import key_to_character
-
-if TYPE_CHECKING:
-    from textual.screen import Screen
+from textual.screen import Screen
 
 
 class Action(NamedTuple):
@@ -44,17 +42,17 @@ ACTIONS = (
     ),
     *_section(
         "In any list or text",
-        Action("lines.down", "j,down", "Move down"),
-        Action("lines.up", "k,up", "Move up"),
-        Action("lines.next_page", "pagedown,ctrl+d", "Move a page down"),
-        Action("lines.previous_page", "pageup,ctrl+u", "Move a page up"),
-        Action("lines.top", "g,home", "Go to the top"),
-        Action("lines.bottom", "G,end", "Go to the bottom"),
+        Action("lines.down", "j,down", "Move down", runs="step(1)"),
+        Action("lines.up", "k,up", "Move up", runs="step(-1)"),
+        Action("lines.next_page", "pagedown,ctrl+d", "Move a page down", runs="page(1)"),
+        Action("lines.previous_page", "pageup,ctrl+u", "Move a page up", runs="page(-1)"),
+        Action("lines.top", "g,home", "Go to the top", runs="end(-1)"),
+        Action("lines.bottom", "G,end", "Go to the bottom", runs="end(1)"),
         Action("list.choose", "enter", "Open or fold the row"),
     ),
-    Action("confirm.yes", "y", "Agree", "yes"),
-    Action("confirm.no", "n,escape", "Decline", "no"),
-    Action("ask.cancel", "escape", "Cancel"),
+    Action("confirm.yes", "y", "Agree", "yes", runs="dismiss(True)"),
+    Action("confirm.no", "n,escape", "Decline", "no", runs="dismiss(False)"),
+    Action("ask.cancel", "escape", "Cancel", runs="dismiss"),
     Action("typing.complete", "tab", "Take the suggestion"),
     Action("help.search", "slash", "Show only the entries that hold a word", "search"),
     # The picker
@@ -64,7 +62,7 @@ ACTIONS = (
     Action("picker.delete", "d,delete", "Delete a session that cgtui recorded", "delete"),
     # Settings
     Action("settings.change", "space", "Change the setting, and save it", "change"),
-    Action("settings.reset", "d", "Go back to the preset's value", "default"),
+    Action("settings.reset", "d", "Go back to the preset's value", "default", runs="change(True)"),
     Action("settings.next_section", "]", "Go to the next section", "next section"),
     Action("settings.previous_section", "[", "Go to the section before"),
     # The bill
@@ -199,7 +197,7 @@ class BoundAction(NamedTuple):
     enabled: bool
 
 
-def offered(screen: "Screen[Any]") -> Iterator[BoundAction]:
+def offered(screen: Screen[Any]) -> Iterator[BoundAction]:
     """The actions that a key would reach now, in the order of the list."""
     found: dict[str, BoundAction] = {}
     for key, active in screen.active_bindings.items():

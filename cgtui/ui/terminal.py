@@ -7,16 +7,19 @@ import os
 import select
 import signal
 import threading
+import time
 from collections.abc import Awaitable, Callable
+from itertools import chain
 from typing import Any
 
 from textual import events
 from textual._xterm_parser import XTermParser
 from textual.app import App
+from textual.dom import DOMNode
 from textual.drivers.linux_driver import LinuxDriver
-from textual.message_pump import MessagePump
 
 _POLL_SECONDS = 0.1
+_TOGETHER = 0.05  # seconds
 _MOST_ROUNDS, _LONGEST_WAIT = 8, 5.0  # seconds, so that a stuck screen never keeps the keyboard
 
 
@@ -72,30 +75,38 @@ class InputQueue:
         self.waiting: asyncio.Queue[events.Event] = asyncio.Queue()
 
     async def run(self) -> None:
+        focus, pressed = self._focus, 0.0
         while True:
             event = await self.waiting.get()
-            self._app.call_later(self._deliver, event)
-            if isinstance(event, events.Key | events.Paste | events.MouseUp):
-                await _handled_by(self._app)
+            # Settling adds a fifth to a step, so it is spared where a key clearly has had its effect.
+            if pressed and (event.time - pressed < _TOGETHER or not self._is_idle(focus)):
                 await self._settle()
+            acts = isinstance(event, events.Key | events.Paste | events.MouseUp)
+            focus, pressed = self._focus, time.monotonic() * acts
+            self._app.call_later(self._deliver, event)
             self.waiting.task_done()
+
+    @property
+    def _focus(self) -> list[DOMNode]:
+        """The focused widget and its ancestors, up to the app."""
+        return (self._app.focused or self._app.screen).ancestors_with_self if self._app.screen_stack else []
+
+    def _is_idle(self, focus: list[DOMNode]) -> bool:
+        """Whether the focus is where it was, and no message is on its way."""
+        nodes = chain(focus, self._app.screen.query("*") if focus else ())
+        return focus == self._focus and not any(node.message_queue_size for node in nodes)
 
     async def _settle(self) -> None:
         """Follow messages as they bubble up from the focus, until it stays put and none are left."""
-        app, before = self._app, None
-        for _ in range(_MOST_ROUNDS):
-            if not app.screen_stack:
-                return
-            screen = app.screen
-            path = (app.focused or screen).ancestors_with_self
-            for node in path:
+        await _handled_by(self._app)
+        for rounds in range(_MOST_ROUNDS):
+            for node in (focus := self._focus):
                 await _handled_by(node)
-            if path == before and not any(node.message_queue_size for node in screen.query("*")):
+            if rounds and self._is_idle(focus):
                 return
-            before = path
 
 
-async def _handled_by(node: MessagePump) -> None:
+async def _handled_by(node: DOMNode) -> None:
     """Wait until a widget has handled the messages that it has now, or has been removed."""
     reached = asyncio.get_running_loop().create_future()
     if node.call_later(reached.set_result, None):

@@ -61,7 +61,7 @@ async def gone(pilot, text):
 
 async def burst(pilot, typed):
     """Keys as a terminal delivers them in one read, with no time between them."""
-    for event in XTermParser().feed(typed):
+    for event in XTermParser().feed(typed + "\x1b[24~"):  # F12 does nothing, and waits for the rest
         pilot.app.post_message(event.set_sender(pilot.app))
     await pilot.pause(0)
     await pilot.app.input.waiting.join()

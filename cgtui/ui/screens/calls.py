@@ -237,18 +237,20 @@ def call_lines(call: ModelCall, width: int) -> Iterator[Text]:
     for label, value in _facts(call):
         yield from wrap(value, width, plain(f"{label:7}", "muted"))
     if call.program:
-        yield _rule("Program", width)
+        yield rule(one_line("Program", "heading"), width)
         yield from _program(call, width)
     if call.run and call.run.repairs:
-        yield _rule("Mended at no cost", width)
+        yield rule(one_line("Mended at no cost", "heading"), width)
         for repair in call.run.repairs:
             yield one_line(f"line {repair.line}: {repair.name}", "muted")
             yield from wrap(one_line(repair.before), width, plain("  − ", "dropped"))
             yield from wrap(one_line(repair.after), width, plain("  + ", "good"))
     if call.completion.text:
-        yield _rule("Reply", width)
+        yield rule(one_line("Reply", "heading"), width)
         yield from lines(call.completion.text)
-    yield _rule(f"Prompt {call.prompt_version}, {call.aggressiveness} aggressiveness", width)
+    yield rule(
+        one_line(f"Prompt {call.prompt_version}, {call.aggressiveness} aggressiveness", "heading"), width
+    )
     for part in filter(None, (call.prompt.instructions, call.prompt.context, call.prompt.task)):
         yield from lines(part + "\n", "" if part is call.prompt.task else "muted")
 
@@ -288,7 +290,3 @@ def _program(call: ModelCall, width: int) -> Iterator[Text]:
         yield from lines(explanation.plain, "warn")
         if explanation.starlark_way:
             yield from lines(explanation.starlark_way, "good")
-
-
-def _rule(title: str, width: int) -> Text:
-    return rule(one_line(title, "heading"), width)

@@ -30,12 +30,6 @@ class ConfirmDialog(ModalScreen[bool]):
             yield Static(plain(self._question))
             yield KeyHints()
 
-    def action_yes(self) -> None:
-        self.dismiss(True)
-
-    def action_no(self) -> None:
-        self.dismiss(False)
-
 
 class _WordSuggester(Suggester):
     def __init__(self, words: Sequence[str]) -> None:
@@ -70,6 +64,3 @@ class InputDialog(ModalScreen[str | None]):
 
     def action_complete(self) -> None:
         self._input.action_cursor_right()
-
-    def action_cancel(self) -> None:
-        self.dismiss(None)

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from rich.text import Text
-from textual import work
+from textual import on, work
 from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widgets import Input
@@ -223,9 +223,6 @@ class PickerScreen(Page[None]):
     def on_input_submitted(self) -> None:
         self._list.focus()
 
-    def on_line_list_moved(self) -> None:
-        self._describe()
-
     def on_line_list_chosen(self, event: LineList.Chosen) -> None:
         listing = self._shown[event.index]
         if listing.problem:
@@ -306,6 +303,7 @@ class PickerScreen(Page[None]):
             return "No session matches."
         return f"No sessions yet. Run `cgtui claude` or `cgtui demo`. Looked in {history_folder()}"
 
+    @on(LineList.Moved)
     def _describe(self) -> None:
         listing, lines = self._selected, [Text(), Text()]
         if listing:

@@ -39,11 +39,8 @@ class RepricingScreen(Page[None]):
     def on_mount(self) -> None:
         self.start_over()
 
-    def start_over(self) -> None:
-        self._replay()
-
     @work(group="replaying", exclusive=True)
-    async def _replay(self) -> None:
+    async def start_over(self) -> None:
         await self.replay()
 
     async def replay(self) -> None:

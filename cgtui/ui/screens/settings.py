@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 from rich.text import Text
-from textual import work
+from textual import on, work
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import ModalScreen
@@ -163,19 +163,12 @@ class SettingsScreen(Page[None]):
         self._reload()
         self._go_to(next((at for at, each in enumerate(self._settings) if each.section == self._start), 0))
 
-    def on_line_list_moved(self) -> None:
-        self._explain()
-
     def on_line_list_chosen(self) -> None:
         self.action_change()
 
-    def action_change(self) -> None:
+    def action_change(self, reset: bool = False) -> None:
         if self._settings:
-            self._edit(self._settings[self._list.cursor])
-
-    def action_reset(self) -> None:
-        if self._settings:
-            self._edit(self._settings[self._list.cursor], reset=True)
+            self._edit(self._settings[self._list.cursor], reset)
 
     def action_next_section(self) -> None:
         self._go_to(next((at for at in self._sections() if at > self._list.cursor), self._list.cursor))
@@ -184,7 +177,7 @@ class SettingsScreen(Page[None]):
         self._go_to(max((at for at in self._sections() if at < self._list.cursor), default=0))
 
     @work(group="settings")
-    async def _edit(self, setting: Setting, reset: bool = False) -> None:
+    async def _edit(self, setting: Setting, reset: bool) -> None:
         if reset:
             problem = await self._save(setting, REMOVE)
         elif setting.choices == (True, False):
@@ -257,6 +250,7 @@ class SettingsScreen(Page[None]):
         about = fit(one_line(setting.help, "muted"), room - _VALUE - 1)
         return Text.assemble(*cells, fit(value, _VALUE), " ", about)
 
+    @on(LineList.Moved)
     def _explain(self) -> None:
         if self._settings:
             setting = self._settings[self._list.cursor]
@@ -292,9 +286,6 @@ class ChoiceDialog(ModalScreen[int | None]):
 
     def on_line_list_chosen(self, event: LineList.Chosen) -> None:
         self.dismiss(event.index)
-
-    def action_cancel(self) -> None:
-        self.dismiss(None)
 
 
 def _starts_paying(config: Config, setting: Setting, value: Any) -> bool:

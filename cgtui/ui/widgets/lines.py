@@ -87,23 +87,14 @@ class _Lines(ScrollView, LineWidget, can_focus=True, inherit_bindings=False):
             self._scroll_update(self.virtual_size)
         self.refresh()
 
-    def action_down(self) -> None:
-        self.step(1)
+    def action_step(self, rows: int) -> None:
+        self.step(rows)
 
-    def action_up(self) -> None:
-        self.step(-1)
+    def action_page(self, direction: int) -> None:
+        self.step(direction * max(self.size.height - 1, 1))
 
-    def action_next_page(self) -> None:
-        self.step(max(self.size.height - 1, 1))
-
-    def action_previous_page(self) -> None:
-        self.step(-max(self.size.height - 1, 1))
-
-    def action_top(self) -> None:
-        self.step(-(2**31))
-
-    def action_bottom(self) -> None:
-        self.step(2**31)
+    def action_end(self, direction: int) -> None:
+        self.step(direction * 2**31)
 
 
 class LineList(_Lines):

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 from cgtui.config.load import config_from
+from cgtui.levers.client import CompactionSizes
 from cgtui.money.prices import PriceBook
 from cgtui.paths import Home
-from cgtui.replay.compaction import CompactionSizes
 from cgtui.replay.corpus import Corpus
 from cgtui.replay.trial import Trial
 

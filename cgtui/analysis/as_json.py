@@ -31,6 +31,15 @@ def totals_json(totals: Totals) -> Json:
         "cache_labels": {label.value: totals.labels[label] for label in Label},
         "miss_cost_usd": {label.value: usd(totals.miss_cost[label]) for label in Label if label.is_miss},
         "components": {name: _component(account) for name, account in totals.components.items()},
+        "levers": {
+            name: {
+                "acted": account.acted,
+                "net_usd": usd(account.net),
+                "gates": dict(account.gates.most_common()),
+            }
+            for name, account in totals.levers.items()
+        },
+        "total_net_usd": usd(totals.total_net),
     }
 
 
@@ -83,6 +92,7 @@ def turn_json(entry: Entry, session: str) -> Json:
         "saved_usd": usd(entry.saved),
         "llm_cost_usd": usd(entry.llm),
         "overhead_usd": usd(entry.overhead),
+        "total_net_usd": usd(entry.total_net),
         "outcome": (record.decision.outcome if record.succeeded else Outcome.FAILED).value,
         "cache": entry.label.value,
         "frozen_tokens": frozen,

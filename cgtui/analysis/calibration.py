@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from cgtui.analysis.entries import Entry
 from cgtui.analysis.labels import Label
-from cgtui.cache.predictor import is_cold
+from cgtui.cache.expiry import has_expired
 from cgtui.money.rates import Money
 from cgtui.wire.message import TTL_SECONDS, Ttl
 from cgtui.wire.threads import Kind
@@ -71,17 +71,17 @@ class Calibration:
             self.unjudged += 1
             return
         ttl, prediction = source.ttl or "5m", record.decision.prediction
-        said = prediction.cold if prediction.ttl else is_cold(idle, ttl, margin)
+        said = prediction.cold if prediction.ttl else has_expired(idle, ttl, margin)
         cell = Cell(said, was_cold=entry.label is Label.TTL_EXPIRY)
         stake = entry.miss_cost if cell.was_cold else source.cached * entry.premium
         self.turns[cell] += 1
         if cell.said_cold != cell.was_cold:
             self.cost[cell] += stake
-        if is_cold(idle, ttl, 0):
+        if has_expired(idle, ttl, 0):
             self.gaps.append(Gap(idle, ttl, cell.was_cold, stake))
 
     def errors_at(self, margin: float) -> Errors:
-        wrong = [gap for gap in self.gaps if is_cold(gap.idle, gap.ttl, margin) != gap.cold]
+        wrong = [gap for gap in self.gaps if has_expired(gap.idle, gap.ttl, margin) != gap.cold]
         return Errors(sum(gap.stake for gap in wrong), len(wrong))
 
     def bands(self) -> dict[int, list[Gap]]:

@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from cgtui.analysis.accounts import Account, Savings, activity, share_out
-from cgtui.analysis.labels import Footprint, Label, Reading
+from cgtui.analysis.labels import Footprint, Label, Labeller, Reading
+from cgtui.analysis.shadow import LeverAccount, ShadowBill
 from cgtui.cache.passes import single_pass
 from cgtui.engine.record import Tally
 from cgtui.engine.session import Turn
@@ -28,6 +29,7 @@ class Entry:
     bill: dict[str, Money]  # by tier, and "web_search"
     unpriced: set[str]  # models that the bill leaves out
     components: dict[str, Account]
+    levers: dict[str, LeverAccount]  # those that the shadow bill credits
 
     @property
     def label(self) -> Label:
@@ -62,6 +64,10 @@ class Entry:
     @property
     def net(self) -> Money:
         return self.saved - self.llm - self.overhead
+
+    @property
+    def total_net(self) -> Money:
+        return self.net + sum(account.net for account in self.levers.values())
 
     @property
     def first_tier(self) -> str:
@@ -106,28 +112,36 @@ class Entry:
         return savings
 
 
-def enter(turn: Turn, position: int, cache: Reading, prices: PriceBook) -> Entry:
-    record, usage = turn.record, turn.record.usage
-    is_ping = record.thread.kind is Kind.PING
-    accounts = defaultdict(Account) if is_ping else activity(record.decision)
-    entry = Entry(
-        position,
-        turn,
-        cache,
-        rates=prices.rates(record.model, record.started, usage),
-        bill=prices.itemise(record.model, usage, record.started) if usage else {},
-        unpriced=prices.unpriced(record.model, usage) if usage else set(),
-        components=accounts,
-    )
-    if is_ping:
-        accounts[KEEP_ALIVE].runs["ran"] = 1
-        accounts[KEEP_ALIVE].overhead = entry.spend or 0
-    elif usage:
-        _charge(entry)
-        if record.succeeded:
-            _credit(entry, single_pass(usage))
-    accounts.default_factory = None
-    return entry
+class Bookkeeper:
+    """Makes the entries of one session's turns, in order. It remembers the last `memory` of them."""
+
+    def __init__(self, memory: int = 10_000) -> None:
+        self._labeller, self._shadow = Labeller(memory), ShadowBill()
+
+    def enter(self, turn: Turn, position: int, prices: PriceBook) -> Entry:
+        record, usage = turn.record, turn.record.usage
+        cache, rates = self._labeller.read(turn, position), prices.rates(record.model, record.started, usage)
+        is_ping = record.thread.kind is Kind.PING
+        accounts = defaultdict(Account) if is_ping else activity(record.decision)
+        entry = Entry(
+            position,
+            turn,
+            cache,
+            rates,
+            bill=prices.itemise(record.model, usage, record.started) if usage else {},
+            unpriced=prices.unpriced(record.model, usage) if usage else set(),
+            components=accounts,
+            levers=self._shadow.credit(turn, position, cache, rates),
+        )
+        if is_ping:
+            accounts[KEEP_ALIVE].runs["ran"] = 1
+            accounts[KEEP_ALIVE].overhead = entry.spend or 0
+        elif usage:
+            _charge(entry)
+            if record.succeeded:
+                _credit(entry, single_pass(usage))
+        accounts.default_factory = None
+        return entry
 
 
 def _credit(entry: Entry, usage: Usage) -> None:

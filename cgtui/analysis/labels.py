@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from itertools import takewhile
+from typing import Generic, NamedTuple, TypeVar
 
+from cgtui.cache.expiry import has_expired
 from cgtui.cache.passes import single_pass
 from cgtui.cache.prefix import is_cached
 from cgtui.engine.record import Tally
 from cgtui.engine.session import Turn
 from cgtui.recent import keep
 from cgtui.wire.jsontext import digest
-from cgtui.wire.message import TTL_SECONDS, Ttl
+from cgtui.wire.message import Ttl
 from cgtui.wire.request import Request
 from cgtui.wire.threads import Kind
 from cgtui.wire.usage import Usage
+
+T = TypeVar("T")
 
 # Clients redo the tail of a prompt now and then. Losing no more than this is still a hit.
 _TAIL_TOKENS, _TAIL_SHARE = 1024, 0.05
@@ -21,6 +25,8 @@ _GRACE_SECONDS = 60  # an entry can outlive its TTL by about this much
 
 
 class Label(StrEnum):
+    """How a turn fared with the cache."""
+
     HIT = "hit"
     COLD_START = "cold_start"  # no earlier turn left anything to read, as after a compaction
     TTL_EXPIRY = "ttl_expiry"
@@ -53,6 +59,8 @@ class Footprint(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Reading:
+    """A turn's label, and the evidence for it."""
+
     label: Label = Label.UNCACHED
     source: Footprint | None = None  # of the turn that it should have read from
     idle: float | None = None  # seconds since that prefix was last used
@@ -63,13 +71,51 @@ class Reading:
     kept_alive: bool = False  # it hit only because of pings
 
 
+class EarlierTurns(Generic[T]):
+    """Finds the earlier turn that each turn goes on from, and so should read from the cache.
+
+    It keeps a value for each of the last `memory` turns of one session.
+    """
+
+    def __init__(self, memory: int = 10_000) -> None:
+        self._memory = memory
+        self._ends: dict[tuple[str, str], T] = {}  # by thread and lineage
+        self._latest: dict[str, tuple[int, T]] = {}  # by thread, with the depth of its history
+
+    def add(self, turn: Turn, value: T) -> None:
+        thread, history = turn.record.thread, turn.request.history
+        keep(self._ends, (thread.id, history.lineage), value, self._memory)
+        if thread.kind.advances:
+            keep(self._latest, thread.id, (history.depth, value), self._memory)
+
+    def latest(self, thread: str) -> T | None:
+        return self._latest[thread][1] if thread in self._latest else None
+
+    def continued_by(self, turn: Turn) -> T | None:
+        thread, history = turn.record.thread, turn.request.history
+        if turn.request.is_delta:
+            return self.latest(thread.id)
+        keys = ((owner, end) for end in history.ends() for owner in (thread.id, thread.parent))
+        key = next((key for key in keys if key in self._ends), ("", ""))
+        since = takewhile(lambda prefix: key[1] not in prefix.lineages, history.prefixes())
+        replies = sum(prefix.message.role == "assistant" for prefix in since)
+        # A fork or a rewind adds one reply to the turn it leaves from. More, in a history that has
+        # not shrunk, is the thread going on with an earlier message edited.
+        if (
+            thread.id in self._latest
+            and replies > bool(key[1])
+            and history.depth >= self._latest[thread.id][0]
+        ):
+            return self.latest(thread.id)
+        return self._ends.get(key)
+
+
 class Labeller:
     """Reads one session's turns in order, and remembers the last `memory` of them."""
 
     def __init__(self, memory: int = 10_000) -> None:
         self._memory = memory
-        self._ends: dict[tuple[str, str], Footprint] = {}  # by thread and lineage
-        self._latest: dict[str, Footprint] = {}  # by thread
+        self._earlier = EarlierTurns[Footprint](memory)
         self._used: dict[str, float] = {}  # by thread
         self._pinged: dict[str, float] = {}  # by thread
 
@@ -77,32 +123,15 @@ class Labeller:
         usage = single_pass(turn.record.usage or Usage())
         if not usage.cached:
             return Reading()
-        source = self._source(turn) or self._source_by_bill(turn, usage)
+        source = self._earlier.continued_by(turn) or self._source_by_bill(turn, usage)
         ttl = _ttl(turn.request, usage, source)
         reading = self._against(source, turn, usage, ttl) if source else _first_sight(turn, usage, ttl)
         self._remember(turn, usage, position, ttl)
         return reading
 
-    def _source(self, turn: Turn) -> Footprint | None:
-        thread, history = turn.record.thread, turn.request.history
-        latest = self._latest.get(thread.id)
-        if turn.request.is_delta:
-            return latest
-        found, replies = None, 0
-        for prefix in history.prefixes():
-            keys = ((owner, end) for end in prefix.lineages[::-1] for owner in (thread.id, thread.parent))
-            if found := next(filter(None, map(self._ends.get, keys)), None):
-                break
-            replies += prefix.message.role == "assistant"
-        # A fork or a rewind adds one reply to the turn it leaves from. More, in a history that has
-        # not shrunk, is the thread going on with an earlier message edited.
-        if latest and replies > bool(found) and history.depth >= latest.depth:
-            return latest
-        return found
-
     def _source_by_bill(self, turn: Turn, usage: Usage) -> Footprint | None:
         """Where a capture leaves most of the text out, a prompt that has not shrunk is the thread's next."""
-        latest = self._latest.get(turn.record.thread.id)
+        latest = self._earlier.latest(turn.record.thread.id)
         return latest if latest and 2 * turn.request.tokens < latest.cached <= usage.cached else None
 
     def _against(self, source: Footprint, turn: Turn, usage: Usage, ttl: Ttl | None) -> Reading:
@@ -112,15 +141,15 @@ class Labeller:
         idle = None
         if record.started is not None and source.started is not None:
             idle = max(0.0, record.started - max(used, pinged))
-        lifetime = TTL_SECONDS[source.ttl or "5m"]
+        lifetime = source.ttl or "5m"
         lost = max(0, min(source.cached, usage.cached) - usage.cache_read)
         # Tools and system can be most of a prompt, so a read is measured by the messages it reached.
         messages = min(max(source.message_tokens - source.removed_tokens, 0), source.cached)
         warm = usage.cache_read > 0 and lost <= messages / 2
-        expired = idle is not None and idle >= lifetime
+        expired = has_expired(idle, lifetime)
         ours = not expired and _forwarded_otherwise(turn, source) and _extends(turn.request, source)
         if warm and lost <= max(_TAIL_TOKENS, _TAIL_SHARE * source.cached):
-            revived = pinged > used and (record.started or 0) - used > lifetime + _GRACE_SECONDS
+            revived = pinged > used and has_expired((record.started or 0) - used, lifetime, _GRACE_SECONDS)
             return Reading(Label.HIT, source, idle, ttl, lost, warm, ours, revived)
         label = Label.TTL_EXPIRY if expired else Label.PREFIX_CHANGE
         return Reading(label, source, idle, ttl, lost, warm or ours, ours)
@@ -140,14 +169,12 @@ class Labeller:
             usage.cached,
             history.size.at(request.family),
             history.depth,
-            _head(request),
+            head_key(request),
             history.parent.key,
             record.decision.removed,
             record.decision.sweeps,
         )
-        keep(self._ends, (thread.id, history.lineage), footprint, self._memory)
-        if thread.kind.advances:
-            keep(self._latest, thread.id, footprint, self._memory)
+        self._earlier.add(turn, footprint)
 
 
 def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None) -> Reading:
@@ -171,14 +198,15 @@ def _ttl(request: Request, usage: Usage, source: Footprint | None) -> Ttl | None
     return request.ttl or (source and source.ttl) or "5m"
 
 
-def _head(request: Request) -> str:
+def head_key(request: Request) -> str:
+    """Equal for requests whose model, tools and system the cache takes as equal."""
     blocks = request.tools.blocks + request.system.blocks
     return digest(request.model, *(block.digest for block in blocks if is_cached(block)))
 
 
 def _extends(request: Request, source: Footprint) -> bool:
     body = (request.history.since(source.depth - 1) or [request.history])[0].parent
-    return body.key == source.body and _head(request) == source.head
+    return body.key == source.body and head_key(request) == source.head
 
 
 def _forwarded_otherwise(turn: Turn, source: Footprint) -> bool:

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from cgtui.analysis.accounts import Account
-from cgtui.analysis.entries import Entry, enter
-from cgtui.analysis.labels import Label, Labeller
+from cgtui.analysis.entries import Bookkeeper, Entry
+from cgtui.analysis.labels import Label
+from cgtui.analysis.shadow import LeverAccount
 from cgtui.engine.record import Result
 from cgtui.engine.session import Turn
 from cgtui.money.prices import PriceBook
@@ -28,6 +29,7 @@ class Totals:
     labels: Counter[Label] = field(default_factory=Counter)
     miss_cost: Counter[Label] = field(default_factory=Counter)
     components: defaultdict[str, Account] = field(default_factory=lambda: defaultdict(Account))
+    levers: defaultdict[str, LeverAccount] = field(default_factory=lambda: defaultdict(LeverAccount))
     # The parts of `spend` and `net` that fell on a subscription, and so are API-equivalent.
     equivalent_spend: Money = 0
     equivalent_net: Money = 0
@@ -47,6 +49,8 @@ class Totals:
         self.unpriced |= entry.unpriced
         for name, account in entry.components.items():
             self.components[name].add(account)
+        for name, lever in entry.levers.items():
+            self.levers[name].add(lever)
         if record.subscription:
             self.equivalent_spend += sum(entry.bill.values())
             self.equivalent_net += entry.saved - entry.overhead
@@ -63,6 +67,21 @@ class Totals:
         for account in self.components.values():
             overall.add(account)
         return overall
+
+    @property
+    def levers_net(self) -> Money:
+        """What the levers saved by the shadow bill, which assumes that the agent did the same work."""
+        return sum(account.net for account in self.levers.values())
+
+    @property
+    def total_net(self) -> Money:
+        return self.overall.net + self.levers_net
+
+    @property
+    def total_share(self) -> float:
+        """`total_net`, as a share of what the session would have cost without cgtui."""
+        without = self.spend + self.overall.llm + self.total_net
+        return self.total_net / without if without > 0 else 0.0
 
     @property
     def net_share(self) -> float:
@@ -93,13 +112,12 @@ class Ledger:
         self.entries: list[Entry] = []
         self.totals = Totals()
         self.sweeps: dict[str, SweepAccount] = {}  # by their names in `Decision.sweeps`
-        self._labeller = Labeller()
+        self._bookkeeper = Bookkeeper()
         for turn in turns:
             self.add(turn)
 
     def add(self, turn: Turn) -> Entry:
-        position = len(self.entries)
-        entry = enter(turn, position, self._labeller.read(turn, position), self.prices)
+        entry = self._bookkeeper.enter(turn, len(self.entries), self.prices)
         self.entries.append(entry)
         self.totals.add(entry)
         self._follow_sweeps(entry)

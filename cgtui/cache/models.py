@@ -1,13 +1,16 @@
 """How each model treats the cache and its own thinking."""
 
-import re
 from functools import cache
 from typing import NamedTuple
 
-_VERSION = re.compile(r"claude-(?:([a-z]+)-)?(\d+)(?:[-.](\d)(?!\d))?(?:-(opus|sonnet|haiku))?")
+from cgtui.wire.models import parse_model
+
+SMALL_CONTEXT, LARGE_CONTEXT = 200_000, 1_000_000
 
 
 class Traits(NamedTuple):
+    """The rules that differ between models."""
+
     min_prefix_tokens: int  # a shorter prefix is silently left uncached
     binds_thinking: bool  # it refuses a thinking block once anything before it has changed
     keeps_thinking: bool = True  # if not, a new user prompt strips the earlier thinking
@@ -15,11 +18,10 @@ class Traits(NamedTuple):
 
 @cache
 def traits_of(model: str) -> Traits:
-    """A model that is not known is taken to behave like the newest, so it binds."""
-    match = _VERSION.search(model)
-    if match is None:
+    """A model's rules. One that is not known is taken to behave like the newest, so it binds."""
+    if (name := parse_model(model)) is None:
         return Traits(512, binds_thinking=True)
-    line, version = match[1] or match[4], (int(match[2]), int(match[3] or 0))
+    line, version = name.line, name.version
     if version >= (5, 0):
         return _from_5_on(line, version)
     if line == "haiku":
@@ -28,6 +30,13 @@ def traits_of(model: str) -> Traits:
         minimum = {(4, 5): 4096, (4, 6): 4096, (4, 7): 2048}.get(version, 1024)
         return Traits(minimum, False, keeps_thinking=version >= (4, 5))
     return Traits(1024, binds_thinking=line != "sonnet", keeps_thinking=version >= (4, 6))
+
+
+def context_limit(model: str, seen: int = 0) -> int:
+    """The context window that Claude Code gives a model, whose context has been `seen` that large."""
+    name = parse_model(model)
+    is_large = "[1m]" in model.lower() or (name is not None and name.version >= (4, 7))
+    return LARGE_CONTEXT if is_large or seen > SMALL_CONTEXT else SMALL_CONTEXT
 
 
 def _from_5_on(line: str, version: tuple[int, int]) -> Traits:

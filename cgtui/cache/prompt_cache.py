@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from cgtui.cache.expiry import has_expired
 from cgtui.cache.media import MediaIndex
 from cgtui.cache.models import traits_of
 from cgtui.cache.prefix import Position, as_read, reachable
-from cgtui.wire.message import TTL_SECONDS, Ttl
+from cgtui.wire.message import Ttl
 from cgtui.wire.request import Request
 from cgtui.wire.usage import Usage
 
@@ -22,7 +23,7 @@ class Bill(NamedTuple):
 @dataclass(slots=True)
 class _Entry:
     writer: str
-    lifetime: int
+    ttl: Ttl
     used: float
     readable: float
     longer: list["_Entry"] = field(default_factory=list)  # entries that were built on this one
@@ -32,7 +33,7 @@ class _Entry:
         pending = [self]
         while pending:
             entry = pending.pop()
-            if now - entry.used < self.lifetime:
+            if not has_expired(now - entry.used, self.ttl):
                 return now >= self.readable
             pending += entry.longer
         return False
@@ -63,7 +64,7 @@ class PromptCache:
         for position, ttl in reversed(unwritten):
             written[ttl] += position.size.at(family) - cached
             cached = position.size.at(family)
-            entry = self._write(position.key, _Entry(name, TTL_SECONDS[ttl], now, now + latency))
+            entry = self._write(position.key, _Entry(name, ttl, now, now + latency))
             if shorter:
                 shorter.longer.append(entry)
             shorter = entry

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cgtui.cli.inputs import config_option, session_paths
+from cgtui.cli.inputs import client_option, config_option, session_paths
 from cgtui.cli.output import print_json, printable, progress, warn
 
 if TYPE_CHECKING:
@@ -18,9 +18,16 @@ if TYPE_CHECKING:
 @click.command()
 @session_paths
 @click.option("--as-model", metavar="MODEL", help="Price for this model, not the one that you used last.")
+@client_option
 @config_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def command(paths: tuple[Path, ...], as_model: str | None, config_file: Path | None, as_json: bool) -> None:
+def command(
+    paths: tuple[Path, ...],
+    as_model: str | None,
+    as_client: str | None,
+    config_file: Path | None,
+    as_json: bool,
+) -> None:
     """Rank what would cut your bill.
 
     A PATH is a transcript, a capture, an export, or a folder of them. With none, reads Claude Code's
@@ -36,9 +43,9 @@ def command(paths: tuple[Path, ...], as_model: str | None, config_file: Path | N
     from cgtui.ui.tables import print_tables
 
     home, config = Home.locate(), load_config(config_file)
-    corpus = Corpus.at(home, paths, warn) if paths else Corpus.everything(home)
+    corpus = Corpus.at(home, paths, warn) if paths else Corpus.everything(home, warn)
     with progress("Replaying") as tell:
-        advisory = Adviser(corpus, config, as_model).advise(tell)
+        advisory = Adviser(corpus, config, as_model, as_client).advise(tell)
     for warning in warnings(advisory):
         warn(warning)
     if as_json:

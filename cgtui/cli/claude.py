@@ -8,6 +8,7 @@ from cgtui.cli.output import warn
 
 if TYPE_CHECKING:
     from cgtui.config.settings import Config
+    from cgtui.levers.contract import UserProfile
 
 
 class _PassesOn(click.Command):
@@ -41,19 +42,19 @@ def command(flags: ProxyFlags, hook: bool, compact_at: str | None, arguments: tu
 
     Every other argument goes to Claude Code.
     """
-    from cgtui.config.window import parse_window
+    from cgtui.levers.compaction import parse_window
     from cgtui.paths import Home
     from cgtui.proxy.launcher import Launcher
 
     home = Home.locate()
 
-    def choose_window(config: "Config") -> int | None:
-        from cgtui.replay.auto import auto_window
+    def profile(config: "Config") -> "UserProfile":
+        from cgtui.replay.recent import daily_profile
 
-        return auto_window(home, config)
+        return daily_profile(home, config)
 
     try:
         window = parse_window(compact_at) if compact_at else None
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--compact-at") from None
-    sys.exit(Launcher(home, flags, warn, choose_window, hook, window).run(arguments))
+    sys.exit(Launcher(home, flags, warn, profile, hook, window).run(arguments))

@@ -24,3 +24,8 @@ config_option = click.option(
     default=lambda: before_the_command().config,
     help="A config file to use in place of your own.",
 )
+client_option = click.option(
+    "--as-client",
+    type=click.Choice(["recorded", "api-key", "subscription"]),
+    help="The baseline: the recording as it is, or today's client on the 5m cache, or on the 1h one.",
+)

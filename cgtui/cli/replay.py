@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cgtui.cli.inputs import FILE, before_the_command, session_paths
+from cgtui.cli.inputs import FILE, before_the_command, client_option, session_paths
 from cgtui.cli.output import print_json, progress, warn
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ _SESSIONS_SHOWN = 20
 )
 @click.option("--config", "files", multiple=True, type=FILE, help="An arm with the settings in this file.")
 @click.option("--as-model", metavar="MODEL", help="Reprice with this model's rates and thinking rules.")
+@client_option
 @click.option("--lift-floors", is_flag=True, help="Add the last arm again, with every size floor at 1.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every session.")
 def command(
@@ -32,6 +33,7 @@ def command(
     presets: tuple[str, ...],
     files: tuple[Path, ...],
     as_model: str | None,
+    as_client: str | None,
     lift_floors: bool,
     as_json: bool,
 ) -> None:
@@ -46,7 +48,7 @@ def command(
     from cgtui.paths import Home
     from cgtui.replay.as_json import comparison_json
     from cgtui.replay.corpus import Corpus
-    from cgtui.replay.habits import Habits
+    from cgtui.replay.recent import RecentUsage
     from cgtui.replay.trial import with_floors_lifted
     from cgtui.ui.replay_tables import arms_table, caveats
     from cgtui.ui.tables import print_tables
@@ -58,9 +60,9 @@ def command(
     }
     corpus = Corpus.at(home, paths, warn) if paths else Corpus.recorded(home)
     with progress("Replaying") as tell:
-        trial = Habits.of(corpus, PriceBook(prices), as_model).trial(
-            with_floors_lifted(arms) if lift_floors else arms, by_component=True
-        )
+        trial = RecentUsage.of(
+            corpus, PriceBook(prices), as_model, None if as_client == "recorded" else as_client
+        ).trial(with_floors_lifted(arms) if lift_floors else arms, by_component=True)
         comparison = trial.compare(corpus.map(trial, tell))
     if not comparison.sessions:
         warn("there is no request to replay; run `cgtui claude`, or name a transcript or a folder of them")

@@ -27,7 +27,10 @@ def descriptions(model: type[BaseModel]) -> dict[str, str]:
 
 @cache
 def _docstrings(kind: type) -> dict[str, str]:
-    [definition] = ast.parse(dedent(inspect.getsource(kind))).body
+    try:
+        [definition] = ast.parse(dedent(inspect.getsource(kind))).body
+    except OSError:  # a generated class, whose fields are described where they were declared
+        return {}
     found = {}
     for pair in pairwise(ast.iter_child_nodes(definition)):
         match pair:

@@ -1,6 +1,5 @@
 """Every component, in the default running order."""
 
-from cgtui.components.cachesplit import CacheSplit
 from cgtui.components.cmdfilter import CmdFilter
 from cgtui.components.collapse import Collapse
 from cgtui.components.contract import Component
@@ -32,6 +31,5 @@ _IN_ORDER: tuple[type[Component], ...] = (
     Extract,
     Collapse,
     SearchFold,
-    CacheSplit,
 )
 COMPONENTS: dict[str, type[Component]] = {component.name: component for component in _IN_ORDER}

@@ -8,7 +8,9 @@ from typing import Any
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from cgtui.config.load import config_from, parse, round_trip
+from cgtui.config.presets import PRESETS
 from cgtui.config.settings import VERSION, Config
+from cgtui.levers.registry import LEVERS
 from cgtui.textfile import read_text, write_text
 
 REMOVE = object()  # as a value: take the setting out, so that the preset decides
@@ -24,6 +26,8 @@ def save_settings(file: Path, changes: Mapping[tuple[str, ...], Any]) -> Config:
         document = CommentedMap(version=VERSION)
     for location, value in changes.items():
         _put(document, location, value)
+        for lever in (name for name, kind in LEVERS.items() if location[0] in kind.model_fields):
+            _put(document, ("switches", lever), REMOVE)  # it would outrank the new value
     config = config_from(document)
     write_text(file, preamble + _dumped(document))
     return config
@@ -47,13 +51,16 @@ def as_yaml(changes: Mapping[tuple[str, ...], Any]) -> str:
 
 
 def save_flip(file: Path, name: str, on: bool) -> Config:
-    config = config_from(parse(_text_of(file), file), file=file)
-    return save_settings(file, {("pipeline",): config.with_flip(name, on).pipeline})
+    """Save it under `switches`, where it holds under any preset."""
+    return save_settings(file, {("switches", name): on})
 
 
 def save_preset(file: Path, name: str) -> Config:
-    """A pipeline of the file's own would hide the preset's, so it goes."""
-    return save_settings(file, {("preset",): name, ("pipeline",): REMOVE})
+    """A `pipeline` would hide the preset's, so it goes. What it added to the old preset stays on."""
+    own = config_from(parse(_text_of(file), file), file=file)
+    added = (each for each in own.pipeline if each not in PRESETS[own.preset]["pipeline"])
+    changes: dict[tuple[str, ...], Any] = {("preset",): name, ("pipeline",): REMOVE}
+    return save_settings(file, changes | {("switches", each): True for each in added})
 
 
 def _text_of(file: Path) -> str:

@@ -20,6 +20,7 @@ from cgtui.paths import Home
 from cgtui.textfile import read_text
 from cgtui.wire.jsontext import Json
 
+_MAY_BE_UNSET = {name for name, field in Config.model_fields.items() if field.default is None}
 Location = tuple[str | int, ...]  # of a setting: the keys that lead to it
 
 
@@ -36,7 +37,10 @@ def load_preset(name: str) -> Config:
 
 
 def config_from(settings: Mapping[str, Any], preset: str | None = None, file: Path | None = None) -> Config:
-    """`settings` go on top of the preset that they name. A `preset` given here goes on top of them."""
+    """The config that `settings` make on top of the preset that they name. Raises `UserError`.
+
+    A `preset` given here goes on top of them, and their `switches` go on top of everything.
+    """
 
     def refusal(location: Location, cause: str) -> UserError:
         line = _line_of(settings, location)
@@ -55,11 +59,18 @@ def config_from(settings: Mapping[str, Any], preset: str | None = None, file: Pa
     own = _without_empty_sections(settings)
     layered = _merged(own, PRESETS[name]) if preset else _merged(PRESETS[name], own)
     try:
-        return Config.model_validate(layered | {"preset": name})
+        config = Config.model_validate(layered | {"preset": name})
     except ValidationError as error:
         # A misspelt setting is also a missing one, and the spelling is the cause.
         first = min(error.errors(), key=lambda problem: problem["type"] == "missing")
         raise refusal(first["loc"], _explain(first)) from None
+    # `--preset off` must change nothing new, whatever was saved.
+    for switch, on in config.switches.items() if preset != "off" else ():
+        try:
+            config = config.with_flip(switch, on)
+        except UserError as error:
+            raise refusal(("switches", switch), str(error)) from None
+    return config
 
 
 def parse(text: str, file: Path) -> CommentedMap:
@@ -97,7 +108,7 @@ def _with_own_filters(config: Config) -> Config:
 
 def _without_empty_sections(settings: Mapping[str, Any]) -> Json:
     """A section whose lines are all commented out reads as null."""
-    kept = {key: value for key, value in settings.items() if value is not None or key == "compaction_window"}
+    kept = {key: value for key, value in settings.items() if value is not None or key in _MAY_BE_UNSET}
     if isinstance(components := kept.get("components"), Mapping):
         kept["components"] = {name: {} if own is None else own for name, own in components.items()}
     return kept

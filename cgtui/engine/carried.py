@@ -1,5 +1,6 @@
 """What a history carries: its tool results, and the forms and sweeps that apply to them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,14 +13,20 @@ from cgtui.wire.tokens import Size
 
 
 class Thought(NamedTuple):
+    """Where a thinking block stands."""
+
     message: int
     position: int
     signature: str
+    size: Size
 
 
 @dataclass(slots=True)
 class Carried:
-    """Built up one message at a time, so that a turn can go on from where the last one ended."""
+    """A history's tool results, with the forms and sweeps that apply to them.
+
+    It is built up one message at a time, so that a turn can go on from where the last one ended.
+    """
 
     depth: int = 0
     size: Size = field(default_factory=Size)
@@ -42,10 +49,31 @@ class Carried:
     reductions: int = 0
     sweeps: tuple[str, ...] = ()
     dropped_thinking: int = 0
+    thinking_removed: Size = field(default_factory=Size)
     split: Form | None = None  # the system prompt's form
 
     def copy(self) -> "Carried":
         return Carried(*(_shallow(getattr(self, name)) for name in self.__slots__))
+
+    def with_forms(self, forms: Iterable[Form], sweep: SweepRecord | None = None) -> "Carried":
+        """The state with these changes on top. It is a copy, unless they change nothing."""
+        changes = [form for form in forms if form.removed or form.read_back]
+        state = self.copy() if changes or sweep else self
+        for form in changes:
+            state.apply(form)
+        if sweep:
+            state.apply_sweep(sweep)
+        return state
+
+    def located(self, key: str) -> Seen:
+        return self.results[self.numbers[key]]
+
+    @property
+    def tokens_removed(self) -> Size:
+        """By how much the forwarded history is shorter than the client's. The hook's forms are in both."""
+        forms = (form for form in self.forms.values() if form.origin is Origin.HOOK)
+        by_hook = sum((size for form in forms for size in form.removed.values()), Size())
+        return sum(self.removed.values(), self.thinking_removed) - by_hook
 
     def extend(self, history: History) -> list[str]:
         """Take in the messages beyond `depth`, and return their lineages."""
@@ -65,7 +93,7 @@ class Carried:
             if block.call:
                 self.calls[block.call.id] = block.call
             elif block.signature:
-                self.thoughts.append(Thought(index, position, block.signature))
+                self.thoughts.append(Thought(index, position, block.signature, block.size))
             elif block.type == "compaction":
                 self.summarised = len(self.results)
             elif result := block.result:
@@ -80,7 +108,7 @@ class Carried:
     def apply(self, form: Form) -> None:
         if form.key not in self.numbers or not (form.removed or form.read_back):
             return
-        seen = self.results[self.numbers[form.key]]
+        seen = self.located(form.key)
         earlier, self.forms[form.key] = self.forms.get(form.key), form
         if form.read_back:
             _add(self.read_back, {form.read_back: seen.result.size})
@@ -106,6 +134,7 @@ class Carried:
                 dropped = self.edits.get(thought.message, MessageEdit()).dropped
                 self.edits[thought.message] = MessageEdit(dropped=(*dropped, thought.position))
                 self.dropped_thinking += 1
+                self.thinking_removed += thought.size
         self.thoughts = [thought for thought in self.thoughts if thought.signature not in doomed]
 
 

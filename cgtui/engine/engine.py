@@ -1,29 +1,41 @@
-"""Plans a request: replays what is frozen, attempts what is new, and may sweep."""
+"""Plans a request: replays what is frozen, attempts what is new, may sweep, and asks the levers.
+
+Each step returns a value and changes no other step's. Whatever a step adds to the request is in the
+memory before `plan` returns, and stays provisional until `settle` says that the provider took it.
+"""
 
 from collections import deque
 from dataclasses import replace
 
+from cgtui.cache.models import context_limit
+from cgtui.components.services import ModelCall
 from cgtui.engine.attempt import Attempt
 from cgtui.engine.carried import Carried, Recent
-from cgtui.engine.draft import NOT_STORED, REFUSED, keep_originals
+from cgtui.engine.draft import NOT_STORED, keep_originals
 from cgtui.engine.memory import Memory, Settlement, Unavailable
-from cgtui.engine.plan import Plan, discarded_sweep
-from cgtui.engine.policy import Conditions, Policy
-from cgtui.engine.recall import recall
+from cgtui.engine.plan import Plan
+from cgtui.engine.policy import Conditions
+from cgtui.engine.recall import recall, restore_originals
 from cgtui.engine.record import Trail
+from cgtui.engine.split import SystemForm, system_form
 from cgtui.engine.sweeps import Sweeper
-from cgtui.engine.visits import outlook, visits_of
+from cgtui.engine.visits import ThreadPast, look_back, thread_key
+from cgtui.levers import runner, timing
+from cgtui.levers.contract import Moment
+from cgtui.levers.thread import LeverDecision, ThreadState
 from cgtui.wire.history import EMPTY
 from cgtui.wire.message import Message, ToolCall
 from cgtui.wire.request import Request
 from cgtui.wire.splice import Edits
+from cgtui.wire.threads import SIDE
 from cgtui.wire.usage import Usage
 
-CANNOT_STORE = "Forms cannot be stored, so new results go unchanged"
 _MOST_UNSETTLED = 1000
 
 
 class Engine:
+    """Plans the requests of any number of sessions against one memory."""
+
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._recent = Recent()
@@ -33,39 +45,50 @@ class Engine:
         if conditions.policy.observe:
             unpaid = replace(conditions.services, model=None, no_model="observe mode makes no paid call")
             conditions = replace(conditions, services=unpaid)
-        plan, unknown = recall(self._memory, self._recent, request, conditions)
-        if plan.blind:
-            return plan
+        memory, frozen = self._memory, self._frozen(request, conditions)
+        recalled = frozen.recalled
+        if recalled.failure:
+            return frozen
         try:
-            plan.prediction, may_sweep, bound = outlook(self._memory, plan)
-            await Attempt(self._memory, plan).decide(unknown)
-            if may_sweep:
-                await self._sweep(plan, bound)
+            past = look_back(memory, request, conditions, recalled.settled)
         except Unavailable as error:
-            plan.incident = f"{CANNOT_STORE}: {error}"
+            return replace(frozen, failure=str(error))
+        attempt = Attempt(memory, request, conditions, frozen.carried, past.prediction.cold)
+        plan = replace(
+            frozen,
+            past=past,
+            attempted=await attempt.decide(recalled.unknown),
+            system=system_form(memory, request, conditions, recalled.settled),
+            levers=_ask_levers(request, conditions, past),
+        )
+        if past.may_sweep and not (plan.sweep or plan.incident):
+            plan = await self._swept(plan)
+        try:
+            restore_originals(memory, frozen.carried)
+        except Unavailable as error:
+            return replace(plan, failure=str(error))
         return plan
 
     def replay_only(self, request: Request) -> Edits:
         """The forms that exist, for a request that starts no turn, such as a token count."""
-        return recall(self._memory, self._recent, request, Conditions(Policy()))[0].edits
+        return self._frozen(request, Conditions()).edits
 
-    def settle(self, plan: Plan, usage: Usage | None) -> None:
+    def settle(self, plan: Plan, usage: Usage | None, stop_reason: str = "") -> None:
         """The provider took the request, so what was provisional in it is now for ever."""
-        if plan.blind:
+        if plan.recalled.failure:
             return
         if plan.conditions.thread.kind.advances:
-            self._recent.advance(plan.resumed_from, plan.request.history.key, plan.carried)
-        self._unsettled.append(
-            Settlement(
-                forms=[*plan.overdue, *plan.provisional.values()],
-                sweep=plan.new_sweep.anchor if plan.new_sweep else "",
-                undone_sweep=plan.sweep.anchor if plan.sweep and plan.sweep.gate == REFUSED else "",
-                visits=visits_of(plan, usage),
-            )
-        )
+            state = replace(plan.carried, split=plan.system.form)
+            self._recent.advance(plan.recalled.resumed_from, plan.request.history.key, state)
+        self._unsettled.append(plan.settlement(usage, stop_reason))
         while self._unsettled:  # one that the memory refuses is tried again with the next
             self._memory.settle(self._unsettled[0])
             self._unsettled.popleft()
+
+    def thread_state(self, session: str, thread: str) -> ThreadState:
+        """A thread after its latest turn. Raises `Unavailable`."""
+        latest = self._memory.visits([key := thread_key(session, thread)]).get(key)
+        return (latest and latest.state) or ThreadState()
 
     async def reduce(
         self, text: str, call: ToolCall, conditions: Conditions, model: str = ""
@@ -75,24 +98,49 @@ class Engine:
         result = {"type": "tool_result", "tool_use_id": call.id, "content": text}
         history = EMPTY.then(Message.of({"role": "assistant", "content": [use]}))
         history = history.then(Message.of({"role": "user", "content": [result]}))
-        plan = Plan(Request(model, history), conditions, Carried(), "")
-        plan.settled.extend(history)
-        results = plan.settled.results
-        return await Attempt(self._memory, plan).decide_alone(results[0]) if results else None
+        state = Carried()
+        state.extend(history)
+        attempt = Attempt(self._memory, Request(model, history), conditions, state)
+        return await attempt.decide_alone(state.results[0]) if state.results else None
 
-    async def _sweep(self, plan: Plan, bound: bool) -> None:
+    def _frozen(self, request: Request, conditions: Conditions) -> Plan:
+        """A plan that changes nothing new."""
+        recalled = recall(self._memory, self._recent, request)
+        return Plan(
+            request, conditions, recalled, system=SystemForm(recalled.settled.split), sweep=recalled.sweep
+        )
+
+    async def _swept(self, plan: Plan) -> Plan:
         components = [each for each in plan.conditions.policy.components if each.in_sweeps]
         if not components:
-            return
-        carried = plan.settled
+            return plan
+        state, past = plan.settled, plan.past
         if pointers := {form.points_at for form in plan.provisional.values() if form.points_at}:
-            carried = replace(carried, targets=carried.targets | pointers)
+            state = replace(state, targets=state.targets | pointers)
         originals = self._memory.originals_dir
         sweeper = Sweeper(
-            plan.request, carried, plan.conditions, plan.prediction, components, originals, bound
+            plan.request, state, plan.conditions, past.prediction, components, originals, past.bound
         )
-        plan.sweep, changed = await sweeper.sweep(plan.calls)
-        if made := plan.new_sweep:
-            plan.sweep = discarded_sweep(made, NOT_STORED)  # until both writes have gone through
+        calls: list[ModelCall] = list(plan.attempted.calls)  # they count against the request's limit
+        sweep, changed = await sweeper.sweep(calls)
+        plan = replace(plan, sweep=sweep, sweep_calls=tuple(calls[len(plan.attempted.calls) :]))
+        if (made := plan.new_sweep) is None:
+            return plan
+        try:
             keep_originals(self._memory, changed)
-            plan.sweep = self._memory.claim_sweep(made)
+            return replace(plan, sweep=self._memory.claim_sweep(made))
+        except Unavailable as error:
+            return replace(plan, sweep=made.discarded(NOT_STORED), failure=str(error))
+
+
+def _ask_levers(request: Request, conditions: Conditions, past: ThreadPast) -> tuple[LeverDecision, ...]:
+    if conditions.thread.id == SIDE:  # a call with a prefix of its own is no conversation
+        return ()
+    levers, situation = (
+        conditions.policy.levers,
+        conditions.situation(request, past.state, past.prediction.cold),
+    )
+    decisions = runner.ask(levers, Moment.REQUEST, situation)
+    if conditions.auto_compaction:
+        return timing.credit(situation, limit=context_limit(request.model, situation.context)) + decisions
+    return timing.status(levers, situation) + decisions if conditions.thread.kind.advances else decisions

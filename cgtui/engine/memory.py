@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from cgtui.engine.record import Form, Record, SweepRecord, Trail
+from cgtui.levers.thread import ThreadState
 from cgtui.wire.message import Ttl
 
 T = TypeVar("T")
@@ -16,6 +17,8 @@ class Unavailable(Exception):
 
 
 class Kept(NamedTuple, Generic[T]):
+    """A form or sweep as the memory holds it."""
+
     value: T
     settled: bool  # a request that carried it has succeeded; until then it is provisional
 
@@ -26,6 +29,7 @@ class Visit(Record, frozen=True, kw_only=True):
     at: float | None = None
     ttl: Ttl | None = None
     cached_tokens: int = 0
+    state: ThreadState | None = None  # of its thread, afterwards
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +43,10 @@ class Settlement:
 
 
 class Memory(Protocol):
-    """Any method may raise `Unavailable`. Look-ups leave out what they do not find."""
+    """The forms, sweeps and originals that outlive a request.
+
+    Any method may raise `Unavailable`. Look-ups leave out what they do not find.
+    """
 
     originals_dir: PurePath
 
@@ -55,6 +62,8 @@ class Memory(Protocol):
         """The component that pays for reading this original back, by the first form that named it."""
 
     def keep_original(self, original: str, text: str) -> None: ...
+
+    def missing_originals(self, originals: Iterable[str]) -> list[str]: ...
 
     def claim(self, forms: Collection[Form]) -> dict[str, Kept[Form]]:
         """Keep the forms as provisional, and return what is kept: the first writer wins."""
@@ -75,7 +84,7 @@ def owners_of(forms: Iterable[Form]) -> list[tuple[str, str]]:
 
 
 class InMemory:
-    """Keeps no original: its markers name files that would have been written."""
+    """A memory for replay. It keeps no original: its markers name files that would have been written."""
 
     def __init__(self, originals_dir: PurePath) -> None:
         self.originals_dir = originals_dir
@@ -102,6 +111,9 @@ class InMemory:
 
     def keep_original(self, original: str, text: str) -> None:
         pass
+
+    def missing_originals(self, originals: Iterable[str]) -> list[str]:
+        return []
 
     def claim(self, forms: Collection[Form]) -> dict[str, Kept[Form]]:
         self._note_owners(forms)

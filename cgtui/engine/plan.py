@@ -1,73 +1,72 @@
-"""A request's edits and the record of them, told apart into what is settled and what is provisional."""
+"""A request's edits and the record of them, put together from what each step of the engine returned."""
 
-from dataclasses import dataclass, field
-from dataclasses import replace as replace_fields
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from msgspec.structs import replace
-
+from cgtui.cache.models import traits_of
+from cgtui.components.contract import Seen
 from cgtui.components.services import ModelCall
-from cgtui.engine import trails
+from cgtui.engine.attempt import Attempted
 from cgtui.engine.carried import Carried
 from cgtui.engine.draft import REFUSED
+from cgtui.engine.memory import Kept, Settlement, Visit
 from cgtui.engine.policy import Conditions
-from cgtui.engine.record import (
-    Decision,
-    Form,
-    Origin,
-    Outcome,
-    Prediction,
-    Result,
-    Step,
-    SweepRecord,
-    Tally,
-    Trail,
-)
-from cgtui.engine.split import split_in
+from cgtui.engine.recall import Recalled
+from cgtui.engine.record import Decision, Form, Origin, Outcome, Result, Step, SweepRecord, Tally, Trail
+from cgtui.engine.split import SystemForm, split_in_session, whole_system
+from cgtui.engine.visits import ConversationKeys, ThreadPast, thread_key
+from cgtui.levers import runner
+from cgtui.levers.thread import LeverDecision, ThreadState
 from cgtui.wire.request import Request
 from cgtui.wire.splice import Edits
-from cgtui.wire.tokens import Size
+from cgtui.wire.tokens import Family, Size
+from cgtui.wire.usage import Usage
+
+CANNOT_STORE = "Forms cannot be stored, so new results go unchanged"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
-    """The engine fills it in; `edits` and `decision` are for after that."""
+    """Everything that the engine decided about one request. A step that has not run has changed nothing."""
 
     request: Request
     conditions: Conditions
-    settled: Carried  # no undoing can change this part
-    resumed_from: str
-    provisional: dict[str, Form] = field(default_factory=dict)
-    overdue: list[Form] = field(default_factory=list)  # answered, though never marked as settled
-    split_form: Form | None = None
-    split_step: Step | None = None
-    split_span: tuple[int, int] = (0, 0)  # of the tokens that only the split lets this turn read
-    split_loss: int = 0
-    trails: list[Trail] = field(default_factory=list)
+    recalled: Recalled
+    past: ThreadPast = field(default_factory=ThreadPast)
+    attempted: Attempted = field(default_factory=Attempted)
+    system: SystemForm = field(default_factory=SystemForm)
     sweep: SweepRecord | None = None  # provisional, unless a gate declined it
-    calls: list[ModelCall] = field(default_factory=list)
-    prediction: Prediction = field(default_factory=Prediction)
-    ran: tuple[str, ...] = ()
-    floor_decided: bool = False
+    sweep_calls: tuple[ModelCall, ...] = ()
+    levers: tuple[LeverDecision, ...] = ()
+    failure: str = ""  # of the memory, in a step that has no value of its own to say so
     undone: bool = False
-    incident: str = ""  # trouble with the memory, for the user to see
-    blind: bool = False  # earlier forms could not be read
+
+    @property
+    def incident(self) -> str:
+        """Trouble with the memory, for the user to see."""
+        if self.recalled.failure:
+            return f"Earlier forms cannot be read, so the cache may miss: {self.recalled.failure}"
+        failure = self.attempted.failure or self.system.failure or self.failure
+        return failure and f"{CANNOT_STORE}: {failure}"
+
+    @cached_property
+    def provisional(self) -> dict[str, Form]:
+        """The forms that no successful request has carried yet."""
+        new = {key: form for key, (form, settled) in self.attempted.forms.items() if not settled}
+        claimed = self.system.form if self.system.claimed else None
+        return self.recalled.provisional | new | ({claimed.key: claimed} if claimed else {})
+
+    @cached_property
+    def settled(self) -> Carried:
+        """The history with the forms that nothing can undo, also those that another request just settled."""
+        return self.recalled.settled.with_forms(
+            form for form, settled in self.attempted.forms.values() if settled
+        )
 
     @cached_property
     def carried(self) -> Carried:
-        return self.carried_now()
-
-    def carried_now(self) -> Carried:
-        """What is settled, with the provisional changes so far on top."""
-        changes = [form for form in self.provisional.values() if form.removed or form.read_back]
-        if not changes and not self.new_sweep:
-            return self.settled
-        carried = self.settled.copy()
-        for form in changes:
-            carried.apply(form)
-        if self.new_sweep:
-            carried.apply_sweep(self.new_sweep)
-        return carried
+        """The history as it is forwarded."""
+        return self.settled.with_forms(self.provisional.values(), self.new_sweep)
 
     @property
     def new_sweep(self) -> SweepRecord | None:
@@ -75,61 +74,102 @@ class Plan:
 
     @property
     def edits(self) -> Edits:
-        return Edits(self.carried.edits, split_in(self.split_form))
+        effect = runner.combined(self.levers)
+        return Edits(self.carried.edits, self.system.at, effect.ttl, effect.params)
 
     def without_provisional_changes(self) -> "Plan | None":
         """What to send after a 400, or None if this plan changes nothing that can still be undone."""
         changed = {key: form for key, form in self.provisional.items() if form.spliced is not None}
-        if not changed and not self.new_sweep:
+        editing = {
+            each.lever for each in self.levers if each.effect and (each.effect.ttl or each.effect.params)
+        }
+        if changed or self.new_sweep:  # those are the likelier cause than an effect that has passed before
+            editing -= self.past.state.effects.keys()
+        elif not editing:
             return None
-        known = {trail.form.key: trail for trail in self.trails}
-        for key in changed.keys() & self.settled.numbers.keys() - known.keys():
-            known[key] = trails.of_form(
-                self.settled.results[self.settled.numbers[key]], changed[key], self.request.family
-            )
-        undone = replace_fields(
+        split_undone = self.system.form is not None and self.system.form.key in changed
+        return replace(
             self,
-            provisional=self.provisional | {key: trails.left_alone(form) for key, form in changed.items()},
-            trails=[
-                trails.discarded(trail, REFUSED) if key in changed else trail for key, trail in known.items()
-            ],
+            attempted=self._without(changed),
+            system=self.system.undone(REFUSED) if split_undone else self.system,
+            sweep=self.new_sweep.discarded(REFUSED) if self.new_sweep else self.sweep,
+            levers=tuple(runner.refused(each) if each.lever in editing else each for each in self.levers),
             undone=True,
         )
-        if self.new_sweep:
-            undone.sweep = discarded_sweep(self.new_sweep, REFUSED)
-        if self.split_form and self.split_form.key in changed and self.split_step:
-            undone.split_form, undone.split_span = undone.provisional[self.split_form.key], (0, 0)
-            undone.split_loss = 0
-            undone.split_step = replace(self.split_step, result=Result.DISCARDED, gate=REFUSED)
-        return undone
+
+    def state_after(self, usage: Usage | None, stop_reason: str) -> ThreadState:
+        """The thread's state once this request has been billed."""
+        situation = self.conditions.situation(self.request, self.past.state, self.past.prediction.cold)
+        return runner.advance(self.conditions.policy.levers, situation, self.levers, usage, stop_reason)
+
+    def settlement(self, usage: Usage | None, stop_reason: str) -> Settlement:
+        """What the request's success makes final."""
+        request, conditions, keys = self.request, self.conditions, ConversationKeys.of(self.settled)
+        refused = self.sweep is not None and self.sweep.gate == REFUSED
+        ttl = runner.with_ttl(request, runner.combined(self.levers)).ttl
+        visit = Visit(at=conditions.now, ttl=ttl, cached_tokens=usage.cached if usage else 0)
+        facts = {
+            keys.used: True,
+            keys.bound: traits_of(request.model).binds_thinking,
+            keys.refused: refused,
+            whole_system(request): self.system.at is not None,
+            split_in_session(request, conditions.session): self.system.at is not None,
+        }
+        visits = {key: visit for key, holds in facts.items() if holds}
+        if conditions.thread.kind.advances:
+            state = self.state_after(usage, stop_reason)
+            visit = Visit(at=visit.at, ttl=ttl, cached_tokens=visit.cached_tokens, state=state)
+            visits[request.history.lineage] = visits[thread_key(conditions.session, conditions.thread.id)] = (
+                visit
+            )
+        return Settlement(
+            forms=[*self.recalled.overdue, *self.provisional.values()],
+            sweep=self.new_sweep.anchor if self.new_sweep else "",
+            undone_sweep=self.sweep.anchor if self.sweep and refused else "",
+            visits=visits,
+        )
 
     @cached_property
     def decision(self) -> Decision:
-        carried, settled, request = self.carried, self.settled, self.request
+        carried, settled, system, trails = self.carried, self.settled, self.system, self.attempted.trails
         attempted = self._attempted_tokens()
         return Decision(
             outcome=self._outcome(),
             observing=self.conditions.policy.observe,
-            ran=self.ran,
+            ran=() if self.recalled.failure else self.conditions.policy.pipeline,
             frozen_messages=settled.answered,
-            frozen_tokens=request.tokens - attempted,
+            frozen_tokens=self.request.tokens - attempted,
             attempted_tokens=attempted,
-            frozen_candidates=len(settled.results) - len(self.trails),
+            frozen_candidates=len(settled.results) - len(trails),
             replayed=settled.reductions,
-            trails=tuple(self.trails),
+            trails=trails,
             removed=self._tallies(carried.removed, self._first(Origin.PROXY, Origin.HOOK)),
             would_remove=self._tallies(carried.would_remove, self._first(Origin.OBSERVED)),
             read_back=self._tallies(carried.read_back, self._first_read_back()),
-            calls=tuple(self.calls),
-            prediction=self.prediction,
+            calls=self.attempted.calls + self.sweep_calls,
+            prediction=self.past.prediction,
             sweep=self.sweep,
             sweeps=carried.sweeps,
             dropped_thinking=carried.dropped_thinking,
-            split=self.split_step,
-            split_at=split_in(self.split_form),
-            split_gain=self.split_span[1] - self.split_span[0],
-            split_gain_ends=self.split_span[1],
-            split_loss=self.split_loss,
+            split=system.step,
+            split_at=system.at,
+            split_gain=system.gain[1] - system.gain[0],
+            split_gain_ends=system.gain[1],
+            split_loss=system.loss,
+            levers=self.levers,
+        )
+
+    def _without(self, changed: dict[str, Form]) -> Attempted:
+        known = {trail.form.key: trail for trail in self.attempted.trails}
+        for key in changed.keys() & self.settled.numbers.keys() - known.keys():
+            known[key] = _trail_of(self.settled.located(key), changed[key], self.request.family)
+        return replace(
+            self.attempted,
+            forms=self.attempted.forms
+            | {key: Kept(form.left_alone(), False) for key, form in changed.items()},
+            trails=tuple(
+                trail.discarded(REFUSED) if key in changed else trail for key, trail in known.items()
+            ),
         )
 
     def _attempted_tokens(self) -> int:
@@ -139,8 +179,7 @@ class Plan:
         for seen in reversed(settled.results):
             if seen.index < settled.answered:
                 break
-            form = self.provisional.get(seen.result.key)
-            if form is None:
+            if seen.result.key not in self.provisional:
                 size -= seen.result.size
         return size.at(self.request.family)
 
@@ -148,9 +187,8 @@ class Plan:
         return [form.removed for form in self.provisional.values() if form.origin in origins]
 
     def _first_read_back(self) -> list[dict[str, Size]]:
-        results, numbers = self.settled.results, self.settled.numbers
         forms = (form for form in self.provisional.values() if form.read_back)
-        return [{form.read_back: results[numbers[form.key]].result.size} for form in forms]
+        return [{form.read_back: self.settled.located(form.key).result.size} for form in forms]
 
     def _tallies(self, totals: dict[str, Size], first: list[dict[str, Size]]) -> dict[str, Tally]:
         family = self.request.family
@@ -163,20 +201,29 @@ class Plan:
 
     def _outcome(self) -> Outcome:
         reasons = (
-            (self.blind or self.request.is_delta, Outcome.UNINSPECTED),
+            (self.recalled.failure or self.request.is_delta, Outcome.UNINSPECTED),
             (self.undone, Outcome.UNDONE),
             (self.new_sweep or any(self._first(Origin.PROXY, Origin.HOOK)), Outcome.REDUCED),
             (any(self._first(Origin.OBSERVED)), Outcome.OBSERVED),
             (self.carried.removed, Outcome.REPLAYED),
             (self.incident, Outcome.UNDONE),
             (not self.settled.results, Outcome.NO_TOOL_RESULTS),
-            (not self.trails, Outcome.ALL_FROZEN),
-            (not self.ran, Outcome.OFF),
-            (self.floor_decided, Outcome.BELOW_FLOOR),
+            (not self.attempted.trails, Outcome.ALL_FROZEN),
+            (not self.conditions.policy.pipeline, Outcome.OFF),
+            (self.attempted.floor_decided, Outcome.BELOW_FLOOR),
         )
         return next((outcome for applies, outcome in reasons if applies), Outcome.NOTHING_REDUCIBLE)
 
 
-def discarded_sweep(sweep: SweepRecord, why: str) -> SweepRecord:
-    lost = tuple(trails.discarded(trail, why) for trail in sweep.trails)
-    return replace(sweep, gate=why, trails=lost, dropped_thinking=0, signatures=())
+def _trail_of(seen: Seen, form: Form, family: Family) -> Trail:
+    """What can be told of a form that an earlier, failed request decided."""
+    tokens = seen.result.size.at(family)
+    steps = tuple(
+        Step(component=name, result=Result.ACTED, tokens=tokens, removed=size.at(family))
+        for name, size in form.removed.items()
+    )
+    after = tokens - sum(step.removed for step in steps)
+    call = seen.call
+    return Trail(
+        form=form, tool=call.name, subject=call.subject, tokens=tokens, tokens_after=after, steps=steps
+    )

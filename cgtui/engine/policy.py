@@ -1,13 +1,18 @@
 """What the caller tells the engine: the user's choices, and the facts of the moment."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from pydantic import Field
 
 from cgtui.components.contract import Component, Settings
 from cgtui.components.services import Services
+from cgtui.engine.record import Form, Origin
+from cgtui.levers.client import LaunchInfo
+from cgtui.levers.contract import Lever, Situation
+from cgtui.levers.thread import ThreadState
 from cgtui.money.rates import Rates
+from cgtui.wire.request import Request
 from cgtui.wire.threads import Thread
 
 
@@ -28,14 +33,28 @@ class SweepSettings(Settings):
 
 @dataclass(frozen=True, slots=True)
 class Policy:
+    """The user's choices."""
+
     components: tuple[Component, ...] = ()  # those that are on, in running order
     observe: bool = False
     sweep: SweepSettings = field(default_factory=SweepSettings)
+    levers: tuple[Lever, ...] = ()  # those that are on
+
+    @property
+    def pipeline(self) -> tuple[str, ...]:
+        listed = (lever.name for lever in self.levers if lever.in_pipeline)
+        return (*(component.name for component in self.components), *listed)
+
+    def lossless(self) -> "Policy":
+        """The same choices for an agent that cannot read originals back."""
+        return replace(self, components=tuple(each for each in self.components if not each.lossy))
 
 
 @dataclass(frozen=True, slots=True)
 class Conditions:
-    policy: Policy
+    """The facts of one request that are not in its body."""
+
+    policy: Policy = field(default_factory=Policy)
     now: float | None = None  # epoch seconds; some captures have no clock
     thread: Thread = field(default_factory=Thread)
     session: str = ""
@@ -43,3 +62,27 @@ class Conditions:
     rates: Rates | None = None
     services: Services = field(default_factory=Services)
     hooked: bool = False  # the launch reduces through the tool hook
+    launch: LaunchInfo = field(default_factory=LaunchInfo)
+    subscription: bool = False
+    auto_compaction: bool = False  # the request asks for a summary, and the user did not
+
+    @property
+    def blank_form(self) -> Form:
+        """A form with the origin, session and turn that every new one gets."""
+        origin = Origin.OBSERVED if self.policy.observe else Origin.PROXY
+        return Form(key="", origin=origin, session=self.session, turn=self.turn)
+
+    def situation(self, request: Request, state: ThreadState, cold: bool) -> Situation:
+        """What the levers are told of the request."""
+        return Situation(
+            self.thread,
+            state,
+            self.now,
+            self.rates,
+            state.context_of(request),
+            request,
+            cold,
+            self.launch,
+            self.subscription,
+            self.policy.observe,
+        )

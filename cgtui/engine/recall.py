@@ -1,55 +1,69 @@
-"""The frozen region: applies every form and sweep that exists to a request."""
+"""The frozen region: every form and sweep that already exists for a request."""
+
+from dataclasses import dataclass, field
 
 from cgtui.components.contract import Seen
-from cgtui.engine.carried import Recent
+from cgtui.engine.carried import Carried, Recent
 from cgtui.engine.memory import Kept, Memory, Unavailable
-from cgtui.engine.plan import Plan
-from cgtui.engine.policy import Conditions
 from cgtui.engine.record import Form, SweepRecord
 from cgtui.engine.split import split_key
 from cgtui.wire.request import Request
 
 
-def recall(
-    memory: Memory, recent: Recent, request: Request, conditions: Conditions
-) -> tuple[Plan, list[Seen]]:
-    """A plan that changes nothing new, and the results that have no form yet."""
-    resumed_from, carried = recent.longest_prefix(request.history)
-    known = len(carried.results)
-    lineages = carried.extend(request.history)
-    plan = Plan(request, conditions, carried, resumed_from)
-    results, system = carried.results[known:], split_key(request, carried.opening)
+@dataclass(frozen=True, slots=True)
+class Recalled:
+    """What the memory holds for one request."""
+
+    settled: Carried  # no undoing can change this part
+    resumed_from: str = ""  # the key of the history that `settled` was built on
+    provisional: dict[str, Form] = field(default_factory=dict)  # an earlier request carried them, and failed
+    overdue: list[Form] = field(default_factory=list)  # answered, though never marked as settled
+    unknown: list[Seen] = field(default_factory=list)  # results that have no form yet
+    sweep: SweepRecord | None = None  # a provisional one
+    failure: str = ""  # why the memory could not be read
+
+
+def recall(memory: Memory, recent: Recent, request: Request) -> Recalled:
+    resumed_from, state = recent.longest_prefix(request.history)
+    known = len(state.results)
+    lineages = state.extend(request.history)
+    results, system = state.results[known:], split_key(request, state.opening)
     try:
         forms = memory.forms([system, *(seen.result.key for seen in results)])
         sweeps = memory.sweeps(lineages)
     except Unavailable as error:
-        plan.blind, plan.incident = True, f"Earlier forms cannot be read, so the cache may miss: {error}"
-        plan.split_form = carried.split
-        return plan, []
-    answered = {seen.result.key for seen in results if seen.index < carried.answered}
-    _apply_forms(plan, forms, answered | {system} if carried.replies else answered)
-    if system in forms:
-        plan.split_form = carried.split = forms[system].value
-    _apply_sweeps(plan, [sweeps[anchor] for anchor in lineages if anchor in sweeps])
-    return plan, [seen for seen in results if seen.result.key not in forms]
+        return Recalled(state, resumed_from, failure=str(error))
+    # A reply after a form proves that it was taken, even if cgtui died before it could note that.
+    answered = {seen.result.key for seen in results if seen.index < state.answered}
+    answered |= {system} if state.replies else set()
+    provisional = {key: form for key, (form, settled) in forms.items() if not (settled or key in answered)}
+    for key in (key for key in forms if key not in provisional):
+        state.apply(forms[key].value)
+    state.split = forms[system].value if system in forms else None
+    return Recalled(
+        state,
+        resumed_from,
+        provisional,
+        overdue=[form for key, (form, settled) in forms.items() if not settled and key in answered],
+        unknown=[seen for seen in results if seen.result.key not in forms],
+        sweep=_apply_sweeps(state, request, [sweeps[anchor] for anchor in lineages if anchor in sweeps]),
+    )
 
 
-def _apply_forms(plan: Plan, forms: dict[str, Kept[Form]], answered: set[str]) -> None:
-    """A reply after a form proves that it was taken, even if cgtui died before it could note that."""
-    for key, (form, settled) in forms.items():
-        if not settled and key not in answered:
-            plan.provisional[key] = form
-            continue
-        plan.settled.apply(form)
-        if not settled:
-            plan.overdue.append(form)
+def restore_originals(memory: Memory, state: Carried) -> None:
+    """Write again each original that a form names and that is gone. The request still holds its text."""
+    named = {form.original: key for key, form in state.forms.items() if form.lossy and form.spliced}
+    for original in memory.missing_originals(named):
+        memory.keep_original(original, state.located(named[original]).result.text)
 
 
-def _apply_sweeps(plan: Plan, sweeps: list[Kept[SweepRecord]]) -> None:
-    since_reply = plan.request.history.since(plan.settled.answered)
-    unanswered = {lineage for prefix in since_reply for lineage in prefix.lineages}
+def _apply_sweeps(state: Carried, request: Request, sweeps: list[Kept[SweepRecord]]) -> SweepRecord | None:
+    """Apply the settled ones, and return the one that is still provisional."""
+    unanswered = {lineage for prefix in request.history.since(state.answered) for lineage in prefix.lineages}
+    provisional = None
     for sweep, settled in sweeps:
         if settled or sweep.anchor not in unanswered:
-            plan.settled.apply_sweep(sweep)
+            state.apply_sweep(sweep)
         else:
-            plan.sweep = sweep
+            provisional = sweep
+    return provisional

@@ -4,8 +4,10 @@ from enum import StrEnum
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from cgtui.components.services import ModelCall
+from cgtui.levers.thread import LeverDecision
 from cgtui.money.rates import Money
 from cgtui.wire.message import Ttl
 from cgtui.wire.splice import SystemSplit
@@ -15,7 +17,7 @@ from cgtui.wire.usage import Usage
 
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
-    pass
+    """The base of every stored struct."""
 
 
 class Origin(StrEnum):
@@ -56,8 +58,14 @@ class Form(Record, frozen=True, kw_only=True):
         """The component that removed most, and so pays if the original is read back."""
         return max(self.removed, key=lambda name: self.removed[name].modern, default="")
 
+    def left_alone(self) -> "Form":
+        """The form that sends the original in this one's place."""
+        return Form(key=self.key, read_back=self.read_back, session=self.session, turn=self.turn)
+
 
 class Result(StrEnum):
+    """What came of offering a candidate to a component."""
+
     ACTED = "acted"
     DECLINED = "declined"
     REVERTED = "reverted"  # the runner undid the change
@@ -85,6 +93,14 @@ class Trail(Record, frozen=True, kw_only=True):
     tokens_after: int
     steps: tuple[Step, ...] = ()
     hook_original: str = ""  # the output that the hook shortened, which no request holds
+
+    def discarded(self, why: str, sent: Form | None = None) -> "Trail":
+        """The same trail for a change that never reached the provider, which got `sent` or the original."""
+        steps = tuple(
+            replace(step, result=Result.DISCARDED, gate=why) if step.result is Result.ACTED else step
+            for step in self.steps
+        )
+        return replace(self, form=sent or self.form.left_alone(), tokens_after=self.tokens, steps=steps)
 
 
 class Tally(Record, frozen=True, kw_only=True):
@@ -117,6 +133,10 @@ class SweepRecord(Record, frozen=True, kw_only=True):
     dropped_thinking: int = 0  # blocks
     signatures: tuple[str, ...] = ()  # of those blocks
     trails: tuple[Trail, ...] = ()
+
+    def discarded(self, why: str) -> "SweepRecord":
+        lost = tuple(trail.discarded(why) for trail in self.trails)
+        return replace(self, gate=why, trails=lost, dropped_thinking=0, signatures=())
 
 
 class Outcome(StrEnum):
@@ -154,7 +174,8 @@ class Decision(Record, frozen=True, kw_only=True):
     prediction: Prediction = Prediction()
     sweep: SweepRecord | None = None
     sweeps: tuple[str, ...] = ()  # the lineage of every sweep that applies, oldest first
-    # The two exceptions to "touch nothing else".
+    # The exceptions to "touch nothing else".
+    levers: tuple[LeverDecision, ...] = ()
     dropped_thinking: int = 0
     split: Step | None = None  # `tokens` is the stable part of the system prompt
     split_at: SystemSplit | None = None
@@ -173,6 +194,8 @@ class Decision(Record, frozen=True, kw_only=True):
 
 
 class TurnRecord(Record, frozen=True, kw_only=True):
+    """One request and its reply, without their text."""
+
     uid: str  # cgtui's own; an imported turn's is its reply's id
     id: str = ""  # the reply's message id; empty if there was no reply
     thread: Thread = Thread()

@@ -10,6 +10,8 @@ from cgtui.wire.request import Request
 
 
 class Source(StrEnum):
+    """Where a session was read from."""
+
     RECORDED = "recorded"  # it passed through cgtui
     TRANSCRIPT = "transcript"  # Claude Code's own, which holds requests only in part
     WIRE = "wire"  # `{ts, request, usage}` lines
@@ -29,6 +31,8 @@ class Event(Record, frozen=True, kw_only=True):
 
 @dataclass(frozen=True, slots=True)
 class Turn:
+    """One request and its reply."""
+
     record: TurnRecord
     request: Request  # as the client sent it
     reply: Message | None = None
@@ -36,6 +40,8 @@ class Turn:
 
 @dataclass(slots=True)
 class Session:
+    """One run of the client, with all its threads."""
+
     id: str
     source: Source
     project: str = ""
@@ -47,3 +53,5 @@ class Session:
     skipped_lines: int = 0
     first_skipped: str = ""  # where the first such line is, and what is wrong with it
     simulated: bool = False  # its usage came from the stand-in provider
+    # Turns that a fork or a resume copied. They are billed in the session that they came from.
+    copied: list[Turn] = field(default_factory=list)

@@ -1,20 +1,48 @@
-"""Keeps `cachesplit`'s decision, which a conversation's first request fixes like a form."""
+"""The system prompt's form: where it is split, which a conversation's first request fixes for ever."""
 
-from msgspec.structs import replace
+from dataclasses import dataclass, replace
 
-from cgtui.components.cachesplit import CacheSplit
-from cgtui.components.contract import Declined
+import msgspec
+
+from cgtui.cache.expiry import has_expired
 from cgtui.components.gates import CACHED_PREFIX
-from cgtui.engine.draft import RAISED
+from cgtui.engine.carried import Carried
+from cgtui.engine.memory import Memory, Unavailable
+from cgtui.engine.policy import Conditions
 from cgtui.engine.record import Form, Result, Step
+from cgtui.levers.cachesplit import CacheSplit
+from cgtui.levers.contract import Moment, Situation
+from cgtui.levers.runner import RAISED, ask
 from cgtui.wire.jsontext import digest
 from cgtui.wire.request import Request
 from cgtui.wire.splice import SystemSplit
 from cgtui.wire.tokens import size_of
 
 
+@dataclass(frozen=True, slots=True)
+class SystemForm:
+    """How one request's system prompt is forwarded, and what that is worth on this turn."""
+
+    form: Form | None = None  # its text is "block:offset", or None if the prompt stays whole
+    step: Step | None = None
+    claimed: bool = False  # by this request, so it is provisional
+    gain: tuple[int, int] = (0, 0)  # the span of tokens that only the split lets this turn read
+    loss: int = 0  # tokens that only the split makes it write
+    failure: str = ""  # why the form could not be stored
+
+    @property
+    def at(self) -> SystemSplit | None:
+        text = self.form and self.form.spliced
+        return SystemSplit(*map(int, text.split(":"))) if text else None
+
+    def undone(self, why: str) -> "SystemForm":
+        assert self.form is not None
+        step = self.step and msgspec.structs.replace(self.step, result=Result.DISCARDED, gate=why)
+        return SystemForm(self.form.left_alone(), step, self.claimed)
+
+
 def split_key(request: Request, opening: str) -> str:
-    """Empty if the system prompt is not cached, and so has nothing to gain."""
+    """The key of the system prompt's form. Empty if it is not cached, and so has nothing to gain."""
     if not any(block.mark for block in request.system.blocks):
         return ""
     return f"system:{digest(opening, whole_system(request))}"
@@ -30,35 +58,66 @@ def split_in_session(request: Request, session: str) -> str:
     return f"split:{digest(session, whole_system(request))}"
 
 
-def decide_split(component: CacheSplit, request: Request, blank: Form) -> tuple[Form, Step]:
+def system_form(memory: Memory, request: Request, conditions: Conditions, state: Carried) -> SystemForm:
+    """The form that exists, or else the one that the levers decide now, once it is stored."""
+    known = SystemForm(state.split)
+    if known.at:
+        return replace(known, step=_acted(request, known.at))
+    blank = Form(key=split_key(request, state.opening), origin=conditions.blank_form.origin)
+    proposed = _propose(request, conditions, blank)
     try:
-        verdict = component.split_of(request)
-    except Exception as error:  # whatever a component does, the request goes on
-        return blank, Step(component=component.name, result=Result.REVERTED, gate=RAISED, detail=repr(error))
-    if isinstance(verdict, Declined):
-        gate, detail = verdict.gate.name, verdict.detail
-        return blank, Step(component=component.name, result=Result.DECLINED, gate=gate, detail=detail)
-    return replace(blank, text=f"{verdict.block}:{verdict.offset}"), acted_step(request, verdict)
+        too_late = state.split or conditions.hooked
+        if proposed.form != blank and (too_late or _began_unsplit(memory, request, conditions, state)):
+            proposed = SystemForm(
+                blank, _declined(CACHED_PREFIX.name, "fixed by the conversation's first request")
+            )
+        if state.split or not blank.key:
+            return replace(known, step=proposed.step)
+        form, settled = memory.claim([proposed.form or blank])[blank.key]
+        return _priced(memory, request, conditions, SystemForm(form, proposed.step, claimed=not settled))
+    except Unavailable as error:
+        return SystemForm(blank, claimed=bool(blank.key), failure=str(error))
 
 
-def split_in(form: Form | None) -> SystemSplit | None:
-    return SystemSplit(*map(int, form.spliced.split(":"))) if form and form.spliced else None
+def _propose(request: Request, conditions: Conditions, blank: Form) -> SystemForm:
+    for decision in ask(conditions.policy.levers, Moment.OPENING, Situation(request=request)):
+        if decision.effect and (at := decision.effect.split):
+            return SystemForm(
+                msgspec.structs.replace(blank, text=f"{at.block}:{at.offset}"), _acted(request, at)
+            )
+        return SystemForm(blank, _declined(decision.gate, decision.detail))
+    return SystemForm(blank)
 
 
-def acted_step(request: Request, split: SystemSplit) -> Step:
+def _began_unsplit(memory: Memory, request: Request, conditions: Conditions, state: Carried) -> bool:
+    """A compaction that keeps the latest messages opens with replies, and goes on as its session did."""
+    return bool(state.replies) and not memory.visits([split_in_session(request, conditions.session)])
+
+
+def _priced(memory: Memory, request: Request, conditions: Conditions, new: SystemForm) -> SystemForm:
+    """It gains the stable part; but if the whole system prompt was warm, it loses the tail."""
+    if new.at is None or conditions.now is None:
+        return new
+    last = memory.visits([key := whole_system(request)]).get(key)
+    if last and last.at is not None and not has_expired(conditions.now - last.at, last.ttl or "5m"):
+        tail = request.system.content[new.at.position_in(request.system)]["text"][new.at.offset :]
+        return replace(new, loss=size_of(tail).at(request.family))
+    return replace(new, gain=_stable_span(request, new.at))
+
+
+def _acted(request: Request, split: SystemSplit) -> Step:
     detail = f"system block {split.block} is cached up to character {split.offset:,}"
-    return Step(
-        component=CacheSplit.name, result=Result.ACTED, detail=detail, tokens=stable_span(request, split)[1]
-    )
+    tokens = _stable_span(request, split)[1]
+    return Step(component=CacheSplit.name, result=Result.ACTED, detail=detail, tokens=tokens)
 
 
-def frozen_step() -> Step:
-    detail = "fixed by the conversation's first request"
-    return Step(component=CacheSplit.name, result=Result.DECLINED, gate=CACHED_PREFIX.name, detail=detail)
+def _declined(gate: str, detail: str) -> Step:
+    result = Result.REVERTED if gate == RAISED.name else Result.DECLINED
+    return Step(component=CacheSplit.name, result=result, gate=gate, detail=detail)
 
 
-def stable_span(request: Request, split: SystemSplit) -> tuple[int, int]:
-    """In tokens: where the last mark before the split lies, and where the split does."""
+def _stable_span(request: Request, split: SystemSplit) -> tuple[int, int]:
+    """The token positions of the last mark before the split, and of the split."""
     marked = position = 0
     at = split.position_in(request.system)
     for block in (*request.tools.blocks, *request.system.blocks[:at]):
@@ -67,8 +126,3 @@ def stable_span(request: Request, split: SystemSplit) -> tuple[int, int]:
             marked = position
     stable = request.system.content[at]["text"][: split.offset]
     return marked, position + size_of(stable).at(request.family)
-
-
-def tail_tokens(request: Request, split: SystemSplit) -> int:
-    tail = request.system.content[split.position_in(request.system)]["text"][split.offset :]
-    return size_of(tail).at(request.family)

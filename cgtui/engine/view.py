@@ -48,10 +48,20 @@ class SessionForms:
         return self._session.inherited.get(key)
 
     def edits(self, turn: Turn) -> Edits:
+        return Edits(self._state(turn).edits, turn.record.decision.split_at)
+
+    def forwarded(self, turn: Turn) -> Request:
+        """The request as the provider got it."""
+        return forwarded(turn.request, self.edits(turn))
+
+    def tokens_removed(self, turn: Turn) -> int:
+        return self._state(turn).tokens_removed.at(turn.request.family)
+
+    def _state(self, turn: Turn) -> Carried:
         self._catch_up()
         history, decision = turn.request.history, turn.record.decision
         if not (decision.removed or decision.sweeps):
-            return Edits(split=decision.split_at)
+            return Carried()
         resumed_from, carried = self._recent.longest_prefix(history)
         # A failed turn may have sent other forms than those that stayed.
         if not turn.record.succeeded or carried.sweeps != decision.sweeps:
@@ -67,11 +77,7 @@ class SessionForms:
                 carried.apply_sweep(sweep)
         if turn.record.succeeded:
             self._recent.advance(resumed_from, history.key, carried)
-        return Edits(carried.edits, decision.split_at)
-
-    def forwarded(self, turn: Turn) -> Request:
-        """The request as the provider got it."""
-        return forwarded(turn.request, self.edits(turn))
+        return carried
 
     def _first_decided(self, turn: Turn, key: str) -> Decided | None:
         found = self._first_send.get(key)

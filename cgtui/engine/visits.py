@@ -1,51 +1,71 @@
-"""What each successful request leaves behind, and what the next one concludes from it."""
+"""What each successful request notes of its use of the cache, and what the next one concludes from that."""
 
 from itertools import islice
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from cgtui.cache.expiry import has_expired
 from cgtui.cache.models import traits_of
-from cgtui.cache.predictor import is_cold
-from cgtui.engine.draft import REFUSED
-from cgtui.engine.memory import Memory, Visit
-from cgtui.engine.plan import Plan
+from cgtui.engine.carried import Carried
+from cgtui.engine.memory import Memory
+from cgtui.engine.policy import Conditions
 from cgtui.engine.record import Prediction
-from cgtui.engine.split import split_in, split_in_session, whole_system
-from cgtui.wire.usage import Usage
+from cgtui.levers.thread import ThreadState
+from cgtui.wire.request import Request
+from cgtui.wire.threads import MAIN
 
-_LOOK_BACK = 12  # messages, to find where the previous turn ended
+_LOOK_BACK = 200  # blocks, to find where the previous turn ended
 
 
-class Outlook(NamedTuple):
-    prediction: Prediction
+class ThreadPast(NamedTuple):
+    """What earlier turns tell of the one that is being planned."""
+
+    prediction: Prediction = Prediction()
+    state: ThreadState = ThreadState()
     may_sweep: bool = False
     bound: bool = True  # the history's thinking may be signed over everything before it
 
 
-class _Keys(NamedTuple):
-    """Visits to a whole conversation, whichever branch made them."""
+class ConversationKeys(NamedTuple):
+    """The keys of facts about a whole conversation, whichever branch established them."""
 
     used: str
     bound: str  # by a model that binds its thinking, to which the user may switch back
     refused: str  # the provider refused a sweep, so none is tried again
 
     @classmethod
-    def of(cls, plan: Plan) -> "_Keys":
-        return cls(*(f"{name}:{plan.settled.opening}" for name in cls._fields))
+    def of(cls, state: Carried) -> "ConversationKeys":
+        return cls(*(f"{name}:{state.opening}" for name in cls._fields))
 
 
-def outlook(memory: Memory, plan: Plan) -> Outlook:
-    conditions, request, keys = plan.conditions, plan.request, _Keys.of(plan)
-    history, margin = request.history, conditions.policy.sweep.margin_seconds
-    recent = [each for prefix in islice(history.prefixes(), _LOOK_BACK) for each in prefix.lineages[::-1]]
-    visits = memory.visits([*recent, *keys])
-    previous = next((visits[lineage] for lineage in recent if lineage in visits), None)
+def thread_key(session: str, thread: str) -> str:
+    """The key of a thread's latest turn, which outlives the history when that is compacted."""
+    return f"thread:{session}:{thread}"
+
+
+def look_back(memory: Memory, request: Request, conditions: Conditions, state: Carried) -> ThreadPast:
+    """Raises `Unavailable`."""
+    keys, history, margin = (
+        ConversationKeys.of(state),
+        request.history,
+        conditions.policy.sweep.margin_seconds,
+    )
+    own, main = (thread_key(conditions.session, thread) for thread in (conditions.thread.id, MAIN))
+    ends = list(islice(history.ends(), _LOOK_BACK))
+    visits = memory.visits([*ends, *keys, own, main])
+    previous = next(filter(None, map(visits.get, ends)), None)
+    continued = previous if state.replies else None  # another conversation may have opened alike
+    thread = _thread_state(
+        conditions, *(each.state if each else None for each in (continued, *map(visits.get, (own, main))))
+    )
     if previous is None:
-        return Outlook(Prediction(ttl=request.ttl, margin=margin))
+        return ThreadPast(Prediction(ttl=request.ttl, margin=margin), thread)
     # Reading a longer prefix renews the shorter ones, so any branch's last use counts.
     used = visits.get(keys.used, previous).at
     idle = None if used is None or conditions.now is None else max(conditions.now - used, 0)
     prediction = Prediction(
-        cold=is_cold(idle, previous.ttl, margin),
+        cold=has_expired(idle, previous.ttl, margin),
         idle=idle,
         ttl=previous.ttl,
         margin=margin,
@@ -53,25 +73,25 @@ def outlook(memory: Memory, plan: Plan) -> Outlook:
     )
     may_sweep = (
         conditions.thread.kind.advances
-        and not (conditions.policy.observe or conditions.hooked or request.is_delta or plan.sweep)
+        and not (conditions.policy.observe or conditions.hooked or request.is_delta)
         # A branch may already go on from a history that was sent before, with thinking bound to it.
         and history.lineage not in visits
-        and plan.settled.answered < history.depth
+        and state.answered < history.depth
         and keys.refused not in visits
     )
-    return Outlook(prediction, may_sweep, traits_of(request.model).binds_thinking or keys.bound in visits)
+    bound = traits_of(request.model).binds_thinking or keys.bound in visits
+    return ThreadPast(prediction, replace(thread, at=used), may_sweep, bound)
 
 
-def visits_of(plan: Plan, usage: Usage | None) -> dict[str, Visit]:
-    request, keys = plan.request, _Keys.of(plan)
-    is_split = split_in(plan.split_form) is not None
-    visited = {
-        keys.used: True,
-        keys.bound: traits_of(request.model).binds_thinking,
-        keys.refused: plan.sweep is not None and plan.sweep.gate == REFUSED,
-        request.history.lineage: plan.conditions.thread.kind.advances,
-        whole_system(request): is_split,
-        split_in_session(request, plan.conditions.session): is_split,
-    }
-    visit = Visit(at=plan.conditions.now, ttl=request.ttl, cached_tokens=usage.cached if usage else 0)
-    return {key: visit for key, applies in visited.items() if applies}
+def _thread_state(
+    conditions: Conditions,
+    continued: ThreadState | None,
+    latest: ThreadState | None,
+    main: ThreadState | None,
+) -> ThreadState:
+    """That of the turn which the history goes on from, so that a fork or a rewind takes up its own past."""
+    if continued:
+        return replace(continued, stood_down=continued.stood_down | (latest.stood_down if latest else {}))
+    if latest:  # the history was compacted, and the effects that leaned on it went with it
+        return replace(latest, effects={})
+    return ThreadState(held_out=main.held_out if main else conditions.launch.held_out)

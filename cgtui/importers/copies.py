@@ -18,8 +18,9 @@ def count_once(records: Sequence[Session], seen: Set[str]) -> tuple[Session, set
     """
     session, turns = _merged(*records) if len(records) > 1 else (records[0], _keyed(records[0]))
     session.turns = [turn for turn, keys in turns if seen.isdisjoint(keys)]
-    if copied_at := [turn.record.started or 0 for turn, keys in turns if not seen.isdisjoint(keys)]:
-        last = max(copied_at)
+    session.copied = [turn for turn, keys in turns if not seen.isdisjoint(keys)]
+    if session.copied:
+        last = max(turn.record.started or 0 for turn in session.copied)
         session.events = [event for event in session.events if event.at > last]
     return session, {key for _, keys in turns for key in keys}
 

@@ -90,6 +90,8 @@ class Checkup:
 
     def _config_file(self) -> Finding:
         config = load_config(self.flags.config, self.flags.preset)
+        if config.outranked:
+            return Finding(config.outranked, "remove `pipeline`, and put your own choices under `switches`")
         return Finding(
             f"preset {config.preset}, mode {config.mode}: {', '.join(config.enabled) or 'all off'}"
         )

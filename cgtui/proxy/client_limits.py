@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cgtui.config.settings import Config
+from cgtui.levers.remove_tools import RemoveTools
 from cgtui.paths import Home, claude_dir
 from cgtui.proxy.client_settings import UserSettings
 
@@ -47,7 +48,7 @@ def model_context(user: UserSettings) -> int:
 
 def _restrictions(user: UserSettings, config: Config) -> Iterator[tuple[str, str]]:
     """The rules that outrank the launch's `allow`, by source."""
-    yield from (("remove_tools", tool) for tool in config.remove_tools)
+    yield from (("remove_tools", tool) for tool in RemoveTools.of(config).remove_tools)
     given = " ".join(user.arguments.values("--disallowedTools", "--disallowed-tools"))
     yield from (("--disallowedTools", rule) for rule in _LISTED_RULE.findall(given))
     for layer in user.layers:

@@ -8,14 +8,14 @@ from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
-from cgtui.config.settings import Config
-from cgtui.config.window import client_window
 from cgtui.errors import UserError
+from cgtui.levers.client import IDLE_TOKENS, RESERVE_TOKENS, ClientSetup, LaunchInfo
 from cgtui.paths import Home, claude_dir
 from cgtui.proxy.client_arguments import ClientArguments
 from cgtui.proxy.client_files import Layer, Workspace, managed_layers, state_layer
 from cgtui.proxy.running import NETWORK_VARIABLES
 from cgtui.wire.jsontext import Json, loads
+from cgtui.wire.message import Ttl
 
 # The variables that decide where a request goes, and who can read it on the way.
 ROUTE_VARIABLE = re.compile(
@@ -24,6 +24,8 @@ ROUTE_VARIABLE = re.compile(
     + r"|CLAUDE_CODE_USE_\w+"
 )
 _TRUE = ("1", "true", "yes", "on")
+_WINDOW, _IDLE_TOKENS = "CLAUDE_CODE_AUTO_COMPACT_WINDOW", "CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS"
+_MAIN_TTL, _SUBAGENT_TTL = "CLAUDE_CODE_PROMPT_CACHE_TTL", "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL"
 
 
 @dataclass(frozen=True)
@@ -138,24 +140,55 @@ class UserSettings:
         return [] if self.restricted else re.findall(r"\w+", "user,project,local" if given is None else given)
 
 
-def launch_settings(
-    user: UserSettings, home: Home, config: Config, base_url: str, window: int | None
-) -> Json:
+def launch_settings(user: UserSettings, home: Home, base_url: str, launch: LaunchInfo) -> Json:
     bypass = user.variable("no_proxy") or user.variable("NO_PROXY")
     variables = {"ANTHROPIC_BASE_URL": base_url, "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"}
     if user.has_network_proxy and bypass != "*":
         variables["NO_PROXY"] = variables["no_proxy"] = ",".join(filter(None, (bypass, "127.0.0.1")))
-    if window:
-        variables["CLAUDE_CODE_AUTO_COMPACT_WINDOW"] = str(client_window(window))
-    if config.cache_ttl.main:
-        variables["CLAUDE_CODE_PROMPT_CACHE_TTL"] = config.cache_ttl.main
-    if config.cache_ttl.subagent:
-        variables["CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL"] = config.cache_ttl.subagent
     # Two slashes start an absolute path in a permission rule.
-    permissions = {"allow": [f"Read(/{home.originals}/**)"]}
-    if config.remove_tools:
-        permissions["deny"] = list(config.remove_tools)
-    return merged(user.own, {"env": variables, "permissions": permissions})
+    proxied = {"env": variables, "permissions": {"allow": [f"Read(/{home.originals}/**)"]}}
+    return merged(merged(user.own, proxied), lever_settings(launch))
+
+
+def own_setup(user: UserSettings) -> ClientSetup:
+    """The settings that bear on the bill, as the user has them."""
+
+    def tokens(value: object) -> int | None:
+        return int(str(value)) if str(value).isdecimal() else None
+
+    def lifetime(variable: str, key: str) -> Ttl | None:
+        chosen = user.variable(variable) or user.value(key) or "1h" * user.is_on("ENABLE_PROMPT_CACHING_1H")
+        return (
+            "5m"
+            if chosen == "5m" or user.is_on("FORCE_PROMPT_CACHING_5M")
+            else "1h"
+            if chosen == "1h"
+            else None
+        )
+
+    window = tokens(user.variable(_WINDOW) or user.value("autoCompactWindow"))
+    return ClientSetup(
+        window=window and window - RESERVE_TOKENS,
+        idle_tokens=tokens(user.variable(_IDLE_TOKENS)) or IDLE_TOKENS,
+        main_ttl=lifetime(_MAIN_TTL, "promptCacheTtl"),
+        subagent_ttl=lifetime(_SUBAGENT_TTL, "subagentPromptCacheTtl"),
+    )
+
+
+def lever_settings(launch: LaunchInfo) -> Json:
+    """The client's settings for what the levers changed in its set-up."""
+
+    def variables(setup: ClientSetup) -> dict[str, object]:
+        return setup.env | {
+            _WINDOW: setup.window and setup.window + RESERVE_TOKENS,
+            _IDLE_TOKENS: setup.idle_tokens,
+            _MAIN_TTL: setup.main_ttl,
+            _SUBAGENT_TTL: setup.subagent_ttl,
+        }
+
+    own, denied = variables(launch.own), list(launch.setup.denied_tools)
+    changed = {name: str(value) for name, value in variables(launch.setup).items() if value != own.get(name)}
+    return {"env": changed} | ({"permissions": {"deny": denied}} if denied else {})
 
 
 def merged(theirs: Json, ours: Json) -> Json:

@@ -86,7 +86,7 @@ class Desk:
         )
         if config.mode == "observe":
             return replace(free, no_model="observe mode makes no paid call: set mode to sync")
-        if settings.name not in config.enabled and session:
+        if settings.name not in config.pipeline and session:
             return free
         try:
             charges = Charges(self._home, session)

@@ -8,10 +8,13 @@ from dataclasses import replace
 import httpx
 import msgspec
 
-from cgtui.cache.keepalive import ping_cost, ping_delay
+from cgtui.cache.expiry import has_expired
 from cgtui.engine.memory import Unavailable
 from cgtui.engine.record import Decision, Outcome, TurnRecord
 from cgtui.errors import UserError
+from cgtui.levers.contract import Moment, Situation
+from cgtui.levers.keep_alive import KeepAlive, ping_cost
+from cgtui.levers.runner import ask, combined
 from cgtui.money.rates import DOLLAR, Money
 from cgtui.paths import Home
 from cgtui.proxy.credentials import Credential, CredentialKind
@@ -20,18 +23,16 @@ from cgtui.proxy.flight import Flight
 from cgtui.proxy.journal import Journal
 from cgtui.proxy.planner import Planned, Planner
 from cgtui.proxy.steering import Steering
-from cgtui.proxy.upstream import for_a_turn
 from cgtui.store.charges import Charges
 from cgtui.store.recorder import Heading
-from cgtui.wire.message import TTL_SECONDS
 from cgtui.wire.splice import as_prewarm
 from cgtui.wire.threads import Kind
 
 _TICK_SECONDS = 1  # the wall clock is read this often, since timers stand still while a machine sleeps
 
 
-class KeepAlive:
-    """A waiting request, and so its key, is held in memory alone."""
+class Pinger:
+    """Sends the pings that the levers ask for. A waiting request, and so its key, is held in memory alone."""
 
     def __init__(
         self, home: Home, client: httpx.AsyncClient, steering: Steering, planner: Planner, journal: Journal
@@ -58,32 +59,42 @@ class KeepAlive:
             task.cancel()
 
     def _allowed(self, exchange: Exchange) -> bool:
+        wanted = any(lever.moment is Moment.PAUSE for lever in self._steering.policy.levers)
         # Only a launch can tell that its client has exited.
-        config, credential = self._steering.config, Credential.of(exchange.headers)
-        wanted = config.keep_alive.enabled and config.mode == "sync"
-        return wanted and credential.kind is CredentialKind.API_KEY and exchange.launch.running
+        return (
+            wanted
+            and Credential.of(exchange.headers).kind is CredentialKind.API_KEY
+            and exchange.launch.running
+        )
+
+    def _delay(self, situation: Situation) -> float | None:
+        """The levers are asked as they stand now, so a flip during the pause counts."""
+        policy = self._steering.policy
+        return combined(
+            ask(policy.levers, Moment.PAUSE, replace(situation, observing=policy.observe))
+        ).ping_after
 
     async def _keep_warm(
         self, exchange: Exchange, heading: Heading, planned: Planned, turn: TurnRecord
     ) -> None:
-        request, last = planned.body.request, turn
-        rates = self._steering.prices.rates(turn.model, turn.started, turn.usage)
-        if not (rates and turn.usage and request.ttl):
+        rates, last = self._steering.prices.rates(turn.model, turn.started, turn.usage), turn
+        if not (rates and turn.usage and planned.plan):
             return
-        for sent in range(self._steering.config.keep_alive.max_pings):
-            delay = ping_delay(
-                request, turn.usage, rates, kind=turn.thread.kind, stop_reason=turn.stop_reason, sent=sent
-            )
-            if delay is None or last.started is None:
-                return
+        state = planned.plan.state_after(turn.usage, turn.stop_reason)
+        situation = replace(
+            planned.plan.conditions.situation(planned.body.request, state, cold=False), rates=rates
+        )
+        while (delay := self._delay(situation)) and last.started is not None:
             while self._journal.now() < last.started + delay:
                 await asyncio.sleep(_TICK_SECONDS)
-            if self._journal.now() >= last.started + TTL_SECONDS[request.ttl] or not self._allowed(exchange):
+            expired = has_expired(self._journal.now() - last.started, state.ttl)
+            if expired or not (self._allowed(exchange) and self._delay(situation)):
                 return
+            situation = replace(situation, pings=situation.pings + 1)
             try:
                 # Once it has left it is billed, so it is recorded even if the thread speaks meanwhile.
                 ping = asyncio.create_task(
-                    self._ping(exchange, heading, planned, ping_cost(turn.usage, rates))
+                    self._ping(exchange, heading, planned, ping_cost(state.usage, rates))
                 )
                 self._in_flight.add(ping)
                 ping.add_done_callback(self._in_flight.discard)
@@ -96,12 +107,12 @@ class KeepAlive:
 
     async def _ping(self, exchange: Exchange, heading: Heading, turn: Planned, cost: Money) -> TurnRecord:
         charges = Charges(self._home, turn.session, purse="pings")
-        cap = round(self._steering.config.keep_alive.daily_cap_usd * DOLLAR)
+        cap = round(KeepAlive.of(self._steering.config).keep_alive.daily_cap_usd * DOLLAR)
         if (reservation := await asyncio.to_thread(charges.reserve, cost, cap)) is None:
             raise UserError("it would pass keep_alive.daily_cap_usd")
         flight = Flight(_as_ping(turn), exchange.headers, self._journal.now())
         request = httpx.Request(
-            "POST", exchange.url, headers=for_a_turn(exchange.outgoing_headers), content=flight.planned.sent
+            "POST", exchange.url, headers=turn.headers(exchange.outgoing_headers), content=flight.planned.sent
         )
         try:
             async with (

@@ -10,14 +10,18 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from cgtui import posix
 from cgtui.config.load import load_config
 from cgtui.config.settings import Config
-from cgtui.config.window import Window, client_window
 from cgtui.errors import UserError
+from cgtui.levers.client import RESERVE_TOKENS, LaunchInfo
+from cgtui.levers.compaction import Compaction, Window, thousands
+from cgtui.levers.contract import LaunchOptions, UserProfile
+from cgtui.levers.runner import set_up
 from cgtui.paths import Home, write_private
 from cgtui.proxy.addresses import checked_upstream, is_local, is_local_port
 from cgtui.proxy.client_arguments import ClientArguments
@@ -26,7 +30,7 @@ from cgtui.proxy.client_hooks import hook_settings, why_no_tool_hook
 from cgtui.proxy.client_limits import model_context, why_originals_are_unreadable
 from cgtui.proxy.client_queries import is_command
 from cgtui.proxy.client_route import why_direct
-from cgtui.proxy.client_settings import UserSettings, launch_settings, merged
+from cgtui.proxy.client_settings import UserSettings, launch_settings, merged, own_setup
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.launches import PREFIX, Launch, Launches
 from cgtui.proxy.starter import Proxy
@@ -41,7 +45,7 @@ class Launcher:
     home: Home
     flags: ProxyFlags
     say: Callable[[str], None]
-    choose_window: Callable[[Config], int | None]  # for `auto`
+    profile: Callable[[Config], UserProfile]  # reads the history
     hook: bool = False
     window: Window | None = None  # in place of the config's
 
@@ -88,11 +92,9 @@ class Launcher:
             hooked = False
         upstream = checked_upstream(self._upstream(user, config, proxy), proxy.port)
         project = str(user.workspace.folder)
-        prefix = proxy.register(Launch(upstream, project, hooked, os.getpid(), lossless=bool(unreadable)))
-        window, context = self._window(config), model_context(user)
-        if window and client_window(window) > context:
-            self.say(f"this model holds {context // 1000}k tokens, so it compacts before {window // 1000}k")
-        settings = launch_settings(user, self.home, config, proxy.url + prefix, window)
+        levers = self._set_up_levers(user, config)
+        prefix = proxy.register(Launch(upstream, project, hooked, os.getpid(), bool(unreadable), levers))
+        settings = launch_settings(user, self.home, proxy.url + prefix, levers)
         return proxy, merged(settings, hook_settings(self.home, proxy.url)) if hooked else settings
 
     def _upstream(self, user: UserSettings, config: Config, proxy: Proxy) -> str:
@@ -105,15 +107,20 @@ class Launcher:
             return outer.upstream
         return proxy.status().upstream if is_local_port(gateway, proxy.port) else gateway or config.upstream
 
-    def _window(self, config: Config) -> int | None:
-        window = self.window or config.compaction_window
-        if window != "auto":
-            return window
-        chosen = self.choose_window(config)
-        self.say(
-            f"compacting at {chosen // 1000}k tokens" if chosen else "no compaction window would have paid"
-        )
-        return chosen
+    def _set_up_levers(self, user: UserSettings, config: Config) -> LaunchInfo:
+        if self.window:
+            config = config.with_lever(Compaction.of(config).changed({("compaction_window",): self.window}))
+        own, options = own_setup(user), LaunchOptions(hooks=False, profile=partial(self.profile, config))
+        setup, context = set_up(config.policy().levers, own, options), model_context(user)
+        if setup.window and setup.window != own.window:
+            if setup.window + RESERVE_TOKENS > context:
+                self.say(
+                    f"this model holds {thousands(context)} tokens,"
+                    f" so it compacts before {thousands(setup.window)}"
+                )
+            elif Compaction.of(config).compaction_window == "auto":
+                self.say(f"compacting at {thousands(setup.window)} tokens")
+        return LaunchInfo(own, setup)
 
     def _say_how_to_resume(self, project: str, since: float) -> None:
         here: list[str] = []

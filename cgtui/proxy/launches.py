@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from cgtui import posix
+from cgtui.levers.client import LaunchInfo
 from cgtui.paths import Home, write_private
 
 PREFIX = re.compile(r"/launch/([^/]*)")
@@ -22,6 +23,7 @@ class Launch(msgspec.Struct, frozen=True):
     hooked: bool = False
     pid: int = 0  # of the launcher, which ends when the client does
     lossless: bool = False  # its agent may not read the originals, so nothing may be left out
+    levers: LaunchInfo = LaunchInfo()
 
     @property
     def running(self) -> bool:

@@ -10,8 +10,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES
 from cgtui.analysis.as_json import totals_json
-from cgtui.analysis.entries import enter
-from cgtui.analysis.labels import Label, Labeller
+from cgtui.analysis.entries import Bookkeeper
+from cgtui.analysis.labels import Label
 from cgtui.analysis.ledger import Totals
 from cgtui.engine.session import Turn
 from cgtui.money.prices import PriceBook
@@ -32,7 +32,7 @@ class Metrics:
     def __init__(self, prices: PriceBook) -> None:
         self.prices = prices
         self._totals = Totals()
-        self._labellers: dict[str, Labeller] = {}  # by session, the least recently used first
+        self._bookkeepers: dict[str, Bookkeeper] = {}  # by session, the least recently used first
         self._registry = CollectorRegistry()
         self._registry.register(self)
         self._latency = Histogram(
@@ -43,10 +43,9 @@ class Metrics:
         )
 
     def add(self, session: str, turn: Turn) -> None:
-        labeller = self._labellers.get(session) or Labeller(_TURNS_A_SESSION)
-        keep(self._labellers, session, labeller, _SESSIONS)
-        position = self._totals.requests
-        self._totals.add(enter(turn, position, labeller.read(turn, position), self.prices))
+        bookkeeper = self._bookkeepers.get(session) or Bookkeeper(_TURNS_A_SESSION)
+        keep(self._bookkeepers, session, bookkeeper, _SESSIONS)
+        self._totals.add(bookkeeper.enter(turn, self._totals.requests, self.prices))
         while len(self._totals.unpriced) > _UNPRICED_MODELS:
             self._totals.unpriced.pop()
         self._latency.observe(turn.record.added_seconds)
@@ -60,6 +59,7 @@ class Metrics:
     def collect(self) -> Iterator[Metric]:
         yield from _traffic(self._totals)
         yield from _components(self._totals)
+        yield from _levers(self._totals)
 
 
 def _traffic(totals: Totals) -> Iterator[Metric]:
@@ -97,6 +97,27 @@ def _components(totals: Totals) -> Iterator[Metric]:
     overhead = {name: usd(its.overhead) for name, its in accounts}
     yield _counter(
         "overhead_usd", "Dollars for pings, read-backs and rewrites.", "component", _each(overhead)
+    )
+
+
+def _levers(totals: Totals) -> Iterator[Metric]:
+    accounts = totals.levers.items()
+    yield _counter(
+        "lever_actions",
+        "Turns on which a lever acted.",
+        "lever",
+        _each({name: its.acted for name, its in accounts}),
+    )
+    gates = (((name, gate), count) for name, its in accounts for gate, count in its.gates.items())
+    yield _counter("lever_gate_declines", "Turns on which a lever declined.", "lever gate", gates)
+    net = GaugeMetricFamily(
+        "cg_lever_net_usd", "The shadow bill without a lever, less the real one.", labels=["lever"]
+    )
+    for name, its in accounts:
+        net.add_metric([name], usd(its.net))
+    yield net
+    yield GaugeMetricFamily(
+        "cg_total_net_usd", "The net of levers and components together.", usd(totals.total_net)
     )
 
 

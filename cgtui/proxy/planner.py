@@ -13,11 +13,13 @@ from cgtui.engine.engine import Engine
 from cgtui.engine.plan import Plan
 from cgtui.engine.policy import Conditions
 from cgtui.engine.record import Decision
+from cgtui.levers.runner import combined
 from cgtui.paths import Home
+from cgtui.proxy.credentials import Credential, CredentialKind
 from cgtui.proxy.desk import Desk
 from cgtui.proxy.launches import Launch
 from cgtui.proxy.steering import Steering
-from cgtui.proxy.upstream import new_client
+from cgtui.proxy.upstream import Headers, for_a_turn, new_client
 from cgtui.sandbox.process import StarlarkSandbox
 from cgtui.store.forms import StoredMemory
 from cgtui.wire.request import Body, RequestReader
@@ -41,6 +43,10 @@ class Planned:
     decision: Decision = field(default_factory=Decision)
     incident: str = ""
 
+    def headers(self, outgoing: Headers) -> Headers:
+        """The client's headers, as they must be for `sent`."""
+        return for_a_turn(outgoing, combined(self.decision.levers).betas)
+
 
 class Planner:
     """Hand its coroutines to `run`: all that it holds belongs to its own thread."""
@@ -50,6 +56,7 @@ class Planner:
         self.engine = Engine(self.memory)
         self.sandbox = StarlarkSandbox()
         self.desk = Desk(home, new_client(trust), self.sandbox)
+        self.generation: object = None  # of the stored forms that the engine remembers
         self._steering = steering
         self._reader = RequestReader()
         self._loop = asyncio.new_event_loop()
@@ -58,6 +65,13 @@ class Planner:
     def run(self, work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
         """Work is started in the order in which it is handed over, whether or not it is awaited."""
         return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
+
+    async def forget_lost_forms(self) -> bool:
+        """Whether forms have left the disk. Those are forgotten, as they would be at the next restart."""
+        before, self.generation = self.generation, self.memory.generation()
+        if lost := before not in (None, self.generation):
+            self.engine = Engine(self.memory)
+        return lost
 
     async def plan(
         self, raw: bytes, headers: Mapping[str, str], launch: Launch, now: float
@@ -70,10 +84,18 @@ class Planner:
             body, raw, session_of(request, headers), thread_of(request, headers), uuid.uuid4().hex[:16]
         )
         try:
-            services = self.desk.services(steering.config, turn.session, headers, launch.upstream)
-            rates = steering.prices.rates(request.model, now)
             conditions = Conditions(
-                steering.policy, now, turn.thread, turn.session, turn.uid, rates, services, launch.hooked
+                steering.policy.lossless() if launch.lossless else steering.policy,
+                now,
+                turn.thread,
+                turn.session,
+                turn.uid,
+                steering.prices.rates(request.model, now),
+                self.desk.services(steering.config, turn.session, headers, launch.upstream),
+                launch.hooked,
+                launch.levers,
+                subscription=Credential.of(headers).kind is CredentialKind.SUBSCRIPTION,
+                auto_compaction=headers.get("x-claude-code-compaction") == "auto",
             )
             return _carrying(turn, await self.engine.plan(request, conditions))
         except Exception as error:  # a fault of ours must not stop the agent, nor break its cache
@@ -92,8 +114,8 @@ class Planner:
         plan = turn.plan and turn.plan.without_provisional_changes()
         return _carrying(turn, plan) if plan else None
 
-    async def settle(self, plan: Plan, usage: Usage | None) -> None:
-        self.engine.settle(plan, usage)
+    async def settle(self, plan: Plan, usage: Usage | None, stop_reason: str = "") -> None:
+        self.engine.settle(plan, usage, stop_reason)
 
     async def obstacles(self) -> dict[str, str]:
         config = self._steering.config

@@ -9,13 +9,12 @@ from typing import Any, TypeVar
 
 import httpx
 
-from cgtui.engine.engine import CANNOT_STORE, Engine
 from cgtui.engine.memory import Unavailable
-from cgtui.engine.plan import Plan
+from cgtui.engine.plan import CANNOT_STORE, Plan
 from cgtui.proxy.exchange import Exchange
 from cgtui.proxy.flight import Flight
 from cgtui.proxy.journal import Journal
-from cgtui.proxy.keepalive import KeepAlive
+from cgtui.proxy.keepalive import Pinger
 from cgtui.proxy.planner import Planner
 from cgtui.proxy.upstream import Headers, for_a_turn
 from cgtui.store.recorder import Heading
@@ -33,13 +32,12 @@ T = TypeVar("T")
 
 class Relay:
     def __init__(
-        self, client: httpx.AsyncClient, planner: Planner, journal: Journal, pings: KeepAlive, simulated: bool
+        self, client: httpx.AsyncClient, planner: Planner, journal: Journal, pings: Pinger, simulated: bool
     ) -> None:
         self.active = 0
         self._client, self._planner, self._journal, self._pings = client, planner, journal, pings
         self._simulated = simulated
         self._caught_up: asyncio.Future[None] | None = None  # pending while the planner is stuck
-        self._generation: object = None  # of the stored forms that the engine remembers
 
     async def forward(self, exchange: Exchange, route: str) -> None:
         self.active += 1
@@ -56,7 +54,7 @@ class Relay:
     async def _forward(self, exchange: Exchange, route: str) -> None:
         body, headers = await exchange.body(), exchange.outgoing_headers
         if exchange.method == "POST" and isinstance(body, bytes) and route in (TURN_ROUTE, _COUNT_ROUTE):
-            if await self._on_planner(self._forget_lost_forms()):
+            if await self._on_planner(self._planner.forget_lost_forms()):
                 self._journal.incident(_FORMS_GONE)
             if route == _COUNT_ROUTE:
                 body, headers = (
@@ -87,14 +85,6 @@ class Relay:
             self._journal.incident(_STUCK)
             return None
 
-    async def _forget_lost_forms(self) -> bool:
-        """A form that is no longer on disk would change at the next restart. Runs on the planner's thread."""
-        planner, before = self._planner, self._generation
-        self._generation = planner.memory.generation()
-        if lost := before not in (None, self._generation):
-            planner.engine = Engine(planner.memory)
-        return lost
-
     async def _plan(self, exchange: Exchange, body: bytes) -> Flight | None:
         arrived = time.monotonic()
         if self._simulated and (clock := exchange.headers.get("x-cgtui-clock")):
@@ -110,7 +100,7 @@ class Relay:
         return Flight(planned, exchange.headers, now, added_seconds=time.monotonic() - arrived)
 
     async def _turn(self, exchange: Exchange, flight: Flight) -> None:
-        planned, generation = flight.planned, self._generation
+        planned, generation = flight.planned, self._planner.generation
         about = {"session": planned.session, "uid": planned.uid}
 
         def show(text: str) -> None:
@@ -126,13 +116,13 @@ class Relay:
             flight.status, flight.error = flight.status or 502, _unreachable(exchange, error)
             raise
         finally:
-            self._land(exchange, flight, forms_stand=generation == self._generation)
+            self._land(exchange, flight, forms_stand=generation == self._planner.generation)
         await exchange.end()
 
     async def _send_turn(self, exchange: Exchange, flight: Flight) -> tuple[httpx.Response, bytes | None]:
         """The response to relay, with its body if that has been read already."""
-        headers = for_a_turn(exchange.outgoing_headers)
-        response = await self._send(exchange, headers, flight.planned.sent)
+        headers = exchange.outgoing_headers
+        response = await self._send(exchange, flight.planned.headers(headers), flight.planned.sent)
         if response.status_code != 400 or not (
             undone := await self._on_planner(self._planner.undone(flight.planned))
         ):
@@ -140,7 +130,7 @@ class Relay:
         async with aclosing(response):
             refusal = b"".join([chunk async for chunk in response.aiter_raw()])
         with suppress(httpx.HTTPError):
-            retried = await self._send(exchange, headers, undone.sent)
+            retried = await self._send(exchange, undone.headers(headers), undone.sent)
             if retried.status_code == 200 and undone.plan:
                 reader = ReplyReader(response.headers)
                 reader.feed(refusal)
@@ -162,18 +152,18 @@ class Relay:
         turn, planned = flight.landed(), flight.planned
         # A stream that broke after it began was billed, and the client may go on from it.
         if forms_stand and planned.plan and (turn.record.succeeded or turn.record.usage):
-            self._settle(planned.plan, turn.record.usage)
+            self._settle(planned.plan, turn.record.usage, turn.record.stop_reason)
         heading = Heading(planned.session, exchange.launch.project, self._simulated)
         self._journal.record(heading, turn)
         self._pings.consider(exchange, heading, planned, turn.record)
 
-    def _settle(self, plan: Plan, usage: Usage | None) -> asyncio.Future[None]:
+    def _settle(self, plan: Plan, usage: Usage | None, stop_reason: str = "") -> asyncio.Future[None]:
         def report(outcome: asyncio.Future[None]) -> None:
             if error := outcome.exception():
                 cause = error if isinstance(error, Unavailable) else type(error).__name__
                 self._journal.incident(f"{CANNOT_STORE}: {cause}")
 
-        settling = self._planner.run(self._planner.settle(plan, usage))
+        settling = self._planner.run(self._planner.settle(plan, usage, stop_reason))
         settling.add_done_callback(report)
         return settling
 

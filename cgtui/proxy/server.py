@@ -26,7 +26,7 @@ from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.gateway import Gateway
 from cgtui.proxy.handover import Handover
 from cgtui.proxy.journal import Journal
-from cgtui.proxy.keepalive import KeepAlive
+from cgtui.proxy.keepalive import Pinger
 from cgtui.proxy.launches import Launch, Launches
 from cgtui.proxy.planner import Planner
 from cgtui.proxy.relay import Relay
@@ -161,7 +161,7 @@ async def _serve(parts: _Parts) -> None:
         journal.incident(problem, recorded=False)
     steering = Steering(home, parts.run, journal, parts.config)
     planner = Planner(home, steering, parts.authorities)
-    pings = KeepAlive(home, parts.client, steering, planner, journal)
+    pings = Pinger(home, parts.client, steering, planner, journal)
     relay = Relay(parts.client, planner, journal, pings, simulated=bool(os.environ.get("CGTUI_SIMULATED")))
     control = Control(
         steering, planner, journal, relay, launches, upkeep, upstream, lambda: server.handle_exit()

@@ -47,13 +47,13 @@ class Steering:
         self.run.unsaved = self.run.unsaved | {name: on}
         self._apply()
         lasting = "until the proxy is stopped" if name in self.run.unsaved else "as the config file has it"
-        self._journal.mark("flip", f"{name} {'on' if on else 'off'} for new results, {lasting}")
+        self._journal.mark("flip", f"{name} {'on' if on else 'off'} from now on, {lasting}")
 
     def set_off(self, off: bool) -> None:
         self.run.off = off
         self._apply()
         self._journal.mark(
-            "flip", "everything off; earlier forms still replay" if off else "components back on"
+            "flip", "everything off; earlier forms still replay" if off else "switches back on"
         )
 
     def _read(self) -> Config | None:
@@ -71,12 +71,10 @@ class Steering:
             self.run.unsaved = {
                 name: on for name, on in self.run.unsaved.items() if on != (name in config.enabled)
             }
-        for name, on in self.run.unsaved.items():
-            config = config.with_flip(name, on)
+        config = config.with_flips(self.run.unsaved)
         self.enabled = config.enabled
         if self.run.off:
-            quiet = config.keep_alive.model_copy(update={"enabled": False})
-            config = config.model_copy(update={"pipeline": (), "keep_alive": quiet})
+            config = config.with_flips(dict.fromkeys(self.enabled, False))
         self.config, self.policy, self.prices = config, config.policy(), config.price_book()
         self._journal.configure(config)
         with suppress(OSError):  # the flip holds all the same; only a crash would lose it

@@ -43,7 +43,7 @@ class Upkeep:
         self._supervisor, self._told = channel, b""
 
     def report(self) -> None:
-        """Tell the supervisor what has changed, and replace one that has died."""
+        """OnProgress the supervisor what has changed, and replace one that has died."""
         if self._ended:
             return
         if self._supervisor and _has_hung_up(self._supervisor):

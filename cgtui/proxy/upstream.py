@@ -104,8 +104,15 @@ def outgoing(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
     return [(name, value) for name, value in end_to_end(headers) if name not in _OUR_OWN]
 
 
-def for_a_turn(headers: Headers) -> Headers:
-    """The body's length may change, and the reply must come in an encoding whose usage can be read."""
+def for_a_turn(headers: Headers, betas: Iterable[str] = ()) -> Headers:
+    """The headers for a body whose length may have changed, and that may need more `betas`.
+
+    The reply must come in an encoding whose usage can be read.
+    """
+    asked = b",".join(value for name, value in headers if name == b"anthropic-beta")
+    if added := [beta.encode() for beta in betas if beta.encode() not in asked]:
+        others = [(name, value) for name, value in headers if name != b"anthropic-beta"]
+        headers = [*others, (b"anthropic-beta", b",".join(filter(None, [asked, *added])))]
     return [
         (name, _readable(value) if name == b"accept-encoding" else value)
         for name, value in headers

@@ -1,45 +1,70 @@
-"""One arm: a session's traffic under one set of settings, billed whole."""
+"""One arm of a replay: a session's traffic under one set of settings, billed whole.
+
+The arm plays the client, which the levers set up, and the provider. It asks the levers at the same
+moments as the proxy does, and carries out their effects on the bill instead of on the request.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from math import inf
 from typing import NamedTuple
 
 from msgspec import structs
 
-from cgtui.cache.keepalive import ping_cost, ping_delay
-from cgtui.components.cachesplit import CacheSplit
+from cgtui.cache.expiry import has_expired
 from cgtui.config.settings import Config
 from cgtui.engine.record import Decision
+from cgtui.levers import runner
+from cgtui.levers.client import IDLE_SECONDS, USUAL_CLIENTS, ClientSetup, CompactionSizes, LaunchInfo
+from cgtui.levers.contract import LaunchOptions, Moment, Situation
+from cgtui.levers.keep_alive import KeepAlive, ping_cost
+from cgtui.levers.thread import Effect, ThreadState
 from cgtui.money.rates import Money, usd
-from cgtui.replay.compaction import CompactionSizes, Cut
-from cgtui.replay.meter import Meter, Sent
-from cgtui.replay.progress import Tell, unheard
-from cgtui.replay.relay import Relay
-from cgtui.replay.traffic import Step, Traffic, day_of
-from cgtui.wire.message import Ttl
+from cgtui.replay.compaction import SimulatedSummary
+from cgtui.replay.meter import Meter, RequestChange
+from cgtui.replay.progress import OnProgress, no_progress
+from cgtui.replay.proxy import SimulatedProxy
+from cgtui.replay.traffic import BilledRequest, Traffic, day_of
 from cgtui.wire.request import Request
 from cgtui.wire.threads import Kind
 from cgtui.wire.usage import Usage
 
 _UNTOUCHED = Decision()
-_STEPS_BETWEEN_WORDS = 100  # of progress, which are also the chances to stop
+_STEPS_BETWEEN_REPORTS = 100  # of progress, which are also the chances to stop
+# What hiding old results is assumed to cost: a share of them is read again, in a few more requests.
+_REREAD_SHARE, _REREAD_REQUESTS = 0.15, 2
 
 
-class Billed(NamedTuple):
-    step: Step
-    request: Request  # as the client would have sent it
+class Shortfall(NamedTuple):
+    """The tokens by which an arm's request is shorter than the client's own."""
+
+    summary: SimulatedSummary | None = None
+    dropped: int = 0  # by this arm's compactions
+    removed: int = 0  # by the engine, from the rest
+    hidden: int = 0  # by the provider, at a lever's request
+
+    @property
+    def tokens(self) -> int:
+        return self.dropped + self.removed + self.hidden
+
+
+class ReplayedTurn(NamedTuple):
+    """One turn as this arm sent it and was billed for it."""
+
+    step: BilledRequest
+    request: Request  # before the engine's edits
     usage: Usage
-    ttl: Ttl | None
     decision: Decision
-    cut: Cut | None
-    dropped: int  # tokens that this arm's compactions took out of the client's request
-    removed: int  # and those that the engine took out of the rest
+    shortfall: Shortfall
+    state: ThreadState  # of its thread, afterwards
 
 
 @dataclass(slots=True, repr=False)  # `asyncio.run` takes the repr of its result
-class Bill:
+class ArmBill:
+    """What one session cost in one arm."""
+
     costs: list[Money]  # by position: each turn, with the pings and the compaction before it
-    turns: list[Billed] = field(default_factory=list)
+    turns: list[ReplayedTurn] = field(default_factory=list)
     compactions: int = 0
     pings: int = 0
     unanswered: int = 0
@@ -50,119 +75,194 @@ class Bill:
 
 
 class Arm:
-    """Plays the client and the provider. `relay` plays cgtui, if it has anything to do."""
+    """Bills one session once. `client` is a key of `USUAL_CLIENTS`, or None for the recorded client."""
 
-    def __init__(self, traffic: Traffic, config: Config, sizes: CompactionSizes, relay: Relay | None) -> None:
-        assert config.compaction_window != "auto", "the caller knows the history to choose it from"
-        self._traffic, self._config, self._sizes, self._relay = traffic, config, sizes, relay
-        self._window = config.compaction_window
-        self._splits = CacheSplit.name in config.enabled
+    def __init__(
+        self,
+        traffic: Traffic,
+        config: Config,
+        sizes: CompactionSizes,
+        client: str | None = None,
+        proxy: SimulatedProxy | None = None,
+    ) -> None:
+        self._traffic, self._sizes, self._client, self._proxy = traffic, sizes, client, proxy
+        self._policy = config.policy()
+        self._levers = self._policy.levers
+        own = USUAL_CLIENTS[client] if client else ClientSetup()
+        self._launch = LaunchInfo(own, runner.set_up(self._levers, own, LaunchOptions()))
+        self._splits = any(lever.moment is Moment.OPENING for lever in self._levers)
+        self._ping_cap = KeepAlive.of(config).keep_alive.daily_cap_usd
         self._meter = Meter()
-        self._bill = Bill([0] * len(traffic.session.turns))
-        self._billed: dict[Step | None, Billed] = {}
+        self._bill = ArmBill([0] * len(traffic.session.turns))
+        self._turns: dict[BilledRequest | None, ReplayedTurn] = {}
+        self._latest: dict[str, ReplayedTurn] = {}  # by thread
+        self._summarised: set[BilledRequest] = set()  # turns after which the idle client compacted
         self._ping_spend: Counter[int] = Counter()  # by day
-        self._waiting: dict[str, Billed] = {}  # by thread, the turn that its pings repeat
 
-    async def run(self, tell: Tell = unheard) -> Bill:
-        pinging = self._config.keep_alive.enabled
+    async def run(self, on_progress: OnProgress = no_progress) -> ArmBill:
         for done, step in enumerate(self._traffic.steps):
-            if not done % _STEPS_BETWEEN_WORDS:
-                tell(done / len(self._traffic.steps))
-            thread = step.turn.record.thread
-            if pinging and (waiting := self._waiting.pop(thread.id, None)):
-                await self._ping(waiting, step.now, step.position)
-            self._billed[step] = self._waiting[thread.id] = await self._turn(step)
+            if not done % _STEPS_BETWEEN_REPORTS:
+                on_progress(done / len(self._traffic.steps))
+            if step.thread.kind.advances and (waiting := self._latest.get(step.thread.id)):
+                # The session that it was copied from has paid for the pause after its last turn.
+                await self._pause(waiting, step.now, None if waiting.step.copied else step.position)
+            self._turns[step] = turn = await self._turn(step)
+            if step.thread.kind.advances:
+                self._latest[step.thread.id] = turn
         # A capture does not say when its client exited, so it is taken to have stayed open.
-        for waiting in self._waiting.values() if pinging else ():
-            await self._ping(waiting, float("inf"), waiting.step.position)
-        self._bill.turns = list(self._billed.values())
+        for waiting in self._latest.values():
+            await self._pause(waiting, inf, waiting.step.position)
+        self._bill.turns = [turn for turn in self._turns.values() if not turn.step.copied]
         return self._bill
 
-    async def _turn(self, step: Step) -> Billed:
-        ttl, unused = self._ttl(step), self._unused_tools(step.request)
-        cut, dropped, removed = self._inherited(step)
-        source, request, decision = step.untouched_source, step.request, _UNTOUCHED
-        if self._window and step.turn.record.thread.kind.advances:
-            change = step.restored - unused - dropped - removed
-            after = step.smallest - unused + self._sizes.carried
-            if step.usage.context + change >= max(self._window, after + self._sizes.carried):
-                self._summarise(step, Sent(change, source, ttl, -unused, self._splits))
-                cut = Cut.of(request.history, self._sizes.carried)
-                dropped, removed, source = step.untouched - unused - after, 0, None
-        if self._relay:
-            request = _as_sent(request, cut, ttl)
-            decision, removed, source = await self._relay.forward(step, request, compacted=source is None)
-        change = step.restored - unused - dropped - removed
-        usage = self._meter.bill(step, Sent(change, source, ttl, -unused, self._splits))
-        if self._relay:
-            self._relay.settle(usage)
-        self._charge(step, usage, sum(call.cost for call in decision.calls))
-        return Billed(step, request, usage, ttl, decision, cut, dropped, removed)
+    async def _turn(self, step: BilledRequest) -> ReplayedTurn:
+        before = self._turns.get(step.follows)
+        shortfall, source = self._inherited(step, before), step.untouched_source
+        situation = self._situation(step, shortfall, self._state(step, before))
+        if compacted := self._compacts(step, situation, shortfall):
+            after = step.smallest + self._sizes.carried
+            shortfall = Shortfall(
+                SimulatedSummary.of(step.request.history, self._sizes.carried), step.untouched - after
+            )
+            situation = self._situation(step, shortfall, structs.replace(situation.state, effects={}))
+        decisions = runner.ask(self._levers, Moment.REQUEST, situation)
+        effect = runner.combined(decisions)
+        assert situation.request is not None
+        request, decision = runner.with_ttl(situation.request, effect), _UNTOUCHED
+        if effect.hidden_tokens != shortfall.hidden:
+            shortfall, source = self._hiding(step, shortfall, effect), None
+        if self._proxy:
+            decision, removed = await self._proxy.forward(step, request)
+            shortfall = shortfall._replace(removed=removed)
+        if compacted or (before and before.decision.sweeps != decision.sweeps):
+            source = None
+        usage = self._meter.bill(step, self._change(step, shortfall, source, request))
+        if self._proxy:
+            self._proxy.settle(usage)
+        self._charge(
+            step.position, self._traffic.cost(step, usage) + sum(call.cost for call in decision.calls)
+        )
+        state = runner.advance(self._levers, situation, decisions, usage, step.turn.record.stop_reason)
+        return ReplayedTurn(step, request, usage, decision, shortfall, state)
 
-    def _inherited(self, step: Step) -> tuple[Cut | None, int, int]:
-        before = self._billed.get(step.follows)
+    def _state(self, step: BilledRequest, before: ReplayedTurn | None) -> ThreadState:
+        if before:
+            return before.state
+        latest = self._latest.get(step.thread.id)
+        return structs.replace(latest.state, effects={}) if latest else ThreadState()
+
+    def _inherited(self, step: BilledRequest, before: ReplayedTurn | None) -> Shortfall:
         if before is None:
-            return None, 0, 0
+            return Shortfall()
         # Where the real context shrank, part of what went had already been summarised here.
         shrunk = min(step.untouched / max(before.step.untouched, 1), 1)
-        dropped = min(round(before.dropped * shrunk), step.untouched - step.smallest)
-        return before.cut, dropped, before.removed
+        dropped = min(round(before.shortfall.dropped * shrunk), step.untouched - step.smallest)
+        return before.shortfall._replace(dropped=dropped)
 
-    def _summarise(self, step: Step, sent: Sent) -> None:
-        """The compaction call: the request that was about to go, answered with a summary."""
-        usage = self._meter.bill(step, sent)
-        self._charge(step, structs.replace(usage, output=self._sizes.summary, web_searches=0, extra_steps=()))
-        self._bill.compactions += 1
+    def _situation(self, step: BilledRequest, shortfall: Shortfall, state: ThreadState) -> Situation:
+        request, is_subagent = step.request, step.thread.is_subagent
+        if shortfall.summary:
+            request = replace(request, history=shortfall.summary.shorten(request.history))
+        return Situation(
+            step.thread,
+            state,
+            step.now,
+            step.rates,
+            step.untouched - self._unused_tools(step.request) - shortfall.tokens,
+            runner.with_ttl(request, Effect(ttl=self._launch.setup.ttl(is_subagent))),
+            cold=has_expired(
+                self._meter.clock.idle(step.thread.id, step.now), state.ttl, self._policy.sweep.margin_seconds
+            ),
+            launch=self._launch,
+            subscription=self._client == "subscription" if self._client else step.turn.record.subscription,
+            observing=self._policy.observe,
+        )
 
-    async def _ping(self, last: Billed, until: float, position: int) -> None:
-        step, record = last.step, last.step.turn.record
-        if record.subscription or step.rates is None:
-            return
-        request, now = _with_ttl(last.request, last.ttl), step.now
-        for sent in range(self._config.keep_alive.max_pings):
-            delay = ping_delay(
-                request,
-                last.usage,
-                step.rates,
-                kind=record.thread.kind,
-                stop_reason=record.stop_reason,
-                sent=sent,
+    def _compacts(self, step: BilledRequest, situation: Situation, shortfall: Shortfall) -> bool:
+        """Whether the client compacts before this request. If so, the summarising call is billed."""
+        if step.follows in self._summarised:
+            return True
+        if not (
+            step.thread.kind.advances
+            and runner.combined(runner.ask(self._levers, Moment.BEFORE_REQUEST, situation)).compact
+        ):
+            return False
+        call = replace(situation, thread=structs.replace(step.thread, kind=Kind.COMPACTION))
+        assert call.request is not None
+        request = runner.with_ttl(
+            call.request, runner.combined(runner.ask(self._levers, Moment.REQUEST, call))
+        )
+        usage = self._meter.bill(step, self._change(step, shortfall, step.untouched_source, request))
+        summary = structs.replace(usage, output=self._sizes.summary, web_searches=0, extra_steps=())
+        self._charge(step.position, self._traffic.cost(step, summary))
+        self._bill.compactions += not step.copied
+        return True
+
+    def _hiding(self, step: BilledRequest, shortfall: Shortfall, effect: Effect) -> Shortfall:
+        """The shortfall once the provider hides another set of results. Reading some again is billed."""
+        reread = min(
+            round(max(effect.hidden_tokens - shortfall.hidden, 0) * _REREAD_SHARE), self._sizes.reread
+        )
+        shortfall = shortfall._replace(dropped=shortfall.dropped - reread, hidden=effect.hidden_tokens)
+        if reread and step.rates:
+            self._charge(
+                step.position, _REREAD_REQUESTS * (step.untouched - shortfall.tokens) * step.rates.cache_read
             )
-            if delay is None or (now := now + delay) >= until:
+        return shortfall
+
+    async def _pause(self, last: ReplayedTurn, until: float, position: int | None) -> None:
+        """What happens between a turn and its thread's next one: an idle compaction, or else pings."""
+        step, state, setup = last.step, last.state, self._launch.setup
+        if step.rates is None:
+            return
+        client_ttl = step.request.ttl and (setup.main_ttl or step.request.ttl)
+        idles = step.thread.kind is Kind.MAIN and state.awaits_prompt and until - step.now >= IDLE_SECONDS
+        if idles and client_ttl == state.ttl == "1h" and state.context >= (setup.idle_tokens or inf):
+            call = Usage(cache_read=last.usage.cached, cache_write_1h=state.context - last.usage.cached)
+            self._charge(
+                position, self._traffic.cost(step, structs.replace(call, output=self._sizes.summary))
+            )
+            self._meter.clock.use(step.thread.id, step.now + IDLE_SECONDS, "1h")
+            self._summarised.add(step)
+            self._bill.compactions += position is not None
+        elif any(lever.moment is Moment.PAUSE for lever in self._levers):
+            await self._ping(last, until, position)
+
+    async def _ping(self, last: ReplayedTurn, until: float, position: int | None) -> None:
+        step, now = last.step, last.step.now
+        assert step.rates is not None
+        situation = self._situation(step, last.shortfall, last.state)
+        while delay := runner.combined(runner.ask(self._levers, Moment.PAUSE, situation)).ping_after:
+            if (now := now + delay) >= until:
                 return
-            cost, day = ping_cost(last.usage, step.rates), day_of(now)
-            if usd(self._ping_spend[day] + cost) > self._config.keep_alive.daily_cap_usd:
+            cost, day = ping_cost(last.state.usage, step.rates), day_of(now)
+            if usd(self._ping_spend[day] + cost) > self._ping_cap:
                 return
             self._ping_spend[day] += cost
-            self._meter.clock.use(record.thread.id, now, last.ttl)
-            if self._relay:
-                await self._relay.ping(step, request, last.usage, now)
+            self._meter.clock.use(step.thread.id, now, last.request.ttl)
+            if self._proxy:
+                await self._proxy.ping(step, last.request, last.usage, now)
+            self._charge(position, cost)
+            self._bill.pings += position is not None
+            situation = replace(situation, pings=situation.pings + 1)
+
+    def _change(
+        self, step: BilledRequest, shortfall: Shortfall, source: BilledRequest | None, sent: Request
+    ) -> RequestChange:
+        unused = self._unused_tools(step.request)
+        return RequestChange(
+            step.restored - unused - shortfall.tokens, source, sent.ttl, -unused, self._splits
+        )
+
+    def _charge(self, position: int | None, cost: Money) -> None:
+        if position is not None:
             self._bill.costs[position] += cost
-            self._bill.pings += 1
-
-    def _charge(self, step: Step, usage: Usage, extra: Money = 0) -> None:
-        self._bill.costs[step.position] += self._traffic.cost(step, usage) + extra
-
-    def _ttl(self, step: Step) -> Ttl | None:
-        chosen = self._config.cache_ttl
-        is_subagent = step.turn.record.thread.parent or step.turn.record.thread.kind is Kind.SUBAGENT
-        return step.request.ttl and ((chosen.subagent if is_subagent else chosen.main) or step.request.ttl)
 
     def _unused_tools(self, request: Request) -> int:
-        names = self._config.remove_tools
+        names = self._launch.setup.denied_tools
         removed = (
             tool
             for tool in (request.tools.blocks if names else ())
             if tool.name in names or tool.name.rpartition("__")[0] in names
         )
         return sum(tool.size.at(request.family) for tool in removed)
-
-
-def _as_sent(request: Request, cut: Cut | None, ttl: Ttl | None) -> Request:
-    return _with_ttl(replace(request, history=cut.shorten(request.history)) if cut else request, ttl)
-
-
-def _with_ttl(request: Request, ttl: Ttl | None) -> Request:
-    if ttl == request.ttl:
-        return request
-    return replace(request, params=request.params | {"cache_control": {"type": "ephemeral", "ttl": ttl}})

@@ -1,6 +1,7 @@
 """What `replay --json` and `advise --json` print. Scripts depend on these names."""
 
 from cgtui.config.settings import Config
+from cgtui.levers.compaction import Compaction
 from cgtui.money.rates import usd
 from cgtui.replay.advice import Advisory
 from cgtui.replay.results import Comparison, Saving, SessionResult
@@ -48,6 +49,7 @@ def advisory_json(advisory: Advisory, config: Config) -> Json:
 def _traffic(comparison: Comparison) -> Json:
     return {
         "model": comparison.model,
+        "client": comparison.client or "recorded",
         "requests": comparison.requests,
         "skipped_lines": comparison.skipped_lines,
         "unpriced_models": comparison.unpriced,
@@ -64,13 +66,14 @@ def _saving(saving: Saving) -> Json:
 
 
 def _arm(comparison: Comparison, name: str) -> Json:
-    total = comparison.total(name)
+    total, window = comparison.total(name), Compaction.of(comparison.arms[name]).compaction_window
     return {
         "name": name,
         "usd": usd(total.cost),
         **_saving(comparison.saving(name)),
         "components_usd": {component: usd(net) for component, net in total.components.items()},
-        "compaction_window": comparison.arms[name].compaction_window,
+        "compaction_window": window if isinstance(window, int) else None,
+        "compaction_timed": window == "auto",
         "compactions": total.compactions,
         "sweeps": total.sweeps,
         "thinking_bound": total.thinking_bound,

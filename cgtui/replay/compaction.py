@@ -1,11 +1,11 @@
-"""What a compaction costs, and what the client sends after one."""
+"""The sizes of the user's own compactions, and what the client sends after one that replay adds."""
 
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean, median
-from typing import NamedTuple
 
 from cgtui.engine.session import Session, Turn
+from cgtui.levers.client import CompactionSizes
 from cgtui.wire.history import EMPTY, History
 from cgtui.wire.jsontext import digest, dumps
 from cgtui.wire.message import Block, Message
@@ -14,20 +14,6 @@ from cgtui.wire.tokens import Size
 
 _REREADING_TURNS = 20
 _OPENING = "This session is being continued from a previous conversation"
-
-
-class CompactionSizes(NamedTuple):
-    """In tokens. The defaults are typical of public transcripts."""
-
-    summary: int = 6_000  # the output of the summarising call
-    kept: int = 11_000  # by which the next request exceeds the thread's smallest
-    reread: int = 12_000  # extra growth afterwards, as the agent reads its files again
-    seen: int = 0  # how many of the user's own compactions these come from
-
-    @property
-    def carried(self) -> int:
-        """The re-reading is charged at once, which also stands in for the turns that it takes."""
-        return self.kept + self.reread
 
 
 def typical(measured: list[CompactionSizes]) -> CompactionSizes:
@@ -63,15 +49,15 @@ def _summary_in(turn: Turn) -> int:
 
 
 @dataclass(slots=True)
-class Cut:
-    """A compaction that an arm added. It applies to every request that follows from its own."""
+class SimulatedSummary:
+    """The summary of a compaction that an arm added. It opens every later request of its thread."""
 
     depth: int  # how many messages the summary stands for
     summary: History
     _shortened: dict[str, History] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, history: History, tokens: int) -> "Cut":
+    def of(cls, history: History, tokens: int) -> "SimulatedSummary":
         text = f"{_OPENING} ({history.lineage})."
         block = Block("text", digest(text), Size(tokens, tokens), history.ttl, identity=digest(text))
         summary = Message("user", dumps({"role": "user", "content": text}), (block,))

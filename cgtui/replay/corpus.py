@@ -14,7 +14,7 @@ from cgtui.importers.files import SessionFiles, find_sessions
 from cgtui.importers.load import Captured, Warn, map_sessions
 from cgtui.importers.locate import history_folder
 from cgtui.paths import Home
-from cgtui.replay.progress import Tell, unheard
+from cgtui.replay.progress import OnProgress, no_progress
 from cgtui.store.captures import Captures
 
 T = TypeVar("T")
@@ -92,13 +92,16 @@ class Corpus:
         return replace(self, sessions=[each for each in self.sessions if each in taken])
 
     def map(
-        self, function: Callable[[Session], T], tell: Tell = unheard, workers: int | None = None
+        self,
+        function: Callable[[Session], T],
+        on_progress: OnProgress = no_progress,
+        workers: int | None = None,
     ) -> Iterator[T]:
         """Apply `function` to each session. It and its results must pickle, unless there is one worker."""
         done, whole = 0, self.size or 1
         for entry, value in map_sessions(function, self.sessions, workers, self.skipped.add):
             done += entry.size
-            tell(min(done / whole, 1))  # a live session grows
+            on_progress(min(done / whole, 1))  # a live session grows
             yield value
 
 

@@ -4,32 +4,36 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from cgtui.engine.session import Session
+from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money
-from cgtui.replay.traffic import Clock, Step, Traffic
+from cgtui.replay.traffic import BilledRequest, CacheClock, Traffic
 from cgtui.wire.message import Ttl
 from cgtui.wire.usage import Usage
 
 _A_HIT = 0.9  # a turn that read less of what its source had left had a real miss
 
 
-class Sent(NamedTuple):
+class RequestChange(NamedTuple):
     """How an arm's request differs from the recorded one."""
 
-    change: int  # in tokens
-    source: Step | None  # whose messages it would read, if nothing expired
+    tokens: int
+    source: BilledRequest | None  # whose messages it would read, if nothing expired
     ttl: Ttl | None
-    head_change: int = 0  # the part of `change` that is in the tools and system
+    head_tokens: int = 0  # the part of `tokens` that is in the tools and system
     split: bool = False  # `cachesplit` is on
 
 
 class Meter:
-    def __init__(self) -> None:
-        self.clock = Clock()
-        self._left: dict[Step, int] = {}  # what each request of this arm left in the cache
+    """The provider's side of one arm: what is cached, and what each request is billed."""
 
-    def bill(self, step: Step, sent: Sent) -> Usage:
+    def __init__(self) -> None:
+        self.clock = CacheClock()
+        self._left: dict[BilledRequest, int] = {}  # what each request of this arm left in the cache
+
+    def bill(self, step: BilledRequest, sent: RequestChange) -> Usage:
         real = step.usage
-        prompt = max(real.prompt + sent.change, 0)
+        prompt = max(real.prompt + sent.tokens, 0)
         if not real.cached:
             return replace(real, input=prompt)
         read = max(min(self._read(step, sent) - (0 if sent.split else step.split_gain), prompt), 0)
@@ -43,18 +47,18 @@ class Meter:
         else:
             long = min(real.cache_write_1h, write)
         self._left[step] = read + write
-        self.clock.use(step.turn.record.thread.id, step.now, sent.ttl)
+        self.clock.use(step.thread.id, step.now, sent.ttl)
         return replace(real, input=plain, cache_read=read, cache_write_5m=write - long, cache_write_1h=long)
 
-    def _read(self, step: Step, sent: Sent) -> int:
+    def _read(self, step: BilledRequest, sent: RequestChange) -> int:
         real, source = step.usage.cache_read, sent.source
         left = self._left.get(source, 0) if source else 0
-        head = max(step.head + sent.head_change, 0)
-        warm = self.clock.is_warm(step.turn.record.thread.id, step.now)
+        head = max(step.head + sent.head_tokens, 0)
+        warm = self.clock.is_warm(step.thread.id, step.now)
         if warm != step.warm:  # this arm's lifetime or pings decide
             return max(left, min(head, real)) if warm else 0
         real_head = min(real, step.head)
-        head_read = max(real_head + sent.head_change, 0)
+        head_read = max(real_head + sent.head_tokens, 0)
         if source is step.source:
             # It reads the same share of its messages as it really did: all, none, or part.
             were = source.usage.cached - step.head if source else 0
@@ -68,7 +72,15 @@ class Meter:
 def baseline(traffic: Traffic) -> Money:
     """The bill for the requests as the client sent them, with no ping."""
     meter = Meter()
-    return sum(
-        traffic.cost(step, meter.bill(step, Sent(step.restored, step.untouched_source, step.request.ttl)))
+    changes = (
+        (step, RequestChange(step.restored, step.untouched_source, step.request.ttl))
         for step in traffic.steps
     )
+    costs = [(step, traffic.cost(step, meter.bill(step, change))) for step, change in changes]
+    return sum(cost for step, cost in costs if not step.copied)
+
+
+def whole_bill_saving(session: Session, prices: PriceBook) -> Money:
+    """What the untouched traffic would have been billed, less what was."""
+    traffic = Traffic(session, prices)
+    return baseline(traffic) - traffic.recorded

@@ -1,14 +1,14 @@
-"""How long work says how far it has got."""
+"""How long work reports its progress."""
 
 from collections.abc import Callable
 
-Tell = Callable[[float], None]  # is told what fraction is done, and may raise to stop the work
+OnProgress = Callable[[float], None]  # is given the fraction done, and may raise to stop the work
 
 
-def unheard(done: float) -> None:
+def no_progress(done: float) -> None:
     pass
 
 
-def between(start: float, end: float, tell: Tell) -> Tell:
-    """For a part of the work."""
-    return lambda done: tell(start + done * (end - start))
+def between(start: float, end: float, on_progress: OnProgress) -> OnProgress:
+    """A callback for the part of the work that lies between those two fractions."""
+    return lambda done: on_progress(start + done * (end - start))

@@ -12,6 +12,8 @@ from cgtui.money.rates import Money
 
 @dataclass(slots=True)
 class ArmResult:
+    """What one arm came to, on one session or summed over many."""
+
     cost: Money = 0  # the whole bill, with pings and model calls
     compactions: int = 0  # beyond the recorded ones
     pings: int = 0
@@ -24,6 +26,8 @@ class ArmResult:
 
 @dataclass(slots=True)
 class SessionResult:
+    """One session's baseline, and its result in each arm."""
+
     id: str
     project: str
     requests: int
@@ -40,7 +44,7 @@ class SessionResult:
 
 @dataclass(frozen=True, slots=True)
 class Saving:
-    """Against the baseline. The median and the worst are shares of one session's own bill."""
+    """What an arm saved against the baseline. The median and the worst are of one session's own bill."""
 
     money: Money
     share: float
@@ -50,9 +54,12 @@ class Saving:
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
+    """The results of every session in every arm."""
+
     arms: Mapping[str, Config]
     sessions: list[SessionResult]
     model: str | None = None  # that the traffic was repriced for
+    client: str | None = None  # that the baseline was replayed as
 
     @property
     def recorded(self) -> Money:
@@ -81,7 +88,7 @@ class Comparison:
         return total
 
     def saving(self, arm: str, over: str | None = None) -> Saving:
-        """Beyond what the arm `over` saves, if one is given."""
+        """What `arm` saves, beyond what the arm `over` does if one is given."""
         gains = [
             (each.saved(arm) - (each.saved(over) if over else 0), each.baseline) for each in self.sessions
         ]

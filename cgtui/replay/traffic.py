@@ -1,6 +1,6 @@
 """A session made ready to be billed again: each request, its real bill, and what that bill shows.
 
-Estimates and the cache model only ever give differences. Whatever they do not explain, such as
+Estimates only ever give differences. Whatever they do not explain, such as
 the prompt that a transcript leaves out or a miss with no visible cause, stays as it was billed.
 """
 
@@ -9,18 +9,19 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
+from cgtui.analysis.labels import EarlierTurns, head_key
+from cgtui.cache.expiry import has_expired
 from cgtui.cache.passes import single_pass
-from cgtui.cache.prompt_cache import PromptCache
 from cgtui.engine.session import Session, Turn
 from cgtui.engine.view import SessionForms
+from cgtui.levers.runner import combined, with_ttl
 from cgtui.money.listed import plain_name
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money, Rates
-from cgtui.replay.forwarding import Forwarder
 from cgtui.wire.jsontext import dumps
-from cgtui.wire.message import TTL_SECONDS, Block, Message, Ttl
+from cgtui.wire.message import Block, Message, Ttl
 from cgtui.wire.request import Request
-from cgtui.wire.threads import Kind
+from cgtui.wire.threads import Kind, Thread
 from cgtui.wire.tokens import Size, family_of
 from cgtui.wire.usage import TIERS, Usage
 
@@ -28,10 +29,10 @@ _SLACK = 1.1  # how far an estimate of the tools and system may fall short of th
 
 
 @dataclass(slots=True, eq=False, repr=False)  # a repr would follow every link, at exponential cost
-class Step:
+class BilledRequest:
     """One billed request of the client's."""
 
-    position: int  # in its session
+    position: int | None  # in its session; None if another session is billed for it
     turn: Turn
     request: Request  # with a stand-in for tools and system that were not recorded
     usage: Usage
@@ -43,10 +44,17 @@ class Step:
     restored: int = 0  # tokens that cgtui removed when it was recorded
     head: int = 0  # what can still be read once the messages have changed
     smallest: int = 0  # the thread's smallest prompt
-    follows: "Step | None" = None  # the one whose conversation it continues
-    modelled: "Step | None" = None  # the one that it reads its messages from, if nothing expires
-    source: "Step | None" = None  # the same, mended where the bill shows a read that the model does not
-    untouched_source: "Step | None" = None  # the same, had cgtui changed nothing
+    follows: "BilledRequest | None" = None  # the one whose conversation it continues
+    source: "BilledRequest | None" = None  # the one that it reads its messages from, if nothing expires
+    untouched_source: "BilledRequest | None" = None  # the same, had cgtui changed nothing
+
+    @property
+    def thread(self) -> Thread:
+        return self.turn.record.thread
+
+    @property
+    def copied(self) -> bool:
+        return self.position is None
 
     @property
     def untouched(self) -> int:
@@ -61,81 +69,62 @@ class Step:
         return gain - min(decision.split_loss, self.usage.cache_write)
 
 
-class Sources:
-    """Asks the cache model which earlier request each one reads its messages from.
-
-    Its clock stands still. Expiry is applied afterwards, where the real bill can have the last word.
-    """
-
-    def __init__(self) -> None:
-        self._cache = PromptCache()
-        self._steps: dict[str | None, Step] = {}
-
-    def modelled(self, step: Step, request: Request) -> Step | None:
-        name = str(step.position)
-        self._steps[name] = step
-        usage, read_from = self._cache.bill(request, now=0, name=name)
-        return self._steps[read_from] if usage.cache_read > request.head_size.at(request.family) else None
-
-    def of(self, step: Step, request: Request, rewritten: bool = False) -> Step | None:
-        """For `request` sent in place of the step's own. Where the model sees no change, there is none."""
-        modelled = self.modelled(step, request)
-        return step.source if modelled is step.modelled and not (modelled is None and rewritten) else modelled
-
-
 def day_of(moment: float) -> int:
-    """For the daily caps. It is in UTC, so that a replay gives the same figures anywhere."""
+    """The day that a daily cap counts by. It is in UTC, so that a replay gives the same figures anywhere."""
     return int(moment // 86_400)
 
 
-class Clock:
-    """When each thread's cache was last used."""
+class CacheClock:
+    """When each thread's cache was last used, and for how long."""
 
     def __init__(self) -> None:
-        self._expiry: dict[str, float] = {}
+        self._used: dict[str, tuple[float, Ttl]] = {}
+
+    def idle(self, thread: str, now: float) -> float | None:
+        return now - self._used[thread][0] if thread in self._used else None
 
     def is_warm(self, thread: str, now: float) -> bool:
-        return now < self._expiry.get(thread, now + 1)
+        return thread not in self._used or not has_expired(self.idle(thread, now), self._used[thread][1])
 
     def use(self, thread: str, now: float, ttl: Ttl | None) -> None:
         if ttl:
-            self._expiry[thread] = now + TTL_SECONDS[ttl]
+            self._used[thread] = now, ttl
 
 
 class Traffic:
+    """One session's billed requests, led by those that it copied from the session that it resumes."""
+
     def __init__(self, session: Session, prices: PriceBook, as_model: str | None = None) -> None:
         self.session, self.prices = session, prices
-        self.steps: list[Step] = []
+        self.steps: list[BilledRequest] = []
         self.recorded: Money = 0
         self.unpriced: set[str] = set()
         self._read(as_model)
         threads = defaultdict(list)
         for step in self.steps:
-            threads[step.turn.record.thread.id].append(step)
+            threads[step.thread.id].append(step)
         for steps in threads.values():
             _stand_in_for_head(steps)
         self._link()
         for steps in threads.values():
             _calibrate(steps)
-        untouched = Sources() if any(step.turn.record.decision.sweeps for step in self.steps) else None
-        for step in self.steps:
-            step.untouched_source = untouched.of(step, step.request) if untouched else step.source
 
-    def cost(self, step: Step, usage: Usage) -> Money:
+    def cost(self, step: BilledRequest, usage: Usage) -> Money:
         if usage == step.usage:
             return step.cost
         return self.prices.cost(step.turn.record.model, usage, step.priced_at) or 0
 
     def _read(self, as_model: str | None) -> None:
-        clock, now = Clock(), 0.0
+        clock, now = CacheClock(), 0.0
         scales = _scales(self.session, as_model) if as_model else {}
-        for position, turn in enumerate(self.session.turns):
-            record, request = turn.record, turn.request
+        copied = ((None, turn) for turn in self.session.copied)
+        for position, turn in [*copied, *enumerate(self.session.turns)]:
+            record, request = turn.record, with_ttl(turn.request, combined(turn.record.decision.levers))
             if record.usage is None:
                 continue
             usage, now, at = single_pass(record.usage), record.started or now, record.started
             cost = self.prices.cost(record.model, usage, at) or 0
-            self.recorded += cost
+            self.recorded += 0 if position is None else cost
             if as_model and record.model in scales:
                 usage, at = _scaled(usage, scales[record.model]), None
                 request = replace(request, model=as_model)
@@ -145,28 +134,25 @@ class Traffic:
                 self.unpriced.add(turn.record.model)
             if record.thread.kind is not Kind.PING:
                 warm = clock.is_warm(record.thread.id, now)
-                self.steps.append(Step(position, turn, request, usage, now, at, rates, cost, warm))
+                self.steps.append(BilledRequest(position, turn, request, usage, now, at, rates, cost, warm))
             clock.use(record.thread.id, now, request.ttl)
 
     def _link(self) -> None:
-        sources, forms = Sources(), SessionForms(self.session)
-        forwarders: dict[str, Forwarder] = defaultdict(Forwarder)
-        ends: dict[str, Step] = {}
+        earlier, forms = EarlierTurns[BilledRequest](), SessionForms(self.session)
         for step in self.steps:
-            request, thread = step.request, step.turn.record.thread
-            sent = forwarders[thread.id].forward(request, forms.edits(step.turn))
-            step.restored = request.tokens - sent.tokens
-            step.modelled = sources.modelled(step, sent)
-            lineages = (prefix.lineage for prefix in request.history.prefixes())
-            step.follows = next(filter(None, map(ends.get, lineages)), None)
-            if thread.kind.advances:
-                ends[request.history.lineage] = step
+            step.restored = forms.tokens_removed(step.turn)
+            before = step.follows = earlier.continued_by(step.turn)
+            earlier.add(step.turn, step)
+            if before and before.usage.cached and head_key(before.request) == head_key(step.request):
+                step.untouched_source = before
+                swept = before.turn.record.decision.sweeps != step.turn.record.decision.sweeps
+                step.source = None if swept else before
 
 
 def _scales(session: Session, model: str) -> dict[str, float]:
     """By how much `model` would change the token counts of each model that led the session."""
     sizes: dict[str, Size] = defaultdict(Size)
-    for turn in session.turns:
+    for turn in (*session.copied, *session.turns):
         if turn.record.thread.kind is Kind.MAIN and plain_name(turn.record.model) != plain_name(model):
             sizes[turn.record.model] += turn.request.history.size
     return {
@@ -182,7 +168,7 @@ def _scaled(usage: Usage, scale: float) -> Usage:
     return structs.replace(usage, extra_steps=steps, **counts)
 
 
-def _stand_in_for_head(steps: list[Step]) -> None:
+def _stand_in_for_head(steps: list[BilledRequest]) -> None:
     """A transcript's tools and system are whatever its smallest bill holds beyond its messages."""
     least = min(steps, key=lambda step: step.usage.context)
     tokens = max(least.usage.context - least.request.tokens, 0)
@@ -194,18 +180,17 @@ def _stand_in_for_head(steps: list[Step]) -> None:
             step.request = replace(step.request, system=system)
 
 
-def _calibrate(steps: list[Step]) -> None:
-    """Learn from one thread's real misses how much they still read, and mend the model's blind spots."""
+def _calibrate(steps: list[BilledRequest]) -> None:
+    """Learn from one thread's bills what a miss still reads, and which reads its text does not explain."""
     seen = 0
     for step in steps:
         step.head = step.request.head_size.at(step.request.family)
-        step.source = step.modelled
         read = step.usage.cache_read
         if read <= step.head * _SLACK and (step.source is None or read < step.source.usage.cached):
             seen = max(seen, read)
     previous = None
     for step in steps:
         if step.source is None and step.usage.cache_read > step.head * _SLACK:
-            step.source = step.follows or previous
+            step.source = step.untouched_source = step.follows or previous
         step.head = seen or step.head
         previous = step

@@ -12,18 +12,18 @@ from pydantic import BaseModel
 from cgtui.analysis.ledger import Ledger
 from cgtui.components.gates import THINKING_BOUND
 from cgtui.components.services import Services
-from cgtui.config.settings import Config
+from cgtui.config.settings import PIPELINE, Config
 from cgtui.engine.policy import Policy
 from cgtui.engine.record import Form
 from cgtui.engine.session import Session, Turn
+from cgtui.levers.client import CompactionSizes
 from cgtui.money.prices import PriceBook
+from cgtui.money.rates import Money
 from cgtui.paths import Home
-from cgtui.replay.arm import Arm, Bill
-from cgtui.replay.compaction import CompactionSizes
+from cgtui.replay.arm import Arm, ArmBill
 from cgtui.replay.meter import baseline
-from cgtui.replay.progress import Tell, between, unheard
-from cgtui.replay.recorded_model import RecordedModel
-from cgtui.replay.relay import Relay, SharingMemory
+from cgtui.replay.progress import OnProgress, between, no_progress
+from cgtui.replay.proxy import RecordedModel, SharingMemory, SimulatedProxy
 from cgtui.replay.results import ArmResult, Comparison, SessionResult
 from cgtui.replay.traffic import Traffic
 from cgtui.sandbox.process import StarlarkSandbox
@@ -35,25 +35,28 @@ _Model = TypeVar("_Model", bound=BaseModel)
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    arms: Mapping[str, Config]  # none has the window `auto`
+    """Several configs to replay side by side. Call it with each session, then `compare` the results."""
+
+    arms: Mapping[str, Config]
     prices: PriceBook
     sizes: CompactionSizes = CompactionSizes()  # noqa: RUF009 (a tuple)
     as_model: str | None = None
     by_component: bool = True  # without it, arms share their first-send decisions
+    as_client: str | None = None  # a key of `USUAL_CLIENTS`; None is the client as recorded
 
-    def __call__(self, session: Session, tell: Tell = unheard) -> SessionResult:
+    def __call__(self, session: Session, on_progress: OnProgress = no_progress) -> SessionResult:
         traffic = Traffic(session, self.prices, self.as_model)
         result = SessionResult(
             session.id,
             session.project,
             len(session.turns),
             traffic.recorded,
-            baseline(traffic),
+            self._baseline(traffic),
             traffic.unpriced,
             session.skipped_lines,
             estimated=session.simulated or any(turn.record.subscription for turn in session.turns),
         )
-        bills = self.bills(traffic, tell)
+        bills = self.bills(traffic, on_progress)
         result.arms = {name: self._summed(bill) for name, bill in bills.items()}
         if FLOORS_LIFTED in bills:
             *_, floored, lifted = bills.values()
@@ -62,35 +65,44 @@ class Trial:
         return result
 
     def compare(self, results: Iterable[SessionResult]) -> Comparison:
-        return Comparison(self.arms, [result for result in results if result.requests], self.as_model)
+        return Comparison(
+            self.arms, [result for result in results if result.requests], self.as_model, self.as_client
+        )
 
-    def bills(self, traffic: Traffic, tell: Tell = unheard) -> dict[str, Bill]:
-        """Runs an event loop of its own, so a screen calls it from a thread."""
+    def bills(self, traffic: Traffic, on_progress: OnProgress = no_progress) -> dict[str, ArmBill]:
+        """Each arm's bill. It runs an event loop of its own, so a screen calls it from a thread."""
         with StarlarkSandbox() as sandbox:
-            return asyncio.run(self._bills(traffic, sandbox, tell))
+            return asyncio.run(self._bills(traffic, sandbox, on_progress))
 
-    async def _bills(self, traffic: Traffic, sandbox: StarlarkSandbox, tell: Tell) -> dict[str, Bill]:
+    def _baseline(self, traffic: Traffic) -> Money:
+        if self.as_client is None:
+            return baseline(traffic)
+        return asyncio.run(Arm(traffic, Config(pipeline=()), self.sizes, self.as_client).run()).total
+
+    async def _bills(
+        self, traffic: Traffic, sandbox: StarlarkSandbox, on_progress: OnProgress
+    ) -> dict[str, ArmBill]:
         home = Home.locate()
-        bills: dict[str, Bill] = {}
+        bills: dict[str, ArmBill] = {}
         filters = Library(home).filters()
         first_sends: dict[str, dict[str, Form]] = defaultdict(dict)
         for name, config in self.arms.items():
-            part = between(len(bills) / len(self.arms), (len(bills) + 1) / len(self.arms), tell)
-            if not config.enabled:
-                bills[name] = await Arm(traffic, config, self.sizes, relay=None).run(part)
+            part = between(len(bills) / len(self.arms), (len(bills) + 1) / len(self.arms), on_progress)
+            if not config.pipeline:
+                bills[name] = await Arm(traffic, config, self.sizes, self.as_client).run(part)
                 continue
             policy = config.policy()
             model = RecordedModel(config.extract_llm.model, traffic.session, self.prices)
             kin = name if self.by_component else _first_send_of(policy)
             services = Services(model, sandbox=sandbox, filters=filters)
-            relay = Relay(
+            proxy = SimulatedProxy(
                 traffic.session.id, policy, services, SharingMemory(home.originals, first_sends[kin])
             )
-            bills[name] = await Arm(traffic, config, self.sizes, relay).run(part)
+            bills[name] = await Arm(traffic, config, self.sizes, self.as_client, proxy).run(part)
             bills[name].unanswered = len(model.unanswered)
         return bills
 
-    def _summed(self, bill: Bill) -> ArmResult:
+    def _summed(self, bill: ArmBill) -> ArmResult:
         gates = Counter(turn.decision.sweep.gate for turn in bill.turns if turn.decision.sweep)
         result = ArmResult(
             bill.total, bill.compactions, bill.pings, gates[""], gates[THINKING_BOUND.name], bill.unanswered
@@ -105,8 +117,22 @@ class Trial:
         return result
 
 
+def flip_difference(
+    session: Session, config: Config, name: str, on_progress: OnProgress = no_progress
+) -> list[Money]:
+    """For each turn, what flipping a lever or component of `config` before the first one would have saved."""
+    # The other levers' work is already in the traffic.
+    before = Config(pipeline=config.pipeline, components=config.components, sweep=config.sweep)
+    if name not in PIPELINE:
+        before = before.with_lever(config.lever(name))
+    arms = {"before": before, "after": before.with_flip(name, name not in before.enabled)}
+    prices = config.price_book()
+    bills = Trial(arms, prices).bills(Traffic(session, prices), on_progress)
+    return [was - now for was, now in zip(bills["before"].costs, bills["after"].costs, strict=True)]
+
+
 def with_floors_lifted(arms: dict[str, Config]) -> dict[str, Config]:
-    """With one more arm: the last one, with no size floor."""
+    """The arms and one more: the last one again, with no size floor."""
     *_, last = arms.values()
     return arms | {FLOORS_LIFTED: _lifted(last)}
 
@@ -126,7 +152,7 @@ def _first_send_of(policy: Policy) -> str:
     return repr([component for component in policy.components if component.at_first_send])
 
 
-def _reduced(bill: Bill) -> set[int]:
+def _reduced(bill: ArmBill) -> set[int | None]:
     return {
         turn.step.position
         for turn in bill.turns

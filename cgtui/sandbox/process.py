@@ -14,6 +14,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from typing import IO, Self, cast
 
 from cgtui.components.services import Fault, Run
@@ -24,6 +25,7 @@ from cgtui.sandbox.protocol import Job, Trace
 _START_SECONDS = 20
 _WATCH_SECONDS = 0.1
 _INHERITED = ("PYTHON", "HOME", "LD_LIBRARY_PATH")
+_NOT_INSTALLED = "programs need starlark-pyo3, which has no wheel for this machine; install Rust, then it"
 
 
 class StarlarkSandbox:
@@ -58,6 +60,8 @@ class StarlarkSandbox:
         self.close()
 
     async def _submit(self, job: Job) -> Trace:
+        if not (self._worker or find_spec("starlark")):
+            return Trace(Run(fault=Fault.RUNTIME, message=_NOT_INSTALLED))
         if len(job.program) > protocol.MAX_SOURCE_CHARACTERS:
             limit = protocol.MAX_SOURCE_CHARACTERS
             return _over_budget(f"the program has {len(job.program):,} characters; the limit is {limit:,}")

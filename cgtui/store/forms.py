@@ -70,6 +70,9 @@ class StoredMemory:
         except OSError as error:
             raise Unavailable(f"{self.originals_dir}: {error.strerror}") from None
 
+    def missing_originals(self, originals: Iterable[str]) -> list[str]:
+        return [each for each in originals if not self._originals.path(each).exists()]
+
     def claim(self, forms: Collection[Form]) -> dict[str, Kept[Form]]:
         return self._claim("forms", {form.key: form for form in forms}, Form, forms)
 

@@ -114,7 +114,7 @@ ACTIONS = (
         Action("inspector.turns", "1", "Go to the turns", runs="pane('turns')"),
         Action("inspector.transcript", "2", "Go to the turn's transcript", runs="pane('blocks')"),
         Action("inspector.detail", "3", "Go to the block's detail", runs="pane('detail')"),
-        Action("inspector.components", "4", "Go to the components", runs="pane('components')"),
+        Action("inspector.components", "4", "Go to the switches", runs="pane('components')"),
         Action("inspector.next_turn", "l,right,J", "Go to the next turn, from any pane", runs="turn(1)"),
         Action(
             "inspector.previous_turn", "h,left,K", "Go to the previous turn, from any pane", runs="turn(-1)"

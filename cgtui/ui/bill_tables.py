@@ -40,6 +40,9 @@ def overview(summary: Summary) -> Table:
         add("llm cost", dollars(overall.llm), f"{counted(overall.calls, 'call')}, in real dollars")
         add("overhead", dollars(overall.overhead), "pings, read-backs, rewrites")
         add("net", net(overall.net), f"{share(totals.net_share, 1)} of the untouched bill")
+    if any(account.acted for account in totals.levers.values()):
+        add("levers", net(totals.levers_net), "if the agent did the same work")
+        add("in all", net(totals.total_net), f"{share(totals.total_share, 1)} of the bill without cgtui")
     if totals.equivalent_spend:
         add("  API-equivalent", net(totals.equivalent_net), "on a subscription")
         add("  real dollars", net(overall.net - totals.equivalent_net), "")
@@ -80,6 +83,8 @@ def _caveats(summary: Summary) -> Iterator[str]:
         yield f"{counted(totals.failed, 'request')} failed."
     if totals.unbilled:
         yield f"Usage is unknown for {counted(totals.unbilled, 'request')}."
+    if summary.skipped_files:
+        yield f"Skipped {counted(summary.skipped_files, 'unreadable file')}."
     if summary.skipped_lines:
         yield f"Skipped {counted(summary.skipped_lines, 'unreadable line')}."
 

@@ -3,18 +3,21 @@
 from functools import cache
 
 from cgtui.components.gates import SHARED
-from cgtui.components.registry import COMPONENTS
+from cgtui.config.settings import SWITCHES
 from cgtui.engine.draft import UNDOINGS
 from cgtui.engine.sweeps import SWEEP_GATES
+from cgtui.levers.runner import SHARED_GATES
+from cgtui.levers.timing import DUE
 
 FIGURES = {
     "ctx": "The tokens in the main thread's last request, as the provider billed them.",
     "spent": "What the provider's usage comes to at list price. On a subscription it is API-equivalent.",
-    "saved": "What the untouched requests would have paid for the removed tokens, at the tier billed.",
+    "saved, trimming": "What the untouched requests would have paid for the removed tokens, at their tier.",
+    "levers": "The bill without the levers, less the real one, if the agent did the same work.",
     "would save": "The same for changes that were only observed. It is in no other figure.",
     "llm": "Real dollars spent on cgtui's own model calls, rejected ones too.",
     "overhead": "What cgtui is known to have cost: pings, originals read back, a sweep's rewrite.",
-    "net": "Saved, less llm and overhead. Its share is of what the untouched traffic would have cost.",
+    "net": "All savings, less llm and overhead. Its share is of the bill without cgtui.",
     "warm": "How long the main thread's cache lasts if no request renews it.",
     "next turn": "What the next turn should cost while the cache is warm, and if it has gone cold.",
     "/compact repays": "After how many turns the smaller context has paid for compacting now.",
@@ -44,11 +47,11 @@ MARKS = {
     "✗": "A program was rejected, a change was undone, or the request failed or was interrupted.",
     "◆": "A flip, a config change, a compaction, a rewind, an interrupt or an incident.",
     "┊ ┃ │": "A block is frozen, attempted, or part of the reply.",
-    "*": "The component's flip is not saved.",
+    "*": "The switch's flip is not saved.",
 }
 
 
 @cache
 def gate_meanings() -> dict[str, str]:
-    own = (gate for component in COMPONENTS.values() for gate in component.gates)
-    return {gate.name: gate.meaning for gate in (*SHARED, *own, *SWEEP_GATES)} | UNDOINGS
+    own = (gate for switch in SWITCHES.values() for gate in switch.gates)
+    return {gate.name: gate.meaning for gate in (*SHARED, *own, *SWEEP_GATES, *SHARED_GATES, DUE)} | UNDOINGS

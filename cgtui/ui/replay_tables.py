@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 
 from rich.text import Text
 
-from cgtui.components.registry import COMPONENTS
-from cgtui.replay.compaction import CompactionSizes
-from cgtui.replay.curve import Point, choose, window_arm
+from cgtui.config.settings import PIPELINE
+from cgtui.levers.client import CompactionSizes
+from cgtui.levers.compaction import Compaction, thousands
+from cgtui.replay.recent import WindowSaving, best_window
 from cgtui.replay.results import ArmResult, Comparison, SessionResult
 from cgtui.ui.tables import Table, bar
 from cgtui.ui.text import counted, dollars, model_name, net, one_line, plain, tokens
@@ -56,15 +57,17 @@ def arms_table(comparison: Comparison, most_sessions: int) -> Table:
     if len(comparison.sessions) > 1:
         table.add("median session", *(percent(saving.median) for saving in savings))
         table.add("worst session", *(percent(saving.worst) for saving in savings))
-    windows = [arm.compaction_window for arm in comparison.arms.values()]
+    windows = [Compaction.of(arm).compaction_window for arm in comparison.arms.values()]
     if any(windows):
-        table.add("compacts at", *(window_arm(each) if isinstance(each, int) else "" for each in windows))
+        table.add(
+            "compacts at", *(thousands(each) if isinstance(each, int) else each or "" for each in windows)
+        )
     for label, count in _COUNTS.items():
         if any(map(count, totals)):
             table.add(label, *map(count, totals))
 
     _section(table, "Saved by component")
-    for name in COMPONENTS:
+    for name in PIPELINE:
         if any(total.components[name] for total in totals):
             table.add(
                 name, *(net(each.components[name]) if name in each.components else "" for each in totals)
@@ -80,7 +83,7 @@ def arms_table(comparison: Comparison, most_sessions: int) -> Table:
     return table
 
 
-def curve_table(curve: list[Point], bill: Comparison, sizes: CompactionSizes) -> Table:
+def curve_table(curve: list[WindowSaving], bill: Comparison, sizes: CompactionSizes) -> Table:
     own = f"medians of {counted(sizes.seen, 'compaction')} of yours and a typical one"
     source = own if sizes.seen else "typical of public transcripts"
     spread = ["worst", "median"] * (len(bill.sessions) > 1)
@@ -93,12 +96,12 @@ def curve_table(curve: list[Point], bill: Comparison, sizes: CompactionSizes) ->
         f" writes a summary of {tokens(sizes.summary)} tokens, keeps {tokens(sizes.kept)} and re-reads"
         f" {tokens(sizes.reread)}; those sizes are {source}.",
     )
-    chosen, dearest = choose(curve), bill.baseline - min(0, *(point.saving.money for point in curve))
+    chosen, dearest = best_window(curve), bill.baseline - min(0, *(point.saving.money for point in curve))
     for window, saving, compactions in curve:
         cost = bill.baseline - saving.money
         drawn = bar(cost, dearest, 18) + plain(" ◀" * (pays and window == chosen), "heading")
         shares = (percent(getattr(saving, name)) for name in spread)
-        table.add(window_arm(window), drawn, dollars(cost), percent(saving.share), f"+{compactions}", *shares)
+        table.add(thousands(window), drawn, dollars(cost), percent(saving.share), f"+{compactions}", *shares)
     table.add("as is", bar(bill.baseline, dearest, 18), dollars(bill.baseline), "", "", *("" for _ in spread))
     return table
 

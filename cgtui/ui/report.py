@@ -3,7 +3,7 @@
 from cgtui.analysis.ledger import Ledger
 from cgtui.analysis.summary import Summary, summarise
 from cgtui.engine.session import Session
-from cgtui.replay.flip import whole_bill_saving
+from cgtui.replay.meter import whole_bill_saving
 from cgtui.ui import bill_tables as bill
 from cgtui.ui import saving_tables as saving
 from cgtui.ui.tables import Table
@@ -26,6 +26,7 @@ def report_tables(summary: Summary) -> list[Table]:
         bill.results(summary),
         bill.dearest_blocks(summary),
         bill.tools(summary),
+        saving.levers(summary),
         saving.components(summary),
         saving.by_tier(summary),
         saving.valuations(summary),

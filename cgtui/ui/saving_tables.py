@@ -1,4 +1,4 @@
-"""What the components did and saved, as tables for `cgtui report` and the bill screen."""
+"""What the levers and components did and saved, as tables for `cgtui report` and the bill screen."""
 
 from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES, Savings
 from cgtui.analysis.summary import Summary
@@ -6,6 +6,18 @@ from cgtui.components.gates import CACHED_PREFIX
 from cgtui.ui.bill_tables import TIER_NAMES, priced
 from cgtui.ui.tables import Table, bar
 from cgtui.ui.text import counted, dollars, net, plain, share, tokens
+
+
+def levers(summary: Summary) -> Table:
+    note = (
+        "The bill that the same conversation would have had without the lever, less the real one. It is net"
+        " of summaries, rewrites and what the agent read again, and assumes that it did the same work."
+    )
+    table = Table("Savings by lever", ["<Lever", "Net", "Turns acted", "<Declined"], note)
+    for name, its in summary.totals.levers.items():
+        declined = ", ".join(f"{gate} {count:,}" for gate, count in its.gates.most_common())
+        table.add(name, net(its.net), its.acted, plain(declined, "muted"))
+    return table
 
 
 def components(summary: Summary) -> Table:

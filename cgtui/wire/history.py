@@ -51,6 +51,10 @@ class History:
             yield history
             history = history.parent
 
+    def ends(self) -> Iterator[str]:
+        """Each lineage at which an earlier request of this conversation can have ended, latest first."""
+        return (lineage for prefix in self.prefixes() for lineage in reversed(prefix.lineages))
+
     def since(self, depth: int) -> list["History"]:
         """The prefixes longer than `depth`, shortest first."""
         found = []

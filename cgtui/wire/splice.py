@@ -4,17 +4,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from cgtui.wire.jsontext import Span, dumps, item_spans, loads, member_spans
-from cgtui.wire.message import Message, split_reminders
+from cgtui.wire.jsontext import Json, Span, dumps, item_spans, loads, member_spans
+from cgtui.wire.message import Message, Ttl, mark_of, split_reminders
 from cgtui.wire.request import Body, Request
 
 
 class MessageEdit(NamedTuple):
+    """The changes to one message."""
+
     forms: tuple[tuple[int, str], ...] = ()  # a tool result's position, and its candidate's form
     dropped: tuple[int, ...] = ()  # positions of thinking blocks
 
 
 class SystemSplit(NamedTuple):
+    """Where a block of the system prompt is cut in two."""
+
     block: int  # not counting the attribution block, which comes and goes
     offset: int  # the text before it keeps the block's cache mark
 
@@ -28,23 +32,31 @@ class Edits:
 
     messages: dict[int, MessageEdit] = field(default_factory=dict)  # by index
     split: SystemSplit | None = None
-
-    def __bool__(self) -> bool:
-        return bool(self.messages or self.split)
+    ttl: Ttl | None = None  # of every cache mark
+    params: Json = field(default_factory=dict)  # top-level fields to set
 
 
 def splice(body: Body, edits: Edits) -> bytes:
-    if not edits:
-        return body.raw
+    """The bytes to forward."""
+    request, ttl = body.request, edits.ttl
     changes: list[tuple[Span, bytes]] = []
-    if edits.split:
-        changes.append((body.members["system"], _split_system(body.request.system, edits.split)))
-    for prefix in body.request.history.prefixes():
-        index = prefix.depth - 1
-        if edit := edits.messages.get(index):
-            edited = edit_message(prefix.message, edit)
-            changes.append((body.messages[index] if edited else _with_comma(body.messages, index), edited))
-    return _overwrite(body.raw, changes)
+    for section in (request.tools, request.system):
+        raw = _split_system(section, edits.split) if edits.split and section.role == "system" else section.raw
+        raw = _with_marks(raw, None, ttl) if ttl and _has_other_mark(section, ttl) else raw
+        if raw is not section.raw:
+            changes.append((body.members[section.role], raw))
+    for prefix in request.history.prefixes() if edits.messages or ttl else ():
+        index, message = prefix.depth - 1, prefix.message
+        raw = edit_message(message, edit) if (edit := edits.messages.get(index)) else message.raw
+        if raw and ttl and prefix.marks > prefix.parent.marks and _has_other_mark(message, ttl):
+            raw = _with_marks(raw, member_spans(raw)["content"], ttl)
+        if raw is not message.raw:
+            changes.append((body.messages[index] if raw else _with_comma(body.messages, index), raw))
+    params = edits.params
+    if ttl and mark_of(request.params) not in (None, ttl):
+        params = {"cache_control": request.params["cache_control"] | {"ttl": ttl}} | params
+    changes += (_set_member(body, name, value) for name, value in params.items())
+    return _overwrite(body.raw, changes) if changes else body.raw
 
 
 def as_prewarm(raw: bytes) -> bytes:
@@ -55,7 +67,7 @@ def as_prewarm(raw: bytes) -> bytes:
 
 
 def forwarded(request: Request, edits: Edits) -> Request:
-    """The request as the provider reads it."""
+    """The request's content as the provider reads it. Lifetimes and top-level fields stay as they were."""
     if edits.split:
         request = replace(
             request, system=Message.section("system", _split_system(request.system, edits.split))
@@ -104,6 +116,24 @@ def _split_system(system: Message, split: SystemSplit) -> bytes:
     stable = {**block, "text": block["text"][: split.offset]}
     volatile = {"type": "text", "text": block["text"][split.offset :]}
     return _overwrite(system.raw, [(item_spans(system.raw)[at], dumps([stable, volatile])[1:-1])])
+
+
+def _has_other_mark(message: Message, ttl: Ttl) -> bool:
+    return any(block.mark not in (None, ttl) for block in message.blocks)
+
+
+def _with_marks(raw: bytes, blocks: Span | None, ttl: Ttl) -> bytes:
+    """`raw`, with this lifetime in the cache mark of each block in the array at `blocks`."""
+    spans = filter(None, (member_spans(raw, block).get("cache_control") for block in item_spans(raw, blocks)))
+    marks = ((span, loads(raw[slice(*span)])) for span in spans)
+    return _overwrite(raw, [(span, dumps(mark | {"ttl": ttl})) for span, mark in marks if mark])
+
+
+def _set_member(body: Body, name: str, value: object) -> tuple[Span, bytes]:
+    if name in body.members:
+        return body.members[name], dumps(value)
+    end = max(body.members.values())[1]
+    return (end, end), b"," + dumps({name: value})[1:-1]
 
 
 def _with_comma(spans: list[Span], index: int) -> Span:

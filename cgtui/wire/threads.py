@@ -8,7 +8,7 @@ import msgspec
 from cgtui.wire.jsontext import digest, loads
 from cgtui.wire.request import Request
 
-MAIN = "main"
+MAIN, SIDE = "main", "side"
 
 
 class Kind(StrEnum):
@@ -38,6 +38,11 @@ class Thread(msgspec.Struct, frozen=True, omit_defaults=True):
     agent_type: str = ""
     started_by: str = ""  # of a subagent: the id of the tool call that started it, where known
 
+    @property
+    def is_subagent(self) -> bool:
+        """Whether it is a subagent's, also when it is that subagent's compaction or ping."""
+        return bool(self.parent) or self.kind is Kind.SUBAGENT
+
 
 _HINTS = {
     "main": Kind.MAIN,
@@ -61,7 +66,7 @@ def thread_of(request: Request, headers: Mapping[str, str]) -> Thread:
     if agent:
         parent = headers.get("x-claude-code-parent-agent-id", MAIN)
         return Thread(agent, kind, parent, headers.get("x-claude-code-agent-type", ""))
-    return Thread("side" if kind is Kind.SIDE and not request.tools.blocks else MAIN, kind)
+    return Thread(SIDE if kind is Kind.SIDE and not request.tools.blocks else MAIN, kind)
 
 
 def _guess_kind(request: Request, agent: str) -> Kind:

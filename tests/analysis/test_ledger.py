@@ -4,13 +4,13 @@ import pytest
 
 from cgtui.analysis.accounts import PROMPT_TIERS, share_out
 from cgtui.analysis.ledger import Ledger
-from cgtui.components.cachesplit import CacheSplit
 from cgtui.components.dedup import Dedup
 from cgtui.components.extract import Extract
 from cgtui.components.mask import Mask
 from cgtui.components.services import Completion, ModelCall, Prompt
 from cgtui.engine.policy import Policy, SweepSettings
 from cgtui.engine.record import Decision, Form, Result, Step, Tally, Trail
+from cgtui.levers.cachesplit import CacheSplit
 from cgtui.money.prices import PriceBook, PriceOverride
 from cgtui.money.rates import DOLLAR, usd
 from cgtui.wire.threads import Kind, Thread
@@ -121,7 +121,9 @@ async def test_the_net_of_cachesplit_is_what_the_second_conversation_paid_less(s
         return at, talk(0, f"Fix it at {at}."), {"system": system}
 
     script = [opening(0, "one"), opening(10, second), opening(900, "three")]
-    direct, split = [Ledger(PRICES, (await played(Policy(on), script)).turns) for on in ((), (CacheSplit(),))]
+    direct, split = [
+        Ledger(PRICES, (await played(Policy(levers=on), script)).turns) for on in ((), (CacheSplit(),))
+    ]
     assert [bool(entry.saved) for entry in split.entries] == [False, second == "two", False]
     assert split.totals.overall.net == pytest.approx(direct.totals.spend - split.totals.spend, rel=0.02)
 

@@ -1,7 +1,7 @@
 import pytest
 
+from cgtui.cache.expiry import has_expired
 from cgtui.cache.models import traits_of
-from cgtui.cache.predictor import is_cold
 from cgtui.cache.prompt_cache import PromptCache
 from cgtui.wire.usage import Usage
 from tests.cache.prompts import INSTRUCTIONS, chat, mark, request, text, tool
@@ -175,4 +175,4 @@ def test_traits(model, minimum, binds):
     [(359.999, "5m", False), (360, "5m", True), (360, "1h", False), (None, "5m", False), (9999, None, False)],
 )
 def test_the_predictor_calls_cold_from_the_threshold_on_and_never_without_history(idle, ttl, cold):
-    assert is_cold(idle, ttl, margin=60) is cold
+    assert has_expired(idle, ttl, margin=60) is cold

@@ -15,7 +15,7 @@ from cgtui.components.registry import COMPONENTS
 from cgtui.config.presets import PRESETS
 from cgtui.engine.draft import UNDOINGS
 from tests.components.samples import output_of, read, swept
-from tests.support import exchange, request, run, user
+from tests.support import exchange, run
 
 PAGE = Path(__file__).parents[2] / "docs/components.md"
 
@@ -42,8 +42,8 @@ This shows each component's decision on any output:
 
 SHARED_SETTINGS = """\
 Settings go under `components.NAME` in the [config file](config.md). Each component leaves alone any
-result with fewer tokens than its `min_tokens`. All but `failed_run`, `mask`, `dedup`, `reread` and
-`cachesplit` leave file contents and diffs alone, even those shown through `ssh`, a script or an MCP tool,
+result with fewer tokens than its `min_tokens`. All but `failed_run`, `mask`, `dedup` and
+`reread` leave file contents and diffs alone, even those shown through `ssh`, a script or an MCP tool,
 unless you set `skip_file_reads: false`. Where a component knows output only by its shape, it also skips
 any call that names a file.
 
@@ -116,21 +116,21 @@ def page():
     parts = [INTRODUCTION, _overview(), SHARED_SETTINGS]
     for name, kind in COMPONENTS.items():
         parts += [f"## {name}", inspect.getdoc(kind), *_example(name)]
-        parts += _list("Settings, with their defaults", _settings(kind()))
-        parts += _list(
+        parts += bullets("Settings, with their defaults", settings_rows(kind()))
+        parts += bullets(
             "Gates", [(f"`{gate.name}`", gate.meaning) for gate in kind.gates if gate not in shared]
         )
     parts += [
         "## Gates that components share",
-        *_list("", [(f"`{gate.name}`", gate.meaning) for gate in shared]),
+        *bullets("", [(f"`{gate.name}`", gate.meaning) for gate in shared]),
     ]
-    parts += _list(
+    parts += bullets(
         "A change is undone for one of these reasons", [(f"`{why}`", text) for why, text in UNDOINGS.items()]
     )
     parts += ["## Bundled command filters", TESTED_ON]
-    parts += _list("", [(f"`{one.name}`", one.about) for one in bundled_filters()])
+    parts += bullets("", [(f"`{one.name}`", one.about) for one in bundled_filters()])
     keys = [(f"`{key}`", meaning) for key, meaning in descriptions(Filter).items() if meaning]
-    return "\n\n".join([*parts, OWN_FILTERS, *_list("", keys)]) + "\n"
+    return "\n\n".join([*parts, OWN_FILTERS, *bullets("", keys)]) + "\n"
 
 
 def _overview():
@@ -146,8 +146,6 @@ def _overview():
 
 
 def _example(name):
-    if name == "cachesplit":
-        return _split_example()
     if name not in EXAMPLES:
         return ["[programs.md](programs.md) shows a program at work."]
     settings, exchanges = EXAMPLES[name]
@@ -173,27 +171,18 @@ def _diff(before, after):
     return "\n".join(lines)
 
 
-def _split_example():
-    text = "Read before you write. " * 100 + "\ngitStatus: M cart.py"
-    system = [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]
-    offset = COMPONENTS["cachesplit"]().split_of(request([user("Hi")], system=system)).offset
-    stable, tail = f"…{text[offset - 24 : offset]}", text[offset:]
-    before, after = f"{stable + tail!r}  cache mark", f"{stable!r}  cache mark\n{tail!r}"
-    return ["Before, one system block:", _block(before), "After, two:", _block(after)]
-
-
-def _settings(settings, prefix=""):
+def settings_rows(settings, prefix=""):
     rows = []
     for key, meaning in descriptions(type(settings)).items():
         value = getattr(settings, key)
         if isinstance(value, BaseModel):
-            rows += _settings(value, f"{prefix}{key}.")
+            rows += settings_rows(value, f"{prefix}{key}.")
         elif f"{prefix}{key}" != "min_tokens" and (key, value) != ("skip_file_reads", True):
             rows.append((f"`{prefix}{key}` (`{json.dumps(value, separators=(',', ':'))}`)", meaning))
     return rows
 
 
-def _list(title, rows):
+def bullets(title, rows):
     items = "\n".join(f"- {name}: {meaning}" for name, meaning in rows)
     return [*([f"{title}:"] if title else []), items] if rows else []
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from cgtui.config.edit import REMOVE, save_flip, save_preset, save_settings
-from cgtui.config.load import load_config
+from cgtui.config.load import config_from, load_config
 from cgtui.config.presets import PRESETS
 from cgtui.errors import UserError
 
@@ -34,16 +34,38 @@ def test_a_flip_is_saved_to_a_file_that_did_not_exist(home):
     assert home.config_file.read_text().startswith("version: 1\n")
 
 
-def test_a_flip_keeps_the_comments_of_a_list(file):
+def test_a_saved_list_keeps_its_comments(file):
     file.write_text("pipeline:\n  - format  # safe\n  - toon\n  - extract  # noisy logs\n")
-    save_flip(file, "toon", False)
-    save_flip(file, "dedup", True)
+    save_settings(file, {("pipeline",): ["dedup", "format", "extract"]})
     assert file.read_text() == "pipeline:\n  - dedup\n  - format  # safe\n  - extract  # noisy logs\n"
+
+
+def test_saved_switches_go_on_top_of_any_preset_but_off_on_the_command_line(file):
+    file.write_text("")
+    for name, on in {"programs": True, "toon": False, "compaction": False}.items():
+        save_flip(file, name, on)
+    typed = config_from({"preset": "max", "switches": load_config(file).switches})
+    for config in (typed, load_config(file, "max"), save_preset(file, "max")):
+        assert {"programs", "mask", "cache_ttl"} <= set(config.enabled)
+        assert not {"toon", "compaction"} & set(config.enabled)
+    assert load_config(file, "off").enabled == ()
+
+
+def test_filters_that_an_earlier_release_saved_in_the_pipeline_outlive_a_change_of_preset(file):
+    file.write_text("pipeline: [toon, programs]\n")
+    assert "`pipeline` outranks preset max" in config_from({"preset": "max", "pipeline": ["toon"]}).outranked
+    assert {"programs", "mask"} <= set(save_preset(file, "max").enabled)
+    assert not load_config(file).outranked
+
+
+def test_a_levers_new_value_is_not_outranked_by_its_saved_switch(file):
+    save_flip(file, "compaction", False)
+    assert save_settings(file, {("compaction_window",): "150k"}).compaction_window == 150_000
 
 
 def test_a_preset_replaces_the_pipeline_and_keeps_the_comment_below_it(file):
     file.write_text("pipeline: [toon]\n# taken by the dev server\nport: 9000\n")
-    assert list(save_preset(file, "max").enabled) == PRESETS["max"]["pipeline"]
+    assert list(save_preset(file, "max").pipeline) == PRESETS["max"]["pipeline"]
     assert file.read_text() == "# taken by the dev server\nport: 9000\npreset: max\n"
 
 

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from cgtui.components.registry import COMPONENTS
 from cgtui.config.load import config_from, load_config
 from cgtui.config.presets import PRESETS
-from cgtui.config.window import client_window, parse_window
+from cgtui.config.settings import SWITCHES
 from cgtui.errors import UserError
+from cgtui.levers.compaction import parse_window
 
 FORMAT_1 = Path(__file__).with_name("format_1.yaml")
 
@@ -25,13 +25,14 @@ def written(tmp_path):
 def test_a_new_user_gets_no_paid_call_and_no_sweep():
     policy = load_config().policy()
     names = {component.name for component in policy.components}
-    assert names == {"format", "toon", "searchfold", "cachesplit", "dedup", "cmdfilter", "extract"}
+    assert names == {"format", "toon", "searchfold", "dedup", "cmdfilter", "extract"}
+    assert [lever.name for lever in policy.levers] == ["cachesplit"]
     assert not (policy.sweep.cold or policy.sweep.break_even or policy.observe)
 
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_preset_lists_only_components_that_exist(name):
-    assert set(load_config(preset=name).enabled) <= set(COMPONENTS)
+    assert set(load_config(preset=name).enabled) <= set(SWITCHES)
 
 
 def test_the_lossless_preset_holds_nothing_lossy():
@@ -47,7 +48,7 @@ def test_max_sweeps_both_ways_and_keeps_thinking():
 
 def test_format_1_is_read_whole():
     config = load_config(FORMAT_1)
-    assert config.enabled == ("format", "mask", "extract_llm")
+    assert config.pipeline == ("format", "mask", "extract_llm")
     assert config.policy().observe
     assert config.component("extract").min_tokens == 250
     assert config.component("extract_llm").trigger.min_request_tokens == 5000
@@ -70,7 +71,7 @@ def test_cold_cache_asks_for_cold_sweeps_unless_they_are_refused():
 def test_the_file_outranks_its_preset_and_the_flag_outranks_the_file(written):
     file = written("preset: max\npipeline: [mask]\nport: 1\ncompaction_window:\nsweep: {cold: false}\n")
     config = load_config(file)
-    assert (config.enabled, config.compaction_window) == (("mask",), None)
+    assert (config.pipeline, config.compaction_window) == (("mask",), None)
     assert (config.sweep.cold, config.sweep.break_even) == (False, True)
     assert (load_config(file, "off").enabled, load_config(file, "off").port) == ((), 1)
 
@@ -96,6 +97,12 @@ def test_a_flip_takes_the_usual_place_and_can_be_undone():
         ("\npreset: maxx", 2, "unknown preset `maxx`; did you mean `max`?"),
         ("mode: async", 1, "mode: expected 'sync' or 'observe'"),
         ("port: true", 1, "port: expected a whole number"),
+        ("pipeline: [summarize]", 1, "`compaction_window` has the client summarise"),
+        ("pipeline: [skeleton]", 1, "nothing here does that"),
+        ("pipeline: [agentdiet]", 1, "`extract_llm`"),
+        ("pipeline: [cache_ttl]", 1, "is a lever"),
+        ("switches: {remove_tools: true}", 1, "needs a value"),
+        ("idle_compaction: 80k", 1, "100k or more"),
         ("compaction_window: 20k", 1, "from 67k to 967k"),
         ("upstream: localhost:80", 1, "starts with http://"),
         ('version: "2"', 1, "version: expected a whole number"),
@@ -139,5 +146,5 @@ def test_the_users_own_file_is_found(home):
     assert load_config().port == 9000
 
 
-def test_the_client_is_told_a_window_with_room_for_its_reserve():
-    assert client_window(parse_window("200K")) == 233_000
+def test_a_window_is_read_in_either_case():
+    assert parse_window("200K") == 200_000

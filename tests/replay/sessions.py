@@ -24,8 +24,10 @@ def arm(**settings):
     return config_from(settings, None if "pipeline" in settings or "preset" in settings else "off")
 
 
-def bill(session, as_model=None, **settings):
-    return Trial({"arm": arm(**settings)}, PRICES).bills(Traffic(session, PRICES, as_model))["arm"]
+def bill(session, as_model=None, as_client=None, **settings):
+    return Trial({"arm": arm(**settings)}, PRICES, as_client=as_client).bills(
+        Traffic(session, PRICES, as_model)
+    )["arm"]
 
 
 def source_file(seed, lines=150):

@@ -10,13 +10,13 @@ from cgtui.config.load import load_config
 from cgtui.config.settings import Config
 from cgtui.engine.session import Turn
 from cgtui.importers.load import SessionReader
+from cgtui.levers.contract import UserProfile
 from cgtui.paths import claude_dir
-from cgtui.replay import levers
+from cgtui.replay import suggestions
 from cgtui.replay.advice import Adviser
 from cgtui.replay.corpus import Corpus
 from cgtui.replay.traffic import Traffic
 from cgtui.replay.trial import Trial
-from cgtui.wire.threads import Kind
 from tests.importers.recording import record
 from tests.importers.scribe import START
 from tests.replay.sessions import PRICES, UNBOUND, WRITE, WRITE_1H, Invoice, transcript
@@ -34,13 +34,10 @@ INVENTORY.tools.update(
         "mcp__deferred__a": ToolUse(),
     }
 )
+PROFILE = UserProfile(150_000, main_ttl="5m", subagent_ttl="1h", unused_tools=("NotebookEdit",))
 LEVERS = [
-    levers.window_lever(150_000),
-    levers.KEEP_ALIVE,
-    levers.ttl_lever(Kind.MAIN, "1h"),
-    levers.ttl_lever(Kind.SUBAGENT, "5m"),
-    *levers.component_levers(binds_thinking=True),
-    *levers.tool_levers(INVENTORY, Config()),
+    *suggestions.lever_suggestions(Config(), PROFILE),
+    *suggestions.component_suggestions(binds_thinking=True),
 ]
 
 
@@ -49,12 +46,13 @@ def advised(home, folder, **options):
     return advisory, {advice.lever.name: advice for advice in advisory.advice}
 
 
-@pytest.mark.parametrize("lever", [*LEVERS, levers.together(LEVERS[::3])], ids=lambda lever: lever.name)
+@pytest.mark.parametrize("lever", [*LEVERS, suggestions.together(LEVERS[::3])], ids=lambda lever: lever.name)
 def test_a_levers_setting_is_what_was_priced_whether_pasted_or_saved(lever, tmp_path):
     bare, pasted, saved = Config(pipeline=()), tmp_path / "pasted.yaml", tmp_path / "saved.yaml"
     pasted.write_text(f"preset: 'off'\n{lever.how(bare)}")
     saved.write_text("preset: 'off'\n")
-    assert load_config(pasted) == save_settings(saved, lever.changes(bare)) == lever.arm(bare)
+    assert load_config(pasted) == save_settings(saved, lever.changes(bare))
+    assert load_config(pasted).policy() == lever.arm(bare).policy()
     assert lever.is_on(load_config(pasted))
     assert not lever.is_on(bare)
 
@@ -62,13 +60,13 @@ def test_a_levers_setting_is_what_was_priced_whether_pasted_or_saved(lever, tmp_
 def test_a_setting_keeps_the_users_other_components_on():
     [sweeps] = [lever for lever in LEVERS if lever.name == "sweeps"]
     expected = """\
-        pipeline: [failed_run, mask, toon]
+        switches: {failed_run: true, mask: true}
         sweep: {cold: true, break_even: true}"""
     assert sweeps.how(Config(pipeline=("toon",))) == dedent(expected)
 
 
 def test_unused_tools_are_named_but_never_an_essential_or_a_server_in_use():
-    assert levers.removable_tools(INVENTORY) == ["mcp__idle", "mcp__busy__a", "NotebookEdit"]
+    assert suggestions.removable_tools(INVENTORY) == ["mcp__idle", "mcp__busy__a", "NotebookEdit"]
 
 
 def test_levers_are_ranked_and_overlapping_ones_are_replayed_together(home, tmp_path):

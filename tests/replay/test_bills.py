@@ -10,10 +10,10 @@ from cgtui.engine.session import Turn
 from cgtui.importers.export import read_export
 from cgtui.money.rates import usd
 from cgtui.paths import bundled
-from cgtui.replay.flip import flip_difference, whole_bill_saving
-from cgtui.replay.meter import baseline
-from cgtui.replay.relay import OverClaim, check_claims
+from cgtui.replay.meter import baseline, whole_bill_saving
+from cgtui.replay.proxy import OverClaim, check_claims
 from cgtui.replay.traffic import Traffic
+from cgtui.replay.trial import flip_difference
 from cgtui.wire.threads import Kind, Thread
 from cgtui.wire.tokens import size_of
 from tests.replay.sessions import (
@@ -83,7 +83,8 @@ def test_a_broken_prefix_is_billed_as_a_rewrite_and_can_be_a_loss():
     [swept] = [turn for turn in arm.turns if turn.decision.sweep and not turn.decision.sweep.gate]
     at, gone = swept.step.position, removed_from(file, swept.decision.sweep.trails[0])
     context = swept.step.usage.context - gone
-    assert arm.costs[at] == 2000 * READ + (context - 2000) * WRITE > swept.step.cost
+    head = swept.request.head_size.modern
+    assert arm.costs[at] == head * READ + (context - head) * WRITE > swept.step.cost
     assert arm.costs[at + 1] == context * READ + 50 * WRITE
 
     del invoice.session.turns[at + 1 :]

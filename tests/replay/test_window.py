@@ -4,11 +4,11 @@ import pytest
 
 from cgtui.config.settings import Config
 from cgtui.engine.session import Event
+from cgtui.levers.client import CompactionSizes
 from cgtui.paths import claude_dir
-from cgtui.replay.auto import auto_window
-from cgtui.replay.compaction import CompactionSizes, compactions_in, typical
-from cgtui.replay.curve import USUAL_WINDOW, WINDOWS, Point, choose
-from cgtui.replay.outlook import outlook
+from cgtui.replay.compaction import compactions_in, typical
+from cgtui.replay.next_turn import next_turn_cost
+from cgtui.replay.recent import USUAL_WINDOW, WINDOWS, WindowSaving, best_window, daily_profile
 from cgtui.replay.results import Saving
 from cgtui.wire.threads import Kind, Thread
 from cgtui.wire.tokens import size_of
@@ -53,7 +53,7 @@ def test_the_components_go_on_working_after_an_added_compaction():
     alone = bill(session, compaction_window="100k")
     both = bill(session, pipeline=["extract"], compaction_window="100k")
     assert both.costs[:-1] == alone.costs[:-1]
-    assert alone.costs[-1] - both.costs[-1] == both.turns[-1].removed * WRITE > 0
+    assert alone.costs[-1] - both.costs[-1] == both.turns[-1].shortfall.removed * WRITE > 0
 
 
 def test_sizes_come_from_the_users_own_compactions():
@@ -67,28 +67,28 @@ def test_sizes_come_from_the_users_own_compactions():
 
 
 def curve(**gains):
-    return [Point(each, Saving(gains.get(f"k{each // 1000}", 0), 0, 0, 0), 0) for each in WINDOWS]
+    return [WindowSaving(each, Saving(gains.get(f"k{each // 1000}", 0), 0, 0, 0), 0) for each in WINDOWS]
 
 
-def test_auto_takes_the_largest_window_that_gets_most_of_the_gain():
-    assert choose(curve(k100=100, k125=95, k150=90, k175=89, k200=70)) == 150_000
-    assert choose(curve(k80=-5)) == USUAL_WINDOW
-    assert choose(curve(k80=-5, k200=-1)) is None
+def test_a_fixed_window_is_the_largest_window_that_gets_most_of_the_gain():
+    assert best_window(curve(k100=100, k125=95, k150=90, k175=89, k200=70)) == 150_000
+    assert best_window(curve(k80=-5)) == USUAL_WINDOW
+    assert best_window(curve(k80=-5, k200=-1)) is None
 
 
-def test_auto_learns_from_the_history_once_a_day(home):
-    assert auto_window(home, Config()) == USUAL_WINDOW
+def test_the_profile_is_learnt_from_the_history_once_a_day(home):
+    assert daily_profile(home, Config()).window == USUAL_WINDOW
     path = transcript(claude_dir() / "projects" / "shop", turns=120, by=1200)
-    assert (learnt := auto_window(home, Config())) < 150_000
+    assert (learnt := daily_profile(home, Config()).window) < 150_000
     path.unlink()
-    assert auto_window(home, Config()) == learnt
-    os.utime(home.data_dir / "auto_window", (0, 0))
-    assert auto_window(home, Config()) == USUAL_WINDOW
+    assert daily_profile(home, Config()).window == learnt
+    os.utime(home.data_dir / "profile.json", (0, 0))
+    assert daily_profile(home, Config()).window == USUAL_WINDOW
 
 
 def test_the_outlook_prices_the_next_turn_warm_cold_and_compacted():
     invoice = Invoice().turn(write=20_000).turn(*exchange("ok"), read=20_000, write=280_000, output=500)
-    seen = outlook(invoice.session, PRICES)
+    seen = next_turn_cost(invoice.session, PRICES)
     assert seen.expires_at == invoice.now + 300
     assert seen.next_turn == 300_000 * READ + 500 * WRITE
     assert seen.cold_turn == 300_500 * WRITE
@@ -98,7 +98,7 @@ def test_the_outlook_prices_the_next_turn_warm_cold_and_compacted():
 
 def test_a_compact_repays_when_replay_says_that_it_does():
     invoice = Invoice().turn(write=2000).turn(*exchange("ok"), read=2000, write=148_000)
-    turns = outlook(invoice.session, PRICES).repays_after
+    turns = next_turn_cost(invoice.session, PRICES).repays_after
     invoice.turn(user("go on"), read=150_000, write=1)
     for _ in range(turns + 3):
         invoice.turn(*exchange("ok"), read=150_001, write=0)
@@ -109,7 +109,7 @@ def test_a_compact_repays_when_replay_says_that_it_does():
 
 @pytest.mark.parametrize("invoice", [Invoice(), Invoice("unknown-model").turn(write=5)])
 def test_there_is_no_outlook_without_a_priced_turn(invoice):
-    assert outlook(invoice.session, PRICES) is None
+    assert next_turn_cost(invoice.session, PRICES) is None
 
 
 @pytest.mark.parametrize("source", ["capture", "transcript"])
@@ -119,12 +119,12 @@ def test_once_the_user_has_compacted_the_outlook_stops_advising_it(source):
         invoice.turn(user("Summarise."), read=300_000, thread=Thread(kind=Kind.COMPACTION))
     else:
         invoice.session.events.append(Event(at=invoice.now + 10, kind="compaction", text="manual"))
-    seen = outlook(invoice.session, PRICES)
+    seen = next_turn_cost(invoice.session, PRICES)
     assert (seen.cold_turn, seen.repays_after) == (31_000 * WRITE, None)
     assert not seen.worth_compacting_before_expiry
 
 
 def test_a_small_context_is_not_worth_compacting():
-    seen = outlook(Invoice().grow(3, by=1000).session, PRICES)
+    seen = next_turn_cost(Invoice().grow(3, by=1000).session, PRICES)
     assert seen.repays_after is None
     assert not seen.worth_compacting_before_expiry

@@ -17,7 +17,7 @@ class ConfigSource:
     def __init__(self, home: Home, file: Path | None = None, preset: str | None = None) -> None:
         self.home, self.file, self.preset = home, file or home.config_file, preset
         self._last_good: Config | None = None
-        self._pipeline: tuple[str, ...] | None = None  # the proxy's, flips included
+        self._flips: dict[str, bool] = {}  # that the proxy has not saved
 
     def follow(self, status: "Status") -> None:
         """Take the proxy's file, flag and flips, which may be those of another command."""
@@ -26,7 +26,7 @@ class ConfigSource:
         # The status names the preset, but only the run file says whether a flag put it above the file.
         run = run_files(self.home).get(status.port)
         self.preset = run.preset if run else status.preset
-        self.file, self._pipeline = Path(status.config_file or self.file), status.enabled
+        self.file, self._flips = Path(status.config_file or self.file), status.unsaved
 
     def read(self) -> "Config":
         """The saved config, under the flags. Raises `UserError` if it is wrong."""
@@ -43,4 +43,4 @@ class ConfigSource:
             if self._last_good is None:
                 raise
             config = self._last_good
-        return config if self._pipeline is None else config.model_copy(update={"pipeline": self._pipeline})
+        return config.with_flips(self._flips)

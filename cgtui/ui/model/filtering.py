@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Callable, Iterable, Sequence
 
 from cgtui.analysis.entries import Entry
-from cgtui.components.registry import COMPONENTS
 from cgtui.config.hints import unknown
+from cgtui.config.settings import PIPELINE
 from cgtui.errors import UserError
 from cgtui.money.rates import usd
 from cgtui.ui.glossary import gate_meanings
@@ -75,7 +75,7 @@ class TurnFilter:
         owners = [term for term in terms if term.startswith("component:")]
         self._owners = [""]
         if owners and any(term.startswith("gate:") for term in terms):
-            self._owners = _known("component", owners[0].partition(":")[2].split("|"), COMPONENTS)
+            self._owners = _known("component", owners[0].partition(":")[2].split("|"), PIPELINE)
             terms.remove(owners[0])
         self._tests = [self._test(term) for term in terms]
 
@@ -93,7 +93,7 @@ class TurnFilter:
         name, _, given = term.partition(":")
         values = [value for value in given.split("|") if value]
         if values and name == "component":
-            return [decided_by(component) for component in _known(name, values, COMPONENTS)]
+            return [decided_by(component) for component in _known(name, values, PIPELINE)]
         if values and name == "gate":
             gates = _known(name, values, gate_meanings())
             return [decided_by(owner, gate) for owner in self._owners for gate in gates]
@@ -124,7 +124,7 @@ def _known(kind: str, values: list[str], names: Iterable[str]) -> list[str]:
 
 def vocabulary(entries: Sequence[Entry]) -> list[str]:
     """What a term can start with, then the terms that this session has turns for."""
-    terms = {f"component:{name}" for name in COMPONENTS}
+    terms = {f"component:{name}" for name in PIPELINE}
     for entry in entries:
         record = entry.turn.record
         terms |= {f"model:{model_name(record.model)}", f"thread:{record.thread.kind}"}

@@ -14,15 +14,14 @@ from functools import partial
 from typing import NamedTuple
 
 from cgtui.analysis.entries import Entry
-from cgtui.components.registry import COMPONENTS
 from cgtui.components.services import ModelCall
-from cgtui.config.settings import Config
+from cgtui.config.settings import PIPELINE, Config
 from cgtui.engine.session import Session
 from cgtui.errors import UserError
 from cgtui.money.rates import Money
 from cgtui.proxy.client import ControlClient
 from cgtui.proxy.status import Status
-from cgtui.replay.outlook import Outlook, outlook
+from cgtui.replay.next_turn import NextTurnCost, next_turn_cost
 from cgtui.ui.model import finding
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import Feed, LiveFeed
@@ -123,7 +122,7 @@ class InspectorState:
         self.what_ifs = 0  # how often that has changed, after which the feed must be followed anew
         self.view = SessionView(self.config)
         self.views: dict[str, SessionView] = {}
-        self.outlook: Outlook | None = None
+        self.outlook: NextTurnCost | None = None
         self.matches: Matches | None = None
         self.flip_effect: FlipEffect | None = None
         self.sought = ""  # the key of a block that the cursor is to go to
@@ -167,8 +166,8 @@ class InspectorState:
     @property
     def switches(self) -> Switches:
         config, status = self.config, self.live.status if self.live else Status()
-        sweep = config.policy().sweep
-        idle = () if sweep.cold or sweep.break_even else map(config.component, config.enabled)
+        policy = config.policy()
+        idle = () if policy.sweep.cold or policy.sweep.break_even else policy.components
         lacking = {each.name: _NEEDS_A_SWEEP for each in idle if each.in_sweeps and not each.at_first_send}
         return Switches(config.enabled, status.off, status.unsaved, lacking | status.obstacles)
 
@@ -224,7 +223,7 @@ class InspectorState:
             view.select(len(view.entries) - 1)
         if is_new and not (self.live or view.what_if) and view.latest:
             # A flip on a capture starts from what was on when it was recorded.
-            ran = tuple(name for name in view.latest.turn.record.decision.ran if name in COMPONENTS)
+            ran = tuple(name for name in view.latest.turn.record.decision.ran if name in PIPELINE)
             self.config = self.config.model_copy(update={"pipeline": ran})
         if view is self.view or (is_new and (self.view.following or not self.view.entries)):
             self._show(view)
@@ -234,7 +233,7 @@ class InspectorState:
     def _show(self, view: SessionView) -> None:
         if view is not self.view:
             self.view, self.matches, self.flip_effect = view, None, None
-        self.outlook = outlook(view.session, view.ledger.prices)
+        self.outlook = next_turn_cost(view.session, view.ledger.prices)
         self.publish()
 
     def tick(self) -> None:
@@ -368,7 +367,7 @@ class InspectorState:
 
     async def replay_flip(self, before: Config, name: str, flip: str) -> None:
         """Work out the `flip_effect` in a thread, which stops if this is cancelled."""
-        from cgtui.replay.flip import flip_difference
+        from cgtui.replay.trial import flip_difference
 
         session = replace(self.view.session, turns=list(self.view.session.turns))
         asked = self.flip_effect = FlipEffect(flip) if session.turns else None

@@ -11,6 +11,7 @@ from cgtui.analysis.misses import Diagnosis, Miss, Refusal
 from cgtui.config.settings import Config
 from cgtui.engine.session import Session, Source
 from cgtui.engine.view import SessionForms
+from cgtui.money.rates import Money
 from cgtui.ui.background import in_background
 from cgtui.ui.model.filtering import TurnFilter
 from cgtui.ui.model.timeline import Timeline
@@ -68,8 +69,15 @@ class SessionView:
         return next((gate for gate, _ in self._declined[name].most_common(1)), "")
 
     def account(self, name: str) -> Account:
+        """A switch's counts. What a lever saved is not in them, but is its `lever_credit`."""
         totals = self.ledger.totals
+        if lever := totals.levers.get(name):
+            return Account(Counter(acted=lever.acted), lever.gates)
         return totals.overall if name == ALL else totals.components.get(name) or Account()
+
+    def lever_credit(self, name: str) -> Money:
+        totals = self.ledger.totals
+        return totals.levers_net if name == ALL else totals.levers[name].net if name in totals.levers else 0
 
     def arrange(self) -> None:
         """Lay the timeline out again, and keep the selection on a turn that it lists."""

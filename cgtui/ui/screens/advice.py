@@ -13,10 +13,11 @@ from textual.containers import Horizontal, Vertical
 
 from cgtui.config.edit import save_settings
 from cgtui.errors import UserError
+from cgtui.levers.remove_tools import RemoveTools
 from cgtui.replay.advice import Adviser, Advisory
 from cgtui.replay.corpus import Corpus
-from cgtui.replay.levers import TOOLS, WINDOW, Lever
-from cgtui.replay.progress import Tell
+from cgtui.replay.progress import OnProgress
+from cgtui.replay.suggestions import Suggestion
 from cgtui.ui.actions import bindings
 from cgtui.ui.advice_text import levers_table, tools_table, warnings
 from cgtui.ui.model.state import InspectorState
@@ -69,7 +70,7 @@ class AdviceScreen(RepricingScreen):
             self.set_heading(_TITLE, scope_of(advisory.bill))
             self._draw(advisory)
 
-    def _advise(self, tell: Tell) -> Advisory:
+    def _advise(self, tell: OnProgress) -> Advisory:
         home, opened = self.shell.home, self.shell.opened
         # A folder stands in for the history; one file says less, so it counts only if there is none.
         corpus = Corpus(home) if opened and opened.is_dir() else Corpus.everything(home)
@@ -86,7 +87,7 @@ class AdviceScreen(RepricingScreen):
         self._open()
 
     @property
-    def _lever(self) -> Lever | None:
+    def _lever(self) -> Suggestion | None:
         advice = self._advisory and self._advisory.advice
         return advice[self._levers.cursor].lever if advice else None
 
@@ -132,7 +133,11 @@ def _evidence(advisory: Advisory) -> dict[str, Table]:
     if not advisory.advice:
         return {}
     curve = curve_table(advisory.curve, advisory.bill, advisory.sizes)
-    return {WINDOW: curve, TOOLS: tools_table(advisory.tools)}
+    return {
+        "compaction_window": curve,
+        "compaction_auto": curve,
+        RemoveTools.name: tools_table(advisory.tools),
+    }
 
 
 def _draw_tables(tables: list[Table], width: int) -> Iterator[Text]:

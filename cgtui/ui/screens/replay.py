@@ -10,8 +10,8 @@ from textual.containers import Container
 
 from cgtui.config.load import load_preset
 from cgtui.config.presets import USUAL_ARMS
-from cgtui.replay.habits import Habits
-from cgtui.replay.progress import Tell
+from cgtui.replay.progress import OnProgress
+from cgtui.replay.recent import RecentUsage
 from cgtui.replay.results import Comparison
 from cgtui.replay.trial import with_floors_lifted
 from cgtui.ui.actions import bindings
@@ -53,7 +53,7 @@ class ReplayScreen(RepricingScreen):
         self.start_over()
 
     async def replay(self) -> None:
-        habits = Habits([self._session], self.config.price_book(), self.as_model)
+        habits = RecentUsage([self._session], self.config.price_book(), self.as_model)
         if (comparison := await self.meanwhile(_TITLE, partial(self._compare, habits))) is None:
             return
         self.set_heading(_TITLE, scope_of(comparison))
@@ -61,7 +61,7 @@ class ReplayScreen(RepricingScreen):
         if comparison.baseline:
             self._curve.show(partial(sheet, curve_table(habits.curve, comparison, habits.sizes)))
 
-    def _compare(self, habits: Habits, tell: Tell) -> Comparison:
+    def _compare(self, habits: RecentUsage, tell: OnProgress) -> Comparison:
         arms = {name: load_preset(name) for name in USUAL_ARMS} | {"yours": self.config}
         trial = habits.trial(with_floors_lifted(arms) if self._lift_floors else arms, by_component=True)
         return trial.compare([trial(self._session, tell)])

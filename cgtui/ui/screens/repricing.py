@@ -11,8 +11,8 @@ from textual.worker import WorkerCancelled, get_current_worker
 
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
-from cgtui.replay.habits import check_priced
-from cgtui.replay.progress import Tell
+from cgtui.replay.progress import OnProgress
+from cgtui.replay.recent import check_priced
 from cgtui.ui.actions import bindings
 from cgtui.ui.screens.dialogs import InputDialog
 from cgtui.ui.screens.page import Page
@@ -46,7 +46,7 @@ class RepricingScreen(Page[None]):
     async def replay(self) -> None:
         raise NotImplementedError
 
-    async def meanwhile(self, title: str, job: Callable[[Tell], T]) -> T | None:
+    async def meanwhile(self, title: str, job: Callable[[OnProgress], T]) -> T | None:
         """Run `job` in a thread, under a progress bar. It stops if the user leaves or asks anew."""
         worker, loop = get_current_worker(), asyncio.get_running_loop()
 

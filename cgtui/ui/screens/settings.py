@@ -15,12 +15,12 @@ from textual.screen import ModalScreen
 
 from cgtui.components.descriptions import descriptions
 from cgtui.components.extract_llm.component import ExtractLlm
-from cgtui.components.registry import COMPONENTS
 from cgtui.config.edit import REMOVE, save_flip, save_preset, save_settings
 from cgtui.config.load import config_from, load_config
 from cgtui.config.presets import PRESETS
-from cgtui.config.settings import Config
+from cgtui.config.settings import PIPELINE, SWITCHES, Config
 from cgtui.errors import UserError
+from cgtui.levers.registry import LEVERS
 from cgtui.ui.actions import bindings
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.dialogs import InputDialog
@@ -30,7 +30,7 @@ from cgtui.ui.themes import theme_files
 from cgtui.ui.widgets.lines import LineList, TextView
 
 UNSET = "unset"
-_FILE_ONLY = ("version", "pipeline", "components", "prices", "keys", "filters")
+_FILE_ONLY = ("version", "pipeline", "switches", "components", "prices", "keys", "filters")
 _SECTION, _NAME, _VALUE = 13, 29, 26  # widths of the columns
 
 
@@ -39,7 +39,7 @@ class Setting:
     """One setting, with its value and its place in the config file."""
 
     section: str
-    location: tuple[str, ...]  # in the config file; ("pipeline", NAME) is a component's switch
+    location: tuple[str, ...]  # in the config file; ("switches", NAME) is a switch
     name: str
     help: str
     value: Any
@@ -48,7 +48,7 @@ class Setting:
 
     @property
     def is_switch(self) -> bool:
-        return self.location[0] == "pipeline"
+        return self.location[0] == "switches"
 
     def parse(self, typed: str) -> Any:
         """The value to save for what the user typed. Saving validates it."""
@@ -76,18 +76,25 @@ class Setting:
 
 def settings_of(config: Config, themes: Sequence[str]) -> list[Setting]:
     usual = config_from({"preset": config.preset})
+    of_levers = {
+        field for name, kind in LEVERS.items() if name not in PIPELINE for field in kind.model_fields
+    }
     named = {"preset": tuple(PRESETS), "theme": tuple(themes)}
     general = [
         replace(setting, choices=named.get(setting.name, setting.choices))
         for setting in _fields(config, usual, (), "general")
+        if setting.location[0] not in of_levers
     ]
     general[0] = replace(general[0], default=Config.model_fields["preset"].default)
     found = [setting for setting in general if len(setting.location) == 1]
-    for name, kind in COMPONENTS.items():
+    for name, kind in SWITCHES.items():
         about = " ".join((inspect.getdoc(kind) or "").split())
         switch = (name in config.enabled, name in usual.enabled, (True, False))
-        found.append(Setting(name, ("pipeline", name), name, about, *switch))
-        found += _fields(config.component(name), usual.component(name), ("components", name), name)
+        found.append(Setting(name, ("switches", name), name, about, *switch))
+        if name in PIPELINE:
+            found += _fields(config.component(name), usual.component(name), ("components", name), name)
+        else:
+            found += _fields(config.lever(name), usual.lever(name), (), name)
     for setting in general:
         if len(setting.location) > 1:
             found.append(replace(setting, section=setting.location[0], name=setting.location[1]))

@@ -71,9 +71,8 @@ class DetailPane(TextView):
         self.border_title = pane_title(self, "inspector.detail", state.switch.name * state.shows_account)
         self.border_subtitle = ""
         if state.shows_account:
-            name = state.switch.name
-            account, obstacle = state.view.account(name), state.switches.obstacles.get(name, "")
-            self.show(partial(account_lines, state.switch, account, obstacle), stay=stay)
+            obstacle = state.switches.obstacles.get(state.switch.name, "")
+            self.show(partial(account_lines, state.switch, state.view, obstacle), stay=stay)
         elif block:
             found = state.matches.pattern if state.matches else None
             self.border_title = pane_title(self, "inspector.detail", "") + Content("  ").join(

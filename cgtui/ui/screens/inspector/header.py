@@ -7,7 +7,7 @@ from pathlib import PurePath
 from rich.text import Text
 
 from cgtui.engine.session import Source
-from cgtui.replay.outlook import Outlook
+from cgtui.replay.next_turn import NextTurnCost
 from cgtui.ui.model.feeds import LiveFeed
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.view import SessionView
@@ -49,7 +49,7 @@ class Header(StaticLines):
         state.watch(self._warn)
 
     def _add_up(self) -> None:
-        running = list(accumulate(entry.net + entry.would_save for entry in self._state.view.entries))
+        running = list(accumulate(entry.total_net + entry.would_save for entry in self._state.view.entries))
         self._trend = plain("so far ", "muted") + sparkline(running, 16) if any(running) else Text()
 
     def _lines(self, width: int) -> Iterator[Text]:
@@ -137,11 +137,17 @@ def _money(view: SessionView, width: int) -> Text:
     spend = dollars(totals.spend) if totals.spend or not totals.unpriced else "unpriced"
     spend += " + unpriced" * bool(totals.spend and totals.unpriced)
     facts = [figure("API-equivalent" if totals.equivalent_spend else "spent", spend, "bold")]
+    levers = any(account.acted for account in totals.levers.values())
+    if levers:
+        facts.append(plain("levers ", "muted") + net(totals.levers_net))
     if not view.what_if:
-        facts += [figure("saved", dollars(overall.saved)), figure("llm", dollars(overall.llm))]
+        facts.append(figure("trimming" if levers else "saved", dollars(overall.saved)))
+        facts += [figure("llm", dollars(overall.llm))] * (bool(overall.llm) or not levers)
         facts += [figure("overhead", dollars(overall.overhead))] * (bool(overall.overhead) and width >= _WIDE)
         facts.append(
-            Text.assemble(("net ", "muted"), net(overall.net), (f" ({share(totals.net_share, 1)})", "muted"))
+            Text.assemble(
+                ("net ", "muted"), net(totals.total_net), (f" ({share(totals.total_share, 1)})", "muted")
+            )
         )
     if overall.would_save:
         would = f"{dollars(overall.would_save)} ({share(overall.would_save, totals.spend)})"
@@ -149,7 +155,7 @@ def _money(view: SessionView, width: int) -> Text:
     return Text("  ").join(facts)
 
 
-def _prospects(outlook: Outlook, now: float) -> list[Text]:
+def _prospects(outlook: NextTurnCost, now: float) -> list[Text]:
     """The countdown, and what the next turn costs on either side of it."""
     cold = dollars(outlook.cold_turn)
     if outlook.expires_at is None:
@@ -167,6 +173,6 @@ def _prospects(outlook: Outlook, now: float) -> list[Text]:
     return facts
 
 
-def _expiry_warning(outlook: Outlook) -> str:
+def _expiry_warning(outlook: NextTurnCost) -> str:
     cold, compacted = dollars(outlook.cold_turn), dollars(outlook.cold_after_compacting)
     return f"returning cold costs {cold}, or {compacted} if you /compact now"

@@ -12,11 +12,11 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
-from cgtui.components.cachesplit import CacheSplit
 from cgtui.components.extract_llm.component import ExtractLlm
-from cgtui.components.registry import COMPONENTS
-from cgtui.config.settings import Config
+from cgtui.config.settings import SWITCHES, Config
 from cgtui.errors import UserError
+from cgtui.levers.contract import Moment
+from cgtui.levers.registry import LEVERS
 from cgtui.ui import outside
 from cgtui.ui.actions import bindings
 from cgtui.ui.background import in_background
@@ -57,6 +57,11 @@ _BLOCKS = {"list.choose": "fold", **_TAB, **_PANE}
 _DETAIL = {**_TAB, "page.zoom": "zoom", "inspector.copy": "copy", "inspector.pager": "pager", **_PANE}
 _SWITCHES = {"inspector.all_off": "all off", "inspector.detail": "scroll", "inspector.settings": "settings"}
 _NO_TURNS = {**_FLIP, "inspector.sessions": "sessions", "inspector.advice": "advice"}
+_LEVERS_COVER = {
+    Moment.NEVER: "the next `cgtui claude`, once it is saved.",
+    Moment.OPENING: "conversations that start from now on.",
+    Moment.BEFORE_REQUEST: "every session that was launched with it on, and once saved, later launches.",
+}
 
 
 class InspectorScreen(Page[None]):
@@ -332,9 +337,9 @@ class InspectorScreen(Page[None]):
         from cgtui.ui.screens.asking import ProgramAsker
 
         state, name = self.state, self.state.switch.name
-        if not self._switches.has_focus or name not in COMPONENTS:
+        if not self._switches.has_focus or name not in SWITCHES:
             self._focus_pane(self._switches)
-            self._switches.step(name not in COMPONENTS)
+            self._switches.step(name not in SWITCHES)
             return
         before, on = state.config, name not in state.config.enabled
         starts_paying = state.live and on and name == ExtractLlm.name
@@ -349,8 +354,8 @@ class InspectorScreen(Page[None]):
         if not self.state.live:
             return "A what-if for this view alone: no traffic changes, and nothing is saved."
         holds = "What was sent stays as it was, so the cache holds."
-        if name == CacheSplit.name:
-            covers = f"conversations that start from now on. {holds}"
+        if lever := LEVERS.get(name):
+            covers = _LEVERS_COVER.get(lever.moment, "every session, from the next request.")
         elif config.component(name).at_first_send:
             covers = f"new results in every session, from the next request. {holds}"
         else:

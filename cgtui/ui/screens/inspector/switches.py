@@ -1,4 +1,4 @@
-"""The switches pane: every component, on or off, and the selected one's account in full."""
+"""The switches pane: every lever and component, on or off, and the selected one's account in full."""
 
 from collections.abc import Iterator
 from inspect import cleandoc
@@ -9,18 +9,23 @@ from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES, Account, Amount,
 from cgtui.components.cmdfilter import NO_FILTER_MATCH
 from cgtui.components.gates import CACHED_PREFIX
 from cgtui.components.registry import COMPONENTS
+from cgtui.config.settings import SWITCHES
+from cgtui.levers.registry import LEVERS
 from cgtui.ui.glossary import gate_meanings
 from cgtui.ui.model.state import InspectorState, SwitchRow
-from cgtui.ui.model.view import ALL
+from cgtui.ui.model.view import ALL, SessionView
 from cgtui.ui.screens.page import pane_title
 from cgtui.ui.tables import Table, bar
 from cgtui.ui.text import counted, dollars, figure, fit, net, one_line, plain, rule, share, spread, tokens
 from cgtui.ui.widgets.lines import LineList
 from cgtui.ui.wrapping import flow, wrap
 
-_ROOMY, _BAR = 50, 10  # cells
+_ROOMY, _BAR, _NAME = 50, 10, 21  # cells
 _TIERS = dict(zip(PROMPT_TIERS, ("input", "read", "5m write", "1h write"), strict=True))
-_ALL_MEANS = "Every component together, with keep-alive pings and sweeps."
+_ALL_MEANS = (
+    "Every component together, with keep-alive pings and sweeps. The other levers are credited apart."
+)
+_SAME_WORK = "if the agent did the same work"
 _UNMATCHED = "The bill ranks the commands that no filter matched by what they cost."
 
 
@@ -39,10 +44,11 @@ class SwitchList(LineList):
     def _redraw(self) -> None:
         switches = self._switches = self._state.switches
         if not self.has_focus:  # a flip never moves a row from under the cursor
-            self._order = (ALL, *sorted(COMPONENTS, key=lambda name: name not in switches.enabled))
-        self.border_title = pane_title(
-            self, "inspector.components", "Components" + " · all off" * switches.off
-        )
+            self._order = (
+                ALL,
+                *sorted(SWITCHES, key=lambda name: (name in COMPONENTS, name not in switches.enabled)),
+            )
+        self.border_title = pane_title(self, "inspector.components", "Switches" + " · all off" * switches.off)
         self._lay_out()
 
     def moved(self) -> None:
@@ -74,16 +80,22 @@ class SwitchList(LineList):
             histogram = gate_bar(account, row.gate) if width >= _ROOMY else Text()
             return spread(Text("    ") + one_line(row.gate), plain(f"{count:,} ") + histogram, width)
         on = row.name in self._switches.enabled
-        box = "[x]" if on else "[ ]" if row.name in COMPONENTS else "   "
+        box = "[x]" if on else "[ ]" if row.name in SWITCHES else "   "
         style = "bold" if row.name == ALL else "" if on and not self._switches.off else "muted"
         name = Text.assemble((box, "accent" if not style else "faint"), " ", one_line(row.name, style))
         name += plain("*" * (row.name in self._switches.unsaved), "warn")
         if on and (obstacle := self._switches.obstacles.get(row.name)):
-            name = fit(name, 17) if width >= _ROOMY else name + Text(" ")
+            name = fit(name, _NAME) if width >= _ROOMY else name + Text(" ")
             return fit(name + one_line(f"! {obstacle}", "warn"), width)
-        activity = _activity(account, row.name, on, self._state.view.deciding_gate(row.name))
-        state = one_line(activity, "muted") if width >= _ROOMY else Text()
-        return spread(fit(name, 17) + state, _worth(account), width)
+        view = self._state.view
+        activity, worth = _activity(account, row.name, on, view.deciding_gate(row.name)), _worth(account)
+        if row.name in LEVERS and row.name not in view.ledger.totals.components:
+            activity = _lever_activity(view, row.name, on)
+        if credit := view.lever_credit(row.name):
+            worth = net(account.net + credit)
+        return spread(
+            fit(name, _NAME) + (one_line(activity, "muted") if width >= _ROOMY else Text()), worth, width
+        )
 
 
 def gate_bar(account: Account, gate: str) -> Text:
@@ -105,9 +117,20 @@ def _activity(account: Account, name: str, on: bool, gate: str) -> str:
         return f"{acted} acted{cut}" if acted else f"{would} would act{cut}"
     if mutated := account.runs["mutated"]:
         return f"{mutated} mutated"
-    if name in COMPONENTS and not on:
+    if name in SWITCHES and not on:
         return "off"
-    return f"idle: {gate}" if gate else "idle" * (name in COMPONENTS)
+    return f"idle: {gate}" if gate else "idle" * (name in SWITCHES)
+
+
+def _lever_activity(view: SessionView, name: str, on: bool) -> str:
+    """Its latest decision on the main thread, and how often it has had the client compact."""
+    if not on:
+        return "off"
+    decisions = view.latest.turn.record.decision.levers if view.latest else ()
+    latest = next((each for each in decisions if each.lever == name), None)
+    said = (latest.detail or latest.gate) if latest else "on"
+    acted = view.account(name).runs["acted"]
+    return f"{said} · {acted} so far" if acted and not (latest and latest.effect) else said
 
 
 def _worth(account: Account) -> Text:
@@ -116,28 +139,35 @@ def _worth(account: Account) -> Text:
     return net(account.net) if account.net else Text()
 
 
-def account_lines(row: SwitchRow, account: Account, obstacle: str, width: int) -> Iterator[Text]:
+def account_lines(row: SwitchRow, view: SessionView, obstacle: str, width: int) -> Iterator[Text]:
     """A switch's counts, savings by tier and gate histogram, or the meaning of one of its gates."""
+    account, unit = view.account(row.name), "turn" if row.name in LEVERS else "candidate"
     if row.gate:
-        yield one_line(row.gate, "bold") + plain(
-            f"  {counted(account.gates[row.gate], 'candidate')}", "muted"
-        )
+        yield one_line(row.gate, "bold") + plain(f"  {counted(account.gates[row.gate], unit)}", "muted")
         yield plain(gate_meanings().get(row.gate, ""))
         yield from [plain(_UNMATCHED, "muted")] * (row.gate == NO_FILTER_MATCH.name)
         return
     if obstacle:
         yield plain(f"! {obstacle}", "warn")
-    if kind := COMPONENTS.get(row.name):
+    if kind := SWITCHES.get(row.name):
         yield plain(" ".join(cleandoc(kind.__doc__ or "").split("\n\n")[0].split()))
     elif row.name == ALL:
         yield plain(_ALL_MEANS)
-    yield from _figures(account, row.name, width)
+    if lever := LEVERS.get(row.name):
+        yield plain(lever.tradeoff, "muted")
+    if row.name in view.ledger.totals.levers:
+        saved = plain("net ", "muted") + net(view.lever_credit(row.name))
+        yield from flow(
+            [saved, figure("acted", f"{account.runs['acted']:,}"), plain(_SAME_WORK, "muted")], width
+        )
+    else:
+        yield from _figures(account, row.name, width)
     for title, savings in (("saved", account.savings), ("would save", account.would)):
         if savings.parts:
             yield rule(plain(f"{title}, by the tier billed", "muted"), width)
             yield from _by_tier(savings).lines(width)
     if row.name != ALL and account.gates:
-        yield rule(plain("candidates declined, by gate", "muted"), width)
+        yield rule(plain(f"{unit}s declined, by gate", "muted"), width)
         yield from _histogram(account, width)
 
 

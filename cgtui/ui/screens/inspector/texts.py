@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from cgtui.components.lines import as_displayed, gap_marker
+from cgtui.components.lines import as_displayed
 from cgtui.ui.highlight import highlighted
 from cgtui.ui.model.parts import pretty
 from cgtui.ui.text import counted, fit, plain
@@ -21,7 +21,8 @@ SearchPattern = re.Pattern[str] | None  # what a search is for
 _GUTTER = re.compile(r"^ *(\d+)(?:\t|→)", re.MULTILINE)
 _SIDE_BY_SIDE = 120  # cells
 _RUN_SHOWN = 3  # lines of a long run of dropped ones
-_GAP_END = re.compile(r"(\d+)\]$")
+_GAP = re.compile(r"\[… [\d,]+ lines? omitted: (\d+)(?:-(\d+))?")
+_REDRAWS = re.compile(r"\[… [\d,]+ earlier states? of the next line omitted\]")
 _MOST_TO_MATCH = 600  # lines; difflib is quadratic
 
 
@@ -42,11 +43,13 @@ def hunks(original: str, form: str) -> Iterator[Hunk]:
     before, after = original.split("\n"), form.split("\n")
     read = written = 0
     for line in after:
-        end = _GAP_END.search(line[-20:])
+        gap = _GAP.match(line)
         if read < len(before) and line in (before[read], as_displayed(before[read])):
             last = read + 1
-        elif end and line == gap_marker(read + 1, int(end[1])):
-            last = int(end[1])
+        elif gap and int(gap[1]) == read + 1:
+            last = int(gap[2] or gap[1])
+        elif _REDRAWS.fullmatch(line):
+            last = read
         else:
             break
         yield Hunk(read + 1, before[read:last], [line])

@@ -3,20 +3,20 @@
 from dataclasses import dataclass
 from math import ceil
 
+from cgtui.cache.expiry import expires_at
 from cgtui.cache.passes import single_pass
 from cgtui.engine.session import Session
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import DOLLAR, Money
 from cgtui.replay.compaction import compactions_in, typical
-from cgtui.wire.message import TTL_SECONDS
 from cgtui.wire.threads import MAIN, Kind, Thread
 
 _WORTH_A_WORD = DOLLAR // 4
 
 
 @dataclass(frozen=True, slots=True)
-class Outlook:
-    """Each cost is of the prompt that is known now. New results and the reply come on top."""
+class NextTurnCost:
+    """What the prompt that is known now will cost. New results and the reply come on top."""
 
     context: int
     expires_at: float | None
@@ -31,8 +31,8 @@ class Outlook:
         return self.cold_turn - self.cold_after_compacting >= _WORTH_A_WORD
 
 
-def outlook(session: Session, prices: PriceBook) -> Outlook | None:
-    """None until the main thread has a priced turn."""
+def next_turn_cost(session: Session, prices: PriceBook) -> NextTurnCost | None:
+    """The forecast, or None until the main thread has a priced turn."""
     billed = [turn for turn in session.turns if turn.record.thread.id == MAIN and turn.record.usage]
     turns = [turn for turn in billed if turn.record.thread.kind is Kind.MAIN]
     if not turns:
@@ -52,9 +52,9 @@ def outlook(session: Session, prices: PriceBook) -> Outlook | None:
     # The tools and system stay cached, and the summary and what is read again are written.
     outlay = compact_now + sizes.carried * (write - read)
     used = max(turn.record.started or 0 for turn in billed)
-    return Outlook(
+    return NextTurnCost(
         context,
-        expires_at=used + TTL_SECONDS[ttl] if ttl and used else None,
+        expires_at=expires_at(used, ttl) if ttl and used else None,
         next_turn=next_turn,
         cold_turn=context * write,
         compact_now=compact_now,

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cgtui.components.cachesplit import CacheSplit
 from cgtui.engine.policy import Policy
+from cgtui.levers.cachesplit import CacheSplit
+from cgtui.levers.contract import Situation
 from cgtui.wire.jsontext import dumps
 from cgtui.wire.request import RequestReader
 from cgtui.wire.splice import Edits, splice
@@ -14,6 +15,10 @@ from tests.support import assistant, body, request, user
 
 MARK = {"type": "ephemeral"}
 STABLE = "Read before you write. " * 100 + "\n"
+
+
+def decide(request):
+    return CacheSplit().decide(Situation(request=request))
 
 
 def system(text, mark=MARK):
@@ -26,7 +31,7 @@ def system(text, mark=MARK):
 )
 def test_the_text_and_the_number_of_marks_stay_the_same(tail, rest):
     read = RequestReader().read(dumps(body([user("Hi")], system=system(STABLE + tail + rest))))
-    sent = json.loads(splice(read, Edits(split=CacheSplit().split_of(read.request))))["system"]
+    sent = json.loads(splice(read, Edits(split=decide(read.request).split)))["system"]
     assert sent == [*system(STABLE), {"type": "text", "text": tail + rest}]
 
 
@@ -44,13 +49,13 @@ def test_the_text_and_the_number_of_marks_stay_the_same(tail, rest):
     ],
 )
 def test_each_reason_has_its_gate(fields, gate):
-    assert CacheSplit().split_of(request([user("Hi")], **fields)).gate.name == gate
+    assert decide(request([user("Hi")], **fields)).gate.name == gate
 
 
 def test_the_split_stays_put_when_the_attribution_block_comes_and_goes():
     blocks = system(STABLE + "gitStatus: clean")
     attribution = {"type": "text", "text": "x-anthropic-billing-header: a"}
-    split = CacheSplit().split_of(request([user("Hi")], system=[attribution, *blocks]))
+    split = decide(request([user("Hi")], system=[attribution, *blocks])).split
     read = RequestReader().read(dumps(body([user("Hi")], system=blocks)))
     assert json.loads(splice(read, Edits(split=split)))["system"][:2] == system(STABLE)
 
@@ -58,7 +63,9 @@ def test_the_split_stays_put_when_the_attribution_block_comes_and_goes():
 @pytest.mark.parametrize("began_split", [True, False])
 def test_a_compaction_that_keeps_replies_goes_on_as_its_session_began(began_split):
     blocks = system(STABLE + "gitStatus: clean")
-    session = Rehearsal(Policy((CacheSplit(),) * began_split)).send(request([user("Hi")], system=blocks))
-    session.policy = Policy((CacheSplit(),))
+    session = Rehearsal(Policy(levers=(CacheSplit(),) * began_split)).send(
+        request([user("Hi")], system=blocks)
+    )
+    session.policy = Policy(levers=(CacheSplit(),))
     session.send(request([user("A summary."), assistant("Kept."), user("Go on.")], system=blocks))
     assert [bool(turn.record.decision.split_at) for turn in session.session.turns] == [began_split] * 2

@@ -1,4 +1,4 @@
-"""The proxy's part in an arm: the same engine, on the recorded clock, with nothing stored."""
+"""The proxy's part in a replay: the same engine, on the recorded clock, with nothing stored or paid."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -7,15 +7,18 @@ from pathlib import PurePath
 
 from msgspec import structs
 
-from cgtui.components.services import Services
+from cgtui.components.extract_llm.settings import ModelSettings
+from cgtui.components.services import Completion, ModelCall, Prompt, Services
 from cgtui.engine.engine import Engine
 from cgtui.engine.memory import InMemory, Kept, Memory
 from cgtui.engine.plan import Plan
 from cgtui.engine.policy import Conditions, Policy
 from cgtui.engine.record import Decision, Form
+from cgtui.engine.session import Session
 from cgtui.errors import UserError
-from cgtui.replay.forwarding import Forwarder
-from cgtui.replay.traffic import Sources, Step, day_of
+from cgtui.money.prices import PriceBook
+from cgtui.money.rates import Money
+from cgtui.replay.traffic import BilledRequest, day_of
 from cgtui.wire.request import Request
 from cgtui.wire.threads import Kind
 from cgtui.wire.usage import Usage
@@ -25,40 +28,36 @@ class OverClaim(UserError):
     """An arm removed more than it attempted, so none of its figures can be trusted."""
 
 
-class Relay:
+class SimulatedProxy:
+    """Runs one session's requests through the pipeline. The arm asks the other levers itself."""
+
     def __init__(self, session: str, policy: Policy, services: Services, memory: Memory) -> None:
-        self._session, self._policy, self._services = session, policy, services
+        self._session, self._services = session, services
+        self._policy = replace(policy, levers=tuple(lever for lever in policy.levers if lever.in_pipeline))
         self._engine = Engine(memory)
-        self._sources = Sources()
-        self._forwarders: dict[str, Forwarder] = defaultdict(Forwarder)
         self._plan: Plan | None = None
         self._calls = 0
         self._spent: Counter[int] = Counter()  # on those, by day
 
-    async def forward(
-        self, step: Step, request: Request, compacted: bool
-    ) -> tuple[Decision, int, Step | None]:
-        """The decision, the tokens that it removed, and whose messages the result would read."""
-        record = step.turn.record
+    async def forward(self, step: BilledRequest, request: Request) -> tuple[Decision, int]:
+        """The decision, and the tokens that it removed."""
         plan = self._plan = await self._engine.plan(request, self._conditions(step))
         decision = plan.decision
-        check_claims(decision, record.uid)
+        check_claims(decision, step.turn.record.uid)
         self._calls += len(decision.calls)
         self._spent[day_of(step.now)] += sum(call.cost for call in decision.calls)
-        sent = self._forwarders[record.thread.id].forward(request, plan.edits)
-        source = self._sources.of(step, sent, rewritten=compacted or plan.new_sweep is not None)
-        return decision, request.tokens - sent.tokens, source
+        return decision, plan.carried.tokens_removed.at(request.family)
 
     def settle(self, usage: Usage) -> None:
         assert self._plan is not None
         self._engine.settle(self._plan, usage)
 
-    async def ping(self, step: Step, request: Request, usage: Usage, now: float) -> None:
-        thread = structs.replace(step.turn.record.thread, kind=Kind.PING)
+    async def ping(self, step: BilledRequest, request: Request, usage: Usage, now: float) -> None:
+        thread = structs.replace(step.thread, kind=Kind.PING)
         plan = await self._engine.plan(request, replace(self._conditions(step), now=now, thread=thread))
         self._engine.settle(plan, usage)
 
-    def _conditions(self, step: Step) -> Conditions:
+    def _conditions(self, step: BilledRequest) -> Conditions:
         record = step.turn.record
         spent = self._spent[day_of(step.now)]
         services = replace(self._services, calls_in_session=self._calls, spent_today=spent)
@@ -67,8 +66,37 @@ class Relay:
         )
 
 
+class RecordedModel:
+    """A model that answers only with the replies that were recorded."""
+
+    def __init__(self, settings: ModelSettings, session: Session, prices: PriceBook) -> None:
+        self.name = settings.model
+        self.unanswered: set[str] = set()  # candidates that would have needed a new reply
+        self._prices = settings.price_book(prices)
+        self._asked: Counter[str] = Counter()
+        self._calls: dict[str, list[ModelCall]] = defaultdict(list)
+        for turn in session.turns:
+            for call in turn.record.decision.calls:
+                self._calls[call.candidate].append(call)
+
+    def price(self, usage: Usage) -> Money:
+        """A recorded reply costs what it cost then, whichever model gave it."""
+        calls = (call for calls in self._calls.values() for call in calls)
+        paid = next((call.cost for call in calls if call.completion.usage is usage), None)
+        return (self._prices.cost(self.name, usage) or 0) if paid is None else paid
+
+    async def complete(self, prompt: Prompt) -> Completion:
+        """A second question about one candidate is its retry."""
+        calls, asked = self._calls[prompt.candidate], self._asked[prompt.candidate]
+        self._asked[prompt.candidate] += 1
+        if asked < len(calls):
+            return calls[asked].completion
+        self.unanswered.add(prompt.candidate)
+        return Completion(failure="replay makes no call, and no reply was recorded")
+
+
 class SharingMemory(InMemory):
-    """Takes over the first-send forms of an earlier arm that had the same first-send components."""
+    """A memory that takes over the forms of an earlier arm with the same first-send components."""
 
     def __init__(self, originals_dir: PurePath, shared: dict[str, Form]) -> None:
         super().__init__(originals_dir)

@@ -1,10 +1,12 @@
-"""Lets conversations share the cached part of a system prompt that ends with something volatile."""
+"""The lever that lets conversations share a cached system prompt whose end differs between them."""
 
 import re
 
 from cgtui.cache.models import traits_of
-from cgtui.components.contract import Component, Declined, Gate
+from cgtui.components.contract import Declined, Gate, floor
 from cgtui.components.gates import BELOW_FLOOR
+from cgtui.levers.contract import Lever, Moment, Situation
+from cgtui.levers.thread import Effect
 from cgtui.wire.request import Request
 from cgtui.wire.splice import SystemSplit
 from cgtui.wire.tokens import Size, size_of
@@ -23,7 +25,7 @@ _MOST_TAIL_TOKENS = 1500
 _VOLATILE = re.compile(r"(?m)^(?:gitStatus:|(?:- )?(?:Today's|Current|The current) date(?::| is ))")
 
 
-class CacheSplit(Component):
+class CacheSplit(Lever):
     """Splits a volatile tail (git status, date) off a cached system block, for the next session to share.
 
     The text stays the same, and the block's cache mark moves to the stable part, so no breakpoint is
@@ -32,13 +34,17 @@ class CacheSplit(Component):
     """
 
     name = "cachesplit"
+    title = "Share the system prompt's cache between sessions"
+    tradeoff = "Every conversation writes the tail anew, which loses if the whole block was cached anyway."
     gates = (NO_VOLATILE_TAIL, NO_LATER_MARK, TOO_SHORT_TO_CACHE, LONG_TAIL)
+    moment = Moment.OPENING
+    in_pipeline = True
 
-    @property
-    def at_first_send(self) -> bool:
-        return False
+    min_tokens: int = floor(100, "Leave a block alone whose stable part has fewer tokens than this.")
 
-    def split_of(self, request: Request) -> SystemSplit | Declined:
+    def decide(self, situation: Situation) -> Effect | Declined:
+        request = situation.request
+        assert request is not None
         blocks, before = request.system.blocks, Size()
         for at, (block, content) in enumerate(zip(blocks, request.system.content, strict=True)):
             text = content.get("text", "") if block.mark else ""
@@ -48,7 +54,8 @@ class CacheSplit(Component):
                     return NO_LATER_MARK()
                 stable, volatile = size_of(text[: tail.start()]), size_of(text[tail.start() :])
                 number = sum(each.type != "attribution" for each in blocks[:at])
-                return self._declined(request, before, stable, volatile) or SystemSplit(number, tail.start())
+                split = Effect(split=SystemSplit(number, tail.start()))
+                return self._declined(request, before, stable, volatile) or split
             before += block.size
         return NO_VOLATILE_TAIL()
 

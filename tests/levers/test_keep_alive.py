@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import pytest
 
-from cgtui.cache.keepalive import ping_cost, ping_delay
+from cgtui.levers.contract import Moment, Situation
+from cgtui.levers.keep_alive import KeepAlive, ping_cost
+from cgtui.levers.runner import advance, ask, combined
 from cgtui.money.rates import Rates
 from cgtui.wire.history import EMPTY
 from cgtui.wire.request import Request
-from cgtui.wire.threads import Kind
+from cgtui.wire.threads import Kind, Thread
 from cgtui.wire.usage import Usage
 
 RATES = Rates(5_000_000, 500_000, 6_250_000, 10_000_000, 25_000_000)
@@ -13,7 +17,9 @@ RATES = Rates(5_000_000, 500_000, 6_250_000, 10_000_000, 25_000_000)
 def delay(ttl="1h", cached=100_000, rates=RATES, kind=Kind.MAIN, stop_reason="end_turn", sent=0, **params):
     mark = {"cache_control": {"type": "ephemeral", "ttl": ttl}} if ttl else {}
     request = Request("claude-opus-4-8", EMPTY, params=params | mark)
-    return ping_delay(request, Usage(cache_read=cached), rates, kind=kind, stop_reason=stop_reason, sent=sent)
+    situation = Situation(Thread(kind=kind), rates=rates, request=request, pings=sent)
+    state = advance([], situation, [], Usage(cache_read=cached), stop_reason)
+    return combined(ask([KeepAlive()], Moment.PAUSE, replace(situation, state=state))).ping_after
 
 
 def test_a_ping_is_due_shortly_before_expiry_and_at_most_twice():
@@ -51,4 +57,5 @@ def test_a_ping_reads_all_that_its_request_left_in_the_cache():
 
 def test_a_ping_reads_one_prompt_of_a_turn_in_which_the_server_looped():
     searched_twice = Usage(30, 2900, 100, last_step_prompt=1000)
-    assert ping_cost(searched_twice, RATES) == 1000 * 500_000
+    state = advance([], Situation(request=Request("claude-opus-4-8", EMPTY)), [], searched_twice)
+    assert ping_cost(state.usage, RATES) == 1000 * 500_000

@@ -1,0 +1,1 @@
+"""Ways to cut the bill that act on a whole conversation, one file each."""

@@ -1,0 +1,34 @@
+"""The lever that keeps unused tools out of every request."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from cgtui.levers.client import ClientSetup
+from cgtui.levers.contract import LaunchOptions, Lever, UserProfile, Variant
+
+
+class RemoveTools(Lever):
+    """Has the client leave out tools that you never use, whose definitions every turn would carry."""
+
+    name = "remove_tools"
+    title = "Remove unused tools"
+    tradeoff = (
+        "The agent cannot call them. `cgtui claude` hands the list to the client as `permissions.deny`,"
+        " which also works in the client's own settings.json."
+    )
+
+    remove_tools: tuple[str, ...] = ()
+    """Tools to leave out. `mcp__NAME` is a whole MCP server."""
+
+    @property
+    def on(self) -> bool:
+        return bool(self.remove_tools)
+
+    def launch(self, setup: ClientSetup, options: LaunchOptions) -> ClientSetup:
+        return replace(setup, denied_tools=setup.denied_tools + self.remove_tools)
+
+    def variants(self, profile: UserProfile) -> Iterable[Variant]:
+        if profile.unused_tools:
+            names = list(dict.fromkeys(self.remove_tools + profile.unused_tools))
+            yield Variant(self.name, self.title, {("remove_tools",): names})

@@ -21,10 +21,10 @@ from cgtui.components.registry import COMPONENTS
 from cgtui.config.presets import PRESETS
 from cgtui.engine.engine import Engine
 from cgtui.engine.policy import Conditions, Policy
-from cgtui.engine.record import Form
-from cgtui.engine.session import Session
 from cgtui.importers.load import read_sessions
 from cgtui.paths import Home
+from cgtui.session.record import Form
+from cgtui.session.session import Session
 from cgtui.store.forms import StoredMemory
 
 OPT_IN = [*PRESETS["default"]["pipeline"], "reread", "smartcrush", "collapse"]

@@ -12,8 +12,8 @@ from collections import Counter
 from pathlib import Path
 
 from cgtui.cache.prompt_cache import PromptCache
-from cgtui.engine.session import Session
 from cgtui.importers.load import read_sessions
+from cgtui.session.session import Session
 from cgtui.wire.usage import Usage
 
 

@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 
 from cgtui.config.load import config_from
+from cgtui.importers.corpus import Corpus
 from cgtui.levers.client import CompactionSizes
 from cgtui.money.prices import PriceBook
 from cgtui.paths import Home
-from cgtui.replay.corpus import Corpus
-from cgtui.replay.trial import Trial
+from cgtui.replay.trial import Replayer
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
@@ -21,6 +21,6 @@ if __name__ == "__main__":
     for factor in (1, 1.5, 2):
         sizes = CompactionSizes(*(round(factor * size) for size in CompactionSizes()))
         for model in (None, "claude-opus-5-6"):
-            trial = Trial(arms, PriceBook(), sizes, model, by_component=False)
+            trial = Replayer(arms, PriceBook(), sizes, model, by_component=False)
             share = trial.compare(corpus.map(trial)).saving("max").share
             print(f"sizes × {factor}, as {model or 'recorded'}: {share:.1%}")

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cgtui.engine.session import Session, Turn
 from cgtui.importers.load import read_sessions
+from cgtui.session.session import Session, Turn
 from cgtui.wire import tokens
 from cgtui.wire.message import as_blocks
 from cgtui.wire.tokens import Family

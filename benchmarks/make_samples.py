@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from cgtui.demo.loopback import serving
 from cgtui.demo.player import Player
-from cgtui.demo.provider import Exchange
+from cgtui.demo.provider import LoggedRequest
 from cgtui.demo.script import Script
 from cgtui.demo.stage import PROJECT, staged
 from cgtui.importers.export import write_export
@@ -50,7 +50,7 @@ def transcribe(name: str, started: float, path: Path) -> None:
     path.write_bytes(b"".join(dumps(row | common) + b"\n" for row in rows(player.provider.log)))
 
 
-def rows(log: list[Exchange]) -> Iterator[Json]:
+def rows(log: list[LoggedRequest]) -> Iterator[Json]:
     last: dict[str | None, str] = {}
     for number, exchange in enumerate(log):
         assert exchange.request

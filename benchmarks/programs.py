@@ -21,8 +21,8 @@ from cgtui.components.extract_llm.specimen import conversation, specimen_in
 from cgtui.components.shell import headline
 from cgtui.config.load import load_config
 from cgtui.importers.load import read_sessions
+from cgtui.llm.services import ModelServices, ProgramRequest
 from cgtui.paths import Home
-from cgtui.proxy.desk import Desk, Question
 from cgtui.sandbox.process import StarlarkSandbox
 from cgtui.wire.jsontext import dumps
 
@@ -47,9 +47,9 @@ async def main(config_file: str, count: str, *paths: str) -> None:
     wanted = briefs(list(map(Path, paths)), config.extract_llm.messages_shown)
     with StarlarkSandbox() as sandbox:
         async with httpx.AsyncClient() as client:
-            desk = Desk(Home.locate(), client, sandbox)
+            desk = ModelServices(Home.locate(), client, sandbox)
             for brief in islice(wanted, int(count)):
-                answer = await desk.consider(config, Question(brief, paying=True))
+                answer = await desk.consider(config, ProgramRequest(brief, paying=True))
                 if answer.call is None:
                     sys.exit(answer.refusal)
                 reasons[answer.call.reason or "accepted"] += 1

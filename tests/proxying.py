@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 import httpx
 from ruamel.yaml import YAML
 
+from cgtui.client.starter import RunningProxy
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.launches import Launch
-from cgtui.proxy.starter import Proxy
 from cgtui.store.captures import Captures
 from cgtui.wire.jsontext import dumps
 from cgtui.wire.reply import ReplyReader
@@ -36,11 +36,11 @@ def write_config(home, **settings):
 
 @contextmanager
 def proxying(home, upstream, **settings):
-    """Yields the `Proxy`. Its clock follows the header `x-cgtui-clock`."""
+    """Yields the `RunningProxy`. Its clock follows the header `x-cgtui-clock`."""
     if settings:
         write_config(home, **settings)
     environment = {"CGTUI_SIMULATED": "1", "CGTUI_HOME": str(home.data_dir)}
-    proxy = Proxy.ensure(home, ProxyFlags(0, upstream), environment)
+    proxy = RunningProxy.ensure(home, ProxyFlags(0, upstream), environment)
     try:
         yield proxy
     finally:

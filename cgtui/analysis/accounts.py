@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
 
 from cgtui.components.gates import CACHED_PREFIX
-from cgtui.engine.record import Decision, Origin, Result, Step
 from cgtui.money.rates import Money
+from cgtui.session.record import ComponentDecision, Decision, Origin, Result
 
 RUN_OUTCOMES = ("ran", "acted", "mutated", "reverted", "discarded")
 PROMPT_TIERS = ("input", "cache_read", "cache_write_5m", "cache_write_1h")
@@ -116,7 +116,7 @@ def activity(decision: Decision) -> defaultdict[str, Account]:
     return accounts
 
 
-def _count(account: Account, step: Step, observed: bool) -> None:
+def _count(account: Account, step: ComponentDecision, observed: bool) -> None:
     account.runs["ran"] = 1
     if step.result is Result.DECLINED:
         account.gates[step.gate] += 1
@@ -138,3 +138,29 @@ def share_out(amount: int, weights: Mapping[str, int]) -> dict[str, int]:
         shares[name] = amount * weight // left if left else 0
         amount, left = amount - shares[name], left - weight
     return shares
+
+
+def absorb(mine: Any, theirs: Any) -> None:
+    """Add one dataclass of sums to another, field by field. Texts are names, and stay as they are."""
+    for each in fields(mine):
+        setattr(mine, each.name, _sum(getattr(mine, each.name), getattr(theirs, each.name)))
+
+
+def _sum(mine: Any, theirs: Any) -> Any:
+    match mine:
+        case bool() | set():
+            return mine | theirs
+        case int() | list():
+            return mine + theirs
+        case Counter():
+            mine.update(theirs)
+        case dict():
+            for key, value in theirs.items():
+                mine[key] = _sum(mine[key], value) if key in mine else value
+        case tuple():
+            return type(mine)(*map(_sum, mine, theirs))
+        case str():
+            pass
+        case _:
+            absorb(mine, theirs)
+    return mine

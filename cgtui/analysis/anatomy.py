@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from cgtui.analysis.accounts import share_out
-from cgtui.analysis.entries import Entry
-from cgtui.analysis.labels import Label
+from cgtui.analysis.labels import CacheLabel
+from cgtui.analysis.ledger import Entry
 from cgtui.analysis.prompt_cost import heads_of, message_tokens, prompt_cost
 from cgtui.cache.prefix import THINKING
 from cgtui.components.shell import headline
-from cgtui.engine.record import Form, Origin
 from cgtui.money.rates import Money
+from cgtui.session.record import Form, Origin
 from cgtui.wire.history import History
 from cgtui.wire.message import Block, Message, ToolCall
 from cgtui.wire.request import Request
@@ -142,7 +142,7 @@ class _Tree:
         tip = self._grow(request.history, entry.position, request.family)
         tip.turns += 1
         tokens = message_tokens(entry)
-        fresh = request.history.since(source.depth) if source and entry.label is Label.HIT else []
+        fresh = request.history.since(source.depth) if source and entry.label is CacheLabel.HIT else []
         if fresh and (kept := self._nodes.get(fresh[0].parent.key)):
             new = (request.history.size - kept.history.size).at(request.family)
             new = max(new - sum(cut for _, cut in cuts_of(entry)), 1)

@@ -6,16 +6,15 @@ from itertools import takewhile
 from typing import Generic, NamedTuple, TypeVar
 
 from cgtui.cache.expiry import has_expired
-from cgtui.cache.passes import single_pass
 from cgtui.cache.prefix import is_cached
-from cgtui.engine.record import Tally
-from cgtui.engine.session import Turn
 from cgtui.recent import keep
+from cgtui.session.record import TokenCount
+from cgtui.session.session import Turn
 from cgtui.wire.jsontext import digest
 from cgtui.wire.message import Ttl
 from cgtui.wire.request import Request
-from cgtui.wire.threads import Kind
-from cgtui.wire.usage import Usage
+from cgtui.wire.threads import ThreadKind
+from cgtui.wire.usage import Usage, single_pass
 
 T = TypeVar("T")
 
@@ -24,7 +23,7 @@ _TAIL_TOKENS, _TAIL_SHARE = 1024, 0.05
 _GRACE_SECONDS = 60  # an entry can outlive its TTL by about this much
 
 
-class Label(StrEnum):
+class CacheLabel(StrEnum):
     """How a turn fared with the cache."""
 
     HIT = "hit"
@@ -35,10 +34,10 @@ class Label(StrEnum):
 
     @property
     def is_miss(self) -> bool:
-        return self in (Label.TTL_EXPIRY, Label.PREFIX_CHANGE)
+        return self in (CacheLabel.TTL_EXPIRY, CacheLabel.PREFIX_CHANGE)
 
 
-class Footprint(NamedTuple):
+class CacheFootprint(NamedTuple):
     """What a turn left in the cache. It holds no text, so thousands cost little."""
 
     position: int  # in its session
@@ -49,7 +48,7 @@ class Footprint(NamedTuple):
     depth: int
     head: str
     body: str  # the key of all its messages but the last
-    removed: dict[str, Tally]
+    removed: dict[str, TokenCount]
     sweeps: tuple[str, ...]
 
     @property
@@ -58,11 +57,11 @@ class Footprint(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class CacheReading:
     """A turn's label, and the evidence for it."""
 
-    label: Label = Label.UNCACHED
-    source: Footprint | None = None  # of the turn that it should have read from
+    label: CacheLabel = CacheLabel.UNCACHED
+    source: CacheFootprint | None = None  # of the turn that it should have read from
     idle: float | None = None  # seconds since that prefix was last used
     ttl: Ttl | None = None  # at which its messages are written; None if they are plain input
     lost: int = 0  # tokens that it should have read, and wrote instead
@@ -110,31 +109,31 @@ class EarlierTurns(Generic[T]):
         return self._ends.get(key)
 
 
-class Labeller:
+class CacheLabeller:
     """Reads one session's turns in order, and remembers the last `memory` of them."""
 
     def __init__(self, memory: int = 10_000) -> None:
         self._memory = memory
-        self._earlier = EarlierTurns[Footprint](memory)
+        self._earlier = EarlierTurns[CacheFootprint](memory)
         self._used: dict[str, float] = {}  # by thread
         self._pinged: dict[str, float] = {}  # by thread
 
-    def read(self, turn: Turn, position: int) -> Reading:
+    def read(self, turn: Turn, position: int) -> CacheReading:
         usage = single_pass(turn.record.usage or Usage())
         if not usage.cached:
-            return Reading()
+            return CacheReading()
         source = self._earlier.continued_by(turn) or self._source_by_bill(turn, usage)
         ttl = _ttl(turn.request, usage, source)
         reading = self._against(source, turn, usage, ttl) if source else _first_sight(turn, usage, ttl)
         self._remember(turn, usage, position, ttl)
         return reading
 
-    def _source_by_bill(self, turn: Turn, usage: Usage) -> Footprint | None:
+    def _source_by_bill(self, turn: Turn, usage: Usage) -> CacheFootprint | None:
         """Where a capture leaves most of the text out, a prompt that has not shrunk is the thread's next."""
         latest = self._earlier.latest(turn.record.thread.id)
         return latest if latest and 2 * turn.request.tokens < latest.cached <= usage.cached else None
 
-    def _against(self, source: Footprint, turn: Turn, usage: Usage, ttl: Ttl | None) -> Reading:
+    def _against(self, source: CacheFootprint, turn: Turn, usage: Usage, ttl: Ttl | None) -> CacheReading:
         record = turn.record
         used = max(source.started or 0, self._used.get(record.thread.id, 0))
         pinged = self._pinged.get(record.thread.id, 0)
@@ -150,19 +149,19 @@ class Labeller:
         ours = not expired and _forwarded_otherwise(turn, source) and _extends(turn.request, source)
         if warm and lost <= max(_TAIL_TOKENS, _TAIL_SHARE * source.cached):
             revived = pinged > used and has_expired((record.started or 0) - used, lifetime, _GRACE_SECONDS)
-            return Reading(Label.HIT, source, idle, ttl, lost, warm, ours, revived)
-        label = Label.TTL_EXPIRY if expired else Label.PREFIX_CHANGE
-        return Reading(label, source, idle, ttl, lost, warm or ours, ours)
+            return CacheReading(CacheLabel.HIT, source, idle, ttl, lost, warm, ours, revived)
+        label = CacheLabel.TTL_EXPIRY if expired else CacheLabel.PREFIX_CHANGE
+        return CacheReading(label, source, idle, ttl, lost, warm or ours, ours)
 
     def _remember(self, turn: Turn, usage: Usage, position: int, ttl: Ttl | None) -> None:
         record, request, history = turn.record, turn.request, turn.request.history
         thread = record.thread
         if record.started is not None:
-            times = self._pinged if thread.kind is Kind.PING else self._used
+            times = self._pinged if thread.kind is ThreadKind.PING else self._used
             keep(times, thread.id, record.started, self._memory)
-        if thread.kind is Kind.PING:
+        if thread.kind is ThreadKind.PING:
             return
-        footprint = Footprint(
+        footprint = CacheFootprint(
             position,
             record.started,
             ttl,
@@ -177,7 +176,7 @@ class Labeller:
         self._earlier.add(turn, footprint)
 
 
-def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None) -> Reading:
+def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None) -> CacheReading:
     """A capture can start warm: then what it did not read is little more than its newest exchange."""
     request = turn.request
     reply = next(
@@ -186,10 +185,10 @@ def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None) -> Reading:
     forwarded = request.history.size.at(request.family) - turn.record.decision.removed_tokens
     earlier = min(forwarded, reply.parent.size.at(request.family)) if reply else forwarded
     warm = usage.cache_read > 0 and usage.prompt - usage.cache_read <= forwarded - earlier / 2
-    return Reading(Label.HIT if warm else Label.COLD_START, ttl=ttl, warm=warm)
+    return CacheReading(CacheLabel.HIT if warm else CacheLabel.COLD_START, ttl=ttl, warm=warm)
 
 
-def _ttl(request: Request, usage: Usage, source: Footprint | None) -> Ttl | None:
+def _ttl(request: Request, usage: Usage, source: CacheFootprint | None) -> Ttl | None:
     if not request.ttl and any(block.mark for block in request.tools.blocks + request.system.blocks):
         return None
     if bool(usage.cache_write_1h) != bool(usage.cache_write_5m):
@@ -204,12 +203,12 @@ def head_key(request: Request) -> str:
     return digest(request.model, *(block.digest for block in blocks if is_cached(block)))
 
 
-def _extends(request: Request, source: Footprint) -> bool:
+def _extends(request: Request, source: CacheFootprint) -> bool:
     body = (request.history.since(source.depth - 1) or [request.history])[0].parent
     return body.key == source.body and head_key(request) == source.head
 
 
-def _forwarded_otherwise(turn: Turn, source: Footprint) -> bool:
+def _forwarded_otherwise(turn: Turn, source: CacheFootprint) -> bool:
     decision = turn.record.decision
     replayed = sum(tally.total - tally.first for tally in decision.removed.values())
     return decision.sweeps != source.sweeps or replayed != source.removed_tokens

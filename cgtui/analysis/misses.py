@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from cgtui.analysis.entries import Entry
-from cgtui.analysis.labels import Label
-from cgtui.analysis.ledger import Ledger
+from cgtui.analysis.labels import CacheLabel
+from cgtui.analysis.ledger import Entry, Ledger
 from cgtui.cache.difference import Cause, Difference, first_difference, is_whole
-from cgtui.cache.passes import single_pass
-from cgtui.engine.session import Session, Source, Turn
-from cgtui.engine.view import SessionForms
 from cgtui.money.rates import Money
+from cgtui.session.forms import SessionForms
+from cgtui.session.session import Session, Source, Turn
+from cgtui.wire.usage import single_pass
 
 _THINKING_REFUSED = re.compile(r"bound to a different conversation|signature.*thinking|thinking.*be modified")
 _REPORTED = {
@@ -32,7 +31,7 @@ class Party(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class MissCause:
     """The cause of a miss or a refusal, and who is responsible for it."""
 
     cause: Cause
@@ -48,7 +47,7 @@ class Miss:
     session: str
     position: int
     source: int  # the position of the turn that it should have read from
-    finding: Finding
+    finding: MissCause
     idle: float | None
     read: int  # tokens that it still read
     tokens: int  # that it wrote anew
@@ -56,12 +55,12 @@ class Miss:
 
 
 @dataclass(frozen=True, slots=True)
-class Refusal:
+class ThinkingRefusal:
     """A 400 for a thinking signature. Claude Code drops its thinking and retries without a word."""
 
     session: str
     position: int | None  # None if the capture holds the error but not its request
-    finding: Finding
+    finding: MissCause
     error: str
 
 
@@ -77,7 +76,7 @@ class Diagnosis:
         if source is None or usage is None or not entry.label.is_miss:
             return None
         change = self._change(source.turn, entry.turn)
-        if entry.label is Label.TTL_EXPIRY:
+        if entry.label is CacheLabel.TTL_EXPIRY:
             finding = _expiry(source, change)
         else:
             finding = change or self._as_reported(entry) or _cannot_tell(source, entry)
@@ -92,26 +91,26 @@ class Diagnosis:
             cost=entry.miss_cost if entry.rates else None,
         )
 
-    def refusal(self, entry: Entry) -> Refusal | None:
+    def refusal(self, entry: Entry) -> ThinkingRefusal | None:
         record = entry.turn.record
         if record.status == 400 and _THINKING_REFUSED.search(record.error):
             previous = self._last_success(entry)
             change = self._change(previous, entry.turn, thinking=True) if previous else None
-            unseen = Finding(Cause.UNKNOWN, Party.UNKNOWN, "the change was made before this capture saw it")
-            return Refusal(self._session.id, entry.position, change or unseen, record.error)
+            unseen = MissCause(Cause.UNKNOWN, Party.UNKNOWN, "the change was made before this capture saw it")
+            return ThinkingRefusal(self._session.id, entry.position, change or unseen, record.error)
         if record.succeeded and _THINKING_REFUSED.search(record.refused_first):
-            undone = Finding(Cause.MESSAGE, Party.CGTUI, "cgtui undid its new change, and the retry passed")
-            return Refusal(self._session.id, entry.position, undone, record.refused_first)
+            undone = MissCause(Cause.MESSAGE, Party.CGTUI, "cgtui undid its new change, and the retry passed")
+            return ThinkingRefusal(self._session.id, entry.position, undone, record.refused_first)
         return None
 
-    def refusals(self) -> Iterator[Refusal]:
+    def refusals(self) -> Iterator[ThinkingRefusal]:
         yield from filter(None, map(self.refusal, self._ledger.entries))
-        unrecorded = Finding(Cause.UNKNOWN, Party.UNKNOWN, "the transcript does not hold the request")
+        unrecorded = MissCause(Cause.UNKNOWN, Party.UNKNOWN, "the transcript does not hold the request")
         for event in self._session.events:
             if event.kind == "incident" and _THINKING_REFUSED.search(event.text):
-                yield Refusal(self._session.id, None, unrecorded, event.text)
+                yield ThinkingRefusal(self._session.id, None, unrecorded, event.text)
 
-    def _change(self, before: Turn, after: Turn, *, thinking: bool = False) -> Finding | None:
+    def _change(self, before: Turn, after: Turn, *, thinking: bool = False) -> MissCause | None:
         """What changed between two turns: cgtui's doing, if the forwarded requests differ first."""
         pairs = [
             (before.request, after.request),
@@ -125,14 +124,14 @@ class Diagnosis:
             return _found(sent._replace(what=sent.what + " in a sweep" * swept), Party.CGTUI)
         return _found(asked, Party.CLIENT) if asked else None
 
-    def _as_reported(self, entry: Entry) -> Finding | None:
+    def _as_reported(self, entry: Entry) -> MissCause | None:
         """The provider's own diagnosis, which names no block. cgtui never touches the model or the tools."""
         if (reported := _REPORTED.get(entry.turn.record.miss_reason)) is None:
             return None
         cause, what = reported
         maybe_ours = self._session.source is Source.RECORDED and cause in (Cause.SYSTEM, Cause.MESSAGE)
         by = Party.UNKNOWN if maybe_ours else Party.CLIENT
-        return Finding(cause, by, f"{what} changed, says the provider")
+        return MissCause(cause, by, f"{what} changed, says the provider")
 
     def _last_success(self, entry: Entry) -> Turn | None:
         earlier = (other.turn for other in reversed(self._ledger.entries[: entry.position]))
@@ -140,21 +139,21 @@ class Diagnosis:
         return next((t for t in earlier if t.record.succeeded and t.record.thread.id == thread), None)
 
 
-def _found(difference: Difference, by: Party) -> Finding:
-    return Finding(difference.cause, by, difference.what, difference.diff())
+def _found(difference: Difference, by: Party) -> MissCause:
+    return MissCause(difference.cause, by, difference.what, difference.diff())
 
 
-def _expiry(source: Entry, change: Finding | None) -> Finding:
+def _expiry(source: Entry, change: MissCause | None) -> MissCause:
     what = f"the {source.cache.ttl or '5m'} cache had expired"
     if change is None:
-        return Finding(Cause.IDLE, Party.CLIENT, what)
-    return Finding(Cause.IDLE, Party.CLIENT, f"{what}; besides, {change.what}", change.diff)
+        return MissCause(Cause.IDLE, Party.CLIENT, what)
+    return MissCause(Cause.IDLE, Party.CLIENT, f"{what}; besides, {change.what}", change.diff)
 
 
-def _cannot_tell(source: Entry, entry: Entry) -> Finding:
+def _cannot_tell(source: Entry, entry: Entry) -> MissCause:
     before, after = source.turn.record, entry.turn.record
     if before.usage and after.usage and before.usage.fast != after.usage.fast:
-        return Finding(Cause.SETTINGS, Party.CLIENT, "fast mode was switched")
+        return MissCause(Cause.SETTINGS, Party.CLIENT, "fast mode was switched")
     if before.started is None or after.started is None:
         why = "the capture has no clock, so the cache may have expired"
     elif after.started < before.started + before.seconds:
@@ -169,4 +168,4 @@ def _cannot_tell(source: Entry, entry: Entry) -> Finding:
             why = "the transcript lacks tools, system and settings, and the messages match"
     else:
         why = "the requests match; a header or the account changed, or the provider lost the entry"
-    return Finding(Cause.UNKNOWN, Party.UNKNOWN, why)
+    return MissCause(Cause.UNKNOWN, Party.UNKNOWN, why)

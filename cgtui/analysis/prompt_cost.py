@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cgtui.analysis.accounts import PROMPT_TIERS
-from cgtui.analysis.entries import Entry
+from cgtui.analysis.ledger import Entry
 from cgtui.money.rates import Money
 from cgtui.wire.usage import Usage
 

@@ -11,20 +11,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from cgtui.analysis.labels import Label, Reading
+from cgtui.analysis.labels import CacheLabel, CacheReading
 from cgtui.cache.expiry import has_expired
-from cgtui.cache.passes import single_pass
-from cgtui.engine.session import Turn
 from cgtui.levers.client import IDLE_SECONDS, IDLE_TOKENS, LARGEST_WINDOW, CompactionSizes
 from cgtui.levers.runner import combined
 from cgtui.levers.thread import Effect
 from cgtui.money.rates import Money, Rates
 from cgtui.recent import keep
+from cgtui.session.session import Turn
 from cgtui.wire.history import History
 from cgtui.wire.message import Ttl
-from cgtui.wire.threads import Kind
+from cgtui.wire.threads import ThreadKind
 from cgtui.wire.tokens import Size
-from cgtui.wire.usage import TIERS, Usage
+from cgtui.wire.usage import TIERS, Usage, single_pass
 
 _SIZES = CompactionSizes()
 _THREADS_HELD = 256
@@ -52,7 +51,7 @@ class ShadowBill:
         self._threads: dict[str, _ShadowedThread] = {}
 
     def credit(
-        self, turn: Turn, position: int, cache: Reading, rates: Rates | None
+        self, turn: Turn, position: int, cache: CacheReading, rates: Rates | None
     ) -> dict[str, LeverAccount]:
         record = turn.record
         accounts = {
@@ -88,7 +87,7 @@ class _BilledTurn:
 
     turn: Turn
     usage: Usage
-    cache: Reading
+    cache: CacheReading
     rates: Rates
     restarts: bool  # its history does not go on from the thread's last one
 
@@ -114,7 +113,9 @@ class _ShadowedThread:
         self._fixed = 0  # its smallest context
         self._restarted = 0  # the position of the turn that last began a new history
 
-    def savings(self, turn: Turn, position: int, cache: Reading, rates: Rates) -> Iterator[tuple[str, Money]]:
+    def savings(
+        self, turn: Turn, position: int, cache: CacheReading, rates: Rates
+    ) -> Iterator[tuple[str, Money]]:
         record = turn.record
         usage = single_pass(record.usage) if record.usage else self._unrecorded_call(turn)
         if usage is None:
@@ -139,7 +140,7 @@ class _ShadowedThread:
 
     def _unrecorded_call(self, turn: Turn) -> Usage | None:
         """A transcript does not hold the bill of a summarising call, so it is estimated."""
-        if turn.record.thread.kind is not Kind.COMPACTION:
+        if turn.record.thread.kind is not ThreadKind.COMPACTION:
             return None
         idle = (turn.record.started or 0) - (self._real.at or 0)
         read = 0 if has_expired(idle, self._real.ttl) else self._last.cached
@@ -184,7 +185,7 @@ class _ShadowedThread:
         """The summarising call that the shadow's client would have made before this turn, if any."""
         rates, idle = billed.rates, billed.idle_since(shadow.at) or 0
         context = billed.usage.context + shadow.extra + shadow.hidden
-        is_main = billed.turn.record.thread.kind is Kind.MAIN
+        is_main = billed.turn.record.thread.kind is ThreadKind.MAIN
         own_ttl = _other(billed.effect_of(self._shadows[-1].without).ttl) or billed.cache.ttl
         idled = (
             is_main
@@ -225,7 +226,7 @@ class _ShadowedThread:
 
     def _read(self, shadow: _Shadow, billed: _BilledTurn, *, rewritten: bool) -> int:
         """The tokens that the shadow reads from its cache. A real miss that no lever explains is its too."""
-        real, read, hit = self._real, billed.usage.cache_read, billed.cache.label is Label.HIT
+        real, read, hit = self._real, billed.usage.cache_read, billed.cache.label is CacheLabel.HIT
         really_expired = not hit and has_expired(billed.idle_since(real.at), real.ttl)
         outlived = hit and (shadow.ttl, shadow.at) == (real.ttl, real.at)
         if has_expired(billed.idle_since(shadow.at), shadow.ttl) and not outlived:

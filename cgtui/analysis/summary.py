@@ -6,16 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from cgtui.analysis.accounts import absorb
 from cgtui.analysis.anatomy import RESULTS, Anatomy, dissect
-from cgtui.analysis.entries import Entry
-from cgtui.analysis.ledger import Ledger, SweepAccount, Totals
-from cgtui.analysis.sums import absorb
+from cgtui.analysis.ledger import Entry, Ledger, SweepAccount, Totals
 from cgtui.analysis.tools import ToolInventory, take_inventory
 from cgtui.components.cmdfilter import NO_FILTER_MATCH
-from cgtui.engine.record import Outcome, Result, Tally
-from cgtui.engine.session import Session, Source, Turn
 from cgtui.money.rates import Money
-from cgtui.wire.threads import Kind
+from cgtui.session.record import Outcome, Result, TokenCount
+from cgtui.session.session import Session, Source, Turn
+from cgtui.wire.threads import ThreadKind
 
 # Where each band starts. Real sessions crowd into the last few percent.
 FROZEN_BANDS = (0, 1, 25, 50, 75, 90, 95, 98, 99)
@@ -23,7 +22,7 @@ _DEAREST = 10
 
 
 @dataclass(slots=True)
-class Line:
+class Subtotal:
     """A number of turns or results, their tokens, and what they cost."""
 
     count: int = 0
@@ -36,7 +35,7 @@ class Line:
         self.cost += cost
 
 
-def dearest_first(lines: Mapping[str, Line]) -> list[tuple[str, Line]]:
+def dearest_first(lines: Mapping[str, Subtotal]) -> list[tuple[str, Subtotal]]:
     return sorted(lines.items(), key=lambda pair: (-pair[1].cost, -pair[1].tokens))
 
 
@@ -50,7 +49,7 @@ class Valuation:
     unique_at_fresh: Money = 0
     at_billed_tier: Money = 0
 
-    def add(self, entry: Entry, tally: Tally) -> None:
+    def add(self, entry: Entry, tally: TokenCount) -> None:
         self.gross_tokens += tally.total
         self.unique_tokens += tally.first
         self.gross_at_fresh += tally.total * entry.rate("input")
@@ -63,7 +62,7 @@ class Valuation:
         return self.gross_at_fresh / self.at_billed_tier if self.at_billed_tier else None
 
 
-class DearBlock(NamedTuple):
+class CostlyBlock(NamedTuple):
     """One of the content blocks that cost most."""
 
     cost: Money
@@ -75,8 +74,8 @@ class DearBlock(NamedTuple):
     position: int  # of the first turn that held it
 
 
-def _lines() -> defaultdict[str, Line]:
-    return defaultdict(Line)
+def _lines() -> defaultdict[str, Subtotal]:
+    return defaultdict(Subtotal)
 
 
 @dataclass(slots=True)
@@ -90,16 +89,16 @@ class Summary:
     skipped_files: int = 0  # in a folder, which could not be read as sessions
     asked: Money = 0  # for programs asked for by hand, which belong to no turn
     totals: Totals = field(default_factory=Totals)
-    models: defaultdict[str, Line] = field(default_factory=_lines)
+    models: defaultdict[str, Subtotal] = field(default_factory=_lines)
     removed: Valuation = field(default_factory=Valuation)
     would_remove: Valuation = field(default_factory=Valuation)
     whole_bill: Money = 0  # what `removed` is worth by replay; the layer that can replay fills it in
-    saved_nothing: defaultdict[str, Line] = field(default_factory=_lines)  # turns, by outcome
+    saved_nothing: defaultdict[str, Subtotal] = field(default_factory=_lines)  # turns, by outcome
     frozen_shares: Counter[int] = field(default_factory=Counter)  # turns, by `FROZEN_BANDS`
     kinds: Counter[str] = field(default_factory=Counter)  # the spend, by what the tokens were
-    results: defaultdict[str, Line] = field(default_factory=_lines)  # by tool and command
-    unmatched: defaultdict[str, Line] = field(default_factory=_lines)  # results, by command
-    dearest: list[DearBlock] = field(default_factory=list)
+    results: defaultdict[str, Subtotal] = field(default_factory=_lines)  # by tool and command
+    unmatched: defaultdict[str, Subtotal] = field(default_factory=_lines)  # results, by command
+    dearest: list[CostlyBlock] = field(default_factory=list)
     sweeps: list[SweepAccount] = field(default_factory=list)
     tools: ToolInventory = field(default_factory=ToolInventory)
 
@@ -149,7 +148,7 @@ def _add_turn(summary: Summary, entry: Entry) -> None:
     decision = record.decision
     prompt, spend = record.usage.prompt if record.usage else 0, entry.spend or 0
     summary.models[record.model].add(prompt, sum(entry.bill.values()))
-    if record.thread.kind is Kind.PING:
+    if record.thread.kind is ThreadKind.PING:
         return
     if not record.succeeded:
         summary.saved_nothing[Outcome.FAILED].add(prompt, spend)
@@ -175,6 +174,6 @@ def _add_blocks(summary: Summary, anatomy: Anatomy, unmatched: dict[str, str], s
         if life.block.result and (command := unmatched.get(life.block.result.key)):
             summary.unmatched[command].add(life.tokens, life.cost)
     summary.dearest = [
-        DearBlock(life.cost, life.kind, life.about, life.tokens, life.turns, session, life.position)
+        CostlyBlock(life.cost, life.kind, life.about, life.tokens, life.turns, session, life.position)
         for life in anatomy.lives[:_DEAREST]
     ]

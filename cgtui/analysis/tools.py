@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from cgtui.analysis.accounts import share_out
-from cgtui.analysis.entries import Entry
+from cgtui.analysis.ledger import Entry
 from cgtui.analysis.prompt_cost import heads_of, prompt_cost
-from cgtui.engine.session import Turn
 from cgtui.money.rates import Money
+from cgtui.session.session import Turn
 from cgtui.wire.message import Message, ToolCall
 from cgtui.wire.tokens import Family
 

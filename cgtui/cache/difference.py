@@ -7,8 +7,7 @@ from enum import StrEnum
 from itertools import islice, takewhile, zip_longest
 from typing import NamedTuple
 
-from cgtui.cache.media import MediaIndex
-from cgtui.cache.prefix import LOOK_BACK, as_read, is_cached, reachable, settings_of
+from cgtui.cache.prefix import LOOK_BACK, MediaIndex, as_read, is_cached, reachable, settings_of
 from cgtui.wire.history import History
 from cgtui.wire.jsontext import Json
 from cgtui.wire.message import Block, Message, as_blocks

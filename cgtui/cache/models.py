@@ -8,7 +8,7 @@ from cgtui.wire.models import parse_model
 SMALL_CONTEXT, LARGE_CONTEXT = 200_000, 1_000_000
 
 
-class Traits(NamedTuple):
+class ModelTraits(NamedTuple):
     """The rules that differ between models."""
 
     min_prefix_tokens: int  # a shorter prefix is silently left uncached
@@ -17,19 +17,19 @@ class Traits(NamedTuple):
 
 
 @cache
-def traits_of(model: str) -> Traits:
+def traits_of(model: str) -> ModelTraits:
     """A model's rules. One that is not known is taken to behave like the newest, so it binds."""
     if (name := parse_model(model)) is None:
-        return Traits(512, binds_thinking=True)
+        return ModelTraits(512, binds_thinking=True)
     line, version = name.line, name.version
     if version >= (5, 0):
         return _from_5_on(line, version)
     if line == "haiku":
-        return Traits(4096 if version >= (4, 5) else 2048, False, keeps_thinking=False)
+        return ModelTraits(4096 if version >= (4, 5) else 2048, False, keeps_thinking=False)
     if line == "opus":
         minimum = {(4, 5): 4096, (4, 6): 4096, (4, 7): 2048}.get(version, 1024)
-        return Traits(minimum, False, keeps_thinking=version >= (4, 5))
-    return Traits(1024, binds_thinking=line != "sonnet", keeps_thinking=version >= (4, 6))
+        return ModelTraits(minimum, False, keeps_thinking=version >= (4, 5))
+    return ModelTraits(1024, binds_thinking=line != "sonnet", keeps_thinking=version >= (4, 6))
 
 
 def context_limit(model: str, seen: int = 0) -> int:
@@ -39,6 +39,6 @@ def context_limit(model: str, seen: int = 0) -> int:
     return LARGE_CONTEXT if is_large or seen > SMALL_CONTEXT else SMALL_CONTEXT
 
 
-def _from_5_on(line: str, version: tuple[int, int]) -> Traits:
+def _from_5_on(line: str, version: tuple[int, int]) -> ModelTraits:
     unbound = version == (5, 0) and line in ("opus", "sonnet", "fable", "mythos")
-    return Traits(1024 if unbound and line == "sonnet" else 512, binds_thinking=not unbound)
+    return ModelTraits(1024 if unbound and line == "sonnet" else 512, binds_thinking=not unbound)

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cgtui.cache.expiry import has_expired
-from cgtui.cache.media import MediaIndex
 from cgtui.cache.models import traits_of
-from cgtui.cache.prefix import Position, as_read, reachable
+from cgtui.cache.prefix import MediaIndex, Position, as_read, reachable
 from cgtui.wire.message import Ttl
 from cgtui.wire.request import Request
 from cgtui.wire.usage import Usage
@@ -15,7 +14,7 @@ from cgtui.wire.usage import Usage
 _TOOL_PROMPT_TOKENS = 500
 
 
-class Bill(NamedTuple):
+class PromptUsage(NamedTuple):
     usage: Usage  # of the prompt alone, in estimated tokens
     read_from: str | None  # the name of the request that wrote what this one read
 
@@ -46,7 +45,7 @@ class PromptCache:
         self._entries: dict[str, _Entry] = {}
         self._media = MediaIndex()
 
-    def bill(self, request: Request, now: float, name: str = "", latency: float = 0) -> Bill:
+    def bill(self, request: Request, now: float, name: str = "", latency: float = 0) -> PromptUsage:
         """What it writes can be read once its reply starts, `latency` seconds from now."""
         request = as_read(request)
         family, minimum = request.family, _minimum(request)
@@ -69,7 +68,7 @@ class PromptCache:
                 shorter.longer.append(entry)
             shorter = entry
         usage = Usage(request.tokens - cached, read, written["5m"], written["1h"])
-        return Bill(usage, hit.writer if hit else None)
+        return PromptUsage(usage, hit.writer if hit else None)
 
     def _write(self, key: str, entry: _Entry) -> _Entry:
         # Of requests sent in parallel each pays, and the first to answer makes the entry readable.

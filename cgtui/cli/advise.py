@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cgtui.cli.inputs import client_option, config_option, session_paths
+from cgtui.cli.options import client_option, config_option, session_paths
 from cgtui.cli.output import print_json, printable, progress, warn
 
 if TYPE_CHECKING:
@@ -34,13 +34,13 @@ def command(
     history and what cgtui recorded. It needs no proxy, and changes nothing.
     """
     from cgtui.config.load import load_config
+    from cgtui.importers.corpus import Corpus
     from cgtui.paths import Home
     from cgtui.replay.advice import Adviser
-    from cgtui.replay.as_json import advisory_json
-    from cgtui.replay.corpus import Corpus
-    from cgtui.ui.advice_text import levers_table, tools_table, warnings
-    from cgtui.ui.replay_tables import curve_table
-    from cgtui.ui.tables import print_tables
+    from cgtui.report.advice import levers_table, tools_table, warnings
+    from cgtui.report.replay import curve_table
+    from cgtui.report.replay_json import advisory_json
+    from cgtui.report.table import print_tables
 
     home, config = Home.locate(), load_config(config_file)
     corpus = Corpus.at(home, paths, warn) if paths else Corpus.everything(home, warn)

@@ -42,9 +42,9 @@ def command(flags: ProxyFlags, hook: bool, compact_at: str | None, arguments: tu
 
     Every other argument goes to Claude Code.
     """
+    from cgtui.client.launcher import Launcher
     from cgtui.levers.compaction import parse_window
     from cgtui.paths import Home
-    from cgtui.proxy.launcher import Launcher
 
     home = Home.locate()
 

@@ -10,13 +10,13 @@ from cgtui.cli.output import printable
 @proxy_options
 def command(flags: ProxyFlags) -> None:
     """Check the set-up, and print where things are kept. Exits with 1 if anything needs mending."""
+    from cgtui.client.doctor import Doctor
     from cgtui.importers.locate import history_folder
     from cgtui.paths import Home
-    from cgtui.proxy.checkup import Checkup
     from cgtui.proxy.running import log_file
 
     home, well = Home.locate(), True
-    for name, (found, mend) in Checkup(home, flags).findings():
+    for name, (found, mend) in Doctor(home, flags).findings():
         verdict = click.style("FAIL", fg="red") if mend else click.style("ok  ", fg="green")
         click.echo(f"{verdict} {name:<9}{printable(found)}")
         if mend:

@@ -27,7 +27,7 @@ def command(name: str, output: Path, no_mask: bool) -> None:
     from cgtui.importers.locate import load, locate
     from cgtui.importers.masking import masked
     from cgtui.paths import Home
-    from cgtui.ui.text import counted
+    from cgtui.report.text import counted
 
     home = Home.locate()
     target = locate(name, home)

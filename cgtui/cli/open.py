@@ -2,7 +2,7 @@
 
 import click
 
-from cgtui.cli.inputs import before_the_command
+from cgtui.cli.options import before_the_command
 
 
 @click.command()

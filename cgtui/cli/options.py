@@ -1,4 +1,4 @@
-"""Options that every command which starts the proxy takes."""
+"""The arguments and options that several commands share."""
 
 import functools
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import click
 from cgtui.proxy.flags import ProxyFlags
 
 __all__ = ["ProxyFlags", "proxy_options"]
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def proxy_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -31,3 +32,25 @@ def proxy_options(command: Callable[..., None]) -> Callable[..., None]:
         command(flags=outer._replace(**given), **options)
 
     return with_flags
+
+
+def before_the_command() -> ProxyFlags:
+    """The options that stood before the command's name, as in `cgtui --config FILE report`."""
+    return click.get_current_context().obj or ProxyFlags()
+
+
+session_paths = click.argument(
+    "paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path)
+)
+config_option = click.option(
+    "--config",
+    "config_file",
+    type=FILE,
+    default=lambda: before_the_command().config,
+    help="A config file to use in place of your own.",
+)
+client_option = click.option(
+    "--as-client",
+    type=click.Choice(["recorded", "api-key", "subscription"]),
+    help="The baseline: the recording as it is, or today's client on the 5m cache, or on the 1h one.",
+)

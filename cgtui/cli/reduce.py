@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cgtui.cli.inputs import before_the_command, config_option
+from cgtui.cli.options import before_the_command, config_option
 from cgtui.cli.output import printable
 from cgtui.errors import UserError
 
 if TYPE_CHECKING:
     from cgtui.engine.policy import Policy
-    from cgtui.engine.record import Trail
+    from cgtui.session.record import Trail
 
 
 @click.command("reduce")
@@ -53,14 +53,14 @@ def _reduce(text: str, subject: str, policy: "Policy") -> "Trail | None":
     from cgtui.engine.policy import Conditions
     from cgtui.paths import Home
     from cgtui.sandbox.process import StarlarkSandbox
+    from cgtui.store.filters import FilterLibrary
     from cgtui.store.forms import StoredMemory
-    from cgtui.store.library import Library
     from cgtui.wire.message import ToolCall
 
     home = Home.locate()
     with StarlarkSandbox() as sandbox:
         services = Services(
-            no_model="reduce makes no paid call", sandbox=sandbox, filters=Library(home).filters()
+            no_model="reduce makes no paid call", sandbox=sandbox, filters=FilterLibrary(home).filters()
         )
         conditions = Conditions(replace(policy, observe=False), services=services)
         call = ToolCall("stdin", "Bash", {"command": subject})

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cgtui.cli.inputs import FILE, before_the_command, client_option, session_paths
+from cgtui.cli.options import FILE, before_the_command, client_option, session_paths
 from cgtui.cli.output import print_json, progress, warn
 
 if TYPE_CHECKING:
@@ -44,14 +44,14 @@ def command(
     max. No model is called.
     """
     from cgtui.config.load import load_config
+    from cgtui.importers.corpus import Corpus
     from cgtui.money.prices import PriceBook
     from cgtui.paths import Home
-    from cgtui.replay.as_json import comparison_json
-    from cgtui.replay.corpus import Corpus
     from cgtui.replay.recent import RecentUsage
     from cgtui.replay.trial import with_floors_lifted
-    from cgtui.ui.replay_tables import arms_table, caveats
-    from cgtui.ui.tables import print_tables
+    from cgtui.report.replay import arms_table, caveats
+    from cgtui.report.replay_json import comparison_json
+    from cgtui.report.table import print_tables
 
     home, arms = Home.locate(), _arms(presets, files)
     # Arms can be compared only at one set of prices.

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from cgtui.cli.inputs import config_option, session_paths
+from cgtui.cli.options import config_option, session_paths
 
 
 @click.command()

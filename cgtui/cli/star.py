@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cgtui.cli.inputs import FILE
+from cgtui.cli.options import FILE
 from cgtui.cli.output import is_interactive, print_json
 
 if TYPE_CHECKING:

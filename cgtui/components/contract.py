@@ -92,12 +92,15 @@ class Gate:
         return Declined(self, detail)
 
 
-class Seen(NamedTuple):
+class LocatedResult(NamedTuple):
     """A tool result with its call and its place in the request."""
 
     result: ToolResult
     call: ToolCall
     index: int  # type: ignore[assignment]  # of its message
+
+
+Seen = LocatedResult  # its name in components written for the first release
 
 
 class Offer(Protocol):
@@ -110,13 +113,13 @@ class Offer(Protocol):
     services: Services
     calls: list[ModelCall]  # append each call as soon as it is paid for
 
-    def before(self, candidate: Candidate) -> Iterator[Seen]:
+    def before(self, candidate: Candidate) -> Iterator[LocatedResult]:
         """The request's earlier results, oldest first."""
 
-    def after(self, candidate: Candidate) -> Iterator[Seen]:
+    def after(self, candidate: Candidate) -> Iterator[LocatedResult]:
         """The request's later results, oldest first."""
 
-    def is_whole(self, seen: Seen) -> bool:
+    def is_whole(self, seen: LocatedResult) -> bool:
         """Whether the forwarded request holds that result byte for byte."""
 
 

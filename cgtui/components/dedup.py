@@ -3,7 +3,16 @@
 from collections.abc import Iterable
 
 from cgtui.components.anchors import anchor_in
-from cgtui.components.contract import Candidate, Component, Gate, Offer, Replace, Seen, Verdict, floor
+from cgtui.components.contract import (
+    Candidate,
+    Component,
+    Gate,
+    LocatedResult,
+    Offer,
+    Replace,
+    Verdict,
+    floor,
+)
 from cgtui.components.lines import close_small_gaps, numbered, with_gaps
 from cgtui.components.signals import protected_lines
 from cgtui.wire.message import ToolCall
@@ -52,7 +61,7 @@ class Dedup(Component):
         return Replace(f"[cgtui: {note}]\n{shown}", note, points_at=target.result.key)
 
 
-def _told_apart(target: Seen, earlier: Iterable[Seen]) -> str:
+def _told_apart(target: LocatedResult, earlier: Iterable[LocatedResult]) -> str:
     """Words for the target's call that fit no call with another output; empty if there are none."""
     described = _described(target.call)
     same = [

@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count, pairwise
+from typing import NamedTuple
 
 from pydantic import Field
 
 from cgtui.components.anchors import SparesAnchors
 from cgtui.components.contract import Candidate, Gate, Line, Offer, Repeat, Verdict, floor
 from cgtui.components.json_values import opens_as_json
-from cgtui.components.lines import as_displayed, for_a_terminal, repeat_marker
-from cgtui.components.progress import is_finished_progress
+from cgtui.components.lines import as_displayed, for_a_terminal, repeat_marker, states_of
 from cgtui.components.shell import is_search
 from cgtui.components.signals import LITTLE_TO_GAIN, protection, trim
 
@@ -26,6 +26,15 @@ _DECORATION = re.compile(rf"\x1b\[{_STYLE}(?:;{_STYLE})*m")
 _RED = re.compile(r"\x1b\[(?:\d+;)*[39]1[;m]")
 _OPENING = 2  # lines of a repeated block that stay, so that a reader can find its first copy
 _SHORTEST_REPEAT = 3  # lines
+_LONGEST_STATE = 300  # characters; it also bounds the time that the patterns take
+_SIZE = r"[\d.]+ ?[kKMGT]?i?B"
+_POSITION = re.compile(r"(?<![\w./,-])(\d+(?:\.\d+)?)(?: ?%|/(\d+)(?![\w/.-]))")
+# What changes with progress and says nothing else: the rate, the time left, the bytes so far and the bar.
+_GAUGES = re.compile(
+    rf"[\d.?]+ ?(?:[A-Za-z]*/s|s/it)\b|[\d:]+<[\d:?]+|(?i:eta):? [\d:hms-]+|{_SIZE}(?= ?[|/])"
+    r"|[#=>█-▏░-▓━╸╺⠀-⣿|,]|-{2,}|\.{2,}|\bdone\.?\s*$"
+)
+_DISPLAY = re.compile(r"%|[#=█━]{3}|/s\b")  # without one of these, 3/12 could be a date
 
 
 class Extract(SparesAnchors):
@@ -120,3 +129,28 @@ def _cleaned(line: Line) -> Line:
         shown = as_displayed(plain)
         text = shown if shown.strip() and is_finished_progress(plain) else plain
     return line if text == line.text else Line(line.number, text)
+
+
+class _State(NamedTuple):
+    label: list[str]  # the words that must not change
+    shares: list[float]  # how far it has got, from 0 to 1, by each measure that it gives
+
+
+def is_finished_progress(line: str) -> bool:
+    """Whether each earlier state of a redrawn line is provably its last state at an earlier moment."""
+    texts = states_of(line)
+    if len(texts) < 2 or max(map(len, texts)) > _LONGEST_STATE:
+        return False
+    first, last = _state(texts[0]), _state(texts[-1])
+    finished = set(last.shares) == {1} and first.shares != last.shares and bool(_DISPLAY.search(texts[-1]))
+    return finished and all(_advances(*pair) for pair in pairwise(map(_state, texts)))
+
+
+def _state(text: str) -> _State:
+    shares = [float(done) / (int(total or 100) or 1) for done, total in _POSITION.findall(text)]
+    label = _GAUGES.sub(" ", _POSITION.sub(r" of:\2 ", text))
+    return _State(label.split(), shares)
+
+
+def _advances(earlier: _State, later: _State) -> bool:
+    return earlier.label == later.label and all(map(float.__le__, earlier.shares, later.shares))

@@ -3,7 +3,16 @@
 import re
 
 from cgtui.components.anchors import anchor_in
-from cgtui.components.contract import Candidate, Gate, Offer, Replace, Seen, SweepOnly, Verdict, floor
+from cgtui.components.contract import (
+    Candidate,
+    Gate,
+    LocatedResult,
+    Offer,
+    Replace,
+    SweepOnly,
+    Verdict,
+    floor,
+)
 from cgtui.components.lines import close_small_gaps, numbered, with_gaps
 from cgtui.components.signals import protected_lines
 
@@ -41,6 +50,6 @@ def _failed(candidate: Candidate) -> bool:
     return candidate.result.is_error or bool(not anchor_in(call, text) and _FAILED_TESTS.search(text))
 
 
-def _ran(seen: Seen) -> bool:
+def _ran(seen: LocatedResult) -> bool:
     """Whether the command really ran. A refused or interrupted call is an error with no exit code."""
     return not seen.result.is_error or seen.result.text.startswith("Exit code")

@@ -10,12 +10,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import YAMLError
 
-from cgtui.components.cmdfilter import CmdFilter
-from cgtui.components.filter_spec import parse_filter
-from cgtui.config.hints import unknown
+from cgtui.components.cmdfilter import CmdFilter, parse_filter
 from cgtui.config.presets import PRESETS
 from cgtui.config.settings import VERSION, Config
-from cgtui.errors import UserError
+from cgtui.errors import UserError, unknown
 from cgtui.paths import Home
 from cgtui.textfile import read_text
 from cgtui.wire.jsontext import Json

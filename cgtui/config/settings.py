@@ -10,10 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, create_model, field
 from cgtui.components.contract import Component, Settings
 from cgtui.components.extract_llm.component import ExtractLlm
 from cgtui.components.registry import COMPONENTS
-from cgtui.config.hints import unknown
 from cgtui.config.presets import PRESETS
 from cgtui.engine.policy import Policy, SweepSettings
-from cgtui.errors import UserError
+from cgtui.errors import UserError, unknown
 from cgtui.levers.contract import Lever
 from cgtui.levers.registry import LEVERS
 from cgtui.money.prices import PriceBook, PriceOverride

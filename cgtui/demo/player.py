@@ -7,7 +7,7 @@ from collections import defaultdict
 import httpx
 
 from cgtui.demo.provider import Reply, StandIn
-from cgtui.demo.script import Call, Script, Step
+from cgtui.demo.script import Call, Script, ScriptStep
 from cgtui.errors import UserError
 from cgtui.wire.jsontext import Json, digest, dumps
 from cgtui.wire.reply import ReplyReader
@@ -31,7 +31,7 @@ class Player:
         self.provider = StandIn(self._answer)
         self.provider.now = started
         self.session = str(uuid.UUID(digest(script.name, str(started)), version=4))
-        self._script, self._step = script, Step()
+        self._script, self._step = script, ScriptStep()
         self._system, self._tools = dict(script.system), script.tools
         self._params: Json = {"model": script.model, "max_tokens": 32000, "thinking": {"type": "adaptive"}}
         self._histories: dict[str, list[Json]] = defaultdict(list)
@@ -50,7 +50,7 @@ class Player:
                 except httpx.HTTPError as error:
                     raise UserError(f"the demo could not go on: {error!r}") from None
 
-    async def _take_turn(self, client: httpx.AsyncClient, step: Step) -> None:
+    async def _take_turn(self, client: httpx.AsyncClient, step: ScriptStep) -> None:
         self._apply_changes(step)
         history = self._histories[step.agent]
         history.append({"role": "user", "content": self._results(step.agent) + _text(step.user)})
@@ -66,7 +66,7 @@ class Player:
         else:
             history.append({"role": "assistant", "content": _content_of(response)})
 
-    def _apply_changes(self, step: Step) -> None:
+    def _apply_changes(self, step: ScriptStep) -> None:
         self._params |= step.change
         self._tools = [tool for tool in self._tools if tool["name"] != step.remove_tool]
         self._system[MAIN] += step.instruct
@@ -81,7 +81,7 @@ class Player:
             )
         return results
 
-    async def _send(self, client: httpx.AsyncClient, step: Step) -> httpx.Response:
+    async def _send(self, client: httpx.AsyncClient, step: ScriptStep) -> httpx.Response:
         role = MAIN if step.agent == MAIN else "subagent"
         messages = list(self._histories[step.agent])
         # A compaction's own prompt is never read again, so the mark goes before it.

@@ -32,7 +32,7 @@ class Call(_Written, frozen=True):
         return (_FOLDER / "outputs" / f"{self.output}.txt").read_bytes().decode().rstrip()
 
 
-class Step(_Written, frozen=True):
+class ScriptStep(_Written, frozen=True):
     """One turn."""
 
     agent: str = MAIN
@@ -54,7 +54,7 @@ class Script(_Written, frozen=True):
     model: str
     system: dict[str, str]  # of "main" and of a "subagent"
     tools: list[Json]
-    turns: list[Step]
+    turns: list[ScriptStep]
 
     @classmethod
     def load(cls, name: str) -> "Script":

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from cgtui.client.starter import RunningProxy
 from cgtui.config.load import load_config
 from cgtui.demo.loopback import serving
 from cgtui.demo.provider import StandIn
 from cgtui.paths import Home
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.launches import Launch
-from cgtui.proxy.starter import Proxy
 
 PROJECT = "/home/dev/tally"
 _CONFIG = """\
@@ -50,7 +50,7 @@ def staged(provider: StandIn, folder: Path, flags: ProxyFlags) -> Iterator[Stage
     }
     with serving(provider) as upstream, _environment(variables):
         try:
-            proxy = Proxy.ensure(home, ProxyFlags(flags.port or 0, upstream, preset=flags.preset))
+            proxy = RunningProxy.ensure(home, ProxyFlags(flags.port or 0, upstream, preset=flags.preset))
             prefix = proxy.register(Launch(upstream, PROJECT))
             yield Stage(home, ProxyFlags(proxy.port, upstream, preset=flags.preset), proxy.url + prefix)
         finally:
@@ -58,7 +58,7 @@ def staged(provider: StandIn, folder: Path, flags: ProxyFlags) -> Iterator[Stage
 
 
 def _stop_proxy(home: Home) -> None:
-    for proxy in Proxy.running(home):
+    for proxy in RunningProxy.running(home):
         proxy.stop()
 
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from cgtui.components import gates
-from cgtui.components.contract import Component, Seen
+from cgtui.components.contract import Component, LocatedResult
 from cgtui.components.services import ModelCall, Services
-from cgtui.engine.carried import Carried
 from cgtui.engine.draft import DECIDED_ELSEWHERE, HOOK_OVERRULED, NOT_STORED, Draft, keep_originals
-from cgtui.engine.memory import Kept, Memory, Unavailable
+from cgtui.engine.memory import Memory, StoredValue, Unavailable
 from cgtui.engine.policy import Conditions
-from cgtui.engine.record import Form, Origin, Trail
 from cgtui.engine.runner import Runner
+from cgtui.session.history_state import HistoryState
+from cgtui.session.record import Form, Origin, Trail
 from cgtui.wire.request import Request
 
 _NAMES_ORIGINAL = re.compile(r"originals[/\\]([0-9a-f]{16})\.txt")
@@ -26,7 +26,7 @@ _MOST_CHARACTERS, _MOST_LINES = 4_000_000, 100_000
 class Attempted:
     """What came of one request's new results."""
 
-    forms: dict[str, Kept[Form]] = field(default_factory=dict)  # as the memory now holds them
+    forms: dict[str, StoredValue[Form]] = field(default_factory=dict)  # as the memory now holds them
     trails: tuple[Trail, ...] = ()
     calls: tuple[ModelCall, ...] = ()
     floor_decided: bool = False  # some component would have acted but for its floor
@@ -40,10 +40,10 @@ class Attempt:
     memory: Memory
     request: Request
     conditions: Conditions
-    state: Carried
+    state: HistoryState
     cold: bool = False
 
-    async def decide(self, unknown: list[Seen]) -> Attempted:
+    async def decide(self, unknown: list[LocatedResult]) -> Attempted:
         unseen = [seen for seen in unknown if seen.index < self.state.answered or self.request.is_delta]
         fresh, blank = unknown[len(unseen) :], self.conditions.blank_form
         try:
@@ -62,7 +62,7 @@ class Attempt:
         forms += (Form(key=seen.result.key, origin=Origin.UNSEEN) for seen in unseen)
         return self._stored(Attempted({}, trails, tuple(calls), floor_decided), forms, drafts)
 
-    async def decide_alone(self, seen: Seen) -> Trail:
+    async def decide_alone(self, seen: LocatedResult) -> Trail:
         """Store no form, and lean on no other result. Raises `Unavailable`."""
         draft = self._draft(seen)
         await self._run([draft], [each for each in self._components if not each.points])
@@ -73,7 +73,7 @@ class Attempt:
     def _components(self) -> list[Component]:
         return [each for each in self.conditions.policy.components if each.at_first_send]
 
-    def _draft(self, seen: Seen) -> Draft:
+    def _draft(self, seen: LocatedResult) -> Draft:
         draft = Draft(seen, self.request.family, self.memory.originals_dir)
         where = (value for name, value in seen.call.input.items() if name not in _PROSE)
         if named := _NAMES_ORIGINAL.search(" ".join(map(str, where))):
@@ -122,7 +122,10 @@ class Attempt:
         except Unavailable as error:
             return replace(
                 attempted,
-                forms={form.key: Kept(form.left_alone() if form.spliced else form, False) for form in forms},
+                forms={
+                    form.key: StoredValue(form.left_alone() if form.spliced else form, False)
+                    for form in forms
+                },
                 trails=tuple(
                     each.discarded(NOT_STORED) if each.form.spliced else each for each in attempted.trails
                 ),
@@ -137,7 +140,7 @@ class Attempt:
         return replace(attempted, forms=kept, trails=trails)
 
 
-def _from_hook(seen: Seen, hooked: Trail, blank: Form) -> Trail:
+def _from_hook(seen: LocatedResult, hooked: Trail, blank: Form) -> Trail:
     """The hook's trail, now that its result is on the wire. The client trims a form and appends to it."""
     form = msgspec.structs.replace(
         hooked.form, key=seen.result.key, origin=Origin.HOOK, session=blank.session, turn=blank.turn

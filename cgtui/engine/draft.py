@@ -9,14 +9,14 @@ from cgtui.components.contract import (
     Component,
     Declined,
     Line,
+    LocatedResult,
     Recode,
     Repeat,
     Replace,
-    Seen,
     Trim,
 )
 from cgtui.engine.memory import Memory, original_path
-from cgtui.engine.record import Form, Result, Step, Trail
+from cgtui.session.record import ComponentDecision, Form, Result, Trail
 from cgtui.wire.tokens import Family, Size, size_of
 
 # Why the runner undid a change, or why one never reached the provider.
@@ -41,13 +41,15 @@ UNDOINGS = {
 class Draft:
     """A candidate's text as the pipeline has changed it so far, with each component's decision."""
 
-    def __init__(self, seen: Seen, family: Family, originals_dir: PurePath, sent: Form | None = None) -> None:
+    def __init__(
+        self, seen: LocatedResult, family: Family, originals_dir: PurePath, sent: Form | None = None
+    ) -> None:
         """Start from the original, or from `sent`, the form that a sweep reopens."""
         self.seen = seen
         self.key = seen.result.key
         self.closed: Declined | None = None  # a gate at which every component stops
         self.read_back = ""
-        self.steps: list[Step] = []
+        self.steps: list[ComponentDecision] = []
         self.removed: dict[str, Size] = {}
         self.replaced = False
         self.points_at = ""
@@ -89,7 +91,7 @@ class Draft:
 
     def note(self, component: str, result: Result, gate: str, detail: str, removed: int = 0) -> None:
         self.steps.append(
-            Step(
+            ComponentDecision(
                 component=component,
                 result=result,
                 gate=gate,

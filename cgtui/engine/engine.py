@@ -10,19 +10,19 @@ from dataclasses import replace
 from cgtui.cache.models import context_limit
 from cgtui.components.services import ModelCall
 from cgtui.engine.attempt import Attempt
-from cgtui.engine.carried import Carried, Recent
+from cgtui.engine.cache_use import ThreadPast, look_back, thread_key
 from cgtui.engine.draft import NOT_STORED, keep_originals
 from cgtui.engine.memory import Memory, Settlement, Unavailable
 from cgtui.engine.plan import Plan
 from cgtui.engine.policy import Conditions
 from cgtui.engine.recall import recall, restore_originals
-from cgtui.engine.record import Trail
 from cgtui.engine.split import SystemForm, system_form
 from cgtui.engine.sweeps import Sweeper
-from cgtui.engine.visits import ThreadPast, look_back, thread_key
 from cgtui.levers import runner, timing
 from cgtui.levers.contract import Moment
 from cgtui.levers.thread import LeverDecision, ThreadState
+from cgtui.session.history_state import HistoryState, RecentHistories
+from cgtui.session.record import Trail
 from cgtui.wire.history import EMPTY
 from cgtui.wire.message import Message, ToolCall
 from cgtui.wire.request import Request
@@ -38,7 +38,7 @@ class Engine:
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._recent = Recent()
+        self._recent = RecentHistories()
         self._unsettled: deque[Settlement] = deque(maxlen=_MOST_UNSETTLED)
 
     async def plan(self, request: Request, conditions: Conditions) -> Plan:
@@ -53,7 +53,7 @@ class Engine:
             past = look_back(memory, request, conditions, recalled.settled)
         except Unavailable as error:
             return replace(frozen, failure=str(error))
-        attempt = Attempt(memory, request, conditions, frozen.carried, past.prediction.cold)
+        attempt = Attempt(memory, request, conditions, frozen.forwarded, past.prediction.cold)
         plan = replace(
             frozen,
             past=past,
@@ -64,7 +64,7 @@ class Engine:
         if past.may_sweep and not (plan.sweep or plan.incident):
             plan = await self._swept(plan)
         try:
-            restore_originals(memory, frozen.carried)
+            restore_originals(memory, frozen.forwarded)
         except Unavailable as error:
             return replace(plan, failure=str(error))
         return plan
@@ -78,7 +78,7 @@ class Engine:
         if plan.recalled.failure:
             return
         if plan.conditions.thread.kind.advances:
-            state = replace(plan.carried, split=plan.system.form)
+            state = replace(plan.forwarded, split=plan.system.form)
             self._recent.advance(plan.recalled.resumed_from, plan.request.history.key, state)
         self._unsettled.append(plan.settlement(usage, stop_reason))
         while self._unsettled:  # one that the memory refuses is tried again with the next
@@ -87,7 +87,7 @@ class Engine:
 
     def thread_state(self, session: str, thread: str) -> ThreadState:
         """A thread after its latest turn. Raises `Unavailable`."""
-        latest = self._memory.visits([key := thread_key(session, thread)]).get(key)
+        latest = self._memory.cache_uses([key := thread_key(session, thread)]).get(key)
         return (latest and latest.state) or ThreadState()
 
     async def reduce(
@@ -98,7 +98,7 @@ class Engine:
         result = {"type": "tool_result", "tool_use_id": call.id, "content": text}
         history = EMPTY.then(Message.of({"role": "assistant", "content": [use]}))
         history = history.then(Message.of({"role": "user", "content": [result]}))
-        state = Carried()
+        state = HistoryState()
         state.extend(history)
         attempt = Attempt(self._memory, Request(model, history), conditions, state)
         return await attempt.decide_alone(state.results[0]) if state.results else None

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from cgtui.engine.record import Form, Record, SweepRecord, Trail
 from cgtui.levers.thread import ThreadState
+from cgtui.session.record import Form, Record, SweepRecord, Trail
 from cgtui.wire.message import Ttl
 
 T = TypeVar("T")
@@ -16,14 +16,14 @@ class Unavailable(Exception):
     """The memory cannot be read or written just now."""
 
 
-class Kept(NamedTuple, Generic[T]):
+class StoredValue(NamedTuple, Generic[T]):
     """A form or sweep as the memory holds it."""
 
     value: T
     settled: bool  # a request that carried it has succeeded; until then it is provisional
 
 
-class Visit(Record, frozen=True, kw_only=True):
+class CacheUse(Record, frozen=True, kw_only=True):
     """The last successful request that held some prefix."""
 
     at: float | None = None
@@ -39,7 +39,7 @@ class Settlement:
     forms: list[Form] = field(default_factory=list)  # each takes the place of its provisional self
     sweep: str = ""  # an anchor
     undone_sweep: str = ""
-    visits: dict[str, Visit] = field(default_factory=dict)
+    cache_uses: dict[str, CacheUse] = field(default_factory=dict)
 
 
 class Memory(Protocol):
@@ -50,11 +50,11 @@ class Memory(Protocol):
 
     originals_dir: PurePath
 
-    def forms(self, keys: Collection[str]) -> dict[str, Kept[Form]]: ...
+    def forms(self, keys: Collection[str]) -> dict[str, StoredValue[Form]]: ...
 
-    def sweeps(self, anchors: Collection[str]) -> dict[str, Kept[SweepRecord]]: ...
+    def sweeps(self, anchors: Collection[str]) -> dict[str, StoredValue[SweepRecord]]: ...
 
-    def visits(self, keys: Collection[str]) -> dict[str, Visit]: ...
+    def cache_uses(self, keys: Collection[str]) -> dict[str, CacheUse]: ...
 
     def hooked(self, call_ids: Collection[str]) -> dict[str, Trail]: ...
 
@@ -65,7 +65,7 @@ class Memory(Protocol):
 
     def missing_originals(self, originals: Iterable[str]) -> list[str]: ...
 
-    def claim(self, forms: Collection[Form]) -> dict[str, Kept[Form]]:
+    def claim(self, forms: Collection[Form]) -> dict[str, StoredValue[Form]]:
         """Keep the forms as provisional, and return what is kept: the first writer wins."""
 
     def claim_sweep(self, sweep: SweepRecord) -> SweepRecord: ...
@@ -88,20 +88,20 @@ class InMemory:
 
     def __init__(self, originals_dir: PurePath) -> None:
         self.originals_dir = originals_dir
-        self._forms: dict[str, Kept[Form]] = {}
-        self._sweeps: dict[str, Kept[SweepRecord]] = {}
-        self._visits: dict[str, Visit] = {}
+        self._forms: dict[str, StoredValue[Form]] = {}
+        self._sweeps: dict[str, StoredValue[SweepRecord]] = {}
+        self._cache_uses: dict[str, CacheUse] = {}
         self._hooked: dict[str, Trail] = {}
         self._owners: dict[str, str] = {}
 
-    def forms(self, keys: Collection[str]) -> dict[str, Kept[Form]]:
+    def forms(self, keys: Collection[str]) -> dict[str, StoredValue[Form]]:
         return _found(self._forms, keys)
 
-    def sweeps(self, anchors: Collection[str]) -> dict[str, Kept[SweepRecord]]:
+    def sweeps(self, anchors: Collection[str]) -> dict[str, StoredValue[SweepRecord]]:
         return _found(self._sweeps, anchors)
 
-    def visits(self, keys: Collection[str]) -> dict[str, Visit]:
-        return _found(self._visits, keys)
+    def cache_uses(self, keys: Collection[str]) -> dict[str, CacheUse]:
+        return _found(self._cache_uses, keys)
 
     def hooked(self, call_ids: Collection[str]) -> dict[str, Trail]:
         return _found(self._hooked, call_ids)
@@ -115,13 +115,13 @@ class InMemory:
     def missing_originals(self, originals: Iterable[str]) -> list[str]:
         return []
 
-    def claim(self, forms: Collection[Form]) -> dict[str, Kept[Form]]:
+    def claim(self, forms: Collection[Form]) -> dict[str, StoredValue[Form]]:
         self._note_owners(forms)
-        return {form.key: self._forms.setdefault(form.key, Kept(form, False)) for form in forms}
+        return {form.key: self._forms.setdefault(form.key, StoredValue(form, False)) for form in forms}
 
     def claim_sweep(self, sweep: SweepRecord) -> SweepRecord:
         self._note_owners(trail.form for trail in sweep.trails)
-        return self._sweeps.setdefault(sweep.anchor, Kept(sweep, False)).value
+        return self._sweeps.setdefault(sweep.anchor, StoredValue(sweep, False)).value
 
     def keep_hooked(self, call_id: str, trail: Trail) -> None:
         self._hooked[call_id] = trail
@@ -129,12 +129,12 @@ class InMemory:
     def settle(self, settlement: Settlement) -> None:
         for form in settlement.forms:
             if form.key not in self._forms or not self._forms[form.key].settled:
-                self._forms[form.key] = Kept(form, True)
+                self._forms[form.key] = StoredValue(form, True)
         if settlement.sweep in self._sweeps:
-            self._sweeps[settlement.sweep] = Kept(self._sweeps[settlement.sweep].value, True)
+            self._sweeps[settlement.sweep] = StoredValue(self._sweeps[settlement.sweep].value, True)
         if (undone := self._sweeps.get(settlement.undone_sweep)) and not undone.settled:
             del self._sweeps[settlement.undone_sweep]
-        self._visits.update(settlement.visits)
+        self._cache_uses.update(settlement.cache_uses)
 
     def _note_owners(self, forms: Iterable[Form]) -> None:
         for original, owner in owners_of(forms):

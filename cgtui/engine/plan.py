@@ -4,19 +4,29 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from cgtui.cache.models import traits_of
-from cgtui.components.contract import Seen
+from cgtui.components.contract import LocatedResult
 from cgtui.components.services import ModelCall
 from cgtui.engine.attempt import Attempted
-from cgtui.engine.carried import Carried
+from cgtui.engine.cache_use import ConversationKeys, ThreadPast, thread_key
 from cgtui.engine.draft import REFUSED
-from cgtui.engine.memory import Kept, Settlement, Visit
+from cgtui.engine.memory import CacheUse, Settlement, StoredValue
 from cgtui.engine.policy import Conditions
 from cgtui.engine.recall import Recalled
-from cgtui.engine.record import Decision, Form, Origin, Outcome, Result, Step, SweepRecord, Tally, Trail
 from cgtui.engine.split import SystemForm, split_in_session, whole_system
-from cgtui.engine.visits import ConversationKeys, ThreadPast, thread_key
 from cgtui.levers import runner
 from cgtui.levers.thread import LeverDecision, ThreadState
+from cgtui.session.history_state import HistoryState
+from cgtui.session.record import (
+    ComponentDecision,
+    Decision,
+    Form,
+    Origin,
+    Outcome,
+    Result,
+    SweepRecord,
+    TokenCount,
+    Trail,
+)
 from cgtui.wire.request import Request
 from cgtui.wire.splice import Edits
 from cgtui.wire.tokens import Family, Size
@@ -57,14 +67,14 @@ class Plan:
         return self.recalled.provisional | new | ({claimed.key: claimed} if claimed else {})
 
     @cached_property
-    def settled(self) -> Carried:
+    def settled(self) -> HistoryState:
         """The history with the forms that nothing can undo, also those that another request just settled."""
         return self.recalled.settled.with_forms(
             form for form, settled in self.attempted.forms.values() if settled
         )
 
     @cached_property
-    def carried(self) -> Carried:
+    def forwarded(self) -> HistoryState:
         """The history as it is forwarded."""
         return self.settled.with_forms(self.provisional.values(), self.new_sweep)
 
@@ -75,7 +85,7 @@ class Plan:
     @property
     def edits(self) -> Edits:
         effect = runner.combined(self.levers)
-        return Edits(self.carried.edits, self.system.at, effect.ttl, effect.params)
+        return Edits(self.forwarded.edits, self.system.at, effect.ttl, effect.params)
 
     def without_provisional_changes(self) -> "Plan | None":
         """What to send after a 400, or None if this plan changes nothing that can still be undone."""
@@ -107,7 +117,7 @@ class Plan:
         request, conditions, keys = self.request, self.conditions, ConversationKeys.of(self.settled)
         refused = self.sweep is not None and self.sweep.gate == REFUSED
         ttl = runner.with_ttl(request, runner.combined(self.levers)).ttl
-        visit = Visit(at=conditions.now, ttl=ttl, cached_tokens=usage.cached if usage else 0)
+        cache_use = CacheUse(at=conditions.now, ttl=ttl, cached_tokens=usage.cached if usage else 0)
         facts = {
             keys.used: True,
             keys.bound: traits_of(request.model).binds_thinking,
@@ -115,23 +125,23 @@ class Plan:
             whole_system(request): self.system.at is not None,
             split_in_session(request, conditions.session): self.system.at is not None,
         }
-        visits = {key: visit for key, holds in facts.items() if holds}
+        cache_uses = {key: cache_use for key, holds in facts.items() if holds}
         if conditions.thread.kind.advances:
             state = self.state_after(usage, stop_reason)
-            visit = Visit(at=visit.at, ttl=ttl, cached_tokens=visit.cached_tokens, state=state)
-            visits[request.history.lineage] = visits[thread_key(conditions.session, conditions.thread.id)] = (
-                visit
-            )
+            cache_use = CacheUse(at=cache_use.at, ttl=ttl, cached_tokens=cache_use.cached_tokens, state=state)
+            cache_uses[request.history.lineage] = cache_uses[
+                thread_key(conditions.session, conditions.thread.id)
+            ] = cache_use
         return Settlement(
             forms=[*self.recalled.overdue, *self.provisional.values()],
             sweep=self.new_sweep.anchor if self.new_sweep else "",
             undone_sweep=self.sweep.anchor if self.sweep and refused else "",
-            visits=visits,
+            cache_uses=cache_uses,
         )
 
     @cached_property
     def decision(self) -> Decision:
-        carried, settled, system, trails = self.carried, self.settled, self.system, self.attempted.trails
+        forwarded, settled, system, trails = self.forwarded, self.settled, self.system, self.attempted.trails
         attempted = self._attempted_tokens()
         return Decision(
             outcome=self._outcome(),
@@ -143,14 +153,14 @@ class Plan:
             frozen_candidates=len(settled.results) - len(trails),
             replayed=settled.reductions,
             trails=trails,
-            removed=self._tallies(carried.removed, self._first(Origin.PROXY, Origin.HOOK)),
-            would_remove=self._tallies(carried.would_remove, self._first(Origin.OBSERVED)),
-            read_back=self._tallies(carried.read_back, self._first_read_back()),
+            removed=self._tallies(forwarded.removed, self._first(Origin.PROXY, Origin.HOOK)),
+            would_remove=self._tallies(forwarded.would_remove, self._first(Origin.OBSERVED)),
+            read_back=self._tallies(forwarded.read_back, self._first_read_back()),
             calls=self.attempted.calls + self.sweep_calls,
             prediction=self.past.prediction,
             sweep=self.sweep,
-            sweeps=carried.sweeps,
-            dropped_thinking=carried.dropped_thinking,
+            sweeps=forwarded.sweeps,
+            dropped_thinking=forwarded.dropped_thinking,
             split=system.step,
             split_at=system.at,
             split_gain=system.gain[1] - system.gain[0],
@@ -166,7 +176,7 @@ class Plan:
         return replace(
             self.attempted,
             forms=self.attempted.forms
-            | {key: Kept(form.left_alone(), False) for key, form in changed.items()},
+            | {key: StoredValue(form.left_alone(), False) for key, form in changed.items()},
             trails=tuple(
                 trail.discarded(REFUSED) if key in changed else trail for key, trail in known.items()
             ),
@@ -190,10 +200,10 @@ class Plan:
         forms = (form for form in self.provisional.values() if form.read_back)
         return [{form.read_back: self.settled.located(form.key).result.size} for form in forms]
 
-    def _tallies(self, totals: dict[str, Size], first: list[dict[str, Size]]) -> dict[str, Tally]:
+    def _tallies(self, totals: dict[str, Size], first: list[dict[str, Size]]) -> dict[str, TokenCount]:
         family = self.request.family
         return {
-            name: Tally(
+            name: TokenCount(
                 total=size.at(family), first=sum(new[name].at(family) for new in first if name in new)
             )
             for name, size in totals.items()
@@ -205,7 +215,7 @@ class Plan:
             (self.undone, Outcome.UNDONE),
             (self.new_sweep or any(self._first(Origin.PROXY, Origin.HOOK)), Outcome.REDUCED),
             (any(self._first(Origin.OBSERVED)), Outcome.OBSERVED),
-            (self.carried.removed, Outcome.REPLAYED),
+            (self.forwarded.removed, Outcome.REPLAYED),
             (self.incident, Outcome.UNDONE),
             (not self.settled.results, Outcome.NO_TOOL_RESULTS),
             (not self.attempted.trails, Outcome.ALL_FROZEN),
@@ -215,11 +225,11 @@ class Plan:
         return next((outcome for applies, outcome in reasons if applies), Outcome.NOTHING_REDUCIBLE)
 
 
-def _trail_of(seen: Seen, form: Form, family: Family) -> Trail:
+def _trail_of(seen: LocatedResult, form: Form, family: Family) -> Trail:
     """What can be told of a form that an earlier, failed request decided."""
     tokens = seen.result.size.at(family)
     steps = tuple(
-        Step(component=name, result=Result.ACTED, tokens=tokens, removed=size.at(family))
+        ComponentDecision(component=name, result=Result.ACTED, tokens=tokens, removed=size.at(family))
         for name, size in form.removed.items()
     )
     after = tokens - sum(step.removed for step in steps)

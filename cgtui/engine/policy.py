@@ -7,11 +7,11 @@ from pydantic import Field
 
 from cgtui.components.contract import Component, Settings
 from cgtui.components.services import Services
-from cgtui.engine.record import Form, Origin
 from cgtui.levers.client import LaunchInfo
 from cgtui.levers.contract import Lever, Situation
 from cgtui.levers.thread import ThreadState
 from cgtui.money.rates import Rates
+from cgtui.session.record import Form, Origin
 from cgtui.wire.request import Request
 from cgtui.wire.threads import Thread
 

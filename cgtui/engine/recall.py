@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from cgtui.components.contract import Seen
-from cgtui.engine.carried import Carried, Recent
-from cgtui.engine.memory import Kept, Memory, Unavailable
-from cgtui.engine.record import Form, SweepRecord
+from cgtui.components.contract import LocatedResult
+from cgtui.engine.memory import Memory, StoredValue, Unavailable
 from cgtui.engine.split import split_key
+from cgtui.session.history_state import HistoryState, RecentHistories
+from cgtui.session.record import Form, SweepRecord
 from cgtui.wire.request import Request
 
 
@@ -14,16 +14,16 @@ from cgtui.wire.request import Request
 class Recalled:
     """What the memory holds for one request."""
 
-    settled: Carried  # no undoing can change this part
+    settled: HistoryState  # no undoing can change this part
     resumed_from: str = ""  # the key of the history that `settled` was built on
     provisional: dict[str, Form] = field(default_factory=dict)  # an earlier request carried them, and failed
     overdue: list[Form] = field(default_factory=list)  # answered, though never marked as settled
-    unknown: list[Seen] = field(default_factory=list)  # results that have no form yet
+    unknown: list[LocatedResult] = field(default_factory=list)  # results that have no form yet
     sweep: SweepRecord | None = None  # a provisional one
     failure: str = ""  # why the memory could not be read
 
 
-def recall(memory: Memory, recent: Recent, request: Request) -> Recalled:
+def recall(memory: Memory, recent: RecentHistories, request: Request) -> Recalled:
     resumed_from, state = recent.longest_prefix(request.history)
     known = len(state.results)
     lineages = state.extend(request.history)
@@ -50,14 +50,16 @@ def recall(memory: Memory, recent: Recent, request: Request) -> Recalled:
     )
 
 
-def restore_originals(memory: Memory, state: Carried) -> None:
+def restore_originals(memory: Memory, state: HistoryState) -> None:
     """Write again each original that a form names and that is gone. The request still holds its text."""
     named = {form.original: key for key, form in state.forms.items() if form.lossy and form.spliced}
     for original in memory.missing_originals(named):
         memory.keep_original(original, state.located(named[original]).result.text)
 
 
-def _apply_sweeps(state: Carried, request: Request, sweeps: list[Kept[SweepRecord]]) -> SweepRecord | None:
+def _apply_sweeps(
+    state: HistoryState, request: Request, sweeps: list[StoredValue[SweepRecord]]
+) -> SweepRecord | None:
     """Apply the settled ones, and return the one that is still provisional."""
     unanswered = {lineage for prefix in request.history.since(state.answered) for lineage in prefix.lineages}
     provisional = None

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from cgtui.components import gates
-from cgtui.components.contract import Candidate, Component, Declined, Replace, Seen
+from cgtui.components.contract import Candidate, Component, Declined, LocatedResult, Replace
 from cgtui.components.services import ModelCall, Services
-from cgtui.engine.carried import Carried
 from cgtui.engine.draft import RAISED, Draft
-from cgtui.engine.record import Result
 from cgtui.money.rates import Rates
+from cgtui.session.history_state import HistoryState
+from cgtui.session.record import Result
 from cgtui.wire.request import Request
 
 
@@ -19,7 +19,7 @@ class Runner:
     def __init__(
         self,
         request: Request,
-        carried: Carried,
+        state: HistoryState,
         drafts: Sequence[Draft],
         *,
         rates: Rates | None,
@@ -38,23 +38,23 @@ class Runner:
         self.sweeping = sweeping
         self._observing = observing
         self._floors = floors
-        self._carried = carried
+        self._state = state
         self._drafts = {draft.key: draft for draft in drafts}
         self._targets: set[str] = set()
 
-    def before(self, candidate: Candidate) -> Iterator[Seen]:
-        return islice(self._carried.results, self._carried.numbers[candidate.result.key])
+    def before(self, candidate: Candidate) -> Iterator[LocatedResult]:
+        return islice(self._state.results, self._state.numbers[candidate.result.key])
 
-    def after(self, candidate: Candidate) -> Iterator[Seen]:
-        return islice(self._carried.results, self._carried.numbers[candidate.result.key] + 1, None)
+    def after(self, candidate: Candidate) -> Iterator[LocatedResult]:
+        return islice(self._state.results, self._state.numbers[candidate.result.key] + 1, None)
 
-    def is_whole(self, seen: Seen) -> bool:
+    def is_whole(self, seen: LocatedResult) -> bool:
         key = seen.result.key
-        if self.request.clears_results or self._carried.numbers[key] < self._carried.summarised:
+        if self.request.clears_results or self._state.numbers[key] < self._state.summarised:
             return False
         if (draft := self._drafts.get(key)) and draft.changed:
             return False
-        form = self._carried.forms.get(key)
+        form = self._state.forms.get(key)
         if form is None:
             return True
         # A recoded copy has lost nothing, but an edit that is based on it would not match the file.
@@ -85,7 +85,7 @@ class Runner:
         return None
 
     def _is_target(self, draft: Draft) -> bool:
-        return draft.key in self._targets or draft.key in self._carried.targets
+        return draft.key in self._targets or draft.key in self._state.targets
 
     async def _offer(self, component: Component, drafts: list[Draft]) -> None:
         candidates = [draft.candidate() for draft in drafts]
@@ -106,8 +106,8 @@ class Runner:
 
     def _may_point_at(self, key: str) -> bool:
         # Verdicts are given together, so an earlier one may have just shortened the target.
-        number = self._carried.numbers.get(key)
-        return not key or (number is not None and self.is_whole(self._carried.results[number]))
+        number = self._state.numbers.get(key)
+        return not key or (number is not None and self.is_whole(self._state.results[number]))
 
 
 def _decline(component: Component, draft: Draft, declined: Declined) -> None:

@@ -6,13 +6,13 @@ import msgspec
 
 from cgtui.cache.expiry import has_expired
 from cgtui.components.gates import CACHED_PREFIX
-from cgtui.engine.carried import Carried
 from cgtui.engine.memory import Memory, Unavailable
 from cgtui.engine.policy import Conditions
-from cgtui.engine.record import Form, Result, Step
 from cgtui.levers.cachesplit import CacheSplit
 from cgtui.levers.contract import Moment, Situation
 from cgtui.levers.runner import RAISED, ask
+from cgtui.session.history_state import HistoryState
+from cgtui.session.record import ComponentDecision, Form, Result
 from cgtui.wire.jsontext import digest
 from cgtui.wire.request import Request
 from cgtui.wire.splice import SystemSplit
@@ -24,7 +24,7 @@ class SystemForm:
     """How one request's system prompt is forwarded, and what that is worth on this turn."""
 
     form: Form | None = None  # its text is "block:offset", or None if the prompt stays whole
-    step: Step | None = None
+    step: ComponentDecision | None = None
     claimed: bool = False  # by this request, so it is provisional
     gain: tuple[int, int] = (0, 0)  # the span of tokens that only the split lets this turn read
     loss: int = 0  # tokens that only the split makes it write
@@ -58,7 +58,7 @@ def split_in_session(request: Request, session: str) -> str:
     return f"split:{digest(session, whole_system(request))}"
 
 
-def system_form(memory: Memory, request: Request, conditions: Conditions, state: Carried) -> SystemForm:
+def system_form(memory: Memory, request: Request, conditions: Conditions, state: HistoryState) -> SystemForm:
     """The form that exists, or else the one that the levers decide now, once it is stored."""
     known = SystemForm(state.split)
     if known.at:
@@ -89,31 +89,31 @@ def _propose(request: Request, conditions: Conditions, blank: Form) -> SystemFor
     return SystemForm(blank)
 
 
-def _began_unsplit(memory: Memory, request: Request, conditions: Conditions, state: Carried) -> bool:
+def _began_unsplit(memory: Memory, request: Request, conditions: Conditions, state: HistoryState) -> bool:
     """A compaction that keeps the latest messages opens with replies, and goes on as its session did."""
-    return bool(state.replies) and not memory.visits([split_in_session(request, conditions.session)])
+    return bool(state.replies) and not memory.cache_uses([split_in_session(request, conditions.session)])
 
 
 def _priced(memory: Memory, request: Request, conditions: Conditions, new: SystemForm) -> SystemForm:
     """It gains the stable part; but if the whole system prompt was warm, it loses the tail."""
     if new.at is None or conditions.now is None:
         return new
-    last = memory.visits([key := whole_system(request)]).get(key)
+    last = memory.cache_uses([key := whole_system(request)]).get(key)
     if last and last.at is not None and not has_expired(conditions.now - last.at, last.ttl or "5m"):
         tail = request.system.content[new.at.position_in(request.system)]["text"][new.at.offset :]
         return replace(new, loss=size_of(tail).at(request.family))
     return replace(new, gain=_stable_span(request, new.at))
 
 
-def _acted(request: Request, split: SystemSplit) -> Step:
+def _acted(request: Request, split: SystemSplit) -> ComponentDecision:
     detail = f"system block {split.block} is cached up to character {split.offset:,}"
     tokens = _stable_span(request, split)[1]
-    return Step(component=CacheSplit.name, result=Result.ACTED, detail=detail, tokens=tokens)
+    return ComponentDecision(component=CacheSplit.name, result=Result.ACTED, detail=detail, tokens=tokens)
 
 
-def _declined(gate: str, detail: str) -> Step:
+def _declined(gate: str, detail: str) -> ComponentDecision:
     result = Result.REVERTED if gate == RAISED.name else Result.DECLINED
-    return Step(component=CacheSplit.name, result=result, gate=gate, detail=detail)
+    return ComponentDecision(component=CacheSplit.name, result=result, gate=gate, detail=detail)
 
 
 def _stable_span(request: Request, split: SystemSplit) -> tuple[int, int]:

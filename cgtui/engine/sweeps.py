@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from cgtui.components import gates
 from cgtui.components.contract import Component, Gate
 from cgtui.components.services import ModelCall
-from cgtui.engine.carried import Carried
 from cgtui.engine.draft import Draft
 from cgtui.engine.policy import Conditions
-from cgtui.engine.record import Form, Origin, Prediction, SweepRecord
 from cgtui.engine.runner import Runner
+from cgtui.session.history_state import HistoryState
+from cgtui.session.record import Form, Origin, Prediction, SweepRecord
 from cgtui.wire.request import Request
 
 TOO_LITTLE = Gate("too_little_to_sweep", "Fewer tokens are removable than `sweep.min_tokens`.")
@@ -31,7 +31,7 @@ class Sweeper:
     """One turn's chance of a sweep."""
 
     request: Request
-    carried: Carried
+    state: HistoryState
     conditions: Conditions
     prediction: Prediction
     components: Sequence[Component]
@@ -65,7 +65,7 @@ class Sweeper:
         rates, services, cold = self.conditions.rates, self.conditions.services, self.prediction.cold
         return Runner(
             self.request,
-            self.carried,
+            self.state,
             drafts,
             rates=rates,
             services=services,
@@ -75,18 +75,18 @@ class Sweeper:
         )
 
     def _draft(self, number: int) -> Draft:
-        seen = self.carried.results[number]
-        return Draft(seen, self.request.family, self.originals_dir, self.carried.forms.get(seen.result.key))
+        seen = self.state.results[number]
+        return Draft(seen, self.request.family, self.originals_dir, self.state.forms.get(seen.result.key))
 
     def _open_results(self, floor: int) -> Removable:
         """Frozen results that are large enough, and that no rule or earlier sweep has closed."""
-        carried, family = self.carried, self.request.family
+        state, family = self.state, self.request.family
         found = {}
-        for number, (result, _, index) in enumerate(carried.results):
+        for number, (result, _, index) in enumerate(state.results):
             tokens = result.size.at(family)
-            if tokens < floor or index >= carried.answered or result.key in carried.targets:
+            if tokens < floor or index >= state.answered or result.key in state.targets:
                 continue
-            form = carried.forms.get(result.key)
+            form = state.forms.get(result.key)
             if form and (form.origin is Origin.SWEEP or form.read_back):
                 continue
             if form and form.spliced is not None:
@@ -96,8 +96,8 @@ class Sweeper:
         return found
 
     def _invalidates_thinking(self, number: int) -> bool:
-        thoughts = self.carried.thoughts
-        return self.bound and bool(thoughts) and thoughts[-1].message > self.carried.results[number].index
+        thoughts = self.state.thoughts
+        return self.bound and bool(thoughts) and thoughts[-1].message > self.state.results[number].index
 
     def _clear_of_thinking(self, removable: Removable) -> Removable:
         if self.conditions.policy.sweep.thinking == "drop":
@@ -131,7 +131,7 @@ class Sweeper:
 
     def _token_reads(self, removable: Removable) -> int:
         """Each token counts once for every turn since enough newer results had come to free it."""
-        arrivals, replies = self.carried.arrivals, self.carried.replies
+        arrivals, replies = self.state.arrivals, self.state.replies
         kept = max(component.newest_kept for component in self.components)
         return sum(
             tokens * (replies - arrivals[number + kept])
@@ -154,7 +154,7 @@ class Sweeper:
             record = replace(record, gate="")  # the rewrite is free, and a model may have been paid
         if record.gate:
             return replace(record, trails=tuple(trails.values()) if trigger == "cold" else ()), []
-        thoughts = self.carried.thoughts if self._invalidates_thinking(min(removed)) else []
+        thoughts = self.state.thoughts if self._invalidates_thinking(min(removed)) else []
         return replace(
             record,
             anchor=self.request.history.lineage,

@@ -12,10 +12,10 @@ from pathlib import Path
 import msgspec
 import zstandard
 
-from cgtui.engine.record import Form, Record, SweepRecord, TurnRecord
-from cgtui.engine.session import Event, Session, Source, Turn
 from cgtui.errors import UserError
 from cgtui.importers.parts import message_from, name_of, session_histories, session_messages
+from cgtui.session.record import Form, Record, SweepRecord, TurnRecord
+from cgtui.session.session import Event, Session, Source, Turn
 from cgtui.wire.history import EMPTY
 from cgtui.wire.jsontext import Json, dumps, loads, utf8
 from cgtui.wire.request import Request

@@ -26,7 +26,7 @@ _JOURNAL = "journal.jsonl"  # a workflow's list of its steps, which holds no usa
 _ROWS_WITHOUT_SESSION = ("summary", "file-history-snapshot")
 
 
-class Format(Enum):
+class FileFormat(Enum):
     """The kinds of file that hold a session."""
 
     TRANSCRIPT = "transcript"
@@ -39,7 +39,7 @@ class SessionFiles:
     """A session's file, and what its first lines say about it."""
 
     path: Path
-    format: Format
+    format: FileFormat
     started: float | None = None
     session: str = ""
     project: str = ""
@@ -50,7 +50,7 @@ class SessionFiles:
     @property
     def members(self) -> list[Path]:
         """The session's own file, then those of its subagents, whether or not they can be read."""
-        if self.format is not Format.TRANSCRIPT or _is_agent(self.path):
+        if self.format is not FileFormat.TRANSCRIPT or _is_agent(self.path):
             return [self.path]
         folder = self.path.parent / self.path.stem / "subagents"
         nested = _walk(folder, "*.jsonl*") if os.path.lexists(folder) else ()
@@ -71,7 +71,7 @@ def identify(path: Path) -> SessionFiles:
     try:
         with path.open("rb") as file:
             if (start := file.peek(4)).startswith(_ZSTANDARD):
-                return SessionFiles(path, Format.EXPORT)
+                return SessionFiles(path, FileFormat.EXPORT)
             lines = takewhile(lambda line: len(line) < LONGEST_LINE, lines_of(file))
             found = _glance(path, islice(filter(None, map(trimmed, lines)), _LINES_TO_GLANCE_AT))
     except OSError as error:
@@ -153,13 +153,13 @@ def _glance(path: Path, lines: Iterable[bytes]) -> SessionFiles | None:
             data = loads(line.decode())  # given bytes, it would take half the lines of a file in UTF-16
             match data:
                 case {"request": {"messages": list()}}:
-                    return SessionFiles(path, Format.WIRE, epoch(data.get("ts")))
+                    return SessionFiles(path, FileFormat.WIRE, epoch(data.get("ts")))
             row = row_of(data)
         except ValueError:
             continue
         spoken = row.type in CHAINED and row.message
         if row.session_id or row.type in _ROWS_WITHOUT_SESSION or spoken or row.is_result:
-            found = found or SessionFiles(path, Format.TRANSCRIPT, printed=row.is_printed)
+            found = found or SessionFiles(path, FileFormat.TRANSCRIPT, printed=row.is_printed)
             found = replace(
                 found,
                 started=found.started or epoch(row.timestamp),

@@ -1,31 +1,33 @@
 """Loading sessions from files and captures: one that is followed as it grows, or many in turn."""
 
+import heapq
 import os
 import signal
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from cgtui.engine.session import Session, Source
 from cgtui.errors import UserError
-from cgtui.importers.copies import count_once
 from cgtui.importers.export import read_export
-from cgtui.importers.files import Format, SessionFiles, find_sessions, identify
+from cgtui.importers.files import FileFormat, SessionFiles, find_sessions, identify
 from cgtui.importers.jsonl import JsonlFile
 from cgtui.importers.transcript import Transcript
 from cgtui.importers.wire_log import WireLog
 from cgtui.paths import Home
+from cgtui.session.session import Session, Source, Turn
 from cgtui.store.captures import Captures
+from cgtui.wire.usage import request_key
 
 T = TypeVar("T")
 Warn = Callable[[str], None] | None
 
 _WORTH_WORKERS = 20_000_000  # bytes; fewer are read before the workers would have started
 _MAX_WORKERS = 8
+_Keyed = tuple[Turn, set[str]]  # a turn, and the key of each record of it
 
 
 class SessionReader:
@@ -34,7 +36,7 @@ class SessionReader:
     def __init__(self, path: Path) -> None:
         self.files = identify(path)
         self.folder = path.absolute().parent  # all its files are under this one
-        if self.files.format is Format.EXPORT:
+        if self.files.format is FileFormat.EXPORT:
             self.session = read_export(path)
             return
         self.session = Session(path.stem, Source(self.files.format.value))
@@ -43,7 +45,7 @@ class SessionReader:
 
     def refresh(self) -> int:
         """Update `session` in place, and say how many of its first turns are as they were."""
-        if self.files.format is Format.EXPORT:
+        if self.files.format is FileFormat.EXPORT:
             return len(self.session.turns)
         try:
             members = self.files.members
@@ -71,7 +73,7 @@ class SessionReader:
         self.session.turns.clear()
         self.session.events.clear()
         self._open: dict[Path, JsonlFile] = {}
-        is_wire = self.files.format is Format.WIRE
+        is_wire = self.files.format is FileFormat.WIRE
         self._parser: Transcript | WireLog = WireLog(self.session) if is_wire else Transcript(self.session)
 
 
@@ -178,3 +180,57 @@ def _apply(function: Callable[[Session], T], stored: SessionFiles | Captured, se
         return _Result([], set(), damage)
     session, keys = count_once(records, seen)
     return _Result([function(session)], keys, damage)
+
+
+def count_once(records: Sequence[Session], seen: Set[str]) -> tuple[Session, set[str]]:
+    """One session without the requests whose keys are in `seen`, and the keys of all its requests.
+
+    `records` is the session, or its transcript and then its capture.
+    """
+    session, turns = _merged(*records) if len(records) > 1 else (records[0], _keyed(records[0]))
+    session.turns = [turn for turn, keys in turns if seen.isdisjoint(keys)]
+    session.copied = [turn for turn, keys in turns if not seen.isdisjoint(keys)]
+    if session.copied:
+        last = max(turn.record.started or 0 for turn in session.copied)
+        session.events = [event for event in session.events if event.at > last]
+    return session, {key for _, keys in turns for key in keys}
+
+
+def _keyed(session: Session) -> list[_Keyed]:
+    keyed = []
+    for turn in session.turns:
+        record = turn.record
+        key = request_key(record.id, record.usage, (record.started or 0) + record.seconds)
+        keyed.append((turn, {key} - {""}))
+    return keyed
+
+
+def _merged(transcript: Session, capture: Session) -> tuple[Session, list[_Keyed]]:
+    """The capture, which says more of each turn, with the turns that went past the proxy.
+
+    The two time a reply differently, so they are paired without the clock: by id, or where a
+    gateway repeats ids, by the rest of the key and in order.
+    """
+    counts = (Counter(turn.record.id for turn in each.turns) for each in (transcript, capture))
+    repeated = {name for count in counts for name, times in count.items() if times > 1}
+
+    def name_of(turn: Turn) -> str:
+        record = turn.record
+        return request_key(record.id, record.usage if record.id in repeated else None, None)
+
+    captured, missed = _keyed(capture), []
+    waiting: dict[str, deque[set[str]]] = defaultdict(deque)
+    for turn, keys in captured:
+        waiting[name_of(turn)].append(keys)
+    for turn, keys in _keyed(transcript):
+        if twins := waiting[name_of(turn)]:
+            twins.popleft().update(keys)
+        else:
+            missed.append((turn, keys))
+    session = replace(
+        capture,
+        events=sorted([*transcript.events, *capture.events], key=lambda event: event.at),
+        skipped_lines=transcript.skipped_lines,
+        first_skipped=transcript.first_skipped,
+    )
+    return session, list(heapq.merge(missed, captured, key=lambda pair: pair[0].record.started or 0))

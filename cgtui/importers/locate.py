@@ -4,11 +4,11 @@ import os
 from contextlib import closing
 from pathlib import Path
 
-from cgtui.engine.session import Session
 from cgtui.errors import UserError
 from cgtui.importers.files import find_sessions
 from cgtui.importers.load import SessionReader
 from cgtui.paths import Home, claude_dir
+from cgtui.session.session import Session
 from cgtui.store.captures import Captures
 
 Target = Path | str  # a file or folder, or else the id of a session that cgtui recorded

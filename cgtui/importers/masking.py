@@ -9,10 +9,10 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
-from cgtui.engine.session import Session, Turn
 from cgtui.importers.parts import message_from, name_of, session_histories, session_messages
 from cgtui.importers.secret_patterns import secrets_in, secrets_named
 from cgtui.importers.secrets import Masker
+from cgtui.session.session import Session, Turn
 from cgtui.wire.history import EMPTY
 from cgtui.wire.jsontext import dumps, loads
 from cgtui.wire.message import Message

@@ -1,6 +1,6 @@
 """The distinct parts of a session, which its turns share."""
 
-from cgtui.engine.session import Session
+from cgtui.session.session import Session
 from cgtui.wire.history import EMPTY, History
 from cgtui.wire.message import Message
 

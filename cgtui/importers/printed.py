@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from cgtui.importers.jsonl import checked_usage
 from cgtui.importers.rows import TranscriptRow
-from cgtui.money.listed import plain_name
+from cgtui.money.prices import plain_name
 from cgtui.wire.usage import TIERS, BilledUsage, Usage, read_usage
 
 _Counts = Counter[tuple[str, str]]  # by model, and by one of the values of `_FIELDS`

@@ -62,7 +62,7 @@ class Preserved(_Fields):
     uuids: list[str] = []
 
 
-class Compaction(_Fields):
+class CompactionMetadata(_Fields):
     """A row's `compactMetadata` field: why the client compacted, and what it kept."""
 
     trigger: str | None = None
@@ -88,7 +88,7 @@ class TranscriptRow(_Fields):
     is_meta: bool | None = None
     simulated: bool | None = None  # cgtui's own samples say so
     is_api_error_message: bool | None = None
-    compact_metadata: Compaction | None = None
+    compact_metadata: CompactionMetadata | None = None
     attachment: Json | None = None
     # Subagents.
     is_sidechain: bool | None = None

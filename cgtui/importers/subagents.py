@@ -7,7 +7,7 @@ from msgspec import structs
 
 from cgtui.importers.rows import ToolOutcome, TranscriptRow, row_of
 from cgtui.wire.jsontext import Json, loads
-from cgtui.wire.threads import MAIN, Kind, Thread
+from cgtui.wire.threads import MAIN, Thread, ThreadKind
 
 _OWN_CALLS = "model-calls"  # the agent under which the newest clients log compactions and the like
 
@@ -33,14 +33,14 @@ class Subagents:
         recast = {"uuid": row.uuid, "timestamp": row.timestamp, "isSidechain": True, "agentId": _OWN_CALLS}
         match log:
             case {"sent": {"model": model, "from": {"runs": [{"last": last} as run, _, *_]}}}:
-                kind = Kind.COMPACTION if purpose == "compact" else Kind.SIDE
+                kind = ThreadKind.COMPACTION if purpose == "compact" else ThreadKind.SIDE
                 self._asked[purpose] = (
                     model,
                     structs.replace(self.thread(str(run.get("agentId", MAIN))), kind=kind),
                 )
                 return row_of({**recast, "type": "system", "parentUuid": last})
             case {"sent": {"model": model}}:
-                self._asked[purpose] = model, Thread("side", Kind.SIDE)
+                self._asked[purpose] = model, Thread("side", ThreadKind.SIDE)
                 return row_of({**recast, "type": "system", "parentUuid": None})
             case {"came": {"usage": usage, "requestId": str(name)} as came} if purpose in self._asked:
                 model, self._own_calls[name] = self._asked[purpose]
@@ -82,4 +82,4 @@ class Subagents:
         call = self._started_by.get(name) or self._call_by_prompt.get(self._prompts.get(name, ""), "")
         parent, asked_for = self._calls.get(call, (MAIN, ""))
         parent = MAIN if parent == name else parent
-        return Thread(name, Kind.SUBAGENT, parent, self._types.get(name) or asked_for, call)
+        return Thread(name, ThreadKind.SUBAGENT, parent, self._types.get(name) or asked_for, call)

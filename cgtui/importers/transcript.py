@@ -7,13 +7,13 @@ from typing import Any
 
 from msgspec import UNSET
 
-from cgtui.engine.record import TurnRecord
-from cgtui.engine.session import Event, Session, Turn
 from cgtui.importers.jsonl import checked_usage, epoch
 from cgtui.importers.printed import PrintedTotals
-from cgtui.importers.rows import CHAINED, Compaction, RowMessage, TranscriptRow, read_row, row_of
+from cgtui.importers.rows import CHAINED, CompactionMetadata, RowMessage, TranscriptRow, read_row, row_of
 from cgtui.importers.subagents import Subagents
 from cgtui.importers.tree import Node, Replies, TranscriptReply, Tree
+from cgtui.session.record import TurnRecord
+from cgtui.session.session import Event, Session, Turn
 from cgtui.wire.jsontext import Json, dumps
 from cgtui.wire.message import Message, Ttl, as_blocks
 from cgtui.wire.reply import miss_reason_of
@@ -105,7 +105,7 @@ class Transcript:
         elif row.type == "assistant" and row.message:
             self._extend_reply(node, row, row.message, usage)
         elif row.subtype == "compact_boundary":
-            self._compacted(node, row.compact_metadata or Compaction())
+            self._compacted(node, row.compact_metadata or CompactionMetadata())
         elif row.data and row.data.type == "agent_progress" and row.data.agent_id not in self._own_files:
             nested = row_of(row.data.message)
             nested.agent_id, nested.is_sidechain = row.data.agent_id or row.parent_call, True
@@ -153,7 +153,7 @@ class Transcript:
         self._changed |= dict.fromkeys(replies)
         self._unsettled = {}
 
-    def _compacted(self, node: Node, about: Compaction) -> None:
+    def _compacted(self, node: Node, about: CompactionMetadata) -> None:
         if kept := about.preserved_messages or about.preserved_segment:
             self._tree.preserve(kept)
         before, after = about.pre_tokens or 0, about.post_tokens or 0

@@ -2,9 +2,9 @@
 
 import sys
 
-from cgtui.engine.record import TurnRecord
-from cgtui.engine.session import Session, Turn
 from cgtui.importers.jsonl import checked_usage, epoch
+from cgtui.session.record import TurnRecord
+from cgtui.session.session import Session, Turn
 from cgtui.wire.jsontext import digest, loads, member_spans
 from cgtui.wire.request import RequestReader
 from cgtui.wire.threads import thread_of

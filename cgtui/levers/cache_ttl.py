@@ -13,7 +13,7 @@ from cgtui.levers.contract import LaunchOptions, Lever, Moment, Situation, UserP
 from cgtui.levers.thread import Effect
 from cgtui.money.rates import usd
 from cgtui.wire.message import Ttl
-from cgtui.wire.threads import Kind
+from cgtui.wire.threads import ThreadKind
 from cgtui.wire.usage import Usage
 
 ALREADY_SO = Gate("already_so", "The client asks for that lifetime by itself, or for no caching at all.")
@@ -105,7 +105,7 @@ def _why_not_longer(situation: Situation) -> Declined | None:
     state, rates = situation.state, situation.rates
     if rates is None:
         return NO_PAUSE_PAYS("the model is unpriced")
-    if situation.thread.kind is Kind.COMPACTION and situation.cold:
+    if situation.thread.kind is ThreadKind.COMPACTION and situation.cold:
         return NO_PAUSE_PAYS("nothing will read what a summarising call writes")
     rewrites = situation.cold or state.shrinks_to(situation.context)
     stake = rewrites * situation.context * (rates.cache_write_1h - rates.cache_write_5m)

@@ -8,7 +8,7 @@ from cgtui.levers.thread import Effect
 from cgtui.money.rates import DOLLAR, Money, Rates, usd
 from cgtui.wire.message import TTL_SECONDS
 from cgtui.wire.request import Request
-from cgtui.wire.threads import Kind
+from cgtui.wire.threads import ThreadKind
 from cgtui.wire.usage import Usage
 
 NO_API_KEY = Gate("no_api_key", "cgtui makes calls of its own only with an API key.")
@@ -58,7 +58,7 @@ class KeepAlive(Lever):
         )
         if situation.subscription:
             return NO_API_KEY()
-        waits = kind is Kind.MAIN or (kind is Kind.SUBAGENT and not state.awaits_prompt)
+        waits = kind is ThreadKind.MAIN or (kind is ThreadKind.SUBAGENT and not state.awaits_prompt)
         if not (waits and rates and state.ttl and request and _can_prewarm(request)):
             return NOT_WAITING()
         if situation.pings >= self.keep_alive.max_pings:

@@ -6,13 +6,12 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from cgtui.cache.passes import single_pass
 from cgtui.components.contract import Declined, Gate
 from cgtui.levers.client import ClientSetup
 from cgtui.levers.contract import LaunchOptions, Lever, Moment, Situation
 from cgtui.levers.thread import Effect, LeverDecision, ThreadState
 from cgtui.wire.request import Request
-from cgtui.wire.usage import Usage
+from cgtui.wire.usage import Usage, single_pass
 
 HELD_OUT = Gate("held_out", "The lot made this conversation part of the control group, by `holdout`.")
 OBSERVING = Gate("observing", "`mode: observe` changes no request and makes no paid call.")

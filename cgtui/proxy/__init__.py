@@ -1,1 +1,1 @@
-"""The relay between the client and the provider, and the ways to start and steer it."""
+"""The server between the client and the provider."""

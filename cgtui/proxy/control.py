@@ -14,16 +14,16 @@ from starlette.routing import Route
 from cgtui import __version__
 from cgtui.engine.memory import Unavailable
 from cgtui.errors import UserError
-from cgtui.proxy.addresses import checked_upstream
-from cgtui.proxy.hook import answer_hook
 from cgtui.proxy.journal import Journal
 from cgtui.proxy.launches import Launch, Launches
+from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.metrics import CONTENT_TYPE
 from cgtui.proxy.planner import Planner
 from cgtui.proxy.relay import Relay
-from cgtui.proxy.status import Status
-from cgtui.proxy.steering import Steering
+from cgtui.proxy.running import ProxyStatus
+from cgtui.proxy.tool_hook import answer_hook
 from cgtui.proxy.upkeep import Upkeep
+from cgtui.wire.addresses import checked_upstream
 from cgtui.wire.jsontext import dumps, loads
 
 OPEN_ROUTES = ("/healthz", "/stats", "/metrics")
@@ -46,8 +46,8 @@ class _Switch(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Control:
-    steering: Steering
+class ControlRoutes:
+    live_config: LiveConfig
     planner: Planner
     journal: Journal
     relay: Relay
@@ -77,19 +77,19 @@ class Control:
         return Response(await self.journal.flush(self.journal.metrics.exposition), media_type=CONTENT_TYPE)
 
     async def status(self, request: Request) -> Response:
-        steering, run = self.steering, self.steering.run
-        status = Status(
+        live_config, run = self.live_config, self.live_config.run
+        status = ProxyStatus(
             port=run.port,
             pid=run.pid,
             version=__version__,
             upstream=self.upstream,
-            preset=steering.config.preset,
-            mode=steering.config.mode,
-            enabled=steering.enabled,
+            preset=live_config.config.preset,
+            mode=live_config.config.mode,
+            enabled=live_config.enabled,
             off=run.off,
             unsaved=run.unsaved,
-            config_file=str(steering.file),
-            config_error=steering.error,
+            config_file=str(live_config.file),
+            config_error=live_config.error,
             obstacles=await self.planner.run(self.planner.obstacles()),
             incidents=tuple(self.journal.incidents),
             active=self.relay.active,
@@ -106,21 +106,21 @@ class Control:
 
     async def flip(self, request: Request) -> Response:
         flip = msgspec.json.decode(await request.body(), type=_Flip)
-        self.steering.flip(flip.name, flip.on, flip.save)
+        self.live_config.flip(flip.name, flip.on, flip.save)
         return await self._steered(request)
 
     async def off(self, request: Request) -> Response:
-        self.steering.set_off(msgspec.json.decode(await request.body(), type=_Off).off)
+        self.live_config.set_off(msgspec.json.decode(await request.body(), type=_Off).off)
         return await self._steered(request)
 
     async def switch(self, request: Request) -> Response:
         switch = msgspec.json.decode(await request.body(), type=_Switch)
-        self.steering.switch(switch.config, switch.preset)
+        self.live_config.switch(switch.config, switch.preset)
         return await self._steered(request)
 
     async def register(self, request: Request) -> Response:
         launch = msgspec.json.decode(await request.body(), type=Launch)
-        checked_upstream(launch.upstream, self.steering.run.port)
+        checked_upstream(launch.upstream, self.live_config.run.port)
         name = self.launches.add(launch)
         self.upkeep.report()
         if problem := await asyncio.to_thread(self.upkeep.publish):
@@ -129,12 +129,14 @@ class Control:
 
     async def ask(self, request: Request) -> Response:
         return _json(
-            await self.planner.run(self.planner.desk.answer(self.steering.config, await request.body()))
+            await self.planner.run(
+                self.planner.model_services.answer(self.live_config.config, await request.body())
+            )
         )
 
     async def hook(self, request: Request) -> Response:
         event = dict(loads(await request.body()))
-        return _json(dumps(await self.planner.run(answer_hook(event, self.planner, self.steering))))
+        return _json(dumps(await self.planner.run(answer_hook(event, self.planner, self.live_config))))
 
     async def stop(self, request: Request) -> Response:
         self.shut_down()

@@ -10,12 +10,12 @@ from contextlib import suppress
 from typing import Literal
 
 from cgtui.config.settings import Config, Retention
-from cgtui.engine.session import Event, Turn
 from cgtui.errors import UserError
 from cgtui.money.prices import PriceBook
 from cgtui.paths import Home
 from cgtui.proxy.metrics import Metrics
-from cgtui.store.recorder import Heading, Recorder
+from cgtui.session.session import Event, Turn
+from cgtui.store.recorder import Recorder, SessionHeader
 from cgtui.wire.jsontext import Json
 
 log = logging.getLogger("cgtui")
@@ -47,7 +47,7 @@ class Journal:
     def configure(self, config: Config) -> None:
         self._retention, self.metrics.prices = config.retention, config.price_book()
 
-    def record(self, heading: Heading, turn: Turn) -> None:
+    def record(self, heading: SessionHeader, turn: Turn) -> None:
         def write() -> None:
             try:
                 self._recorder.record(heading, turn)

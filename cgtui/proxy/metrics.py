@@ -9,14 +9,13 @@ from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES
-from cgtui.analysis.as_json import totals_json
-from cgtui.analysis.entries import Bookkeeper
-from cgtui.analysis.labels import Label
-from cgtui.analysis.ledger import Totals
-from cgtui.engine.session import Turn
+from cgtui.analysis.labels import CacheLabel
+from cgtui.analysis.ledger import Bookkeeper, Totals
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import usd
 from cgtui.recent import keep
+from cgtui.report.bill_json import totals_json
+from cgtui.session.session import Turn
 from cgtui.wire.jsontext import Json
 from cgtui.wire.usage import TIERS
 
@@ -73,10 +72,10 @@ def _traffic(totals: Totals) -> Iterator[Metric]:
     yield _counter(
         "spend_usd", "Dollars billed, or their equivalent on a subscription.", "billing", _each(spend)
     )
-    yield _counter("cache_hits", "Turns that read their messages.", "", [((), totals.labels[Label.HIT])])
-    misses = {label.value: totals.labels[label] for label in Label if label is not Label.HIT}
+    yield _counter("cache_hits", "Turns that read their messages.", "", [((), totals.labels[CacheLabel.HIT])])
+    misses = {label.value: totals.labels[label] for label in CacheLabel if label is not CacheLabel.HIT}
     yield _counter("cache_misses", "Turns that did not read their messages.", "reason", _each(misses))
-    extra = {label.value: usd(totals.miss_cost[label]) for label in Label if label.is_miss}
+    extra = {label.value: usd(totals.miss_cost[label]) for label in CacheLabel if label.is_miss}
     yield _counter("cache_miss_cost_usd", "Dollars that misses cost beyond a hit.", "reason", _each(extra))
     yield GaugeMetricFamily("cg_net_usd", "Saved, less model calls and overhead.", usd(totals.overall.net))
 

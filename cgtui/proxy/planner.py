@@ -1,27 +1,35 @@
 """Runs the engine on a thread of its own, so that planning one request never holds up another's stream."""
 
 import asyncio
+import math
 import ssl
 import threading
+import time
 import uuid
-from collections.abc import Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
+
+import httpx
+from msgspec import structs
 
 from cgtui.components.registry import COMPONENTS
 from cgtui.engine.engine import Engine
 from cgtui.engine.plan import Plan
 from cgtui.engine.policy import Conditions
-from cgtui.engine.record import Decision
 from cgtui.levers.runner import combined
+from cgtui.llm.services import ModelServices
 from cgtui.paths import Home
-from cgtui.proxy.credentials import Credential, CredentialKind
-from cgtui.proxy.desk import Desk
 from cgtui.proxy.launches import Launch
-from cgtui.proxy.steering import Steering
+from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.upstream import Headers, for_a_turn, new_client
 from cgtui.sandbox.process import StarlarkSandbox
+from cgtui.session.record import Decision, Outcome, TurnRecord
+from cgtui.session.session import Turn
 from cgtui.store.forms import StoredMemory
+from cgtui.wire.credentials import Credential, CredentialKind
+from cgtui.wire.reply import Reply, ReplyReader
 from cgtui.wire.request import Body, RequestReader
 from cgtui.wire.splice import splice
 from cgtui.wire.threads import Thread, session_of, thread_of
@@ -31,7 +39,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class Planned:
+class PlannedRequest:
     """A turn that is ready to leave."""
 
     body: Body  # the client's
@@ -51,13 +59,13 @@ class Planned:
 class Planner:
     """Hand its coroutines to `run`: all that it holds belongs to its own thread."""
 
-    def __init__(self, home: Home, steering: Steering, trust: ssl.SSLContext) -> None:
+    def __init__(self, home: Home, live_config: LiveConfig, trust: ssl.SSLContext) -> None:
         self.memory = StoredMemory(home)
         self.engine = Engine(self.memory)
         self.sandbox = StarlarkSandbox()
-        self.desk = Desk(home, new_client(trust), self.sandbox)
+        self.model_services = ModelServices(home, new_client(trust), self.sandbox)
         self.generation: object = None  # of the stored forms that the engine remembers
-        self._steering = steering
+        self._live_config = live_config
         self._reader = RequestReader()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="planner", daemon=True).start()
@@ -75,23 +83,23 @@ class Planner:
 
     async def plan(
         self, raw: bytes, headers: Mapping[str, str], launch: Launch, now: float
-    ) -> Planned | None:
+    ) -> PlannedRequest | None:
         """None for a body that is not a request that cgtui can read."""
         if (body := self._read(raw)) is None:
             return None
-        request, steering = body.request, self._steering
-        turn = Planned(
+        request, live_config = body.request, self._live_config
+        turn = PlannedRequest(
             body, raw, session_of(request, headers), thread_of(request, headers), uuid.uuid4().hex[:16]
         )
         try:
             conditions = Conditions(
-                steering.policy.lossless() if launch.lossless else steering.policy,
+                live_config.policy.lossless() if launch.lossless else live_config.policy,
                 now,
                 turn.thread,
                 turn.session,
                 turn.uid,
-                steering.prices.rates(request.model, now),
-                self.desk.services(steering.config, turn.session, headers, launch.upstream),
+                live_config.prices.rates(request.model, now),
+                self.model_services.services(live_config.config, turn.session, headers, launch.upstream),
                 launch.hooked,
                 launch.levers,
                 subscription=Credential.of(headers).kind is CredentialKind.SUBSCRIPTION,
@@ -110,7 +118,7 @@ class Planner:
         except Exception:  # this is the last resort, so the request goes as it came
             return raw
 
-    async def undone(self, turn: Planned) -> Planned | None:
+    async def undone(self, turn: PlannedRequest) -> PlannedRequest | None:
         plan = turn.plan and turn.plan.without_provisional_changes()
         return _carrying(turn, plan) if plan else None
 
@@ -118,8 +126,8 @@ class Planner:
         self.engine.settle(plan, usage, stop_reason)
 
     async def obstacles(self) -> dict[str, str]:
-        config = self._steering.config
-        services = self.desk.services(config)
+        config = self._live_config.config
+        services = self.model_services.services(config)
         return {name: why for name in COMPONENTS if (why := config.component(name).obstacle(services))}
 
     def _read(self, raw: bytes) -> Body | None:
@@ -129,7 +137,64 @@ class Planner:
             return None
 
 
-def _carrying(turn: Planned, plan: Plan) -> Planned:
+def _carrying(turn: PlannedRequest, plan: Plan) -> PlannedRequest:
     return replace(
         turn, sent=splice(turn.body, plan.edits), plan=plan, decision=plan.decision, incident=plan.incident
     )
+
+
+@dataclass(slots=True)
+class PendingTurn:
+    planned: PlannedRequest
+    headers: Mapping[str, str] = field(repr=False)  # the client's
+    started: float
+    added_seconds: float = 0
+    status: int = 0
+    error: str = ""  # of the connection
+    refused_first: str = ""
+    _left: float = field(default_factory=time.monotonic)
+    _reader: ReplyReader | None = None
+    _utilisation: dict[str, float] = field(default_factory=dict)
+
+    def answered(self, response: httpx.Response, on_text: Callable[[str], None] | None = None) -> ReplyReader:
+        self.status = response.status_code
+        for window in ("5h", "7d"):
+            with suppress(KeyError, ValueError):
+                share = float(response.headers[f"anthropic-ratelimit-unified-{window}-utilization"])
+                if math.isfinite(share):
+                    self._utilisation[window] = share
+        self._reader = ReplyReader(response.headers, on_text)
+        return self._reader
+
+    def landed(self) -> Turn:
+        planned, reply = self.planned, self._reader.finish() if self._reader else Reply()
+        record = TurnRecord(
+            uid=planned.uid,
+            id=reply.id,
+            thread=planned.thread,
+            model=reply.model or planned.body.request.model,
+            started=self.started,
+            seconds=self.added_seconds + time.monotonic() - self._left,
+            added_seconds=self.added_seconds,
+            status=self.status,
+            error=self._without_credentials(reply.error or self.error),
+            refused_first=self._without_credentials(self.refused_first),
+            stop_reason=reply.stop_reason,
+            miss_reason=reply.miss_reason,
+            usage=reply.usage,
+            subscription=Credential.of(self.headers).kind is CredentialKind.SUBSCRIPTION,
+            utilisation=self._utilisation,
+            decision=planned.decision,
+        )
+        if not record.succeeded:
+            record = structs.replace(
+                record, decision=structs.replace(record.decision, outcome=Outcome.FAILED)
+            )
+        return Turn(record, planned.body.request, reply.message)
+
+    def _without_credentials(self, text: str) -> str:
+        """Some gateways quote the key that they refuse."""
+        for secret in Credential.of(self.headers).secrets:
+            if len(secret) >= 8:
+                text = text.replace(secret, "…")
+        return text[:2000]

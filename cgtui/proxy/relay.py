@@ -12,12 +12,11 @@ import httpx
 from cgtui.engine.memory import Unavailable
 from cgtui.engine.plan import CANNOT_STORE, Plan
 from cgtui.proxy.exchange import Exchange
-from cgtui.proxy.flight import Flight
 from cgtui.proxy.journal import Journal
-from cgtui.proxy.keepalive import Pinger
-from cgtui.proxy.planner import Planner
+from cgtui.proxy.pings import Pinger
+from cgtui.proxy.planner import PendingTurn, Planner
 from cgtui.proxy.upstream import Headers, for_a_turn
-from cgtui.store.recorder import Heading
+from cgtui.store.recorder import SessionHeader
 from cgtui.wire.reply import ReplyReader
 from cgtui.wire.usage import Usage
 
@@ -61,8 +60,8 @@ class Relay:
                     await self._on_planner(self._planner.replayed(body)) or body,
                     for_a_turn(headers),
                 )
-            elif flight := await self._plan(exchange, body):
-                return await self._turn(exchange, flight)
+            elif pending := await self._plan(exchange, body):
+                return await self._turn(exchange, pending)
         if route == TURN_ROUTE and exchange.method == "POST" and not self._is_stuck:
             self._journal.incident("A request was too large or malformed to inspect, and went as it came.")
         async with aclosing(await self._send(exchange, headers, body)) as response:
@@ -85,7 +84,7 @@ class Relay:
             self._journal.incident(_STUCK)
             return None
 
-    async def _plan(self, exchange: Exchange, body: bytes) -> Flight | None:
+    async def _plan(self, exchange: Exchange, body: bytes) -> PendingTurn | None:
         arrived = time.monotonic()
         if self._simulated and (clock := exchange.headers.get("x-cgtui-clock")):
             self._journal.clock_offset = float(clock) - time.time()
@@ -97,10 +96,10 @@ class Relay:
             return None
         if planned.incident:
             self._journal.incident(planned.incident)
-        return Flight(planned, exchange.headers, now, added_seconds=time.monotonic() - arrived)
+        return PendingTurn(planned, exchange.headers, now, added_seconds=time.monotonic() - arrived)
 
-    async def _turn(self, exchange: Exchange, flight: Flight) -> None:
-        planned, generation = flight.planned, self._planner.generation
+    async def _turn(self, exchange: Exchange, pending: PendingTurn) -> None:
+        planned, generation = pending.planned, self._planner.generation
         about = {"session": planned.session, "uid": planned.uid}
 
         def show(text: str) -> None:
@@ -109,22 +108,24 @@ class Relay:
         self._pings.call_off(planned)
         self._journal.publish({"type": "started", **about, "thread": planned.thread.id})
         try:
-            response, held = await self._send_turn(exchange, flight)
+            response, held = await self._send_turn(exchange, pending)
             async with aclosing(response):
-                await exchange.relay(response, flight.answered(response, show).feed, held)
+                await exchange.relay(response, pending.answered(response, show).feed, held)
         except httpx.HTTPError as error:
-            flight.status, flight.error = flight.status or 502, _unreachable(exchange, error)
+            pending.status, pending.error = pending.status or 502, _unreachable(exchange, error)
             raise
         finally:
-            self._land(exchange, flight, forms_stand=generation == self._planner.generation)
+            self._land(exchange, pending, forms_stand=generation == self._planner.generation)
         await exchange.end()
 
-    async def _send_turn(self, exchange: Exchange, flight: Flight) -> tuple[httpx.Response, bytes | None]:
+    async def _send_turn(
+        self, exchange: Exchange, pending: PendingTurn
+    ) -> tuple[httpx.Response, bytes | None]:
         """The response to relay, with its body if that has been read already."""
         headers = exchange.outgoing_headers
-        response = await self._send(exchange, flight.planned.headers(headers), flight.planned.sent)
+        response = await self._send(exchange, pending.planned.headers(headers), pending.planned.sent)
         if response.status_code != 400 or not (
-            undone := await self._on_planner(self._planner.undone(flight.planned))
+            undone := await self._on_planner(self._planner.undone(pending.planned))
         ):
             return response, None
         async with aclosing(response):
@@ -134,7 +135,7 @@ class Relay:
             if retried.status_code == 200 and undone.plan:
                 reader = ReplyReader(response.headers)
                 reader.feed(refusal)
-                flight.planned, flight.refused_first = undone, reader.finish().error or "400"
+                pending.planned, pending.refused_first = undone, reader.finish().error or "400"
                 # Its thinking is signed over the originals, which must be on disk before it is seen.
                 await asyncio.wait([self._settle(undone.plan, None)], timeout=_PLAN_SECONDS)
                 return retried, None
@@ -148,12 +149,12 @@ class Relay:
         request = httpx.Request(exchange.method, exchange.url, headers=headers, content=body)
         return await self._client.send(request, stream=True)
 
-    def _land(self, exchange: Exchange, flight: Flight, *, forms_stand: bool) -> None:
-        turn, planned = flight.landed(), flight.planned
+    def _land(self, exchange: Exchange, pending: PendingTurn, *, forms_stand: bool) -> None:
+        turn, planned = pending.landed(), pending.planned
         # A stream that broke after it began was billed, and the client may go on from it.
         if forms_stand and planned.plan and (turn.record.succeeded or turn.record.usage):
             self._settle(planned.plan, turn.record.usage, turn.record.stop_reason)
-        heading = Heading(planned.session, exchange.launch.project, self._simulated)
+        heading = SessionHeader(planned.session, exchange.launch.project, self._simulated)
         self._journal.record(heading, turn)
         self._pings.consider(exchange, heading, planned, turn.record)
 

@@ -20,21 +20,20 @@ from cgtui.config.load import load_config
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.paths import Home
-from cgtui.proxy.addresses import checked_upstream
-from cgtui.proxy.control import Control
+from cgtui.proxy.control import ControlRoutes
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.gateway import Gateway
 from cgtui.proxy.handover import Handover
 from cgtui.proxy.journal import Journal
-from cgtui.proxy.keepalive import Pinger
 from cgtui.proxy.launches import Launch, Launches
+from cgtui.proxy.live_config import LiveConfig, watch_config
+from cgtui.proxy.pings import Pinger
 from cgtui.proxy.planner import Planner
 from cgtui.proxy.relay import Relay
 from cgtui.proxy.running import HOST, RunFile, network_name, new_token, run_files, stored_token
-from cgtui.proxy.steering import Steering
 from cgtui.proxy.upkeep import Upkeep
 from cgtui.proxy.upstream import new_client, trust
-from cgtui.proxy.watcher import watch_config
+from cgtui.wire.addresses import checked_upstream
 
 _GRACE_SECONDS = 10  # for streams in flight when the proxy is stopped
 _SETTLE_SECONDS = 10  # for the last writes after that
@@ -159,12 +158,12 @@ async def _serve(parts: _Parts) -> None:
         journal.mark("incident", "The proxy had ended, and was started again.")
     for problem in parts.problems:
         journal.incident(problem, recorded=False)
-    steering = Steering(home, parts.run, journal, parts.config)
-    planner = Planner(home, steering, parts.authorities)
-    pings = Pinger(home, parts.client, steering, planner, journal)
+    live_config = LiveConfig(home, parts.run, journal, parts.config)
+    planner = Planner(home, live_config, parts.authorities)
+    pings = Pinger(home, parts.client, live_config, planner, journal)
     relay = Relay(parts.client, planner, journal, pings, simulated=bool(os.environ.get("CGTUI_SIMULATED")))
-    control = Control(
-        steering, planner, journal, relay, launches, upkeep, upstream, lambda: server.handle_exit()
+    control = ControlRoutes(
+        live_config, planner, journal, relay, launches, upkeep, upstream, lambda: server.handle_exit()
     )
     server = _Server(
         uvicorn.Config(
@@ -188,7 +187,7 @@ async def _serve(parts: _Parts) -> None:
     loop = asyncio.get_running_loop()
     server.on_exit = lambda: loop.call_soon_threadsafe(wind_down)
     upkeep.report()
-    chores = asyncio.gather(watch_config(home, steering, journal), upkeep.keep_up(journal))
+    chores = asyncio.gather(watch_config(home, live_config, journal), upkeep.keep_up(journal))
     await server.serve([parts.listener])
     chores.cancel()
     with suppress(TimeoutError):

@@ -8,19 +8,17 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from cgtui.analysis.accounts import absorb
 from cgtui.analysis.ledger import Ledger
-from cgtui.analysis.sums import absorb
 from cgtui.analysis.tools import ToolInventory, take_inventory
 from cgtui.cache.models import traits_of
 from cgtui.config.settings import Config
-from cgtui.engine.session import Session
+from cgtui.importers.corpus import Corpus
 from cgtui.levers.client import USUAL_CLIENTS, CompactionSizes
 from cgtui.levers.contract import UserProfile
 from cgtui.money.rates import Money
-from cgtui.replay.corpus import Corpus
-from cgtui.replay.progress import OnProgress, between, no_progress
+from cgtui.progress import OnProgress, between, no_progress
 from cgtui.replay.recent import RecentUsage, WindowSaving, best_window, curve_of, window_arms
-from cgtui.replay.results import Comparison, Saving, SessionResult
 from cgtui.replay.suggestions import (
     SWEEPS,
     Suggestion,
@@ -29,8 +27,9 @@ from cgtui.replay.suggestions import (
     removable_tools,
     together,
 )
-from cgtui.replay.trial import Trial
-from cgtui.wire.threads import Kind
+from cgtui.replay.trial import Comparison, Replayer, Saving, SessionResult
+from cgtui.session.session import Session
+from cgtui.wire.threads import ThreadKind
 
 # Running the components is several times slower than reading, so it gets this much of a long history.
 SAMPLE_BYTES = 40_000_000
@@ -79,8 +78,8 @@ class Adviser:
         )
         self._trial = recent.trial({}, by_component=False)
         self._profile = UserProfile(
-            main_ttl=client.main_ttl if client else recent.ttl(Kind.MAIN),
-            subagent_ttl=client.subagent_ttl if client else recent.ttl(Kind.SUBAGENT),
+            main_ttl=client.main_ttl if client else recent.ttl(ThreadKind.MAIN),
+            subagent_ttl=client.subagent_ttl if client else recent.ttl(ThreadKind.SUBAGENT),
         )
 
     def advise(self, on_progress: OnProgress = no_progress) -> Advisory:
@@ -144,7 +143,7 @@ class Adviser:
             yield Advice(lever, scaled, sampled)
 
 
-def _surveyed(trial: Trial, session: Session) -> tuple[SessionResult, ToolInventory]:
+def _surveyed(trial: Replayer, session: Session) -> tuple[SessionResult, ToolInventory]:
     return trial(session), take_inventory(Ledger(trial.prices, session.turns).entries)
 
 

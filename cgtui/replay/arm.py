@@ -13,20 +13,20 @@ from msgspec import structs
 
 from cgtui.cache.expiry import has_expired
 from cgtui.config.settings import Config
-from cgtui.engine.record import Decision
 from cgtui.levers import runner
 from cgtui.levers.client import IDLE_SECONDS, USUAL_CLIENTS, ClientSetup, CompactionSizes, LaunchInfo
 from cgtui.levers.contract import LaunchOptions, Moment, Situation
 from cgtui.levers.keep_alive import KeepAlive, ping_cost
 from cgtui.levers.thread import Effect, ThreadState
 from cgtui.money.rates import Money, usd
+from cgtui.progress import OnProgress, no_progress
 from cgtui.replay.compaction import SimulatedSummary
 from cgtui.replay.meter import Meter, RequestChange
-from cgtui.replay.progress import OnProgress, no_progress
 from cgtui.replay.proxy import SimulatedProxy
 from cgtui.replay.traffic import BilledRequest, Traffic, day_of
+from cgtui.session.record import Decision
 from cgtui.wire.request import Request
-from cgtui.wire.threads import Kind
+from cgtui.wire.threads import ThreadKind
 from cgtui.wire.usage import Usage
 
 _UNTOUCHED = Decision()
@@ -187,7 +187,7 @@ class Arm:
             and runner.combined(runner.ask(self._levers, Moment.BEFORE_REQUEST, situation)).compact
         ):
             return False
-        call = replace(situation, thread=structs.replace(step.thread, kind=Kind.COMPACTION))
+        call = replace(situation, thread=structs.replace(step.thread, kind=ThreadKind.COMPACTION))
         assert call.request is not None
         request = runner.with_ttl(
             call.request, runner.combined(runner.ask(self._levers, Moment.REQUEST, call))
@@ -216,7 +216,9 @@ class Arm:
         if step.rates is None:
             return
         client_ttl = step.request.ttl and (setup.main_ttl or step.request.ttl)
-        idles = step.thread.kind is Kind.MAIN and state.awaits_prompt and until - step.now >= IDLE_SECONDS
+        idles = (
+            step.thread.kind is ThreadKind.MAIN and state.awaits_prompt and until - step.now >= IDLE_SECONDS
+        )
         if idles and client_ttl == state.ttl == "1h" and state.context >= (setup.idle_tokens or inf):
             call = Usage(cache_read=last.usage.cached, cache_write_1h=state.context - last.usage.cached)
             self._charge(

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean, median
 
-from cgtui.engine.session import Session, Turn
 from cgtui.levers.client import CompactionSizes
+from cgtui.session.session import Session, Turn
 from cgtui.wire.history import EMPTY, History
 from cgtui.wire.jsontext import digest, dumps
 from cgtui.wire.message import Block, Message
-from cgtui.wire.threads import MAIN, Kind
+from cgtui.wire.threads import MAIN, ThreadKind
 from cgtui.wire.tokens import Size
 
 _REREADING_TURNS = 20
@@ -25,7 +25,7 @@ def typical(measured: list[CompactionSizes]) -> CompactionSizes:
 
 def compactions_in(session: Session) -> list[CompactionSizes]:
     main = [turn for turn in session.turns if turn.record.thread.id == MAIN and turn.record.usage]
-    turns = [turn for turn in main if turn.record.thread.kind is Kind.MAIN]
+    turns = [turn for turn in main if turn.record.thread.kind is ThreadKind.MAIN]
     contexts = [turn.record.usage.context for turn in turns if turn.record.usage]
     growth = [max(after - before, 0) for before, after in pairwise(contexts)]
     found = []

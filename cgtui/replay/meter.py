@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cgtui.engine.session import Session
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money
 from cgtui.replay.traffic import BilledRequest, CacheClock, Traffic
+from cgtui.session.session import Session
 from cgtui.wire.message import Ttl
 from cgtui.wire.usage import Usage
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from math import ceil
 
 from cgtui.cache.expiry import expires_at
-from cgtui.cache.passes import single_pass
-from cgtui.engine.session import Session
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import DOLLAR, Money
 from cgtui.replay.compaction import compactions_in, typical
-from cgtui.wire.threads import MAIN, Kind, Thread
+from cgtui.session.session import Session
+from cgtui.wire.threads import MAIN, Thread, ThreadKind
+from cgtui.wire.usage import single_pass
 
 _WORTH_A_WORD = DOLLAR // 4
 
@@ -34,7 +34,7 @@ class NextTurnCost:
 def next_turn_cost(session: Session, prices: PriceBook) -> NextTurnCost | None:
     """The forecast, or None until the main thread has a priced turn."""
     billed = [turn for turn in session.turns if turn.record.thread.id == MAIN and turn.record.usage]
-    turns = [turn for turn in billed if turn.record.thread.kind is Kind.MAIN]
+    turns = [turn for turn in billed if turn.record.thread.kind is ThreadKind.MAIN]
     if not turns:
         return None
     record, ttl, usage = turns[-1].record, turns[-1].request.ttl, turns[-1].record.usage
@@ -66,6 +66,8 @@ def next_turn_cost(session: Session, prices: PriceBook) -> NextTurnCost | None:
 def _compacted_since(at: float, session: Session) -> bool:
     """A capture holds the summarising call, and a transcript only a mark."""
     records = (turn.record for turn in session.turns if turn.record.succeeded)
-    calls = (record.started or 0 for record in records if record.thread == Thread(MAIN, Kind.COMPACTION))
+    calls = (
+        record.started or 0 for record in records if record.thread == Thread(MAIN, ThreadKind.COMPACTION)
+    )
     marks = (event.at for event in session.events if (event.kind, event.thread) == ("compaction", MAIN))
     return max([at, *calls, *marks]) > at

@@ -8,12 +8,12 @@ from cgtui.components.services import Services
 from cgtui.engine.engine import Engine
 from cgtui.engine.memory import InMemory
 from cgtui.engine.policy import Conditions, Policy
-from cgtui.engine.record import Decision
-from cgtui.engine.session import Session, Source, Turn
 from cgtui.money.prices import PriceBook
 from cgtui.paths import Home
 from cgtui.sandbox.process import StarlarkSandbox
-from cgtui.store.library import Library
+from cgtui.session.record import Decision
+from cgtui.session.session import Session, Source, Turn
+from cgtui.store.filters import FilterLibrary
 
 
 class Observer:
@@ -24,7 +24,7 @@ class Observer:
         self._policy, self._prices = replace_fields(policy, observe=True), prices
         self._engine = Engine(InMemory(home.originals))
         self._sandbox = StarlarkSandbox()
-        self._services = Services(sandbox=self._sandbox, filters=Library(home).filters())
+        self._services = Services(sandbox=self._sandbox, filters=FilterLibrary(home).filters())
         # A turn is read again as its reply grows, but a candidate is attempted only once.
         self._decisions: dict[str, Decision] = {}
 

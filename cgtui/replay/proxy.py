@@ -10,17 +10,17 @@ from msgspec import structs
 from cgtui.components.extract_llm.settings import ModelSettings
 from cgtui.components.services import Completion, ModelCall, Prompt, Services
 from cgtui.engine.engine import Engine
-from cgtui.engine.memory import InMemory, Kept, Memory
+from cgtui.engine.memory import InMemory, Memory, StoredValue
 from cgtui.engine.plan import Plan
 from cgtui.engine.policy import Conditions, Policy
-from cgtui.engine.record import Decision, Form
-from cgtui.engine.session import Session
 from cgtui.errors import UserError
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money
 from cgtui.replay.traffic import BilledRequest, day_of
+from cgtui.session.record import Decision, Form
+from cgtui.session.session import Session
 from cgtui.wire.request import Request
-from cgtui.wire.threads import Kind
+from cgtui.wire.threads import ThreadKind
 from cgtui.wire.usage import Usage
 
 
@@ -46,14 +46,14 @@ class SimulatedProxy:
         check_claims(decision, step.turn.record.uid)
         self._calls += len(decision.calls)
         self._spent[day_of(step.now)] += sum(call.cost for call in decision.calls)
-        return decision, plan.carried.tokens_removed.at(request.family)
+        return decision, plan.forwarded.tokens_removed.at(request.family)
 
     def settle(self, usage: Usage) -> None:
         assert self._plan is not None
         self._engine.settle(self._plan, usage)
 
     async def ping(self, step: BilledRequest, request: Request, usage: Usage, now: float) -> None:
-        thread = structs.replace(step.thread, kind=Kind.PING)
+        thread = structs.replace(step.thread, kind=ThreadKind.PING)
         plan = await self._engine.plan(request, replace(self._conditions(step), now=now, thread=thread))
         self._engine.settle(plan, usage)
 
@@ -102,11 +102,11 @@ class SharingMemory(InMemory):
         super().__init__(originals_dir)
         self._shared = shared
 
-    def forms(self, keys: Collection[str]) -> dict[str, Kept[Form]]:
-        shared = {key: Kept(self._shared[key], False) for key in keys if key in self._shared}
+    def forms(self, keys: Collection[str]) -> dict[str, StoredValue[Form]]:
+        shared = {key: StoredValue(self._shared[key], False) for key in keys if key in self._shared}
         return shared | super().forms(keys)
 
-    def claim(self, forms: Collection[Form]) -> dict[str, Kept[Form]]:
+    def claim(self, forms: Collection[Form]) -> dict[str, StoredValue[Form]]:
         # A pointer's target may be masked or summarised in another arm.
         self._shared |= {form.key: form for form in forms if not form.points_at}
         return super().claim(forms)

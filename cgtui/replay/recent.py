@@ -11,19 +11,18 @@ import msgspec
 
 from cgtui.config.load import config_from
 from cgtui.config.settings import Config
-from cgtui.engine.session import Session, Turn
 from cgtui.errors import UserError
+from cgtui.importers.corpus import Corpus
 from cgtui.levers.client import CompactionSizes
 from cgtui.levers.compaction import thousands
 from cgtui.levers.contract import UserProfile
 from cgtui.money.prices import PriceBook
 from cgtui.paths import Home, write_private
 from cgtui.replay.compaction import compactions_in, typical
-from cgtui.replay.corpus import Corpus
-from cgtui.replay.results import Comparison, Saving
-from cgtui.replay.trial import Trial
+from cgtui.replay.trial import Comparison, Replayer, Saving
+from cgtui.session.session import Session, Turn
 from cgtui.wire.message import Ttl
-from cgtui.wire.threads import Kind
+from cgtui.wire.threads import ThreadKind
 
 WINDOWS = tuple(1000 * size for size in (80, 100, 125, 150, 175, 200, 250, 300, 400, 600))
 USUAL_WINDOW = 200_000  # for a history that says nothing either way
@@ -90,15 +89,15 @@ class RecentUsage:
 
     def on_current_model(self) -> "RecentUsage":
         """The same, priced for the model of the latest main turn, unless another was asked for."""
-        models = (turn.record.model for turn in self._newest_first(Kind.MAIN))
+        models = (turn.record.model for turn in self._newest_first(ThreadKind.MAIN))
         return replace(self, as_model=self.as_model or next(filter(self.prices.rates, models), None))
 
     def on_current_client(self) -> "RecentUsage":
         """The same, replayed as today's client with the cache lifetime of the latest main turn."""
-        ttl = self.ttl(Kind.MAIN)
+        ttl = self.ttl(ThreadKind.MAIN)
         return replace(self, as_client=ttl and ("subscription" if ttl == "1h" else "api-key"))
 
-    def ttl(self, kind: Kind) -> Ttl | None:
+    def ttl(self, kind: ThreadKind) -> Ttl | None:
         """The cache lifetime that the client asks for now."""
         return next((turn.request.ttl for turn in self._newest_first(kind) if turn.request.ttl), None)
 
@@ -117,16 +116,16 @@ class RecentUsage:
         )
         return UserProfile(best_window(self.curve), lifetimes.saving("1h", over="5m").money > 0)
 
-    def trial(self, arms: dict[str, Config], *, by_component: bool) -> Trial:
+    def trial(self, arms: dict[str, Config], *, by_component: bool) -> Replayer:
         """A trial of these arms, with this user's compaction sizes."""
-        return Trial(arms, self.prices, self.sizes, self.as_model, by_component, self.as_client)
+        return Replayer(arms, self.prices, self.sizes, self.as_model, by_component, self.as_client)
 
     def compare(self, arms: dict[str, Config]) -> Comparison:
         """Replay the arms on these sessions alone."""
         trial = self.trial(arms, by_component=False)
         return trial.compare(map(trial, self.sessions))
 
-    def _newest_first(self, kind: Kind) -> list[Turn]:
+    def _newest_first(self, kind: ThreadKind) -> list[Turn]:
         turns = (turn for session in self.sessions for turn in session.turns if turn.record.usage)
         of_kind = (turn for turn in turns if turn.record.thread.kind is kind)
         return sorted(of_kind, key=lambda turn: turn.record.started or 0)[::-1]

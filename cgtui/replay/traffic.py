@@ -11,19 +11,17 @@ from msgspec import structs
 
 from cgtui.analysis.labels import EarlierTurns, head_key
 from cgtui.cache.expiry import has_expired
-from cgtui.cache.passes import single_pass
-from cgtui.engine.session import Session, Turn
-from cgtui.engine.view import SessionForms
 from cgtui.levers.runner import combined, with_ttl
-from cgtui.money.listed import plain_name
-from cgtui.money.prices import PriceBook
+from cgtui.money.prices import PriceBook, plain_name
 from cgtui.money.rates import Money, Rates
+from cgtui.session.forms import SessionForms
+from cgtui.session.session import Session, Turn
 from cgtui.wire.jsontext import dumps
 from cgtui.wire.message import Block, Message, Ttl
 from cgtui.wire.request import Request
-from cgtui.wire.threads import Kind, Thread
+from cgtui.wire.threads import Thread, ThreadKind
 from cgtui.wire.tokens import Size, family_of
-from cgtui.wire.usage import TIERS, Usage
+from cgtui.wire.usage import TIERS, Usage, single_pass
 
 _SLACK = 1.1  # how far an estimate of the tools and system may fall short of their bill
 
@@ -132,7 +130,7 @@ class Traffic:
                 cost = self.prices.cost(as_model, usage) or 0
             if (rates := self.prices.rates(turn.record.model, at, usage)) is None:
                 self.unpriced.add(turn.record.model)
-            if record.thread.kind is not Kind.PING:
+            if record.thread.kind is not ThreadKind.PING:
                 warm = clock.is_warm(record.thread.id, now)
                 self.steps.append(BilledRequest(position, turn, request, usage, now, at, rates, cost, warm))
             clock.use(record.thread.id, now, request.ttl)
@@ -153,7 +151,7 @@ def _scales(session: Session, model: str) -> dict[str, float]:
     """By how much `model` would change the token counts of each model that led the session."""
     sizes: dict[str, Size] = defaultdict(Size)
     for turn in (*session.copied, *session.turns):
-        if turn.record.thread.kind is Kind.MAIN and plain_name(turn.record.model) != plain_name(model):
+        if turn.record.thread.kind is ThreadKind.MAIN and plain_name(turn.record.model) != plain_name(model):
             sizes[turn.record.model] += turn.request.history.size
     return {
         name: max(size.at(family_of(model)), 1) / max(size.at(family_of(name)), 1)

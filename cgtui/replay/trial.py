@@ -1,40 +1,127 @@
-"""Replays a session under several configs, one arm each."""
+"""Replays sessions under several configs, one arm each, and compares what they came to."""
 
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from statistics import median
 from typing import TypeVar
 
 from msgspec.structs import replace
 from pydantic import BaseModel
 
+from cgtui.analysis.accounts import absorb
 from cgtui.analysis.ledger import Ledger
 from cgtui.components.gates import THINKING_BOUND
 from cgtui.components.services import Services
 from cgtui.config.settings import PIPELINE, Config
 from cgtui.engine.policy import Policy
-from cgtui.engine.record import Form
-from cgtui.engine.session import Session, Turn
 from cgtui.levers.client import CompactionSizes
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money
 from cgtui.paths import Home
+from cgtui.progress import OnProgress, between, no_progress
 from cgtui.replay.arm import Arm, ArmBill
 from cgtui.replay.meter import baseline
-from cgtui.replay.progress import OnProgress, between, no_progress
 from cgtui.replay.proxy import RecordedModel, SharingMemory, SimulatedProxy
-from cgtui.replay.results import ArmResult, Comparison, SessionResult
 from cgtui.replay.traffic import Traffic
 from cgtui.sandbox.process import StarlarkSandbox
-from cgtui.store.library import Library
+from cgtui.session.record import Form
+from cgtui.session.session import Session, Turn
+from cgtui.store.filters import FilterLibrary
 
 FLOORS_LIFTED = "floors at 1"
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
+@dataclass(slots=True)
+class ArmResult:
+    """What one arm came to, on one session or summed over many."""
+
+    cost: Money = 0  # the whole bill, with pings and model calls
+    compactions: int = 0  # beyond the recorded ones
+    pings: int = 0
+    sweeps: int = 0
+    thinking_bound: int = 0  # turns on which signed thinking forbade a sweep
+    unanswered: int = 0  # candidates that would have needed a new model reply
+    rescued: int = 0  # turns that removed something only because floors were lifted
+    components: Counter[str] = field(default_factory=Counter)  # net, by the ledger's formula
+
+
+@dataclass(slots=True)
+class SessionResult:
+    """One session's baseline, and its result in each arm."""
+
+    id: str
+    project: str
+    requests: int
+    recorded: Money
+    baseline: Money
+    unpriced: set[str]
+    skipped_lines: int
+    estimated: bool  # its dollars are API-equivalent or simulated
+    arms: dict[str, ArmResult] = field(default_factory=dict)
+
+    def saved(self, arm: str) -> Money:
+        return self.baseline - self.arms[arm].cost
+
+
 @dataclass(frozen=True, slots=True)
-class Trial:
+class Saving:
+    """What an arm saved against the baseline. The median and the worst are of one session's own bill."""
+
+    money: Money
+    share: float
+    median: float
+    worst: float
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """The results of every session in every arm."""
+
+    arms: Mapping[str, Config]
+    sessions: list[SessionResult]
+    model: str | None = None  # that the traffic was repriced for
+    client: str | None = None  # that the baseline was replayed as
+
+    @property
+    def recorded(self) -> Money:
+        return sum(session.recorded for session in self.sessions)
+
+    @property
+    def baseline(self) -> Money:
+        return sum(session.baseline for session in self.sessions)
+
+    @property
+    def requests(self) -> int:
+        return sum(session.requests for session in self.sessions)
+
+    @property
+    def unpriced(self) -> list[str]:
+        return sorted({model for session in self.sessions for model in session.unpriced})
+
+    @property
+    def skipped_lines(self) -> int:
+        return sum(session.skipped_lines for session in self.sessions)
+
+    def total(self, arm: str) -> ArmResult:
+        total = ArmResult()
+        for session in self.sessions:
+            absorb(total, session.arms[arm])
+        return total
+
+    def saving(self, arm: str, over: str | None = None) -> Saving:
+        """What `arm` saves, beyond what the arm `over` does if one is given."""
+        gains = [
+            (each.saved(arm) - (each.saved(over) if over else 0), each.baseline) for each in self.sessions
+        ]
+        saved, shares = sum(gain for gain, _ in gains), [gain / whole for gain, whole in gains if whole]
+        return Saving(saved, saved / (self.baseline or 1), median(shares or [0]), min(shares, default=0))
+
+
+@dataclass(frozen=True, slots=True)
+class Replayer:
     """Several configs to replay side by side. Call it with each session, then `compare` the results."""
 
     arms: Mapping[str, Config]
@@ -84,7 +171,7 @@ class Trial:
     ) -> dict[str, ArmBill]:
         home = Home.locate()
         bills: dict[str, ArmBill] = {}
-        filters = Library(home).filters()
+        filters = FilterLibrary(home).filters()
         first_sends: dict[str, dict[str, Form]] = defaultdict(dict)
         for name, config in self.arms.items():
             part = between(len(bills) / len(self.arms), (len(bills) + 1) / len(self.arms), on_progress)
@@ -127,7 +214,7 @@ def flip_difference(
         before = before.with_lever(config.lever(name))
     arms = {"before": before, "after": before.with_flip(name, name not in before.enabled)}
     prices = config.price_book()
-    bills = Trial(arms, prices).bills(Traffic(session, prices), on_progress)
+    bills = Replayer(arms, prices).bills(Traffic(session, prices), on_progress)
     return [was - now for was, now in zip(bills["before"].costs, bills["after"].costs, strict=True)]
 
 
@@ -140,10 +227,10 @@ def with_floors_lifted(arms: dict[str, Config]) -> dict[str, Config]:
 def _lifted(settings: _Model) -> _Model:
     """Every setting declared with `floor`, however deep, at 1."""
     lifted: dict[str, object] = {}
-    for name, field in type(settings).model_fields.items():
+    for name, declared in type(settings).model_fields.items():
         if isinstance(value := getattr(settings, name), BaseModel):
             lifted[name] = _lifted(value)
-        elif field.json_schema_extra == {"floor": True}:
+        elif declared.json_schema_extra == {"floor": True}:
             lifted[name] = 1
     return settings.model_copy(update=lifted)
 

@@ -23,8 +23,8 @@ class Edit(NamedTuple):
     parts: Sequence[Part]
 
 
-class Draft:
-    def __init__(self, text: str, origins: Sequence[int] | None = None, written: "Draft | None" = None):
+class SourceEdits:
+    def __init__(self, text: str, origins: Sequence[int] | None = None, written: "SourceEdits | None" = None):
         self.text = text
         self.origins = origins or range(len(text) + 1)
         self.written = written or self
@@ -74,7 +74,7 @@ class Draft:
         start, end = self.span(node)
         return Edit(Span(start, start), [prefix]), Edit(Span(end, end), [suffix])
 
-    def edited(self, edits: Iterable[Edit]) -> "Draft":
+    def edited(self, edits: Iterable[Edit]) -> "SourceEdits":
         """Edits must not overlap. Insertions at one place keep their order."""
         pieces: list[str] = []
         origins: list[int] = []
@@ -87,7 +87,7 @@ class Draft:
                 else:
                     origins += self.origins[slice(*self.span(part))]
             done = span.end
-        return Draft("".join(pieces), [*origins, self.origins[-1]], self.written)
+        return SourceEdits("".join(pieces), [*origins, self.origins[-1]], self.written)
 
     @property
     def _end(self) -> Span:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from cgtui.components.services import Fault, Run
 from cgtui.sandbox import host, patterns, protocol, tracer
-from cgtui.sandbox.draft import Draft
+from cgtui.sandbox.draft import SourceEdits
 from cgtui.sandbox.protocol import Job, Trace
 from cgtui.sandbox.repair.fixes import fix_for, fix_for_syntax
 from cgtui.sandbox.repair.mend import Mended, mend
@@ -74,7 +74,7 @@ def execute(job: Job) -> Trace:
     if not job.steps or run.fault is Fault.SYNTAX:
         return Trace(run, fix)
 
-    def rerun(draft: Draft, recorder: tracer.Recorder) -> None:
+    def rerun(draft: SourceEdits, recorder: tracer.TraceRecorder) -> None:
         attempt = _Attempt(draft, text, deadline)
         _functions.update(wants_step=recorder.wants, record_step=attempt.recording(recorder))
         attempt.run()
@@ -100,7 +100,7 @@ def _settle(program: str, text: str, deadline: float) -> tuple[Mended, Run]:
 class _Attempt:
     """One evaluation, in a module of its own."""
 
-    def __init__(self, draft: Draft, text: str, deadline: float) -> None:
+    def __init__(self, draft: SourceEdits, text: str, deadline: float) -> None:
         self.confirmed: set[str] = set()
         self._draft = draft
         self._deadline = deadline
@@ -126,7 +126,7 @@ class _Attempt:
             run = Run(fault=Fault.BUDGET, message=f"the interpreter gave up: {error}")
         return replace(run, printed=self._printed)
 
-    def recording(self, recorder: tracer.Recorder) -> Callable[..., None]:
+    def recording(self, recorder: tracer.TraceRecorder) -> Callable[..., None]:
         return lambda line, scope, shown: recorder.add(line, scope, shown, len(self._printed))
 
     def _print(self, text: str) -> None:
@@ -196,6 +196,6 @@ def _without_wild_guess(message: str) -> str:
     return message if close else message.replace(offer, "")
 
 
-def _failure(fault: Fault, message: str, draft: Draft, at: int | None) -> Run:
+def _failure(fault: Fault, message: str, draft: SourceEdits, at: int | None) -> Run:
     line, column = (None, None) if at is None else draft.as_written(at)
     return Run(fault=fault, message=message, line=line, column=column)

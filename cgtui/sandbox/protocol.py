@@ -28,7 +28,7 @@ class Job(msgspec.Struct, frozen=True):
     steps: bool = False  # whether to record them
 
 
-class Step(msgspec.Struct, frozen=True, array_like=True):
+class TraceStep(msgspec.Struct, frozen=True, array_like=True):
     """The state of a program as it reached a line."""
 
     number: int  # from 1, counting the steps that were not recorded
@@ -48,7 +48,7 @@ class Fix(msgspec.Struct, frozen=True):
 class Trace(msgspec.Struct, frozen=True):
     run: Run
     fix: Fix | None = None
-    steps: tuple[Step, ...] = ()
+    steps: tuple[TraceStep, ...] = ()
 
 
 Message = TypeVar("Message", Job, Trace)

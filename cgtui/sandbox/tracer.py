@@ -7,19 +7,19 @@ themselves, so a list that is changed through another name still shows as it is.
 import ast
 from collections.abc import Callable, Iterator
 
-from cgtui.sandbox.draft import Draft, Edit, Span
-from cgtui.sandbox.protocol import Step
+from cgtui.sandbox.draft import Edit, SourceEdits, Span
+from cgtui.sandbox.protocol import TraceStep
 
 FIRST_STEPS = 2_000
 LAST_STEPS = 500  # a failure is at the end
 
 
-class Recorder:
+class TraceRecorder:
     """Counts every step, and keeps those whose number is `wanted`."""
 
     def __init__(self, wanted: range) -> None:
         self.count = 0
-        self.steps: list[Step] = []
+        self.steps: list[TraceStep] = []
         self._wanted = wanted
 
     def wants(self) -> bool:
@@ -30,22 +30,22 @@ class Recorder:
         variables: dict[str, str] = {}
         for name, preview in shown:
             variables.setdefault(name, preview)  # a local hides a global
-        self.steps.append(Step(self.count, line, scope, variables, printed))
+        self.steps.append(TraceStep(self.count, line, scope, variables, printed))
 
 
-def record(draft: Draft, run: Callable[[Draft, Recorder], None]) -> tuple[Step, ...]:
+def record(draft: SourceEdits, run: Callable[[SourceEdits, TraceRecorder], None]) -> tuple[TraceStep, ...]:
     """The first steps and the last. A program does the same on every run, so two runs can share the work."""
     if not draft.tree.body:
         return ()
     traced = _instrumented(draft)
-    run(traced, first := Recorder(range(FIRST_STEPS + 1)))
+    run(traced, first := TraceRecorder(range(FIRST_STEPS + 1)))
     if first.count <= FIRST_STEPS:
         return tuple(first.steps)
-    run(traced, last := Recorder(range(max(FIRST_STEPS, first.count - LAST_STEPS) + 1, first.count + 1)))
+    run(traced, last := TraceRecorder(range(max(FIRST_STEPS, first.count - LAST_STEPS) + 1, first.count + 1)))
     return (*first.steps, *last.steps)
 
 
-def _instrumented(draft: Draft) -> Draft:
+def _instrumented(draft: SourceEdits) -> SourceEdits:
     body, end = draft.tree.body, len(draft.text)
     last_line, _ = draft.as_written(draft.span(body[-1]).end - 1)
     return draft.edited(
@@ -57,7 +57,7 @@ def _instrumented(draft: Draft) -> Draft:
     )
 
 
-def _block(draft: Draft, body: list[ast.stmt], scope: str) -> Iterator[Edit]:
+def _block(draft: SourceEdits, body: list[ast.stmt], scope: str) -> Iterator[Edit]:
     for node in body:
         start, end = draft.span(node)
         step = _step(draft.as_written(start)[0], scope)
@@ -79,7 +79,7 @@ def _block(draft: Draft, body: list[ast.stmt], scope: str) -> Iterator[Edit]:
                 yield Edit(Span(end, end), [f"; {_remember(_assigned(*targets), scope)}"])
 
 
-def _comprehensions(draft: Draft, node: ast.AST, scope: str) -> Iterator[Edit]:
+def _comprehensions(draft: SourceEdits, node: ast.AST, scope: str) -> Iterator[Edit]:
     """A step for each item, since most filters do all of their work in one. Those inside it get none."""
     if not isinstance(node, ast.ListComp | ast.DictComp):
         for child in ast.iter_child_nodes(node):

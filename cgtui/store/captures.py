@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cgtui.engine.memory import Unavailable
-from cgtui.engine.record import Origin
-from cgtui.engine.session import Event, Session, Source, Turn
 from cgtui.errors import UserError
 from cgtui.paths import Home
+from cgtui.session.record import Origin
+from cgtui.session.session import Event, Session, Source, Turn
 from cgtui.store.charges import Charges
 from cgtui.store.database import storable, unpack
 from cgtui.store.forms import StoredMemory
@@ -23,7 +23,7 @@ _STILL_OPEN = 3600  # seconds after its last turn in which an event still belong
 _SUMMARIES = "SELECT id, project, first_prompt, started, updated, turns, bytes, simulated FROM sessions"
 
 
-class Summary(NamedTuple):
+class CaptureSummary(NamedTuple):
     id: str
     project: str
     first_prompt: str
@@ -56,15 +56,15 @@ class Captures:
         self._memory = StoredMemory(home)
         self._latest: _Reading | None = None
 
-    def sessions(self) -> list[Summary]:
+    def sessions(self) -> list[CaptureSummary]:
         """The most recently active first."""
         if not self._database.path.exists():
             return []
         with self._database.reading() as db:
             rows = db.execute(f"{_SUMMARIES} ORDER BY updated DESC, number DESC").fetchall()
-        return [Summary(*row[:-1], simulated=bool(row[-1])) for row in rows]  # type: ignore[misc]
+        return [CaptureSummary(*row[:-1], simulated=bool(row[-1])) for row in rows]  # type: ignore[misc]
 
-    def find(self, start: str) -> Summary:
+    def find(self, start: str) -> CaptureSummary:
         """The session whose id is, or starts with, `start`."""
         sessions = {each.id: each for each in self.sessions()}
         return sessions[one_id(start, sessions)]

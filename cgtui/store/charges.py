@@ -24,7 +24,7 @@ _PRUNE = "DELETE FROM asked WHERE julianday(?) - julianday(day) > ?"
 _CALLS = "SELECT count(*) FROM charges WHERE purse = ? AND session = ? AND NOT by_hand"
 
 
-class Totals(NamedTuple):
+class ChargeTotals(NamedTuple):
     today: Money = 0  # over all sessions
     calls: int = 0  # in this session, less those that the user asked for
 
@@ -36,12 +36,12 @@ class Charges:
         self._database = Database(home, "charges.db", _MIGRATIONS, patience=1)
         self._session, self._purse, self._by_hand = storable(session), purse, by_hand
 
-    def totals(self) -> Totals:
+    def totals(self) -> ChargeTotals:
         if not self._database.path.exists():
-            return Totals()
+            return ChargeTotals()
         with closing(self._database), self._database.reading() as db:
             (calls,) = db.execute(_CALLS, (self._purse, self._session)).fetchone()
-            return Totals(self._spent_today(db), calls)
+            return ChargeTotals(self._spent_today(db), calls)
 
     def reserve(self, cost: Money, cap: Money) -> int | None:
         """Set `cost` aside before a call, unless it would take the day past `cap`."""

@@ -3,15 +3,14 @@
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import TypeVar
 
-from cgtui.engine.memory import Kept, Settlement, Unavailable, Visit, owners_of
-from cgtui.engine.record import Form, Origin, SweepRecord, Trail
+from cgtui.engine.memory import CacheUse, Settlement, StoredValue, Unavailable, original_path, owners_of
 from cgtui.errors import UserError
-from cgtui.paths import Home
+from cgtui.paths import Home, write_private
+from cgtui.session.record import Form, Origin, SweepRecord, Trail
 from cgtui.store.database import Database, pack, unpack
-from cgtui.store.originals import Originals
 from cgtui.wire.jsontext import dumps
 
 T = TypeVar("T")
@@ -33,28 +32,52 @@ _SETTLE_FORM = """
 """
 
 
+class Originals:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def path(self, original: str) -> Path:
+        return Path(original_path(self._home.originals, original))
+
+    def keep(self, original: str, text: str) -> None:
+        """The file appears whole or not at all. Its name is its content's, so it is written once."""
+        path = self.path(original)
+        if not path.exists():
+            if not path.parent.is_dir():
+                self._home.create()
+                path.parent.mkdir(mode=0o700, exist_ok=True)
+            write_private(path, text.encode("utf-8", "surrogatepass"))
+
+    def remove(self, originals: Collection[str]) -> None:
+        """With them goes any part of one that a killed proxy left half written."""
+        names = {self.path(original).name for original in originals}
+        for path in self._home.originals.glob("*"):
+            if path.name in names or path.stem.removeprefix(".") in names:
+                path.unlink(missing_ok=True)
+
+
 class StoredMemory:
     def __init__(self, home: Home, patience: float = _PATIENCE) -> None:
         self.originals_dir: PurePath = home.originals
         self.database = Database(home, "forms.db", MIGRATIONS, patience=patience)
         self._originals = Originals(home)
-        self._last_purge: Visit | None = None
+        self._last_purge: CacheUse | None = None
 
-    def generation(self) -> tuple[int, Visit | None]:
+    def generation(self) -> tuple[int, CacheUse | None]:
         """It changes when forms have left the disk, after which none may be replayed from memory."""
         with suppress(UserError), self.database.reading() as db:
-            found = _select(db, "visits", [LAST_PURGE], Visit)
+            found = _select(db, "visits", [LAST_PURGE], CacheUse)
             self._last_purge = found[LAST_PURGE].value if found else None
         return self.database.losses, self._last_purge
 
-    def forms(self, keys: Collection[str]) -> dict[str, Kept[Form]]:
+    def forms(self, keys: Collection[str]) -> dict[str, StoredValue[Form]]:
         return self._read("forms", keys, Form)
 
-    def sweeps(self, anchors: Collection[str]) -> dict[str, Kept[SweepRecord]]:
+    def sweeps(self, anchors: Collection[str]) -> dict[str, StoredValue[SweepRecord]]:
         return self._read("sweeps", anchors, SweepRecord)
 
-    def visits(self, keys: Collection[str]) -> dict[str, Visit]:
-        return {key: kept.value for key, kept in self._read("visits", keys, Visit).items()}
+    def cache_uses(self, keys: Collection[str]) -> dict[str, CacheUse]:
+        return {key: kept.value for key, kept in self._read("visits", keys, CacheUse).items()}
 
     def hooked(self, call_ids: Collection[str]) -> dict[str, Trail]:
         return {key: kept.value for key, kept in self._read("hooked", call_ids, Trail).items()}
@@ -73,7 +96,7 @@ class StoredMemory:
     def missing_originals(self, originals: Iterable[str]) -> list[str]:
         return [each for each in originals if not self._originals.path(each).exists()]
 
-    def claim(self, forms: Collection[Form]) -> dict[str, Kept[Form]]:
+    def claim(self, forms: Collection[Form]) -> dict[str, StoredValue[Form]]:
         return self._claim("forms", {form.key: form for form in forms}, Form, forms)
 
     def claim_sweep(self, sweep: SweepRecord) -> SweepRecord:
@@ -86,15 +109,15 @@ class StoredMemory:
 
     def settle(self, settlement: Settlement) -> None:
         seen = [(form.key.rpartition(":")[0],) for form in settlement.forms if form.origin is Origin.HOOK]
-        visits = [(key, pack(visit)) for key, visit in settlement.visits.items()]
+        cache_uses = [(key, pack(cache_use)) for key, cache_use in settlement.cache_uses.items()]
         with _available(), self.database.writing() as db:
             db.executemany(_SETTLE_FORM, [(form.key, pack(form)) for form in settlement.forms])
             db.execute("UPDATE sweeps SET settled = 1 WHERE key = ?", (settlement.sweep,))
             db.execute("DELETE FROM sweeps WHERE key = ? AND NOT settled", (settlement.undone_sweep,))
             db.executemany("DELETE FROM hooked WHERE key = ?", seen)
-            db.executemany("REPLACE INTO visits (key, value) VALUES (?, ?)", visits)
+            db.executemany("REPLACE INTO visits (key, value) VALUES (?, ?)", cache_uses)
 
-    def _read(self, table: str, keys: Collection[str], kind: type[T]) -> dict[str, Kept[T]]:
+    def _read(self, table: str, keys: Collection[str], kind: type[T]) -> dict[str, StoredValue[T]]:
         if not keys:
             return {}
         try:
@@ -106,20 +129,22 @@ class StoredMemory:
 
     def _claim(
         self, table: str, values: Mapping[str, T], kind: type[T], forms: Iterable[Form]
-    ) -> dict[str, Kept[T]]:
+    ) -> dict[str, StoredValue[T]]:
         with _available(), self.database.writing() as db:
             db.executemany("INSERT OR IGNORE INTO owners VALUES (?, ?)", owners_of(forms))
             earlier = _select(db, table, values, kind)
             new = {key: value for key, value in values.items() if key not in earlier}
             rows = [(key, pack(value)) for key, value in new.items()]
             db.executemany(f"INSERT INTO {table} (key, value) VALUES (?, ?)", rows)
-        return {key: Kept(value, False) for key, value in new.items()} | earlier
+        return {key: StoredValue(value, False) for key, value in new.items()} | earlier
 
 
-def _select(db: sqlite3.Connection, table: str, keys: Collection[str], kind: type[T]) -> dict[str, Kept[T]]:
+def _select(
+    db: sqlite3.Connection, table: str, keys: Collection[str], kind: type[T]
+) -> dict[str, StoredValue[T]]:
     query = f"SELECT key, value, settled FROM {table} WHERE key IN (SELECT value FROM json_each(?))"
     rows = db.execute(query, (dumps(list(keys)).decode(),))
-    return {key: Kept(unpack(value, kind), bool(settled)) for key, value, settled in rows}
+    return {key: StoredValue(unpack(value, kind), bool(settled)) for key, value, settled in rows}
 
 
 @contextmanager

@@ -8,14 +8,13 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cgtui.engine.memory import Visit
-from cgtui.engine.record import Form, SweepRecord, Trail
+from cgtui.engine.memory import CacheUse
 from cgtui.errors import UserError
 from cgtui.paths import Home
+from cgtui.session.record import Form, SweepRecord, Trail
 from cgtui.store.captures import Captures, one_id
 from cgtui.store.database import pack, storable, unpack
-from cgtui.store.forms import LAST_PURGE, StoredMemory
-from cgtui.store.originals import Originals
+from cgtui.store.forms import LAST_PURGE, Originals, StoredMemory
 from cgtui.store.schema import StoredTurn, captures_database, decompress
 from cgtui.wire.message import Message
 
@@ -75,7 +74,7 @@ def purge(home: Home, start: str) -> Purged:
             for table, key in doomed:
                 db.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
             db.executemany("DELETE FROM owners WHERE original = ?", [(each,) for each in originals])
-            db.execute("REPLACE INTO visits VALUES (?, ?, 1)", (LAST_PURGE, pack(Visit(at=time.time()))))
+            db.execute("REPLACE INTO visits VALUES (?, ?, 1)", (LAST_PURGE, pack(CacheUse(at=time.time()))))
         database.scrub()
         if id in recorded:
             captures.delete(id)

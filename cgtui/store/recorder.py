@@ -5,8 +5,8 @@ import sqlite3
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from cgtui.engine.session import Event, Turn
 from cgtui.paths import Home
+from cgtui.session.session import Event, Turn
 from cgtui.store.charges import Charges
 from cgtui.store.database import pack, storable
 from cgtui.store.schema import StoredTurn, captures_database, compress, decompress
@@ -21,7 +21,7 @@ _TAGGED = re.compile(r"\A(?:\s*<([\w-]+)>.*?</\1>)+", re.DOTALL)  # what the cli
 _PROMPT_COMMAND = re.compile(r"</command-message>\s*<command-name>([^<]*)<[^<]*(?:<command-args>([^<]*))?")
 
 
-class Heading(NamedTuple):
+class SessionHeader(NamedTuple):
     """Which session a turn belongs to."""
 
     id: str
@@ -36,7 +36,7 @@ class Recorder:
         self._home, self._unscrubbed = home, False
         self.database = captures_database(home)
 
-    def record(self, heading: Heading, turn: Turn) -> None:
+    def record(self, heading: SessionHeader, turn: Turn) -> None:
         record, request = turn.record, turn.request
         with self.database.writing() as db:
             session = _session_number(db, heading, record.started or 0)
@@ -92,7 +92,7 @@ class Recorder:
             self._unscrubbed = False
 
 
-def _session_number(db: sqlite3.Connection, heading: Heading, at: float) -> int:
+def _session_number(db: sqlite3.Connection, heading: SessionHeader, at: float) -> int:
     name = storable(heading.id)
     row = db.execute("SELECT number FROM sessions WHERE id = ?", (name,)).fetchone()
     row = (

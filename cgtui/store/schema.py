@@ -3,8 +3,8 @@
 import msgspec
 import zstandard
 
-from cgtui.engine.record import TurnRecord
 from cgtui.paths import Home
+from cgtui.session.record import TurnRecord
 from cgtui.store.database import Database
 from cgtui.wire.jsontext import Json
 

@@ -6,8 +6,7 @@ from itertools import combinations
 
 from textual import keys as textual_keys
 
-from cgtui.config.hints import unknown
-from cgtui.errors import UserError
+from cgtui.errors import UserError, unknown
 from cgtui.ui.actions import ACTIONS, BY_ID, Action, key_name
 
 Keys = str | int | list[str | int]  # YAML reads a digit as a number

@@ -36,7 +36,7 @@ def live_app(flags: ProxyFlags, alongside: Alongside | None = None) -> Shell:
     """The app on the running proxy. `alongside` runs once that answers."""
 
     def first_screen() -> Screen[None]:
-        from cgtui.proxy.client import ControlClient
+        from cgtui.client.control import ControlClient
         from cgtui.ui.model.feeds import LiveFeed
         from cgtui.ui.screens.inspector.screen import InspectorScreen
 

@@ -15,8 +15,7 @@ from textual.app import App
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
-from cgtui.config.hints import unknown
-from cgtui.errors import UserError
+from cgtui.errors import UserError, unknown
 from cgtui.paths import Home, bundled
 from cgtui.ui.keymap import Keys, keymap_of
 from cgtui.ui.model.config import ConfigSource

@@ -11,7 +11,7 @@ from cgtui.wire.request import Request
 MAIN, SIDE = "main", "side"
 
 
-class Kind(StrEnum):
+class ThreadKind(StrEnum):
     """The purpose of a request."""
 
     MAIN = "main"
@@ -23,7 +23,7 @@ class Kind(StrEnum):
     @property
     def advances(self) -> bool:
         """Whether the thread goes on from this turn's reply."""
-        return self in (Kind.MAIN, Kind.SUBAGENT)
+        return self in (ThreadKind.MAIN, ThreadKind.SUBAGENT)
 
 
 class Thread(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -33,7 +33,7 @@ class Thread(msgspec.Struct, frozen=True, omit_defaults=True):
     """
 
     id: str = MAIN  # "main", a subagent's id, or "side" for a call with a prefix of its own
-    kind: Kind = Kind.MAIN
+    kind: ThreadKind = ThreadKind.MAIN
     parent: str = ""  # of a subagent: the thread that started it
     agent_type: str = ""
     started_by: str = ""  # of a subagent: the id of the tool call that started it, where known
@@ -41,15 +41,15 @@ class Thread(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def is_subagent(self) -> bool:
         """Whether it is a subagent's, also when it is that subagent's compaction or ping."""
-        return bool(self.parent) or self.kind is Kind.SUBAGENT
+        return bool(self.parent) or self.kind is ThreadKind.SUBAGENT
 
 
 _HINTS = {
-    "main": Kind.MAIN,
-    "subagent": Kind.SUBAGENT,
-    "workflow": Kind.SUBAGENT,
-    "compaction": Kind.COMPACTION,
-    "auxiliary": Kind.SIDE,
+    "main": ThreadKind.MAIN,
+    "subagent": ThreadKind.SUBAGENT,
+    "workflow": ThreadKind.SUBAGENT,
+    "compaction": ThreadKind.COMPACTION,
+    "auxiliary": ThreadKind.SIDE,
 }
 
 
@@ -66,22 +66,22 @@ def thread_of(request: Request, headers: Mapping[str, str]) -> Thread:
     if agent:
         parent = headers.get("x-claude-code-parent-agent-id", MAIN)
         return Thread(agent, kind, parent, headers.get("x-claude-code-agent-type", ""))
-    return Thread(SIDE if kind is Kind.SIDE and not request.tools.blocks else MAIN, kind)
+    return Thread(SIDE if kind is ThreadKind.SIDE and not request.tools.blocks else MAIN, kind)
 
 
-def _guess_kind(request: Request, agent: str) -> Kind:
+def _guess_kind(request: Request, agent: str) -> ThreadKind:
     last = next(
         (prefix.message for prefix in request.history.prefixes() if prefix.message.role == "user"), None
     )
     said = last.text if last and any(block.type == "text" for block in last.blocks) else ""
     if "TEXT ONLY" in said and "<summary>" in said:
-        return Kind.COMPACTION
+        return ThreadKind.COMPACTION
     if "<system-reminder>" in said and "side question" in said:
-        return Kind.SIDE
+        return ThreadKind.SIDE
     # Claude Code's own threads always have tools. Another client's need not.
     if not request.tools.blocks and (_session_in_metadata(request) or not request.ttl):
-        return Kind.SIDE
-    return Kind.SUBAGENT if agent else Kind.MAIN
+        return ThreadKind.SIDE
+    return ThreadKind.SUBAGENT if agent else ThreadKind.MAIN
 
 
 def _session_in_metadata(request: Request) -> str:

@@ -19,6 +19,8 @@ _ATTEMPTS = ("message", "fallback_message")  # the entries of `iterations` that 
 _BILLED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")  # even before any output
 _LONG_WORD = re.compile(r"[A-Za-z0-9]{20,}|[0-9a-f-]{36}")
 _RANDOM_CHARACTERS = 8  # a padded counter has fewer different ones
+# The repeats are taken from plain input first, so that they never make a hit look like a miss.
+_REPEATED_AS = ("input", "cache_read", "cache_write_5m", "cache_write_1h")
 
 
 class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -179,3 +181,16 @@ def _objects(value: Any) -> list[Json]:
 def _count(holder: Any, name: str) -> int:
     value = holder.get(name) if isinstance(holder, dict) else None
     return int(value) if isinstance(value, int | float) and value > 0 and value % 1 == 0 else 0
+
+
+def single_pass(usage: Usage) -> Usage:
+    """The same bill with one prompt, as the cache saw it, and the repeats as an extra step."""
+    if not usage.last_step_prompt:
+        return usage
+    left = max(usage.prompt - usage.context, 0)
+    repeats = Usage(last_step_prompt=usage.context)  # so that it stays in the turn's price tier
+    for tier in _REPEATED_AS:
+        tokens = min(left, getattr(usage, tier))
+        usage, left = replace(usage, **{tier: getattr(usage, tier) - tokens}), left - tokens
+        repeats = replace(repeats, **{tier: tokens})
+    return replace(usage, last_step_prompt=0, extra_steps=(*usage.extra_steps, repeats))

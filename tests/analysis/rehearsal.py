@@ -8,9 +8,9 @@ from cgtui.cache.prompt_cache import PromptCache
 from cgtui.engine.engine import Engine
 from cgtui.engine.memory import InMemory
 from cgtui.engine.policy import Conditions, Policy
-from cgtui.engine.record import TurnRecord
-from cgtui.engine.session import Session, Source, Turn
 from cgtui.money.prices import PriceBook
+from cgtui.session.record import TurnRecord
+from cgtui.session.session import Session, Source, Turn
 from cgtui.wire.splice import forwarded
 from tests.support import ORIGINALS, RATES
 

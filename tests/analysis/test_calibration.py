@@ -1,13 +1,18 @@
-from cgtui.analysis.calibration import Cell
+from cgtui.analysis.cache_review import ConfusionCell
 from cgtui.components.mask import Mask
 from cgtui.engine.policy import Policy, SweepSettings
-from cgtui.engine.record import Decision
+from cgtui.session.record import Decision
 from tests import support
 from tests.analysis.rehearsal import Rehearsal
 from tests.cache.prompts import chat, request
 
 PREMIUM = 4_800_000
-WARM, MISSED, FALSE_ALARM, COLD = Cell(False, False), Cell(False, True), Cell(True, False), Cell(True, True)
+WARM, MISSED, FALSE_ALARM, COLD = (
+    ConfusionCell(False, False),
+    ConfusionCell(False, True),
+    ConfusionCell(True, False),
+    ConfusionCell(True, True),
+)
 
 
 def calibrated(*gaps, warm=(), margin=60, **record):

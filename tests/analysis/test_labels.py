@@ -1,7 +1,7 @@
 import pytest
 
-from cgtui.analysis.labels import Labeller
-from cgtui.wire.threads import Kind, Thread
+from cgtui.analysis.labels import CacheLabeller
+from cgtui.wire.threads import Thread, ThreadKind
 from tests.analysis.turns import ledger_of, talk, turn
 from tests.support import assistant, exchange, user
 
@@ -65,7 +65,7 @@ def test_a_rewind_reads_from_the_turn_it_leaves_and_later_turns_kept_that_warm()
 
 def test_a_side_question_is_not_what_the_thread_reads_from_next():
     question = [*talk(2), assistant("Working."), user("By the way, why?")]
-    side = turn(question, 25, read=HEAD + 6000, written=10, fresh=200, thread=Thread(kind=Kind.SIDE))
+    side = turn(question, 25, read=HEAD + 6000, written=10, fresh=200, thread=Thread(kind=ThreadKind.SIDE))
     assert last(*opening(), side) == ("hit", 2)
     assert last(*opening(), side, turn(talk(3), 30, read=HEAD + 6000, written=3000)) == ("hit", 2)
 
@@ -90,7 +90,7 @@ def test_a_model_switch_is_a_prefix_change():
 
 
 def test_threads_that_open_alike_do_not_read_from_each_other():
-    agents = [turn(talk(0), written=HEAD, thread=Thread(name, Kind.SUBAGENT, "main")) for name in "ab"]
+    agents = [turn(talk(0), written=HEAD, thread=Thread(name, ThreadKind.SUBAGENT, "main")) for name in "ab"]
     assert last(*agents) == ("cold_start", None)
 
 
@@ -107,7 +107,7 @@ def test_turns_that_cached_nothing_are_passed_over():
 
 
 def test_a_labeller_forgets_all_but_its_latest_turns():
-    labeller = Labeller(memory=2)
+    labeller = CacheLabeller(memory=2)
     for position, each in enumerate(opening()):
         labeller.read(each, position)
     assert labeller.read(turn(talk(1), 30, read=HEAD + 3000), 3).source.position == 1

@@ -9,11 +9,11 @@ from cgtui.components.extract import Extract
 from cgtui.components.mask import Mask
 from cgtui.components.services import Completion, ModelCall, Prompt
 from cgtui.engine.policy import Policy, SweepSettings
-from cgtui.engine.record import Decision, Form, Result, Step, Tally, Trail
 from cgtui.levers.cachesplit import CacheSplit
 from cgtui.money.prices import PriceBook, PriceOverride
 from cgtui.money.rates import DOLLAR, usd
-from cgtui.wire.threads import Kind, Thread
+from cgtui.session.record import ComponentDecision, Decision, Form, Result, TokenCount, Trail
+from cgtui.wire.threads import Thread, ThreadKind
 from tests.analysis.turns import PRICES, growing, ledger_of, played, prose, removing, talk, turn
 from tests.support import RATES, noisy_log
 
@@ -75,12 +75,12 @@ def test_a_failed_turn_saves_nothing_but_its_bill_and_calls_are_charged():
 
 
 def test_what_was_only_observed_is_kept_out_of_the_net():
-    overall = after_first(Decision(would_remove={"extract": Tally(total=50, first=50)})).totals.overall
+    overall = after_first(Decision(would_remove={"extract": TokenCount(total=50, first=50)})).totals.overall
     assert (overall.would_save, overall.saved, overall.net) == (50 * WRITE, 0, 0)
 
 
 def test_an_original_that_is_read_back_is_charged_to_its_component():
-    totals = after_first(removing(100, 100, read_back={"extract": Tally(total=900, first=900)})).totals
+    totals = after_first(removing(100, 100, read_back={"extract": TokenCount(total=900, first=900)})).totals
     assert totals.components["extract"].net == -800 * WRITE
     assert totals.net_share < 0
 
@@ -96,7 +96,7 @@ def test_a_miss_that_the_client_caused_is_not_charged_to_a_sweep():
 
 @pytest.mark.parametrize(("at", "credited"), [(290, False), (500, True)])
 def test_a_ping_is_overhead_and_earns_only_the_expiry_that_it_prevented(at, credited):
-    ping = turn(talk(1), 280, read=23_000, thread=Thread(kind=Kind.PING), decision=removing(500))
+    ping = turn(talk(1), 280, read=23_000, thread=Thread(kind=ThreadKind.PING), decision=removing(500))
     ledger = ledger_of(FIRST, ping, turn(talk(2), at, read=23_000, written=3000))
     account = ledger.totals.components["keep_alive"]
     messages = 23_000 - FIRST.request.head_size.modern
@@ -106,7 +106,7 @@ def test_a_ping_is_overhead_and_earns_only_the_expiry_that_it_prevented(at, cred
 
 @pytest.mark.parametrize(("read", "gain"), [(9000, 4000), (5000, 0), (0, 0)])
 def test_cachesplit_is_credited_only_when_the_bill_shows_its_read(read, gain):
-    step = Step(component="cachesplit", result=Result.ACTED)
+    step = ComponentDecision(component="cachesplit", result=Result.ACTED)
     decision = Decision(ran=("cachesplit",), split=step, split_gain=4000, split_gain_ends=9000)
     account = ledger_of(turn(talk(1), read=read, written=9000, decision=decision)).totals.overall
     assert account.saved == gain * (WRITE - READ)
@@ -142,7 +142,7 @@ def test_an_unpriced_model_has_tokens_but_no_dollars():
 
 def test_runs_count_turns_and_gates_count_candidates():
     def trail(result, **step):
-        steps = (Step(component="toon", result=result, tokens=100, **step),)
+        steps = (ComponentDecision(component="toon", result=result, tokens=100, **step),)
         return Trail(form=Form(key="key"), tool="Bash", subject="", tokens=100, tokens_after=100, steps=steps)
 
     trails = (

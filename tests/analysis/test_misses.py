@@ -3,15 +3,15 @@ from dataclasses import replace
 
 import pytest
 
-from cgtui.analysis.cache_review import Aftermath, CacheReview, Group
-from cgtui.analysis.sums import absorb
+from cgtui.analysis.accounts import absorb
+from cgtui.analysis.cache_review import CacheReview, MissesAfterChanges, TurnGroup
 from cgtui.cache.prompt_cache import PromptCache
 from cgtui.components.extract import Extract
 from cgtui.components.mask import Mask
 from cgtui.engine.engine import Engine
 from cgtui.engine.memory import InMemory
 from cgtui.engine.policy import Policy, SweepSettings
-from cgtui.engine.session import Event
+from cgtui.session.session import Event
 from cgtui.wire.request import Request
 from tests import support
 from tests.analysis.rehearsal import Rehearsal
@@ -171,13 +171,13 @@ def test_the_clients_change_stays_the_clients_when_cgtui_has_reduced_the_history
     rehearsal, messages = reduced_twice()
     review = rehearsal.send(support.request(messages, tool_choice={"type": "any"})).review()
     assert [(miss.finding.cause, miss.finding.by) for miss in review.misses] == [("settings", "client")]
-    after_change = Group(0, after_change=True)
+    after_change = TurnGroup(0, after_change=True)
     assert (review.aftermath.misses[after_change], review.aftermath.turns[after_change]) == (1, 2)
 
 
 def test_the_excess_is_what_misses_after_a_change_cost_beyond_the_usual():
-    aftermath, changes, others = Aftermath(), Group(60_000, True), Group(60_000, False)
-    aftermath.turns.update({changes: 10, others: 100, Group(0, True): 5})
+    aftermath, changes, others = MissesAfterChanges(), TurnGroup(60_000, True), TurnGroup(60_000, False)
+    aftermath.turns.update({changes: 10, others: 100, TurnGroup(0, True): 5})
     aftermath.cost.update({changes: 900, others: 3000})
     assert (aftermath.excess(60_000), aftermath.excess(0)) == (900 - 10 * 30, None)
 

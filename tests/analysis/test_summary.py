@@ -3,12 +3,12 @@ from dataclasses import replace
 
 import pytest
 
-from cgtui.analysis.summary import Line, Summary
+from cgtui.analysis.summary import Subtotal, Summary
 from cgtui.components.cmdfilter import CmdFilter
 from cgtui.components.extract import Extract
 from cgtui.components.mask import Mask
 from cgtui.engine.policy import Policy, SweepSettings
-from cgtui.engine.record import Decision, Outcome
+from cgtui.session.record import Decision, Outcome
 from cgtui.wire.request import NO_SYSTEM, NO_TOOLS
 from tests.analysis.turns import growing, played, prose, removing, session_of, summary_of, talk, turn
 from tests.support import RATES, TOOLS, noisy_log
@@ -70,8 +70,8 @@ def test_turns_that_saved_nothing_are_totalled_by_reason_and_all_by_frozen_share
     turns = idle(Outcome.ALL_FROZEN, 100), idle(Outcome.ALL_FROZEN, 99), idle(Outcome.BELOW_FLOOR, 0), saving
     summary = summary_of(session_of(*turns))
     assert summary.saved_nothing == {
-        "all_frozen": Line(2, 200, 200 * RATES.input),
-        "below_floor": Line(1, 100, 100 * RATES.input),
+        "all_frozen": Subtotal(2, 200, 200 * RATES.input),
+        "below_floor": Subtotal(1, 100, 100 * RATES.input),
     }
     assert summary.frozen_shares == {0: 1, 50: 1, 99: 2}
 

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from cgtui.analysis.ledger import Ledger
-from cgtui.proxy.client import ControlClient
+from cgtui.client.control import ControlClient
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.store.captures import Captures
 from tests.analysis.turns import PRICES, growing, prose

@@ -11,9 +11,9 @@ from cgtui.cache.prompt_cache import PromptCache
 from cgtui.engine.engine import Engine
 from cgtui.engine.memory import InMemory
 from cgtui.engine.policy import Conditions
-from cgtui.engine.record import Decision, Tally, TurnRecord
-from cgtui.engine.session import Session, Source, Turn
 from cgtui.money.prices import PriceBook
+from cgtui.session.record import Decision, TokenCount, TurnRecord
+from cgtui.session.session import Session, Source, Turn
 from cgtui.wire.splice import forwarded
 from cgtui.wire.threads import Thread
 from cgtui.wire.usage import Usage
@@ -41,7 +41,7 @@ def turn(messages, at=0, *, read=0, written=0, fresh=0, sent=None, **record):
 
 
 def removing(total, first=0, component="extract", **fields):
-    return Decision(removed={component: Tally(total=total, first=first)}, **fields)
+    return Decision(removed={component: TokenCount(total=total, first=first)}, **fields)
 
 
 def ledger_of(*turns):

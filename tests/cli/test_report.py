@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from cgtui.cli import main
 from cgtui.components.extract import Extract
 from cgtui.engine.policy import Policy
-from cgtui.store.recorder import Heading, Recorder
+from cgtui.store.recorder import Recorder, SessionHeader
 from tests.analysis.turns import growing, played
 from tests.importers.scribe import Scribe
 from tests.support import body, exchange, noisy_log, user
@@ -93,7 +93,7 @@ async def test_with_no_path_it_reports_what_was_recorded(home):
     recorder = Recorder(home)
     for name in ("one", "two"):
         for turn in (await played(Policy((Extract(),)), growing([noisy_log(name), "ok"]))).turns:
-            recorder.record(Heading(name), turn)
+            recorder.record(SessionHeader(name), turn)
     found = await asyncio.to_thread(report, "--json")
     extract, value = found["components"]["extract"], found["valuation"]
     assert (found["sessions"], extract["acted"], extract["gates"]["cached_prefix"]) == (2, 2, 2)
@@ -119,6 +119,6 @@ def test_the_total_comes_last_and_a_long_ranking_is_cut(tmp_path, monkeypatch):
 async def test_what_was_saved_on_an_unpriced_model_is_unpriced_not_nothing(home):
     script = [(at, messages, {"model": "other"}) for at, messages in growing([noisy_log()])]
     for turn in (await played(Policy((Extract(),)), script)).turns:
-        Recorder(home).record(Heading("one"), turn)
+        Recorder(home).record(SessionHeader("one"), turn)
     shown = await asyncio.to_thread(report)
     assert re.findall(r"^(\w+) +unpriced", shown.split("The bill")[-1], re.MULTILINE) == ["spent", "saved"]

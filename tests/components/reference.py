@@ -9,8 +9,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from cgtui.components import gates
+from cgtui.components.cmdfilter import Filter, bundled_filters
 from cgtui.components.descriptions import descriptions
-from cgtui.components.filter_spec import Filter, bundled_filters
 from cgtui.components.registry import COMPONENTS
 from cgtui.config.presets import PRESETS
 from cgtui.engine.draft import UNDOINGS

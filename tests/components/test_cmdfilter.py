@@ -1,8 +1,7 @@
 import pytest
 
 from benchmarks.audit_forms import line_faults
-from cgtui.components.cmdfilter import CmdFilter
-from cgtui.components.filter_spec import bundled_filters, parse_filter
+from cgtui.components.cmdfilter import CmdFilter, bundled_filters, parse_filter
 from cgtui.errors import UserError
 from tests.components.samples import OUTPUTS, captured, form, gate, output_of
 from tests.support import exchange, run

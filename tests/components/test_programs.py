@@ -2,7 +2,7 @@ import pytest
 
 from cgtui.components.programs import Programs, applies, suggested_rule
 from cgtui.components.services import Services
-from cgtui.store.library import Library
+from cgtui.store.filters import FilterLibrary
 from cgtui.wire.message import ToolCall
 from tests.components.extract_llm.programs import ACCEPTED, REJECTED, REPAIRED, pytest_log
 from tests.support import exchange
@@ -17,7 +17,7 @@ def bash(command):
 async def test_a_saved_filter_runs_from_the_next_turn_at_no_cost(world):
     world.configure(["programs"])
     assert (await world.step(exchange(pytest_log(), "pytest"))).gate == "no_saved_filter"
-    Library(world.home).save("passes", "pytest*", REPAIRED)
+    FilterLibrary(world.home).save("passes", "pytest*", REPAIRED)
     step = await world.step(exchange(pytest_log(), "cd app && uv run pytest -v"))
     assert (step.removed > 0, step.detail) == (True, "filter passes: dropped 199 passing tests")
     assert (await world.step(exchange(pytest_log(), "make"))).gate == "no_saved_filter"
@@ -35,13 +35,13 @@ async def test_a_saved_filter_runs_from_the_next_turn_at_no_cost(world):
 )
 async def test_it_is_held_to_the_same_checks(world, program, command, gate):
     world.configure(["programs"])
-    Library(world.home).save("mine", "*", program)
+    FilterLibrary(world.home).save("mine", "*", program)
     assert (await world.step(exchange(pytest_log(), command))).gate == gate
 
 
 async def test_the_longest_rule_wins_and_a_broken_file_stops_no_other(world):
     world.configure(["programs"])
-    library = Library(world.home)
+    library = FilterLibrary(world.home)
     library.save("any", "*", REJECTED)
     library.save("verbose", "pytest -v*", ACCEPTED)
     library.path_of("ruleless").write_text(ACCEPTED)

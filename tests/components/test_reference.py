@@ -1,4 +1,4 @@
-from cgtui.components.filter_spec import parse_filter
+from cgtui.components.cmdfilter import parse_filter
 from tests.components.reference import OWN_FILTERS, PAGE, page
 
 

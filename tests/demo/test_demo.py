@@ -15,15 +15,15 @@ from click.testing import CliRunner
 from cgtui.analysis.cache_review import CacheReview
 from cgtui.analysis.ledger import Ledger
 from cgtui.cli import main
+from cgtui.client.starter import RunningProxy
 from cgtui.demo.player import Player
 from cgtui.demo.script import Script
 from cgtui.demo.stage import staged
-from cgtui.engine.record import Result
 from cgtui.importers.export import read_export
 from cgtui.money.prices import PriceBook
 from cgtui.paths import bundled
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.proxy.starter import Proxy
+from cgtui.session.record import Result
 from cgtui.store.captures import Captures
 
 SAMPLES = bundled("sample_sessions")
@@ -48,7 +48,7 @@ def test_the_demo_passes_through_the_real_proxy_and_leaves_none_running(tmp_path
     player = Player(Script.load("rounding-bug"), started=1_800_000_000)
     with staged(player.provider, tmp_path, ProxyFlags()) as stage:
         asyncio.run(player.play(stage.url))
-    assert (Proxy.running(stage.home), os.environ["CGTUI_HOME"]) == ([], str(home.data_dir))
+    assert (RunningProxy.running(stage.home), os.environ["CGTUI_HOME"]) == ([], str(home.data_dir))
     with closing(Captures(stage.home)) as captures:
         session = captures.load(player.session)
     assert_shows_everything(session)

@@ -15,10 +15,10 @@ from cgtui.config.load import config_from
 from cgtui.demo.provider import StandIn, error
 from cgtui.engine.engine import Engine
 from cgtui.engine.policy import Conditions
-from cgtui.engine.record import TurnRecord
-from cgtui.engine.session import Session, Source, Turn
-from cgtui.engine.view import SessionForms
 from cgtui.money.prices import PriceBook
+from cgtui.session.forms import SessionForms
+from cgtui.session.record import TurnRecord
+from cgtui.session.session import Session, Source, Turn
 from cgtui.store.forms import StoredMemory
 from cgtui.wire.jsontext import dumps
 from cgtui.wire.message import split_reminders

@@ -5,7 +5,7 @@ import pytest
 from cgtui.components.contract import Component, Line, Recode, Repeat, Replace, Trim
 from cgtui.components.dedup import Dedup
 from cgtui.components.extract import Extract
-from cgtui.engine.record import Outcome, Result
+from cgtui.session.record import Outcome, Result
 from cgtui.wire.tokens import Family, size_of
 from tests.support import ORIGINALS, decide, exchange, noisy_log, run
 

@@ -3,9 +3,9 @@
 from contextlib import closing
 
 from cgtui.components.extract import Extract
-from cgtui.engine.record import TurnRecord
-from cgtui.engine.session import Turn
-from cgtui.store.recorder import Heading, Recorder
+from cgtui.session.record import TurnRecord
+from cgtui.session.session import Turn
+from cgtui.store.recorder import Recorder, SessionHeader
 from cgtui.wire.usage import Usage
 from tests.importers.scribe import START
 from tests.support import MODEL, decide, exchange, noisy_log, request, user
@@ -27,4 +27,4 @@ async def reduced_turn(output, prompt="Fix the build.", at=START):
 def record(home, session, turn, project="/home/dev/shop"):
     recorder = Recorder(home)
     with closing(recorder.database):
-        recorder.record(Heading(session, project), turn)
+        recorder.record(SessionHeader(session, project), turn)

@@ -9,11 +9,11 @@ from msgspec import structs
 from cgtui.cli import main
 from cgtui.components.extract_llm.acceptance import assess
 from cgtui.components.services import Completion, ModelCall, Prompt, Specimen
-from cgtui.engine.view import SessionForms
 from cgtui.errors import UserError
 from cgtui.importers.export import VERSION, read_export
 from cgtui.paths import claude_dir
 from cgtui.sandbox.process import StarlarkSandbox
+from cgtui.session.forms import SessionForms
 from tests.importers.recording import record, reduced_turn
 from tests.importers.scribe import chat, ids
 

@@ -10,13 +10,13 @@ from click.testing import CliRunner
 from cgtui.cli import main
 from cgtui.components.format import Format
 from cgtui.components.toon import Toon
-from cgtui.engine.record import TurnRecord
-from cgtui.engine.session import Session, Source, Turn
-from cgtui.engine.view import SessionForms
 from cgtui.importers import masking
 from cgtui.importers.export import read_export, write_export
 from cgtui.importers.masking import masked, masker_for
 from cgtui.importers.secrets import Masker
+from cgtui.session.forms import SessionForms
+from cgtui.session.record import TurnRecord
+from cgtui.session.session import Session, Source, Turn
 from tests.importers.scribe import Scribe, call, result, text
 from tests.support import MODEL, decide, exchange, request, user
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from cgtui.importers.load import SessionReader
-from cgtui.wire.threads import Kind, Thread
+from cgtui.wire.threads import Thread, ThreadKind
 from tests.importers.scribe import START, USAGE, Scribe, call, chat, ids, result, sent, text
 
 SHAPE = {"system": [text("Be brief.")], "tools": [{"name": "Bash", "input_schema": {}}]}
@@ -103,7 +103,7 @@ def test_the_call_that_wrote_a_summary_is_billed_too(tmp_path):
     own.row("attachment", attachment={"type": "model_call", "source": "compact", "came": came})
     own.save(tmp_path / "s1/subagents/model-calls/calls.jsonl.record")
     turn = log.read(tmp_path).turns[-1]
-    assert (turn.record.thread, turn.record.usage.output) == (Thread(kind=Kind.COMPACTION), 700)
+    assert (turn.record.thread, turn.record.usage.output) == (Thread(kind=ThreadKind.COMPACTION), 700)
     assert [message.text for message in turn.request.history] == ["ask m1", "reply m1", "Summarise."]
 
 
@@ -136,7 +136,7 @@ def test_a_subagent_nests_under_its_call_in_every_layout(tmp_path, layout):
     session = log.read(tmp_path)
     assert ids(session) == ["m1", "a1", "a2", "m2"]
     first, second = (turn.record.thread for turn in session.turns[1:3])
-    assert first == second == Thread(first.id, Kind.SUBAGENT, "main", "Explore", "t1")
+    assert first == second == Thread(first.id, ThreadKind.SUBAGENT, "main", "Explore", "t1")
     assert [turn.request.history.depth for turn in session.turns] == [1, 1, 3, 3]
 
 
@@ -148,7 +148,7 @@ def test_a_meta_file_names_the_call_and_so_the_parent_of_a_nested_subagent(tmp_p
     meta = {"agentType": "Plan", "toolUseId": "t9"}
     (tmp_path / "s1/subagents/agent-inner.meta.json").write_text(json.dumps(meta))
     threads = {turn.record.id: turn.record.thread for turn in chat("s1", "m1").read(tmp_path).turns}
-    assert threads["i1"] == Thread("inner", Kind.SUBAGENT, "outer", "Plan", "t9")
+    assert threads["i1"] == Thread("inner", ThreadKind.SUBAGENT, "outer", "Plan", "t9")
 
 
 def test_bad_lines_are_counted_and_the_conversation_is_joined_across_them(tmp_path):

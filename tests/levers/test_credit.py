@@ -3,11 +3,11 @@
 import httpx
 import pytest
 
-from cgtui.analysis.as_json import totals_json
 from cgtui.analysis.ledger import Ledger
 from cgtui.levers.client import ClientSetup, LaunchInfo
 from cgtui.money.prices import PriceBook
 from cgtui.paths import Home
+from cgtui.report.bill_json import totals_json
 from tests.levers.client import LOW_WINDOW, ScriptedClient
 from tests.proxying import launched, proxying, recorded
 from tests.standin import standing_in

@@ -8,13 +8,15 @@ from cgtui.levers.runner import advance, ask, combined
 from cgtui.money.rates import Rates
 from cgtui.wire.history import EMPTY
 from cgtui.wire.request import Request
-from cgtui.wire.threads import Kind, Thread
+from cgtui.wire.threads import Thread, ThreadKind
 from cgtui.wire.usage import Usage
 
 RATES = Rates(5_000_000, 500_000, 6_250_000, 10_000_000, 25_000_000)
 
 
-def delay(ttl="1h", cached=100_000, rates=RATES, kind=Kind.MAIN, stop_reason="end_turn", sent=0, **params):
+def delay(
+    ttl="1h", cached=100_000, rates=RATES, kind=ThreadKind.MAIN, stop_reason="end_turn", sent=0, **params
+):
     mark = {"cache_control": {"type": "ephemeral", "ttl": ttl}} if ttl else {}
     request = Request("claude-opus-4-8", EMPTY, params=params | mark)
     situation = Situation(Thread(kind=kind), rates=rates, request=request, pings=sent)
@@ -31,8 +33,8 @@ def test_a_second_ping_does_not_pay_where_a_rewrite_is_cheap():
 
 
 def test_a_subagent_is_kept_alive_only_while_it_waits_for_a_tool():
-    assert delay(kind=Kind.SUBAGENT, stop_reason="tool_use") == 3570
-    assert delay(kind=Kind.SUBAGENT) is None
+    assert delay(kind=ThreadKind.SUBAGENT, stop_reason="tool_use") == 3570
+    assert delay(kind=ThreadKind.SUBAGENT) is None
 
 
 @pytest.mark.parametrize(
@@ -41,7 +43,7 @@ def test_a_subagent_is_kept_alive_only_while_it_waits_for_a_tool():
         {"cached": 1000},
         {"ttl": None},
         {"rates": None},
-        {"kind": Kind.SIDE},
+        {"kind": ThreadKind.SIDE},
         {"thinking": {"type": "enabled", "budget_tokens": 2000}},
         {"tool_choice": {"type": "any"}},
         {"output_config": {"format": {"type": "json_schema"}}},

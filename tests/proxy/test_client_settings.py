@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
+from cgtui.client import files as client_files
+from cgtui.client.arguments import ClientArguments
+from cgtui.client.hooks import why_no_hooks, why_no_tool_hook
+from cgtui.client.limits import model_context, why_originals_are_unreadable
+from cgtui.client.route import why_direct
+from cgtui.client.settings import UserSettings
 from cgtui.config.settings import Config
-from cgtui.proxy import client_files
-from cgtui.proxy.client_arguments import ClientArguments
-from cgtui.proxy.client_hooks import why_no_hooks, why_no_tool_hook
-from cgtui.proxy.client_limits import model_context, why_originals_are_unreadable
-from cgtui.proxy.client_route import why_direct
-from cgtui.proxy.client_settings import UserSettings
 
 USER, STATE, MANAGED = "~/.claude/settings.json", "~/.claude.json", "etc/managed-settings.json"
 SHARED, LOCAL = "repo/.claude/settings.json", "repo/.claude/settings.local.json"

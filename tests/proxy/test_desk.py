@@ -11,10 +11,10 @@ from cgtui.components.services import Specimen
 from cgtui.demo.loopback import serving
 from cgtui.demo.provider import error
 from cgtui.errors import UserError
+from cgtui.llm.services import ModelServices, ProgramReply, ProgramRequest
 from cgtui.money.rates import usd
-from cgtui.proxy.credentials import Credential
-from cgtui.proxy.desk import Answer, Desk, Question
 from cgtui.store.charges import Charges
+from cgtui.wire.credentials import Credential
 from cgtui.wire.jsontext import dumps
 from tests.components.extract_llm.programs import ACCEPTED, fenced, pytest_log
 from tests.components.extract_llm.world import KEY, gates
@@ -131,7 +131,7 @@ async def test_what_may_be_a_subscription_token_is_never_used(world, headers, ki
 
 
 def test_a_request_never_borrows_another_sessions_key(world):
-    desk = Desk(world.home, world.client, world.sandbox)
+    desk = ModelServices(world.home, world.client, world.sandbox)
     assert desk.services(world.config, "one", world.headers, world.upstream).model
     assert desk.services(world.config, "two").model is None
 
@@ -184,11 +184,11 @@ def test_half_an_endpoint_is_a_config_error(world, model):
 
 async def test_the_inspector_gets_a_quote_and_then_a_call_with_the_component_off(world):
     world.configure([])
-    desk = Desk(world.home, world.client, world.sandbox)
+    desk = ModelServices(world.home, world.client, world.sandbox)
 
     async def put(**fields):
-        question = Question(Brief(specimen=Specimen(pytest_log())), "one", **fields)
-        return msgspec.json.decode(await desk.answer(world.config, dumps(question)), type=Answer)
+        question = ProgramRequest(Brief(specimen=Specimen(pytest_log())), "one", **fields)
+        return msgspec.json.decode(await desk.answer(world.config, dumps(question)), type=ProgramReply)
 
     assert "no API key" in (await put()).refusal
     desk.services(world.config, "one", world.headers, world.upstream)

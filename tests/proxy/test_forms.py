@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from cgtui.demo.provider import error
-from cgtui.engine.record import Result
+from cgtui.session.record import Result
 from tests.proxying import Agent, eventually, kill, launched, proxying, recorded, write_config
 from tests.standin import standing_in
 from tests.support import exchange, noisy_log, results_of, user

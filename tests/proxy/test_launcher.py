@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from cgtui.client.starter import RunningProxy
 from cgtui.proxy.launches import Launches
-from cgtui.proxy.starter import Proxy
 from tests.proxy.raw import NOWHERE, answering
 from tests.proxying import kill, write_config
 
@@ -34,7 +34,7 @@ def launch(home, tmp_path, monkeypatch):
     with answering() as run.upstream:
         write_config(home, port=0, upstream=run.upstream.url)
         yield run
-    for proxy in Proxy.running(home):
+    for proxy in RunningProxy.running(home):
         kill(proxy)
 
 
@@ -137,13 +137,13 @@ def test_values_that_look_like_options_reach_the_client(launch):
 def test_a_command_runs_directly_and_a_prompt_of_one_word_does_not(launch, home):
     for command in (["not-invented-yet"], ["--dangerously-skip-permissions", "daemon", "status"], ["-v"]):
         got = launch(*command)
-        assert (got.argv, got.said, Proxy.running(home)) == (command, "", [])
+        assert (got.argv, got.said, RunningProxy.running(home)) == (command, "", [])
     assert (launch("hello").arguments, len(launch.upstream.calls)) == (["hello"], 1)
 
 
 def test_a_launchs_preset_ends_with_it(launch, home):
     assert "cgtui claude --preset=max --resume" in launch("--preset", "max", "--compact-at", "200k").said
-    (proxy,) = Proxy.running(home)
+    (proxy,) = RunningProxy.running(home)
     assert proxy.status().preset == "default"
     proxy.steer("switch", {"config": None, "preset": "off"})
     launch("--preset", "lossless")
@@ -154,7 +154,7 @@ def test_a_launch_with_other_network_settings_gets_a_proxy_of_its_own(launch, ho
     launch()
     monkeypatch.setenv("HTTPS_PROXY", NOWHERE.replace("http://", "socks5://me:hush@"))
     assert ["so another is on" in launch().said for _ in range(2)] == [True, False]
-    assert len(Proxy.running(home)) == 2
+    assert len(RunningProxy.running(home)) == 2
 
 
 @pytest.mark.parametrize(

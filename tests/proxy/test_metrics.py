@@ -5,8 +5,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from cgtui.components.extract import Extract
 from cgtui.engine.policy import Policy
-from cgtui.engine.session import Turn
 from cgtui.proxy.metrics import Metrics
+from cgtui.session.session import Turn
 from tests.analysis.turns import PRICES, growing, played, summary_of, talk, turn
 from tests.support import noisy_log
 

@@ -3,11 +3,11 @@
 import msgspec
 
 from cgtui.analysis.ledger import Ledger
+from cgtui.client.control import ControlClient
 from cgtui.components.extract_llm.prompt import Brief
 from cgtui.components.services import Specimen
+from cgtui.llm.services import ProgramReply, ProgramRequest
 from cgtui.money.prices import PriceBook
-from cgtui.proxy.client import ControlClient
-from cgtui.proxy.desk import Answer, Question
 from cgtui.store.charges import Charges
 from cgtui.wire.jsontext import dumps
 from tests.components.extract_llm.programs import ACCEPTED, REJECTED, fenced
@@ -62,8 +62,8 @@ def test_a_cold_sweep_pays_for_two_programs_and_the_next_turn_hits(home):
 async def test_the_inspector_asks_with_the_key_that_the_proxy_holds(home):
     with standing_in(script) as provider, proxying(home, provider.url) as proxy:
         Agent(proxy.url, provider).send(*exchange("ok"))
-        question = Question(Brief(specimen=Specimen(report("billing", 99))), "s1", paying=True)
-        call = msgspec.json.decode(await ControlClient(proxy).ask(dumps(question)), type=Answer).call
+        question = ProgramRequest(Brief(specimen=Specimen(report("billing", 99))), "s1", paying=True)
+        call = msgspec.json.decode(await ControlClient(proxy).ask(dumps(question)), type=ProgramReply).call
         assert len(recorded(proxy).turns) == 1
     assert (call.reason, provider.log[-1].headers["x-api-key"]) == ("", KEY)
     assert Charges(home, "s1").asked() == [call]

@@ -14,9 +14,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from cgtui.errors import UserError
-from cgtui.proxy.routes import Routes
 from cgtui.proxy.running import network_name
-from cgtui.proxy.upstream import new_client, trust
+from cgtui.proxy.upstream import Routes, new_client, trust
 from tests.proxy.raw import NOWHERE, Call, answering
 from tests.proxying import Agent, proxying
 

@@ -16,15 +16,15 @@ import pytest
 from click.testing import CliRunner
 
 from cgtui.cli import main
+from cgtui.client.starter import RunningProxy
 from cgtui.proxy import relay
 from cgtui.proxy.exchange import Exchange
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.journal import Journal
 from cgtui.proxy.launches import Launch, Launches
+from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.planner import Planner
 from cgtui.proxy.running import RunFile, control_token, log_file, token_file
-from cgtui.proxy.starter import Proxy
-from cgtui.proxy.steering import Steering
 from cgtui.proxy.upstream import new_client, trust
 from tests.proxy.raw import NOWHERE, Call, answering
 from tests.proxying import Agent, eventually, kill, launched, proxying, recorded
@@ -119,7 +119,7 @@ def test_a_supervisor_that_dies_is_replaced(home):
 def test_a_proxy_in_a_terminal_is_restarted_only_once_a_launch_depends_on_it(home):
     command = [sys.executable, "-m", "cgtui", "serve", "--port=0", f"--upstream={NOWHERE}"]
     with answering() as own, subprocess.Popen(command, stderr=subprocess.PIPE) as served:
-        (proxy,) = eventually(lambda: Proxy.running(home))
+        (proxy,) = eventually(lambda: RunningProxy.running(home))
         try:
             assert (proxy.status().pid, proxy.is_up(), proxy.supervisor) == (served.pid, True, 0)
             agent = Agent(proxy.url + Launches(home).register(Launch(own.url)))
@@ -146,20 +146,20 @@ def test_when_it_cannot_start_again_clients_are_told_and_it_can_be_stopped(home,
 
 
 def test_a_lock_that_is_never_released_or_a_spoiled_token_holds_up_no_launch(home, monkeypatch):
-    monkeypatch.setattr("cgtui.proxy.starter._TURN_SECONDS", 0.05)
+    monkeypatch.setattr("cgtui.client.starter._TURN_SECONDS", 0.05)
     control_token(home)
     token_file(home).write_bytes(b"")
     with log_file(home).with_name("lock").open("ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with proxying(home, NOWHERE) as proxy:
-            assert Proxy.ensure(home, ProxyFlags()).status().pid == proxy.pid
+            assert RunningProxy.ensure(home, ProxyFlags()).status().pid == proxy.pid
             token_file(home).write_bytes(b"")
             assert httpx.get(f"{proxy.url}/cgtui/status").status_code == 403
 
 
 async def test_a_disk_that_never_answers_holds_up_one_request_for_a_time_and_no_other(home, monkeypatch):
     journal, authorities, answers = Journal(home), trust(), threading.Event()
-    planner = Planner(home, Steering(home, RunFile(0), journal, None), authorities)
+    planner = Planner(home, LiveConfig(home, RunFile(0), journal, None), authorities)
     monkeypatch.setattr(planner.memory, "forms", lambda keys: answers.wait() and {})
     monkeypatch.setattr(relay, "_PLAN_SECONDS", 0.3)
     relaying = relay.Relay(new_client(authorities), planner, journal, pings=None, simulated=False)
@@ -196,7 +196,7 @@ def test_it_serves_more_streams_than_its_first_limit_on_files_and_owns_up_at_the
         subprocess.Popen([*command, f"--upstream={upstream.url}"]) as served,
     ):
         try:
-            (proxy,) = eventually(lambda: Proxy.running(home))
+            (proxy,) = eventually(lambda: RunningProxy.running(home))
             with ThreadPoolExecutor(streams) as agents:
                 answers = agents.map(lambda _: Agent(proxy.url).send().status_code, range(streams))
                 assert set(answers) == {200}

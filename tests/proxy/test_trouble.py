@@ -9,10 +9,10 @@ from contextlib import closing
 
 import pytest
 
+from cgtui.client.starter import RunningProxy
 from cgtui.errors import UserError
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.running import RunFile, control_token, run_files
-from cgtui.proxy.starter import Proxy
 from tests.proxy.raw import NOWHERE
 from tests.proxying import Agent, eventually, kill, proxying, recorded, write_config
 from tests.standin import standing_in
@@ -105,17 +105,17 @@ def test_a_port_in_use_is_named_if_it_was_asked_for_and_passed_over_if_not(home)
     with socket.create_server(("127.0.0.1", 0)) as squatter:
         port = squatter.getsockname()[1]
         with pytest.raises(UserError, match=f"cannot listen on 127.0.0.1:{port}: Address already in use"):
-            Proxy.ensure(home, ProxyFlags(port, NOWHERE))
+            RunningProxy.ensure(home, ProxyFlags(port, NOWHERE))
         write_config(home, port=port)
-        proxy = Proxy.ensure(home, ProxyFlags(upstream=NOWHERE))
+        proxy = RunningProxy.ensure(home, ProxyFlags(upstream=NOWHERE))
     kill(proxy)
     assert proxy.notices == [f"The usual port is taken, so the proxy is on {proxy.port}."]
 
 
 def test_a_newer_cgtui_attaches_to_an_older_proxy_and_says_so(home, monkeypatch):
     with proxying(home, NOWHERE) as older:
-        monkeypatch.setattr("cgtui.proxy.starter.__version__", "99.0")
-        newer = Proxy.ensure(home, ProxyFlags(upstream=NOWHERE))
+        monkeypatch.setattr("cgtui.client.starter.__version__", "99.0")
+        newer = RunningProxy.ensure(home, ProxyFlags(upstream=NOWHERE))
         assert (newer.pid, "not 99.0" in newer.notices[0]) == (older.pid, True)
         with pytest.raises(UserError, match="too old for this"):
             newer.call("route-of-the-future")

@@ -1,11 +1,11 @@
 """Sessions to replay: with stated bills, or played through the engine against the cache model."""
 
 from cgtui.config.load import config_from
-from cgtui.engine.record import TurnRecord
-from cgtui.engine.session import Session, Source, Turn
 from cgtui.money.prices import PriceBook
 from cgtui.replay.traffic import Traffic
-from cgtui.replay.trial import Trial
+from cgtui.replay.trial import Replayer
+from cgtui.session.record import TurnRecord
+from cgtui.session.session import Session, Source, Turn
 from cgtui.wire.jsontext import dumps
 from cgtui.wire.request import RequestReader
 from cgtui.wire.usage import Usage
@@ -25,7 +25,7 @@ def arm(**settings):
 
 
 def bill(session, as_model=None, as_client=None, **settings):
-    return Trial({"arm": arm(**settings)}, PRICES, as_client=as_client).bills(
+    return Replayer({"arm": arm(**settings)}, PRICES, as_client=as_client).bills(
         Traffic(session, PRICES, as_model)
     )["arm"]
 

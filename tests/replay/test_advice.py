@@ -8,15 +8,15 @@ from cgtui.analysis.tools import ToolInventory, ToolUse
 from cgtui.config.edit import save_settings
 from cgtui.config.load import load_config
 from cgtui.config.settings import Config
-from cgtui.engine.session import Turn
+from cgtui.importers.corpus import Corpus
 from cgtui.importers.load import SessionReader
 from cgtui.levers.contract import UserProfile
 from cgtui.paths import claude_dir
 from cgtui.replay import suggestions
 from cgtui.replay.advice import Adviser
-from cgtui.replay.corpus import Corpus
 from cgtui.replay.traffic import Traffic
-from cgtui.replay.trial import Trial
+from cgtui.replay.trial import Replayer
+from cgtui.session.session import Turn
 from tests.importers.recording import record
 from tests.importers.scribe import START
 from tests.replay.sessions import PRICES, UNBOUND, WRITE, WRITE_1H, Invoice, transcript
@@ -80,7 +80,7 @@ def test_levers_are_ranked_and_overlapping_ones_are_replayed_together(home, tmp_
 
     together, window, trim = (found[name].saving.money for name in ("together", "compaction_window", "trim"))
     assert window < together < window + trim
-    trial = Trial({"all": found["together"].lever.arm(Config())}, PRICES)
+    trial = Replayer({"all": found["together"].lever.arm(Config())}, PRICES)
     [replayed] = Corpus.at(home, [tmp_path]).map(trial)
     assert replayed.saved("all") == together
 
@@ -153,5 +153,5 @@ def test_a_fork_s_copies_of_captured_replies_count_once(home):
 def test_workers_give_what_one_process_gives(home, tmp_path):
     for name in "ab":
         transcript(tmp_path, name, turns=3)
-    corpus, trial = Corpus.at(home, [tmp_path]), Trial({"default": Config()}, PRICES)
+    corpus, trial = Corpus.at(home, [tmp_path]), Replayer({"default": Config()}, PRICES)
     assert list(corpus.map(trial, workers=2)) == list(corpus.map(trial, workers=1))

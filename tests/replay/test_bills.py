@@ -3,10 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from cgtui.analysis.labels import Label
+from cgtui.analysis.labels import CacheLabel
 from cgtui.analysis.ledger import Ledger
-from cgtui.engine.record import Decision, Tally
-from cgtui.engine.session import Turn
 from cgtui.importers.export import read_export
 from cgtui.money.rates import usd
 from cgtui.paths import bundled
@@ -14,7 +12,9 @@ from cgtui.replay.meter import baseline, whole_bill_saving
 from cgtui.replay.proxy import OverClaim, check_claims
 from cgtui.replay.traffic import Traffic
 from cgtui.replay.trial import flip_difference
-from cgtui.wire.threads import Kind, Thread
+from cgtui.session.record import Decision, TokenCount
+from cgtui.session.session import Turn
+from cgtui.wire.threads import Thread, ThreadKind
 from cgtui.wire.tokens import size_of
 from tests.replay.sessions import (
     OUTPUT,
@@ -103,7 +103,7 @@ def test_a_shorter_lifetime_turns_a_read_into_an_expiry():
 
 
 def test_subagents_have_a_lifetime_of_their_own():
-    session = Invoice().turn(write=50_000, thread=Thread("a1", Kind.SUBAGENT, "main")).session
+    session = Invoice().turn(write=50_000, thread=Thread("a1", ThreadKind.SUBAGENT, "main")).session
     assert bill(session, cache_ttl={"main": "1h"}).total == 50_000 * WRITE
     assert bill(session, cache_ttl={"subagent": "1h"}).total == 50_000 * WRITE_1H
 
@@ -129,7 +129,7 @@ def test_every_ping_is_charged_whether_or_not_it_saves_the_cache(seconds, pings,
 
 
 def test_the_baseline_has_the_expiry_that_a_recorded_ping_prevented():
-    invoice = Invoice().turn(write=200_000).turn(read=200_000, after=270, thread=Thread(kind=Kind.PING))
+    invoice = Invoice().turn(write=200_000).turn(read=200_000, after=270, thread=Thread(kind=ThreadKind.PING))
     session = invoice.turn(*exchange("ok"), read=200_000, write=1000, after=200).session
     assert baseline(Traffic(session, PRICES)) == 401_000 * WRITE
     assert whole_bill_saving(session, PRICES) == 200_000 * (WRITE - 2 * READ)
@@ -150,7 +150,7 @@ def with_a_search(model=MODEL, write=6000, after=10):
 
 def test_the_reads_of_a_server_s_loop_do_not_hide_an_expiry():
     _, expired = Ledger(PRICES, with_a_search(write=106_000, after=900).session.turns).entries
-    assert (expired.label, expired.miss_cost) == (Label.TTL_EXPIRY, 100_000 * (WRITE - READ))
+    assert (expired.label, expired.miss_cost) == (CacheLabel.TTL_EXPIRY, 100_000 * (WRITE - READ))
 
 
 def test_a_turn_in_which_the_server_looped_leaves_one_prompt_in_the_cache():
@@ -255,6 +255,6 @@ def test_a_newer_tokenizer_counts_more_tokens():
 
 
 def test_an_arm_that_claims_more_than_it_attempted_fails_loudly():
-    check_claims(Decision(attempted_tokens=50, removed={"extract": Tally(total=900, first=50)}), "t")
+    check_claims(Decision(attempted_tokens=50, removed={"extract": TokenCount(total=900, first=50)}), "t")
     with pytest.raises(OverClaim, match="newly removed 51 tokens of 50 attempted"):
-        check_claims(Decision(attempted_tokens=50, removed={"extract": Tally(total=900, first=51)}), "t")
+        check_claims(Decision(attempted_tokens=50, removed={"extract": TokenCount(total=900, first=51)}), "t")

@@ -2,9 +2,9 @@
 
 import pytest
 
-from cgtui.replay.corpus import Corpus
+from cgtui.importers.corpus import Corpus
 from cgtui.replay.traffic import Traffic
-from cgtui.replay.trial import Trial
+from cgtui.replay.trial import Replayer
 from tests.replay.sessions import OUTPUT, PRICES, READ, WRITE, WRITE_1H, Invoice, arm, bill, transcript
 from tests.support import exchange, user
 
@@ -24,7 +24,7 @@ def test_a_subscriber_s_client_compacts_a_large_context_before_it_expires():
     summary_call, rewrite = 250_000 * READ + 6000 * OUTPUT, (20_000 + 23_000) * WRITE_1H
     assert bill(session, as_client="subscription").costs[2] == summary_call + rewrite
     assert bill(session).compactions == bill(session, as_client="api-key").compactions == 0
-    result = Trial({}, PRICES, as_client="subscription")(session)
+    result = Replayer({}, PRICES, as_client="subscription")(session)
     assert result.recorded - result.baseline == 250_100 * WRITE_1H - summary_call - rewrite
 
 
@@ -48,7 +48,7 @@ def test_a_resumed_session_goes_on_from_its_parents_replayed_state(home, tmp_pat
     parent = tmp_path / "a-parent.jsonl"
     parent.write_text("".join(lines[: len(lines) * 2 // 3]))
     child.touch()
-    trial = Trial({"arm": arm(**settings)}, PRICES)
+    trial = Replayer({"arm": arm(**settings)}, PRICES)
     alone, together = (
         trial.compare(Corpus.at(home, paths).map(trial)) for paths in ([child], [parent, child])
     )

@@ -3,14 +3,14 @@ import os
 import pytest
 
 from cgtui.config.settings import Config
-from cgtui.engine.session import Event
 from cgtui.levers.client import CompactionSizes
 from cgtui.paths import claude_dir
 from cgtui.replay.compaction import compactions_in, typical
 from cgtui.replay.next_turn import next_turn_cost
 from cgtui.replay.recent import USUAL_WINDOW, WINDOWS, WindowSaving, best_window, daily_profile
-from cgtui.replay.results import Saving
-from cgtui.wire.threads import Kind, Thread
+from cgtui.replay.trial import Saving
+from cgtui.session.session import Event
+from cgtui.wire.threads import Thread, ThreadKind
 from cgtui.wire.tokens import size_of
 from tests.replay.sessions import OUTPUT, PRICES, READ, WRITE, Invoice, bill, transcript
 from tests.support import exchange, user
@@ -116,7 +116,7 @@ def test_there_is_no_outlook_without_a_priced_turn(invoice):
 def test_once_the_user_has_compacted_the_outlook_stops_advising_it(source):
     invoice = Invoice().grow(2, by=280_000)
     if source == "capture":
-        invoice.turn(user("Summarise."), read=300_000, thread=Thread(kind=Kind.COMPACTION))
+        invoice.turn(user("Summarise."), read=300_000, thread=Thread(kind=ThreadKind.COMPACTION))
     else:
         invoice.session.events.append(Event(at=invoice.now + 10, kind="compaction", text="manual"))
     seen = next_turn_cost(invoice.session, PRICES)

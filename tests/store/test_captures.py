@@ -4,13 +4,12 @@ import pytest
 from click.testing import CliRunner
 
 from cgtui.cli import main
-from cgtui.engine.record import Form, TurnRecord
-from cgtui.engine.session import Turn
 from cgtui.errors import UserError
+from cgtui.session.record import Form, TurnRecord
+from cgtui.session.session import Turn
 from cgtui.store.captures import Captures
-from cgtui.store.forms import StoredMemory
-from cgtui.store.originals import Originals
-from cgtui.store.recorder import Heading, Recorder
+from cgtui.store.forms import Originals, StoredMemory
+from cgtui.store.recorder import Recorder, SessionHeader
 from cgtui.wire.jsontext import digest
 from tests.support import MODEL, exchange, request, user
 
@@ -23,7 +22,7 @@ def record(home, session, turns=1, at=0, prompt="Fix it."):
         messages += exchange("".join(digest(session, str(number), str(each)) for each in range(100)))
         sent.append(request(messages))
         recorder.record(
-            Heading(session), Turn(TurnRecord(uid=str(number), model=MODEL, started=at), sent[-1])
+            SessionHeader(session), Turn(TurnRecord(uid=str(number), model=MODEL, started=at), sent[-1])
         )
     recorder.database.close()
     return sent

@@ -2,7 +2,7 @@ import sqlite3
 from contextlib import closing
 
 from cgtui.components.services import Completion, ModelCall, Prompt
-from cgtui.store.charges import Charges, Totals
+from cgtui.store.charges import Charges, ChargeTotals
 
 CALL = ModelCall("extract_llm", "key", "model", Prompt("", "", "half \ud83d"), Completion(), 5)
 
@@ -18,19 +18,19 @@ def test_a_call_in_flight_holds_its_share_of_the_cap(home):
     assert inspector.reserve(70, cap=100) is None
     proxy.settle(reservation, 20)
     assert inspector.reserve(70, cap=100)
-    assert proxy.totals() == Totals(today=90, calls=1)
+    assert proxy.totals() == ChargeTotals(today=90, calls=1)
 
 
 def test_each_purse_has_its_own_cap(home):
     assert Charges(home, "a", purse="pings").reserve(100, cap=100)
-    assert Charges(home, "a").totals() == Totals()
+    assert Charges(home, "a").totals() == ChargeTotals()
 
 
 def test_a_new_day_has_a_new_cap(home):
     charges = Charges(home, "a")
     charges.reserve(100, cap=100)
     age(home, "charges")
-    assert charges.totals() == Totals(today=0, calls=1)
+    assert charges.totals() == ChargeTotals(today=0, calls=1)
     assert charges.reserve(100, cap=100)
 
 

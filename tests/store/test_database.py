@@ -4,8 +4,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from cgtui.engine.record import Form
 from cgtui.paths import Home
+from cgtui.session.record import Form
 from cgtui.store.forms import StoredMemory
 
 

@@ -10,8 +10,8 @@ import zstandard
 from click.testing import CliRunner
 
 from cgtui.cli import main
-from cgtui.engine.session import Event
 from cgtui.errors import UserError
+from cgtui.session.session import Event
 from cgtui.store.captures import Captures
 from cgtui.store.recorder import Recorder
 from tests.proxying import Agent, proxying, recorded

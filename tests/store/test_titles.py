@@ -1,9 +1,9 @@
 import pytest
 
-from cgtui.engine.record import TurnRecord
-from cgtui.engine.session import Turn
+from cgtui.session.record import TurnRecord
+from cgtui.session.session import Turn
 from cgtui.store.captures import Captures
-from cgtui.store.recorder import Heading, Recorder
+from cgtui.store.recorder import Recorder, SessionHeader
 from tests.support import request
 
 CAVEAT = "<local-command-caveat>Not for the model.</local-command-caveat>\n"
@@ -25,5 +25,5 @@ REVIEW = "<command-message>review</command-message>\n<command-name>/review</comm
 )
 def test_a_session_is_named_for_what_the_user_typed(home, messages, title):
     sent = [{"role": "user", "content": [{"type": "text", "text": it} for it in each]} for each in messages]
-    Recorder(home).record(Heading("s1"), Turn(TurnRecord(uid="a", model="m"), request(sent)))
+    Recorder(home).record(SessionHeader("s1"), Turn(TurnRecord(uid="a", model="m"), request(sent)))
     assert [session.first_prompt for session in Captures(home).sessions()] == [title]

@@ -3,8 +3,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cgtui.ui.text import plain, safe
-from cgtui.ui.wrapping import marked, pieces, wrap
+from cgtui.report.text import plain, safe
+from cgtui.report.wrapping import marked, pieces, wrap
 from tests.ui.pilot import CONTROLS
 
 LINES = st.text(" ab[/]漢🙂\u0301\t\x1b\x9b") | st.text(st.characters(exclude_characters="\n"))

@@ -1,6 +1,6 @@
 import pytest
 
-from cgtui.wire.threads import Kind, session_of, thread_of
+from cgtui.wire.threads import ThreadKind, session_of, thread_of
 from tests.support import assistant, request, user
 
 CLIENT = {"metadata": {"user_id": '{"device_id": "d", "session_id": "abc"}'}}
@@ -10,14 +10,14 @@ HISTORY = [user("Fix it."), assistant("Done.")]
 @pytest.mark.parametrize(
     ("said", "fields", "headers", "expected"),
     [
-        ("More.", {}, {}, ("main", Kind.MAIN)),
-        ("More.", {}, {"x-claude-code-agent-id": "a1"}, ("a1", Kind.SUBAGENT)),
-        ("Answer in TEXT ONLY, inside <summary> tags.", {}, {}, ("main", Kind.COMPACTION)),
-        ("<system-reminder>a side question</system-reminder> Why?", {}, {}, ("main", Kind.SIDE)),
-        ("Name this.", {"tools": []}, {}, ("side", Kind.SIDE)),
-        ("More.", {}, {"x-claude-code-request-class": "auxiliary"}, ("main", Kind.SIDE)),
-        ("TEXT ONLY <summary>", {}, {"x-claude-code-request-class": "main"}, ("main", Kind.MAIN)),
-        ("More.", {}, {"x-claude-code-request-class": "a-new-class"}, ("main", Kind.MAIN)),
+        ("More.", {}, {}, ("main", ThreadKind.MAIN)),
+        ("More.", {}, {"x-claude-code-agent-id": "a1"}, ("a1", ThreadKind.SUBAGENT)),
+        ("Answer in TEXT ONLY, inside <summary> tags.", {}, {}, ("main", ThreadKind.COMPACTION)),
+        ("<system-reminder>a side question</system-reminder> Why?", {}, {}, ("main", ThreadKind.SIDE)),
+        ("Name this.", {"tools": []}, {}, ("side", ThreadKind.SIDE)),
+        ("More.", {}, {"x-claude-code-request-class": "auxiliary"}, ("main", ThreadKind.SIDE)),
+        ("TEXT ONLY <summary>", {}, {"x-claude-code-request-class": "main"}, ("main", ThreadKind.MAIN)),
+        ("More.", {}, {"x-claude-code-request-class": "a-new-class"}, ("main", ThreadKind.MAIN)),
     ],
 )
 def test_threads_are_told_apart_with_hints_and_without(said, fields, headers, expected):

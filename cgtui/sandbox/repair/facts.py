@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from cgtui.sandbox.draft import Draft, Edit, Part, Span
+from cgtui.sandbox.draft import Edit, Part, SourceEdits, Span
 
 _MUTATORS = frozenset(
     "add append clear discard ensure extend insert pop popitem remove reverse "
@@ -29,7 +29,7 @@ class Mend:
 
 
 class Facts:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: SourceEdits) -> None:
         self.draft = draft
         self.nodes = list(_outside_f_strings(draft.tree))
         everything = list(ast.walk(draft.tree))

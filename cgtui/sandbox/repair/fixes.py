@@ -4,11 +4,11 @@ import ast
 import re
 
 from cgtui.components.services import Fault, Run
-from cgtui.sandbox.draft import Draft, Edit, Span
+from cgtui.sandbox.draft import Edit, SourceEdits, Span
 from cgtui.sandbox.protocol import Fix
 
 
-def fix_for(run: Run, draft: Draft) -> Fix | None:
+def fix_for(run: Run, draft: SourceEdits) -> Fix | None:
     """`draft` is the mended program that failed."""
     if run.line is None or run.column is None:
         return _missing_output(draft) if run.fault is Fault.NOT_A_STRING else None
@@ -22,7 +22,7 @@ def fix_for(run: Run, draft: Draft) -> Fix | None:
     return None
 
 
-def fix_for_syntax(error: SyntaxError, draft: Draft) -> Fix | None:
+def fix_for_syntax(error: SyntaxError, draft: SourceEdits) -> Fix | None:
     """One closing bracket too many, if the program can be read without it."""
     if not (stray := re.match(r"(?:closing parenthesis|unmatched) '(.)'", error.msg)):
         return None
@@ -34,7 +34,7 @@ def fix_for_syntax(error: SyntaxError, draft: Draft) -> Fix | None:
         return None
 
 
-def _missing_output(draft: Draft) -> Fix | None:
+def _missing_output(draft: SourceEdits) -> Fix | None:
     """Small models define a filter and never call it, print their answer, or misname it."""
     for node in reversed(draft.tree.body):
         match node:
@@ -50,7 +50,7 @@ def _missing_output(draft: Draft) -> Fix | None:
     return None
 
 
-def _fix_at(node: ast.stmt | ast.expr, run: Run, draft: Draft) -> tuple[str, list[Edit]] | None:
+def _fix_at(node: ast.stmt | ast.expr, run: Run, draft: SourceEdits) -> tuple[str, list[Edit]] | None:
     span = draft.span(node)
     guess = re.match(r"Variable `(\w+)` not found, did you mean `(\w+)`", run.message)
     match node:
@@ -72,7 +72,7 @@ def _fix_at(node: ast.stmt | ast.expr, run: Run, draft: Draft) -> tuple[str, lis
     return None
 
 
-def _unwrapped(node: ast.Try, draft: Draft) -> str:
+def _unwrapped(node: ast.Try, draft: SourceEdits) -> str:
     outer = draft.lead(node)
     blocks = []
     for block in filter(None, (node.body, node.orelse, node.finalbody)):

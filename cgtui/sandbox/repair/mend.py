@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from cgtui.components.services import Repair
-from cgtui.sandbox.draft import Draft, Edit, Span
+from cgtui.sandbox.draft import Edit, SourceEdits, Span
 from cgtui.sandbox.repair import calls, containers, expressions, statements
 from cgtui.sandbox.repair.facts import Facts, Mend
 
@@ -24,15 +24,15 @@ _INDENT = re.compile(r"^ *\t[ \t]*", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Mended:
-    draft: Draft
-    guarded: Draft  # the same, but it stops where a doubt turns out to be founded
+    draft: SourceEdits
+    guarded: SourceEdits  # the same, but it stops where a doubt turns out to be founded
     repairs: tuple[Repair, ...]
     error: SyntaxError | None = None  # it is not even Python
 
 
 @lru_cache(64)
 def mend(program: str, confirmed: frozenset[str]) -> Mended:
-    draft = Draft(re.sub(r"\r\n?", "\n", program.removeprefix("\ufeff")))
+    draft = SourceEdits(re.sub(r"\r\n?", "\n", program.removeprefix("\ufeff")))
     repairs: list[Repair] = []
     for _ in range(_MAX_PASSES):
         try:
@@ -47,7 +47,7 @@ def mend(program: str, confirmed: frozenset[str]) -> Mended:
     raise RecursionError
 
 
-def _mends(draft: Draft) -> Iterator[Mend]:
+def _mends(draft: SourceEdits) -> Iterator[Mend]:
     try:
         facts = Facts(draft)
     except SyntaxError:
@@ -84,18 +84,18 @@ def _apart(mends: list[Mend]) -> list[Mend]:
     return chosen
 
 
-def _site(mend: Mend, draft: Draft) -> str:
+def _site(mend: Mend, draft: SourceEdits) -> str:
     """Names a construct in every draft of its program."""
     return f"{mend.name} {draft.origins[mend.edits[0].span.start]}"
 
 
-def _described(mend: Mend, draft: Draft) -> Repair:
+def _described(mend: Mend, draft: SourceEdits) -> Repair:
     span, parts = mend.edits[0]
     line, _ = draft.as_written(span.start)
     return Repair(mend.name, line, draft.source(span).strip(), draft.source(*parts).strip())
 
 
-def _guarded(draft: Draft, doubts: list[Mend]) -> Draft:
+def _guarded(draft: SourceEdits, doubts: list[Mend]) -> SourceEdits:
     guards = [(node, each) for each in doubts for node in each.operands]
     guards.sort(key=lambda guard: -draft.span(guard[0]).end)  # of two that start together, the outer first
     return draft.edited(

@@ -8,7 +8,7 @@ from cgtui.paths import Home
 
 if TYPE_CHECKING:  # validating a config is slow to import, and the first frame does not wait for it
     from cgtui.config.settings import Config
-    from cgtui.proxy.status import Status
+    from cgtui.proxy.running import ProxyStatus
 
 
 class ConfigSource:
@@ -19,7 +19,7 @@ class ConfigSource:
         self._last_good: Config | None = None
         self._flips: dict[str, bool] = {}  # that the proxy has not saved
 
-    def follow(self, status: "Status") -> None:
+    def follow(self, status: "ProxyStatus") -> None:
         """Take the proxy's file, flag and flips, which may be those of another command."""
         from cgtui.proxy.running import run_files
 

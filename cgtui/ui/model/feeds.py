@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
+from cgtui.client.control import ControlClient
 from cgtui.config.settings import Config
-from cgtui.engine.session import Session, Source
 from cgtui.errors import UserError
 from cgtui.paths import Home
-from cgtui.proxy.client import ControlClient
 from cgtui.proxy.launches import Launches
-from cgtui.proxy.status import Status
+from cgtui.proxy.running import ProxyStatus
+from cgtui.session.session import Session, Source
 from cgtui.store.captures import Captures
 from cgtui.ui.background import in_background
 from cgtui.wire.jsontext import Json
@@ -114,7 +114,7 @@ class LiveFeed:
     def __init__(self, home: Home, connect: Callable[[], Awaitable[ControlClient]]) -> None:
         self.busy = "starting the proxy"
         self.control: ControlClient | None = None
-        self.status = Status()
+        self.status = ProxyStatus()
         self.down = ""  # why the proxy does not answer
         self.arriving: dict[str, StreamingReply] = {}  # by turn
         self.exited: set[str] = set()  # the sessions whose client has

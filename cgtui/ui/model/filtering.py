@@ -4,15 +4,14 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 
-from cgtui.analysis.entries import Entry
-from cgtui.config.hints import unknown
+from cgtui.analysis.ledger import Entry
 from cgtui.config.settings import PIPELINE
-from cgtui.errors import UserError
+from cgtui.errors import UserError, unknown
 from cgtui.money.rates import usd
+from cgtui.report.text import model_name, safe
 from cgtui.ui.glossary import gate_meanings
 from cgtui.ui.model.finding import decided_by, misses, prompts, reductions, rejections
 from cgtui.ui.model.parts import frozen_messages, message_parts, new_parts
-from cgtui.ui.text import model_name, safe
 
 Test = Callable[[Entry], object]
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cgtui.analysis.entries import Entry
+from cgtui.analysis.ledger import Entry
 from cgtui.components.gates import CACHED_PREFIX
-from cgtui.engine.record import Result
-from cgtui.engine.session import Turn
+from cgtui.session.record import Result
+from cgtui.session.session import Turn
 from cgtui.ui.model.parts import Part, head_parts, message_parts, new_parts
-from cgtui.wire.threads import Kind
+from cgtui.wire.threads import ThreadKind
 
 
 class Place(NamedTuple):
@@ -83,7 +83,7 @@ def misses(entry: Entry) -> list[str]:
 
 
 def prompts(entry: Entry) -> list[str]:
-    typed = entry.turn.record.thread.kind is Kind.MAIN
+    typed = entry.turn.record.thread.kind is ThreadKind.MAIN
     return [""] if typed and any(part.kind == "user" for part in new_parts(entry.turn)) else []
 
 

@@ -7,9 +7,9 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from cgtui.engine.record import Origin, Trail
-from cgtui.engine.session import Turn
-from cgtui.engine.view import SessionForms
+from cgtui.session.forms import SessionForms
+from cgtui.session.record import Origin, Trail
+from cgtui.session.session import Turn
 from cgtui.ui.highlight import language_of
 from cgtui.wire.history import EMPTY, History
 from cgtui.wire.jsontext import Json

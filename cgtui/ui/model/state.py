@@ -13,15 +13,15 @@ from enum import StrEnum
 from functools import partial
 from typing import NamedTuple
 
-from cgtui.analysis.entries import Entry
+from cgtui.analysis.ledger import Entry
+from cgtui.client.control import ControlClient
 from cgtui.components.services import ModelCall
 from cgtui.config.settings import PIPELINE, Config
-from cgtui.engine.session import Session
 from cgtui.errors import UserError
 from cgtui.money.rates import Money
-from cgtui.proxy.client import ControlClient
-from cgtui.proxy.status import Status
+from cgtui.proxy.running import ProxyStatus
 from cgtui.replay.next_turn import NextTurnCost, next_turn_cost
+from cgtui.session.session import Session
 from cgtui.ui.model import finding
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import Feed, LiveFeed
@@ -165,7 +165,7 @@ class InspectorState:
 
     @property
     def switches(self) -> Switches:
-        config, status = self.config, self.live.status if self.live else Status()
+        config, status = self.config, self.live.status if self.live else ProxyStatus()
         policy = config.policy()
         idle = () if policy.sweep.cold or policy.sweep.break_even else policy.components
         lacking = {each.name: _NEEDS_A_SWEEP for each in idle if each.in_sweeps and not each.at_first_send}
@@ -333,7 +333,7 @@ class InspectorState:
 
     # The config. The methods that steer the proxy raise `UserError` if it refuses.
 
-    def _adopt(self, status: Status) -> None:
+    def _adopt(self, status: ProxyStatus) -> None:
         assert self.live is not None
         self.live.status = status
         self.source.follow(status)

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from cgtui.analysis.entries import Entry
-from cgtui.engine.session import Session, Source
+from cgtui.analysis.ledger import Entry
+from cgtui.session.session import Session, Source
 from cgtui.ui.model.finding import prompts
 from cgtui.ui.model.parts import frozen_messages
 from cgtui.wire.message import ToolCall
-from cgtui.wire.threads import Kind
+from cgtui.wire.threads import ThreadKind
 
 _INTERRUPTED = re.compile(
     rb'"(?:text|content)": ?"\[Request interrupted by user'
@@ -129,7 +129,7 @@ class Timeline:
         record = entry.turn.record
         thread = record.thread
         self.largest_context = max(self.largest_context, record.usage.context if record.usage else 0)
-        if thread.id not in self.agents and (thread.parent or thread.kind is Kind.SUBAGENT):
+        if thread.id not in self.agents and (thread.parent or thread.kind is ThreadKind.SUBAGENT):
             caller, call = self._caller(entry)
             given = call.input if call else {}
             name = thread.agent_type or given.get("subagent_type") or "subagent"
@@ -169,7 +169,9 @@ class Timeline:
         )
 
     def _compacted_since(self, last: Entry) -> bool:
-        calls = (entry.turn.record.thread.kind is Kind.COMPACTION for entry in self._entries[last.position :])
+        calls = (
+            entry.turn.record.thread.kind is ThreadKind.COMPACTION for entry in self._entries[last.position :]
+        )
         since = last.turn.record.started or 0
         return any(calls) or any(
             each.kind == "compaction" and each.at >= since for each in self._session.events

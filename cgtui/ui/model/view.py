@@ -5,17 +5,16 @@ from dataclasses import replace
 from operator import is_
 
 from cgtui.analysis.accounts import Account
-from cgtui.analysis.entries import Entry
-from cgtui.analysis.ledger import Ledger
-from cgtui.analysis.misses import Diagnosis, Miss, Refusal
+from cgtui.analysis.ledger import Entry, Ledger
+from cgtui.analysis.misses import Diagnosis, Miss, ThinkingRefusal
 from cgtui.config.settings import Config
-from cgtui.engine.session import Session, Source
-from cgtui.engine.view import SessionForms
 from cgtui.money.rates import Money
+from cgtui.session.forms import SessionForms
+from cgtui.session.session import Session, Source
 from cgtui.ui.background import in_background
 from cgtui.ui.model.filtering import TurnFilter
 from cgtui.ui.model.timeline import Timeline
-from cgtui.wire.threads import Kind
+from cgtui.wire.threads import ThreadKind
 
 ALL = "all"  # the account that sums every other
 _ENTERED_AT_ONCE = 20  # turns; more would stall the screen
@@ -53,7 +52,7 @@ class SessionView:
         self.forms = SessionForms(session)
         self.timeline = Timeline(session, ledger.entries)
         self._diagnosis = Diagnosis(session, ledger)
-        self._findings: dict[int, Miss | Refusal | None] = {}
+        self._findings: dict[int, Miss | ThinkingRefusal | None] = {}
         self._declined: defaultdict[str, Counter[str]] = defaultdict(Counter)  # tokens, by gate
         for entry in ledger.entries:
             self._weigh_gates(entry)
@@ -125,7 +124,7 @@ class SessionView:
     def latest(self) -> Entry | None:
         """The main thread's last billed turn, which the next one will build on."""
         billed = (entry for entry in reversed(self.entries) if entry.turn.record.usage)
-        return next((entry for entry in billed if entry.turn.record.thread.kind is Kind.MAIN), None)
+        return next((entry for entry in billed if entry.turn.record.thread.kind is ThreadKind.MAIN), None)
 
     @property
     def what_if(self) -> bool:
@@ -135,7 +134,7 @@ class SessionView:
     def is_current(self, now: float, within: float) -> bool:
         return bool(self.entries) and abs(now - (self.entries[-1].turn.record.started or 0)) < within
 
-    def finding(self, entry: Entry) -> Miss | Refusal | None:
+    def finding(self, entry: Entry) -> Miss | ThinkingRefusal | None:
         """Why a turn missed the cache, or had its thinking refused."""
         if entry.position not in self._findings:
             self._findings[entry.position] = self._diagnosis.refusal(entry) or self._diagnosis.miss(entry)

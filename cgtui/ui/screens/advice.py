@@ -13,19 +13,19 @@ from textual.containers import Horizontal, Vertical
 
 from cgtui.config.edit import save_settings
 from cgtui.errors import UserError
+from cgtui.importers.corpus import Corpus
 from cgtui.levers.remove_tools import RemoveTools
+from cgtui.progress import OnProgress
 from cgtui.replay.advice import Adviser, Advisory
-from cgtui.replay.corpus import Corpus
-from cgtui.replay.progress import OnProgress
 from cgtui.replay.suggestions import Suggestion
+from cgtui.report.advice import levers_table, tools_table, warnings
+from cgtui.report.replay import curve_table, scope_of
+from cgtui.report.table import Table
+from cgtui.report.text import lines, plain, rule
 from cgtui.ui.actions import bindings
-from cgtui.ui.advice_text import levers_table, tools_table, warnings
 from cgtui.ui.model.state import InspectorState
-from cgtui.ui.replay_tables import curve_table, scope_of
 from cgtui.ui.screens.dialogs import ConfirmDialog
 from cgtui.ui.screens.repricing import RepricingScreen, sheet
-from cgtui.ui.tables import Table
-from cgtui.ui.text import lines, plain, rule
 from cgtui.ui.widgets.lines import LineList, StaticLines, TextView
 
 _TITLE = "Advice"

@@ -8,19 +8,19 @@ from typing import Any
 import msgspec
 from textual.app import App
 
+from cgtui.client.control import ControlClient
 from cgtui.components.extract_llm.prompt import Brief
 from cgtui.components.services import ModelCall
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
+from cgtui.llm.services import ModelServices, ProgramReply, ProgramRequest
 from cgtui.money.rates import Money
 from cgtui.paths import Home
-from cgtui.proxy.client import ControlClient
-from cgtui.proxy.desk import Answer, Desk, Question
 from cgtui.proxy.upstream import new_client, trust
+from cgtui.report.text import dollars, model_name
 from cgtui.sandbox.process import StarlarkSandbox
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.screens.dialogs import ConfirmDialog
-from cgtui.ui.text import dollars, model_name
 from cgtui.wire.jsontext import dumps, loads
 
 _HOW_TO_GET_ONE = (
@@ -67,7 +67,7 @@ class ProgramAsker:
         self, app: App[Any], brief: Brief, model: str = "", token_worth: Money = 0
     ) -> ModelCall | None:
         """Make the call. It is None if the user declines, or if a notification says why there is none."""
-        question = Question(brief, self.session, model, token_worth)
+        question = ProgramRequest(brief, self.session, model, token_worth)
         try:
             answer = await self._put(question)
             if not answer.refusal:
@@ -84,26 +84,26 @@ class ProgramAsker:
             app.notify(answer.refusal, title="No call was made", severity="warning")
         return answer.call
 
-    async def _put(self, question: Question) -> Answer:
+    async def _put(self, question: ProgramRequest) -> ProgramReply:
         """Ask the proxy, which has the session's own key, or else use one from the environment."""
         if self.control is None:
             return await self._answer_here(question)
-        theirs = msgspec.convert(loads(await self.control.ask(dumps(question))), Answer)
+        theirs = msgspec.convert(loads(await self.control.ask(dumps(question))), ProgramReply)
         if theirs.model:
             return theirs
         ours = await self._answer_here(question)
         return ours if ours.model else theirs
 
-    async def _answer_here(self, question: Question) -> Answer:
+    async def _answer_here(self, question: ProgramRequest) -> ProgramReply:
         upstream = os.environ.get("ANTHROPIC_BASE_URL") or self.config.upstream
         with StarlarkSandbox() as sandbox:
             async with new_client(trust()) as client:
-                desk = Desk(self.home, client, sandbox)
+                desk = ModelServices(self.home, client, sandbox)
                 desk.remember(self.session, {"x-api-key": os.environ.get("ANTHROPIC_API_KEY", "")}, upstream)
                 return await desk.consider(self.config, question)
 
 
-def _quote(answer: Answer) -> str:
+def _quote(answer: ProgramReply) -> str:
     price = f"about {dollars(answer.price)}" if answer.price else "nothing"
     prompt = f"{answer.prompt_tokens:,} prompt tokens"
     return f"This call costs {price}: {prompt} on {model_name(answer.model)} at {answer.host}."

@@ -11,15 +11,15 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.worker import Worker
 
+from cgtui.report.bill import figures_of, report_tables
+from cgtui.report.table import Table
+from cgtui.report.text import plain, rule
+from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.state import InspectorState
-from cgtui.ui.report import figures_of, report_tables
 from cgtui.ui.screens.page import Page, Pane
 from cgtui.ui.screens.pictures import PicturesScreen, headline
-from cgtui.ui.tables import Table
-from cgtui.ui.text import plain, rule
 from cgtui.ui.widgets.lines import LineList, StaticLines
-from cgtui.ui.wrapping import wrap
 
 _SECONDS_BETWEEN_UPDATES = 2
 _NOTE_WIDTH = 100

@@ -8,11 +8,11 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
 from cgtui.analysis.cache_review import CacheReview
-from cgtui.analysis.misses import Miss, Refusal
-from cgtui.ui.cache_text import finding_lines, findings_table, review_tables
+from cgtui.analysis.misses import Miss, ThinkingRefusal
+from cgtui.report.cache import finding_lines, findings_table, review_tables
+from cgtui.report.text import counted, dollars, plain, share
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.screens.page import Hints, Page, Pane
-from cgtui.ui.text import counted, dollars, plain, share
 from cgtui.ui.widgets.lines import LineList, StaticLines, TextView
 
 _SECONDS_BETWEEN_UPDATES = 2
@@ -56,7 +56,7 @@ class CacheScreen(Page[int]):
         self._margin = state.config.sweep.margin_seconds
         self._reviewed: int | None = None  # how many entries
         self._review = CacheReview()
-        self._items: list[Miss | Refusal] = []
+        self._items: list[Miss | ThinkingRefusal] = []
 
     def compose_body(self) -> ComposeResult:
         with Container(id="body"):
@@ -85,7 +85,7 @@ class CacheScreen(Page[int]):
             return
         self._reviewed = len(self._ledger.entries)
         self._review = CacheReview.of(self._session, self._ledger, self._margin)
-        items: list[Miss | Refusal] = [*self._review.misses, *self._review.refusals]
+        items: list[Miss | ThinkingRefusal] = [*self._review.misses, *self._review.refusals]
         self._items = sorted(items, key=lambda item: item.position or 0)
         self.set_heading("Cache", figures=self._figures())
         self.set_class(not items, "-no-misses")

@@ -15,17 +15,7 @@ from cgtui.components.extract_llm.prompt import Brief
 from cgtui.components.extract_llm.specimen import conversation, specimen_in
 from cgtui.components.services import ModelCall
 from cgtui.errors import UserError
-from cgtui.sandbox.explain import explain
-from cgtui.store.charges import Charges
-from cgtui.store.library import Library
-from cgtui.ui.actions import bindings
-from cgtui.ui.highlight import highlighted
-from cgtui.ui.model.state import InspectorState
-from cgtui.ui.outside import open_file
-from cgtui.ui.screens.asking import ProgramAsker
-from cgtui.ui.screens.page import Page
-from cgtui.ui.screens.workbench.screen import Workbench
-from cgtui.ui.text import (
+from cgtui.report.text import (
     counted,
     dollars,
     duration,
@@ -40,8 +30,18 @@ from cgtui.ui.text import (
     spread,
     tokens,
 )
+from cgtui.report.wrapping import wrap
+from cgtui.sandbox.explain import explain
+from cgtui.store.charges import Charges
+from cgtui.store.filters import FilterLibrary
+from cgtui.ui.actions import bindings
+from cgtui.ui.highlight import highlighted
+from cgtui.ui.model.state import InspectorState
+from cgtui.ui.outside import open_file
+from cgtui.ui.screens.asking import ProgramAsker
+from cgtui.ui.screens.page import Page
+from cgtui.ui.screens.workbench.screen import Workbench
 from cgtui.ui.widgets.lines import LineList, TextView
-from cgtui.ui.wrapping import wrap
 from cgtui.wire.message import ToolCall, ToolResult
 from cgtui.wire.request import Request
 
@@ -179,7 +179,7 @@ class CallsScreen(Page[int]):
 
     def action_edit_prompt(self) -> None:
         try:
-            open_file(self.app, "EDITOR", Library(self._asker.home).editable_prompt())
+            open_file(self.app, "EDITOR", FilterLibrary(self._asker.home).editable_prompt())
         except UserError as error:
             self.notify(str(error), severity="error")
 

@@ -6,13 +6,13 @@ from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 
+from cgtui.report.text import plain, rule
+from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import BoundAction, bindings, key_name
 from cgtui.ui.glossary import FIGURES, MARKS, gate_meanings
 from cgtui.ui.screens.dialogs import InputDialog
 from cgtui.ui.screens.page import Hints, Page
-from cgtui.ui.text import plain, rule
 from cgtui.ui.widgets.lines import TextView
-from cgtui.ui.wrapping import wrap
 
 _SHARED = ("In any list or text", "Anywhere")  # the sections that come after a screen's own
 _WIDEST_TERM = 28

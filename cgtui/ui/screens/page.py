@@ -13,9 +13,9 @@ from textual.widget import Widget
 
 from cgtui.errors import UserError
 from cgtui.paths import Home
+from cgtui.report.text import one_line, side_by_side, spread
 from cgtui.ui.actions import BoundAction, bindings, key_name, offered
 from cgtui.ui.model.config import ConfigSource
-from cgtui.ui.text import one_line, side_by_side, spread
 from cgtui.ui.themes import ThemeLoader
 from cgtui.ui.widgets.lines import StaticLines
 

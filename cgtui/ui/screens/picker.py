@@ -15,20 +15,20 @@ from textual.screen import Screen
 from textual.widgets import Input
 
 from cgtui.analysis.ledger import Ledger
-from cgtui.engine.session import Source
 from cgtui.errors import UserError
 from cgtui.importers.files import SessionFiles, find_sessions
 from cgtui.importers.locate import Target, history_folder, load
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money
 from cgtui.paths import Home
+from cgtui.report.text import clock, counted, dollars, fit, net, one_line, plain
+from cgtui.session.session import Source
 from cgtui.store.captures import Captures
 from cgtui.ui.actions import bindings
 from cgtui.ui.background import in_background
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.screens.dialogs import ConfirmDialog
 from cgtui.ui.screens.page import Hints, Page, Pane
-from cgtui.ui.text import clock, counted, dollars, fit, net, one_line, plain
 from cgtui.ui.widgets.lines import LineList, StaticLines
 
 _FIGURES = {"turns": 6, "spend": 9, "net": 8, "misses": 8}  # widths of the columns

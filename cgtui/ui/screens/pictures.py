@@ -7,18 +7,17 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from cgtui.analysis.anatomy import composition, cuts_of
-from cgtui.analysis.entries import Entry
-from cgtui.analysis.ledger import Totals
+from cgtui.analysis.ledger import Entry, Totals
 from cgtui.analysis.prompt_cost import heads_of
-from cgtui.engine.session import Event
+from cgtui.report.table import bar
+from cgtui.report.text import clock, dollars, fit, model_name, net, one_line, plain, share, spread, tokens
+from cgtui.session.session import Event
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.screens.page import Page
-from cgtui.ui.tables import bar
-from cgtui.ui.text import clock, dollars, fit, model_name, net, one_line, plain, share, spread, tokens
 from cgtui.ui.widgets.charts import AXIS, BLANK, BarLayout, Chart, Glyph, level, plot, stacked, strip
 from cgtui.ui.widgets.lines import StaticLines
-from cgtui.wire.threads import Kind
+from cgtui.wire.threads import ThreadKind
 from cgtui.wire.usage import Usage
 
 TIERS = {"read": Glyph("▒", "read"), "written": Glyph("█", "written"), "fresh": Glyph("░", "fresh")}
@@ -139,10 +138,10 @@ def _marks(entries: Sequence[Entry], events: Sequence[Event]) -> list[list[str]]
         happened = {event.kind for event in events if before < event.at <= started}
         applies = {
             "sweep": record.decision.sweep and not record.decision.sweep.gate,
-            "compaction": record.thread.kind is Kind.COMPACTION or "compaction" in happened,
+            "compaction": record.thread.kind is ThreadKind.COMPACTION or "compaction" in happened,
             "miss": entry.label.is_miss,
             "flip": "flip" in happened,
-            "ping": record.thread.kind is Kind.PING,
+            "ping": record.thread.kind is ThreadKind.PING,
         }
         marks.append([mark for mark in MARKS if applies[mark]])
     return marks

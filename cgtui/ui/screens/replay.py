@@ -10,15 +10,14 @@ from textual.containers import Container
 
 from cgtui.config.load import load_preset
 from cgtui.config.presets import USUAL_ARMS
-from cgtui.replay.progress import OnProgress
+from cgtui.progress import OnProgress
 from cgtui.replay.recent import RecentUsage
-from cgtui.replay.results import Comparison
-from cgtui.replay.trial import with_floors_lifted
+from cgtui.replay.trial import Comparison, with_floors_lifted
+from cgtui.report.replay import arms_table, caveats, curve_table, scope_of
+from cgtui.report.text import plain
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.state import InspectorState
-from cgtui.ui.replay_tables import arms_table, caveats, curve_table, scope_of
 from cgtui.ui.screens.repricing import RepricingScreen, sheet
-from cgtui.ui.text import plain
 from cgtui.ui.widgets.lines import TextView
 
 _TITLE = "What if"
@@ -53,17 +52,17 @@ class ReplayScreen(RepricingScreen):
         self.start_over()
 
     async def replay(self) -> None:
-        habits = RecentUsage([self._session], self.config.price_book(), self.as_model)
-        if (comparison := await self.meanwhile(_TITLE, partial(self._compare, habits))) is None:
+        recent = RecentUsage([self._session], self.config.price_book(), self.as_model)
+        if (comparison := await self.meanwhile(_TITLE, partial(self._compare, recent))) is None:
             return
         self.set_heading(_TITLE, scope_of(comparison))
         self._arms.show(partial(_draw_arms, comparison))
         if comparison.baseline:
-            self._curve.show(partial(sheet, curve_table(habits.curve, comparison, habits.sizes)))
+            self._curve.show(partial(sheet, curve_table(recent.curve, comparison, recent.sizes)))
 
-    def _compare(self, habits: RecentUsage, tell: OnProgress) -> Comparison:
+    def _compare(self, recent: RecentUsage, tell: OnProgress) -> Comparison:
         arms = {name: load_preset(name) for name in USUAL_ARMS} | {"yours": self.config}
-        trial = habits.trial(with_floors_lifted(arms) if self._lift_floors else arms, by_component=True)
+        trial = recent.trial(with_floors_lifted(arms) if self._lift_floors else arms, by_component=True)
         return trial.compare([trial(self._session, tell)])
 
 

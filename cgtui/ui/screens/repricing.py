@@ -11,14 +11,14 @@ from textual.worker import WorkerCancelled, get_current_worker
 
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
-from cgtui.replay.progress import OnProgress
+from cgtui.progress import OnProgress
 from cgtui.replay.recent import check_priced
+from cgtui.report.table import Table, bar
+from cgtui.report.text import plain
+from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import bindings
 from cgtui.ui.screens.dialogs import InputDialog
 from cgtui.ui.screens.page import Page
-from cgtui.ui.tables import Table, bar
-from cgtui.ui.text import plain
-from cgtui.ui.wrapping import wrap
 
 T = TypeVar("T")
 

@@ -21,11 +21,11 @@ from cgtui.config.presets import PRESETS
 from cgtui.config.settings import PIPELINE, SWITCHES, Config
 from cgtui.errors import UserError
 from cgtui.levers.registry import LEVERS
+from cgtui.report.text import fit, one_line, plain
 from cgtui.ui.actions import bindings
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.dialogs import InputDialog
 from cgtui.ui.screens.page import Page
-from cgtui.ui.text import fit, one_line, plain
 from cgtui.ui.themes import theme_files
 from cgtui.ui.widgets.lines import LineList, TextView
 

@@ -15,8 +15,8 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
 
+from cgtui.report.wrapping import WrappedRow, marked, pieces
 from cgtui.ui.actions import bindings
-from cgtui.ui.wrapping import WrappedRow, marked, pieces
 
 Layout = Callable[[int], Iterable[Text]]  # the lines, given the width
 _ROWS_AHEAD = 8

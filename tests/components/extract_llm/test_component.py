@@ -8,7 +8,7 @@ from cgtui.demo.provider import error
 from cgtui.errors import UserError
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import usd
-from cgtui.store.library import Library
+from cgtui.store.filters import FilterLibrary
 from cgtui.wire.usage import Usage
 from tests.components.extract_llm.programs import ACCEPTED, REJECTED, REPAIRED, fenced, pytest_log
 from tests.components.extract_llm.world import gates
@@ -274,7 +274,7 @@ async def test_the_first_call_goes_alone_until_one_has_written_the_cache(world):
 async def test_the_users_prompt_applies_at_once_and_its_version_is_recorded(world):
     versions = []
     for text in ("", "Be brief.", "Be very brief."):
-        path = Library(world.home).editable_prompt()
+        path = FilterLibrary(world.home).editable_prompt()
         if text:
             path.write_text(text)
         (call,) = (await world.turn(run_of())).calls

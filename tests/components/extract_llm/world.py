@@ -7,7 +7,7 @@ from cgtui.demo.provider import StandIn
 from cgtui.engine.engine import Engine
 from cgtui.engine.memory import InMemory
 from cgtui.engine.policy import Conditions
-from cgtui.proxy.desk import Desk
+from cgtui.llm.services import ModelServices
 from tests.components.extract_llm.programs import ACCEPTED, fenced
 from tests.support import ORIGINALS, request, user
 
@@ -37,7 +37,7 @@ class World:
                 for side, role in enumerate(("assistant", "user"))
             ]
         sent = request(self.messages, **fields)
-        desk = Desk(self.home, self.client, self.sandbox)
+        desk = ModelServices(self.home, self.client, self.sandbox)
         services = desk.services(self.config, self.session, self.headers, self.upstream)
         rates = self.config.price_book().rates(sent.model)
         conditions = Conditions(self.config.policy(), now=self.now, rates=rates, services=services)

@@ -2,8 +2,8 @@ import pytest
 
 from cgtui.config.load import config_from
 from cgtui.demo.provider import error
-from cgtui.engine.record import TurnRecord
-from cgtui.engine.session import Session, Source, Turn
+from cgtui.session.record import TurnRecord
+from cgtui.session.session import Session, Source, Turn
 from cgtui.store.charges import Charges
 from cgtui.ui.app import Shell
 from cgtui.ui.screens.asking import ProgramAsker

@@ -5,7 +5,7 @@ import pytest
 from cgtui.components.extract_llm.prompt import Brief
 from cgtui.components.services import Specimen
 from cgtui.config.load import load_config
-from cgtui.store.library import Library
+from cgtui.store.filters import FilterLibrary
 from cgtui.ui.app import Shell
 from cgtui.ui.screens.workbench.screen import Workbench
 from tests.sandbox.samples import PYTEST
@@ -53,7 +53,7 @@ async def test_a_rejection_is_explained_fixed_and_saved_on_a_small_screen(home):
         await until(pilot, "Filter saved")
         await pilot.press("u")
         assert editor.text == GUARDED
-    [saved] = Library(home).filters()
+    [saved] = FilterLibrary(home).filters()
     assert (saved.name, saved.rule, saved.program) == ("pytest", "pytest*", f"# applies to: pytest*\n{GOOD}")
     assert "programs" in load_config(home.config_file).enabled
 

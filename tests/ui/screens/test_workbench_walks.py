@@ -1,7 +1,7 @@
 """The few-key walks that the docs promise, from the sample sessions."""
 
 from cgtui.paths import bundled
-from cgtui.store.library import Library
+from cgtui.store.filters import FilterLibrary
 from cgtui.ui.launch import app_for
 from tests.standin import standing_in
 from tests.ui.pilot import running, until
@@ -21,7 +21,7 @@ async def test_from_a_rejection_to_a_saved_filter(home):
         ):
             await pilot.press(key)
             await until(pilot, then)
-    [saved] = Library(home).filters()
+    [saved] = FilterLibrary(home).filters()
     assert not saved.problem and "OUTPUT" in saved.program and "except" not in saved.program
 
 

@@ -8,19 +8,19 @@ from textual import events
 from textual.content import Content
 from textual.style import Style
 
-from cgtui.analysis.entries import Entry
+from cgtui.analysis.ledger import Entry
 from cgtui.components.gates import CACHED_PREFIX
-from cgtui.engine.record import Origin, Result, Step
-from cgtui.engine.session import Source
+from cgtui.report.text import one_line, plain, rule, share
+from cgtui.report.wrapping import wrap
+from cgtui.session.record import ComponentDecision, Origin, Result
+from cgtui.session.session import Source
 from cgtui.ui.model.parts import ResultHistory
 from cgtui.ui.model.state import InspectorState, SelectedBlock, Tab
 from cgtui.ui.screens.inspector.switches import account_lines
 from cgtui.ui.screens.inspector.texts import SearchPattern, diff_lines, raw_lines, text_lines
 from cgtui.ui.screens.inspector.turn_pane import TOOLS
 from cgtui.ui.screens.page import pane_title, shell_of
-from cgtui.ui.text import one_line, plain, rule, share
 from cgtui.ui.widgets.lines import TextView
-from cgtui.ui.wrapping import wrap
 
 _MARKS = {
     Result.ACTED: ("✓", "good"),
@@ -165,7 +165,7 @@ def trail_lines(history: ResultHistory, entry: Entry, link_key: str, width: int)
         yield from step_lines(step, width, observed=history.observed)
 
 
-def step_lines(step: Step, width: int, *, observed: bool = False) -> Iterator[Text]:
+def step_lines(step: ComponentDecision, width: int, *, observed: bool = False) -> Iterator[Text]:
     mark, style = _MARKS[step.result]
     acted = step.result is Result.ACTED
     verdict = "would act" if acted and observed else step.result.value

@@ -6,13 +6,8 @@ from pathlib import PurePath
 
 from rich.text import Text
 
-from cgtui.engine.session import Source
 from cgtui.replay.next_turn import NextTurnCost
-from cgtui.ui.model.feeds import LiveFeed
-from cgtui.ui.model.state import InspectorState
-from cgtui.ui.model.view import SessionView
-from cgtui.ui.screens.page import shell_of
-from cgtui.ui.text import (
+from cgtui.report.text import (
     counted,
     dollars,
     figure,
@@ -25,9 +20,14 @@ from cgtui.ui.text import (
     spread,
     tokens,
 )
+from cgtui.report.wrapping import wrap
+from cgtui.session.session import Source
+from cgtui.ui.model.feeds import LiveFeed
+from cgtui.ui.model.state import InspectorState
+from cgtui.ui.model.view import SessionView
+from cgtui.ui.screens.page import shell_of
 from cgtui.ui.widgets.charts import sparkline
 from cgtui.ui.widgets.lines import StaticLines
-from cgtui.ui.wrapping import wrap
 from cgtui.wire.message import TTL_SECONDS
 
 _WARNING_SECONDS = 90  # before the cache expires

@@ -17,6 +17,7 @@ from cgtui.config.settings import SWITCHES, Config
 from cgtui.errors import UserError
 from cgtui.levers.contract import Moment
 from cgtui.levers.registry import LEVERS
+from cgtui.report.text import plain
 from cgtui.ui import outside
 from cgtui.ui.actions import bindings
 from cgtui.ui.background import in_background
@@ -33,7 +34,6 @@ from cgtui.ui.screens.inspector.switches import SwitchList
 from cgtui.ui.screens.inspector.turn_list import TurnList
 from cgtui.ui.screens.inspector.turn_pane import TurnPane
 from cgtui.ui.screens.page import Hints, Page
-from cgtui.ui.text import plain
 from cgtui.ui.widgets.lines import LineList
 
 _WORTH_WAITING = 0.6  # seconds

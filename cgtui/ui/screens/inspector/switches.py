@@ -11,14 +11,14 @@ from cgtui.components.gates import CACHED_PREFIX
 from cgtui.components.registry import COMPONENTS
 from cgtui.config.settings import SWITCHES
 from cgtui.levers.registry import LEVERS
+from cgtui.report.table import Table, bar
+from cgtui.report.text import counted, dollars, figure, fit, net, one_line, plain, rule, share, spread, tokens
+from cgtui.report.wrapping import flow, wrap
 from cgtui.ui.glossary import gate_meanings
 from cgtui.ui.model.state import InspectorState, SwitchRow
 from cgtui.ui.model.view import ALL, SessionView
 from cgtui.ui.screens.page import pane_title
-from cgtui.ui.tables import Table, bar
-from cgtui.ui.text import counted, dollars, figure, fit, net, one_line, plain, rule, share, spread, tokens
 from cgtui.ui.widgets.lines import LineList
-from cgtui.ui.wrapping import flow, wrap
 
 _ROOMY, _BAR, _NAME = 50, 10, 21  # cells
 _TIERS = dict(zip(PROMPT_TIERS, ("input", "read", "5m write", "1h write"), strict=True))

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from rich.text import Text
 
 from cgtui.components.lines import as_displayed
+from cgtui.report.text import counted, fit, plain
+from cgtui.report.wrapping import marked, wrap
 from cgtui.ui.highlight import highlighted
 from cgtui.ui.model.parts import pretty
-from cgtui.ui.text import counted, fit, plain
-from cgtui.ui.wrapping import marked, wrap
 from cgtui.wire.jsontext import loads
 from cgtui.wire.request import Request
 

@@ -7,25 +7,29 @@ from functools import lru_cache
 from rich.text import Text
 from textual.content import Content
 
-from cgtui.analysis.entries import Entry
-from cgtui.analysis.labels import Label
+from cgtui.analysis.labels import CacheLabel
+from cgtui.analysis.ledger import Entry
 from cgtui.analysis.misses import Miss
 from cgtui.money.rates import Money
+from cgtui.report.text import counted, dollars, duration, fit, net, one_line, plain, spread, tokens
 from cgtui.ui.model.finding import Place, rejections
 from cgtui.ui.model.parts import new_parts
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.timeline import TimelineRow
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.page import pane_title
-from cgtui.ui.text import counted, dollars, duration, fit, net, one_line, plain, spread, tokens
 from cgtui.ui.widgets.lines import LineList
 from cgtui.wire.message import ToolCall
-from cgtui.wire.threads import Kind
+from cgtui.wire.threads import ThreadKind
 from cgtui.wire.usage import Usage
 
 EVENT_STYLES = {"flip": "accent", "config": "accent", "incident": "bad", "compaction": "whatif"}
 EVENT_STYLES |= {"rewind": "warn", "interrupt": "warn"}
-_ASIDES = {Kind.COMPACTION: "compaction", Kind.SIDE: "side call", Kind.PING: "keep-alive ping"}
+_ASIDES = {
+    ThreadKind.COMPACTION: "compaction",
+    ThreadKind.SIDE: "side call",
+    ThreadKind.PING: "keep-alive ping",
+}
 _ROOMY = 50  # cells, from which the bar and the saving are shown
 _ROWS_KEPT = 200
 _LEADING_CD = re.compile(r"^cd \S+ *(?:&&|;|\n)\s*")
@@ -139,7 +143,7 @@ class TurnList(LineList):
         if not isinstance(finding, Miss):
             return one_line(f"✗ {self.view.timeline.trouble(entry)}", "bad"), Text()
         idle = f"idle {duration(finding.idle or 0)}"
-        cause = idle if entry.label is Label.TTL_EXPIRY else finding.finding.what
+        cause = idle if entry.label is CacheLabel.TTL_EXPIRY else finding.finding.what
         kind = f"{entry.label}, " * (self.row_width >= _ROOMY)
         return one_line(f"↳ miss: {kind}{cause}", "bad"), Text()
 

@@ -8,18 +8,11 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from cgtui.analysis.entries import Entry
+from cgtui.analysis.ledger import Entry
 from cgtui.analysis.misses import Miss
 from cgtui.analysis.summary import regions
-from cgtui.engine.record import Origin, Outcome, Result, SweepRecord
-from cgtui.ui import cache_text
-from cgtui.ui.model.parts import Part, Region, frozen_messages, head_parts, history_of, message_parts
-from cgtui.ui.model.state import InspectorState
-from cgtui.ui.model.view import SessionView
-from cgtui.ui.screens.inspector.texts import text_lines
-from cgtui.ui.screens.inspector.turn_list import EVENT_STYLES
-from cgtui.ui.screens.page import Pane, pane_title, shell_of
-from cgtui.ui.text import (
+from cgtui.report import cache as cache_text
+from cgtui.report.text import (
     clock,
     counted,
     dollars,
@@ -36,8 +29,15 @@ from cgtui.ui.text import (
     spread,
     tokens,
 )
+from cgtui.report.wrapping import flow, wrap
+from cgtui.session.record import Origin, Outcome, Result, SweepRecord
+from cgtui.ui.model.parts import Part, Region, frozen_messages, head_parts, history_of, message_parts
+from cgtui.ui.model.state import InspectorState
+from cgtui.ui.model.view import SessionView
+from cgtui.ui.screens.inspector.texts import text_lines
+from cgtui.ui.screens.inspector.turn_list import EVENT_STYLES
+from cgtui.ui.screens.page import Pane, pane_title, shell_of
 from cgtui.ui.widgets.lines import LineList, StaticLines
-from cgtui.ui.wrapping import flow, wrap
 from cgtui.wire.message import ToolCall
 
 EARLIER, TOOLS = "earlier", "tools"

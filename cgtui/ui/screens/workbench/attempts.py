@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from textual import work
 
 from cgtui.errors import UserError
-from cgtui.store.library import Library
+from cgtui.store.filters import FilterLibrary
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.workbench.forms import AskForm
 from cgtui.ui.screens.workbench.panes import Panes
@@ -29,7 +29,7 @@ class Attempts(Panes):
         rejected = None if trial.found.accepted else (trial.program, trial.found.detail)
         try:
             asker = self.asker or ProgramAsker(self.shell.home, self.shell.config.read())
-            instructions = self.brief.instructions or Library(self.shell.home).instructions()
+            instructions = self.brief.instructions or FilterLibrary(self.shell.home).instructions()
         except UserError as error:
             self.notify(str(error), severity="error")
             return

@@ -15,12 +15,12 @@ from cgtui.components.extract_llm.prompt import Brief, built_in_instructions
 from cgtui.components.programs import applies, suggested_rule
 from cgtui.components.services import Aggressiveness
 from cgtui.errors import UserError
-from cgtui.store.library import Library
+from cgtui.report.text import one_line, plain
+from cgtui.store.filters import FilterLibrary
 from cgtui.ui.actions import bindings
 from cgtui.ui.screens.page import KeyHints
 from cgtui.ui.screens.workbench.editor import ProgramEditor
 from cgtui.ui.screens.workbench.trial import Trial
-from cgtui.ui.text import one_line, plain
 from cgtui.wire.message import ToolCall
 
 Answer = TypeVar("Answer")
@@ -62,7 +62,7 @@ class SaveForm(Form[str]):
 
     HEADING = "Save as your own filter"
 
-    def __init__(self, library: Library, trial: Trial, subject: str, name: str = "") -> None:
+    def __init__(self, library: FilterLibrary, trial: Trial, subject: str, name: str = "") -> None:
         super().__init__()
         self._library, self._trial, self._subject = library, trial, subject
         self._call = ToolCall("", "Bash", {"command": subject})

@@ -13,13 +13,13 @@ from cgtui.components.extract_llm.acceptance import assess
 from cgtui.components.extract_llm.prompt import Brief
 from cgtui.components.services import ModelCall, Run
 from cgtui.money.rates import Money
+from cgtui.report.text import counted, one_line, plain
 from cgtui.sandbox.process import StarlarkSandbox
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.page import Page
 from cgtui.ui.screens.workbench import view
 from cgtui.ui.screens.workbench.editor import ProgramEditor
 from cgtui.ui.screens.workbench.trial import Stepper, Trial
-from cgtui.ui.text import counted, one_line, plain
 from cgtui.ui.widgets.lines import LineList, TextView
 
 STARTER = """\

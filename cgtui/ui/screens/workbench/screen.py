@@ -9,7 +9,7 @@ from cgtui.components.programs import Programs
 from cgtui.components.services import ModelCall
 from cgtui.config.edit import save_flip
 from cgtui.errors import UserError
-from cgtui.store.library import Library
+from cgtui.store.filters import FilterLibrary
 from cgtui.ui import outside
 from cgtui.ui.actions import bindings
 from cgtui.ui.screens.asking import ProgramAsker
@@ -54,7 +54,9 @@ class Workbench(Stepping, Editing, Attempts):
     @work(group="save")
     async def action_save(self) -> None:
         name = self.file.stem if self.file else ""
-        form = SaveForm(Library(self.shell.home), await self.current(), self.brief.specimen.subject, name)
+        form = SaveForm(
+            FilterLibrary(self.shell.home), await self.current(), self.brief.specimen.subject, name
+        )
         if not (rule := await self.app.push_screen_wait(form)):
             return
         said = f"It now runs on results of {rule} at no model cost."

@@ -11,7 +11,7 @@ from cgtui.components.extract_llm.acceptance import Assessment
 from cgtui.components.extract_llm.gates import LOST_ERROR
 from cgtui.components.services import Run
 from cgtui.components.signals import reports_failure
-from cgtui.sandbox.protocol import PREVIEW_CHARACTERS, Fix, Step
+from cgtui.sandbox.protocol import PREVIEW_CHARACTERS, Fix, TraceStep
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,13 @@ class Trial:
 
 
 class Stepper:
-    def __init__(self, steps: Sequence[Step], input_lines: Sequence[str]) -> None:
+    def __init__(self, steps: Sequence[TraceStep], input_lines: Sequence[str]) -> None:
         self.steps = steps
         self.at = 0
         self._reading = self._lines_in_hand(input_lines)
 
     @property
-    def step(self) -> Step:
+    def step(self) -> TraceStep:
         return self.steps[self.at]
 
     @property

@@ -7,12 +7,12 @@ from rich.text import Text
 from cgtui.components.services import ModelCall, Repair
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money
+from cgtui.report.table import Table
+from cgtui.report.text import counted, dollars, fit, lines, model_name, net, one_line, plain, share
+from cgtui.report.wrapping import wrap
 from cgtui.sandbox.explain import BY_CHECK, explain
 from cgtui.ui.highlight import highlighted
 from cgtui.ui.screens.workbench.trial import Stepper, Trial
-from cgtui.ui.tables import Table
-from cgtui.ui.text import counted, dollars, fit, lines, model_name, net, one_line, plain, share
-from cgtui.ui.wrapping import wrap
 from cgtui.wire.tokens import size_of
 
 _EXAMPLE_MODEL = "claude-sonnet-5-6"  # prices a saving that belongs to no conversation

@@ -5,7 +5,7 @@ import pytest
 from cgtui.config.load import load_config
 from cgtui.importers.export import write_export
 from cgtui.paths import Home
-from cgtui.store.library import Library
+from cgtui.store.filters import FilterLibrary
 from cgtui.ui.launch import app_for
 from tests.proxying import Agent, proxying, recorded
 from tests.standin import standing_in
@@ -51,7 +51,7 @@ async def test_from_the_rejection_to_a_saved_filter(export, home, size):
             ("s", "It fits"),
             ("enter", "Filter saved"),
         )
-    [saved] = Library(home).filters()
+    [saved] = FilterLibrary(home).filters()
     assert "lines[:3]" in saved.program and "except" not in saved.program
 
 

@@ -1,0 +1,97 @@
+"""What each successful request notes of its use of the cache, and what the next one concludes from that."""
+
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cgtui.cache.expiry import has_expired
+from cgtui.cache.models import traits_of
+from cgtui.engine.memory import Memory
+from cgtui.engine.policy import Conditions
+from cgtui.levers.thread import ThreadState
+from cgtui.session.history_state import HistoryState
+from cgtui.session.record import Prediction
+from cgtui.wire.request import Request
+from cgtui.wire.threads import MAIN
+
+_LOOK_BACK = 200  # blocks, to find where the previous turn ended
+
+
+class ThreadPast(NamedTuple):
+    """What earlier turns tell of the one that is being planned."""
+
+    prediction: Prediction = Prediction()
+    state: ThreadState = ThreadState()
+    may_sweep: bool = False
+    bound: bool = True  # the history's thinking may be signed over everything before it
+
+
+class ConversationKeys(NamedTuple):
+    """The keys of facts about a whole conversation, whichever branch established them."""
+
+    used: str
+    bound: str  # by a model that binds its thinking, to which the user may switch back
+    refused: str  # the provider refused a sweep, so none is tried again
+
+    @classmethod
+    def of(cls, state: HistoryState) -> "ConversationKeys":
+        return cls(*(f"{name}:{state.opening}" for name in cls._fields))
+
+
+def thread_key(session: str, thread: str) -> str:
+    """The key of a thread's latest turn, which outlives the history when that is compacted."""
+    return f"thread:{session}:{thread}"
+
+
+def look_back(memory: Memory, request: Request, conditions: Conditions, state: HistoryState) -> ThreadPast:
+    """Raises `Unavailable`."""
+    keys, history, margin = (
+        ConversationKeys.of(state),
+        request.history,
+        conditions.policy.sweep.margin_seconds,
+    )
+    own, main = (thread_key(conditions.session, thread) for thread in (conditions.thread.id, MAIN))
+    ends = list(islice(history.ends(), _LOOK_BACK))
+    cache_uses = memory.cache_uses([*ends, *keys, own, main])
+    previous = next(filter(None, map(cache_uses.get, ends)), None)
+    continued = previous if state.replies else None  # another conversation may have opened alike
+    thread = _thread_state(
+        conditions, *(each.state if each else None for each in (continued, *map(cache_uses.get, (own, main))))
+    )
+    if previous is None:
+        return ThreadPast(Prediction(ttl=request.ttl, margin=margin), thread)
+    # Reading a longer prefix renews the shorter ones, so any branch's last use counts.
+    used = cache_uses.get(keys.used, previous).at
+    idle = None if used is None or conditions.now is None else max(conditions.now - used, 0)
+    prediction = Prediction(
+        cold=has_expired(idle, previous.ttl, margin),
+        idle=idle,
+        ttl=previous.ttl,
+        margin=margin,
+        cached_tokens=previous.cached_tokens,
+    )
+    may_sweep = (
+        conditions.thread.kind.advances
+        and not (conditions.policy.observe or conditions.hooked or request.is_delta)
+        # A branch may already go on from a history that was sent before, with thinking bound to it.
+        and history.lineage not in cache_uses
+        and state.answered < history.depth
+        and keys.refused not in cache_uses
+    )
+    bound = traits_of(request.model).binds_thinking or keys.bound in cache_uses
+    return ThreadPast(prediction, replace(thread, at=used), may_sweep, bound)
+
+
+def _thread_state(
+    conditions: Conditions,
+    continued: ThreadState | None,
+    latest: ThreadState | None,
+    main: ThreadState | None,
+) -> ThreadState:
+    """That of the turn which the history goes on from, so that a fork or a rewind takes up its own past."""
+    if continued:
+        return replace(continued, stood_down=continued.stood_down | (latest.stood_down if latest else {}))
+    if latest:  # the history was compacted, and the effects that leaned on it went with it
+        return replace(latest, effects={})
+    return ThreadState(held_out=main.held_out if main else conditions.launch.held_out)

@@ -1,0 +1,166 @@
+"""Reads a waiting thread's cache shortly before it expires, so that the next turn still hits."""
+
+import asyncio
+import uuid
+from contextlib import aclosing
+from dataclasses import replace
+
+import httpx
+import msgspec
+
+from cgtui.cache.expiry import has_expired
+from cgtui.engine.memory import Unavailable
+from cgtui.errors import UserError
+from cgtui.levers.contract import Moment, Situation
+from cgtui.levers.keep_alive import KeepAlive, ping_cost
+from cgtui.levers.runner import ask, combined
+from cgtui.money.rates import DOLLAR, Money
+from cgtui.paths import Home
+from cgtui.proxy.exchange import Exchange
+from cgtui.proxy.journal import Journal
+from cgtui.proxy.live_config import LiveConfig
+from cgtui.proxy.planner import PendingTurn, PlannedRequest, Planner
+from cgtui.session.record import Decision, Outcome, TurnRecord
+from cgtui.store.charges import Charges
+from cgtui.store.recorder import SessionHeader
+from cgtui.wire.credentials import Credential, CredentialKind
+from cgtui.wire.splice import as_prewarm
+from cgtui.wire.threads import ThreadKind
+
+_TICK_SECONDS = 1  # the wall clock is read this often, since timers stand still while a machine sleeps
+
+
+class Pinger:
+    """Sends the pings that the levers ask for. A waiting request, and so its key, is held in memory alone."""
+
+    def __init__(
+        self,
+        home: Home,
+        client: httpx.AsyncClient,
+        live_config: LiveConfig,
+        planner: Planner,
+        journal: Journal,
+    ) -> None:
+        self._home, self._client = home, client
+        self._live_config, self._planner, self._journal = live_config, planner, journal
+        self._waiting: dict[tuple[str, str], asyncio.Task[None]] = {}  # by session and thread
+        self._in_flight: set[asyncio.Task[TurnRecord]] = set()
+
+    def consider(
+        self, exchange: Exchange, heading: SessionHeader, planned: PlannedRequest, record: TurnRecord
+    ) -> None:
+        if self._allowed(exchange) and record.succeeded and planned.thread.kind.advances:
+            self.call_off(planned)
+            key = (planned.session, planned.thread.id)
+            task = self._waiting[key] = asyncio.create_task(
+                self._keep_warm(exchange, heading, planned, record)
+            )
+            task.add_done_callback(lambda _: self._waiting.get(key) is task and self._waiting.pop(key))
+
+    def call_off(self, planned: PlannedRequest) -> None:
+        """The thread has spoken again. A side question leaves it waiting."""
+        if planned.thread.kind is not ThreadKind.SIDE and (
+            task := self._waiting.pop((planned.session, planned.thread.id), None)
+        ):
+            task.cancel()
+
+    def _allowed(self, exchange: Exchange) -> bool:
+        wanted = any(lever.moment is Moment.PAUSE for lever in self._live_config.policy.levers)
+        # Only a launch can tell that its client has exited.
+        return (
+            wanted
+            and Credential.of(exchange.headers).kind is CredentialKind.API_KEY
+            and exchange.launch.running
+        )
+
+    def _delay(self, situation: Situation) -> float | None:
+        """The levers are asked as they stand now, so a flip during the pause counts."""
+        policy = self._live_config.policy
+        return combined(
+            ask(policy.levers, Moment.PAUSE, replace(situation, observing=policy.observe))
+        ).ping_after
+
+    async def _keep_warm(
+        self, exchange: Exchange, heading: SessionHeader, planned: PlannedRequest, turn: TurnRecord
+    ) -> None:
+        rates, last = self._live_config.prices.rates(turn.model, turn.started, turn.usage), turn
+        if not (rates and turn.usage and planned.plan):
+            return
+        state = planned.plan.state_after(turn.usage, turn.stop_reason)
+        situation = replace(
+            planned.plan.conditions.situation(planned.body.request, state, cold=False), rates=rates
+        )
+        while (delay := self._delay(situation)) and last.started is not None:
+            while self._journal.now() < last.started + delay:
+                await asyncio.sleep(_TICK_SECONDS)
+            expired = has_expired(self._journal.now() - last.started, state.ttl)
+            if expired or not (self._allowed(exchange) and self._delay(situation)):
+                return
+            situation = replace(situation, pings=situation.pings + 1)
+            try:
+                # Once it has left it is billed, so it is recorded even if the thread speaks meanwhile.
+                ping = asyncio.create_task(
+                    self._ping(exchange, heading, planned, ping_cost(state.usage, rates))
+                )
+                self._in_flight.add(ping)
+                ping.add_done_callback(self._in_flight.discard)
+                last = await asyncio.shield(ping)
+            except (UserError, Unavailable) as error:
+                self._journal.incident(f"No keep-alive ping: {error}")
+                return
+            if not (last.succeeded and last.usage and last.usage.cache_read):
+                return
+
+    async def _ping(
+        self, exchange: Exchange, heading: SessionHeader, turn: PlannedRequest, cost: Money
+    ) -> TurnRecord:
+        charges = Charges(self._home, turn.session, purse="pings")
+        cap = round(KeepAlive.of(self._live_config.config).keep_alive.daily_cap_usd * DOLLAR)
+        if (reservation := await asyncio.to_thread(charges.reserve, cost, cap)) is None:
+            raise UserError("it would pass keep_alive.daily_cap_usd")
+        pending = PendingTurn(_as_ping(turn), exchange.headers, self._journal.now())
+        request = httpx.Request(
+            "POST",
+            exchange.url,
+            headers=turn.headers(exchange.outgoing_headers),
+            content=pending.planned.sent,
+        )
+        try:
+            async with (
+                asyncio.timeout(60),
+                aclosing(await self._client.send(request, stream=True)) as response,
+            ):
+                reader = pending.answered(response)
+                async for chunk in response.aiter_raw():
+                    reader.feed(chunk)
+        except (httpx.HTTPError, TimeoutError) as error:
+            pending.status, pending.error = 502, type(error).__name__
+        landed = pending.landed()
+        self._journal.record(heading, landed)
+        record = landed.record
+        billed = (
+            self._live_config.prices.cost(record.model, record.usage, record.started) if record.usage else 0
+        )
+        await asyncio.to_thread(charges.settle, reservation, billed or 0)
+        if record.succeeded and turn.plan:
+            renewal = replace(turn.plan.conditions, now=record.started, thread=pending.planned.thread)
+            await self._planner.run(
+                self._planner.settle(replace(turn.plan, conditions=renewal), record.usage)
+            )
+        return record
+
+
+def _as_ping(turn: PlannedRequest) -> PlannedRequest:
+    sent = turn.decision
+    decision = Decision(
+        outcome=Outcome.ALL_FROZEN,
+        frozen_messages=turn.body.request.history.depth,
+        frozen_tokens=sent.frozen_tokens + sent.attempted_tokens,
+        sweeps=sent.sweeps,
+        dropped_thinking=sent.dropped_thinking,
+        split_at=sent.split_at,
+    )
+    thread = msgspec.structs.replace(turn.thread, kind=ThreadKind.PING)
+    return replace(
+        turn, sent=as_prewarm(turn.sent), thread=thread, uid=uuid.uuid4().hex[:16], decision=decision
+    )

@@ -1,0 +1,1 @@
+"""Figures as tables and as JSON, for the commands and the screens alike."""

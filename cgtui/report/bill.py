@@ -1,0 +1,40 @@
+"""The figures of a report, and its tables in the order in which they are read."""
+
+from cgtui.analysis.ledger import Ledger
+from cgtui.analysis.summary import Summary, summarise
+from cgtui.replay.meter import whole_bill_saving
+from cgtui.report import savings as saving
+from cgtui.report import spend as bill
+from cgtui.report.table import Table
+from cgtui.session.session import Session
+
+
+def figures_of(session: Session, ledger: Ledger) -> Summary:
+    summary = summarise(session, ledger)
+    if summary.removed.gross_tokens:
+        summary.whole_bill = whole_bill_saving(session, ledger.prices)
+    return summary
+
+
+def report_tables(summary: Summary) -> list[Table]:
+    """The first is the sum of the others."""
+    return [
+        bill.overview(summary),
+        bill.by_tier(summary),
+        bill.by_model(summary),
+        bill.by_content(summary),
+        bill.results(summary),
+        bill.dearest_blocks(summary),
+        bill.tools(summary),
+        saving.levers(summary),
+        saving.components(summary),
+        saving.by_tier(summary),
+        saving.valuations(summary),
+        saving.sweeps(summary),
+        saving.activity(summary),
+        saving.gates(summary),
+        bill.unmatched(summary),
+        bill.saved_nothing(summary),
+        bill.frozen_shares(summary),
+        bill.cache(summary),
+    ]

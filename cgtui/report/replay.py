@@ -1,0 +1,123 @@
+"""Replay's findings as tables, for the commands and the screens alike."""
+
+from collections.abc import Callable, Iterator
+
+from rich.text import Text
+
+from cgtui.config.settings import PIPELINE
+from cgtui.levers.client import CompactionSizes
+from cgtui.levers.compaction import Compaction, thousands
+from cgtui.replay.recent import WindowSaving, best_window
+from cgtui.replay.trial import ArmResult, Comparison, SessionResult
+from cgtui.report.table import Table, bar
+from cgtui.report.text import counted, dollars, model_name, net, one_line, plain, tokens
+
+UNSEEN = "Replay cannot see how the agent would have behaved differently, or whether it would have succeeded."
+_COUNTS: dict[str, Callable[[ArmResult], int]] = {
+    "extra compactions": lambda arm: arm.compactions,
+    "sweeps": lambda arm: arm.sweeps,
+    "turns thinking_bound": lambda arm: arm.thinking_bound,
+    "pings": lambda arm: arm.pings,
+    "need a new model reply": lambda arm: arm.unanswered,
+    "turns rescued": lambda arm: arm.rescued,
+}
+
+
+def scope_of(comparison: Comparison) -> str:
+    """What the figures are a share of."""
+    traffic = f"{counted(len(comparison.sessions), 'session')}, {counted(comparison.requests, 'request')}"
+    priced = f" as {model_name(comparison.model)}" if comparison.model else ""
+    scope = f"{traffic}: {dollars(comparison.baseline)} untouched{priced}"
+    if dollars(comparison.baseline) != dollars(comparison.recorded):
+        scope += f", {dollars(comparison.recorded)} as recorded"
+    return scope
+
+
+def caveats(comparison: Comparison) -> Iterator[str]:
+    if comparison.unpriced:
+        yield f"{', '.join(comparison.unpriced)}: unpriced, and left out; see `prices` in the config"
+    if comparison.skipped_lines:
+        yield f"{counted(comparison.skipped_lines, 'bad line')} skipped"
+    if any(session.estimated for session in comparison.sessions):
+        yield "some of these dollars are API-equivalent or simulated"
+
+
+def arms_table(comparison: Comparison, most_sessions: int) -> Table:
+    """A column for each arm. Of the sessions, only the dearest."""
+    names = list(comparison.arms)
+    totals, savings = list(map(comparison.total, names)), list(map(comparison.saving, names))
+    table = Table(
+        f"What if: {scope_of(comparison)}",
+        ["<", *(name.lstrip("<") for name in names)],
+        f"Each arm is the whole bill again, net of rewrites, summaries, pings and model calls. {UNSEEN}",
+    )
+    table.add("bill", *(dollars(total.cost) for total in totals))
+    table.add("saved", *(net(saving.money) for saving in savings))
+    table.add(plain("share of the bill", "heading"), *(percent(saving.share) for saving in savings))
+    if len(comparison.sessions) > 1:
+        table.add("median session", *(percent(saving.median) for saving in savings))
+        table.add("worst session", *(percent(saving.worst) for saving in savings))
+    windows = [Compaction.of(arm).compaction_window for arm in comparison.arms.values()]
+    if any(windows):
+        table.add(
+            "compacts at", *(thousands(each) if isinstance(each, int) else each or "" for each in windows)
+        )
+    for label, count in _COUNTS.items():
+        if any(map(count, totals)):
+            table.add(label, *map(count, totals))
+
+    _section(table, "Saved by component")
+    for name in PIPELINE:
+        if any(total.components[name] for total in totals):
+            table.add(
+                name, *(net(each.components[name]) if name in each.components else "" for each in totals)
+            )
+    rest = (saving.money - total.components.total() for saving, total in zip(savings, totals, strict=True))
+    table.add("compaction and cache", *map(net, rest))
+
+    dearest = sorted((each for each in comparison.sessions if each.baseline), key=lambda each: -each.baseline)
+    if len(dearest) > 1:
+        _section(table, "By session" if len(dearest) <= most_sessions else f"The {most_sessions} dearest")
+        for session in dearest[:most_sessions]:
+            table.add(_label(session), *(percent(session.saved(name) / session.baseline) for name in names))
+    return table
+
+
+def curve_table(curve: list[WindowSaving], bill: Comparison, sizes: CompactionSizes) -> Table:
+    own = f"medians of {counted(sizes.seen, 'compaction')} of yours and a typical one"
+    source = own if sizes.seen else "typical of public transcripts"
+    spread = ["worst", "median"] * (len(bill.sessions) > 1)
+    pays = any(point.saving.money > 0 for point in curve)
+    verdict = "◀ is the largest window that gets nine tenths of the gain." if pays else "No window gains."
+    table = Table(
+        "The bill against the compaction window",
+        ["window", "<bill", "", "saved", "compactions", *spread],
+        f"{verdict} Each extra compaction reads the context,"
+        f" writes a summary of {tokens(sizes.summary)} tokens, keeps {tokens(sizes.kept)} and re-reads"
+        f" {tokens(sizes.reread)}; those sizes are {source}.",
+    )
+    chosen, dearest = best_window(curve), bill.baseline - min(0, *(point.saving.money for point in curve))
+    for window, saving, compactions in curve:
+        cost = bill.baseline - saving.money
+        drawn = bar(cost, dearest, 18) + plain(" ◀" * (pays and window == chosen), "heading")
+        shares = (percent(getattr(saving, name)) for name in spread)
+        table.add(thousands(window), drawn, dollars(cost), percent(saving.share), f"+{compactions}", *shares)
+    table.add("as is", bar(bill.baseline, dearest, 18), dollars(bill.baseline), "", "", *("" for _ in spread))
+    return table
+
+
+def percent(fraction: float) -> Text:
+    if abs(fraction) < 0.0005:
+        return plain("0%", "muted")
+    return plain(f"{fraction:.1%}".replace("-", "−"), "bad" if fraction < 0 else "")
+
+
+def _section(table: Table, title: str) -> None:
+    blanks = [""] * (len(table.headings) - 1)
+    table.add("", *blanks)
+    table.add(plain(title, "heading"), *blanks)
+
+
+def _label(session: SessionResult) -> Text:
+    project = session.project.rstrip("/").rpartition("/")[2][:20]
+    return one_line(session.id[:8]) + plain(f" {dollars(session.baseline):>8} ", "muted") + one_line(project)

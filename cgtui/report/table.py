@@ -1,0 +1,112 @@
+"""A table that is built once, and shown alike by a command and by a screen. It needs no Textual."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from rich.console import Console
+from rich.text import Text
+from rich.theme import Theme
+
+from cgtui.report.text import fit, one_line, plain
+
+_GAP = "  "
+_NARROWEST = 14  # that a column of words is squeezed to, before columns are left out
+_RANKS_PRINTED = 10
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+# The app's styles, in the terminal's own colours.
+_ANSI = {"heading": "bold", "muted": "dim", "faint": "dim", "accent": "cyan", "whatif": "magenta"}
+_ANSI |= {"good": "green", "bad": "red", "warn": "yellow"}
+
+
+class Row(NamedTuple):
+    cells: tuple[Text, ...]
+    turn: int | None  # the position of the turn that it is about
+
+
+@dataclass
+class Table:
+    """A heading that starts with "<" is of words, aligned left. The last columns give way first."""
+
+    title: str
+    headings: Sequence[str]
+    note: str = ""  # what its figures mean
+    rows: list[Row] = field(default_factory=list)
+    ranked: bool = False  # its first rows matter most, so a command prints only those
+
+    def add(self, *cells: str | int | Text, turn: int | None = None) -> None:
+        self.rows.append(Row(tuple(map(_cell, cells)), turn))
+
+    def lines(self, width: int) -> list[Text]:
+        """The headings, then one line for each row."""
+        widths = self._widths(width)
+        return [_line(cells, widths, self._words) for cells in self._grid]
+
+    def hides_figures(self, width: int) -> bool:
+        return any(heading.lstrip("<") for heading in self.headings[len(self._widths(width)) :])
+
+    @property
+    def _grid(self) -> list[tuple[Text, ...]]:
+        headings = tuple(plain(heading.lstrip("<"), "muted") for heading in self.headings)
+        return [headings, *(row.cells for row in self.rows)]
+
+    @property
+    def _words(self) -> list[bool]:
+        return [heading.startswith("<") for heading in self.headings]
+
+    def _widths(self, room: int) -> list[int]:
+        natural = [max(cell.cell_len for cell in column) for column in zip(*self._grid, strict=True)]
+        return _fitted(natural, self._words, room)
+
+
+def bar(part: float, whole: float, width: int = 12) -> Text:
+    full, rest = divmod(round(8 * width * max(part, 0) / whole) if whole > 0 else 0, 8)
+    return plain(("█" * full + _EIGHTHS[rest]).rstrip(), "accent")
+
+
+def print_tables(tables: Iterable[Table]) -> None:
+    """To standard output, leaving out those with no rows."""
+    console = Console(theme=Theme(_ANSI), highlight=False)
+    if not console.is_terminal and "COLUMNS" not in os.environ:
+        console.width = max(console.width, 120)
+    for table in tables:
+        for line in _printed(table, console) if table.rows else ():
+            line.rstrip()
+            console.print(line)
+
+
+def _printed(table: Table, console: Console) -> Iterator[Text]:
+    yield plain(table.title, "heading")
+    rows = table.rows[:_RANKS_PRINTED] if table.ranked else table.rows
+    lines = replace(table, rows=rows).lines(console.width)
+    yield from lines if lines[0].plain.strip() else lines[1:]
+    if more := len(table.rows) - len(rows):
+        yield plain(f"and {more:,} more, which --json lists", "muted")
+    if table.note:
+        yield from plain(table.note, "muted").wrap(console, min(console.width, 100))
+    yield Text()
+
+
+def _cell(value: str | int | Text) -> Text:
+    if isinstance(value, Text):
+        return value
+    return plain(f"{value:,}", "" if value else "faint") if isinstance(value, int) else one_line(value)
+
+
+def _fitted(natural: list[int], left: list[bool], room: int) -> list[int]:
+    least = [min(width, _NARROWEST) if words else width for width, words in zip(natural, left, strict=True)]
+    while len(least) > 1 and sum(least) + len(_GAP) * (len(least) - 1) > room:
+        least.pop()
+    spare = max(room - sum(least) - len(_GAP) * (len(least) - 1), 0)
+    while spare and (short := [at for at, width in enumerate(least) if width < natural[at]]):
+        least[min(short, key=least.__getitem__)] += 1
+        spare -= 1
+    return least
+
+
+def _line(cells: tuple[Text, ...], widths: list[int], left: list[bool]) -> Text:
+    return Text(_GAP).join(
+        fit(cell, width) if words else Text.assemble(" " * (width - cell.cell_len), cell)
+        for cell, width, words in zip(cells, widths, left, strict=False)
+    )

@@ -1,0 +1,1 @@
+"""A session as it is recorded: its turns, their records, and the forms that they carried."""

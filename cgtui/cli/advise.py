@@ -44,8 +44,8 @@ def command(
 
     home, config = Home.locate(), load_config(config_file)
     corpus = Corpus.at(home, paths, warn) if paths else Corpus.everything(home, warn)
-    with progress("Replaying") as tell:
-        advisory = Adviser(corpus, config, as_model, as_client).advise(tell)
+    with progress("Replaying") as on_progress:
+        advisory = Adviser(corpus, config, as_model, as_client).advise(on_progress)
     for warning in warnings(advisory):
         warn(warning)
     if as_json:

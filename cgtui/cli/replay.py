@@ -59,11 +59,11 @@ def command(
         model: price for each in (load_config(), *arms.values()) for model, price in each.prices.items()
     }
     corpus = Corpus.at(home, paths, warn) if paths else Corpus.recorded(home)
-    with progress("Replaying") as tell:
+    with progress("Replaying") as on_progress:
         trial = RecentUsage.of(
             corpus, PriceBook(prices), as_model, None if as_client == "recorded" else as_client
         ).trial(with_floors_lifted(arms) if lift_floors else arms, by_component=True)
-        comparison = trial.compare(corpus.map(trial, tell))
+        comparison = trial.compare(corpus.map(trial, on_progress))
     if not comparison.sessions:
         warn("there is no request to replay; run `cgtui claude`, or name a transcript or a folder of them")
     for caveat in caveats(comparison):

@@ -20,7 +20,7 @@ def run(*arguments, status=0):
 
 @pytest.fixture
 def folder(tmp_path):
-    transcript(tmp_path / "history", "long")
+    transcript(tmp_path / "history", "long", turns=60, by=6000)
     transcript(tmp_path / "history", "short", turns=3)
     return tmp_path / "history"
 
@@ -114,7 +114,7 @@ def test_advice_needs_no_argument_and_no_proxy():
     assert {"lever", "saved_usd", "saved_share", "how", "tradeoff"} <= set(best)
     assert best["saved_usd"] == pytest.approx(best["saved_share"] * found["spend_usd"])
     assert all(line in text for line in best["how"].splitlines())
-    assert "loses" in next(line for line in text.splitlines() if line.startswith("1h cache"))
+    assert "loses" in next(line for line in text.splitlines() if line.startswith("1h cache for"))
     assert "◀" in text
 
 

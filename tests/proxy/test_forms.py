@@ -117,7 +117,7 @@ def test_kill_9_at_random_moments_changes_no_form_and_loses_no_older_turn(home):
             killer = threading.Timer(moments.uniform(0.1, 0.4) + 1.2 * (not deaths), os.kill, (proxy.pid, 9))
             killer.start()
             with suppress(httpx.TransportError):
-                while True:
+                while killer.is_alive():
                     agent.step(noisy_log(len(agent.messages), 60))
                     finished[agent.reply.id] = time.monotonic()
             deaths.append(time.monotonic())

@@ -70,13 +70,13 @@ class AdviceScreen(RepricingScreen):
             self.set_heading(_TITLE, scope_of(advisory.bill))
             self._draw(advisory)
 
-    def _advise(self, tell: OnProgress) -> Advisory:
+    def _advise(self, on_progress: OnProgress) -> Advisory:
         home, opened = self.shell.home, self.shell.opened
         # A folder stands in for the history; one file says less, so it counts only if there is none.
         corpus = Corpus(home) if opened and opened.is_dir() else Corpus.everything(home)
         if opened and not corpus:
             corpus = Corpus.at(home, [opened])
-        return Adviser(corpus, self.config, self.as_model).advise(tell)
+        return Adviser(corpus, self.config, self.as_model).advise(on_progress)
 
     def _draw(self, advisory: Advisory) -> None:
         table = levers_table(advisory, self.config)

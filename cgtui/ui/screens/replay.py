@@ -1,5 +1,6 @@
 """The what-if screen: one session, billed again under each preset and each compaction window."""
 
+import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -58,12 +59,13 @@ class ReplayScreen(RepricingScreen):
         self.set_heading(_TITLE, scope_of(comparison))
         self._arms.show(partial(_draw_arms, comparison))
         if comparison.baseline:
-            self._curve.show(partial(sheet, curve_table(recent.curve, comparison, recent.sizes)))
+            curve = await asyncio.to_thread(lambda: recent.curve)
+            self._curve.show(partial(sheet, curve_table(curve, comparison, recent.sizes)))
 
-    def _compare(self, recent: RecentUsage, tell: OnProgress) -> Comparison:
+    def _compare(self, recent: RecentUsage, on_progress: OnProgress) -> Comparison:
         arms = {name: load_preset(name) for name in USUAL_ARMS} | {"yours": self.config}
         trial = recent.trial(with_floors_lifted(arms) if self._lift_floors else arms, by_component=True)
-        return trial.compare([trial(self._session, tell)])
+        return trial.compare([trial(self._session, on_progress)])
 
 
 def _draw_arms(comparison: Comparison, width: int) -> Iterator[Text]:

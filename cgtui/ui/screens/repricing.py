@@ -54,7 +54,7 @@ class RepricingScreen(Page[None]):
             if worker.is_running and not worker.is_cancelled:
                 self.set_heading(title, "replaying…", bar(done, 1, _BAR) + plain(f" {done:4.0%}", "muted"))
 
-        def tell(done: float) -> None:
+        def on_progress(done: float) -> None:
             if worker.is_cancelled:
                 raise WorkerCancelled
             with suppress(RuntimeError):  # the app has just closed
@@ -62,7 +62,7 @@ class RepricingScreen(Page[None]):
 
         draw(0)
         try:
-            return await asyncio.to_thread(job, tell)
+            return await asyncio.to_thread(job, on_progress)
         except UserError as error:
             self.set_heading(title, "it could not be replayed")
             self.notify(str(error), severity="error", timeout=60)

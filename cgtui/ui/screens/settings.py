@@ -246,7 +246,7 @@ class SettingsScreen(Page[None]):
     def _row(self, at: int, width: int) -> Text:
         setting = self._settings[at]
         section = one_line(setting.section if self._opens_section(at) else "", "heading")
-        name = one_line("in the pipeline" if setting.is_switch else setting.name)
+        name = one_line("switch" if setting.is_switch else setting.name)
         changed = setting.value != setting.default and setting.name != "preset"
         style = "warn" if changed else "good" if setting.is_switch and setting.value else ""
         value = one_line(written(setting.value) or "none", style)
@@ -301,4 +301,4 @@ def _starts_paying(config: Config, setting: Setting, value: Any) -> bool:
         return False
     if setting.location == ("preset",):
         return ExtractLlm.name in PRESETS[value]["pipeline"]
-    return setting.location == ("pipeline", ExtractLlm.name) and bool(value)
+    return setting.location == ("switches", ExtractLlm.name) and bool(value)

@@ -12,7 +12,7 @@ from tests.ui.pilot import LARGE, SMALL, running, screen_text, state_of, until
 
 @pytest.fixture
 def history():
-    return transcript(claude_dir() / "projects" / "shop")
+    return transcript(claude_dir() / "projects" / "shop", turns=60, by=6000)
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE])
@@ -53,7 +53,7 @@ async def test_the_what_if_opens_from_the_inspector_and_reprices(history):
         await until(pilot, "Turn 1")
         await pilot.press("w")
         await until(pilot, "extra compactions")
-        assert "◀" in screen_text(app)
+        await until(pilot, "◀")
         await pilot.press("f")
         await until(pilot, "floors at 1")
         await pilot.press("m", "x", "enter")

@@ -14,6 +14,7 @@ from starlette.responses import JSONResponse, StreamingResponse
 
 from cgtui.config.load import load_config
 from cgtui.demo.provider import error
+from cgtui.levers.registry import LEVERS
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.ui.launch import app_for, live_app
 from tests.proxying import Agent, launched, proxying, recorded
@@ -58,7 +59,16 @@ async def test_watching_and_flipping_while_the_agent_works(home, size):
         first = await send(agent, *noisy(1))
         await walk(pilot, ("", "Turn 1 of 1", "✓ extract", "[/markup]", "net +$", "warm ", "if cold"))
 
-        await walk(pilot, ("space space", "extract off", "extract*", "from the start: −$", "◆ extract off"))
+        await walk(
+            pilot,
+            (
+                f"space {'j ' * len(LEVERS)}space",
+                "extract off",
+                "extract*",
+                "from the start: −$",
+                "◆ extract off",
+            ),
+        )
         second = await send(agent, *noisy(2))
         assert results_of(second.raw) == [*results_of(first.raw), noisy(2)[1]["content"][0]["content"]]
         assert second.usage.cache_read == first.usage.cached
@@ -66,7 +76,7 @@ async def test_watching_and_flipping_while_the_agent_works(home, size):
         await walk(pilot, ("S", "Saved in"))
         assert load_config().enabled == ()
 
-        await walk(pilot, ("space", "extract on"), ("0", "Components · all off"))
+        await walk(pilot, ("space", "extract on"), ("0", "Switches · all off"))
         third = await send(agent, *noisy(3))
         assert len(results_of(third.raw)[-1]) > len(noisy_log())
         await walk(pilot, ("0", "On again", "Turn 3 of 3"), ("1 g", "Turn 1 of 3"))

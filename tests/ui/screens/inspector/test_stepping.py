@@ -7,8 +7,9 @@ import time
 
 import pytest
 
+from cgtui.levers.registry import LEVERS
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.replay import flip
+from cgtui.replay import trial
 from cgtui.ui import outside
 from cgtui.ui.launch import app_for
 from tests.importers.scribe import Scribe, call, chat, result, text
@@ -17,6 +18,8 @@ from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, screen_text, ty
 
 LOG = f"{HOSTILE}\n{noisy_log()}"
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "A" * 8000}}
+
+PAST_LEVERS = "j " * len(LEVERS)
 
 
 def billed(read, written):
@@ -65,7 +68,7 @@ async def test_stepping_finding_and_reading(transcript, size):
             ("n", "Turn 6 of 6", "/needle: 2 of 2"),
             ("2 j", "(image/png, 6 KB)"),
             (f"1 F t h tab e tab {typing('')}", "thread:expl", "2 of 6 turns"),
-            ("escape 4 j j j j j enter", "would act 1", "cached_prefix"),
+            (f"escape 4 {PAST_LEVERS} j j j j j enter", "would act 1", "cached_prefix"),
         )
 
 
@@ -73,8 +76,8 @@ async def test_a_gate_leads_to_its_candidates_and_a_frozen_result_to_its_decisio
     async with running(app_for(transcript)) as pilot:
         await walk(
             pilot,
-            ("", "cgtui changed nothing here", "toon         idle: not_json_shaped"),
-            ("4 j enter j j", "fewer tokens than"),
+            ("", "cgtui changed nothing here", "toon             idle: not_json_shaped"),
+            (f"4 {PAST_LEVERS} j enter j j", "fewer tokens than"),
             ("enter", "dedup at below_output_floor: 1 of 2", "Turn 4 of 6"),
             ("escape # 6 enter 2 g enter", "▾ 5 earlier messages"),
             ("j j j j", "cached_prefix", "decided in turn 2"),
@@ -96,7 +99,11 @@ async def test_the_whole_value_is_copied_or_handed_over(transcript, monkeypatch)
 
 async def test_a_flip_replays_the_session_turn_by_turn(transcript):
     async with running(app_for(transcript)) as pilot:
-        await walk(pilot, ("", "would save $"), ("4 j j j j j space", "extract off from the start: −$"))
+        await walk(
+            pilot,
+            ("", "would save $"),
+            (f"4 {PAST_LEVERS} j j j j j space", "extract off from the start: −$"),
+        )
         await gone(pilot, "would save $")
         [first, second] = (row[:64] for row in screen_text(pilot.app).split("\n")[3:5])
         assert "−$" not in first and "−$" in second
@@ -164,7 +171,7 @@ async def test_quitting_stops_a_flips_replay(transcript, monkeypatch):
         except asyncio.CancelledError:
             ended.set()
 
-    monkeypatch.setattr(flip, "flip_difference", endless)
+    monkeypatch.setattr(trial, "flip_difference", endless)
     async with running(app_for(transcript)) as pilot:
         await walk(pilot, ("", "would save $"), ("space space", "replaying…"))
         await until(pilot, started.is_set)

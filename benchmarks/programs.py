@@ -16,8 +16,7 @@ from pathlib import Path
 import httpx
 
 from cgtui.components.anchors import anchor_in
-from cgtui.components.extract_llm.prompt import Brief
-from cgtui.components.extract_llm.specimen import conversation, specimen_in
+from cgtui.components.extract_llm.prompt import ProgramTask, conversation, input_in
 from cgtui.components.shell import headline
 from cgtui.config.load import load_config
 from cgtui.importers.load import read_sessions
@@ -27,7 +26,7 @@ from cgtui.sandbox.process import StarlarkSandbox
 from cgtui.wire.jsontext import dumps
 
 
-def briefs(paths: list[Path], messages: int | None) -> Iterator[Brief]:
+def briefs(paths: list[Path], messages: int | None) -> Iterator[ProgramTask]:
     commands = {""}
     for request in (turn.request for session in read_sessions(paths) for turn in session.turns):
         asked, answered = request.history.parent.message, request.history.message
@@ -38,8 +37,8 @@ def briefs(paths: list[Path], messages: int | None) -> Iterator[Brief]:
                 continue
             if not anchor_in(call, result.text):
                 commands.add(headline(call.command))
-                specimen = specimen_in(request, call, result.text)
-                yield Brief(specimen=specimen, context=conversation(request, messages))
+                specimen = input_in(request, call, result.text)
+                yield ProgramTask(specimen=specimen, context=conversation(request, messages))
 
 
 async def main(config_file: str, count: str, *paths: str) -> None:

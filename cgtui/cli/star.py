@@ -10,7 +10,7 @@ from cgtui.cli.options import FILE
 from cgtui.cli.output import is_interactive, print_json
 
 if TYPE_CHECKING:
-    from cgtui.components.services import Specimen
+    from cgtui.components.services import ProgramInput
 
 
 @click.command("star")
@@ -25,22 +25,22 @@ def command(program: Path, sample: Path, subject: str, as_json: bool) -> None:
 
     With --json, exits with 0 if the program is accepted and with 1 if it is rejected.
     """
-    from cgtui.components.services import Specimen
+    from cgtui.components.services import ProgramInput
     from cgtui.textfile import read_text
 
     # As in the proxy, trailing whitespace is no part of a result.
-    source, specimen = read_text(program), Specimen(read_text(sample).rstrip(), subject)
+    source, specimen = read_text(program), ProgramInput(read_text(sample).rstrip(), subject)
     if as_json or not is_interactive():
         sys.exit(0 if _print_verdict(source, specimen) else 1)
 
-    from cgtui.components.extract_llm.prompt import Brief
+    from cgtui.components.extract_llm.prompt import ProgramTask
     from cgtui.ui.app import Shell
     from cgtui.ui.screens.workbench.screen import Workbench
 
-    Shell(Workbench(Brief(specimen=specimen), program=source, file=program)).run()
+    Shell(Workbench(ProgramTask(specimen=specimen), program=source, file=program)).run()
 
 
-def _print_verdict(source: str, specimen: "Specimen") -> bool:
+def _print_verdict(source: str, specimen: "ProgramInput") -> bool:
     import asyncio
 
     import msgspec

@@ -1,33 +1,79 @@
 """The user's saved Starlark filters."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
+from glob import escape
+from itertools import takewhile
 
 from cgtui.components.anchors import SparesAnchors
 from cgtui.components.contract import Candidate, Gate, Offer, Verdict
 from cgtui.components.extract_llm.acceptance import assess, proposal
 from cgtui.components.extract_llm.gates import DEADLINE, OF_A_PROGRAM
-from cgtui.components.extract_llm.specimen import specimen_of, subject_of
+from cgtui.components.extract_llm.prompt import input_of, subject_of
 from cgtui.components.services import SavedFilter, Services
-from cgtui.components.shell import invocations, main_program
+from cgtui.components.shell import QUIET, SEARCHERS, invocations, main_program
 from cgtui.wire.message import ToolCall
 
 NO_SAVED_FILTER = Gate("no_saved_filter", "None of the user's saved filters applies to this command.")
 
-_VERB_OR_SCRIPT = re.compile(r"[a-z][\w:-]*|[\w./][\w./-]*\.(?:py|js|mjs|ts|rb|sh)")
+_VERB = re.compile(r"[a-z][\w:-]*")
+_SCRIPT = re.compile(r"[\w./][\w./-]*\.(?:py|js|mjs|ts|rb|sh)")
+_INTERPRETERS = {"bash", "node", "perl", "python", "ruby", "sh", "zsh"}
+# These print whatever they are pointed at, so their name says nothing of what their output looks like.
+_GENERAL = {*SEARCHERS, *"awk cat cut diff fd find head jq ls nl sed sort tail tee tr uniq wc".split()}
+_GENERAL |= {"curl", "ssh", "wget", *_INTERPRETERS}
+_TAKE_PATHS = {"eslint", "flake8", "jest", "mypy", "pylint", "pytest", "rspec", "tsc"}
+# After these comes the word that says what runs, as in `npm run lint` and `gh pr checks`.
+_GROUPS = {"compose", "exec", "issue", "mod", "pr", "run", "tool", "workflow"}
+_DECIDED_BY = re.compile(r"filter (.+?)(?:[:;] |$)")
+_COMPARED = 200  # characters of a command, in the search for the nearest rule
+
+
+def names_of(call: ToolCall) -> tuple[str, ...]:
+    """What a rule is tried on: the whole command, each program in it, or another tool with its argument."""
+    return (subject_of(call), *map(str, invocations(call.command)))
+
+
+def fits(rule: str, names: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, rule) for name in names)
 
 
 def applies(rule: str, call: ToolCall) -> bool:
-    """Whether `rule` fits the whole command, one program in it, or another tool with its argument."""
-    return any(fnmatchcase(name, rule) for name in (subject_of(call), *map(str, invocations(call.command))))
+    return fits(rule, names_of(call))
+
+
+def family_rule(call: ToolCall) -> str:
+    """The rule for the calls that print like this one, such as `go test*`; empty if none can be told."""
+    if not call.command:
+        return "" if call.name in ("Grep", "Glob", "Read") else f"{escape(call.name)}*"
+    for run in invocations(call.command):
+        words = [run.name, *filter(_SCRIPT.fullmatch, run.args[:1])]
+        runs_a_script = len(words) > 1 and run.name in _INTERPRETERS
+        if run.name in QUIET or (run.name in _GENERAL and not runs_a_script):
+            continue
+        if not runs_a_script:
+            verbs = [] if run.name in _TAKE_PATHS else list(takewhile(_VERB.fullmatch, run.args[:2]))
+            words = [run.name, *verbs[: 2 if verbs and verbs[0] in _GROUPS else 1]]
+        return escape(" ".join(words)) + "*"
+    return ""
 
 
 def suggested_rule(call: ToolCall) -> str:
-    """The program with its verb or script, since `deploy logs` prints nothing like `deploy status`."""
-    if (run := main_program(call.command)) is None:
-        return f"{call.name}*"
-    return " ".join([run.name, *filter(_VERB_OR_SCRIPT.fullmatch, run.args[:1])]) + "*"
+    """The call's family. For a general tool such as grep, that is the tool on the same file or address."""
+    if rule := family_rule(call):
+        return rule
+    run = main_program(call.command)
+    operands = [arg for arg in run.args if re.fullmatch(r"[\w~./$]\S*", arg)] if run else []
+    if run and (target := next((arg for arg in operands[::-1] if re.search(r"\w[./]\w", arg)), "")):
+        return f"{escape(run.name)} *{re.sub(r'[0-9]+', '*', escape(target))}*"
+    return escape(str(run or subject_of(call)).partition("\n")[0][:_COMPARED]) + "*"
+
+
+def filter_behind(detail: str) -> str:
+    """The name of the filter that a decision of `programs` is about, from its detail; empty if none ran."""
+    return found[1] if (found := _DECIDED_BY.match(detail)) else ""
 
 
 class Programs(SparesAnchors):
@@ -46,22 +92,37 @@ class Programs(SparesAnchors):
 
     async def _filter(self, candidate: Candidate, offer: Offer) -> Verdict:
         services = offer.services
-        saved = _closest(services.filters, candidate.call)
+        saved = chosen_filter(services.filters, names_of(candidate.call))
         if saved is None or services.sandbox is None:
-            return NO_SAVED_FILTER(self.obstacle(services) or f"{len(services.filters)} saved")
+            return NO_SAVED_FILTER(self.obstacle(services) or _nearest(services.filters, candidate.call))
         if declined := self.spared(candidate):
             return declined
         if services.out_of_time():
             return DEADLINE()
-        specimen = specimen_of(candidate, offer.request)
+        specimen = input_of(candidate, offer.request)
         run = await services.sandbox.run(saved.program, specimen.text)
         found = assess(run, specimen)
         if found.gate:
             return found.gate(f"filter {saved.name}: {found.detail}")
-        return proposal(candidate, specimen, run, f"filter {saved.name}: {run.summary}".removesuffix(": "))
+        assert found.selection is not None
+        return proposal(candidate, found.selection, f"filter {saved.name}: {run.summary}".removesuffix(": "))
 
 
-def _closest(filters: Sequence[SavedFilter], call: ToolCall) -> SavedFilter | None:
-    """Of the filters that apply, the one with the longest rule."""
-    fitting = (saved for saved in filters if not saved.problem and applies(saved.rule, call))
+def chosen_filter(filters: Sequence[SavedFilter], names: Sequence[str]) -> SavedFilter | None:
+    """The enabled filter with the longest rule that fits a call of these names."""
+    fitting = (saved for saved in filters if saved.enabled and not saved.problem and fits(saved.rule, names))
     return max(fitting, key=lambda saved: len(saved.rule), default=None)
+
+
+def _nearest(filters: Sequence[SavedFilter], call: ToolCall) -> str:
+    """The number of saved filters, and the one whose rule is most like the call."""
+    names = [name[:_COMPARED] for name in names_of(call)[:8]]
+
+    def likeness(saved: SavedFilter) -> float:
+        text = saved.rule.replace("*", "")
+        return max(SequenceMatcher(None, text, name[: len(text)]).ratio() for name in names)
+
+    if (nearest := max(filters, key=likeness, default=None)) is None:
+        return "0 saved"
+    state = "" if nearest.enabled else ", which is disabled"
+    return f"{len(filters)} saved; the nearest is {nearest.name} ({nearest.rule}){state}"

@@ -15,6 +15,8 @@ Aggressiveness = Literal["low", "medium", "high"]
 
 
 class Fault(StrEnum):
+    """A way in which a program can fail to run to its end."""
+
     SYNTAX = "program_rejected"
     RUNTIME = "runtime_error"
     BUDGET = "budget_exceeded"
@@ -45,11 +47,15 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Sandbox(Protocol):
+    """A runner of Starlark programs."""
+
     async def run(self, program: str, text: str) -> Run:
-        """Never raises for anything the program does."""
+        """Run a program on a text. Never raises for anything the program does."""
 
 
 class Prompt(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The text that a model is sent."""
+
     instructions: str
     context: str  # the conversation, shared by every call of one turn
     task: str
@@ -58,6 +64,8 @@ class Prompt(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Completion(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A model's reply, or the reason why there is none."""
+
     text: str = ""
     usage: Usage | None = None
     truncated: bool = False
@@ -66,16 +74,18 @@ class Completion(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Model(Protocol):
+    """A language model that a component may call."""
+
     name: str
 
     def price(self, usage: Usage) -> Money:
         """What a call with this usage costs."""
 
     async def complete(self, prompt: Prompt) -> Completion:
-        """Never raises: a failure or a missed deadline is a `Completion` that says so."""
+        """Call the model. Never raises: a failure or a missed deadline is a `Completion` that says so."""
 
 
-class Specimen(msgspec.Struct, frozen=True, omit_defaults=True):
+class ProgramInput(msgspec.Struct, frozen=True, omit_defaults=True):
     """A program's input, and what its output is held to."""
 
     text: str
@@ -83,6 +93,9 @@ class Specimen(msgspec.Struct, frozen=True, omit_defaults=True):
     identifiers: tuple[str, ...] = ()  # in it, that the conversation is about
     family: Family = Family.MODERN
     recoded_tokens: int = 0  # of a lossless form that it already has, which a program must beat
+
+
+Specimen = ProgramInput  # its name in components written for the first release
 
 
 class ModelCall(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -99,7 +112,7 @@ class ModelCall(msgspec.Struct, frozen=True, omit_defaults=True):
     reason: str = ""  # the name of its failure; empty if it was accepted
     detail: str = ""
     saved_tokens: int = 0
-    specimen: Specimen = Specimen("")
+    specimen: ProgramInput = ProgramInput("")
     prompt_version: str = ""
     aggressiveness: Aggressiveness = "medium"
     retry: bool = False  # the prompt held an earlier program and its error
@@ -115,10 +128,13 @@ class SavedFilter(msgspec.Struct, frozen=True):
     rule: str  # a shell-style pattern for the commands that it applies to
     program: str
     problem: str = ""  # why its file cannot be used
+    enabled: bool = True
 
 
 @dataclass(frozen=True, slots=True)
 class Services:
+    """The model, the sandbox and the user's files, as one request may use them."""
+
     model: Model | None = None
     no_model: str = "no model is set up"  # why `model` is None, with the fix
     sandbox: Sandbox | None = None

@@ -4,6 +4,7 @@ A line is protected if it reports an error, a warning, a `file:line:` diagnostic
 Where several such lines are identical, one of them is enough.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
@@ -11,6 +12,7 @@ from cgtui.components.contract import Gate, Line, Repeat, Trim, Verdict
 from cgtui.components.lines import close_small_gaps, with_gaps, without_escapes
 from cgtui.components.matching import matcher
 from cgtui.wire.jsontext import utf8
+from cgtui.wire.message import ToolCall
 
 LITTLE_TO_GAIN = Gate("little_to_gain", "What could be dropped is hardly longer than the note that says so.")
 
@@ -61,6 +63,15 @@ _PATTERNS = {
         r"^</?persisted-output>|^output too large",
     ),
 }
+# The client's tools whose results are a person's or an agent's own words.
+_MESSAGE_TOOLS = {"Agent", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "SendMessage", "Skill", "Task"}
+# A path alone, after a version control status or the columns of `ls -l`, or before those of a diffstat.
+_FILE_ENTRY = re.compile(
+    r"\s*(?:[A-Z?!]{1,2}\d*\s+|(?:new file|\w+ed|both \w+|typechange):\s+|[-dl][-rwxst]{9}.*\s)?"
+    r"(?:[\w@~+./-]+ -> )?(?=\S*[./])[\w@~+./()\[\]-]+(?:\s+\|\s+\d+ ?[+-]*)?\s*"
+)
+_LONGEST_ENTRY = 300  # characters
+_DIGITS = re.compile(r"\d+")
 _KINDS = tuple(_PATTERNS)
 _EXPRESSIONS = tuple("|".join(patterns) for patterns in _PATTERNS.values())
 
@@ -106,6 +117,25 @@ def trim(kept: Sequence[Line], offered: Sequence[Line], note: str, repeats: Sequ
     if gain < _LEAST_GAIN:
         return LITTLE_TO_GAIN(f"{gain} < {_LEAST_GAIN} characters")
     return Trim(lines, note, repeats)
+
+
+def needed_whole(call: ToolCall, text: str) -> str:
+    """The kind of a result in which every line counts, such as "prose"; empty if it is of no such kind."""
+    if call.name in _MESSAGE_TOOLS:
+        return f"a message from {call.name}"
+    lines = [line for line in without_escapes(text).split("\n") if line.strip()]
+    # A log also has sentences, but it repeats them with other numbers.
+    sentences = {_DIGITS.sub("", line) for line in lines if _is_a_sentence(line)}
+    if 2 * sum(map(len, sentences)) > len(text):
+        return "prose"
+    files = sum(_FILE_ENTRY.fullmatch(line) is not None for line in lines if len(line) < _LONGEST_ENTRY)
+    return "a list of files" if 2 * files > len(lines) else ""
+
+
+def _is_a_sentence(line: str) -> bool:
+    words = line.split()
+    plain = sum(word.strip(".,;:()*").isalpha() for word in words)
+    return len(words) >= 8 and plain >= 0.7 * len(words) and not line.lstrip().startswith(("{", "[", '"'))
 
 
 def _plain(text: str) -> str:

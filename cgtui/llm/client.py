@@ -8,7 +8,7 @@ from contextlib import suppress
 import httpx
 from msgspec.structs import replace
 
-from cgtui.components.extract_llm.economics import expected_usage, worst_cost
+from cgtui.components.extract_llm.component import expected_usage, worst_cost
 from cgtui.components.services import Completion, Prompt
 from cgtui.errors import UserError
 from cgtui.llm.endpoints import Endpoint
@@ -20,6 +20,8 @@ from cgtui.wire.usage import Usage
 
 
 class Deadline:
+    """A time limit that starts when it is made."""
+
     def __init__(self, seconds: float) -> None:
         self.seconds, self._ends = seconds, time.monotonic() + seconds
 
@@ -31,6 +33,8 @@ class Deadline:
 
 
 class HttpModel:
+    """A model at an endpoint. Each call is charged against the daily cap."""
+
     def __init__(
         self, endpoint: Endpoint, client: httpx.AsyncClient, deadline: Deadline, charges: Charges, cap: Money
     ) -> None:
@@ -41,9 +45,12 @@ class HttpModel:
     def price(self, usage: Usage) -> Money:
         return self._endpoint.price(usage)
 
+    def worst_cost(self, prompt: Prompt) -> Money:
+        return worst_cost(prompt, self, self._endpoint.settings.max_reply_tokens)
+
     async def complete(self, prompt: Prompt) -> Completion:
         try:
-            reservation = self._charges.reserve(worst_cost(prompt, self), self._cap)
+            reservation = self._charges.reserve(self.worst_cost(prompt), self._cap)
         except UserError as error:
             return Completion(failure=f"not sent: {error}")
         if reservation is None:

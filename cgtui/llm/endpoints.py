@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from cgtui.components.extract_llm.economics import MAX_REPLY_TOKENS
 from cgtui.components.extract_llm.settings import ModelSettings
 from cgtui.components.services import Completion, Prompt
 from cgtui.errors import UserError
@@ -14,6 +13,7 @@ from cgtui.money.rates import Money
 from cgtui.wire.addresses import is_local
 from cgtui.wire.credentials import Credential, CredentialKind
 from cgtui.wire.jsontext import Json
+from cgtui.wire.message import as_blocks
 from cgtui.wire.usage import Usage, read_usage
 
 _SETTING = "components.extract_llm.model"
@@ -31,11 +31,15 @@ class IncomingKey:
 class Endpoint:
     """An Anthropic endpoint."""
 
-    model: str
+    settings: ModelSettings
     base_url: str
     price: Callable[[Usage], Money]
     key: str = field(repr=False)
     key_headers: Collection[str] = ("x-api-key",)
+
+    @property
+    def model(self) -> str:
+        return self.settings.model
 
     @property
     def host(self) -> str:
@@ -57,8 +61,9 @@ class Endpoint:
         ]
         if prompt.cache_context:
             system[-1]["cache_control"] = {"type": "ephemeral"}
-        body = {"model": self.model, "max_tokens": MAX_REPLY_TOKENS, "system": system}
-        if "haiku" in self.model:  # from 5.5 on it thinks unless told not to, out of the reply's tokens
+        body = {"model": self.model, "max_tokens": self.settings.max_reply_tokens, "system": system}
+        # From 5.5 on, Haiku thinks unless it is told not to, out of the reply's tokens.
+        if "haiku" in self.model or self.settings.thinking == "none":
             body["thinking"] = {"type": "disabled"}
         return body | {"messages": [{"role": "user", "content": prompt.task}]}
 
@@ -69,7 +74,7 @@ class Endpoint:
 
 
 class OpenAiEndpoint(Endpoint):
-    """Chat Completions, which Ollama, llama.cpp and most gateways speak too."""
+    """A Chat Completions endpoint, which Ollama, llama.cpp and most gateways speak too."""
 
     @property
     def url(self) -> str:
@@ -84,9 +89,11 @@ class OpenAiEndpoint(Endpoint):
         # OpenAI's newer models refuse the older name, which is the one that its imitators know.
         renamed = self.host.endswith(("openai.com", ".azure.com"))
         system = f"{prompt.instructions}\n\n{prompt.context}".rstrip()
+        thinking = self.settings.thinking
         return {
             "model": self.model,
-            "max_completion_tokens" if renamed else "max_tokens": MAX_REPLY_TOKENS,
+            **({} if thinking == "default" else {"reasoning_effort": thinking}),
+            "max_completion_tokens" if renamed else "max_tokens": self.settings.max_reply_tokens,
             "messages": [{"role": "system", "content": system}, {"role": "user", "content": prompt.task}],
         }
 
@@ -96,25 +103,26 @@ class OpenAiEndpoint(Endpoint):
             cached = int((counts.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
             fresh, output = int(counts["prompt_tokens"]) - cached, int(counts["completion_tokens"])
             usage = Usage(input=fresh, cache_read=cached, output=output)
-        text = str(choice["message"].get("content") or "")
+        parts = as_blocks(choice["message"].get("content"))
+        text = "".join(part["text"] for part in parts if part.get("type") == "text")
         return Completion(text, usage, truncated=choice.get("finish_reason") == "length")
 
 
 def endpoint_for(settings: ModelSettings, incoming: IncomingKey | None, prices: PriceBook) -> Endpoint:
-    """Raises `UserError` with the reason that there is none, and the fix."""
+    """The endpoint that the settings name. Raises `UserError` with the fix if it cannot be used."""
     if settings.source == "incoming":
         credential = incoming.credential if incoming else Credential()
         if incoming is None or credential.kind is not CredentialKind.API_KEY:
             raise UserError(f"{_why_unusable(credential)}: use an API key, or set an endpoint in {_SETTING}")
         price, key = _pricing(settings, prices), credential.secrets[0]
-        return Endpoint(settings.model, incoming.upstream, price, key, tuple(credential.headers))
+        return Endpoint(settings, incoming.upstream, price, key, tuple(credential.headers))
     key = os.environ.get(settings.api_key_env, "").strip()
     if settings.api_key_env and not key:
         raise UserError(f"{settings.api_key_env} is not set: export it, and start cgtui again")
     if Credential.of({"x-api-key": key}).kind is CredentialKind.SUBSCRIPTION:
         raise UserError(f"{settings.api_key_env} holds a subscription token, which cgtui never uses")
     kind = OpenAiEndpoint if settings.source == "openai" else Endpoint
-    return kind(settings.model, settings.base_url, _pricing(settings, prices), key)
+    return kind(settings, settings.base_url, _pricing(settings, prices), key)
 
 
 def _why_unusable(credential: Credential) -> str:

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 import httpx
 import msgspec
 
-from cgtui.components.extract_llm.attempt import ask
-from cgtui.components.extract_llm.economics import expected_usage, worst_cost
-from cgtui.components.extract_llm.prompt import Brief
+from cgtui.components.extract_llm.acceptance import most_saving
+from cgtui.components.extract_llm.component import expected_usage
+from cgtui.components.extract_llm.gates import NOTHING_TO_DROP
+from cgtui.components.extract_llm.prompt import ProgramTask, ask
 from cgtui.components.services import Fault, ModelCall, Run, Sandbox, Services
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
@@ -29,7 +30,9 @@ _SESSIONS_HELD = 64
 
 
 class ProgramRequest(msgspec.Struct, frozen=True):
-    brief: Brief
+    """The inspector's request for a program, or for its price."""
+
+    brief: ProgramTask
     session: str = ""
     model: str = ""  # in place of the configured one, at the same endpoint
     token_worth: Money = 0  # recorded with the call
@@ -37,6 +40,8 @@ class ProgramRequest(msgspec.Struct, frozen=True):
 
 
 class ProgramReply(msgspec.Struct, frozen=True):
+    """The answer to a `ProgramRequest`: a price, a call or a refusal."""
+
     model: str = ""  # empty if there is none
     refusal: str = ""
     host: str = ""
@@ -46,7 +51,7 @@ class ProgramReply(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True, slots=True)
-class _Punctual:
+class _DeadlineSandbox:
     """A sandbox that is not waited for past the request's deadline."""
 
     sandbox: Sandbox
@@ -61,7 +66,7 @@ class _Punctual:
 
 
 class ModelServices:
-    """It holds the API keys that it has seen in memory, and nowhere else."""
+    """The source of models and sandboxes. It holds the API keys that it has seen in memory only."""
 
     def __init__(self, home: Home, client: httpx.AsyncClient, sandbox: Sandbox) -> None:
         self._home, self._client, self._sandbox = home, client, sandbox
@@ -80,7 +85,7 @@ class ModelServices:
         settings = config.extract_llm
         deadline = Deadline(settings.deadline_seconds)
         free = Services(
-            sandbox=_Punctual(self._sandbox, deadline),
+            sandbox=_DeadlineSandbox(self._sandbox, deadline),
             out_of_time=deadline.passed,
             filters=self._library.filters(),
         )
@@ -116,8 +121,10 @@ class ModelServices:
             spent = charges.totals().today
         except UserError as error:
             return ProgramReply(refusal=str(error))
+        if not most_saving(question.brief.specimen):
+            return ProgramReply(model.name, NOTHING_TO_DROP.meaning)
         brief = msgspec.structs.replace(question.brief, instructions=instructions)
-        worst, cap = worst_cost(brief.prompt(), model), config.extract_llm.daily_cap
+        worst, cap = model.worst_cost(brief.prompt()), config.extract_llm.daily_cap
         if worst and spent + worst > cap:
             figures = f"${usd(spent):.4f} spent today + up to ${usd(worst):.4f} > ${usd(cap):g}"
             return ProgramReply(model.name, f"{figures}: raise llm_max_usd_per_day")

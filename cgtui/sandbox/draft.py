@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 
 class Span(NamedTuple):
+    """A range of characters in a program."""
+
     start: int
     end: int
 
@@ -19,11 +21,15 @@ Part = str | Span | ast.AST
 
 
 class Edit(NamedTuple):
+    """A replacement of one range."""
+
     span: Span
     parts: Sequence[Part]
 
 
 class SourceEdits:
+    """A program's text, with the place that each character had as it was written."""
+
     def __init__(self, text: str, origins: Sequence[int] | None = None, written: "SourceEdits | None" = None):
         self.text = text
         self.origins = origins or range(len(text) + 1)

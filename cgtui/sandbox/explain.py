@@ -8,6 +8,8 @@ from cgtui.components.services import Fault, Run
 
 
 class Explanation(NamedTuple):
+    """An error in plain words, with code that avoids it."""
+
     plain: str
     starlark_way: str = ""  # a few lines of code
 
@@ -19,10 +21,18 @@ _BY_MESSAGE = {
         "Test first for whatever could go wrong.",
         'parts = line.split(":")\nif len(parts) > 1 and parts[1].isdigit():\n    number = int(parts[1])',
     ),
-    r"keyword `(import|from)`|No imports|Variable `(os|sys|math|string|collections|itertools)`": Explanation(
-        "There are no modules, and no files, network or clock. `re` and `json` are there already. "
-        "A Counter or defaultdict is mended only while it stays under one name.",
+    r"no `match` statement": Explanation(
+        "Test the cases one after another.", 'if line.startswith("E"):\n    kept.append(line)'
+    ),
+    r"there is no .*\bdeque\b": Explanation(
+        "There are no modules. A list does the work of a deque.", "recent = (recent + [line])[-3:]"
+    ),
+    r"there is no .*\b(Counter|defaultdict)\b": Explanation(
+        "There are no modules. A Counter or defaultdict is repaired only while it stays under one name.",
         "counts[key] = counts.get(key, 0) + 1\ngroups.setdefault(key, []).append(line)",
+    ),
+    r"keyword `(import|from)`|No imports|Variable `(os|sys|math|string|collections|itertools)`": Explanation(
+        "There are no modules, and no files, network or clock. `re` and `json` are there already."
     ),
     r"keyword `class`": Explanation(
         "Starlark has no classes. A dict holds what changes, and a struct what does not.",
@@ -106,7 +116,7 @@ _BY_FAULT = {
 BY_CHECK = {
     gates.EMPTY: Explanation("The program kept nothing. Step through it to see which test never holds."),
     gates.INVENTED: Explanation(
-        "A filter keeps whole lines or JSON records, and adds no words of its own. "
+        "A filter keeps whole lines, or JSON records and keys, and adds no words of its own. "
         "cgtui marks each gap with a count, and a remark belongs in SUMMARY.",
         f'{_KEEP}\nSUMMARY = "%d lines kept" % len(kept)',
     ),
@@ -114,18 +124,18 @@ BY_CHECK = {
         "Each gap costs a marker, and the path of the original is added. Drop more, in longer runs."
     ),
     gates.LOST_ERROR: Explanation(
-        "The agent must see every error. The input marks the lost ones with !.",
+        "Errors, warnings and summaries are put back, marked with !. Too little else was dropped.",
         "if is_error(line):  # the test that this check makes\n    kept.append(line)",
     ),
     gates.LOST_IDENTIFIER: Explanation(
-        "The conversation is about these names, so a line that mentions each must stay.",
+        "The conversation is about these names, so a line that mentions each is put back.",
         "if any([name in line for name in names]):\n    kept.append(line)",
     ),
 }
 
 
 def explain(run: Run) -> Explanation:
-    """Of a run that has a fault."""
+    """The explanation of a run's fault."""
     assert run.fault is not None
     known = (found for pattern, found in _BY_MESSAGE.items() if re.search(pattern, run.message))
     return next(known, _BY_FAULT[run.fault])

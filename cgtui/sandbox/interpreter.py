@@ -15,7 +15,7 @@ from cgtui.sandbox import host, patterns, protocol, tracer
 from cgtui.sandbox.draft import SourceEdits
 from cgtui.sandbox.protocol import Job, Trace
 from cgtui.sandbox.repair.fixes import fix_for, fix_for_syntax
-from cgtui.sandbox.repair.mend import Mended, mend
+from cgtui.sandbox.repair.passes import RepairedProgram, repair
 
 _Extension = starlark.LibraryExtension
 _GLOBALS = starlark.Globals.extended_by(
@@ -52,9 +52,8 @@ def _prelude() -> starlark.FrozenModule:
 
 
 _PRELUDE = _prelude()
-_LOAD = _parse(
-    "load", 'load("", "re", "json", "print", "is_error", "py", _py="py", _doubt="doubt", _step="step")'
-)
+_HIDDEN = '_py="py", _runtime_guard="runtime_guard", _step="step"'
+_LOAD = _parse("load", f'load("", "re", "json", "print", "is_error", "py", {_HIDDEN})')
 
 
 def execute(job: Job) -> Trace:
@@ -64,40 +63,58 @@ def execute(job: Job) -> Trace:
         (job.program.translate(_HIDE), job.text.translate(_HIDE)) if hides else (job.program, job.text)
     )
     try:
-        mended, run = _settle(program, text, deadline)
+        repaired, run = _settle(program, text, deadline)
     except (RecursionError, MemoryError):  # as Python's parser reports deep nesting
         return Trace(Run(fault=Fault.BUDGET, message=protocol.TOO_DEEP))
-    run = replace(run, repairs=mended.repairs, repaired=mended.draft.text if mended.repairs else "")
+    run = replace(run, repairs=repaired.repairs, repaired=repaired.draft.text if repaired.repairs else "")
     if hides:
         run = replace(run, output=run.output.translate(_REVEAL))
-    fix = fix_for_syntax(mended.error, mended.draft) if mended.error else fix_for(run, mended.draft)
+    fix = fix_for_syntax(repaired.error, repaired.draft) if repaired.error else fix_for(run, repaired.draft)
     if not job.steps or run.fault is Fault.SYNTAX:
         return Trace(run, fix)
 
     def rerun(draft: SourceEdits, recorder: tracer.TraceRecorder) -> None:
-        attempt = _Attempt(draft, text, deadline)
+        attempt = _Execution(draft, text, deadline)
         _functions.update(wants_step=recorder.wants, record_step=attempt.recording(recorder))
         attempt.run()
 
-    return Trace(run, fix, tracer.record(mended.draft, rerun))
+    return Trace(run, fix, tracer.record(repaired.draft, rerun))
 
 
-def _settle(program: str, text: str, deadline: float) -> tuple[Mended, Run]:
-    """Run again each time a doubt is confirmed, with its construct mended."""
+def _settle(program: str, text: str, deadline: float) -> tuple[RepairedProgram, Run]:
+    """Run again each time a runtime guard fires, with its construct repaired."""
     confirmed: frozenset[str] = frozenset()
     while True:
-        mended = mend(program, confirmed)
-        if error := mended.error:
-            at = mended.draft.offset(error.lineno or 1, error.offset or 1)
-            return mended, _failure(Fault.SYNTAX, error.msg, mended.draft, at)
-        attempt = _Attempt(mended.guarded, text, deadline)
+        repaired = repair(program, confirmed)
+        if error := repaired.error:
+            at = repaired.draft.offset(error.lineno or 1, error.offset or 1)
+            return repaired, _failure(Fault.SYNTAX, error.msg, repaired.draft, at)
+        attempt = _Execution(repaired.guarded, text, deadline)
         run = attempt.run()
+        if run.fault is Fault.SYNTAX:
+            return repaired, _in_its_own_terms(repaired.draft, text, deadline)
         if attempt.confirmed <= confirmed:
-            return mended, run
+            return repaired, run
         confirmed |= attempt.confirmed
 
 
-class _Attempt:
+def _in_its_own_terms(draft: SourceEdits, text: str, deadline: float) -> Run:
+    """The syntax error of a program without its runtime guards, which its author never wrote."""
+    nodes = list(ast.walk(draft.tree))
+    if statement := next((node for node in nodes if isinstance(node, ast.Match)), None):
+        return _failure(Fault.SYNTAX, "there is no `match` statement", draft, draft.span(statement).start)
+    run = _Execution(draft, text, deadline).run()
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom) and re.search("`(import|from)`", run.message):
+            names = {alias.asname or alias.name for alias in node.names}
+            members = (each for each in nodes if isinstance(each, ast.Attribute))
+            used = {ast.unparse(each) for each in members if ast.unparse(each.value) in names}
+            lacking = names if isinstance(node, ast.ImportFrom) else used or names
+            return replace(run, message=f"{run.message}: there is no {', '.join(sorted(lacking))}")
+    return run
+
+
+class _Execution:
     """One evaluation, in a module of its own."""
 
     def __init__(self, draft: SourceEdits, text: str, deadline: float) -> None:

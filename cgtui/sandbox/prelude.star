@@ -45,7 +45,9 @@ def _tagged(value):
         return ["set", [_tagged(item) for item in value]]
     if kind == "dict":
         return [kind, [_tagged(pair) for pair in value.items()]]
-    return [kind, repr(value)] if kind == "float" else value
+    if kind == "float":  # `repr` keeps seven digits, but only it can carry an infinity or a NaN
+        return [kind, value if value - value == 0 else repr(value)]
+    return value
 
 def _exact(name):
     return lambda *args, **options: _host("exact", name, _tagged(args), _tagged(options))
@@ -234,7 +236,7 @@ re = struct(
 def _prints_otherwise(value):
     return type(value) not in ("string", "int", "bool", "NoneType") and str(value) != _str(value)
 
-_DOUBTS = {
+_GUARDS = {
     "string": lambda value: type(value) == "string",
     "sequence": lambda value: type(value) in ("list", "tuple"),
     "collection": lambda value: type(value) in ("dict", "list"),
@@ -253,8 +255,8 @@ _DOUBTS = {
     "isdigit": lambda value: type(value) == "string" and value.isdigit() and not py.isdigit(value),
 }
 
-def doubt(site, kind, value):
-    if _DOUBTS[kind](value):
+def runtime_guard(site, kind, value):
+    if _GUARDS[kind](value):
         _host("confirm", site)
         fail("a repair is needed")
     return value

@@ -93,6 +93,8 @@ class StarlarkSandbox:
 
 
 class _Worker:
+    """The child process that runs programs, watched for time and memory."""
+
     def __init__(self) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "cgtui.sandbox.worker"],

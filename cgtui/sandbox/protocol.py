@@ -23,6 +23,8 @@ TOO_DEEP = "the program's calls, expressions or values are nested too deeply"
 
 
 class Job(msgspec.Struct, frozen=True):
+    """A program and its input, as they are sent to the worker."""
+
     program: str
     text: str
     steps: bool = False  # whether to record them
@@ -46,6 +48,8 @@ class Fix(msgspec.Struct, frozen=True):
 
 
 class Trace(msgspec.Struct, frozen=True):
+    """The worker's reply: the run, a fix to offer, and the steps if they were asked for."""
+
     run: Run
     fix: Fix | None = None
     steps: tuple[TraceStep, ...] = ()

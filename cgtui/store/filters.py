@@ -10,10 +10,13 @@ from cgtui.paths import Home
 from cgtui.textfile import read_text, write_text
 
 _RULE = re.compile(r"^[ \t]*#[ \t]*applies to:[ \t]*(\S.*?)[ \t]*$\n?", re.MULTILINE | re.IGNORECASE)
+_DISABLED = re.compile(r"^[ \t]*#[ \t]*disabled[ \t]*$\n?", re.MULTILINE | re.IGNORECASE)
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
 class FilterLibrary:
+    """The files of the user's prompt and filters, beside the config file."""
+
     def __init__(self, home: Home) -> None:
         self.prompt_file = home.config_dir / "prompt.md"
         self.folder = home.config_dir / "programs"
@@ -40,9 +43,29 @@ class FilterLibrary:
     def save(self, name: str, rule: str, program: str) -> Path:
         if len(rule.strip().splitlines()) != 1:
             raise UserError("A filter's rule is one line, such as `pytest*`.")
-        path = self.path_of(name)
-        write_text(path, f"# applies to: {rule.strip()}\n{_RULE.sub('', program).rstrip()}\n")
+        path, body = self.path_of(name), _DISABLED.sub("", _RULE.sub("", program))
+        write_text(path, f"# applies to: {rule.strip()}\n{body.rstrip()}\n")
         return path
+
+    def file_of(self, saved: SavedFilter) -> Path:
+        """The file of an existing filter, which the user may have named more freely than `save` allows."""
+        return self.folder / f"{saved.name}.star"
+
+    def switch(self, saved: SavedFilter, on: bool) -> None:
+        """Enable a filter, or disable it with a comment in its file."""
+        program = _DISABLED.sub("", read_text(self.file_of(saved)))
+        write_text(self.file_of(saved), program if on else f"# disabled\n{program}")
+
+    def delete(self, saved: SavedFilter) -> None:
+        try:
+            self.file_of(saved).unlink(missing_ok=True)
+        except OSError as error:
+            raise UserError(f"cannot delete {self.file_of(saved)}: {error.strerror}") from None
+
+
+def rule_in(program: str) -> str:
+    """The rule that a program's own comment states; empty if it has none."""
+    return rule[1] if (rule := _RULE.search(program)) else ""
 
 
 def _filter_in(path: Path) -> SavedFilter:
@@ -50,6 +73,6 @@ def _filter_in(path: Path) -> SavedFilter:
         program = read_text(path)
     except UserError as error:
         return SavedFilter(path.stem, "", "", str(error))
-    if rule := _RULE.search(program):
-        return SavedFilter(path.stem, rule[1], program)
+    if rule := rule_in(program):
+        return SavedFilter(path.stem, rule, program, enabled=not _DISABLED.search(program))
     return SavedFilter(path.stem, "", program, f"{path} needs a line such as `# applies to: pytest*`")

@@ -1,6 +1,6 @@
 import pytest
 
-from cgtui.components.programs import Programs, applies, suggested_rule
+from cgtui.components.programs import Programs, applies, filter_behind, suggested_rule
 from cgtui.components.services import Services
 from cgtui.store.filters import FilterLibrary
 from cgtui.wire.message import ToolCall
@@ -28,7 +28,6 @@ async def test_a_saved_filter_runs_from_the_next_turn_at_no_cost(world):
     ("program", "command", "gate"),
     [
         (REJECTED, "pytest", "program_rejected"),
-        ('OUTPUT = INPUT.split("\\n")[0]', "pytest", "error_line_dropped"),
         ('OUTPUT = "all good"', "pytest", "output_invented"),
         (ACCEPTED, "cat log.txt", "skip_file_reads"),
     ],
@@ -37,6 +36,18 @@ async def test_it_is_held_to_the_same_checks(world, program, command, gate):
     world.configure(["programs"])
     FilterLibrary(world.home).save("mine", "*", program)
     assert (await world.step(exchange(pytest_log(), command))).gate == gate
+
+
+async def test_the_trail_says_what_was_put_back_and_which_filter_came_nearest(world):
+    world.configure(["programs"])
+    library = FilterLibrary(world.home)
+    library.save("build", "cargo build*", ACCEPTED)
+    library.save("first", "pytest -v*", 'OUTPUT = INPUT.split("\\n")[0]')
+    step = await world.step(exchange(pytest_log(), "pytest -v"))
+    assert step.removed and "put back" in step.detail and filter_behind(step.detail) == "first"
+    assert "nearest is first (pytest -v*)" in (await world.step(exchange(pytest_log(), "pytest -q"))).detail
+    library.switch(library.filters()[1], on=False)
+    assert (await world.step(exchange(pytest_log(), "pytest -v"))).detail.endswith("which is disabled")
 
 
 async def test_the_longest_rule_wins_and_a_broken_file_stops_no_other(world):
@@ -70,6 +81,12 @@ def test_the_suggested_rule_fits_its_call_and_not_others(call):
         ("cd app && uv run pytest -v", "pytest*"),
         ("python -m tally audit 200", "tally audit*"),
         ("python3 tools/check.py --all", "python tools/check.py*"),
+        ("pytest tests -k cart", "pytest*"),
+        ("npm run lint -- --fix", "npm run lint*"),
+        ("gh pr checks 12", "gh pr checks*"),
+        ("grep -c x go.mod; mise run lint 2>&1 | grep -v ok", "mise run lint*"),
+        ("grep -v '^ok' /tmp/lint-12.log | head", "grep */tmp/lint-*.log*"),
+        ("grep -rn [a] .", "grep -rn [[]a] .*"),
     ],
 )
 def test_the_suggested_rule_names_the_verb_or_script(command, rule):

@@ -6,8 +6,8 @@ import pytest
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from cgtui.components.extract_llm.prompt import Brief
-from cgtui.components.services import Specimen
+from cgtui.components.extract_llm.prompt import ProgramTask
+from cgtui.components.services import ProgramInput
 from cgtui.demo.loopback import serving
 from cgtui.demo.provider import error
 from cgtui.errors import UserError
@@ -187,7 +187,7 @@ async def test_the_inspector_gets_a_quote_and_then_a_call_with_the_component_off
     desk = ModelServices(world.home, world.client, world.sandbox)
 
     async def put(**fields):
-        question = ProgramRequest(Brief(specimen=Specimen(pytest_log())), "one", **fields)
+        question = ProgramRequest(ProgramTask(specimen=ProgramInput(pytest_log())), "one", **fields)
         return msgspec.json.decode(await desk.answer(world.config, dumps(question)), type=ProgramReply)
 
     assert "no API key" in (await put()).refusal

@@ -4,8 +4,8 @@ import msgspec
 
 from cgtui.analysis.ledger import Ledger
 from cgtui.client.control import ControlClient
-from cgtui.components.extract_llm.prompt import Brief
-from cgtui.components.services import Specimen
+from cgtui.components.extract_llm.prompt import ProgramTask
+from cgtui.components.services import ProgramInput
 from cgtui.llm.services import ProgramReply, ProgramRequest
 from cgtui.money.prices import PriceBook
 from cgtui.store.charges import Charges
@@ -62,7 +62,9 @@ def test_a_cold_sweep_pays_for_two_programs_and_the_next_turn_hits(home):
 async def test_the_inspector_asks_with_the_key_that_the_proxy_holds(home):
     with standing_in(script) as provider, proxying(home, provider.url) as proxy:
         Agent(proxy.url, provider).send(*exchange("ok"))
-        question = ProgramRequest(Brief(specimen=Specimen(report("billing", 99))), "s1", paying=True)
+        question = ProgramRequest(
+            ProgramTask(specimen=ProgramInput(report("billing", 99))), "s1", paying=True
+        )
         call = msgspec.json.decode(await ControlClient(proxy).ask(dumps(question)), type=ProgramReply).call
         assert len(recorded(proxy).turns) == 1
     assert (call.reason, provider.log[-1].headers["x-api-key"]) == ("", KEY)

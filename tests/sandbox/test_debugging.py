@@ -1,5 +1,7 @@
 """The trace, the explanations and the offered fixes."""
 
+import re
+
 import pytest
 
 from cgtui.sandbox import explain, tracer
@@ -123,3 +125,31 @@ def test_an_offered_fix_makes_the_program_run(program):
     failed = execute(Job(program, "a"))
     assert failed.run.fault
     assert execute(Job(failed.fix.program, "a")).run.output == "a"
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        'p = re.compile("(a)")\nOUTPUT = "".join([l for l in ["a", "b"] if (m := p.match(l)) and m[1]])',
+        'OUTPUT = (m := re.match("(a)", "ab")) and m[1]',
+        'OUTPUT = "".join([m[0] for m in re.finditer("a", "aba")])',
+        'OUTPUT = str(12345678.0) + f" {0.1 + 0.2} {1e22}" + " %s" % 1234567.891 + str([1 / 3])',
+    ],
+)
+def test_matches_and_floats_give_what_python_gives(program):
+    python = {"re": re}
+    exec(program, python)
+    assert execute(Job(program, "")).run.output == python["OUTPUT"]
+
+
+@pytest.mark.parametrize(
+    ("program", "message", "advice"),
+    [
+        ("match INPUT.strip():\n    case _:\n        OUTPUT = INPUT", "no `match` statement", "cases"),
+        ("from collections import deque\nOUTPUT = deque()", "there is no deque", "work of a deque"),
+        ("import collections\nOUTPUT = collections.deque()", "no collections.deque", "work of a deque"),
+    ],
+)
+def test_an_error_speaks_of_what_the_program_wrote(program, message, advice):
+    run = execute(Job(program, "")).run
+    assert message in run.message and run.line == 1 and advice in explain.explain(run).plain

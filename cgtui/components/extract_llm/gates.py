@@ -12,11 +12,15 @@ REQUEST_CAP = Gate("request_cap", "This request has had `llm_max_per_request` ca
 SESSION_CAP = Gate("session_cap", "This session has had `llm_max_per_session` calls.")
 DAILY_CAP = Gate("daily_cap", "The call could take today's spend past `llm_max_usd_per_day`.")
 DEADLINE = Gate("deadline", "The request has waited `deadline_seconds`, so the result goes as it is.")
+NEEDED_WHOLE = Gate("needed_whole", "The result is a plan, a report, other prose or a list of files.")
+NOTHING_TO_DROP = Gate("nothing_to_drop", "What no program may drop is already as long as the result.")
 BEFORE_A_CALL = (
     WARM_SWEEP,
+    NEEDED_WHOLE,
     WARM_CACHE,
     BELOW_TRIGGER,
     NO_MODEL,
+    NOTHING_TO_DROP,
     UNECONOMIC,
     REQUEST_CAP,
     SESSION_CAP,
@@ -36,10 +40,10 @@ FAULTS = {
     Fault.NOT_A_STRING: Gate(Fault.NOT_A_STRING.value, "The program did not set `OUTPUT` to a string."),
 }
 EMPTY = Gate("output_empty", "The program kept nothing.")
-INVENTED = Gate("output_invented", "The output is not made of whole lines or records of the input.")
+INVENTED = Gate("output_invented", "The output is not made of whole lines, records or keys of the input.")
 NO_SAVING = Gate("output_saves_nothing", "With its markers, the output is no shorter than the input.")
-LOST_ERROR = Gate("error_line_dropped", "The program dropped a line or record that reports an error.")
-LOST_IDENTIFIER = Gate("identifier_dropped", "The output lacks a name that the conversation is about.")
+LOST_ERROR = Gate("error_line_dropped", "With its protected lines put back, the output saves nothing.")
+LOST_IDENTIFIER = Gate("identifier_dropped", "With the names in play put back, the output saves nothing.")
 OF_A_PROGRAM = (*FAULTS.values(), EMPTY, INVENTED, NO_SAVING, LOST_ERROR, LOST_IDENTIFIER)
 
 BY_NAME = {gate.name: gate for gate in (*OF_A_REPLY, *OF_A_PROGRAM)}

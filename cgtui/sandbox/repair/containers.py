@@ -3,14 +3,14 @@
 import ast
 
 from cgtui.sandbox.draft import Span
-from cgtui.sandbox.repair.facts import Facts, Mend, Rule, operand
+from cgtui.sandbox.repair.facts import ProgramFacts, Rewrite, Rule, operand
 
 _SET_OPERATORS = {ast.BitAnd: "intersection", ast.Sub: "difference", ast.BitXor: "symmetric_difference"}
 _DEFAULTS = {"int": "0", "float": "0.0", "str": '""', "list": "[]", "dict": "{}"}
 _READ_AS_A_DICT = ("dict", "ensure", "len", "list", "max", "min", "set", "sorted", "most_common", "tally")
 
 
-def _is_set(node: ast.AST | None, facts: Facts) -> bool:
+def _is_set(node: ast.AST | None, facts: ProgramFacts) -> bool:
     if isinstance(node, ast.Name):
         values = facts.values_of(node.id)
         return any(not isinstance(value, ast.Name) and _is_set(value, facts) for value in values)
@@ -19,7 +19,7 @@ def _is_set(node: ast.AST | None, facts: Facts) -> bool:
     return isinstance(node, ast.Set | ast.SetComp) or (node is not None and facts.callee(node) == "set")
 
 
-def _is_shown(node: ast.AST, facts: Facts) -> bool:
+def _is_shown(node: ast.AST, facts: ProgramFacts) -> bool:
     """Whether the value is printed or asked for its type, where a dict would give itself away."""
     match facts.parent[node]:
         case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
@@ -27,14 +27,14 @@ def _is_shown(node: ast.AST, facts: Facts) -> bool:
     return _is_shown_here(node, facts)
 
 
-def _is_shown_here(node: ast.AST, facts: Facts) -> bool:
+def _is_shown_here(node: ast.AST, facts: ProgramFacts) -> bool:
     match holder := facts.parent[node]:
         case ast.FormattedValue() | ast.BinOp(op=ast.Mod()) | ast.Call(func=ast.Attribute(attr="format")):
             return True
     return facts.callee(holder) in ("isinstance", "print", "repr", "str", "type")
 
 
-def _set(node: ast.AST, facts: Facts) -> Mend | None:
+def _set(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     match node:
         case ast.Set() | ast.SetComp() if not _is_shown(node, facts):
             start, end = facts.draft.span(node)
@@ -57,7 +57,7 @@ def _set(node: ast.AST, facts: Facts) -> Mend | None:
     return None
 
 
-def _defaulting(node: ast.AST, facts: Facts) -> Mend | None:
+def _defaulting(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     """Each use that relies on the default is mended. The constructor tells which they are, so it is last."""
     kind = facts.callee(node)
     if kind not in ("Counter", "defaultdict") or not isinstance(node, ast.Call) or node.keywords:
@@ -79,7 +79,7 @@ def _defaulting(node: ast.AST, facts: Facts) -> Mend | None:
     return facts.replace(kind, node, *(facts.helper("counter", *node.args) if kind == "Counter" else ["{}"]))
 
 
-def _default(call: ast.Call, facts: Facts) -> str | None:
+def _default(call: ast.Call, facts: ProgramFacts) -> str | None:
     match call.args:
         case [ast.Lambda(body=body)] if not any(isinstance(each, ast.Name) for each in ast.walk(body)):
             return ast.unparse(body)
@@ -90,7 +90,7 @@ def _default(call: ast.Call, facts: Facts) -> str | None:
     return None
 
 
-def _stays_in_sight(use: ast.expr, facts: Facts) -> bool:
+def _stays_in_sight(use: ast.expr, facts: ProgramFacts) -> bool:
     """Under another name, or in print, a plain dict would not do."""
     match holder := facts.parent[use]:
         case ast.Attribute(attr=name):
@@ -104,7 +104,7 @@ def _stays_in_sight(use: ast.expr, facts: Facts) -> bool:
     )
 
 
-def _with_default(use: ast.expr, kind: str, default: str, facts: Facts) -> Mend | None:
+def _with_default(use: ast.expr, kind: str, default: str, facts: ProgramFacts) -> Rewrite | None:
     holder = facts.parent[use]
     outer = facts.parent[holder]
     if isinstance(holder, ast.Subscript) and holder.value is use:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import starlark
 
 from cgtui.sandbox.draft import Part, Span
-from cgtui.sandbox.repair.facts import Facts, Mend, Rule, operand
+from cgtui.sandbox.repair.facts import ProgramFacts, Rewrite, Rule, operand
 
 _TYPE_NAMES = {"str": "string"} | {name: name for name in ("bool", "dict", "float", "int", "list", "tuple")}
 _COMPARISONS = {
@@ -37,7 +37,7 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _literal(node: ast.AST, facts: Facts) -> Mend | None:
+def _literal(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     """Adjacent strings, `1_000`, and escapes such as r"\\"" that Starlark reads in its own way."""
     if facts.builtin(node) == "__name__":
         return facts.replace("__name__", node, '"__main__"')
@@ -58,7 +58,7 @@ def _literal(node: ast.AST, facts: Facts) -> Mend | None:
     return facts.replace("literal", node, same) if same != source and same != "inf" else None
 
 
-def _f_string(node: ast.AST, facts: Facts) -> Mend | None:
+def _f_string(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     if not isinstance(node, ast.JoinedStr):
         return None
     if facts.pure(*node.values[1:]):
@@ -69,7 +69,7 @@ def _f_string(node: ast.AST, facts: Facts) -> Mend | None:
     return facts.replace("f-string", node, "(", *parts[1:], ")")
 
 
-def _formatting(pieces: list[ast.expr], within: Span, facts: Facts) -> list[Part]:
+def _formatting(pieces: list[ast.expr], within: Span, facts: ProgramFacts) -> list[Part]:
     values: list[ast.expr] = []
     template = _template(pieces, values)
     arguments: list[Part] = []
@@ -100,7 +100,7 @@ def _template(pieces: list[ast.expr], values: list[ast.expr]) -> str:
     return template
 
 
-def _generator(node: ast.AST, facts: Facts) -> Mend | None:
+def _generator(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     """A list is made at once, and a generator as it is read. Mend it only where that cannot show."""
     if not isinstance(node, ast.GeneratorExp) or not isinstance(call := facts.parent[node], ast.Call):
         return None
@@ -124,7 +124,7 @@ def _generator(node: ast.AST, facts: Facts) -> Mend | None:
     return facts.replace("generator expression", node, *listed)
 
 
-def _collection(node: ast.AST, facts: Facts) -> Mend | None:
+def _collection(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     """What is read to its end where it is made could as well be a list or a dict."""
     if not isinstance(node, ast.Call) or not isinstance(call := facts.parent[node], ast.Call):
         return None
@@ -140,7 +140,7 @@ def _names(nodes: Iterable[ast.AST]) -> set[str]:
     return {node.id for node in nodes if isinstance(node, ast.Name)}
 
 
-def _comparison(node: ast.AST, facts: Facts) -> Mend | None:
+def _comparison(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     match node:
         case ast.Compare(left=left, ops=[_, _, *_] as tests, comparators=rights) if facts.pure(*rights[:-1]):
             parts: list[Part] = []
@@ -155,7 +155,7 @@ def _comparison(node: ast.AST, facts: Facts) -> Mend | None:
     return None
 
 
-def _type_name(node: ast.AST, facts: Facts) -> Mend | None:
+def _type_name(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     """`type(x)` is a string, so comparing it with `dict` is silently false."""
     if (name := facts.builtin(node)) not in _TYPE_NAMES:
         return None
@@ -167,7 +167,7 @@ def _type_name(node: ast.AST, facts: Facts) -> Mend | None:
     return None
 
 
-def _operator(node: ast.AST, facts: Facts) -> Mend | None:
+def _operator(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     match node:
         case ast.BinOp(left=left, op=ast.Pow(), right=right):
             return facts.replace("power", node, *facts.helper("pow", left, right))
@@ -183,7 +183,7 @@ def _operator(node: ast.AST, facts: Facts) -> Mend | None:
     return None
 
 
-def _starred(node: ast.AST, facts: Facts) -> Mend | None:
+def _starred(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     parts: list[Part] = []
     match node:
         case ast.List(elts=items, ctx=ast.Load()) if any(isinstance(item, ast.Starred) for item in items):

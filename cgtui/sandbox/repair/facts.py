@@ -15,20 +15,22 @@ _ATOMS = (ast.Name, ast.Constant, ast.Call, ast.Attribute, ast.Subscript, ast.Li
 
 
 @dataclass(frozen=True)
-class Mend:
-    """Edits that are made together. The first is the one that is shown."""
+class Rewrite:
+    """One repair, as the edits that are made together. The first is the one that is shown."""
 
     name: str
     edits: Sequence[Edit]
     # If given, it is needed only once one of `operands` has a value of this kind: see the prelude.
-    doubt: str = ""
+    runtime_guard: str = ""
     operands: Sequence[ast.expr] = ()
 
-    def only_if(self, doubt: str, *operands: ast.expr) -> "Mend":
-        return Mend(self.name, self.edits, doubt, operands)
+    def only_if(self, runtime_guard: str, *operands: ast.expr) -> "Rewrite":
+        return Rewrite(self.name, self.edits, runtime_guard, operands)
 
 
-class Facts:
+class ProgramFacts:
+    """A program's syntax tree, with where each name is bound and used."""
+
     def __init__(self, draft: SourceEdits) -> None:
         self.draft = draft
         self.nodes = list(_outside_f_strings(draft.tree))
@@ -44,8 +46,8 @@ class Facts:
                     self.bindings[name].append(node)
         self.py = "_py" if self.bindings["py"] else "py"
 
-    def replace(self, name: str, old: ast.AST | Span, *new: Part) -> Mend:
-        return Mend(name, [Edit(self.draft.span(old), new)])
+    def replace(self, name: str, old: ast.AST | Span, *new: Part) -> Rewrite:
+        return Rewrite(name, [Edit(self.draft.span(old), new)])
 
     def helper(self, name: str, *arguments: Part) -> list[Part]:
         """A call of one of the prelude's `py` functions."""
@@ -113,7 +115,7 @@ class Facts:
         return isinstance(node, ast.NamedExpr | ast.Global | ast.Nonlocal | ast.AugAssign)
 
 
-Rule = Callable[[ast.AST, Facts], Mend | None]
+Rule = Callable[[ast.AST, ProgramFacts], Rewrite | None]
 
 
 def operand(node: ast.expr) -> list[Part]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from cgtui.sandbox.draft import Edit, Part, Span
-from cgtui.sandbox.repair.facts import Facts, Mend, Rule, operand
+from cgtui.sandbox.repair.facts import ProgramFacts, Rewrite, Rule, operand
 
 _PROVIDED = ("re", "json")
 _CATCHES_VALUE_ERROR = {"BaseException", "Exception", "ValueError"}
@@ -14,7 +14,7 @@ _ELSE = re.compile(r"^ *(else)\b", re.MULTILINE)
 _CONDITIONAL = (ast.BoolOp, ast.IfExp, ast.Lambda, ast.comprehension, ast.JoinedStr)
 
 
-def _import(node: ast.AST, facts: Facts) -> Mend | None:
+def _import(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     """An import of anything else goes once no name of it is used, which other rules may see to."""
     if not isinstance(node, ast.Import | ast.ImportFrom):
         return None
@@ -28,22 +28,22 @@ def _import(node: ast.AST, facts: Facts) -> Mend | None:
             aliases.append(f"{name} = {path}")
     if aliases:
         return facts.replace("import", node, "; ".join(aliases))
-    return Mend("import", [_removal(node, facts)])
+    return Rewrite("import", [_removal(node, facts)])
 
 
-def _removal(node: ast.stmt, facts: Facts) -> Edit:
+def _removal(node: ast.stmt, facts: ProgramFacts) -> Edit:
     start, end = facts.draft.span(node)
     if not facts.draft.lead(node) and (rest := _REST_OF_LINE.match(facts.draft.text, end)):
         return Edit(Span(start, rest.end()), [])
     return Edit(Span(start, end), ["pass"])
 
 
-def _annotation(node: ast.AST, facts: Facts) -> Mend | None:
+def _annotation(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     """Starlark would enforce them, and knows few of Python's types."""
     draft = facts.draft
     match node:
         case ast.AnnAssign(value=None):
-            return Mend("annotation", [_removal(node, facts)])
+            return Rewrite("annotation", [_removal(node, facts)])
         case ast.AnnAssign(target=target, annotation=annotation):
             start = draft.span(node).start
             end = draft.text.index("=", draft.span(annotation).end)
@@ -57,13 +57,13 @@ def _annotation(node: ast.AST, facts: Facts) -> Mend | None:
     return None
 
 
-def _header(node: ast.stmt | ast.ExceptHandler, last: ast.AST | None, facts: Facts) -> Span:
+def _header(node: ast.stmt | ast.ExceptHandler, last: ast.AST | None, facts: ProgramFacts) -> Span:
     """From a compound statement's keyword to its colon. `last` is the expression before that."""
     start = facts.draft.span(node).start
     return Span(start, facts.draft.text.index(":", facts.draft.span(last).end if last else start) + 1)
 
 
-def _while(node: ast.AST, facts: Facts) -> Mend | None:
+def _while(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     if not isinstance(node, ast.While) or node.orelse:
         return None
     header, first = _header(node, node.test, facts), node.body[0]
@@ -79,7 +79,7 @@ def _while(node: ast.AST, facts: Facts) -> Mend | None:
     return facts.replace("while", header, *loop)
 
 
-def _loop_else(node: ast.AST, facts: Facts) -> Mend | None:
+def _loop_else(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     if not isinstance(node, ast.For | ast.While) or not node.orelse:
         return None
     draft = facts.draft
@@ -87,7 +87,9 @@ def _loop_else(node: ast.AST, facts: Facts) -> Mend | None:
     assert keyword is not None
     flag = f"_finished{draft.as_written(draft.span(node).start)[0]}"
     edits = [Edit(Span(*keyword.span(1)), [f"if {flag}"]), draft.before(node, f"{flag} = True")]
-    return Mend("loop else", edits + [draft.before(each, f"{flag} = False") for each in _breaks(node.body)])
+    return Rewrite(
+        "loop else", edits + [draft.before(each, f"{flag} = False") for each in _breaks(node.body)]
+    )
 
 
 def _breaks(block: Iterable[ast.AST]) -> Iterator[ast.Break]:
@@ -100,7 +102,7 @@ def _breaks(block: Iterable[ast.AST]) -> Iterator[ast.Break]:
         )
 
 
-def _try(node: ast.AST, facts: Facts) -> Mend | None:
+def _try(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     """Ask first whether the text parses, or the item is there. Any other error still ends the program."""
     match node:
         case ast.Try(body=[first, *_], handlers=[handler], orelse=[], finalbody=[]):
@@ -124,10 +126,10 @@ def _try(node: ast.AST, facts: Facts) -> Mend | None:
         case _:
             test = facts.helper("parses", f'"{parser}"', text)
     header, otherwise = _header(node, None, facts), _header(handler, handler.type, facts)
-    return Mend("try", [Edit(header, ["if ", *test, ":"]), Edit(otherwise, ["else:"])])
+    return Rewrite("try", [Edit(header, ["if ", *test, ":"]), Edit(otherwise, ["else:"])])
 
 
-def _parser_call(node: ast.stmt, facts: Facts) -> ast.Call | None:
+def _parser_call(node: ast.stmt, facts: ProgramFacts) -> ast.Call | None:
     """A call of `json.loads`, `int`, `float` or `.index` that a statement makes before it has an effect."""
     if not isinstance(node, ast.Assign | ast.AugAssign | ast.Expr | ast.Return) or node.value is None:
         return None
@@ -147,7 +149,7 @@ def _parser_call(node: ast.stmt, facts: Facts) -> ast.Call | None:
     return None
 
 
-def _global(node: ast.AST, facts: Facts) -> Mend | None:
+def _global(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     """A function cannot assign an outer variable, but it can change a list of one that stands for it."""
     if not isinstance(node, ast.Global | ast.Nonlocal):
         return None
@@ -160,10 +162,12 @@ def _global(node: ast.AST, facts: Facts) -> Mend | None:
         if boxed is None:
             return None
         edits += boxed
-    return Mend(type(node).__name__.lower(), edits)
+    return Rewrite(type(node).__name__.lower(), edits)
 
 
-def _boxed(name: str, declarations: list[ast.Global | ast.Nonlocal], facts: Facts) -> list[Edit] | None:
+def _boxed(
+    name: str, declarations: list[ast.Global | ast.Nonlocal], facts: ProgramFacts
+) -> list[Edit] | None:
     bindings, draft = facts.bindings[name], facts.draft
     sharers = {facts.scope(each) for each in declarations}
     binders = {facts.scope(each) for each in bindings}
@@ -189,7 +193,7 @@ def _boxed(name: str, declarations: list[ast.Global | ast.Nonlocal], facts: Fact
     return edits
 
 
-def _assignment(node: ast.AST, facts: Facts) -> Mend | None:
+def _assignment(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     match node:
         case ast.Assign(targets=[ast.Name() as first, second, *more], value=value):
             copies = [part for target in (second, *more) for part in ("; ", target, " = ", first)]
@@ -206,7 +210,7 @@ def _assignment(node: ast.AST, facts: Facts) -> Mend | None:
     return None
 
 
-def _splice(node: ast.AST, facts: Facts) -> Mend | None:
+def _splice(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     """`lines[a:b] = new` and `del lines[a:b]`."""
     match node:
         case (
@@ -219,18 +223,20 @@ def _splice(node: ast.AST, facts: Facts) -> Mend | None:
     return None
 
 
-def _walrus(node: ast.AST, facts: Facts) -> Mend | None:
-    """One that is evaluated first can be a statement before its `if`, or a loop of its comprehension."""
+def _walrus(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
+    """One that is evaluated first can be a statement before its own, or a loop of its comprehension."""
     draft = facts.draft
     match node:
-        case ast.If(test=test) if (first := _first_named(test)) and not draft.source(node).startswith("elif"):
+        case ast.If(test=test) | ast.Assign(value=test) | ast.Return(value=ast.expr() as test) if (
+            first := _first_named(test)
+        ) and not draft.source(node).startswith("elif"):
             hoisted = draft.before(node, first.target, " = ", *operand(first.value))
         case ast.comprehension(ifs=[test, *_]) if (first := _first_named(test)) and _is_local(first, facts):
             at = draft.text.rindex("if", 0, draft.span(test).start)
             hoisted = Edit(Span(at, at), ["for ", first.target, " in [", first.value, "] "])
         case _:
             return None
-    return Mend("assignment expression", [Edit(draft.span(first), [first.target]), hoisted])
+    return Rewrite("assignment expression", [Edit(draft.span(first), [first.target]), hoisted])
 
 
 def _first_named(test: ast.AST) -> ast.NamedExpr | None:
@@ -239,7 +245,7 @@ def _first_named(test: ast.AST) -> ast.NamedExpr | None:
     return test if isinstance(test, ast.NamedExpr) else None
 
 
-def _is_local(named: ast.NamedExpr, facts: Facts) -> bool:
+def _is_local(named: ast.NamedExpr, facts: ProgramFacts) -> bool:
     """Whether its comprehension alone uses the name, and only once it is set."""
     loop: ast.AST = named
     while not isinstance(loop, ast.comprehension):
@@ -253,7 +259,7 @@ def _is_local(named: ast.NamedExpr, facts: Facts) -> bool:
     )
 
 
-def _simple(node: ast.AST, facts: Facts) -> Mend | None:
+def _simple(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     match node:
         case ast.Delete(targets=[ast.Subscript(value=holder, slice=key)]) if not isinstance(key, ast.Slice):
             return facts.replace("del", node, *operand(holder), ".pop(", *facts.listed([key]), ")")

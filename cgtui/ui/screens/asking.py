@@ -9,7 +9,7 @@ import msgspec
 from textual.app import App
 
 from cgtui.client.control import ControlClient
-from cgtui.components.extract_llm.prompt import Brief
+from cgtui.components.extract_llm.prompt import ProgramTask
 from cgtui.components.services import ModelCall
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
@@ -64,10 +64,10 @@ class ProgramAsker:
         return True
 
     async def ask(
-        self, app: App[Any], brief: Brief, model: str = "", token_worth: Money = 0
+        self, app: App[Any], task: ProgramTask, model: str = "", token_worth: Money = 0
     ) -> ModelCall | None:
         """Make the call. It is None if the user declines, or if a notification says why there is none."""
-        question = ProgramRequest(brief, self.session, model, token_worth)
+        question = ProgramRequest(task, self.session, model, token_worth)
         try:
             answer = await self._put(question)
             if not answer.refusal:

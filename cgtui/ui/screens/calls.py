@@ -9,10 +9,9 @@ from rich.text import Text
 from textual.app import App, ComposeResult
 from textual.containers import Container
 
-from cgtui.components.extract_llm.economics import Outlook
+from cgtui.components.extract_llm.component import TokenValue
 from cgtui.components.extract_llm.gates import BY_NAME
-from cgtui.components.extract_llm.prompt import Brief
-from cgtui.components.extract_llm.specimen import conversation, specimen_in
+from cgtui.components.extract_llm.prompt import ProgramTask, conversation, input_in
 from cgtui.components.services import ModelCall
 from cgtui.errors import UserError
 from cgtui.report.text import (
@@ -200,15 +199,15 @@ async def open_on_result(
 ) -> None:
     """Ask for a program for a result of `request`. With no call, the workbench has a starter program."""
     settings, rates = asker.config.extract_llm, asker.config.price_book().rates(request.model)
-    brief = Brief(
-        specimen=specimen_in(request, call, result.text),
+    task = ProgramTask(
+        specimen=input_in(request, call, result.text),
         context=conversation(request, settings.messages_shown),
         aggressiveness=settings.aggressiveness,
         candidate=result.key,
     )
-    worth = Outlook.of(request, rates).token_worth if rates else 0
-    made = await asker.ask(app, brief, token_worth=worth)
-    app.push_screen(Workbench(brief, [made] if made else [], asker=asker, token_worth=worth))
+    worth = TokenValue.of(request, rates).token_worth if rates else 0
+    made = await asker.ask(app, task, token_worth=worth)
+    app.push_screen(Workbench(task, [made] if made else [], asker=asker, token_worth=worth))
 
 
 def open_on_call(

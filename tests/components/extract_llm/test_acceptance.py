@@ -3,10 +3,9 @@ import random
 
 import pytest
 
-from cgtui.components.extract_llm.acceptance import assess
-from cgtui.components.extract_llm.selection import select
-from cgtui.components.extract_llm.specimen import specimen_in
-from cgtui.components.services import Fault, Run, Specimen
+from cgtui.components.extract_llm.acceptance import assess, most_saving, select
+from cgtui.components.extract_llm.prompt import input_in
+from cgtui.components.services import Fault, ProgramInput, Run
 from cgtui.wire.message import ToolCall
 from tests.components.extract_llm.programs import pytest_log
 from tests.support import assistant, request, user
@@ -33,11 +32,11 @@ RECORDS = [{"id": n, "state": "broken" if n == 7 else "idle", "error": None} for
         (Run(FAILURE[6:]), "output_invented", "line 1"),
         (Run(LOG), "output_saves_nothing", "with its markers"),
         (Run(LOG.partition("\n")[2]), "output_saves_nothing", "with its markers"),
-        (Run("collected 200 items"), "error_line_dropped", FAILURE),
+        (Run("{}"), "output_empty", "empty"),
     ],
 )
 def test_each_failure_has_its_own_reason(run, reason, detail):
-    found = assess(run, Specimen(LOG))
+    found = assess(run, ProgramInput(LOG))
     assert found.reason == reason
     assert detail in found.detail
     assert (found.saved_tokens > 0) == (not reason)
@@ -45,9 +44,12 @@ def test_each_failure_has_its_own_reason(run, reason, detail):
 
 def test_the_checklist_shows_every_failure_and_what_could_not_be_checked():
     def marks(output):
-        return [check.passed for check in assess(Run(output), Specimen(LOG, identifiers=("case_7",))).checks]
+        return [
+            check.passed for check in assess(Run(output), ProgramInput(LOG, identifiers=("case_7",))).checks
+        ]
 
-    assert marks("collected 200 items") == [True, True, True, True, False, False]
+    assert marks("collected 200 items") == [True] * 6
+    assert marks(LOG) == [True, True, True, False, True, True]
     assert marks("made up") == [True, True, False, None, None, None]
 
 
@@ -57,9 +59,10 @@ def test_what_the_conversation_names_must_stay():
         assistant("I will run test_cart.py."),
         user(" "),
     ]
-    specimen = specimen_in(request(said), ToolCall("id", "Bash", {"command": "pytest"}), LOG)
+    specimen = input_in(request(said), ToolCall("id", "Bash", {"command": "pytest"}), LOG)
     assert specimen.identifiers == ("test_case_42", "test_cart.py")
-    assert assess(Run(FAILURE), specimen).detail == "no mention left of test_case_42"
+    found = assess(Run(FAILURE), specimen)
+    assert found.accepted and "test_case_42 PASSED" in found.selection.form
     assert assess(Run(f"{FAILURE}\ntests/test_cart.py::test_case_42 PASSED"), specimen).accepted
 
 
@@ -89,17 +92,71 @@ def test_records_keep_their_numbers_as_written_and_gaps_are_counted():
 
 def test_records_are_found_inside_an_envelope():
     text = json.dumps({"ok": True, "stdout": json.dumps({"tasks": RECORDS})})
-    found = assess(Run(json.dumps([RECORDS[7]])), Specimen(text))
+    found = assess(Run(json.dumps([RECORDS[7]])), ProgramInput(text))
     assert found.accepted
     assert json.loads(json.loads(found.selection.form)["stdout"])["tasks"][1] == RECORDS[7]
 
 
-@pytest.mark.parametrize("output", [[{"id": 7}], [{**RECORDS[7], "state": "idle"}], {"count": 60}, 60, "60"])
+@pytest.mark.parametrize(
+    "output", [[{"id": 70}], [{"ID": 7}], [{**RECORDS[7], "state": "idle"}], {"count": 60}, 60, "60"]
+)
 def test_a_changed_record_is_invented(output):
-    assert assess(Run(json.dumps(output)), Specimen(json.dumps(RECORDS))).reason == "output_invented"
+    assert assess(Run(json.dumps(output)), ProgramInput(json.dumps(RECORDS))).reason == "output_invented"
 
 
-def test_a_record_that_holds_an_error_must_stay():
-    text = json.dumps([*RECORDS, {"id": 60, "error": "disk full"}])
-    found = assess(Run(json.dumps(RECORDS[:1])), Specimen(text))
-    assert (found.reason, found.detail[:9]) == ("error_line_dropped", "1 dropped")
+def test_a_record_or_key_that_holds_an_error_or_a_name_in_play_is_put_back():
+    records = [*RECORDS, {"id": 60, "error": "disk full"}, {"id": 61, "state": "job_nine"}]
+    given = ProgramInput(json.dumps(records), identifiers=("job_nine",))
+    for output in (RECORDS[:1], [{"id": record["id"]} for record in records]):
+        found = assess(Run(json.dumps(output)), given)
+        assert found.accepted and len(found.restored) == 2
+        assert all(record in json.loads(found.selection.form) for record in records[-2:])
+
+
+def test_dropped_keys_are_named_once_by_their_paths():
+    rows = [{"id": n, "url": "u", "user": {"name": "a", "avatar": "v"}} for n in range(3)]
+    kept = [{"id": n, "user": {"name": "a"}} for n in (0, 2)]
+    form = select(json.dumps({"rows": rows, "etag": "e"}), json.dumps({"rows": kept})).form
+    marker = "[… keys omitted from records above: url, user.avatar]"
+    assert json.loads(form) == {
+        "rows": [kept[0], "[… 1 record omitted: 2]", kept[1], marker],
+        "…": "[… keys omitted: etag]",
+    }
+
+
+@pytest.mark.parametrize(
+    "line", [FAILURE, "./a.go:1:2: undefined: helper1", "==== 60 passed in 1.2s ====", "warning: unused x"]
+)
+def test_a_dropped_protected_line_is_put_back_and_the_rest_accepted(line):
+    text = "\n".join(["start", *(f"copying part {n} of the tree" for n in range(80)), line])
+    found = assess(Run("start"), ProgramInput(text))
+    assert found.accepted and found.selection.form == f"start\n[… 80 lines omitted: 2-81]\n{line}"
+    assert [each.number for each in found.restored] == [82]
+
+
+def test_a_program_that_drops_only_what_must_be_put_back_is_rejected_for_that():
+    text = "\n".join(["start", *(f"./a.go:{n}:2: undefined: helper{n}" for n in range(59))])
+    found = assess(Run("start"), ProgramInput(text))
+    assert (found.reason, found.detail[:21]) == ("error_line_dropped", "put back 59 protected")
+
+
+def test_copies_of_an_error_and_prose_about_what_cannot_be_may_go():
+    error, prose = "error: connection refused", "Note that you can't use both options at once."
+    found = assess(Run(error), ProgramInput("\n".join([*[error] * 80, prose])))
+    assert found.accepted and not found.restored and prose not in found.selection.form
+
+
+@pytest.mark.parametrize(
+    ("text", "saves"),
+    [
+        (LOG, True),
+        (json.dumps({f"key{n}": "value " * 9 for n in range(40)}), True),
+        (json.dumps({"body": "word " * 2000}), False),
+        (json.dumps([{"error": f"disk {n} is full"} for n in range(3)]), False),
+        ("word " * 2000, False),
+        ("\n".join(f"a.go:{n}:2: undefined: x" for n in range(200)), False),
+    ],
+    ids=["log", "keys", "one value", "failed records", "one line", "diagnostics"],
+)
+def test_it_is_known_beforehand_when_no_program_could_save(text, saves):
+    assert (most_saving(ProgramInput(text)) > 0) == saves

@@ -1,14 +1,20 @@
 import asyncio
 import json
+import random
 
 import pytest
 
-from cgtui.components.extract_llm.economics import Outlook, Wager
+from cgtui.components.extract_llm.component import CallEstimate, TokenValue
+from cgtui.components.extract_llm.settings import ModelSettings
+from cgtui.components.services import Prompt
+from cgtui.components.signals import needed_whole
 from cgtui.demo.provider import error
 from cgtui.errors import UserError
+from cgtui.llm.endpoints import endpoint_for
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import usd
 from cgtui.store.filters import FilterLibrary
+from cgtui.wire.message import ToolCall
 from cgtui.wire.usage import Usage
 from tests.components.extract_llm.programs import ACCEPTED, REJECTED, REPAIRED, fenced, pytest_log
 from tests.components.extract_llm.world import gates
@@ -191,7 +197,9 @@ def test_a_small_result_behind_a_huge_prompt_is_refused(agent, messages):
     prices = PriceBook()
     history = request([user("Go."), *talk("Done.") * (messages // 2)], ttl="1h")
     cost = prices.cost("claude-haiku-4-5", Usage(input=138_000, output=400))
-    wager = Wager("claude-haiku-4-5", 138_000, cost, 3433 // 2, Outlook.of(history, prices.rates(agent)))
+    wager = CallEstimate(
+        "claude-haiku-4-5", 138_000, cost, 3433 // 2, TokenValue.of(history, prices.rates(agent))
+    )
     assert usd(cost) == 0.14
     assert not wager.pays
 
@@ -282,3 +290,43 @@ async def test_the_users_prompt_applies_at_once_and_its_version_is_recorded(worl
         versions.append(call.prompt_version)
     assert [version.partition("@")[0] for version in versions] == ["built-in", "custom", "custom"]
     assert len(set(versions)) == 3
+
+
+def words(n):
+    return " ".join(
+        random.Random(n).choices("the cart keeps its total when we round each of them".split(), k=14)
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "command", "gate"),
+    [
+        ("\n".join(f"- {words(n)}." for n in range(150)), "gh issue view 1", "needed_whole"),
+        ("\n".join(f"\tmodified:   src/part_{n}/cart.py" for n in range(300)), "git status", "needed_whole"),
+        ("\n".join(f"?? src/part_{n}/" for n in range(400)), "git status -s", "needed_whole"),
+        ("\n".join(f"./a.go:{n}:2: undefined: x" for n in range(300)), "go vet", "nothing_to_drop"),
+    ],
+    ids=["prose", "status", "short status", "diagnostics"],
+)
+async def test_no_call_is_paid_for_where_every_line_counts(world, text, command, gate):
+    world.configure(fire_on="size")
+    assert (await world.step(exchange(text, command))).gate == gate
+    assert not world.provider.log
+
+
+def test_a_plan_or_a_report_is_needed_whole_and_a_wordy_log_is_not():
+    for tool in ("ExitPlanMode", "Agent"):
+        assert needed_whole(ToolCall("id", tool, {}), pytest_log())
+    log = "\n".join(f"worker {n} has finished its batch and is waiting for more" for n in range(99))
+    assert not needed_whole(ToolCall("id", "Bash", {"command": "./run"}), log)
+
+
+def test_a_local_model_gets_its_limit_and_thinking_and_may_answer_in_parts():
+    local = {"source": "openai", "base_url": "http://127.0.0.1/v1", "model": "qwen3"}
+    endpoint = endpoint_for(
+        ModelSettings(**local, max_reply_tokens=9000, thinking="none"), None, PriceBook({})
+    )
+    body = endpoint.write(Prompt("a", "", "b"))
+    assert (body["max_tokens"], body["reasoning_effort"]) == (9000, "none")
+    parts = [{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "OUTPUT = INPUT"}]
+    assert endpoint.read({"choices": [{"message": {"content": parts}}]}).text == "OUTPUT = INPUT"

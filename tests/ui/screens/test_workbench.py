@@ -2,8 +2,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from cgtui.components.extract_llm.prompt import Brief
-from cgtui.components.services import Specimen
+from cgtui.components.extract_llm.prompt import ProgramTask
+from cgtui.components.services import ProgramInput
 from cgtui.config.load import load_config
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui.app import Shell
@@ -28,7 +28,9 @@ GUARDED = (
 
 @asynccontextmanager
 async def bench(program, text=PYTEST, size=LARGE, **options):
-    screen = Workbench(Brief(specimen=Specimen(text, "pytest -v tests/")), program=program, **options)
+    screen = Workbench(
+        ProgramTask(specimen=ProgramInput(text, "pytest -v tests/")), program=program, **options
+    )
     async with running(Shell(screen), size) as pilot:
         await until(
             pilot, lambda: any(word in screen_text(pilot.app) for word in ("✓ accepted", "✗ rejected"))
@@ -70,7 +72,7 @@ async def test_it_reruns_as_you_type_and_marks_kept_dropped_and_lost_lines():
             " 2 + collected 62",
             " 4 − tests/test_auth",
             "[… 31 lines omitted",
-            "✓ keeps error",
+            "✓ keeps protected",
             "+$0.1",
         ):
             await until(pilot, text)
@@ -81,7 +83,7 @@ async def test_it_reruns_as_you_type_and_marks_kept_dropped_and_lost_lines():
         await until(pilot, "OUTPUT is empty")
         editor.put("OUTPUT = INPUT.splitlines()[0]")
         await until(pilot, "35 ! tests/test_auth.py::test_refresh")
-        await until(pilot, "✗ keeps error lines")
+        await until(pilot, "put back")
 
 
 async def test_stepping_shows_variables_and_follows_the_input():

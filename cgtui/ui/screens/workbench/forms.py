@@ -11,7 +11,7 @@ from textual.widget import Widget
 from textual.widgets import Input, Label, Select, Static
 
 from cgtui.components.anchors import anchor_in
-from cgtui.components.extract_llm.prompt import Brief, built_in_instructions
+from cgtui.components.extract_llm.prompt import ProgramTask, built_in_instructions
 from cgtui.components.programs import applies, suggested_rule
 from cgtui.components.services import Aggressiveness
 from cgtui.errors import UserError
@@ -103,12 +103,12 @@ class SaveForm(Form[str]):
             self.dismiss(self._rule.value.strip())
 
 
-class AskForm(Form[tuple[Brief, str]]):
+class AskForm(Form[tuple[ProgramTask, str]]):
     """Answers with a brief and a model's name, which is empty for the configured one."""
 
     HEADING = "Ask a model for a program"
 
-    def __init__(self, brief: Brief, model: str) -> None:
+    def __init__(self, brief: ProgramTask, model: str) -> None:
         super().__init__()
         self._brief = brief
         self._model = _Line(one_line(model).plain, placeholder="the configured one", compact=True)

@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from cgtui.components.extract_llm.acceptance import assess
-from cgtui.components.extract_llm.prompt import Brief
+from cgtui.components.extract_llm.prompt import ProgramTask
 from cgtui.components.services import ModelCall, Run
 from cgtui.money.rates import Money
 from cgtui.report.text import counted, one_line, plain
@@ -39,7 +39,7 @@ _TYPING_PAUSE = 0.15  # seconds
 class Panes(Page[None]):
     def __init__(
         self,
-        brief: Brief,
+        brief: ProgramTask,
         calls: Sequence[ModelCall] = (),
         *,
         program: str = "",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from textual import work
 
-from cgtui.components.extract_llm.prompt import Brief
+from cgtui.components.extract_llm.prompt import ProgramTask
 from cgtui.components.programs import Programs
 from cgtui.components.services import ModelCall
 from cgtui.config.edit import save_flip
@@ -29,7 +29,7 @@ class Workbench(Stepping, Editing, Attempts):
     def of(
         cls, call: ModelCall, asker: ProgramAsker | None = None, earlier: Sequence[ModelCall] = ()
     ) -> "Workbench":
-        return cls(Brief.of(call), [*earlier, call], asker=asker, token_worth=call.token_worth)
+        return cls(ProgramTask.of(call), [*earlier, call], asker=asker, token_worth=call.token_worth)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "repair" and self.trial and not (self.trial.fix or self.trial.run.repairs):

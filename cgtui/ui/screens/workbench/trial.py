@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cgtui.components.extract_llm.acceptance import Assessment
-from cgtui.components.extract_llm.gates import LOST_ERROR
 from cgtui.components.services import Run
-from cgtui.components.signals import reports_failure
 from cgtui.sandbox.protocol import PREVIEW_CHARACTERS, Fix, TraceStep
 
 
@@ -30,13 +28,8 @@ class Trial:
 
     @cached_property
     def lost(self) -> frozenset[int]:
-        """The numbers of the error lines that were dropped."""
-        if self.kept is None or LOST_ERROR not in self.found.failures:
-            return frozenset()
-        lines = enumerate(self.input_lines, 1)
-        return frozenset(
-            number for number, line in lines if number not in self.kept and reports_failure(line)
-        )
+        """The numbers of the lines that were dropped and put back."""
+        return frozenset(each.number for each in self.found.restored if each.number)
 
 
 class Stepper:

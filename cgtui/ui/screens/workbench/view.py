@@ -86,10 +86,10 @@ def checks(trial: Trial, worth: Money, width: int) -> Iterator[Text]:
 def input_row(trial: Trial | None, text: str, number: int, digits: int, width: int) -> Text:
     mark, mark_style, style = " ", "", ""
     if trial and trial.kept is not None:
-        if number in trial.kept:
+        if number in trial.lost:
+            mark, mark_style, style = "!", "warn", "warn"
+        elif number in trial.kept:
             mark, mark_style = "+", "good"
-        elif number in trial.lost:
-            mark, mark_style, style = "!", "bad", "bad"
         else:
             mark, mark_style, style = "−", "dropped", "faint"
     row = Text.assemble(

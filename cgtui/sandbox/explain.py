@@ -25,7 +25,7 @@ _BY_MESSAGE = {
         "Test the cases one after another.", 'if line.startswith("E"):\n    kept.append(line)'
     ),
     r"there is no .*\bdeque\b": Explanation(
-        "There are no modules. A list does the work of a deque.", "recent = (recent + [line])[-3:]"
+        "There are no modules. A list does the work of a deque.", "kept = (kept + [line])[-3:]"
     ),
     r"there is no .*\b(Counter|defaultdict)\b": Explanation(
         "There are no modules. A Counter or defaultdict is repaired only while it stays under one name.",

@@ -6,8 +6,9 @@ CACHED_PREFIX = Gate("cached_prefix", "The result was sent before, so it is repl
 BELOW_FLOOR = Gate("below_output_floor", "The result has fewer tokens than the component's `min_tokens`.")
 TOO_LARGE = Gate(
     "too_large",
-    "The result has over 100,000 lines, 4 MB of text or 500 kB of JSON.",
+    "The result has over 100,000 lines, 1 MB of text or 500 kB of JSON.",
 )
+PAST_DEADLINE = Gate("past_deadline", "The request's other results had used up its half second of planning.")
 READS_ORIGINAL = Gate("reads_original", "The agent is reading an original back, which is never trimmed.")
 ALREADY_REPLACED = Gate("already_replaced", "An earlier component replaced the whole result.")
 ALREADY_RECODED = Gate("already_recoded", "An earlier component recoded it, so its lines cannot be dropped.")
@@ -23,6 +24,7 @@ SHARED = (
     CACHED_PREFIX,
     BELOW_FLOOR,
     TOO_LARGE,
+    PAST_DEADLINE,
     READS_ORIGINAL,
     ALREADY_REPLACED,
     ALREADY_RECODED,

@@ -19,7 +19,7 @@ from cgtui.wire.request import Request
 
 _NAMES_ORIGINAL = re.compile(r"originals[/\\]([0-9a-f]{16})\.txt")
 _PROSE = ("prompt", "description", "content")  # arguments that may name a file without reading it
-_MOST_CHARACTERS, _MOST_LINES = 4_000_000, 100_000
+_MOST_CHARACTERS, _MOST_LINES = 1_000_000, 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ class Attempt:
             by_key.get(seen.result.key) or _from_hook(seen, hooked[seen.call.id], blank) for seen in fresh
         )
         in_vain = not (self.state.removed or any(trail.form.removed for trail in trails))
-        floor_decided = in_vain and await self._acts_without_floors(drafts)
+        floor_decided = in_vain and not self.conditions.overdue() and await self._acts_without_floors(drafts)
         forms = [trail.form for trail in trails]
         forms += (Form(key=seen.result.key, origin=Origin.UNSEEN) for seen in unseen)
         return self._stored(Attempted({}, trails, tuple(calls), floor_decided), forms, drafts)
@@ -96,6 +96,7 @@ class Attempt:
             calls=[],
             cold=self.cold,
             observing=self.conditions.policy.observe,
+            overdue=self.conditions.overdue,
         )
         await runner.run(components)
         return runner.calls

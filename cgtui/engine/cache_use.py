@@ -1,6 +1,5 @@
 """What each successful request notes of its use of the cache, and what the next one concludes from that."""
 
-from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,7 +14,7 @@ from cgtui.session.record import Prediction
 from cgtui.wire.request import Request
 from cgtui.wire.threads import MAIN
 
-_LOOK_BACK = 200  # blocks, to find where the previous turn ended
+_LOOK_BACK = 12  # messages, to find where the previous turn ended
 
 
 class ThreadPast(NamedTuple):
@@ -52,7 +51,7 @@ def look_back(memory: Memory, request: Request, conditions: Conditions, state: H
         conditions.policy.sweep.margin_seconds,
     )
     own, main = (thread_key(conditions.session, thread) for thread in (conditions.thread.id, MAIN))
-    ends = list(islice(history.ends(), _LOOK_BACK))
+    ends = list(history.ends(_LOOK_BACK))
     cache_uses = memory.cache_uses([*ends, *keys, own, main])
     previous = next(filter(None, map(cache_uses.get, ends)), None)
     continued = previous if state.replies else None  # another conversation may have opened alike

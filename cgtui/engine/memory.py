@@ -75,8 +75,12 @@ class Memory(Protocol):
     def settle(self, settlement: Settlement) -> None: ...
 
 
+def original_name(original: str) -> str:
+    return f"{original}.txt"
+
+
 def original_path(originals_dir: PurePath, original: str) -> PurePath:
-    return originals_dir / f"{original}.txt"
+    return originals_dir / original_name(original)
 
 
 def owners_of(forms: Iterable[Form]) -> list[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """What the caller tells the engine: the user's choices, and the facts of the moment."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -65,6 +66,7 @@ class Conditions:
     launch: LaunchInfo = field(default_factory=LaunchInfo)
     subscription: bool = False
     auto_compaction: bool = False  # the request asks for a summary, and the user did not
+    overdue: Callable[[], bool] = bool  # whether planning has passed its deadline
 
     @property
     def blank_form(self) -> Form:

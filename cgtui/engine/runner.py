@@ -1,6 +1,6 @@
 """The runner, which offers each candidate to each component in turn and records every decision."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from cgtui.components import gates
@@ -11,6 +11,8 @@ from cgtui.money.rates import Rates
 from cgtui.session.history_state import HistoryState
 from cgtui.session.record import Result
 from cgtui.wire.request import Request
+
+_BATCH_TOKENS = 250_000  # that a component is offered between two looks at the deadline
 
 
 class Runner:
@@ -29,6 +31,7 @@ class Runner:
         sweeping: bool = False,
         observing: bool = False,
         floors: bool = True,
+        overdue: Callable[[], bool] = bool,
     ) -> None:
         self.request = request
         self.rates = rates
@@ -38,6 +41,7 @@ class Runner:
         self.sweeping = sweeping
         self._observing = observing
         self._floors = floors
+        self._overdue = overdue
         self._state = state
         self._drafts = {draft.key: draft for draft in drafts}
         self._targets: set[str] = set()
@@ -62,12 +66,17 @@ class Runner:
 
     async def run(self, components: Sequence[Component]) -> None:
         for component in components:
-            offered = []
+            offered: list[Draft] = []
+            tokens = 0
             for draft in self._drafts.values():
+                if offered and tokens + draft.tokens > _BATCH_TOKENS:
+                    await self._offer(component, offered)
+                    offered, tokens = [], 0
                 if declined := self._gate(component, draft):
                     _decline(component, draft, declined)
                 else:
                     offered.append(draft)
+                    tokens += draft.tokens
             if offered:
                 await self._offer(component, offered)
 
@@ -82,7 +91,7 @@ class Runner:
             return gates.POINTER_TARGET()
         if component.needs_lines and draft.recoded:
             return gates.ALREADY_RECODED()
-        return None
+        return gates.PAST_DEADLINE() if self._overdue() else None
 
     def _is_target(self, draft: Draft) -> bool:
         return draft.key in self._targets or draft.key in self._state.targets

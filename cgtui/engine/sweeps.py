@@ -72,6 +72,7 @@ class Sweeper:
             calls=calls,
             cold=cold,
             sweeping=True,
+            overdue=self.conditions.overdue,
         )
 
     def _draft(self, number: int) -> Draft:

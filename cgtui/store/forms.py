@@ -1,12 +1,21 @@
 """The engine's memory on disk. Only a purge takes from it, since any session may be resumed."""
 
+import os
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import TypeVar
 
-from cgtui.engine.memory import CacheUse, Settlement, StoredValue, Unavailable, original_path, owners_of
+from cgtui.engine.memory import (
+    CacheUse,
+    Settlement,
+    StoredValue,
+    Unavailable,
+    original_name,
+    original_path,
+    owners_of,
+)
 from cgtui.errors import UserError
 from cgtui.paths import Home, write_private
 from cgtui.session.record import Form, Origin, SweepRecord, Trail
@@ -33,6 +42,8 @@ _SETTLE_FORM = """
 
 
 class Originals:
+    """The full text behind each shortened result, as a file that the agent can read."""
+
     def __init__(self, home: Home) -> None:
         self._home = home
 
@@ -57,6 +68,8 @@ class Originals:
 
 
 class StoredMemory:
+    """The `Memory` of the proxy, in SQLite and in the originals folder."""
+
     def __init__(self, home: Home, patience: float = _PATIENCE) -> None:
         self.originals_dir: PurePath = home.originals
         self.database = Database(home, "forms.db", MIGRATIONS, patience=patience)
@@ -94,7 +107,9 @@ class StoredMemory:
             raise Unavailable(f"{self.originals_dir}: {error.strerror}") from None
 
     def missing_originals(self, originals: Iterable[str]) -> list[str]:
-        return [each for each in originals if not self._originals.path(each).exists()]
+        # It is asked on every turn, of every original, and `Path` would take ten times as long.
+        folder = str(self.originals_dir)
+        return [each for each in originals if not os.access(f"{folder}/{original_name(each)}", os.F_OK)]
 
     def claim(self, forms: Collection[Form]) -> dict[str, StoredValue[Form]]:
         return self._claim("forms", {form.key: form for form in forms}, Form, forms)

@@ -1,6 +1,7 @@
 """A conversation as a chain of messages, in which every turn shares its past with earlier turns."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from cgtui.wire.jsontext import digest
 from cgtui.wire.message import Message, Ttl
@@ -51,9 +52,11 @@ class History:
             yield history
             history = history.parent
 
-    def ends(self) -> Iterator[str]:
-        """Each lineage at which an earlier request of this conversation can have ended, latest first."""
-        return (lineage for prefix in self.prefixes() for lineage in reversed(prefix.lineages))
+    def ends(self, messages: int | None = None) -> Iterator[str]:
+        """The lineages at which an earlier request can have ended, latest first."""
+        return (
+            lineage for prefix in islice(self.prefixes(), messages) for lineage in reversed(prefix.lineages)
+        )
 
     def since(self, depth: int) -> list["History"]:
         """The prefixes longer than `depth`, shortest first."""

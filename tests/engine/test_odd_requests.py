@@ -1,5 +1,8 @@
 """Requests that other clients and gateways send, and failures at awkward moments."""
 
+import shutil
+from dataclasses import replace
+
 import pytest
 
 from cgtui.components.dedup import Dedup
@@ -7,6 +10,7 @@ from cgtui.components.extract import Extract
 from cgtui.engine.engine import Engine
 from cgtui.engine.memory import InMemory, Unavailable
 from cgtui.engine.policy import Conditions, Policy
+from cgtui.store.forms import StoredMemory
 from cgtui.wire.jsontext import dumps
 from cgtui.wire.request import RequestReader
 from cgtui.wire.splice import splice
@@ -87,3 +91,19 @@ async def test_an_original_is_never_trimmed_whatever_the_tool_that_reads_it(argu
 )
 def test_the_file_tools_of_other_clients_give_edit_anchors(call):
     assert run([Extract()], exchange(noisy_log(), **call)).steps[0].gate == "skip_file_reads"
+
+
+async def test_past_the_deadline_new_results_go_as_they_are_and_are_stored_so():
+    engine, messages = Engine(InMemory(ORIGINALS)), [user("Fix it."), *exchange(noisy_log())]
+    late = await engine.plan(request(messages), replace(CONDITIONS, overdue=lambda: True))
+    assert {step.gate for step in late.decision.trails[0].steps} == {"past_deadline"}
+    assert not (await engine.plan(request(messages), CONDITIONS)).edits.messages
+
+
+async def test_an_original_that_was_deleted_is_written_again(home):
+    engine, messages = Engine(StoredMemory(home)), [user("Fix it."), *exchange(noisy_log())]
+    engine.settle(await engine.plan(request(messages), CONDITIONS), None)
+    [original] = home.originals.iterdir()
+    shutil.rmtree(home.originals)
+    await engine.plan(request([*messages, *exchange("ok")]), CONDITIONS)
+    assert original.read_text() == noisy_log()

@@ -76,7 +76,7 @@ def test_a_floor_gives_its_numbers():
 
 @pytest.mark.parametrize(
     ("line", "count", "detail"),
-    [("a", 100_001, "100,001 > 100,000 lines"), ("a" * 999, 4001, "4,000,999 > 4,000,000 characters")],
+    [("a", 100_001, "100,001 > 100,000 lines"), ("a" * 999, 4001, "4,000,999 > 1,000,000 characters")],
     ids=["lines", "characters"],
 )
 def test_a_result_past_the_limit_is_offered_to_no_component(line, count, detail):

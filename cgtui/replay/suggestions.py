@@ -33,6 +33,7 @@ class Suggestion:
     tradeoff: str
     components: tuple[str, ...] = ()
     settings: Changes = field(default_factory=dict)
+    lever: str = ""  # whose settings those are, if they are one lever's
 
     def arm(self, config: Config) -> Config:
         """A config with this change and no other, but for the user's settings of its components."""
@@ -59,7 +60,9 @@ class Suggestion:
 def lever_suggestions(config: Config, profile: UserProfile) -> Iterator[Suggestion]:
     for lever in map(config.lever, LEVERS):
         for name, title, settings, tradeoff, choice in lever.variants(profile):
-            yield Suggestion(name, choice or lever.name, title, tradeoff or lever.tradeoff, settings=settings)
+            yield Suggestion(
+                name, choice or lever.name, title, tradeoff or lever.tradeoff, (), settings, lever.name
+            )
 
 
 def component_suggestions(*, binds_thinking: bool) -> list[Suggestion]:

@@ -35,9 +35,14 @@ class _PassesOn(click.Command):
     "--hook", is_flag=True, help="Shrink output in a tool hook, so the transcript holds the short form."
 )
 @click.option("--compact-at", metavar="200k|auto", help="Have the client compact its context at this size.")
+@click.option(
+    "--direct", is_flag=True, help="Send no request through cgtui. The client's own levers still apply."
+)
 @click.argument("arguments", metavar="[ARGS]...", nargs=-1, type=click.UNPROCESSED)
 @proxy_options
-def command(flags: ProxyFlags, hook: bool, compact_at: str | None, arguments: tuple[str, ...]) -> None:
+def command(
+    flags: ProxyFlags, hook: bool, compact_at: str | None, direct: bool, arguments: tuple[str, ...]
+) -> None:
     """Run Claude Code through the proxy, for this launch only.
 
     Every other argument goes to Claude Code.
@@ -57,4 +62,4 @@ def command(flags: ProxyFlags, hook: bool, compact_at: str | None, arguments: tu
         window = parse_window(compact_at) if compact_at else None
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--compact-at") from None
-    sys.exit(Launcher(home, flags, warn, profile, hook, window).run(arguments))
+    sys.exit(Launcher(home, flags, warn, profile, hook, window, direct).run(arguments))

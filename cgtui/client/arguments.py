@@ -32,6 +32,10 @@ class ClientArguments:
         word = next(dropwhile(lambda each: each.endswith("-dangerously-skip-permissions"), self.rest), "")
         return word if re.fullmatch(r"[a-z][a-z0-9-]*", word) else ""
 
+    @property
+    def resumes(self) -> bool:
+        return bool(self.given("-r", "--resume", "-c", "--continue", "--from-pr"))
+
     def given(self, *names: str) -> str:
         """The first of these options that is there, or else nothing."""
         return next((name for name in names if name in self._options), "")

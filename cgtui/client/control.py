@@ -4,13 +4,15 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
+import msgspec
+
 from cgtui.client.settings import UserSettings
 from cgtui.client.starter import RunningProxy
 from cgtui.errors import UserError
 from cgtui.paths import Home
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.proxy.running import ProxyStatus
-from cgtui.wire.jsontext import Json, loads
+from cgtui.proxy.running import ProxyStatus, SessionTiming
+from cgtui.wire.jsontext import Json, dumps, loads
 
 _ASK_SECONDS = 250
 _RETRY_SECONDS = 2
@@ -44,6 +46,11 @@ class ControlClient:
 
     async def set_off(self, off: bool) -> ProxyStatus:
         return await asyncio.to_thread(self._proxy.steer, "off", {"off": off})
+
+    async def timing(self, session: str, **change: str | bool) -> SessionTiming:
+        """How a session's compactions stand, after any change that `Steering` can express."""
+        answer = await asyncio.to_thread(self._proxy.call, "timing", dumps({"session": session, **change}))
+        return msgspec.json.decode(answer, type=SessionTiming)
 
     async def ask(self, question: bytes) -> bytes:
         return await asyncio.to_thread(self._proxy.call, "ask", question, _ASK_SECONDS)

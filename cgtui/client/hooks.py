@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cgtui.client.files import Layer
+from cgtui.client.files import Layer, remote_layer
+from cgtui.client.route import UNREAD_SETTINGS
 from cgtui.client.settings import UserSettings
 from cgtui.paths import Home, claude_dir
 from cgtui.proxy.running import token_file
@@ -22,13 +23,17 @@ _CLASH = "has a PostToolUse hook for the same tools, whose changes ours could un
 
 def why_no_hooks(user: UserSettings) -> str:
     """Why no hook that the launch adds would run, or else nothing."""
+    if shutil.which("curl") is None:
+        return "cgtui's hooks need curl, which is not on PATH"
+    if option := user.arguments.given("--cloud", "--environment", "--desktop", *UNREAD_SETTINGS):
+        return f"with {option}, cgtui cannot tell whether hooks run"
     switches = filter(user.is_on, ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"))
     if switch := user.arguments.given("--bare", "--safe-mode") or next(switches, ""):
         return f"{switch} turns hooks off"
-    for layer in user.layers:
+    for layer in (*user.layers, remote_layer()):
         if layer.settings.get("disableAllHooks"):
             return f"{layer.source} turns hooks off"
-    for layer in user.managed:
+    for layer in (*user.managed, remote_layer()):
         locked = layer.settings.get("strictPluginOnlyCustomization")
         if layer.settings.get("allowManagedHooksOnly") or locked is True or "hooks" in _listed(locked):
             return f"{layer.source} allows only its own hooks"
@@ -37,19 +42,24 @@ def why_no_hooks(user: UserSettings) -> str:
 
 def why_no_tool_hook(user: UserSettings) -> str:
     """Why cgtui's PostToolUse hook must stay off, or else nothing."""
-    if shutil.which("curl") is None:
-        return "it needs curl, which is not on PATH"
     return why_no_hooks(user) or next(_clashes(user), "")
 
 
 def hook_settings(home: Home, proxy_url: str) -> Json:
+    return {"hooks": {_EVENT: [{"matcher": _MATCHER, "hooks": [_asking(home, f"{proxy_url}/cgtui/hook")]}]}}
+
+
+def session_hook_settings(home: Home, proxy_url: str, launch: str) -> Json:
+    """The hooks that tell cgtui which session a launch runs, and that ask it before a compaction."""
+    entry = {"hooks": [_asking(home, f"{proxy_url}/cgtui/session?launch={launch}")]}
+    return {"hooks": {"SessionStart": [entry], "PreCompact": [entry]}}
+
+
+def _asking(home: Home, url: str) -> Json:
     """With the proxy down an HTTP hook complains on every call, and this command says nothing."""
     curl = ["curl", "-qsf", "--noproxy", "*", "-m", str(_SECONDS - 1), "-H", f"@{token_file(home)}"]
-    command = (
-        shlex.join([*curl, "-H", "Expect:", "--data-binary", "@-", f"{proxy_url}/cgtui/hook"]) + " || true"
-    )
-    hook = {"type": "command", "timeout": _SECONDS, "command": command}
-    return {"hooks": {_EVENT: [{"matcher": _MATCHER, "hooks": [hook]}]}}
+    command = shlex.join([*curl, "-H", "Expect:", "--data-binary", "@-", url]) + " || true"
+    return {"type": "command", "timeout": _SECONDS, "command": command}
 
 
 def _clashes(user: UserSettings) -> Iterator[str]:

@@ -1,6 +1,7 @@
-"""Runs Claude Code through the proxy, for one launch, and looks after the proxy meanwhile."""
+"""Runs Claude Code for one launch, through the proxy or directly, and looks after the proxy meanwhile."""
 
 import os
+import secrets
 import shlex
 import shutil
 import sys
@@ -12,32 +13,47 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
+
+from msgspec.structs import replace
 
 from cgtui import posix
 from cgtui.client.arguments import ClientArguments
 from cgtui.client.files import remote_layer
-from cgtui.client.hooks import hook_settings, why_no_tool_hook
-from cgtui.client.limits import model_context, why_originals_are_unreadable
+from cgtui.client.hooks import hook_settings, session_hook_settings, why_no_hooks, why_no_tool_hook
+from cgtui.client.limits import model_context, model_name, why_originals_are_unreadable
 from cgtui.client.queries import is_command
 from cgtui.client.route import why_direct
-from cgtui.client.settings import UserSettings, launch_settings, merged, own_setup
+from cgtui.client.sessions import resumed_session, watching_for_transcript
+from cgtui.client.settings import UserSettings, launch_settings, lever_settings, merged, own_setup
 from cgtui.client.starter import RunningProxy
 from cgtui.config.load import load_config
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
-from cgtui.levers.client import RESERVE_TOKENS, LaunchInfo
-from cgtui.levers.compaction import Compaction, Window, thousands
+from cgtui.levers.client import RESERVE_TOKENS, LaunchInfo, is_held_out
+from cgtui.levers.compaction import Compaction, Window, thousands, written
 from cgtui.levers.contract import LaunchOptions, UserProfile
 from cgtui.levers.runner import set_up
 from cgtui.paths import Home, write_private
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.launches import PREFIX, Launch, Launches
+from cgtui.proxy.running import stored_token
 from cgtui.store.captures import Captures
+from cgtui.store.launched import LaunchedSessions
 from cgtui.wire.addresses import checked_upstream, is_local, is_local_port
 from cgtui.wire.jsontext import Json, dumps
 
 _WATCH_SECONDS = 0.25
+
+
+class _Prepared(NamedTuple):
+    """A launch that is ready to run."""
+
+    settings: Json  # the user's `--settings`, with ours
+    levers: LaunchInfo
+    proxy: RunningProxy | None
+    looks_for_transcript: bool  # its session must be known, and no hook will name it
 
 
 @dataclass(frozen=True)
@@ -48,6 +64,7 @@ class Launcher:
     profile: Callable[[Config], UserProfile]  # reads the history
     hook: bool = False
     window: Window | None = None  # in place of the config's
+    direct: bool = False
 
     def run(self, arguments: Sequence[str]) -> int:
         """Return the client's exit code."""
@@ -61,27 +78,55 @@ class Launcher:
         user, since = UserSettings.read(theirs, piped=not sys.stdout.isatty()), time.time()
         with ExitStack() as stack:
             try:
-                proxy, settings = self._prepare(user, client)
-                given = stack.enter_context(_handed_over(settings, theirs.settings))
+                prepared = self._prepare(user, client)
+                given = stack.enter_context(_handed_over(prepared.settings, theirs.settings))
             except (UserError, OSError) as error:
                 self.say(f"running Claude Code directly, because {error}")
                 return posix.run_in_foreground([client, *arguments])
-            stack.enter_context(_looked_after(proxy))
-            code = posix.run_in_foreground([client, "--settings", given, *theirs.rest])
+            if proxy := prepared.proxy:
+                stack.enter_context(_looked_after(proxy))
+            if prepared.looks_for_transcript:
+                stack.enter_context(watching_for_transcript(user, partial(self._join, prepared.levers)))
+            changed = prepared.settings != user.own
+            code = posix.run_in_foreground(
+                [client, *(["--settings", given, *theirs.rest] if changed else arguments)]
+            )
         with suppress(UserError, OSError):
-            if proxy.displaced and not Launches(self.home).any_running(besides=os.getpid()):
+            if proxy and proxy.displaced and not Launches(self.home).any_running(besides=os.getpid()):
                 proxy.steer("switch", proxy.displaced)
         with suppress(OSError):  # the terminal may be gone
-            self._say_how_to_resume(str(user.workspace.folder), since)
+            if not prepared.levers.direct:
+                self._say_how_to_resume(str(user.workspace.folder), since)
         return code
 
-    def _prepare(self, user: UserSettings, client: str) -> tuple[RunningProxy, Json]:
+    def _prepare(self, user: UserSettings, client: str) -> _Prepared:
+        config = load_config(self.flags.config, self.flags.preset)
+        if not self.direct:
+            try:
+                return self._proxied(user, client, config)
+            except (UserError, OSError) as error:
+                self.say(f"running Claude Code directly, because {error}")
+        return self._direct(user, config)
+
+    def _direct(self, user: UserSettings, config: Config) -> _Prepared:
+        """No request passes through cgtui. Its process is wanted only to answer the hooks."""
+        if self.hook:
+            self.say("--hook stays off in a direct launch")
+        try:
+            proxy = self._ensure(user, relaying=False)
+            untimed = self._why_untimed(user, proxy)
+            levers = self._set_up_levers(user, config, untimed, direct=True)
+            launch = Launch("", str(user.workspace.folder), pid=os.getpid(), levers=levers)
+            hooks = {} if untimed else self._hooks(proxy, proxy.register(launch))
+        except (UserError, OSError):
+            levers = self._set_up_levers(user, config, "cgtui's own process does not start", direct=True)
+            proxy, hooks = None, {}
+        return _Prepared(merged(user.own, lever_settings(levers) | hooks), levers, proxy, not hooks)
+
+    def _proxied(self, user: UserSettings, client: str, config: Config) -> _Prepared:
         if reason := why_direct(user, client):
             raise UserError(reason)
-        config = load_config(self.flags.config, self.flags.preset)
-        proxy = RunningProxy.ensure(self.home, self.flags, user.network, relaying=True)
-        for notice in proxy.notices:
-            self.say(notice)
+        proxy = self._ensure(user, relaying=True)
         if remote_layer().settings and not user.variable("ANTHROPIC_BASE_URL"):
             self.say("the client does not fetch your organisation's remote settings behind a proxy")
         if unreadable := why_originals_are_unreadable(user, self.home, config):
@@ -92,10 +137,35 @@ class Launcher:
             hooked = False
         upstream = checked_upstream(self._upstream(user, config, proxy), proxy.port)
         project = str(user.workspace.folder)
-        levers = self._set_up_levers(user, config)
+        untimed = self._why_untimed(user, proxy)
+        levers = self._set_up_levers(user, config, untimed, direct=False)
         prefix = proxy.register(Launch(upstream, project, hooked, os.getpid(), bool(unreadable), levers))
         settings = launch_settings(user, self.home, proxy.url + prefix, levers)
-        return proxy, merged(settings, hook_settings(self.home, proxy.url)) if hooked else settings
+        if hooked:
+            settings = merged(settings, hook_settings(self.home, proxy.url))
+        instructions = Compaction.of(config).compaction_instructions
+        wants_its_session = bool(levers.setup.asks_first or config.holdout or instructions)
+        if wants_its_session and not untimed:
+            settings = merged(settings, self._hooks(proxy, prefix))
+        return _Prepared(settings, levers, proxy, wants_its_session and bool(untimed))
+
+    def _ensure(self, user: UserSettings, *, relaying: bool) -> RunningProxy:
+        proxy = RunningProxy.ensure(self.home, self.flags, user.network, relaying=relaying)
+        for notice in proxy.notices:
+            self.say(notice)
+        return proxy
+
+    def _why_untimed(self, user: UserSettings, proxy: RunningProxy) -> str:
+        """Why the hooks would get no answer, so that the smallest window would apply unchecked."""
+        if not stored_token(self.home):
+            return f"{self.home.data_dir} cannot be written"
+        return why_no_hooks(user) or "the running proxy is too old" * (not proxy.status().times_compactions)
+
+    def _hooks(self, proxy: RunningProxy, prefix: str) -> Json:
+        return session_hook_settings(self.home, proxy.url, prefix.rpartition("/")[2])
+
+    def _join(self, levers: LaunchInfo, transcript: Path) -> None:
+        LaunchedSessions(self.home).join(transcript.stem, str(transcript), levers, os.getpid())
 
     def _upstream(self, user: UserSettings, config: Config, proxy: RunningProxy) -> str:
         """Where the client's key would have gone without cgtui, unless `--upstream` says otherwise."""
@@ -107,20 +177,34 @@ class Launcher:
             return outer.upstream
         return proxy.status().upstream if is_local_port(gateway, proxy.port) else gateway or config.upstream
 
-    def _set_up_levers(self, user: UserSettings, config: Config) -> LaunchInfo:
+    def _set_up_levers(self, user: UserSettings, config: Config, untimed: str, *, direct: bool) -> LaunchInfo:
+        own, limit = own_setup(user), model_context(user)
+        launch = LaunchInfo(own, own, direct=direct, window=self.window, model=model_name(user), limit=limit)
+        if self._is_held_out(user, config):
+            self.say("`holdout` leaves this conversation alone, as part of the control group")
+            return replace(launch, held_out=True)
         if self.window:
             config = config.with_lever(Compaction.of(config).changed({("compaction_window",): self.window}))
-        own, options = own_setup(user), LaunchOptions(hooks=False, profile=partial(self.profile, config))
-        setup, context = set_up(config.policy().levers, own, options), model_context(user)
-        if setup.window and setup.window != own.window:
-            if setup.window + RESERVE_TOKENS > context:
+        options = LaunchOptions(hooks=not untimed, proxied=not direct, profile=partial(self.profile, config))
+        setup, wanted = set_up(config.policy().levers, own, options), Compaction.of(config).compaction_window
+        window = wanted if setup.asks_first else setup.window
+        if isinstance(window, int) and window != own.window:
+            if window + RESERVE_TOKENS > limit:
                 self.say(
-                    f"this model holds {thousands(context)} tokens,"
-                    f" so it compacts before {thousands(setup.window)}"
+                    f"this model holds {thousands(limit)} tokens, so it compacts before {thousands(window)}"
                 )
-            elif Compaction.of(config).compaction_window == "auto":
-                self.say(f"compacting at {thousands(setup.window)} tokens")
-        return LaunchInfo(own, setup)
+            elif untimed:
+                self.say(f"compacting at a fixed {thousands(window)} tokens, because {untimed}")
+        return replace(launch, setup=setup)
+
+    def _is_held_out(self, user: UserSettings, config: Config) -> bool:
+        """A new conversation draws a lot. One that is resumed or forked stays in its group."""
+        if self.window or not config.holdout:
+            return False
+        if not user.arguments.resumes:
+            return is_held_out(config.holdout, secrets.token_hex(8))
+        earlier = LaunchedSessions(self.home).find(resumed_session(user))
+        return earlier is not None and earlier.launch.held_out
 
     def _say_how_to_resume(self, project: str, since: float) -> None:
         here: list[str] = []
@@ -128,9 +212,8 @@ class Launcher:
             sessions = Captures(self.home).sessions()
             here = [each.id for each in sessions if each.updated >= since and each.project == project]
         again = ["--resume", here[0]] if len(here) == 1 else ["--continue"]
-        command = shlex.join(
-            ["cgtui", "claude", *self.flags.as_arguments(), *(["--hook"] if self.hook else []), *again]
-        )
+        own = ["--hook"] * self.hook + ([f"--compact-at={written(self.window)}"] if self.window else [])
+        command = shlex.join(["cgtui", "claude", *self.flags.as_arguments(), *own, *again])
         self.say(f"to resume with the cache and thinking intact: {command}")
 
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from cgtui.cache.models import LARGE_CONTEXT, SMALL_CONTEXT, context_limit
+from cgtui.client.route import other_provider
 from cgtui.client.settings import UserSettings
 from cgtui.config.settings import Config
 from cgtui.levers.remove_tools import RemoveTools
 from cgtui.paths import Home, claude_dir
+from cgtui.wire.models import parse_model
 
-_SMALL_CONTEXT, _LARGE_CONTEXT = 200_000, 1_000_000
-_LARGE_FROM = (4, 7)  # the model version from which the client uses the large context unasked
 _RULE = re.compile(r"([^\s,(]+)(?:\((.*)\))?", re.DOTALL)
 _LISTED_RULE = re.compile(r"[^\s,(]+(?:\([^)]*\))?")  # on the command line, several share a word
 
@@ -37,13 +38,19 @@ def why_originals_are_unreadable(user: UserSettings, home: Home, config: Config)
     return ""
 
 
+def model_name(user: UserSettings) -> str:
+    """The model that the launch starts with, in lower case. It may be an alias, or empty."""
+    model = user.arguments.value("--model") or user.variable("ANTHROPIC_MODEL") or user.value("model") or ""
+    return (user.variable(f"ANTHROPIC_DEFAULT_{str(model).upper()}_MODEL") or str(model)).lower()
+
+
 def model_context(user: UserSettings) -> int:
-    """The most tokens that the client lets the launch's model hold, as far as its name tells."""
-    model = user.arguments.value("--model") or user.variable("ANTHROPIC_MODEL") or str(user.value("model"))
-    model = user.variable(f"ANTHROPIC_DEFAULT_{model.upper()}_MODEL") or model
-    named = re.search(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d)\b)?", model)
-    older = named and (int(named[1]), int(named[2] or 0)) < _LARGE_FROM and "[1m]" not in model.lower()
-    return _SMALL_CONTEXT if older or user.is_on("CLAUDE_CODE_DISABLE_1M_CONTEXT") else _LARGE_CONTEXT
+    """The most tokens that the client lets the launch's model hold, as far as its settings tell."""
+    model = model_name(user)
+    # On a cloud platform the large context may have to be asked for.
+    if user.is_on("CLAUDE_CODE_DISABLE_1M_CONTEXT") or (other_provider(user) and "[1m]" not in model):
+        return SMALL_CONTEXT
+    return context_limit(model) if parse_model(model) else LARGE_CONTEXT
 
 
 def _restrictions(user: UserSettings, config: Config) -> Iterator[tuple[str, str]]:

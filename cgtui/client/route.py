@@ -9,6 +9,7 @@ from cgtui.client.queries import loaded_settings
 from cgtui.client.settings import ROUTE_VARIABLE, UserSettings
 from cgtui.paths import claude_dir
 
+UNREAD_SETTINGS = ("--managed-settings", "--project-config-root")  # options that bring some
 _PROVIDER = re.compile(r"CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|GATEWAY|ANTHROPIC_\w+)")
 _UNSUPPORTED = {
     "ANTHROPIC_UNIX_SOCKET": "the proxy connects to no socket file",
@@ -23,10 +24,14 @@ def why_direct(user: UserSettings, client: str | None) -> str:
     return next((reason for check in checks for reason in check), "")
 
 
+def other_provider(user: UserSettings) -> str:
+    """The variable that sends the client to Bedrock, Vertex or the like, if one does."""
+    return next((name for name in user.variables if _PROVIDER.fullmatch(name) and user.is_on(name)), "")
+
+
 def _unsupported(user: UserSettings) -> Iterator[str]:
-    for name in user.variables:
-        if _PROVIDER.fullmatch(name) and user.is_on(name):
-            yield f"{name} is set, and cgtui relays only the Anthropic Messages API"
+    if name := other_provider(user):
+        yield f"{name} is set, and cgtui relays only the Anthropic Messages API"
     for name, reason in _UNSUPPORTED.items():
         if user.variable(name):
             yield f"{name} is set, and {reason}"
@@ -34,7 +39,7 @@ def _unsupported(user: UserSettings) -> Iterator[str]:
         yield "NODE_TLS_REJECT_UNAUTHORIZED is 0, and the proxy always checks certificates"
     if option := user.arguments.given("--remote-control", "--rc", "--cloud", "--environment", "--desktop"):
         yield f"{option} does not work through a proxy"
-    if option := user.arguments.given("--managed-settings", "--project-config-root"):
+    if option := user.arguments.given(*UNREAD_SETTINGS):
         yield f"{option} brings settings that cgtui does not read"
 
 

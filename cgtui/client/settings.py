@@ -122,7 +122,7 @@ class UserSettings:
 
     def worktree_layers(self) -> list[Layer]:
         """The settings of the worktrees that this session may start in, or return to."""
-        resumes = self.project and self.arguments.given("-r", "--resume", "-c", "--continue", "--from-pr")
+        resumes = self.project and self.arguments.resumes
         made = self.workspace.worktree_layers() if resumes or self.starts_a_worktree else []
         return [*made, *(self.workspace.committed_layers() if self.starts_a_worktree else ())]
 
@@ -188,7 +188,7 @@ def lever_settings(launch: LaunchInfo) -> Json:
 
     own, denied = variables(launch.own), list(launch.setup.denied_tools)
     changed = {name: str(value) for name, value in variables(launch.setup).items() if value != own.get(name)}
-    return {"env": changed} | ({"permissions": {"deny": denied}} if denied else {})
+    return ({"env": changed} if changed else {}) | ({"permissions": {"deny": denied}} if denied else {})
 
 
 def merged(theirs: Json, ours: Json) -> Json:

@@ -1,11 +1,14 @@
 """What levers can tell Claude Code at launch, and how it compacts by itself."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
+from cgtui.cache.models import LARGE_CONTEXT, SMALL_CONTEXT, context_limit
 from cgtui.money.rates import Money, Rates
+from cgtui.wire.jsontext import digest
 from cgtui.wire.message import Ttl
+from cgtui.wire.models import parse_model
 
 # It compacts about this far below its own window setting, which it takes from 100k to 1M.
 RESERVE_TOKENS = 33_000
@@ -37,6 +40,23 @@ class LaunchInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     own: ClientSetup = ClientSetup()  # the client as it would be without cgtui
     setup: ClientSetup = ClientSetup()  # and as the levers set it up
     held_out: bool = False  # the lot put it in the control group
+    direct: bool = False  # its requests do not pass through cgtui
+    window: int | Literal["auto", "off"] | None = None  # its own `compaction_window`, above the config's
+    model: str = ""  # as the user named it
+    limit: int = LARGE_CONTEXT  # the most that its settings let a context hold
+    not_shrinking: str = ""  # how a compaction of the thread in question failed to shrink it
+
+    def limit_for(self, model: str, seen: int) -> int:
+        """The smallest context limit that anything suggests, for a model that was billed for `seen`."""
+        named = parse_model(model)
+        # A request names its model without the suffix that asks for the large context.
+        suffix = "[1m]" if named and named.line in self.model and "[1m]" in self.model else ""
+        return min(LARGE_CONTEXT if seen > SMALL_CONTEXT else self.limit, context_limit(model + suffix, seen))
+
+
+def is_held_out(share: float, *lot: str) -> bool:
+    """Whether `holdout` puts a conversation in the control group. The same `lot` always draws alike."""
+    return int(digest(*lot)[:8], 16) < share * 16**8
 
 
 # Today's client with nothing set, by how the user signs in.

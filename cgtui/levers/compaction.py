@@ -10,6 +10,7 @@ from pydantic import PlainValidator
 from cgtui.components.contract import Declined, Gate
 from cgtui.levers.client import LARGEST_WINDOW, SMALLEST_WINDOW, ClientSetup, CompactionSizes
 from cgtui.levers.contract import LaunchOptions, Lever, Moment, Situation, UserProfile, Variant
+from cgtui.levers.runner import STOOD_DOWN
 from cgtui.levers.thread import Effect
 
 Window = int | Literal["auto"]
@@ -25,6 +26,7 @@ _AT_A_PROMPT, _MID_TASK = 1.5, 2.0
 _MOST_AT_STAKE = 0.08  # of the thread's bill so far, since the thread may end right afterwards
 _CARRYING_SHARE = 1 / 3  # about how much of a turn's bill goes on carrying, for the forecast
 _USUAL_WINDOW = 200_000
+_STEPS = [1000 * each for each in (80, 100, 125, 150, 175, 200, 250, 300, 400, 500, 650, 800)]
 
 
 def parse_window(value: object) -> Window:
@@ -42,8 +44,20 @@ def parse_window(value: object) -> Window:
     return tokens
 
 
+def stepped(window: int, direction: int) -> int:
+    """The next round window below or above this one."""
+    if direction > 0:
+        return next((step for step in _STEPS if step > window), LARGEST_WINDOW)
+    return next((step for step in reversed(_STEPS) if step < window), SMALLEST_WINDOW)
+
+
 def thousands(tokens: int) -> str:
     return f"{tokens // 1000}k"
+
+
+def written(window: int | str) -> str:
+    """A window as a user would type it."""
+    return thousands(window) if isinstance(window, int) and not window % 1000 else str(window)
 
 
 def _window_or_off(value: object) -> Window | None:
@@ -82,9 +96,11 @@ class Compaction(Lever):
 
     def decide(self, situation: Situation) -> Effect | Declined:
         launch, context = situation.launch, situation.context
+        if launch.not_shrinking:
+            return STOOD_DOWN(launch.not_shrinking)
         if launch.setup.window == launch.own.window and not launch.setup.asks_first:
             return NEXT_LAUNCH()
-        window = self._window(situation)
+        window = self.window(situation)
         least = situation.state.compacted_context + _SIZES.carried
         if context < window:
             about = "about " * (self.compaction_window == "auto")
@@ -101,7 +117,7 @@ class Compaction(Lever):
         tradeoff = f"{self.tradeoff} For one launch: cgtui claude --compact-at {window}"
         yield Variant("compaction_window", f"Compact at {window}", {("compaction_window",): window}, tradeoff)
 
-    def _window(self, situation: Situation) -> int:
+    def window(self, situation: Situation) -> int:
         """The context at which a compaction is due. For `auto` it is a forecast, until it is reached."""
         setup, state, rates = situation.launch.setup, situation.state, situation.rates
         if setup.window and not setup.asks_first:

@@ -11,12 +11,13 @@ from msgspec.structs import replace
 
 from cgtui.cache.expiry import has_expired
 from cgtui.components.contract import Gate
-from cgtui.levers.client import IDLE_SECONDS, IDLE_TOKENS, RESERVE_TOKENS
+from cgtui.levers.client import IDLE_SECONDS, IDLE_TOKENS, RESERVE_TOKENS, LaunchInfo
 from cgtui.levers.compaction import Compaction, thousands
 from cgtui.levers.contract import Lever, Moment, Situation
 from cgtui.levers.idle_compaction import IdleCompaction
-from cgtui.levers.runner import ask, combined
-from cgtui.levers.thread import Effect, LeverDecision
+from cgtui.levers.runner import STOOD_DOWN, ask, combined
+from cgtui.levers.thread import Effect, LeverDecision, ThreadState
+from cgtui.wire.usage import Usage
 
 DUE = Gate("due", "The client compacts before its next request.")
 
@@ -28,6 +29,14 @@ _EARLY_SECONDS = 240  # before the client's idle timer, for the two clocks to di
 class CompactionAnswer(NamedTuple):
     go_ahead: bool
     why: str
+
+
+def in_launch(levers: Sequence[Lever], launch: LaunchInfo) -> tuple[Lever, ...]:
+    """The config's levers, with the launch's own window in place of the config's."""
+    if launch.window is None:
+        return tuple(levers)
+    others = tuple(each for each in levers if not isinstance(each, Compaction))
+    return others if launch.window == "off" else (Compaction(compaction_window=launch.window), *others)
 
 
 def answer(levers: Sequence[Lever], situation: Situation, *, limit: int, results: int) -> CompactionAnswer:
@@ -50,6 +59,14 @@ def answer(levers: Sequence[Lever], situation: Situation, *, limit: int, results
     return CompactionAnswer(bool(window and context >= window), "the client's own window applies")
 
 
+def failed_to_shrink(compacted: Situation, state: ThreadState) -> str:
+    """The lever's check of itself: how the turn after a compaction shows that it was for nothing."""
+    before = replace(compacted.state, usage=Usage(compacted.context))
+    if not before.turns or state.turns != before.turns + 1 or before.shrinks_to(state.usage.context):
+        return ""
+    return f"a compaction at {thousands(compacted.context)} left {thousands(state.usage.context)}"
+
+
 def is_idle_compaction(situation: Situation) -> bool:
     """The client's hook does not tell one from the others. Only the time since the last request does."""
     idle, state = situation.idle or 0, situation.state
@@ -65,6 +82,12 @@ def status(levers: Sequence[Lever], situation: Situation) -> tuple[LeverDecision
         else each
         for each in ask(levers, Moment.BEFORE_REQUEST, situation)
     )
+
+
+def in_words(decision: LeverDecision) -> str:
+    """A decision of `status`, for the lever's row."""
+    lead = {DUE.name: "due", STOOD_DOWN.name: "stood down:"}.get(decision.gate, "")
+    return f"{lead} {decision.detail or decision.gate}".strip()
 
 
 def credit(situation: Situation, *, limit: int) -> tuple[LeverDecision, ...]:

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 from starlette.applications import Starlette
@@ -14,6 +15,8 @@ from starlette.routing import Route
 from cgtui import __version__
 from cgtui.engine.memory import Unavailable
 from cgtui.errors import UserError
+from cgtui.levers.compaction import Compaction
+from cgtui.proxy.compaction_hook import CompactionTimer, HookEvent, Steering
 from cgtui.proxy.journal import Journal
 from cgtui.proxy.launches import Launch, Launches
 from cgtui.proxy.live_config import LiveConfig
@@ -56,9 +59,14 @@ class ControlRoutes:
     upstream: str
     shut_down: Callable[[], None]
 
+    @cached_property
+    def timer(self) -> CompactionTimer:
+        return CompactionTimer(self.live_config, self.planner, self.journal)
+
     def app(self) -> Starlette:
         reads = (self.status, self.events)
-        writes = (self.flip, self.off, self.switch, self.register, self.ask, self.hook, self.stop)
+        steering = (self.flip, self.off, self.switch, self.timing, self.stop)
+        writes = (*steering, self.register, self.ask, self.hook, self.session)
         routes = [
             *(Route(f"/{each.__name__}", each) for each in (self.healthz, self.stats, self.metrics)),
             *(Route(CONTROL_PREFIX + each.__name__, each) for each in reads),
@@ -94,6 +102,7 @@ class ControlRoutes:
             incidents=tuple(self.journal.incidents),
             active=self.relay.active,
             now=self.journal.now(),
+            times_compactions=True,
         )
         return _json(dumps(status))
 
@@ -107,6 +116,8 @@ class ControlRoutes:
     async def flip(self, request: Request) -> Response:
         flip = msgspec.json.decode(await request.body(), type=_Flip)
         self.live_config.flip(flip.name, flip.on, flip.save)
+        if flip.name == Compaction.name:
+            self.timer.flipped(flip.on)
         return await self._steered(request)
 
     async def off(self, request: Request) -> Response:
@@ -120,7 +131,8 @@ class ControlRoutes:
 
     async def register(self, request: Request) -> Response:
         launch = msgspec.json.decode(await request.body(), type=Launch)
-        checked_upstream(launch.upstream, self.live_config.run.port)
+        if not launch.levers.direct:
+            checked_upstream(launch.upstream, self.live_config.run.port)
         name = self.launches.add(launch)
         self.upkeep.report()
         if problem := await asyncio.to_thread(self.upkeep.publish):
@@ -137,6 +149,16 @@ class ControlRoutes:
     async def hook(self, request: Request) -> Response:
         event = dict(loads(await request.body()))
         return _json(dumps(await self.planner.run(answer_hook(event, self.planner, self.live_config))))
+
+    async def session(self, request: Request) -> Response:
+        """The hooks about a whole session: SessionStart and PreCompact."""
+        event = msgspec.json.decode(await request.body(), type=HookEvent)
+        launch = self.launches.find(request.query_params["launch"])
+        return PlainTextResponse(await self.timer.answer(event, launch) if launch else "")
+
+    async def timing(self, request: Request) -> Response:
+        steering = msgspec.json.decode(await request.body(), type=Steering)
+        return _json(dumps(await self.timer.steer(steering)))
 
     async def stop(self, request: Request) -> Response:
         self.shut_down()

@@ -38,7 +38,7 @@ class Gateway:
             launch, path = self.launches.find(prefix[1]), path[prefix.end() :]
             if launch and is_new:
                 self.on_new_launch()
-        if launch is None:
+        if launch is None or launch.levers.direct:
             return await send_error(
                 send, 502, "this launch is unknown; start again with `cgtui claude`", retry=False
             )

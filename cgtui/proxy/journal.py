@@ -11,9 +11,11 @@ from typing import Literal
 
 from cgtui.config.settings import Config, Retention
 from cgtui.errors import UserError
+from cgtui.importers.thread_tail import Latest
 from cgtui.money.prices import PriceBook
 from cgtui.paths import Home
 from cgtui.proxy.metrics import Metrics
+from cgtui.recent import keep
 from cgtui.session.session import Event, Turn
 from cgtui.store.recorder import Recorder, SessionHeader
 from cgtui.wire.jsontext import Json
@@ -21,6 +23,7 @@ from cgtui.wire.jsontext import Json
 log = logging.getLogger("cgtui")
 
 _MOST_WAITING = 500  # writes, beyond which turns go unrecorded rather than fill the memory
+_THREADS_HELD = 1000
 _BATCH_SECONDS = 0.05
 _PRUNE_SECONDS = 600
 _REPEAT_SECONDS = 60  # before the same incident is reported again
@@ -33,6 +36,7 @@ class Journal:
         self.metrics = Metrics(PriceBook())
         self.incidents: deque[str] = deque(maxlen=20)
         self.clock_offset = 0.0  # of a simulated clock
+        self.latest: dict[tuple[int, str, str], Latest] = {}  # by launcher, session and thread
         self._recorder = Recorder(home)
         self._retention: Retention | None = None
         self._loop = asyncio.get_running_loop()
@@ -56,6 +60,17 @@ class Journal:
             self._prune()
 
         self._write(write, {"type": "turn", "session": heading.id})
+
+    def note_latest(self, launcher: int, session: str, turn: Turn) -> None:
+        """Remember how a thread's request ended, for the hook that precedes its next one."""
+        record, blocks = turn.record, turn.reply.blocks if turn.reply else ()
+        if record.thread.kind.advances:
+            calls, failed = (
+                sum(bool(each.call) for each in blocks),
+                record.status >= 400 or bool(record.error),
+            )
+            latest = Latest(turn.request.model, calls, self.now(), failed)
+            keep(self.latest, (launcher, session, record.thread.id), latest, _THREADS_HELD)
 
     def mark(self, kind: Literal["flip", "config", "incident"], text: str) -> None:
         event = Event(at=self.now(), kind=kind, text=text)

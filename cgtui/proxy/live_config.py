@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from watchfiles import awatch
@@ -9,7 +10,10 @@ from watchfiles import awatch
 from cgtui.config.edit import save_flip
 from cgtui.config.load import config_from, load_config
 from cgtui.config.settings import Config
+from cgtui.engine.policy import Policy
 from cgtui.errors import UserError
+from cgtui.levers.client import LaunchInfo
+from cgtui.levers.timing import in_launch
 from cgtui.paths import Home
 from cgtui.proxy.journal import Journal
 from cgtui.proxy.running import RunFile
@@ -53,6 +57,17 @@ class LiveConfig:
         self._apply()
         lasting = "until the proxy is stopped" if name in self.run.unsaved else "as the config file has it"
         self._journal.mark("flip", f"{name} {'on' if on else 'off'} from now on, {lasting}")
+
+    def unflip(self, name: str) -> None:
+        """Leave a switch to the config file, which has just been changed."""
+        self.run.unsaved = {each: on for each, on in self.run.unsaved.items() if each != name}
+        self.reload()
+        self._apply()
+
+    def policy_for(self, launch: LaunchInfo) -> Policy:
+        if self.run.off or launch.window is None:
+            return self.policy
+        return replace(self.policy, levers=in_launch(self.policy.levers, launch))
 
     def set_off(self, off: bool) -> None:
         self.run.off = off

@@ -18,7 +18,9 @@ from cgtui.components.registry import COMPONENTS
 from cgtui.engine.engine import Engine
 from cgtui.engine.plan import Plan
 from cgtui.engine.policy import Conditions
+from cgtui.levers.client import LaunchInfo, is_held_out
 from cgtui.levers.runner import combined
+from cgtui.levers.thread import ThreadState
 from cgtui.llm.services import ModelServices
 from cgtui.paths import Home
 from cgtui.proxy.launches import Launch
@@ -28,6 +30,7 @@ from cgtui.sandbox.process import StarlarkSandbox
 from cgtui.session.record import Decision, Outcome, TurnRecord
 from cgtui.session.session import Turn
 from cgtui.store.forms import StoredMemory
+from cgtui.store.launched import LaunchedSessions
 from cgtui.wire.credentials import Credential, CredentialKind
 from cgtui.wire.reply import Reply, ReplyReader
 from cgtui.wire.request import Body, RequestReader
@@ -62,10 +65,11 @@ class Planner:
     def __init__(self, home: Home, live_config: LiveConfig, trust: ssl.SSLContext) -> None:
         self.memory = StoredMemory(home)
         self.engine = Engine(self.memory)
+        self.launched = LaunchedSessions(home)
         self.sandbox = StarlarkSandbox()
         self.model_services = ModelServices(home, new_client(trust), self.sandbox)
         self.generation: object = None  # of the stored forms that the engine remembers
-        self._live_config = live_config
+        self._live_config, self._salt = live_config, str(home.data_dir)
         self._reader = RequestReader()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="planner", daemon=True).start()
@@ -92,8 +96,10 @@ class Planner:
             body, raw, session_of(request, headers), thread_of(request, headers), uuid.uuid4().hex[:16]
         )
         try:
+            levers = self._launch_info(launch, turn)
+            policy = live_config.policy_for(levers)
             conditions = Conditions(
-                live_config.policy.lossless() if launch.lossless else live_config.policy,
+                policy.lossless() if launch.lossless else policy,
                 now,
                 turn.thread,
                 turn.session,
@@ -101,7 +107,7 @@ class Planner:
                 live_config.prices.rates(request.model, now),
                 self.model_services.services(live_config.config, turn.session, headers, launch.upstream),
                 launch.hooked,
-                launch.levers,
+                levers,
                 subscription=Credential.of(headers).kind is CredentialKind.SUBSCRIPTION,
                 auto_compaction=headers.get("x-claude-code-compaction") == "auto",
             )
@@ -125,10 +131,20 @@ class Planner:
     async def settle(self, plan: Plan, usage: Usage | None, stop_reason: str = "") -> None:
         self.engine.settle(plan, usage, stop_reason)
 
+    async def thread_state(self, session: str, thread: str) -> ThreadState:
+        return self.engine.thread_state(session, thread)
+
     async def obstacles(self) -> dict[str, str]:
         config = self._live_config.config
         services = self.model_services.services(config)
         return {name: why for name in COMPONENTS if (why := config.component(name).obstacle(services))}
+
+    def _launch_info(self, launch: Launch, turn: PlannedRequest) -> LaunchInfo:
+        """As the user has steered the session since. A conversation with no launcher draws its own lot."""
+        if not launch.pid and is_held_out(self._live_config.config.holdout, self._salt, turn.session):
+            return structs.replace(launch.levers, held_out=True)
+        session = self.launched.find(turn.session) if launch.pid else None
+        return session.launch_of(turn.thread.id) if session and session.pid == launch.pid else launch.levers
 
     def _read(self, raw: bytes) -> Body | None:
         try:

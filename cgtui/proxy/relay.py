@@ -155,6 +155,7 @@ class Relay:
         if forms_stand and planned.plan and (turn.record.succeeded or turn.record.usage):
             self._settle(planned.plan, turn.record.usage, turn.record.stop_reason)
         heading = SessionHeader(planned.session, exchange.launch.project, self._simulated)
+        self._journal.note_latest(exchange.launch.pid, planned.session, turn)
         self._journal.record(heading, turn)
         self._pings.consider(exchange, heading, planned, turn.record)
 

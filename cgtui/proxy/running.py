@@ -149,3 +149,15 @@ class ProxyStatus(msgspec.Struct, frozen=True):
     incidents: tuple[str, ...] = ()
     active: int = 0  # requests in flight
     now: float = 0
+    times_compactions: bool = False  # it answers the PreCompact hook
+
+
+class SessionTiming(msgspec.Struct, frozen=True):
+    """How the `compaction` lever stands in one session."""
+
+    timed: bool = False  # its client asks first; nothing below is set otherwise
+    on: bool = False
+    state: str = ""  # in a few words
+    window: int = 0  # for `auto`, a forecast
+    own_window: bool = False  # it is this session's, and not the config's
+    compact_next: bool = False

@@ -36,6 +36,7 @@ base = settings.get("env", {}).get("ANTHROPIC_BASE_URL")
 
 def send():
     body = {"model": "claude-opus-5-6", "messages": [{"role": "user", "content": "Hello."}]}
+    body["tools"] = [{"name": "Bash", "input_schema": {}}]
     request = urllib.request.Request(
         f"{base}/v1/messages", json.dumps(body).encode(), {"x-claude-code-session-id": "launched"}
     )

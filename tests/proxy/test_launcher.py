@@ -11,7 +11,10 @@ from types import SimpleNamespace
 import pytest
 
 from cgtui.client.starter import RunningProxy
+from cgtui.levers.client import LaunchInfo
 from cgtui.proxy.launches import Launches
+from cgtui.store.captures import Captures
+from cgtui.store.launched import LaunchedSessions
 from tests.proxy.raw import NOWHERE, answering
 from tests.proxying import kill, write_config
 
@@ -78,15 +81,36 @@ def test_the_levers_reach_the_client_as_its_own_settings(launch, home):
     write_config(home, port=0, upstream=launch.upstream.url, **levers)
     got = launch("--compact-at", "200k", "--hook")
     wanted = {
-        "CLAUDE_CODE_AUTO_COMPACT_WINDOW": "233000",
+        "CLAUDE_CODE_AUTO_COMPACT_WINDOW": "100000",
         "CLAUDE_CODE_PROMPT_CACHE_TTL": "1h",
         "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL": "5m",
     }
     assert wanted.items() <= got.settings["env"].items()
     assert (got.settings["permissions"]["deny"], list(got.settings["hooks"])) == (
         ["WebFetch"],
-        ["PostToolUse"],
+        ["PostToolUse", "SessionStart", "PreCompact"],
     )
+
+
+def test_on_bedrock_the_client_asks_cgtui_before_it_compacts_but_sends_it_no_request(launch, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
+    got = launch("--compact-at", "100k")
+    assert (got.settings["env"], launch.upstream.calls) == ({"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "100000"}, [])
+    assert "PreCompact" in got.settings["hooks"]
+
+
+def test_with_no_process_to_ask_a_direct_launch_gets_the_plain_window(launch):
+    got = launch("--direct", "--compact-at", "200k", "--port", str(launch.upstream.port))
+    assert got.settings == {"env": {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "233000"}}
+
+
+def test_a_held_out_conversation_gets_no_levers_settings_also_when_it_is_resumed(launch, home):
+    write_config(home, port=0, upstream=launch.upstream.url, compaction_window="auto", holdout=1e-9)
+    LaunchedSessions(home).join("control", "", LaunchInfo(held_out=True), 0)
+    got = launch("--resume", "control")
+    assert "CLAUDE_CODE_AUTO_COMPACT_WINDOW" not in got.settings["env"]
+    (decision,) = Captures(home).load("launched").turns[0].record.decision.levers
+    assert decision.gate == "held_out"
 
 
 def test_if_the_proxy_cannot_start_the_client_runs_directly_and_the_user_is_told_why(launch, home):
@@ -105,7 +129,10 @@ def test_with_no_client_it_says_what_to_install(launch, monkeypatch):
 def test_a_gateway_in_a_file_that_the_client_refuses_gets_nothing(launch):
     file = claude_settings(model=5, env={"ANTHROPIC_BASE_URL": NOWHERE})
     got = launch("-p")
-    assert (got.argv, f"directly, because it finds a mistake in {file}" in got.said) == (["-p"], True)
+    assert ("env" in got.settings, f"directly, because it finds a mistake in {file}" in got.said) == (
+        False,
+        True,
+    )
 
 
 def test_the_proxy_reduces_when_the_hook_cannot_and_says_what_will_not_work(launch, home):
@@ -142,7 +169,8 @@ def test_a_command_runs_directly_and_a_prompt_of_one_word_does_not(launch, home)
 
 
 def test_a_launchs_preset_ends_with_it(launch, home):
-    assert "cgtui claude --preset=max --resume" in launch("--preset", "max", "--compact-at", "200k").said
+    said = launch("--preset", "max", "--compact-at", "200k").said
+    assert "cgtui claude --preset=max --compact-at=200k --resume" in said
     (proxy,) = RunningProxy.running(home)
     assert proxy.status().preset == "default"
     proxy.steer("switch", {"config": None, "preset": "off"})

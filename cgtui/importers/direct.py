@@ -1,0 +1,80 @@
+"""Credits the levers on the transcript of a direct launch, whose requests cgtui never saw."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from msgspec import structs
+
+from cgtui.levers import timing
+from cgtui.levers.contract import Lever, Situation
+from cgtui.levers.thread import LeverDecision, ThreadState
+from cgtui.money.prices import PriceBook
+from cgtui.session.record import TurnRecord
+from cgtui.session.session import Event, Session, Turn
+from cgtui.store.launched import LaunchedSession
+from cgtui.wire.threads import ThreadKind
+from cgtui.wire.usage import single_pass
+
+
+def credited(
+    session: Session, launched: LaunchedSession, levers: Sequence[Lever], prices: PriceBook
+) -> Iterator[Turn]:
+    """The session's turns with the levers' decisions, and a turn for each compaction that they caused."""
+    levers = timing.in_launch(levers, launched.launch)
+    states: defaultdict[str, ThreadState] = defaultdict(
+        lambda: ThreadState(held_out=launched.launch.held_out)
+    )
+    latest: dict[str, Turn] = {}
+    waiting = [each for each in session.events if each.kind == "compaction" and each.text.startswith("auto ")]
+
+    def situation(turn: Turn, now: float | None, context: int) -> Situation:
+        thread, rates = turn.record.thread, prices.rates(turn.record.model, now)
+        return Situation(thread, states[thread.id], now, rates, context, launch=launched.launch_of(thread.id))
+
+    def credit(event: Event) -> tuple[LeverDecision, ...]:
+        waiting.remove(event)
+        before, state = latest.get(event.thread), states[event.thread]
+        since = max(state.at or 0, launched.since)
+        if not before or event.at < since or any(since <= at <= event.at for at in launched.needed):
+            return ()
+        limit = launched.launch.limit_for(before.record.model, state.usage.context)
+        return timing.credit(situation(before, event.at, event.tokens_before or state.context), limit=limit)
+
+    def unlogged(events: list[Event]) -> Iterator[Turn]:
+        return (_summarising(latest[each.thread], each, made) for each in events if (made := credit(each)))
+
+    for turn in session.turns:
+        record, now = turn.record, turn.record.started or 0
+        own = [each for each in waiting if each.thread == record.thread.id]
+        if record.thread.kind is ThreadKind.COMPACTION:  # the newest clients log the call, with its bill
+            event = next((each for each in own if now <= each.at <= now + record.seconds + 60), None)
+            yield _with(turn, credit(event) if event else ())
+        elif record.thread.kind.advances and record.usage:
+            yield from unlogged([each for each in own if each.at <= now])
+            usage = single_pass(record.usage)
+            here = situation(turn, now, usage.context)
+            yield _with(turn, timing.status(levers, here) if now >= launched.since else ())
+            states[record.thread.id] = here.state.after(
+                turn.request, usage, now, here.rates, record.stop_reason
+            )
+            latest[record.thread.id] = turn
+        else:
+            yield turn
+    yield from unlogged(list(waiting))
+
+
+def _summarising(before: Turn, event: Event, decisions: tuple[LeverDecision, ...]) -> Turn:
+    """The call that the transcript leaves out. It has no usage, so the shadow bill estimates its cost."""
+    record = TurnRecord(
+        uid=f"compaction-{event.thread}-{event.at}",
+        thread=structs.replace(before.record.thread, kind=ThreadKind.COMPACTION),
+        model=before.record.model,
+        started=event.at,
+    )
+    return _with(Turn(record, before.request), decisions)
+
+
+def _with(turn: Turn, decisions: tuple[LeverDecision, ...]) -> Turn:
+    decision = structs.replace(turn.record.decision, levers=decisions)
+    return replace(turn, record=structs.replace(turn.record, decision=decision))

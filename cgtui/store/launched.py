@@ -1,0 +1,86 @@
+"""What is kept of each session of a launch: how its client was set up, and how the user has steered it."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from cgtui import posix
+from cgtui.levers.client import LaunchInfo
+from cgtui.paths import Home, write_private
+from cgtui.wire.jsontext import digest
+
+_KEPT_SECONDS = 90 * 86400
+
+
+class LaunchedSession(msgspec.Struct, omit_defaults=True):
+    """One session, as of the latest launch that ran it."""
+
+    id: str
+    transcript: str
+    launch: LaunchInfo
+    pid: int = 0  # of the launcher
+    since: float = 0  # when cgtui first launched it
+    compact_next: bool = False  # the user has asked for a compaction
+    needed: list[float] = []  # when the client compacted after a failed request, which no lever caused
+    stood_down: dict[str, str] = {}  # by thread: why its compactions are no longer timed
+
+    @property
+    def running(self) -> bool:
+        return bool(self.pid) and posix.is_alive(self.pid)
+
+    def launch_of(self, thread: str) -> LaunchInfo:
+        return msgspec.structs.replace(self.launch, not_shrinking=self.stood_down.get(thread, ""))
+
+
+class LaunchedSessions:
+    """A small file for each. A session that cannot be written is still remembered by this object."""
+
+    def __init__(self, home: Home) -> None:
+        self._home, self._folder = home, home.data_dir / "launched"
+        self._saved: dict[str, LaunchedSession] = {}
+
+    def find(self, session: str) -> LaunchedSession | None:
+        return self._saved.get(session) or _read(self._path(session))
+
+    def running(self) -> list[LaunchedSession]:
+        found = (self._saved.get(each.id, each) for each in map(_read, self._folder.glob("*.json")) if each)
+        return [each for each in found if each.running]
+
+    def join(self, session: str, transcript: str, launch: LaunchInfo, pid: int) -> LaunchedSession:
+        """The session as part of this launch. One that is resumed keeps its past and its arm."""
+        known = self.find(session)
+        if known and (known.pid, known.transcript) == (pid, transcript):
+            return known
+        self._forget_old()
+        joined = known or LaunchedSession(session, transcript, launch, since=time.time())
+        if joined.pid != pid:
+            joined.launch = msgspec.structs.replace(launch, held_out=joined.launch.held_out)
+            joined.pid, joined.compact_next = pid, False
+        joined.transcript = transcript
+        self.save(joined)
+        return joined
+
+    def save(self, session: LaunchedSession) -> None:
+        self._saved[session.id] = session
+        with suppress(OSError):
+            self._home.create()
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            write_private(self._path(session.id), msgspec.json.encode(session))
+
+    def _path(self, session: str) -> Path:
+        return self._folder / f"{digest(session)}.json"
+
+    def _forget_old(self) -> None:
+        self._saved = {name: each for name, each in self._saved.items() if each.running}
+        for path in self._folder.glob("*.json"):
+            with suppress(OSError):
+                if time.time() - path.stat().st_mtime > _KEPT_SECONDS:
+                    path.unlink()
+
+
+def _read(path: Path) -> LaunchedSession | None:
+    with suppress(OSError, ValueError):
+        return msgspec.json.decode(path.read_bytes(), type=LaunchedSession)
+    return None

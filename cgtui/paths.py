@@ -1,5 +1,6 @@
 """Where cgtui keeps things."""
 
+import hashlib
 import os
 import threading
 from dataclasses import dataclass
@@ -38,6 +39,11 @@ class Home:
     @property
     def originals(self) -> Path:
         return self.data_dir / "originals"
+
+    def index_file(self, source: str, kind: str) -> Path:
+        """Where the history's index keeps one kind of figures for a file's path or a capture's id."""
+        name = hashlib.blake2b(ascii(source).encode(), digest_size=12).hexdigest()
+        return self.data_dir.joinpath("index", f"{name}.{kind}")
 
 
 def bundled(folder: str) -> Path:

@@ -67,7 +67,7 @@ class SessionFiles:
 
 
 def identify(path: Path) -> SessionFiles:
-    """OnProgress a file's format from its first lines. Raises `UserError` for a file of another kind."""
+    """Tell a file's format from its first lines. Raises `UserError` for a file of another kind."""
     try:
         with path.open("rb") as file:
             if (start := file.peek(4)).startswith(_ZSTANDARD):

@@ -4,7 +4,7 @@ import heapq
 import os
 import signal
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Set
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -14,6 +14,7 @@ from typing import Generic, TypeVar
 from cgtui.errors import UserError
 from cgtui.importers.export import read_export
 from cgtui.importers.files import FileFormat, SessionFiles, find_sessions, identify
+from cgtui.importers.index import Index, IndexEntry
 from cgtui.importers.jsonl import JsonlFile
 from cgtui.importers.transcript import Transcript
 from cgtui.importers.wire_log import WireLog
@@ -101,61 +102,71 @@ def read_sessions(paths: Iterable[Path], warn: Warn = None) -> Iterator[Session]
         yield session
 
 
-def map_sessions(
-    function: Callable[[Session], T], groups: Sequence[Stored], workers: int | None = None, warn: Warn = None
-) -> Iterator[tuple[Stored, T]]:
-    """Apply `function` to what `read_sessions` would yield, in order, on several cores if that pays.
-
-    It and its results must pickle, and it may run twice for one session.
-    """
-    if workers is None:
-        worth_it = sum(each.size for each in groups) > _WORTH_WORKERS
-        workers = min(os.cpu_count() or 1, _MAX_WORKERS, len(groups)) if worth_it else 1
-    results = _map_in_workers(function, groups, workers) if workers > 1 else _map_here(function, groups)
-    for stored, result in zip(groups, results, strict=True):
-        if warn and result.damage:
-            warn(f"skipped: {result.damage}")
-        for value in result.values:
-            yield stored, value
-
-
 @dataclass(frozen=True, slots=True)
-class _Result(Generic[T]):
+class Mapped(Generic[T]):
     """What came of reading one session and applying a function to it."""
 
     values: list[T]  # one, or none if the session could not be read
     keys: set[str]  # of all its requests, copies included
+    copied: set[str]  # those that were left out, because an earlier session has them
     damage: str
 
 
-def _map_here(function: Callable[[Session], T], groups: Sequence[Stored]) -> Iterator[_Result[T]]:
+def map_sessions(
+    function: Callable[[Session], T],
+    groups: Sequence[Stored],
+    workers: int | None = None,
+    warn: Warn = None,
+    index: Index[Mapped[T]] | None = None,
+) -> Iterator[tuple[Stored, T]]:
+    """Apply `function` to what `read_sessions` would yield, in order, on several cores if that pays.
+
+    It and its results must pickle, and it may run twice for one session, or not at all if `index` has it.
+    """
+    entries = [_entry(index, stored) if index else None for stored in groups]
+    known = [entry.value if entry else None for entry in entries]
+    unread = [stored for stored, result in zip(groups, known, strict=True) if not result]
+    if workers is None:
+        worth_it = sum(each.size for each in unread) > _WORTH_WORKERS
+        workers = min(os.cpu_count() or 1, _MAX_WORKERS, len(unread)) if worth_it else 1
     seen: set[str] = set()
-    for stored in groups:
-        result = _apply(function, stored, seen)
-        seen |= result.keys
-        yield result
+    with closing(_map_in_workers(function, unread, workers)) as ahead:
+        for stored, entry, kept in zip(groups, entries, known, strict=True):
+            result = kept or (next(ahead) if workers > 1 else None)
+            if not result or result.keys & seen != result.copied:
+                result = _apply(function, stored, seen)
+            if entry and result is not kept and not result.damage:
+                entry.keep(result)
+            seen |= result.keys
+            if warn and result.damage:
+                warn(f"skipped: {result.damage}")
+            for value in result.values:
+                yield stored, value
+
+
+def _entry(index: Index[T], stored: SessionFiles | Captured) -> IndexEntry[T]:
+    files = stored.transcript if isinstance(stored, Captured) else stored
+    members = files.members if files else []
+    members += [meta for path in members[1:] if os.access(meta := path.with_suffix(".meta.json"), os.R_OK)]
+    if isinstance(stored, Captured):
+        return index.entry(members, stored.id, f"{stored.started} {stored.bytes}")
+    return index.entry(members)
 
 
 def _map_in_workers(
     function: Callable[[Session], T], groups: Sequence[Stored], workers: int
-) -> Iterator[_Result[T]]:
+) -> Generator[Mapped[T]]:
+    """Few sessions copy another's replies, so each is read as if it did not."""
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    seen: set[str] = set()
     pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker)
     try:
-        # Few sessions copy another's replies, so each is first read as if it did not.
-        jobs = ((stored, pool.submit(_apply, function, stored, frozenset())) for stored in groups)
+        jobs = (pool.submit(_apply, function, stored, frozenset()) for stored in groups)
         running = deque(islice(jobs, 4 * workers))
         while running:
-            stored, job = running.popleft()
-            result = job.result()
-            if copied := result.keys & seen:
-                result = pool.submit(_apply, function, stored, copied).result()
             running.extend(islice(jobs, 1))
-            seen |= result.keys
-            yield result
+            yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -164,7 +175,7 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too, and ends the pool
 
 
-def _apply(function: Callable[[Session], T], stored: SessionFiles | Captured, seen: Set[str]) -> _Result[T]:
+def _apply(function: Callable[[Session], T], stored: SessionFiles | Captured, seen: Set[str]) -> Mapped[T]:
     records, damage = [], ""
     if files := stored.transcript if isinstance(stored, Captured) else stored:
         try:
@@ -177,9 +188,9 @@ def _apply(function: Callable[[Session], T], stored: SessionFiles | Captured, se
         with closing(Captures(stored.home)) as captures:
             records.append(captures.load(stored.id))
     if not records:
-        return _Result([], set(), damage)
+        return Mapped([], set(), set(), damage)
     session, keys = count_once(records, seen)
-    return _Result([function(session)], keys, damage)
+    return Mapped([function(session)], keys, keys & seen, damage)
 
 
 def count_once(records: Sequence[Session], seen: Set[str]) -> tuple[Session, set[str]]:

@@ -23,7 +23,7 @@ from cgtui.levers.contract import Moment
 from cgtui.levers.thread import LeverDecision, ThreadState
 from cgtui.session.history_state import HistoryState, RecentHistories
 from cgtui.session.record import Trail
-from cgtui.wire.history import EMPTY
+from cgtui.wire.history import EMPTY, History
 from cgtui.wire.message import Message, ToolCall
 from cgtui.wire.request import Request
 from cgtui.wire.splice import Edits
@@ -91,12 +91,12 @@ class Engine:
         return (latest and latest.state) or ThreadState()
 
     async def reduce(
-        self, text: str, call: ToolCall, conditions: Conditions, model: str = ""
+        self, text: str, call: ToolCall, conditions: Conditions, model: str = "", earlier: History = EMPTY
     ) -> Trail | None:
-        """Run one result through the pipeline, with no conversation around it. None if it is blank."""
+        """Run one result through the pipeline, after messages that hold no other. None if it is blank."""
         use = {"type": "tool_use", "id": call.id, "name": call.name, "input": call.input}
         result = {"type": "tool_result", "tool_use_id": call.id, "content": text}
-        history = EMPTY.then(Message.of({"role": "assistant", "content": [use]}))
+        history = earlier.then(Message.of({"role": "assistant", "content": [use]}))
         history = history.then(Message.of({"role": "user", "content": [result]}))
         state = HistoryState()
         state.extend(history)

@@ -8,7 +8,7 @@ import asyncio
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from typing import NamedTuple
@@ -29,6 +29,7 @@ from cgtui.ui.model.filtering import TurnFilter
 from cgtui.ui.model.finding import Matches, Place
 from cgtui.ui.model.parts import Part, ResultHistory, history_of, pretty
 from cgtui.ui.model.view import ALL, SessionView
+from cgtui.ui.model.watched import Watched
 
 REJECTIONS = "rejections"
 _STILL_GOING = 300  # seconds since its last turn, within which a file opens at its end
@@ -104,17 +105,11 @@ class SelectedBlock(NamedTuple):
         return text, f".{suffix if suffix.isalnum() else 'txt'}"
 
 
-@dataclass(slots=True)
-class _Watcher:
-    react: Callable[[], object]
-    reads: Callable[[], object]
-    seen: object = NotImplemented
-
-
-class InspectorState:
+class InspectorState(Watched):
     """Everything that the inspector and the screens that it opens show. `notify` tells the user something."""
 
     def __init__(self, feed: Feed, source: ConfigSource, notify: Callable[[str], object]) -> None:
+        super().__init__()
         self.feed, self.source = feed, source
         self.live = feed if isinstance(feed, LiveFeed) else None
         # The source's config. On a file or a capture, its pipeline is a what-if that flips change.
@@ -133,19 +128,6 @@ class InspectorState:
         self._cursor: tuple[str, Part | None] = ("", None)
         self._waiting_jump: Callable[[], None] | None = None
         self._notify = notify
-        self._watchers: list[_Watcher] = []
-        self._version = 0
-
-    def watch(self, react: Callable[[], object], reads: Callable[[], object] | None = None) -> None:
-        """Call `react` whenever `reads` gives a new value, or at every change. Watchers go in order."""
-        self._watchers.append(_Watcher(react, reads or (lambda: self._version)))
-
-    def publish(self) -> None:
-        self._version += 1
-        for watcher in self._watchers:
-            if (value := watcher.reads()) != watcher.seen:
-                watcher.seen = value
-                watcher.react()
 
     # What is shown
 

@@ -47,10 +47,18 @@ class BlockCost:
 
     @property
     def about(self) -> str:
+        """Its opening words. Signed thinking and images have none, so what they came with names them."""
         if self.call:
             return f"{self.call.name} {self.call.subject}"[:200]
-        content = self.message.content[self.message.blocks.index(self.block)]
-        return str(content.get("text") or content.get("thinking") or "")[:200]
+        texts = [str(each.get("text") or each.get("thinking") or "")[:200] for each in self.message.content]
+        if own := texts[self.message.blocks.index(self.block)].strip():
+            return own
+        for block, text in zip(self.message.blocks, texts, strict=True):
+            if block.call:
+                return f"before {block.call.name} {block.call.subject}"[:200]
+            if block.type == "text" and block.identity:
+                return f"with “{text}”"
+        return f"of turn {self.position + 1}"
 
 
 @dataclass(slots=True)

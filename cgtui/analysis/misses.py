@@ -1,4 +1,4 @@
-"""Why a turn missed the cache or had its thinking refused, and whether the client or cgtui did it."""
+"""Why a turn missed the cache or had its thinking refused, who did it, and what to do about it."""
 
 import re
 from collections.abc import Iterator
@@ -8,9 +8,15 @@ from enum import StrEnum
 from cgtui.analysis.labels import CacheLabel
 from cgtui.analysis.ledger import Entry, Ledger
 from cgtui.cache.difference import Cause, Difference, first_difference, is_whole
+from cgtui.levers.cache_ttl import CacheTtl
+from cgtui.levers.client import LEAST_IDLE_TOKENS
+from cgtui.levers.compaction import Compaction
+from cgtui.levers.idle_compaction import IdleCompaction
 from cgtui.money.rates import Money
 from cgtui.session.forms import SessionForms
+from cgtui.session.record import TurnRecord
 from cgtui.session.session import Session, Source, Turn
+from cgtui.wire.message import TTL_SECONDS
 from cgtui.wire.usage import single_pass
 
 _THINKING_REFUSED = re.compile(r"bound to a different conversation|signature.*thinking|thinking.*be modified")
@@ -20,6 +26,16 @@ _REPORTED = {
     "system_changed": (Cause.SYSTEM, "the system prompt"),
     "messages_changed": (Cause.MESSAGE, "an earlier message"),
 }
+_REMEDIES = {
+    Cause.MODEL: "Each model has its own cache: switch right after /compact or /clear.",
+    Cause.TOOLS: "Add or remove tools and MCP servers between sessions, or right after /compact.",
+    Cause.SYSTEM: "Change instructions or update the client between sessions, or right after /compact.",
+    Cause.SETTINGS: "Change thinking, effort or fast mode at the start, or right after /compact.",
+    Cause.MESSAGE: "Nothing: the client rewrote its own history, which no lever prevents.",
+    Cause.LOOK_BACK: "Ask for fewer tool calls at once: the provider looks back only so far for its cache.",
+    Cause.UNKNOWN: "Nothing yet. Most causes show in a session that runs through `cgtui claude`.",
+}
+_OUR_CHANGE = "cgtui changed what it had sent. If a sweep did, `sweep.break_even: false` stops that."
 
 
 class Party(StrEnum):
@@ -52,6 +68,7 @@ class Miss:
     read: int  # tokens that it still read
     tokens: int  # that it wrote anew
     cost: Money | None  # beyond a hit; None for an unpriced model
+    record: TurnRecord
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +106,7 @@ class Diagnosis:
             read=single_pass(usage).cache_read,
             tokens=entry.cache.lost,
             cost=entry.miss_cost if entry.rates else None,
+            record=entry.turn.record,
         )
 
     def refusal(self, entry: Entry) -> ThinkingRefusal | None:
@@ -137,6 +155,36 @@ class Diagnosis:
         earlier = (other.turn for other in reversed(self._ledger.entries[: entry.position]))
         thread = entry.turn.record.thread.id
         return next((t for t in earlier if t.record.succeeded and t.record.thread.id == thread), None)
+
+
+def remedy(item: Miss | ThinkingRefusal, switches_key: str = "") -> str:
+    """What to do about it. Where a lever helps, that is named with its setting and the key that lists it."""
+    if item.finding.by is Party.CGTUI:
+        return _OUR_CHANGE
+    if isinstance(item, ThinkingRefusal) or item.finding.cause is not Cause.IDLE:
+        return _REMEDIES[item.finding.cause]
+
+    def turn_on(lever: str, setting: str) -> str:
+        return f"Turn on {lever} ({f'key {switches_key}, or ' * bool(switches_key)}`{setting}`)"
+
+    record = item.record
+    levers = {each.lever: each for each in record.decision.levers}
+    long_cache = bool(record.usage and record.usage.cache_write_1h)
+    if (item.idle or 0) < TTL_SECONDS["1h"]:
+        if long_cache:
+            return "Nothing: the cache now lasts an hour, which outlasts such a pause."
+        if record.thread.is_subagent:
+            return "Set `cache_ttl.subagent: auto`: the 1h cache outlasts such a pause."
+        if CacheTtl.name in levers:
+            return "Nothing: cache_ttl is on, and takes the 1h cache once the pauses pay for it."
+        return f"{turn_on(CacheTtl.name, 'cache_ttl.main: auto')}: the 1h cache outlasts such a pause."
+    if item.tokens < LEAST_IDLE_TOKENS or record.thread.is_subagent:
+        return "No cache outlasts an hour: /compact before a long break, or /clear after it."
+    if long_cache:
+        return f"{turn_on(IdleCompaction.name, 'idle_compaction: 100k')}, or /compact before a long break."
+    if Compaction.name in levers:
+        return "No cache outlasts an hour: /compact before a long break."
+    return f"{turn_on(Compaction.name, 'compaction_window: auto')}, or /compact before a long break."
 
 
 def _found(difference: Difference, by: Party) -> MissCause:

@@ -15,8 +15,9 @@ from cgtui.analysis.cache_review import (
     MissesAfterChanges,
     TurnGroup,
 )
-from cgtui.analysis.misses import Miss, MissCause, Party, ThinkingRefusal
+from cgtui.analysis.misses import Miss, MissCause, Party, ThinkingRefusal, remedy
 from cgtui.cache.difference import Cause
+from cgtui.money.rates import Money
 from cgtui.report.table import Table
 from cgtui.report.text import counted, dollars, duration, one_line, plain, share, tokens
 
@@ -40,6 +41,7 @@ def summary(item: Miss | ThinkingRefusal) -> str:
 def finding_lines(item: Miss | ThinkingRefusal) -> Iterator[Text]:
     """All that is known of it, ending with the diff."""
     yield plain(summary(item), "bold")
+    yield _fact("to do", plain(remedy(item)))
     yield _fact("caused by", _party(item.finding))
     if isinstance(item, Miss):
         earlier = "" if item.idle is None else f", last used {duration(item.idle)} before"
@@ -76,7 +78,13 @@ def report_tables(review: CacheReview, margin: float) -> Iterator[Table]:
     refused = Table("Thinking refused", ["<Session", "Turn", "<By", "<Why"], _REFUSAL_MEANS, ranked=True)
     for each in review.refusals:
         refused.add(each.session[:8], _turn(each), _party(each.finding), each.finding.what)
-    yield from (dearest, refused, *review_tables(review, margin))
+    remedies = Table("What to do about misses", ["Misses", "Extra", "<To do"], ranked=True)
+    groups: dict[str, list[Money]] = defaultdict(list)
+    for miss in review.misses:
+        groups[remedy(miss)].append(miss.cost or 0)
+    for advice, costs in sorted(groups.items(), key=lambda pair: -sum(pair[1])):
+        remedies.add(len(costs), dollars(sum(costs) or None), advice)
+    yield from (dearest, remedies, refused, *review_tables(review, margin))
 
 
 def _confusion(calibration: Calibration, margin: float) -> Table:
@@ -152,6 +160,8 @@ def _fact(name: str, value: Text) -> Text:
 
 
 def _party(finding: MissCause) -> Text:
+    if finding.cause is Cause.IDLE:  # the client did nothing wrong
+        return plain("a pause")
     return one_line(finding.by, {Party.CGTUI: "bad", Party.UNKNOWN: "muted"}.get(finding.by, ""))
 
 

@@ -66,7 +66,7 @@ def valuations(summary: Summary) -> Table:
         note += f" Counting them all as fresh input would inflate it {value.inflation:.1f} times."
     if value.gross_tokens and not real:
         note = f"What would have been removed. {note} Replay gives the effect on the whole bill."
-    table = Table("Honest numbers", ["<Valued as", "Tokens", "Worth", "Factor"], note)
+    table = Table("Other ways to count", ["<Valued as", "Tokens", "Worth", "Factor"], note)
     ways = {
         "gross, at the fresh rate": (value.gross_tokens, value.gross_at_fresh),
         "unique, at the fresh rate": (value.unique_tokens, value.unique_at_fresh),

@@ -22,7 +22,7 @@ FIGURES = {
     "next turn": "What the next turn should cost while the cache is warm, and if it has gone cold.",
     "/compact repays": "After how many turns the smaller context has paid for compacting now.",
     "5h, 7d": "How much of a subscription's five-hour and seven-day limits is used.",
-    "frozen": "What was sent before, and so is replayed as it was: the billed context, less what is new.",
+    "frozen": "What was sent before, and so is replayed as it was, whether or not the cache still held it.",
     "attempted": "Estimated tokens, before any reduction, that are new and so are open to components.",
     "read, written, fresh": "Prompt tokens read from the cache, written to it, or not cached.",
     "first, replayed": "A removed token is saved once at its first send, and again in each later turn.",
@@ -43,7 +43,7 @@ FIGURES = {
 MARKS = {
     "━ ■ □": "A turn's context, to scale: read, written and fresh tokens.",
     "−3.0k  ~3.0k": "Tokens that the turn newly removed, or only would have.",
-    "❯  $": "The turn brings something that the user typed, or a shell command's output.",
+    "❯  →": "Your prompt. Before the arrow is what a turn brought in, and after it what the reply did.",
     "✗": "A program was rejected, a change was undone, or the request failed or was interrupted.",
     "◆": "A flip, a config change, a compaction, a rewind, an interrupt or an incident.",
     "┊ ┃ │": "A block is frozen, attempted, or part of the reply.",

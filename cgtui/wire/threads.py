@@ -69,14 +69,32 @@ def thread_of(request: Request, headers: Mapping[str, str]) -> Thread:
     return Thread(SIDE if kind is ThreadKind.SIDE and not request.tools.blocks else MAIN, kind)
 
 
-def _guess_kind(request: Request, agent: str) -> ThreadKind:
+def side_purpose(request: Request) -> str:
+    """What Claude Code made a side call for, in a user's words."""
+    if b"security monitor" in request.system.raw[:2000]:
+        return "safety check"
+    match request.params:
+        case {"output_config": {"format": {"schema": {"properties": {"title": _}}}}}:
+            return "session title"
+    return "side question" if _asks_aside(_last_said(request)) else "side call"
+
+
+def _last_said(request: Request) -> str:
     last = next(
         (prefix.message for prefix in request.history.prefixes() if prefix.message.role == "user"), None
     )
-    said = last.text if last and any(block.type == "text" for block in last.blocks) else ""
+    return last.text if last and any(block.type == "text" for block in last.blocks) else ""
+
+
+def _asks_aside(said: str) -> bool:
+    return "<system-reminder>" in said and "side question" in said
+
+
+def _guess_kind(request: Request, agent: str) -> ThreadKind:
+    said = _last_said(request)
     if "TEXT ONLY" in said and "<summary>" in said:
         return ThreadKind.COMPACTION
-    if "<system-reminder>" in said and "side question" in said:
+    if _asks_aside(said):
         return ThreadKind.SIDE
     # Claude Code's own threads always have tools. Another client's need not.
     if not request.tools.blocks and (_session_in_metadata(request) or not request.ttl):

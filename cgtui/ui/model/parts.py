@@ -14,6 +14,7 @@ from cgtui.ui.highlight import language_of
 from cgtui.wire.history import EMPTY, History
 from cgtui.wire.jsontext import Json
 from cgtui.wire.message import Block, Message, ToolCall, as_blocks, split_reminders
+from cgtui.wire.threads import ThreadKind, side_purpose
 
 
 class Region(StrEnum):
@@ -140,6 +141,19 @@ def frozen_messages(turn: Turn) -> int:
 
 def new_parts(turn: Turn) -> list[Part]:
     return [part for part in message_parts(turn, frozen_messages(turn)) if part.region is Region.ATTEMPTED]
+
+
+def purpose(turn: Turn) -> str:
+    """What a turn was for, if it is no step of the conversation."""
+    match turn.record.thread.kind:
+        case ThreadKind.SIDE:
+            return side_purpose(turn.request)
+        case ThreadKind.PING:
+            return "keep-alive ping"
+        case ThreadKind.COMPACTION:
+            ours = any(each.effect and each.effect.compact for each in turn.record.decision.levers)
+            return "cgtui compacted" if ours else "compaction"
+    return ""
 
 
 @lru_cache(maxsize=64)

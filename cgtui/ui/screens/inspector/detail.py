@@ -1,5 +1,6 @@
 """The detail pane: one block's gate trail, text, diff, program or raw request."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
@@ -9,10 +10,10 @@ from textual.content import Content
 from textual.style import Style
 
 from cgtui.analysis.ledger import Entry
-from cgtui.components.gates import CACHED_PREFIX
-from cgtui.report.text import one_line, plain, rule, share
+from cgtui.components.gates import BELOW_FLOOR, CACHED_PREFIX, SHARED
+from cgtui.report.text import counted, one_line, plain, rule, share
 from cgtui.report.wrapping import wrap
-from cgtui.session.record import ComponentDecision, Origin, Result
+from cgtui.session.record import ComponentDecision, Origin, Result, Trail
 from cgtui.session.session import Source
 from cgtui.ui.model.parts import ResultHistory
 from cgtui.ui.model.state import InspectorState, SelectedBlock, Tab
@@ -83,6 +84,11 @@ class DetailPane(TextView):
         else:
             self.show(lambda width: ())
 
+    def watch_has_focus(self, has_focus: bool) -> None:
+        super().watch_has_focus(has_focus)
+        if self._state.tab is Tab.GATES:  # the trail unfolds
+            self._redraw()
+
     def _tab_label(self, tab: Tab) -> Content:
         style = "$primary bold underline" if tab is self._state.tab else "$foreground 60% not bold"
         return Content.styled(tab, style).stylize(Style.from_meta({"tab": tab.value}))
@@ -114,9 +120,12 @@ class DetailPane(TextView):
             if tab is Tab.DIFF:
                 yield rule(plain("unchanged", "muted"), width)
             elif tab is Tab.GATES and part.block.result:
-                yield from trail_lines(
-                    history, block.entry, shell_of(self).key_for("inspector.deciding_turn"), width
-                )
+                key_for = shell_of(self).key_for
+                yield from _frozen_note(history, block.entry, key_for("inspector.deciding_turn"))
+                if not (self.has_focus or block.calls) and (why := in_a_sentence(history.trail)):
+                    yield plain(f"{why} ") + plain(f"{key_for('inspector.detail')} shows each gate.", "muted")
+                else:
+                    yield from _trail_lines(history, width)
                 if history.form is not None:
                     yield rule(plain("before and after", "muted"), width)
                     yield from diff_lines(history.original, history.form, width, found, whole=whole)
@@ -147,14 +156,29 @@ def _raw(block: SelectedBlock) -> Iterator[Text]:
     return raw_lines(block.view.forms.forwarded(turn), max(start, 0), head=head)
 
 
-def trail_lines(history: ResultHistory, entry: Entry, link_key: str, width: int) -> Iterator[Text]:
-    trail = history.trail
+def in_a_sentence(trail: Trail | None) -> str:
+    """Why a result was left alone, if several components stopped at one gate that they share."""
+    if trail is None or any(step.result is not Result.DECLINED for step in trail.steps):
+        return ""
+    stopped = Counter(step.gate for step in trail.steps)
+    gate = max(SHARED, key=lambda gate: stopped[gate.name])
+    if stopped[gate.name] < 2:
+        return ""
+    return (
+        f"Too short to shrink, at {counted(trail.tokens, 'token')}." if gate is BELOW_FLOOR else gate.meaning
+    )
+
+
+def _frozen_note(history: ResultHistory, entry: Entry, link_key: str) -> Iterator[Text]:
     if history.decided_in != entry.position:
         where = "first sent before this capture, or still to be judged"
         if history.decided_in is not None:
             where = f"decided in turn {history.decided_in + 1}; {link_key} goes there"
         yield Text.assemble((f"┊ {CACHED_PREFIX.name}", "frozen"), (f"  {where}", "muted"))
-    if trail is None:
+
+
+def _trail_lines(history: ResultHistory, width: int) -> Iterator[Text]:
+    if (trail := history.trail) is None:
         return
     if trail.form.origin in _ORIGINS:
         yield plain(*_ORIGINS[trail.form.origin])

@@ -117,9 +117,10 @@ def _identity(state: InspectorState) -> list[Text]:
             plain("all off" if feed.status.off else "observing" * (feed.status.mode == "observe"), "warn")
         )
     facts += [plain("simulated" * session.simulated, "whatif"), plain(which, "accent")]
-    if (latest := view.latest) and (usage := latest.turn.record.usage):
-        facts.append(one_line(PurePath(session.project).name, "bold"))
-        facts += [plain(model_name(latest.turn.record.model)), figure("ctx", tokens(usage.context))]
+    if entry := view.entry:
+        record = entry.turn.record
+        facts += [one_line(PurePath(session.project).name, "bold"), plain(model_name(record.model))]
+        facts += [figure("ctx", tokens(record.usage.context))] if record.usage else []
     if isinstance(feed, LiveFeed) and feed.status.port:
         facts.append(figure("port", str(feed.status.port)))
     return facts

@@ -1,4 +1,4 @@
-"""The turn list: what each turn brought, how it was billed, and what happened between turns."""
+"""The turn list: what each turn did, how it was billed, and what happened between turns."""
 
 import re
 from collections.abc import Sequence
@@ -10,29 +10,26 @@ from textual.content import Content
 from cgtui.analysis.labels import CacheLabel
 from cgtui.analysis.ledger import Entry
 from cgtui.analysis.misses import Miss
+from cgtui.components.shell import headline, main_program
 from cgtui.money.rates import Money
 from cgtui.report.text import counted, dollars, duration, fit, net, one_line, plain, spread, tokens
 from cgtui.ui.model.finding import Place, rejections
-from cgtui.ui.model.parts import new_parts
+from cgtui.ui.model.parts import Part, Region, new_parts, parts_of, purpose
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.timeline import TimelineRow
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.page import pane_title
 from cgtui.ui.widgets.lines import LineList
 from cgtui.wire.message import ToolCall
-from cgtui.wire.threads import ThreadKind
 from cgtui.wire.usage import Usage
 
 EVENT_STYLES = {"flip": "accent", "config": "accent", "incident": "bad", "compaction": "whatif"}
 EVENT_STYLES |= {"rewind": "warn", "interrupt": "warn"}
-_ASIDES = {
-    ThreadKind.COMPACTION: "compaction",
-    ThreadKind.SIDE: "side call",
-    ThreadKind.PING: "keep-alive ping",
-}
-_ROOMY = 50  # cells, from which the bar and the saving are shown
+_ROOMY = 50  # cells, from which the context and the saving are shown
 _ROWS_KEPT = 200
-_LEADING_CD = re.compile(r"^cd \S+ *(?:&&|;|\n)\s*")
+_LARGE_RESULT = 1000  # tokens
+_LEGIBLE, _LONGEST_WORD = 17, 10  # cells: the least for a row's main half, and the most for the other
+_ARROW = plain(" → ", "muted")
 
 
 class TurnList(LineList):
@@ -102,9 +99,8 @@ class TurnList(LineList):
             return start + fit(one_line(f"◆ {row.event.text}", EVENT_STYLES[row.event.kind]), room)
         entry = self.view.entries[row.position]
         if row.kind == "turn":
-            subject, others = _subject(entry)
-            more = plain(f"+{others} " if others and width >= _ROOMY else "", "muted")
-            return start + spread(subject, more + self._figures(entry, width), room)
+            figures = self._figures(entry, width)
+            return start + spread(subject_of(entry, room - figures.cell_len - 1), figures, room)
         note = {"agent": self._agent, "why": self._why, "sweep": self._sweep}[row.kind]
         return start + spread(*note(entry), room)
 
@@ -124,8 +120,9 @@ class TurnList(LineList):
 
     def _columns(self, context: Text, bar: Text, third: Text, spend: Text, width: int) -> Text:
         roomy = width >= _ROOMY
-        cells = [_right(context, 4), *[fit(bar, width // 7)] * roomy]
-        cells.append(_right(third, 8 if self._savings else 5 if roomy else 1))
+        cells = [_right(context, 4), fit(bar, width // 7)] * roomy
+        if roomy or third:  # a narrow row has no cell to spare
+            cells.append(_right(third, 8 if self._savings else 5 if roomy else 1))
         cells += [_right(spend, 6)] * (roomy or not self._savings)
         return Text(" ").join(cells)
 
@@ -142,10 +139,9 @@ class TurnList(LineList):
         finding = self.view.finding(entry)
         if not isinstance(finding, Miss):
             return one_line(f"✗ {self.view.timeline.trouble(entry)}", "bad"), Text()
-        idle = f"idle {duration(finding.idle or 0)}"
+        idle = f"idle {duration(finding.idle or 0)}" + ", so the cache expired" * (self.row_width >= _ROOMY)
         cause = idle if entry.label is CacheLabel.TTL_EXPIRY else finding.finding.what
-        kind = f"{entry.label}, " * (self.row_width >= _ROOMY)
-        return one_line(f"↳ miss: {kind}{cause}", "bad"), Text()
+        return one_line(f"↳ miss: {cause}", "bad"), Text()
 
     def _sweep(self, entry: Entry) -> tuple[Text, Text]:
         sweep = entry.turn.record.decision.sweep
@@ -153,23 +149,60 @@ class TurnList(LineList):
         return plain(f"↳ {sweep.trigger} sweep: −{tokens(sweep.removable_tokens)} tokens", "good"), Text()
 
 
-def _subject(entry: Entry) -> tuple[Text, int]:
-    """What the turn brought, and how many more results came with it."""
-    if aside := _ASIDES.get(entry.turn.record.thread.kind):
-        return plain(aside, "muted"), 0
-    parts = new_parts(entry.turn)
+def subject_of(entry: Entry, width: int) -> Text:
+    """A turn's name: what came in, then what the reply did. The dearer of the two gets the room."""
+    turn = entry.turn
+    if aside := purpose(turn):
+        return plain(aside, "muted")
+    parts = new_parts(turn)
+    reply = parts_of(turn.reply, turn.request.history, Region.REPLY) if turn.reply else []
+    calls = [call for part in reply if (call := part.call)]
+    words = [part for part in reply if part.kind == "assistant"]
+    results = sorted((part for part in parts if part.block.result), key=lambda part: -part.block.size.modern)
+    brought = [call for part in results if (call := part.call)]
+    did = _in_full(calls, width) if calls else one_line(words[0].text if words else "")
     if said := [part for part in parts if part.kind == "user"]:
-        return Text.assemble(("❯ ", "attempted"), one_line(said[-1].text, "bold")), 0
-    if calls := [call for part in parts if (call := part.call)]:
-        return _call(calls[0]), len(calls) - 1
-    return one_line(parts[0].kind if parts else "nothing new", "muted"), 0
+        return _both(
+            Text.assemble(("❯ ", "attempted"), one_line(said[-1].text, "bold")), _brief(calls), width
+        )
+    if brought and (not did or _outweigh_reply(results, entry)):
+        return _both(_in_full(brought, width), _brief(calls) or plain("reply" * bool(did), "muted"), width)
+    if did:
+        came = _brief(brought)
+        return came + _ARROW + did if came and width - came.cell_len >= _LEGIBLE else _ARROW[1:] + did
+    return one_line(parts[0].kind if parts else "nothing new", "muted")
 
 
-def _call(call: ToolCall) -> Text:
+def _both(came: Text, did: Text, width: int) -> Text:
+    """What came in, with the reply after it if that leaves enough to read."""
+    if not did or width - did.cell_len < _LEGIBLE:
+        return came
+    came.truncate(width - did.cell_len - _ARROW.cell_len, overflow="ellipsis")
+    return came + _ARROW + did
+
+
+def _outweigh_reply(results: list[Part], entry: Entry) -> bool:
+    turn, family = entry.turn, entry.turn.request.family
+    brought = sum(part.block.size.at(family) for part in results)
+    # A transcript's count of the output is often only a lower bound.
+    output = max((turn.record.usage or Usage()).output, turn.reply.size.at(family) if turn.reply else 0)
+    dearer = brought * entry.rate(entry.first_tier) >= output * entry.rate("output")
+    return dearer and brought >= _LARGE_RESULT
+
+
+def _in_full(calls: list[ToolCall], width: int) -> Text:
+    call, more = calls[0], plain(f"{len(calls)}× " * (len(calls) > 1 and width >= _LEGIBLE), "muted")
     if call.name == "Bash":
-        return Text.assemble(("$ ", "muted"), one_line(_LEADING_CD.sub("", call.subject)))
+        return more + one_line(str(main_program(call.command) or call.command))
     subject = call.subject.rpartition("/")[2] if "file_path" in call.input else call.subject
-    return Text.assemble(one_line(call.name, "muted"), " ", one_line(subject))
+    return more + one_line(f"{call.name} {subject}")
+
+
+def _brief(calls: list[ToolCall]) -> Text:
+    """The first call in a word or two: its program, or else its tool."""
+    word = one_line(headline(calls[0].command) or calls[0].name.rpartition("__")[2] if calls else "", "muted")
+    word.truncate(_LONGEST_WORD, overflow="ellipsis")
+    return word
 
 
 def _bar(usage: Usage, largest: int, width: int) -> Text:

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from cgtui.analysis.labels import CacheLabel
 from cgtui.analysis.ledger import Entry
-from cgtui.analysis.misses import Miss
+from cgtui.analysis.misses import Miss, remedy
 from cgtui.analysis.summary import regions
+from cgtui.levers.compaction import NOT_DUE
 from cgtui.report import cache as cache_text
 from cgtui.report.text import (
     clock,
@@ -24,14 +26,13 @@ from cgtui.report.text import (
     one_line,
     plain,
     rule,
-    share,
     side_by_side,
     spread,
     tokens,
 )
 from cgtui.report.wrapping import flow, wrap
 from cgtui.session.record import Origin, Outcome, Result, SweepRecord
-from cgtui.ui.model.parts import Part, Region, frozen_messages, head_parts, history_of, message_parts
+from cgtui.ui.model.parts import Part, Region, frozen_messages, head_parts, history_of, message_parts, purpose
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.inspector.texts import text_lines
@@ -87,7 +88,8 @@ class TurnPane(Pane):
             title = _title(view, entry, (self.size.width or self.app.size.width) - 8)
             self.border_title = pane_title(self, "inspector.transcript", title)
             self.border_subtitle = _timing(entry)
-        self._summary.show(partial(_summary_lines, view, entry) if entry else self._welcome)
+        switches = shell_of(self).key_for("inspector.components")
+        self._summary.show(partial(summary_lines, view, entry, switches) if entry else self._welcome)
 
     def _arriving(self) -> list[str]:
         state = self._state
@@ -361,6 +363,7 @@ def _title(view: SessionView, entry: Entry, width: int) -> str:
     record = entry.turn.record
     agent = view.timeline.agent_of(entry.position)
     thread = agent.title.partition(":")[0] if agent else record.thread.kind
+    thread = purpose(entry.turn) or thread
     label = f"cache {entry.label}" if entry.label == "hit" else entry.label
     facts = (f"Turn {entry.position + 1} of {len(view.entries)}", thread, label, model_name(record.model))
     return side_by_side(map(one_line, facts), width, " · ").plain
@@ -373,15 +376,21 @@ def _timing(entry: Entry) -> str:
     return " · ".join(filter(None, (clock(record.started, "%b %d %H:%M:%S"), took, held)))
 
 
-def _summary_lines(view: SessionView, entry: Entry, width: int) -> Iterator[Text]:
+def summary_lines(view: SessionView, entry: Entry, switches_key: str, width: int) -> Iterator[Text]:
+    """The rows above a turn's blocks."""
     record = entry.turn.record
     yield _regions(entry, width)
-    yield _labelled("billed", _bill(entry), width)
-    yield _labelled("would" if record.decision.observing else "saved", _outcome(entry), width)
+    yield _labelled("billed", _bill(entry, width), width)
+    levers = _levers(entry)
+    if levers:
+        yield _labelled("levers", levers, width)
+    label = "would" if record.decision.observing else "trim" if levers else "saved"
+    yield _labelled(label, _outcome(entry), width)
     if finding := view.finding(entry):
         cost = [plain(f"+{dollars(finding.cost)}", "bad")] if isinstance(finding, Miss) else []
         why = Text(" ").join([*cost, one_line(cache_text.summary(finding), "bad")])
-        yield from _in_full("miss", [why, plain(f"by {finding.finding.by}", "muted")], width)
+        yield from _in_full("miss", [why], width)
+        yield from _in_full("to do", [plain(remedy(finding, switches_key))], width)
     elif problem := view.timeline.trouble(entry):
         yield from _in_full("error", [one_line(problem, "bad")], width)
     if sweep := record.decision.sweep:
@@ -412,26 +421,45 @@ def _regions(entry: Entry, width: int) -> Text:
         removed = sum(tally.first for tally in record.decision.removed.values())
         frozen = max(record.usage.context - max(attempted - removed, 0), 0)
     count = "{:,}".format if width > 70 else tokens
-    left = plain(f"frozen {count(frozen)} ({share(frozen, frozen + attempted)}) ", "frozen")
+    left, style = plain(f"frozen {count(frozen)}, sent before ", "frozen"), "frozen"
+    if record.usage and entry.label is not CacheLabel.HIT and frozen > record.usage.cache_read:
+        unread = f"{count(frozen - record.usage.cache_read)} " * bool(record.usage.cache_read)
+        style = "bad" if entry.label.is_miss else "frozen"
+        left = plain(f"frozen {count(frozen)}, ", "frozen") + plain(f"{unread}not cached ", style)
     right = plain(f" {count(attempted)} attempted", "attempted")
     room = max(width - left.cell_len - right.cell_len, 0)
     new = min(max(round(room * attempted / max(frozen + attempted, 1)), bool(attempted)), room)
-    return Text.assemble(left, ("━" * (room - new), "frozen"), ("■" * new, "attempted"), right)
+    return Text.assemble(left, ("━" * (room - new), style), ("■" * new, "attempted"), right)
 
 
-def _bill(entry: Entry) -> list[Text]:
+def _bill(entry: Entry, width: int) -> list[Text]:
+    """The turn's cost, and then its tiers, the dearest first."""
     usage = entry.turn.record.usage
     if usage is None:
         return [plain("unknown: the reply gave no usage", "muted")]
-    tiers = (
-        (usage.cache_read, "read", "read"),
-        (usage.cache_write_5m, "written 5m", "written"),
-        (usage.cache_write_1h, "written 1h", "written"),
-        (usage.input, "fresh", "fresh"),
-        (usage.output, "or more out" if usage.incomplete else "out", "muted"),
-    )
-    billed = [Text.assemble(tokens(count), " ", (name, style)) for count, name, style in tiers if count]
-    return [plain(dollars(entry.spend), "bold"), *billed]
+    tiers = {
+        "cache_read": ("read", "read"),
+        "cache_write_5m": ("written 5m", "written"),
+        "cache_write_1h": ("written 1h", "written"),
+        "input": ("fresh", "fresh"),
+        "output": ("or more in the reply" if usage.incomplete else "reply", "accent"),
+    }
+    facts = [plain(dollars(entry.spend), "bold")]
+    for tier in sorted(tiers, key=lambda tier: -entry.bill.get(tier, 0)):
+        if count := getattr(usage, tier):
+            cost = f" {dollars(entry.bill[tier])}" if entry.bill.get(tier) and width > _ROOMY else ""
+            facts.append(Text.assemble(tokens(count), " ", tiers[tier], (cost, "muted")))
+    return facts
+
+
+def _levers(entry: Entry) -> list[Text]:
+    """What the levers saved on this turn, then each one's decision. Those that acted come first."""
+    saved = sum(account.net for account in entry.levers.values())
+    facts = [net(saved)] * bool(saved)
+    for each in sorted(entry.turn.record.decision.levers, key=lambda each: not each.effect):
+        said = each.detail if each.effect or each.gate == NOT_DUE.name else each.gate.replace("_", " ")
+        facts.append(one_line(f"{each.lever}: {said or 'acted'}", "good" if each.effect else "muted"))
+    return facts
 
 
 def _outcome(entry: Entry) -> list[Text]:

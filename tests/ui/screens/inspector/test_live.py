@@ -116,7 +116,7 @@ async def test_a_sweep_shows_its_arithmetic_and_a_reply_shows_as_it_streams(home
             await send(agent, *exchange(prose(seed)))
         agent.provider.now += 900
         await send(agent, *exchange("ok"))
-        await walk(pilot, ("", "↳ cold sweep", "miss: ttl_expiry", "repaid by turn 4", "expected cold"))
+        await walk(pilot, ("", "↳ cold sweep", "miss: idle 15 min", "repaid by turn 4", "expected cold"))
 
         finish = threading.Event()
         agent.provider.replies.append(held_stream("still being written", finish))

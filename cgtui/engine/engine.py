@@ -5,6 +5,7 @@ memory before `plan` returns, and stays provisional until `settle` says that the
 """
 
 from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 
 from cgtui.cache.models import context_limit
@@ -34,7 +35,7 @@ _MOST_UNSETTLED = 1000
 
 
 class Engine:
-    """Plans the requests of any number of sessions against one memory."""
+    """Plans the requests of any number of sessions against one memory, on any number of threads."""
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
@@ -80,10 +81,16 @@ class Engine:
         if plan.conditions.thread.kind.advances:
             state = replace(plan.forwarded, split=plan.system.form)
             self._recent.advance(plan.recalled.resumed_from, plan.request.history.key, state)
-        self._unsettled.append(plan.settlement(usage, stop_reason))
-        while self._unsettled:  # one that the memory refuses is tried again with the next
-            self._memory.settle(self._unsettled[0])
-            self._unsettled.popleft()
+        waiting = deque([plan.settlement(usage, stop_reason)])
+        with suppress(IndexError):
+            while True:  # taken one by one, since another thread may be taking them too
+                waiting.appendleft(self._unsettled.pop())
+        try:
+            while waiting:
+                self._memory.settle(waiting[0])
+                waiting.popleft()
+        finally:  # one that the memory refuses is tried again with the next
+            self._unsettled += waiting
 
     def thread_state(self, session: str, thread: str) -> ThreadState:
         """A thread after its latest turn. Raises `Unavailable`."""

@@ -1,5 +1,6 @@
 """What a history carries: its tool results, and the forms and sweeps that apply to them."""
 
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -153,6 +154,7 @@ class RecentHistories:
     def __init__(self, budget_tokens: int = 2_000_000, budget_threads: int = 64) -> None:
         self._budget_tokens, self._budget_threads = budget_tokens, budget_threads
         self._by_key: dict[str, HistoryState] = {}
+        self._changing = threading.Lock()
 
     def longest_prefix(self, history: History) -> tuple[str, HistoryState]:
         """The key of the longest remembered prefix, and a copy of what it carried."""
@@ -162,10 +164,11 @@ class RecentHistories:
         return "", HistoryState()
 
     def advance(self, old_key: str, new_key: str, state: HistoryState) -> None:
-        self._by_key.pop(old_key, None)
-        self._by_key[new_key] = state
-        while len(self._by_key) > 1 and (
-            len(self._by_key) > self._budget_threads
-            or sum(each.size.modern for each in self._by_key.values()) > self._budget_tokens
-        ):
-            del self._by_key[next(iter(self._by_key))]
+        with self._changing:
+            self._by_key.pop(old_key, None)
+            self._by_key[new_key] = state
+            while len(self._by_key) > 1 and (
+                len(self._by_key) > self._budget_threads
+                or sum(each.size.modern for each in self._by_key.values()) > self._budget_tokens
+            ):
+                del self._by_key[next(iter(self._by_key))]

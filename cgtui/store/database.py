@@ -1,9 +1,10 @@
 """Opens a SQLite file at the format that this cgtui writes."""
 
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,7 +22,7 @@ _CANNOT_WRITE = ("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_IOERR", "SQLITE_F
 
 
 class Database:
-    """A connection that is made on first use, and made anew after any trouble.
+    """A SQLite file for any number of threads. Connections are made as needed, and anew after any trouble.
 
     `migrations[n]` takes the file from format n to n + 1. A file that is newer, or that is not a
     database, is refused and left exactly as it is.
@@ -30,19 +31,41 @@ class Database:
     def __init__(self, home: Home, name: str, migrations: Sequence[str], *, patience: float) -> None:
         self.path = home.data_dir / "store" / name
         self._home, self._migrations, self._patience = home, migrations, patience
-        self._connection: sqlite3.Connection | None = None
+        self._idle: list[sqlite3.Connection] = []
+        self._guard, self._writer = threading.Lock(), threading.Lock()
+        self._locked_at = 0.0  # when a writer last gave up waiting for another process
         self._inode: int | None = None  # of the file that was opened last
         self.losses = 0  # how often the file was deleted or replaced while in use
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One consistent view. Raises `UserError`, which names the file and the cause."""
-        with self._transaction(writing=False) as connection:
-            yield connection
+        with self._explained(), ExitStack() as stack:
+            try:
+                connection = stack.enter_context(self._connected())
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith(_CANNOT_WRITE):
+                    raise
+                connection = stack.enter_context(closing(self._open_without_writing()))
+                if self._format(connection) < len(self._migrations):
+                    raise
+            with connection:
+                connection.execute("BEGIN")
+                yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        with self._transaction(writing=True) as connection:
+        """One transaction. Threads that queue behind another process's lock share one wait for it."""
+        asked = time.monotonic()
+        with self._explained(), self._connected() as connection, self._writer, connection:
+            if self._locked_at > asked:
+                raise sqlite3.OperationalError("database is locked")
+            try:
+                connection.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                    self._locked_at = time.monotonic()
+                raise
             yield connection
 
     def check(self) -> None:
@@ -56,22 +79,16 @@ class Database:
 
     def scrub(self) -> None:
         """Leave no byte of a deleted row in the file or in its write-ahead log. Raises `UserError`."""
-        with self._explained():
-            connection = self._connected()
+        with self._explained(), self._connected() as connection:
             _empty_log(connection)  # first, since on a full disk there is no room for more
             connection.execute("VACUUM")  # a row that once moved left a copy in its old page
             _empty_log(connection)
 
-    def _notice_loss(self) -> None:
-        """Let go of a file that was deleted or replaced. SQLite itself would go on writing to it."""
-        if self._inode is not None and self._inode != _inode_of(self.path, self._inode):
-            self.close()
-            self._inode, self.losses = None, self.losses + 1
-
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+        with self._guard:
+            idle, self._idle = self._idle, []
+        for connection in idle:
+            connection.close()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -82,42 +99,48 @@ class Database:
             raise UserError(f"{self.path}: {error}") from None
 
     @contextmanager
-    def _transaction(self, *, writing: bool) -> Iterator[sqlite3.Connection]:
-        with self._explained():
-            try:
-                connection = self._connected()
-            except sqlite3.OperationalError as error:
-                if writing or not error.sqlite_errorname.startswith(_CANNOT_WRITE):
-                    raise
-                self.close()
-                with closing(self._open_without_writing()) as connection:
-                    if self._format(connection) < len(self._migrations):
-                        raise
-                    yield connection
-                return
-            with connection:
-                connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-                yield connection
-
-    def _connected(self) -> sqlite3.Connection:
+    def _connected(self) -> Iterator[sqlite3.Connection]:
         self._notice_loss()
-        return self._connection or self._open()
+        with self._guard:
+            idle, connection = self._idle, self._idle.pop() if self._idle else None
+        connection = connection or self._open()
+        try:
+            yield connection
+        finally:
+            if idle is self._idle:
+                idle.append(connection)
+            else:  # the others were closed meanwhile
+                connection.close()
+
+    def _notice_loss(self) -> None:
+        """Let go of a file that was deleted or replaced. SQLite itself would go on writing to it."""
+        inode = self._inode
+        if inode is not None and inode != _inode_of(self.path, inode):
+            self.close()
+            with self._guard:
+                if self._inode == inode:
+                    self._inode, self.losses = None, self.losses + 1
 
     def _open(self) -> sqlite3.Connection:
         # Closing any descriptor of an open database would drop this process's locks on it.
-        if not self.path.exists():
-            self._home.create()
-            self.path.parent.mkdir(mode=0o700, exist_ok=True)
-            self.path.touch(mode=0o600)
-        self._inode = self.path.stat().st_ino
-        connection = self._connection = sqlite3.connect(
+        with self._guard:
+            if not self.path.exists():
+                self._home.create()
+                self.path.parent.mkdir(mode=0o700, exist_ok=True)
+                self.path.touch(mode=0o600)
+            self._inode = self._inode or self.path.stat().st_ino
+        connection = sqlite3.connect(
             self.path, timeout=self._patience, isolation_level=None, check_same_thread=False
         )
-        self._bring_up_to_date(connection)
-        # With a write-ahead log this survives any crash of cgtui, without waiting for the disk.
-        connection.execute("PRAGMA synchronous = NORMAL")
-        connection.execute("PRAGMA foreign_keys = ON")
-        connection.execute("PRAGMA secure_delete = ON")
+        try:
+            self._bring_up_to_date(connection)
+            # With a write-ahead log this survives any crash of cgtui, without waiting for the disk.
+            connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("PRAGMA secure_delete = ON")
+        except sqlite3.Error:
+            connection.close()
+            raise
         return connection
 
     def _open_without_writing(self) -> sqlite3.Connection:

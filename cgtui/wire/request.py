@@ -1,6 +1,7 @@
 """A Messages API request, and a reader that parses only what it has not seen before."""
 
 import re
+import threading
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -75,7 +76,7 @@ class Body:
 
 
 class RequestReader:
-    """A request parser that reuses the messages that it has read before.
+    """A request parser that reuses the messages that it has read before. Threads may share it.
 
     It remembers about `budget` bytes of histories, and the latest few whatever their size.
     """
@@ -86,11 +87,13 @@ class RequestReader:
         self._latest: dict[str, History] = {}  # by how the conversation opens, the least recent first
         self._longer: dict[str, list[History]] = {}  # by a history's id, those with one more message
         self._sections: dict[tuple[str, str], Message] = {}
+        self._changing = threading.Lock()  # for `_latest`; a race over the rest costs only a second parse
 
     def read(self, raw: bytes) -> Body:
         """Parse a request's body. Raises `ValueError` if it is not a Messages API request."""
-        if self._held > self._limit:
-            self._forget()
+        with self._changing:
+            if self._held > self._limit:
+                self._forget()
         history, spans, cut = self._known_start(raw)
         try:
             members, new = _outline(raw, cut)
@@ -113,8 +116,9 @@ class RequestReader:
         system = self._section("system", raw, members) or NO_SYSTEM
         spans += new
         opening = digest(raw[slice(*spans[0])]) if spans else ""
-        self._latest.pop(opening, None)
-        self._latest[opening] = history
+        with self._changing:
+            self._latest.pop(opening, None)
+            self._latest[opening] = history
         return Body(raw, Request(model, history, tools, system, params), members, spans)
 
     def _known_start(self, raw: bytes) -> tuple[History, list[Span], Span]:
@@ -165,10 +169,10 @@ class RequestReader:
             return None
         raw = body[slice(*at[name])]
         key = (name, digest(raw))
-        if key not in self._sections:
-            self._sections[key] = Message.section(name, raw)
+        if (section := self._sections.get(key)) is None:
+            section = self._sections[key] = Message.section(name, raw)
             self._held += len(raw)
-        return self._sections[key]
+        return section
 
 
 def _outline(raw: bytes, cut: Span) -> tuple[dict[str, Span], list[Span]]:

@@ -198,7 +198,9 @@ class CompactionTimer:
         thread, tail, launch = watched.thread, watched.tail, session.launch_of(watched.thread.id)
         state = ThreadState()
         if not launch.direct:
-            state = await self._planner.run(self._planner.thread_state(session.id, thread.id))
+            state = await self._planner.lanes.run(
+                (session.id, thread.id), self._planner.thread_state(session.id, thread.id)
+            )
         in_step = state.usage.context == tail.state.usage.context
         if tail.state.turns and not (in_step or self._relayed(session, watched)):
             state, in_step = replace(tail.state, held_out=state.held_out), True

@@ -98,7 +98,7 @@ class ControlRoutes:
             unsaved=run.unsaved,
             config_file=str(live_config.file),
             config_error=live_config.error,
-            obstacles=await self.planner.run(self.planner.obstacles()),
+            obstacles=await self.planner.lanes.run("status", self.planner.obstacles()),
             incidents=tuple(self.journal.incidents),
             active=self.relay.active,
             now=self.journal.now(),
@@ -141,14 +141,15 @@ class ControlRoutes:
 
     async def ask(self, request: Request) -> Response:
         return _json(
-            await self.planner.run(
-                self.planner.model_services.answer(self.live_config.config, await request.body())
+            await self.planner.lanes.run(
+                "ask", self.planner.model_services.answer(self.live_config.config, await request.body())
             )
         )
 
     async def hook(self, request: Request) -> Response:
         event = dict(loads(await request.body()))
-        return _json(dumps(await self.planner.run(answer_hook(event, self.planner, self.live_config))))
+        answering = answer_hook(event, self.planner, self.live_config)
+        return _json(dumps(await self.planner.lanes.run(object(), answering)))  # it follows no other work
 
     async def session(self, request: Request) -> Response:
         """The hooks about a whole session: SessionStart and PreCompact."""

@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 from cgtui.proxy.launches import Launch
 from cgtui.proxy.upstream import end_to_end, outgoing
 from cgtui.wire.jsontext import dumps
+from cgtui.wire.threads import conversation_of
 
 MOST_INSPECTED_BYTES = 32 * 1024 * 1024  # the provider's own limit
 
@@ -24,6 +25,7 @@ class Exchange:
         self.launch = launch
         self.method = self._request.method
         self.headers = dict(self._request.headers)
+        self.conversation = conversation_of(self.headers)
         self.outgoing_headers = outgoing(scope["headers"])
         query = scope["query_string"].decode("latin-1")
         self.url = launch.upstream.rstrip("/") + path + (f"?{query}" if query else "")

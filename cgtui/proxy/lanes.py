@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections import Counter
 from collections.abc import Coroutine, Hashable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -48,5 +49,6 @@ class Lanes:
     def _lane_for(self, conversation: Hashable) -> _Lane:
         lane = min(self._lanes, key=lambda each: (conversation not in each.unfinished, len(each.unfinished)))
         if lane.unfinished and conversation not in lane.unfinished and len(self._lanes) < _MOST_LANES:
-            self._lanes.append(lane := _Lane())
+            with suppress(OSError, RuntimeError):  # out of descriptors or threads
+                self._lanes.append(lane := _Lane())
         return lane

@@ -144,8 +144,9 @@ class Pinger:
         await asyncio.to_thread(charges.settle, reservation, billed or 0)
         if record.succeeded and turn.plan:
             renewal = replace(turn.plan.conditions, now=record.started, thread=pending.planned.thread)
-            await self._planner.run(
-                self._planner.settle(replace(turn.plan, conditions=renewal), record.usage)
+            await self._planner.lanes.run(
+                exchange.conversation,
+                self._planner.settle(replace(turn.plan, conditions=renewal), record.usage),
             )
         return record
 

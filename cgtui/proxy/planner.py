@@ -1,15 +1,12 @@
-"""Runs the engine on a thread of its own, so that planning one request never holds up another's stream."""
+"""The proxy's side of the engine: what it is told of a request, and what is recorded afterwards."""
 
-import asyncio
 import math
 import ssl
-import threading
 import time
 import uuid
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
 
 import httpx
 from msgspec import structs
@@ -23,6 +20,7 @@ from cgtui.levers.runner import combined
 from cgtui.levers.thread import ThreadState
 from cgtui.llm.services import ModelServices
 from cgtui.paths import Home
+from cgtui.proxy.lanes import Lanes
 from cgtui.proxy.launches import Launch
 from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.upstream import Headers, for_a_turn, new_client
@@ -38,7 +36,8 @@ from cgtui.wire.splice import splice
 from cgtui.wire.threads import Thread, session_of, thread_of
 from cgtui.wire.usage import Usage
 
-T = TypeVar("T")
+# Of the components' own computing. Waiting for a core or for a model does not count.
+_DEADLINE_SECONDS = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +59,10 @@ class PlannedRequest:
 
 
 class Planner:
-    """Hand its coroutines to `run`: all that it holds belongs to its own thread."""
+    """Plans requests against the store. Its methods compute and wait for the disk, so run them on `lanes`."""
 
     def __init__(self, home: Home, live_config: LiveConfig, trust: ssl.SSLContext) -> None:
+        self.lanes = Lanes()
         self.memory = StoredMemory(home)
         self.engine = Engine(self.memory)
         self.launched = LaunchedSessions(home)
@@ -71,18 +71,13 @@ class Planner:
         self.generation: object = None  # of the stored forms that the engine remembers
         self._live_config, self._salt = live_config, str(home.data_dir)
         self._reader = RequestReader()
-        self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, name="planner", daemon=True).start()
 
-    def run(self, work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
-        """Work is started in the order in which it is handed over, whether or not it is awaited."""
-        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
-
-    async def forget_lost_forms(self) -> bool:
+    def forget_lost_forms(self) -> bool:
         """Whether forms have left the disk. Those are forgotten, as they would be at the next restart."""
-        before, self.generation = self.generation, self.memory.generation()
-        if lost := before not in (None, self.generation):
+        generation = self.memory.generation()
+        if lost := self.generation not in (None, generation):
             self.engine = Engine(self.memory)
+        self.generation = generation
         return lost
 
     async def plan(
@@ -110,6 +105,7 @@ class Planner:
                 levers,
                 subscription=Credential.of(headers).kind is CredentialKind.SUBSCRIPTION,
                 auto_compaction=headers.get("x-claude-code-compaction") == "auto",
+                overdue=_deadline(),
             )
             return _carrying(turn, await self.engine.plan(request, conditions))
         except Exception as error:  # a fault of ours must not stop the agent, nor break its cache
@@ -151,6 +147,11 @@ class Planner:
             return self._reader.read(raw)
         except ValueError:
             return None
+
+
+def _deadline() -> Callable[[], bool]:
+    end = time.thread_time() + _DEADLINE_SECONDS
+    return lambda: time.thread_time() > end
 
 
 def _carrying(turn: PlannedRequest, plan: Plan) -> PlannedRequest:

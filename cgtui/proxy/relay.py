@@ -3,9 +3,10 @@
 import asyncio
 import errno
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, suppress
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
 import httpx
 
@@ -36,7 +37,7 @@ class Relay:
         self.active = 0
         self._client, self._planner, self._journal, self._pings = client, planner, journal, pings
         self._simulated = simulated
-        self._caught_up: asyncio.Future[None] | None = None  # pending while the planner is stuck
+        self._caught_up: asyncio.Future[None] | None = None  # pending while a lane is stuck
 
     async def forward(self, exchange: Exchange, route: str) -> None:
         self.active += 1
@@ -53,13 +54,9 @@ class Relay:
     async def _forward(self, exchange: Exchange, route: str) -> None:
         body, headers = await exchange.body(), exchange.outgoing_headers
         if exchange.method == "POST" and isinstance(body, bytes) and route in (TURN_ROUTE, _COUNT_ROUTE):
-            if await self._on_planner(self._planner.forget_lost_forms()):
-                self._journal.incident(_FORMS_GONE)
             if route == _COUNT_ROUTE:
-                body, headers = (
-                    await self._on_planner(self._planner.replayed(body)) or body,
-                    for_a_turn(headers),
-                )
+                replayed = await self._on_lane(exchange, partial(self._planner.replayed, body))
+                body, headers = replayed or body, for_a_turn(headers)
             elif pending := await self._plan(exchange, body):
                 return await self._turn(exchange, pending)
         if route == TURN_ROUTE and exchange.method == "POST" and not self._is_stuck:
@@ -72,15 +69,22 @@ class Relay:
     def _is_stuck(self) -> bool:
         return self._caught_up is not None and not self._caught_up.done()
 
-    async def _on_planner(self, work: Coroutine[Any, Any, T]) -> T | None:
-        """None if the planner is stuck, as on a disk that does not answer. Only the first request waits."""
+    async def _on_lane(self, exchange: Exchange, work: Callable[[], Awaitable[T]]) -> T | None:
+        """None if a lane is stuck, as on a disk that does not answer. Later requests then do not wait."""
+        planner, loop = self._planner, asyncio.get_running_loop()
+
+        async def with_the_forms_on_disk() -> T:
+            if planner.forget_lost_forms():
+                loop.call_soon_threadsafe(self._journal.incident, _FORMS_GONE)
+            return await work()
+
         if self._is_stuck:
-            work.close()
             return None
         try:
-            return await asyncio.wait_for(self._planner.run(work), _PLAN_SECONDS)
+            async with asyncio.timeout(_PLAN_SECONDS):
+                return await planner.lanes.run(exchange.conversation, with_the_forms_on_disk())
         except TimeoutError:
-            self._caught_up = self._planner.run(asyncio.sleep(0))
+            self._caught_up = planner.lanes.run(exchange.conversation, asyncio.sleep(0))
             self._journal.incident(_STUCK)
             return None
 
@@ -91,7 +95,8 @@ class Relay:
             now = float(clock)
         else:
             now = self._journal.now()
-        planned = await self._on_planner(self._planner.plan(body, exchange.headers, exchange.launch, now))
+        plan = partial(self._planner.plan, body, exchange.headers, exchange.launch, now)
+        planned = await self._on_lane(exchange, plan)
         if planned is None:
             return None
         if planned.incident:
@@ -125,7 +130,7 @@ class Relay:
         headers = exchange.outgoing_headers
         response = await self._send(exchange, pending.planned.headers(headers), pending.planned.sent)
         if response.status_code != 400 or not (
-            undone := await self._on_planner(self._planner.undone(pending.planned))
+            undone := await self._on_lane(exchange, partial(self._planner.undone, pending.planned))
         ):
             return response, None
         async with aclosing(response):
@@ -137,7 +142,7 @@ class Relay:
                 reader.feed(refusal)
                 pending.planned, pending.refused_first = undone, reader.finish().error or "400"
                 # Its thinking is signed over the originals, which must be on disk before it is seen.
-                await asyncio.wait([self._settle(undone.plan, None)], timeout=_PLAN_SECONDS)
+                await asyncio.wait([self._settle(exchange, undone.plan, None)], timeout=_PLAN_SECONDS)
                 return retried, None
             await retried.aclose()
         return response, refusal
@@ -153,19 +158,23 @@ class Relay:
         turn, planned = pending.landed(), pending.planned
         # A stream that broke after it began was billed, and the client may go on from it.
         if forms_stand and planned.plan and (turn.record.succeeded or turn.record.usage):
-            self._settle(planned.plan, turn.record.usage, turn.record.stop_reason)
+            self._settle(exchange, planned.plan, turn.record.usage, turn.record.stop_reason)
         heading = SessionHeader(planned.session, exchange.launch.project, self._simulated)
         self._journal.note_latest(exchange.launch.pid, planned.session, turn)
         self._journal.record(heading, turn)
         self._pings.consider(exchange, heading, planned, turn.record)
 
-    def _settle(self, plan: Plan, usage: Usage | None, stop_reason: str = "") -> asyncio.Future[None]:
+    def _settle(
+        self, exchange: Exchange, plan: Plan, usage: Usage | None, stop_reason: str = ""
+    ) -> asyncio.Future[None]:
         def report(outcome: asyncio.Future[None]) -> None:
             if error := outcome.exception():
                 cause = error if isinstance(error, Unavailable) else type(error).__name__
                 self._journal.incident(f"{CANNOT_STORE}: {cause}")
 
-        settling = self._planner.run(self._planner.settle(plan, usage, stop_reason))
+        settling = self._planner.lanes.run(
+            exchange.conversation, self._planner.settle(plan, usage, stop_reason)
+        )
         settling.add_done_callback(report)
         return settling
 

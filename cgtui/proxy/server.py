@@ -193,6 +193,6 @@ async def _serve(parts: _Parts) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(_SETTLE_SECONDS):
             await asyncio.gather(chores, return_exceptions=True)
-            await planner.run(asyncio.sleep(0))  # the last turn's forms are settled first
+            await planner.lanes.drain()  # the last turn's forms are settled first
             await journal.flush()
     planner.sandbox.close()

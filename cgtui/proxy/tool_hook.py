@@ -26,7 +26,7 @@ class ToolOutput(NamedTuple):
 
 
 async def answer_hook(event: Json, planner: Planner, live_config: LiveConfig) -> Json:
-    """An empty answer leaves the output as it is. Runs on the planner's thread."""
+    """An empty answer leaves the output as it is. Runs on a lane."""
     name, session = str(event.get("tool_name")), str(event.get("session_id"))
     output = _output_of(name, event.get("tool_response"))
     if event.get("hook_event_name") != "PostToolUse" or output is None or live_config.policy.observe:

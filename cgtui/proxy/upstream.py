@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 import ssl
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -119,8 +120,11 @@ def new_client(context: ssl.SSLContext) -> httpx.AsyncClient:
     )
 
 
-class _Router(httpx.AsyncBaseTransport):
-    """Sends each request directly or through the corporate proxy."""
+class _Router(httpx.AsyncBaseTransport, threading.local):
+    """Sends each request directly or through the corporate proxy.
+
+    Each thread has pools of its own, since a connection belongs to one event loop.
+    """
 
     def __init__(self, routes: Routes, context: ssl.SSLContext) -> None:
         self._routes, self._context = routes, context

@@ -53,6 +53,11 @@ _HINTS = {
 }
 
 
+def conversation_of(headers: Mapping[str, str]) -> tuple[str, str]:
+    """The ids of the session and the thread, as far as they are known before the body is read."""
+    return headers.get("x-claude-code-session-id", ""), headers.get("x-claude-code-agent-id") or MAIN
+
+
 def session_of(request: Request, headers: Mapping[str, str]) -> str:
     """The client's own session id, or else one made from how the conversation opens."""
     return headers.get("x-claude-code-session-id") or _session_in_metadata(request) or _opening(request)

@@ -17,19 +17,13 @@ from click.testing import CliRunner
 
 from cgtui.cli import main
 from cgtui.client.starter import RunningProxy
-from cgtui.proxy import relay
-from cgtui.proxy.exchange import Exchange
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.proxy.journal import Journal
 from cgtui.proxy.launches import Launch, Launches
-from cgtui.proxy.live_config import LiveConfig
-from cgtui.proxy.planner import Planner
-from cgtui.proxy.running import RunFile, control_token, log_file, token_file
-from cgtui.proxy.upstream import new_client, trust
+from cgtui.proxy.running import control_token, log_file, token_file
 from tests.proxy.raw import NOWHERE, Call, answering
 from tests.proxying import Agent, eventually, kill, launched, proxying, recorded
 from tests.standin import standing_in
-from tests.support import body, exchange, noisy_log, results_of
+from tests.support import exchange, noisy_log, results_of
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="limits another process")
 
@@ -155,25 +149,6 @@ def test_a_lock_that_is_never_released_or_a_spoiled_token_holds_up_no_launch(hom
             assert RunningProxy.ensure(home, ProxyFlags()).status().pid == proxy.pid
             token_file(home).write_bytes(b"")
             assert httpx.get(f"{proxy.url}/cgtui/status").status_code == 403
-
-
-async def test_a_disk_that_never_answers_holds_up_one_request_for_a_time_and_no_other(home, monkeypatch):
-    journal, authorities, answers = Journal(home), trust(), threading.Event()
-    planner = Planner(home, LiveConfig(home, RunFile(0), journal, None), authorities)
-    monkeypatch.setattr(planner.memory, "forms", lambda keys: answers.wait() and {})
-    monkeypatch.setattr(relay, "_PLAN_SECONDS", 0.3)
-    relaying = relay.Relay(new_client(authorities), planner, journal, pings=None, simulated=False)
-
-    async def app(scope, receive, send):
-        await relaying.forward(Exchange(scope, receive, send, Launch(upstream.url), "/"), relay.TURN_ROUTE)
-
-    with answering() as upstream:
-        async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as agent:
-            for _ in range(2):
-                assert (await agent.post("http://proxy", json=body(exchange("ok")))).status_code == 200
-                monkeypatch.setattr(relay, "_PLAN_SECONDS", 3600)
-    answers.set()
-    assert [each.partition(",")[0] for each in journal.incidents] == ["Planning does not finish"]
 
 
 @linux

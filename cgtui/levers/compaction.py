@@ -25,7 +25,7 @@ _SIZES = CompactionSizes()
 _AT_A_PROMPT, _MID_TASK = 1.5, 2.0
 _MOST_AT_STAKE = 0.08  # of the thread's bill so far, since the thread may end right afterwards
 _CARRYING_SHARE = 1 / 3  # about how much of a turn's bill goes on carrying, for the forecast
-_USUAL_WINDOW = 200_000
+USUAL_WINDOW = 200_000
 _STEPS = [1000 * each for each in (80, 100, 125, 150, 175, 200, 250, 300, 400, 500, 650, 800)]
 
 
@@ -113,7 +113,7 @@ class Compaction(Lever):
 
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
         yield Variant("compaction_auto", self.title, self.switch)
-        window = thousands(profile.window or _USUAL_WINDOW)
+        window = thousands(profile.window or USUAL_WINDOW)
         tradeoff = f"{self.tradeoff} For one launch: cgtui claude --compact-at {window}"
         yield Variant("compaction_window", f"Compact at {window}", {("compaction_window",): window}, tradeoff)
 
@@ -125,7 +125,7 @@ class Compaction(Lever):
         if isinstance(self.compaction_window, int):
             return self.compaction_window
         if rates is None or not rates.cache_read:
-            return _USUAL_WINDOW
+            return USUAL_WINDOW
         patience = _AT_A_PROMPT if state.awaits_prompt else _MID_TASK
         cost = _SIZES.cost(situation.context, rates, state.ttl)
         budget = max(
@@ -134,6 +134,6 @@ class Compaction(Lever):
         # While a context grows evenly, the cost of carrying it grows with the square of what is removable.
         removable = situation.context - state.compacted_context
         if removable <= 0 or state.carrying_cost < budget / 25:
-            return max(_USUAL_WINDOW, situation.context + 1)
+            return max(USUAL_WINDOW, situation.context + 1)
         due = state.compacted_context + removable * (budget / state.carrying_cost) ** 0.5
         return max(min(int(due), LARGEST_WINDOW), SMALLEST_WINDOW)

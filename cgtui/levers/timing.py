@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from cgtui.cache.expiry import has_expired
 from cgtui.components.contract import Gate
 from cgtui.levers.client import IDLE_SECONDS, IDLE_TOKENS, RESERVE_TOKENS, LaunchInfo
-from cgtui.levers.compaction import Compaction, thousands
+from cgtui.levers.compaction import NOT_DUE, Compaction, thousands
 from cgtui.levers.contract import Lever, Moment, Situation
 from cgtui.levers.idle_compaction import IdleCompaction
-from cgtui.levers.runner import STOOD_DOWN, ask, combined
+from cgtui.levers.runner import ask, combined
 from cgtui.levers.thread import Effect, LeverDecision, ThreadState
 from cgtui.wire.usage import Usage
 
@@ -85,9 +85,10 @@ def status(levers: Sequence[Lever], situation: Situation) -> tuple[LeverDecision
 
 
 def in_words(decision: LeverDecision) -> str:
-    """A decision of `status`, for the lever's row."""
-    lead = {DUE.name: "due", STOOD_DOWN.name: "stood down:"}.get(decision.gate, "")
-    return f"{lead} {decision.detail or decision.gate}".strip()
+    """Why a lever declined, for its row."""
+    if decision.gate in (NOT_DUE.name, DUE.name):
+        return f"{'due ' * (decision.gate == DUE.name)}{decision.detail}"
+    return ": ".join(filter(None, (decision.gate, decision.detail)))
 
 
 def credit(situation: Situation, *, limit: int) -> tuple[LeverDecision, ...]:

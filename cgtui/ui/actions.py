@@ -149,9 +149,15 @@ ACTIONS = (
         Action("inspector.editor", "E", "Open the whole value in $EDITOR", runs="view('EDITOR')"),
     ),
     *_section(
-        "Components",
-        Action("inspector.flip", "space", "Turn the component on or off", "flip"),
-        Action("inspector.save", "S", "Save the flips in the config file", "save flips"),
+        "Switches",
+        Action("inspector.flip", "space", "Turn the lever or component on or off", "flip"),
+        Action(
+            "switches.lower", "less_than_sign", "Lower this session's compaction window", runs="window(-1)"
+        ),
+        Action("switches.raise", "greater_than_sign", "Raise its compaction window", runs="window(1)"),
+        Action("switches.auto", "equals_sign", "Let cgtui choose when it compacts", runs="window(0)"),
+        Action("switches.compact", "C", "Compact at its next request, or take that back"),
+        Action("inspector.save", "S", "Save the flips and the window in the config file", "save flips"),
         Action("inspector.all_off", "0", "Turn everything off, or on again"),
         Action("inspector.settings", "comma", "Edit the settings"),
     ),

@@ -37,7 +37,7 @@ FIGURES = {
     "ttl_expiry": "A miss: the cache had outlived its five minutes or its hour.",
     "prefix_change": "A miss: something earlier in the request had changed.",
     "uncached": "Nothing was read from the cache or written to it.",
-    "idle: GATE": "The component has removed nothing, and this gate stopped most of the tokens.",
+    "idle: GATE": "The component has removed nothing, and this is the gate that it named last.",
     "unpriced": "The model's price is unknown. Add it under `prices` in the config.",
 }
 MARKS = {

@@ -163,7 +163,7 @@ def test_the_user_can_ask_for_one_compaction_where_the_client_will_offer_it(laun
 def test_after_a_compaction_that_did_not_shrink_the_thread_the_lever_stands_down(launch):
     client = launch(window=100_000).turn(150_000)
     assert [client.is_held(), client.turn(140_000).is_held()] == [False, True]
-    assert client.steer().state == "stood down: a compaction at 150k left 140k"
+    assert client.steer().state == "stood_down: a compaction at 150k left 140k"
 
 
 def test_flipped_off_the_client_compacts_at_its_own_window(launch, proxy):

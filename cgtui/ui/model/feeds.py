@@ -13,7 +13,7 @@ from cgtui.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.paths import Home
 from cgtui.proxy.launches import Launches
-from cgtui.proxy.running import ProxyStatus
+from cgtui.proxy.running import ProxyStatus, SessionTiming
 from cgtui.session.session import Session, Source
 from cgtui.store.captures import Captures
 from cgtui.ui.background import in_background
@@ -117,6 +117,7 @@ class LiveFeed:
         self.status = ProxyStatus()
         self.down = ""  # why the proxy does not answer
         self.arriving: dict[str, StreamingReply] = {}  # by turn
+        self.timings: dict[str, SessionTiming] = {}  # by session
         self.exited: set[str] = set()  # the sessions whose client has
         self._home, self._connect, self._launches = home, connect, Launches(home)
         self._detached: set[str] = set()  # the sessions whose client has outlived its launcher

@@ -18,8 +18,9 @@ from cgtui.client.control import ControlClient
 from cgtui.components.services import ModelCall
 from cgtui.config.settings import PIPELINE, Config
 from cgtui.errors import UserError
+from cgtui.levers.compaction import Compaction
 from cgtui.money.rates import Money
-from cgtui.proxy.running import ProxyStatus
+from cgtui.proxy.running import ProxyStatus, SessionTiming
 from cgtui.replay.next_turn import NextTurnCost, next_turn_cost
 from cgtui.session.session import Session
 from cgtui.ui.model import finding
@@ -53,6 +54,15 @@ class Switches(NamedTuple):
     off: bool
     unsaved: Mapping[str, bool]
     obstacles: Mapping[str, str]
+    timing: SessionTiming  # of the shown session's compactions
+
+    def is_on(self, name: str) -> bool:
+        """For the shown session, which may have been launched with a window of its own."""
+        return name in self.enabled or (name == Compaction.name and self.timing.own_window)
+
+    @property
+    def can_be_saved(self) -> bool:
+        return bool(self.unsaved or self.timing.own_window)
 
 
 class SwitchRow(NamedTuple):
@@ -151,7 +161,8 @@ class InspectorState(Watched):
         policy = config.policy()
         idle = () if policy.sweep.cold or policy.sweep.break_even else policy.components
         lacking = {each.name: _NEEDS_A_SWEEP for each in idle if each.in_sweeps and not each.at_first_send}
-        return Switches(config.enabled, status.off, status.unsaved, lacking | status.obstacles)
+        timing = (self.live.timings if self.live else {}).get(self.view.session.id, SessionTiming())
+        return Switches(config.enabled, status.off, status.unsaved, lacking | status.obstacles, timing)
 
     @property
     def now(self) -> float:
@@ -342,6 +353,26 @@ class InspectorState(Watched):
         assert self.control is not None
         for name, on in self.switches.unsaved.items():
             self._adopt(await self.control.flip(name, on, save=True))
+        if self.switches.timing.own_window:
+            await self.steer_compaction(save=True)
+
+    async def steer_compaction(self, **change: str | bool) -> None:
+        """Change when the shown session compacts, by the fields of `Steering`."""
+        assert self.live is not None and self.control is not None
+        session = self.view.session.id
+        self.live.timings[session] = await self.control.timing(session, **change)
+        self.publish()
+
+    async def turn_on(self, name: str) -> None:
+        """Turn a switch on for good: in the config file, and at once in the proxy if the app is live."""
+        if self.control:
+            self._adopt(await self.control.flip(name, True, save=True))
+        else:
+            from cgtui.config.edit import save_flip
+
+            self.config.with_flip(name, True)  # refuses a lever that needs a value
+            save_flip(self.source.file, name, True)
+            self.reload_config()
 
     async def set_off(self, off: bool) -> None:
         assert self.control is not None

@@ -1,6 +1,6 @@
 """One session as the inspector holds it: its ledger, and where the user is in it."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 from operator import is_
 
@@ -53,19 +53,18 @@ class SessionView:
         self.timeline = Timeline(session, ledger.entries)
         self._diagnosis = Diagnosis(session, ledger)
         self._findings: dict[int, Miss | ThinkingRefusal | None] = {}
-        self._declined: defaultdict[str, Counter[str]] = defaultdict(Counter)  # tokens, by gate
+        self.latest_gates: dict[str, str] = {}  # by component
         for entry in ledger.entries:
             self._weigh_gates(entry)
 
     def _weigh_gates(self, entry: Entry) -> None:
+        """Of the gates that a component names in one turn, the one that stopped the largest result counts."""
         decision = entry.turn.record.decision
-        for step in (*(step for trail in decision.all_trails for step in trail.steps), decision.split):
-            if step and step.gate:
-                self._declined[step.component][step.gate] += step.tokens
-
-    def deciding_gate(self, name: str) -> str:
-        """The gate that stopped most tokens at a component. By count, it would nearly always be a floor."""
-        return next((gate for gate, _ in self._declined[name].most_common(1)), "")
+        steps = filter(
+            None, (*(step for trail in decision.all_trails for step in trail.steps), decision.split)
+        )
+        by_size = sorted(steps, key=lambda step: step.tokens)
+        self.latest_gates |= {step.component: step.gate for step in by_size if step.gate}
 
     def account(self, name: str) -> Account:
         """A switch's counts. What a lever saved is not in them, but is its `lever_credit`."""

@@ -81,7 +81,7 @@ class InspectorScreen(Page[None]):
 
         /* With few rows, the pane that is being read gets most of them. */
         &.-short {
-            #components { height: 7; }
+            #components { height: 8; }
             #components:focus { height: 60%; }
             #turn { height: 4fr; }
             #detail { height: 3fr; }
@@ -162,7 +162,7 @@ class InspectorScreen(Page[None]):
             "dearest": has_turns,  # as all that are not listed; here so that the first turn is a change
             "follow": state.is_growing and has_turns and not view.following,
             "flip": steering or not state.live,
-            "save": bool(state.live and state.live.status.unsaved),
+            "save": state.switches.can_be_saved,
             "all_off": steering,
             "back": bool(can_go_back),
         }
@@ -170,7 +170,7 @@ class InspectorScreen(Page[None]):
     def leading_hints(self) -> Hints:
         if self._switches.has_focus:
             opens = {"list.choose": "candidates" if self.state.switch.gate else "gates"}
-            return _WHEN_OFFERED | _FLIP | opens | _SWITCHES | _PANE
+            return _WHEN_OFFERED | _FLIP | self._switches.hints | opens | _SWITCHES | _PANE
         if (block := self.state.block) is None:
             return _WHEN_OFFERED | _NO_TURNS
         debug = {"inspector.debug": "debug it"} if block.calls else {}
@@ -341,7 +341,7 @@ class InspectorScreen(Page[None]):
             self._focus_pane(self._switches)
             self._switches.step(name not in SWITCHES)
             return
-        before, on = state.config, name not in state.config.enabled
+        before, on = state.config, not state.switches.is_on(name)
         starts_paying = state.live and on and name == ExtractLlm.name
         if starts_paying and not await ProgramAsker.of(state).consent(self.app):
             return

@@ -1,58 +1,117 @@
 """The switches pane: every lever and component, on or off, and the selected one's account in full."""
 
+import asyncio
 from collections.abc import Iterator
 from inspect import cleandoc
+from itertools import takewhile
 
 from rich.text import Text
+from textual import work
 
 from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES, Account, Amount, Savings
+from cgtui.analysis.ledger import Entry
 from cgtui.components.cmdfilter import NO_FILTER_MATCH
 from cgtui.components.gates import CACHED_PREFIX
 from cgtui.components.registry import COMPONENTS
 from cgtui.config.settings import SWITCHES
+from cgtui.errors import UserError
+from cgtui.levers.compaction import USUAL_WINDOW, Compaction, stepped, written
 from cgtui.levers.registry import LEVERS
+from cgtui.levers.thread import LeverDecision
+from cgtui.levers.timing import in_words
 from cgtui.report.table import Table, bar
-from cgtui.report.text import counted, dollars, figure, fit, net, one_line, plain, rule, share, spread, tokens
+from cgtui.report.text import (
+    clock,
+    counted,
+    dollars,
+    figure,
+    fit,
+    net,
+    one_line,
+    plain,
+    rule,
+    share,
+    spread,
+    tokens,
+)
 from cgtui.report.wrapping import flow, wrap
+from cgtui.ui.actions import bindings
 from cgtui.ui.glossary import gate_meanings
-from cgtui.ui.model.state import InspectorState, SwitchRow
+from cgtui.ui.model.state import InspectorState, Switches, SwitchRow
 from cgtui.ui.model.view import ALL, SessionView
 from cgtui.ui.screens.page import pane_title
 from cgtui.ui.widgets.lines import LineList
+from cgtui.wire.threads import ThreadKind
 
 _ROOMY, _BAR, _NAME = 50, 10, 21  # cells
+_BRIEF_HEIGHT = 8  # rows, with the frame
 _TIERS = dict(zip(PROMPT_TIERS, ("input", "read", "5m write", "1h write"), strict=True))
 _ALL_MEANS = (
     "Every component together, with keep-alive pings and sweeps. The other levers are credited apart."
 )
 _SAME_WORK = "if the agent did the same work"
 _UNMATCHED = "The bill ranks the commands that no filter matched by what they cost."
+_TIMING_HINTS = {
+    "switches.lower": "sooner",
+    "switches.raise": "later",
+    "switches.auto": "auto",
+    "switches.compact": "now",
+}
 
 
 class SwitchList(LineList):
-    """The pane that lists the switches. One at a time unfolds into its gates."""
+    """The pane that lists the switches, levers first. One at a time unfolds into its gates.
 
-    _rows: tuple[SwitchRow, ...] = ()
+    On a short screen, those with nothing to show share one row until the user comes to the pane.
+    """
+
+    BINDINGS = bindings("switches")
+    _rows: tuple[SwitchRow | str, ...] = ()  # a text is a note, on which the cursor does not rest
     _order: tuple[str, ...] = ()
     _unfolded = ""
 
     def __init__(self, state: InspectorState) -> None:
         super().__init__(id="components", classes="pane")
-        self._state = state
+        self._state, self._switches = state, state.switches
+        self._steering = asyncio.Lock()
         state.watch(self._redraw, lambda: (state.session_stamp, state.switches))
+        state.watch(self._lay_out, lambda: self._is_brief)
+
+    @property
+    def hints(self) -> dict[str, str]:
+        return (
+            _TIMING_HINTS
+            if self._switches.timing.timed and self._state.switch.name in (ALL, Compaction.name)
+            else {}
+        )
+
+    @property
+    def _is_brief(self) -> bool:
+        return self.screen.has_class("-short") and not self._state.shows_account
 
     def _redraw(self) -> None:
         switches = self._switches = self._state.switches
         if not self.has_focus:  # a flip never moves a row from under the cursor
             self._order = (
                 ALL,
-                *sorted(SWITCHES, key=lambda name: (name in COMPONENTS, name not in switches.enabled)),
+                *sorted(SWITCHES, key=lambda name: (name in COMPONENTS, not switches.is_on(name))),
             )
         self.border_title = pane_title(self, "inspector.components", "Switches" + " · all off" * switches.off)
         self._lay_out()
 
+    def on_resize(self) -> None:
+        self._lay_out()
+
+    def stops_at(self, index: int) -> bool:
+        return isinstance(self._rows[index], SwitchRow)
+
+    def step(self, rows: int) -> None:
+        self._state.show_account(True)  # which brings back any rows that were folded away
+        super().step(rows)
+
     def moved(self) -> None:
-        self._state.point_at_switch(self._rows[self.cursor])
+        if isinstance(row := self._rows[self.cursor], SwitchRow):
+            self._state.point_at_switch(row)
 
     def action_choose(self) -> None:
         name, gate = self._state.switch
@@ -62,37 +121,83 @@ class SwitchList(LineList):
             self._unfolded = "" if self._unfolded == name else name
             self._lay_out()
 
-    def _lay_out(self) -> None:
-        view, was, rows = self._state.view, self._state.switch, []
-        for name in dict.fromkeys([*self._order, *view.ledger.totals.components]):
-            gates = view.account(name).gates.most_common() if name == self._unfolded else []
-            rows += [SwitchRow(name), *(SwitchRow(name, gate) for gate, _ in gates)]
-        self._rows = tuple(rows)
-        self.show(len(rows), lambda index, width: self._draw_row(rows[index], width))
-        if was in rows and was != rows[self.cursor]:
-            self.place(rows.index(was))
-        self.moved()
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in ("window", "compact") or self._state.control is not None
 
-    def _draw_row(self, row: SwitchRow, width: int) -> Text:
-        account = self._state.view.account(row.name)
+    @work(group="steering")
+    async def action_window(self, direction: int) -> None:
+        async with self._steering:  # each press starts from the answer to the one before
+            window = stepped(self._state.switches.timing.window or USUAL_WINDOW, direction)
+            await self._steer(window=written(window) if direction else "auto")
+
+    @work(group="steering")
+    async def action_compact(self) -> None:
+        async with self._steering:
+            await self._steer(compact=not self._state.switches.timing.compact_next)
+
+    async def _steer(self, **change: str | bool) -> None:
+        try:
+            await self._state.steer_compaction(**change)
+        except UserError as error:
+            self.notify(str(error), title="Its compactions cannot be steered", severity="warning")
+
+    def _lay_out(self) -> None:
+        was, brief = self._state.switch, self._is_brief
+        rows = self._rows = tuple(self._listed(brief))
+        self.styles.max_height = min(len(rows) + 2, _BRIEF_HEIGHT) if brief else None
+        self.show(len(rows), lambda index, width: self._draw_row(rows[index], width))
+        at = next((rows.index(row) for row in (was, SwitchRow(was.name)) if row in rows), 0)
+        if at != self.cursor:
+            self.place(at)
+        if not brief:
+            self.moved()
+
+    def _listed(self, brief: bool) -> Iterator[SwitchRow | str]:
+        view, switches, idle, off = self._state.view, self._switches, 0, 0
+        for name in dict.fromkeys([*self._order, *view.ledger.totals.components]):
+            on, account = switches.is_on(name), view.account(name)
+            is_timed = (
+                name == Compaction.name
+                and on
+                and bool(switches.timing.timed or name in view.ledger.totals.levers)
+            )
+            shows = is_timed or account.runs["acted"] or account.runs["would_act"] or account.net
+            if brief and not (
+                name == ALL or shows or name in switches.unsaved or (on and name in switches.obstacles)
+            ):
+                idle, off = idle + on, off + (not on)
+                continue
+            yield SwitchRow(name)
+            if is_timed and self.row_width <= _ROOMY:
+                yield _lever_activity(view, switches, name)
+            if name == self._unfolded and not brief:
+                yield from (SwitchRow(name, gate) for gate, _ in account.gates.most_common())
+        if idle or off:
+            yield " · ".join(f"{count} {word}" for count, word in ((idle, "idle"), (off, "off")) if count)
+
+    def _draw_row(self, row: SwitchRow | str, width: int) -> Text:
+        if isinstance(row, str):
+            return fit(one_line(f"    {row}", "muted"), width)
+        view, switches, account = self._state.view, self._switches, self._state.view.account(row.name)
         if row.gate:
             count = account.gates[row.gate]
             histogram = gate_bar(account, row.gate) if width >= _ROOMY else Text()
             return spread(Text("    ") + one_line(row.gate), plain(f"{count:,} ") + histogram, width)
-        on = row.name in self._switches.enabled
+        on = switches.is_on(row.name)
         box = "[x]" if on else "[ ]" if row.name in SWITCHES else "   "
-        style = "bold" if row.name == ALL else "" if on and not self._switches.off else "muted"
+        style = "bold" if row.name == ALL else "" if on and not switches.off else "muted"
         name = Text.assemble((box, "accent" if not style else "faint"), " ", one_line(row.name, style))
-        name += plain("*" * (row.name in self._switches.unsaved), "warn")
-        if on and (obstacle := self._switches.obstacles.get(row.name)):
+        own_window = row.name == Compaction.name and switches.timing.own_window
+        name += plain("*" * (row.name in switches.unsaved or own_window), "warn")
+        if on and (obstacle := switches.obstacles.get(row.name)):
             name = fit(name, _NAME) if width >= _ROOMY else name + Text(" ")
             return fit(name + one_line(f"! {obstacle}", "warn"), width)
-        view = self._state.view
-        activity, worth = _activity(account, row.name, on, view.deciding_gate(row.name)), _worth(account)
         if row.name in LEVERS and row.name not in view.ledger.totals.components:
-            activity = _lever_activity(view, row.name, on)
-        if credit := view.lever_credit(row.name):
-            worth = net(account.net + credit)
+            activity = _lever_activity(view, switches, row.name)
+        else:
+            activity = _activity(account, row.name, on, view.latest_gates.get(row.name, ""))
+        credit = view.lever_credit(row.name)
+        worth = net(account.net + credit) if credit else _worth(account)
         return spread(
             fit(name, _NAME) + (one_line(activity, "muted") if width >= _ROOMY else Text()), worth, width
         )
@@ -122,15 +227,25 @@ def _activity(account: Account, name: str, on: bool, gate: str) -> str:
     return f"idle: {gate}" if gate else "idle" * (name in SWITCHES)
 
 
-def _lever_activity(view: SessionView, name: str, on: bool) -> str:
-    """Its latest decision on the main thread, and how often it has had the client compact."""
-    if not on:
+def _lever_activity(view: SessionView, switches: Switches, name: str) -> str:
+    """How it stands on the main thread, and how often it has had the client compact."""
+
+    def decision(entry: Entry) -> LeverDecision | None:
+        return next((each for each in entry.turn.record.decision.levers if each.lever == name), None)
+
+    if not switches.is_on(name):
         return "off"
-    decisions = view.latest.turn.record.decision.levers if view.latest else ()
-    latest = next((each for each in decisions if each.lever == name), None)
-    said = (latest.detail or latest.gate) if latest else "on"
+    latest = view.latest and decision(view.latest)
+    if latest and latest.effect:
+        main = (each for each in reversed(view.entries) if each.turn.record.thread.kind is ThreadKind.MAIN)
+        *_, first = view.latest, *takewhile(lambda each: (made := decision(each)) and made.effect, main)
+        assert first is not None
+        return f"{latest.detail} since {clock(first.turn.record.started, '%H:%M')}"
+    said = in_words(latest) if latest else "on"
+    if name == Compaction.name and switches.timing.timed:
+        said = switches.timing.state
     acted = view.account(name).runs["acted"]
-    return f"{said} · {acted} so far" if acted and not (latest and latest.effect) else said
+    return f"{said} · {acted} so far" if acted else said
 
 
 def _worth(account: Account) -> Text:

@@ -76,7 +76,7 @@ async def test_a_gate_leads_to_its_candidates_and_a_frozen_result_to_its_decisio
     async with running(app_for(transcript)) as pilot:
         await walk(
             pilot,
-            ("", "cgtui changed nothing here", "toon             idle: not_json_shaped"),
+            ("", "cgtui changed nothing here", "toon             idle: below_output_floor"),
             (f"4 {PAST_LEVERS} j enter j j", "fewer tokens than"),
             ("enter", "dedup at below_output_floor: 1 of 2", "Turn 4 of 6"),
             ("escape # 6 enter 2 g enter", "▾ 5 earlier messages"),

@@ -15,7 +15,8 @@ from cgtui.engine.policy import Policy, SweepSettings
 from cgtui.errors import UserError, unknown
 from cgtui.levers.contract import Lever
 from cgtui.levers.registry import LEVERS
-from cgtui.money.prices import PriceBook, PriceOverride
+from cgtui.money.overrides import PriceOverride
+from cgtui.money.prices import PriceBook
 
 VERSION = 1
 PIPELINE: dict[str, type[Component | Lever]] = COMPONENTS | {

@@ -6,17 +6,18 @@ from dataclasses import astuple
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
-from pydantic import BaseModel, ConfigDict, Field
 
-from cgtui.money.rates import DOLLAR, Money, Rates
+from cgtui.money.rates import DOLLAR, Money, Rates, per_token
 from cgtui.wire.models import parse_model
 from cgtui.wire.usage import TIERS, Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, TieredPrices
+
+    from cgtui.money.overrides import PriceOverride
 
 WEB_SEARCH: Money = DOLLAR // 100
 
@@ -26,14 +27,9 @@ _DAY = 86_400
 _FIRST_DAY, _LAST_DAY = 19_000, 2_000_000  # counted from 1970: in the years 2022 and 7445
 _DECORATION = re.compile(r"^.*[./](?=claude-)|(?:[-@]\d{8})?(?:-v\d+(?::\d+)?)?(?:\[\w+\])?$")
 _US_ONLY, _BATCH = 1.1, 0.5
-_USUAL_RATIOS = Rates(input=100, cache_read=10, cache_write_5m=125, cache_write_1h=200, output=500)
 
-_Price = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]
-
-
-def per_token(dollars_per_million: float | Decimal) -> Money:
-    return round(dollars_per_million * (DOLLAR // 1_000_000))
-
+# The rates above each size of prompt at which one of them changes, largest first.
+SizeTiers = list[tuple[int, Rates]]
 
 _OVERLAY = {
     "claude-opus-5-6": Rates(*map(per_token, (4, 0.2, 5, 8, 20))),
@@ -60,19 +56,8 @@ def fast_factor(model: str) -> int:
     return 6 if plain_name(model) in ("claude-opus-4-6", "claude-opus-4-7") else 2
 
 
-def listed_rates(model: str, at: float | None, prompt_tokens: int) -> Rates | None:
-    """The standard rates at that time (the latest, if it is unknown) for a prompt of that size."""
-    name = plain_name(model)
-    if name in _OVERLAY:
-        return _OVERLAY[name]
-    # A clock that counts from the start of its capture tells no date.
-    day = int(at // _DAY) if at is not None and _FIRST_DAY <= at // _DAY < _LAST_DAY else _LAST_DAY
-    return next((rates for start, rates in _tiers(name, day) if prompt_tokens > start), None)
-
-
 @lru_cache(maxsize=1024)
-def _tiers(name: str, day: int) -> list[tuple[int, Rates]]:
-    """The rates above each size of prompt at which one of them changes, largest first."""
+def _tiers(name: str, day: int) -> SizeTiers:
     if not name.startswith("claude") or (entry := _entry(name)) is None:
         return []
     prices = entry.get_prices(datetime.fromtimestamp(day * _DAY, UTC))
@@ -101,41 +86,24 @@ def _at_size(price: "Decimal | TieredPrices", prompt_tokens: int) -> Decimal:
     return next((tier.price for tier in reversed(price.tiers) if prompt_tokens > tier.start), price.base)
 
 
-class PriceOverride(BaseModel):
-    """A user's price for a model, in dollars per million tokens.
-
-    A cache rate that is left out keeps its ratio to `input`.
-    """
-
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-    input: _Price
-    output: _Price
-    cache_read: _Price | None = None
-    cache_write_5m: _Price | None = None
-    cache_write_1h: _Price | None = None
-
-    def rates(self, ratios: Rates = _USUAL_RATIOS) -> Rates:
-        def rate(tier: str) -> Money:
-            given = getattr(self, tier)
-            return per_token(self.input * getattr(ratios, tier) / ratios.input if given is None else given)
-
-        return Rates(*map(rate, TIERS))
-
-
 class PriceBook:
     """The rates of every model: the user's overrides, laid over the list prices."""
 
-    def __init__(self, overrides: Mapping[str, PriceOverride] | None = None) -> None:
+    def __init__(self, overrides: Mapping[str, "PriceOverride"] | None = None) -> None:
         self._overrides = {undecorated(model): price for model, price in (overrides or {}).items()}
+        # By model and day. A command that must start quickly fills it from its last run.
+        self.looked_up: dict[tuple[str, int], SizeTiers] = {}
+
+    def __repr__(self) -> str:
+        return f"PriceBook({self._overrides})"
 
     def rates(self, model: str, at: float | None = None, usage: Usage | None = None) -> Rates | None:
         """A model's rates, or None if it is unpriced. `usage` chooses the size tier, speed and region."""
         usage = usage or Usage()
-        rates = listed_rates(model, at, usage.context)
+        rates = self._listed(model, at, usage.context)
         own = self._overrides.get(undecorated(model))
         if override := own or self._overrides.get(plain_name(model)):
-            rates = override.rates(rates or _USUAL_RATIOS)
+            rates = override.rates(rates)
         name = parse_model(model)
         # A price that the user gave for a fast model's own name already includes the speed.
         fast = not own if name and name.fast else usage.fast
@@ -164,6 +132,17 @@ class PriceBook:
 
     def unpriced(self, model: str, usage: Usage) -> set[str]:
         return {name for name, _ in _steps(model, usage) if self.rates(name) is None}
+
+    def _listed(self, model: str, at: float | None, prompt_tokens: int) -> Rates | None:
+        """The standard rates at that time (the latest, if it is unknown) for a prompt of that size."""
+        name = plain_name(model)
+        if name in _OVERLAY:
+            return _OVERLAY[name]
+        # A clock that counts from the start of its capture tells no date.
+        day = int(at // _DAY) if at is not None and _FIRST_DAY <= at // _DAY < _LAST_DAY else _LAST_DAY
+        if (tiers := self.looked_up.get((name, day))) is None:
+            tiers = self.looked_up[name, day] = _tiers(name, day)
+        return next((rates for start, rates in tiers if prompt_tokens > start), None)
 
 
 def _steps(model: str, usage: Usage) -> list[tuple[str, Usage]]:

@@ -1,6 +1,7 @@
 """Amounts of money and per-token rates, in whole picodollars so that sums are exact."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 
 from cgtui.wire.message import Ttl
 
@@ -10,6 +11,10 @@ DOLLAR: Money = 10**12
 
 def usd(amount: Money) -> float:
     return amount / DOLLAR
+
+
+def per_token(dollars_per_million: float | Decimal) -> Money:
+    return round(dollars_per_million * (DOLLAR // 1_000_000))
 
 
 @dataclass(frozen=True, slots=True)

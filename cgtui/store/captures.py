@@ -9,7 +9,7 @@ from typing import NamedTuple
 from cgtui.engine.memory import Unavailable
 from cgtui.errors import UserError
 from cgtui.paths import Home
-from cgtui.session.record import Origin
+from cgtui.session.record import Origin, TurnRecord
 from cgtui.session.session import Event, Session, Source, Turn
 from cgtui.store.charges import Charges
 from cgtui.store.database import storable, unpack
@@ -74,6 +74,12 @@ class Captures:
         session = Session(summary.id, Source.RECORDED, summary.project, simulated=summary.simulated)
         self.refresh(session)
         return session
+
+    def records(self, id: str) -> list[TurnRecord]:
+        """A session's turns without their messages, which are most of the work of loading it."""
+        query = "SELECT data FROM turns JOIN sessions ON session = number WHERE id = ? ORDER BY turns.rowid"
+        with self._database.reading() as db:
+            return [unpack(data, StoredTurn).record for (data,) in db.execute(query, (id,))]
 
     def refresh(self, session: Session) -> None:
         """Append what was recorded since. It costs only what is new, if this session was read last."""

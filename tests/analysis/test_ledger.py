@@ -10,7 +10,8 @@ from cgtui.components.mask import Mask
 from cgtui.components.services import Completion, ModelCall, Prompt
 from cgtui.engine.policy import Policy, SweepSettings
 from cgtui.levers.cachesplit import CacheSplit
-from cgtui.money.prices import PriceBook, PriceOverride
+from cgtui.money.overrides import PriceOverride
+from cgtui.money.prices import PriceBook
 from cgtui.money.rates import DOLLAR, usd
 from cgtui.session.record import ComponentDecision, Decision, Form, Result, TokenCount, Trail
 from cgtui.wire.threads import Thread, ThreadKind

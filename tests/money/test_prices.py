@@ -6,7 +6,8 @@ import genai_prices
 import pytest
 from pydantic import ValidationError
 
-from cgtui.money.prices import PriceBook, PriceOverride
+from cgtui.money.overrides import PriceOverride
+from cgtui.money.prices import PriceBook
 from cgtui.money.rates import usd
 from cgtui.wire.usage import Usage, read_usage
 

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 from pydantic import Field, model_validator
 
 from cgtui.components.contract import Settings, floor
-from cgtui.money.prices import PriceBook, PriceOverride
+from cgtui.money.overrides import PriceOverride
+from cgtui.money.prices import PriceBook
 
 CHEAPEST_MODEL = "claude-haiku-5-5"
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from cgtui.money.rates import Rates, per_token
+from cgtui.money.rates import Money, Rates, per_token
 from cgtui.wire.usage import TIERS
 
 _USUAL_RATIOS = Rates(input=100, cache_read=10, cache_write_5m=125, cache_write_1h=200, output=500)

@@ -50,6 +50,7 @@ class CacheFootprint(NamedTuple):
     body: str  # the key of all its messages but the last
     removed: dict[str, TokenCount]
     sweeps: tuple[str, ...]
+    cleared: int = 0  # tokens that the provider left out
 
     @property
     def removed_tokens(self) -> int:
@@ -67,7 +68,8 @@ class CacheReading:
     lost: int = 0  # tokens that it should have read, and wrote instead
     warm: bool = False  # it read most of its messages, or would have but for us
     ours: bool = False  # the client sent a live prefix again, and cgtui forwarded another
-    kept_alive: bool = False  # it hit only because of pings
+    kept_alive: int = 0  # tokens that it read only because of pings
+    shared: int = 0  # tokens of tools and system that other sessions keep warm, as last seen on a cold turn
 
 
 class EarlierTurns(Generic[T]):
@@ -117,6 +119,7 @@ class CacheLabeller:
         self._earlier = EarlierTurns[CacheFootprint](memory)
         self._used: dict[str, float] = {}  # by thread
         self._pinged: dict[str, float] = {}  # by thread
+        self._shared: dict[str, int] = {}  # by thread
 
     def read(self, turn: Turn, position: int) -> CacheReading:
         usage = single_pass(turn.record.usage or Usage())
@@ -124,7 +127,15 @@ class CacheLabeller:
             return CacheReading()
         source = self._earlier.continued_by(turn) or self._source_by_bill(turn, usage)
         ttl = _ttl(turn.request, usage, source)
-        reading = self._against(source, turn, usage, ttl) if source else _first_sight(turn, usage, ttl)
+        thread, request = turn.record.thread.id, turn.request
+        shared = self._shared.get(thread, 0)
+        reading = (
+            self._against(source, turn, usage, ttl) if source else _first_sight(turn, usage, ttl, shared)
+        )
+        if thread not in self._shared or reading.label is CacheLabel.TTL_EXPIRY:
+            head = request.head_size.at(request.family)  # 0 in a transcript
+            shared = min(usage.cache_read, head) if head or reading.warm else usage.cache_read
+        keep(self._shared, thread, shared, self._memory)
         self._remember(turn, usage, position, ttl)
         return reading
 
@@ -140,18 +151,22 @@ class CacheLabeller:
         idle = None
         if record.started is not None and source.started is not None:
             idle = max(0.0, record.started - max(used, pinged))
-        lifetime = source.ttl or "5m"
+        lifetime, shared = source.ttl or "5m", self._shared.get(record.thread.id, 0)
         lost = max(0, min(source.cached, usage.cached) - usage.cache_read)
         # Tools and system can be most of a prompt, so a read is measured by the messages it reached.
-        messages = min(max(source.message_tokens - source.removed_tokens, 0), source.cached)
+        messages = min(max(source.message_tokens - source.removed_tokens - source.cleared, 0), source.cached)
         warm = usage.cache_read > 0 and lost <= messages / 2
         expired = has_expired(idle, lifetime)
         ours = not expired and _forwarded_otherwise(turn, source) and _extends(turn.request, source)
         if warm and lost <= max(_TAIL_TOKENS, _TAIL_SHARE * source.cached):
             revived = pinged > used and has_expired((record.started or 0) - used, lifetime, _GRACE_SECONDS)
-            return CacheReading(CacheLabel.HIT, source, idle, ttl, lost, warm, ours, revived)
+            kept_alive = revived * max(usage.cache_read - shared, 0)
+            return CacheReading(CacheLabel.HIT, source, idle, ttl, lost, warm, ours, kept_alive, shared)
         label = CacheLabel.TTL_EXPIRY if expired else CacheLabel.PREFIX_CHANGE
-        return CacheReading(label, source, idle, ttl, lost, warm or ours, ours)
+        # The shadow bill charges a lever for this rewrite, so it is not `ours`, which charges a sweep.
+        by_lever = not expired and usage.cleared_tokens != source.cleared and not turn.request.clears_results
+        would_hit = ours or (by_lever and _extends(turn.request, source))
+        return CacheReading(label, source, idle, ttl, lost, warm or would_hit, ours, shared=shared)
 
     def _remember(self, turn: Turn, usage: Usage, position: int, ttl: Ttl | None) -> None:
         record, request, history = turn.record, turn.request, turn.request.history
@@ -172,11 +187,12 @@ class CacheLabeller:
             history.parent.key,
             record.decision.removed,
             record.decision.sweeps,
+            usage.cleared_tokens,
         )
         self._earlier.add(turn, footprint)
 
 
-def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None) -> CacheReading:
+def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None, shared: int) -> CacheReading:
     """A capture can start warm: then what it did not read is little more than its newest exchange."""
     request = turn.request
     reply = next(
@@ -184,8 +200,9 @@ def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None) -> CacheReading:
     )
     forwarded = request.history.size.at(request.family) - turn.record.decision.removed_tokens
     earlier = min(forwarded, reply.parent.size.at(request.family)) if reply else forwarded
+    forwarded, earlier = (max(tokens - usage.cleared_tokens, 0) for tokens in (forwarded, earlier))
     warm = usage.cache_read > 0 and usage.prompt - usage.cache_read <= forwarded - earlier / 2
-    return CacheReading(CacheLabel.HIT if warm else CacheLabel.COLD_START, ttl=ttl, warm=warm)
+    return CacheReading(CacheLabel.HIT if warm else CacheLabel.COLD_START, ttl=ttl, warm=warm, shared=shared)
 
 
 def _ttl(request: Request, usage: Usage, source: CacheFootprint | None) -> Ttl | None:

@@ -148,7 +148,7 @@ class Bookkeeper:
 
 
 def _credit(entry: Entry, usage: Usage) -> None:
-    request, decision, accounts = entry.turn.request, entry.turn.record.decision, entry.components
+    decision, accounts = entry.turn.record.decision, entry.components
     for name, tally in decision.removed.items():
         accounts[name].savings = entry.worth(tally)
     for name, tally in decision.would_remove.items():
@@ -162,8 +162,7 @@ def _credit(entry: Entry, usage: Usage) -> None:
         loss = min(decision.split_loss, usage.cache_write) * entry.premium
         accounts[decision.split.component].overhead += loss
     if entry.cache.kept_alive:
-        # Another session might have kept the tools and system warm.
-        gain = max(0, usage.cache_read - request.head_size.at(request.family)) * entry.premium
+        gain = entry.cache.kept_alive * entry.premium
         accounts[KEEP_ALIVE].savings.credit(entry.first_tier, True, 0, gain)
 
 

@@ -92,7 +92,7 @@ class Diagnosis:
         source, usage = self._ledger.source_of(entry), entry.turn.record.usage
         if source is None or usage is None or not entry.label.is_miss:
             return None
-        change = self._change(source.turn, entry.turn)
+        change = self._change(source.turn, entry.turn) or _clearing(source.turn, entry.turn)
         if entry.label is CacheLabel.TTL_EXPIRY:
             finding = _expiry(source, change)
         else:
@@ -189,6 +189,17 @@ def remedy(item: Miss | ThinkingRefusal, switches_key: str = "") -> str:
 
 def _found(difference: Difference, by: Party) -> MissCause:
     return MissCause(difference.cause, by, difference.what, difference.diff())
+
+
+def _clearing(before: Turn, after: Turn) -> MissCause | None:
+    """A change in what the provider left out, which no comparison of the requests can show."""
+    old, new = before.record.usage, after.record.usage
+    if not (old and new) or old.incomplete or new.incomplete or old.cleared_tokens == new.cleared_tokens:
+        return None
+    effects = (each.effect for turn in (before, after) for each in turn.record.decision.levers)
+    ours = any(effect and effect.hidden_tokens for effect in effects) and not after.request.clears_results
+    what = f"the provider cleared {new.cleared_tokens:,} tokens, and {old.cleared_tokens:,} the turn before"
+    return MissCause(Cause.MESSAGE, Party.CGTUI if ours else Party.CLIENT, what)
 
 
 def _expiry(source: Entry, change: MissCause | None) -> MissCause:

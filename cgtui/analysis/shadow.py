@@ -3,7 +3,8 @@
 Each lever that acts on a thread adds one shadow of it: the same conversation without that lever and
 those that acted before it. A lever's saving is its shadow's bill less that of the shadow before, so the
 levers add up to the whole difference. A shadow does the same work as the real agent, except for reading
-again what a lever took away, and its client compacts as it would by itself.
+again what a lever took away, and its client compacts as it would by itself. No shadow has pings: the
+ledger credits those, on the real context, and the shadows start from the bill with that credit put back.
 """
 
 from collections import Counter
@@ -13,6 +14,7 @@ from itertools import takewhile
 
 from cgtui.analysis.labels import CacheLabel, CacheReading
 from cgtui.cache.expiry import has_expired
+from cgtui.levers.clear import Clear, hidden_tokens
 from cgtui.levers.client import IDLE_SECONDS, IDLE_TOKENS, LARGEST_WINDOW, CompactionSizes
 from cgtui.levers.runner import combined
 from cgtui.levers.thread import Effect
@@ -27,6 +29,7 @@ from cgtui.wire.usage import TIERS, Usage, single_pass
 
 _SIZES = CompactionSizes()
 _THREADS_HELD = 256
+_CLOCK_SLACK = 60  # seconds
 _LEAST_REREAD_TOKENS = 100  # shorter results repeat by chance
 
 
@@ -58,7 +61,7 @@ class ShadowBill:
             each.lever: LeverAccount(acted=1) if each.effect else LeverAccount(gates=Counter([each.gate]))
             for each in record.decision.levers
         }
-        if rates and record.succeeded:
+        if rates and record.succeeded and record.thread.kind is not ThreadKind.PING:
             thread = self._threads.get(record.thread.id) or _ShadowedThread()
             keep(self._threads, record.thread.id, thread, _THREADS_HELD)
             for lever, saved in thread.savings(turn, position, cache, rates):
@@ -73,7 +76,8 @@ class _Shadow:
     without: tuple[str, ...] = ()
     extra: int = 0  # tokens by which its history is longer than the real one
     hidden: int = 0  # and those that the provider would not have left out
-    cached: int = 0  # what its last request left in the cache
+    cleared: int = 0  # how many of the oldest results those span
+    cached: int = 0  # what its last request left in the cache, but for tools that a lever took out
     ttl: Ttl | None = None
     at: float | None = None
     skipped: int = 0  # the context at which the real thread has just compacted, and this one has not
@@ -97,6 +101,12 @@ class _BilledTurn:
 
     def effect_of(self, levers: tuple[str, ...]) -> Effect:
         return combined(each for each in self.turn.record.decision.levers if each.lever in levers)
+
+    def clearing(self, levers: tuple[str, ...]) -> tuple[int, int]:
+        """The tokens that these levers had the provider leave out, and how many results they span."""
+        decisions = self.turn.record.decision.levers if Clear.name in levers else ()
+        effect = next((each.effect for each in decisions if each.lever == Clear.name), None)
+        return (hidden_tokens(effect, self.usage), effect.memo["through"]) if effect else (0, 0)
 
     def idle_since(self, at: float | None) -> float | None:
         now = self.turn.record.started
@@ -127,7 +137,7 @@ class _ShadowedThread:
         advances, source = record.thread.kind.advances, cache.source
         restarts = advances and bool(usage.cached) and (source is None or source.position < self._restarted)
         billed = _BilledTurn(turn, usage, cache, rates, restarts)
-        before = billed.cost
+        before = billed.cost + cache.kept_alive * (rates.write(cache.ttl) - rates.cache_read)
         for shadow in self._shadows:
             cost = self._cost(shadow, billed)
             yield shadow.without[-1], cost - before
@@ -150,11 +160,12 @@ class _ShadowedThread:
         """What the turn costs in the shadow, which it brings up to date."""
         request, kind = billed.turn.request, billed.turn.record.thread.kind
         undone = billed.effect_of(shadow.without)
-        if undone.compact:
+        if kind is ThreadKind.COMPACTION and _would_not_compact(shadow, billed, undone):
             instructions = (
                 _instruction_size(request.history).at(request.family) if billed.turn.record.usage else 0
             )
-            shadow.skipped, shadow.lost = billed.usage.context - instructions, _result_names(request.history)
+            shadow.skipped = billed.usage.context - instructions + billed.clearing(shadow.without)[0]
+            shadow.lost = _result_names(request.history)
             shadow.window = _own_window(billed.turn) or shadow.window
             return 0
         if not kind.advances:
@@ -176,7 +187,9 @@ class _ShadowedThread:
         again = {name: size for name, size in results if name in shadow.lost}
         shadow.lost -= again.keys()
         if again and len(again) == len(results):
-            shadow.extra -= billed.usage.context - self._last.context
+            hidden = billed.clearing(shadow.without)[0] - shadow.hidden
+            shadow.extra -= billed.usage.context + hidden - self._last.context
+            shadow.hidden += hidden
             return True
         shadow.extra -= sum(again.values(), Size()).at(request.family)
         return False
@@ -184,7 +197,9 @@ class _ShadowedThread:
     def _own_compaction(self, shadow: _Shadow, billed: _BilledTurn) -> Money:
         """The summarising call that the shadow's client would have made before this turn, if any."""
         rates, idle = billed.rates, billed.idle_since(shadow.at) or 0
-        context = billed.usage.context + shadow.extra + shadow.hidden
+        hidden = billed.clearing(shadow.without)[0]
+        context = billed.usage.context + shadow.extra + hidden
+        shadow.window = _own_window(billed.turn) or shadow.window
         is_main = billed.turn.record.thread.kind is ThreadKind.MAIN
         own_ttl = _other(billed.effect_of(self._shadows[-1].without).ttl) or billed.cache.ttl
         idled = (
@@ -199,41 +214,55 @@ class _ShadowedThread:
         cost = (
             context * (rates.cache_read if warm else rates.write(shadow.ttl)) + _SIZES.summary * rates.output
         )
-        shadow.extra = self._fixed + _SIZES.carried - billed.usage.context - shadow.hidden
+        shadow.extra = self._fixed + _SIZES.carried - billed.usage.context - hidden
         shadow.cached, shadow.skipped, shadow.lost = self._fixed, context, frozenset()
+        shadow.cleared = billed.clearing(shadow.without)[1]
         shadow.at = (shadow.at or 0) + (IDLE_SECONDS if idled else idle)
         return cost
 
     def _request_cost(self, shadow: _Shadow, billed: _BilledTurn, undone: Effect) -> Money:
         usage, rates, real_ttl = billed.usage, billed.rates, billed.cache.ttl
-        hidden = undone.hidden_tokens
-        if hidden > shadow.hidden:
-            shadow.lost = _result_names(billed.turn.request.history)
+        hidden, cleared = billed.clearing(shadow.without)
+        if cleared > shadow.cleared:
+            shadow.lost |= _result_names(billed.turn.request.history, cleared)
+        shadow.cleared = cleared
         if not usage.cached:
             shadow.hidden, shadow.skipped = hidden, 0
-            return billed.cost + (shadow.extra + hidden) * rates.input
+            return billed.cost + (shadow.extra + hidden + undone.head_tokens) * rates.input
         ttl, cached = _other(undone.ttl) or real_ttl, max(usage.cached + shadow.extra + hidden, 0)
-        read = max(
-            min(
-                self._read(shadow, billed, rewritten=bool(shadow.skipped) or hidden != shadow.hidden), cached
-            ),
-            0,
-        )
+        read = max(min(self._read(shadow, billed, hidden), cached), 0)
         shadow.hidden, shadow.cached, shadow.ttl, shadow.skipped = hidden, cached, ttl, 0
         shadow.at = billed.turn.record.started
+        # Tools come first, so whatever reads anything reads them.
+        tools = undone.head_tokens * (rates.cache_read if read else rates.write(ttl))
         writes = (cached - read) * rates.write(ttl) - usage.cache_write * rates.write(real_ttl)
-        return billed.cost + (read - usage.cache_read) * rates.cache_read + writes
+        return billed.cost + (read - usage.cache_read) * rates.cache_read + writes + tools
 
-    def _read(self, shadow: _Shadow, billed: _BilledTurn, *, rewritten: bool) -> int:
+    def _read(self, shadow: _Shadow, billed: _BilledTurn, hidden: int) -> int:
         """The tokens that the shadow reads from its cache. A real miss that no lever explains is its too."""
-        real, read, hit = self._real, billed.usage.cache_read, billed.cache.label is CacheLabel.HIT
+        real, cache, read = self._real, billed.cache, billed.usage.cache_read
+        hit = cache.label is CacheLabel.HIT
+        if shadow.at is None and not shadow.cached:  # a resumed or forked thread has its set from before
+            return read + hidden * hit
         really_expired = not hit and has_expired(billed.idle_since(real.at), real.ttl)
-        outlived = hit and (shadow.ttl, shadow.at) == (real.ttl, real.at)
+        outlived = hit and not cache.kept_alive and (shadow.ttl, shadow.at) == (real.ttl, real.at)
         if has_expired(billed.idle_since(shadow.at), shadow.ttl) and not outlived:
-            return read if really_expired else 0
-        if rewritten or (really_expired and not billed.restarts):
-            return shadow.cached
-        return read + shadow.cached - real.cached if hit and not billed.restarts else read
+            return read if really_expired else min(cache.shared, read)
+        if billed.restarts and not shadow.skipped:
+            return read
+        if hit and not shadow.skipped:
+            return read + shadow.cached - real.cached + hidden - shadow.hidden
+        return shadow.cached if shadow.skipped or really_expired or hidden != shadow.hidden else read
+
+
+def _would_not_compact(shadow: _Shadow, billed: _BilledTurn, undone: Effect) -> bool:
+    """Whether a summarising call is the levers' doing, directly or not."""
+    idle = billed.idle_since(shadow.at) or 0
+    # Only the 1h cache has the client compact when idle.
+    by_idling = idle >= IDLE_SECONDS - _CLOCK_SLACK and not has_expired(idle, "1h")
+    armed = undone.ttl == "1h" and by_idling and billed.usage.context >= IDLE_TOKENS
+    already_has = shadow.extra + shadow.hidden < 0 and billed.usage.context >= shadow.window
+    return undone.compact or armed or already_has
 
 
 def _other(ttl: Ttl | None) -> Ttl | None:
@@ -243,7 +272,7 @@ def _other(ttl: Ttl | None) -> Ttl | None:
 
 def _own_window(turn: Turn) -> int:
     effects = (each.effect for each in turn.record.decision.levers if each.effect)
-    return max(effect.memo.get("own_window", 0) for effect in effects)
+    return max((effect.memo.get("own_window", 0) for effect in effects), default=0)
 
 
 def _instruction_size(history: History) -> Size:
@@ -252,8 +281,10 @@ def _instruction_size(history: History) -> Size:
     return last.blocks[-1].size if last and last.blocks and last.blocks[-1].type == "text" else Size()
 
 
-def _result_names(history: History) -> frozenset[str]:
-    return frozenset(name for name, _ in _named_results(history) if name)
+def _result_names(history: History, oldest: int | None = None) -> frozenset[str]:
+    """The results that are lost if the `oldest` go, or all of them."""
+    names = [name for name, _ in _named_results(history)]
+    return frozenset(names[:oldest]).difference([""], names[oldest:] if oldest else ())
 
 
 def _named_results(history: History, *, newest: bool = False) -> Iterator[tuple[str, Size]]:

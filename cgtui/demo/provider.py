@@ -12,6 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from cgtui.cache.prefix import can_carry_mark
 from cgtui.cache.prompt_cache import PromptCache
+from cgtui.demo.editing import ContextEditor, edit_refusal
 from cgtui.demo.signatures import Signer
 from cgtui.wire.jsontext import Json, digest, dumps
 from cgtui.wire.message import Message, as_blocks, mark_of
@@ -52,6 +53,7 @@ class StandIn:
         self.replies: deque[Reply] = deque()
         self.now = 1_800_000_000.0  # its clock, which moves only when it is set
         self.pause = 0.0  # real seconds between a stream's events
+        self.editor = ContextEditor()
         self.log: list[LoggedRequest] = []
         self._cache = PromptCache()
         self._reader = RequestReader()
@@ -73,9 +75,14 @@ class StandIn:
             exchange.refusal = str(fault)
             return error(400, exchange.refusal)
         if exchange.path.endswith("count_tokens"):
-            return _json({"input_tokens": request.tokens})
+            return _json({"input_tokens": self.editor.edit(request)[0].tokens})
         signer = Signer(request)
-        exchange.refusal = mark_refusal(request) or prewarm_refusal(request.params) or signer.refusal
+        exchange.refusal = (
+            mark_refusal(request)
+            or prewarm_refusal(request.params)
+            or edit_refusal(request, exchange.headers.get("anthropic-beta", ""))
+            or signer.refusal
+        )
         if exchange.refusal:
             return error(400, exchange.refusal)
         reply = self._reply_to(request)
@@ -93,11 +100,13 @@ class StandIn:
 
     def _bill(self, exchange: LoggedRequest, request: Request, content: list[Json]) -> Json:
         message_id = f"msg_{digest(str(len(self.log)), str(exchange.at), request.history.lineage)[:24]}"
-        prompt, exchange.read_from = self._cache.bill(request, exchange.at, message_id)
+        edited, applied = self.editor.edit(request)  # signatures were checked on what was sent
+        prompt, exchange.read_from = self._cache.bill(edited, exchange.at, message_id)
         output = Message.of({"role": "assistant", "content": content}).size.at(request.family)
         usage = exchange.usage = replace(prompt, output=output)
         calls = any(block["type"] == "tool_use" for block in content)
-        return {
+        report = {"context_management": {"applied_edits": applied}} if applied else {}
+        return report | {
             "id": message_id,
             "type": "message",
             "role": "assistant",
@@ -158,6 +167,9 @@ def prewarm_refusal(params: Json) -> str:
 def events_of(message: Json) -> Iterator[bytes]:
     usage = message["usage"]
     opening: Json = {**message, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    report = (
+        {"context_management": opening.pop("context_management")} if "context_management" in opening else {}
+    )
     yield _event("message_start", message=opening)
     for index, block in enumerate(message["content"]):
         empty, deltas = _in_pieces(block)
@@ -166,7 +178,7 @@ def events_of(message: Json) -> Iterator[bytes]:
             yield _event("content_block_delta", index=index, delta=delta)
         yield _event("content_block_stop", index=index)
     ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
-    yield _event("message_delta", delta=ending, usage={"output_tokens": usage["output_tokens"]})
+    yield _event("message_delta", delta=ending, usage={"output_tokens": usage["output_tokens"]}, **report)
     yield _event("message_stop")
 
 

@@ -1,18 +1,19 @@
 """What each successful request notes of its use of the cache, and what the next one concludes from that."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from cgtui.cache.expiry import has_expired
 from cgtui.cache.models import traits_of
-from cgtui.engine.memory import Memory
+from cgtui.engine.memory import CacheUse, Memory
 from cgtui.engine.policy import Conditions
 from cgtui.levers.thread import ThreadState
 from cgtui.session.history_state import HistoryState
 from cgtui.session.record import Prediction
 from cgtui.wire.request import Request
-from cgtui.wire.threads import MAIN
+from cgtui.wire.threads import MAIN, Thread
 
 _LOOK_BACK = 12  # messages, to find where the previous turn ended
 
@@ -24,6 +25,7 @@ class ThreadPast(NamedTuple):
     state: ThreadState = ThreadState()
     may_sweep: bool = False
     bound: bool = True  # the history's thinking may be signed over everything before it
+    denied_tokens: int = 0  # of the launch's denied tools, when a request last declared them
 
 
 class ConversationKeys(NamedTuple):
@@ -43,6 +45,19 @@ def thread_key(session: str, thread: str) -> str:
     return f"thread:{session}:{thread}"
 
 
+def tool_sizes(request: Request, thread: Thread) -> dict[str, CacheUse]:
+    """The tokens of each tool and MCP server. A request that lacks one cannot tell what that saves."""
+    sizes = Counter[str]()
+    for tool in request.tools.blocks:
+        for name in filter(None, (tool.name, tool.name.rpartition("__")[0])):
+            sizes[_tool_key(thread, name)] += tool.size.at(request.family)
+    return {key: CacheUse(cached_tokens=tokens) for key, tokens in sizes.items()}
+
+
+def _tool_key(thread: Thread, name: str) -> str:
+    return f"tool:{thread.agent_type if thread.is_subagent else MAIN}:{name}"
+
+
 def look_back(memory: Memory, request: Request, conditions: Conditions, state: HistoryState) -> ThreadPast:
     """Raises `Unavailable`."""
     keys, history, margin = (
@@ -52,14 +67,18 @@ def look_back(memory: Memory, request: Request, conditions: Conditions, state: H
     )
     own, main = (thread_key(conditions.session, thread) for thread in (conditions.thread.id, MAIN))
     ends = list(history.ends(_LOOK_BACK))
-    cache_uses = memory.cache_uses([*ends, *keys, own, main])
+    denied = {_tool_key(conditions.thread, name) for name in conditions.launch.setup.denied_tools}
+    if denied:
+        denied -= tool_sizes(request, conditions.thread).keys()
+    cache_uses = memory.cache_uses([*ends, *keys, *denied, own, main])
+    denied_tokens = sum(cache_uses[key].cached_tokens for key in denied & cache_uses.keys())
     previous = next(filter(None, map(cache_uses.get, ends)), None)
     continued = previous if state.replies else None  # another conversation may have opened alike
     thread = _thread_state(
         conditions, *(each.state if each else None for each in (continued, *map(cache_uses.get, (own, main))))
     )
     if previous is None:
-        return ThreadPast(Prediction(ttl=request.ttl, margin=margin), thread)
+        return ThreadPast(Prediction(ttl=request.ttl, margin=margin), thread, denied_tokens=denied_tokens)
     # Reading a longer prefix renews the shorter ones, so any branch's last use counts.
     used = cache_uses.get(keys.used, previous).at
     idle = None if used is None or conditions.now is None else max(conditions.now - used, 0)
@@ -79,7 +98,7 @@ def look_back(memory: Memory, request: Request, conditions: Conditions, state: H
         and keys.refused not in cache_uses
     )
     bound = traits_of(request.model).binds_thinking or keys.bound in cache_uses
-    return ThreadPast(prediction, replace(thread, at=used), may_sweep, bound)
+    return ThreadPast(prediction, replace(thread, at=used), may_sweep, bound, denied_tokens)
 
 
 def _thread_state(

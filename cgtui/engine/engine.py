@@ -28,7 +28,7 @@ from cgtui.wire.history import EMPTY, History
 from cgtui.wire.message import Message, ToolCall
 from cgtui.wire.request import Request
 from cgtui.wire.splice import Edits
-from cgtui.wire.threads import SIDE
+from cgtui.wire.threads import SIDE, Thread, ThreadKind
 from cgtui.wire.usage import Usage
 
 _MOST_UNSETTLED = 1000
@@ -54,13 +54,16 @@ class Engine:
             past = look_back(memory, request, conditions, recalled.settled)
         except Unavailable as error:
             return replace(frozen, failure=str(error))
-        attempt = Attempt(memory, request, conditions, frozen.forwarded, past.prediction.cold)
+        levers = _ask_levers(frozen, past)
+        # No new form may point at a result that a lever has the provider hide.
+        asked = replace(request, params=request.params | runner.combined(levers).params)
+        attempt = Attempt(memory, asked, conditions, frozen.forwarded, past.prediction.cold)
         plan = replace(
             frozen,
             past=past,
             attempted=await attempt.decide(recalled.unknown),
             system=system_form(memory, request, conditions, recalled.settled),
-            levers=_ask_levers(request, conditions, past),
+            levers=levers,
         )
         if past.may_sweep and not (plan.sweep or plan.incident):
             plan = await self._swept(plan)
@@ -71,8 +74,14 @@ class Engine:
         return plan
 
     def replay_only(self, request: Request) -> Edits:
-        """The forms that exist, for a request that starts no turn, such as a token count."""
+        """The forms that exist, and nothing else."""
         return self._frozen(request, Conditions()).edits
+
+    def for_a_count(self, request: Request) -> Plan:
+        """The forms that exist, and what levers hold still in its history. Raises `Unavailable`."""
+        frozen = self._frozen(request, Conditions(thread=Thread(kind=ThreadKind.SIDE)))
+        past = look_back(self._memory, request, frozen.conditions, frozen.recalled.settled)
+        return replace(frozen, levers=_ask_levers(frozen, past))
 
     def settle(self, plan: Plan, usage: Usage | None, stop_reason: str = "") -> None:
         """The provider took the request, so what was provisional in it is now for ever."""
@@ -140,12 +149,15 @@ class Engine:
             return replace(plan, sweep=made.discarded(NOT_STORED), failure=str(error))
 
 
-def _ask_levers(request: Request, conditions: Conditions, past: ThreadPast) -> tuple[LeverDecision, ...]:
+def _ask_levers(frozen: Plan, past: ThreadPast) -> tuple[LeverDecision, ...]:
+    request, conditions, cold = frozen.request, frozen.conditions, past.prediction.cold
     if conditions.thread.id == SIDE:  # a call with a prefix of its own is no conversation
         return ()
-    levers, situation = (
-        conditions.policy.levers,
-        conditions.situation(request, past.state, past.prediction.cold),
+    levers, forms = conditions.policy.levers_for(past.state), frozen.forwarded.forms.values() if cold else ()
+    situation = replace(
+        conditions.situation(request, past.state, cold),
+        pointers={form.key: form.points_at for form in forms if form.points_at},
+        denied_tokens=past.denied_tokens,
     )
     decisions = runner.ask(levers, Moment.REQUEST, situation)
     if conditions.auto_compaction:

@@ -7,7 +7,7 @@ from cgtui.cache.models import traits_of
 from cgtui.components.contract import LocatedResult
 from cgtui.components.services import ModelCall
 from cgtui.engine.attempt import Attempted
-from cgtui.engine.cache_use import ConversationKeys, ThreadPast, thread_key
+from cgtui.engine.cache_use import ConversationKeys, ThreadPast, thread_key, tool_sizes
 from cgtui.engine.draft import REFUSED
 from cgtui.engine.memory import CacheUse, Settlement, StoredValue
 from cgtui.engine.policy import Conditions
@@ -110,7 +110,8 @@ class Plan:
     def state_after(self, usage: Usage | None, stop_reason: str) -> ThreadState:
         """The thread's state once this request has been billed."""
         situation = self.conditions.situation(self.request, self.past.state, self.past.prediction.cold)
-        return runner.advance(self.conditions.policy.levers, situation, self.levers, usage, stop_reason)
+        levers = self.conditions.policy.levers_for(self.past.state)
+        return runner.advance(levers, situation, self.levers, usage, stop_reason)
 
     def settlement(self, usage: Usage | None, stop_reason: str) -> Settlement:
         """What the request's success makes final."""
@@ -132,6 +133,8 @@ class Plan:
             cache_uses[request.history.lineage] = cache_uses[
                 thread_key(conditions.session, conditions.thread.id)
             ] = cache_use
+            if not self.past.state.turns:
+                cache_uses |= tool_sizes(request, conditions.thread)
         return Settlement(
             forms=[*self.recalled.overdue, *self.provisional.values()],
             sweep=self.new_sweep.anchor if self.new_sweep else "",

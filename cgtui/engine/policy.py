@@ -10,6 +10,7 @@ from cgtui.components.contract import Component, Settings
 from cgtui.components.services import Services
 from cgtui.levers.client import LaunchInfo
 from cgtui.levers.contract import Lever, Situation
+from cgtui.levers.registry import LEVERS
 from cgtui.levers.thread import ThreadState
 from cgtui.money.rates import Rates
 from cgtui.session.record import Form, Origin
@@ -45,6 +46,12 @@ class Policy:
     def pipeline(self) -> tuple[str, ...]:
         listed = (lever.name for lever in self.levers if lever.in_pipeline)
         return (*(component.name for component in self.components), *listed)
+
+    def levers_for(self, state: ThreadState) -> tuple[Lever, ...]:
+        """Those that are on, and those that are off but linger in this thread."""
+        on = {lever.name for lever in self.levers}
+        off = (kind for name, kind in LEVERS.items() if name in state.effects and name not in on)
+        return (*self.levers, *(kind() for kind in off if kind.lingers))
 
     def lossless(self) -> "Policy":
         """The same choices for an agent that cannot read originals back."""

@@ -49,6 +49,9 @@ class Situation:
     subscription: bool = False  # the client is signed in, and has no API key
     observing: bool = False  # `mode: observe`
     pings: int = 0  # sent so far in this pause
+    # On a cold cache: the key of each result whose form points at another, with that one's.
+    pointers: Mapping[str, str] = field(default_factory=dict)
+    denied_tokens: int = 0  # of the launch's denied tools, when a request last declared them
 
     @property
     def idle(self) -> float | None:
@@ -72,6 +75,7 @@ class UserProfile(msgspec.Struct, frozen=True):
     main_ttl: Ttl | None = None  # the lifetimes that the client asks for now
     subagent_ttl: Ttl | None = None
     unused_tools: tuple[str, ...] = ()  # declared and never called, dearest first
+    probed: bool = False  # their provider has passed `cgtui probe`'s check of clearing
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +106,8 @@ class Lever(Settings):
     gates: ClassVar[tuple[Gate, ...]] = ()  # its own; the runner's apply to every lever
     moment: ClassVar[Moment] = Moment.NEVER
     switch: ClassVar[Changes] = {}  # the settings that turn it on
+    # Such a lever is still asked once it is off, until its effect on the thread has ended.
+    lingers: ClassVar[bool] = False
     # Such a lever is switched by `pipeline` and has its settings under `components`, as a component does.
     in_pipeline: ClassVar[bool] = False
 

@@ -2,6 +2,7 @@
 
 from cgtui.levers.cache_ttl import CacheTtl
 from cgtui.levers.cachesplit import CacheSplit
+from cgtui.levers.clear import Clear
 from cgtui.levers.compaction import Compaction
 from cgtui.levers.contract import Lever
 from cgtui.levers.idle_compaction import IdleCompaction
@@ -13,6 +14,7 @@ _IN_ORDER: tuple[type[Lever], ...] = (
     IdleCompaction,
     CacheTtl,
     KeepAlive,
+    Clear,
     RemoveTools,
     CacheSplit,
 )

@@ -4,8 +4,12 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from cgtui.components.contract import Declined, Gate
 from cgtui.levers.client import ClientSetup
-from cgtui.levers.contract import LaunchOptions, Lever, UserProfile, Variant
+from cgtui.levers.contract import LaunchOptions, Lever, Moment, Situation, UserProfile, Variant
+from cgtui.levers.thread import Effect
+
+SIZE_UNKNOWN = Gate("size_unknown", "This launch leaves out no tool whose size the proxy has seen.")
 
 
 class RemoveTools(Lever):
@@ -17,6 +21,9 @@ class RemoveTools(Lever):
         "The agent cannot call them. `cgtui claude` hands the list to the client as `permissions.deny`,"
         " which also works in the client's own settings.json."
     )
+    gates = (SIZE_UNKNOWN,)
+    moment = Moment.REQUEST
+    lingers = True  # the client has its list until it exits
 
     remove_tools: tuple[str, ...] = ()
     """Tools to leave out. `mcp__NAME` is a whole MCP server."""
@@ -27,6 +34,10 @@ class RemoveTools(Lever):
 
     def launch(self, setup: ClientSetup, options: LaunchOptions) -> ClientSetup:
         return replace(setup, denied_tools=setup.denied_tools + self.remove_tools)
+
+    def decide(self, situation: Situation) -> Effect | Declined:
+        tokens = situation.denied_tokens
+        return Effect(head_tokens=tokens, note=f"{tokens:,} tokens left out") if tokens else SIZE_UNKNOWN()
 
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
         if profile.unused_tools:

@@ -42,6 +42,7 @@ def combined(decisions: Iterable[LeverDecision]) -> Effect:
             params=total.params | effect.params,
             betas=total.betas + effect.betas,
             hidden_tokens=total.hidden_tokens + effect.hidden_tokens,
+            head_tokens=total.head_tokens + effect.head_tokens,
             split=effect.split or total.split,
             ping_after=effect.ping_after or total.ping_after,
         )
@@ -100,6 +101,8 @@ def _shared_gate(lever: Lever, situation: Situation) -> Declined | None:
         return HELD_OUT()
     if why := situation.state.stood_down.get(lever.name):
         return STOOD_DOWN(why)
+    if lever.lingers and lever.name in situation.state.effects:
+        return None
     # The client was launched with its window, so compaction goes on as that launch expects.
     return OBSERVING() if situation.observing and lever.moment in (Moment.REQUEST, Moment.PAUSE) else None
 

@@ -24,6 +24,7 @@ class Effect(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     params: Json = {}  # top-level fields to set in the request
     betas: tuple[str, ...] = ()  # that those need in the `anthropic-beta` header
     hidden_tokens: int = 0  # of the request, which the provider will then leave out
+    head_tokens: int = 0  # of tools, which the client has left out
     split: SystemSplit | None = None
     ping_after: float | None = None  # seconds from the cache's last use to the next ping
     memo: dict[str, int] = {}  # for the lever to find in `ThreadState.effects` on the next turn
@@ -102,7 +103,7 @@ class ThreadState(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True)
         )
         if rates:
             state = self._priced(state, rates)
-        if self.shrinks_to(usage.context):
+        if self.shrinks_to(usage.context) and usage.cleared_tokens <= self.usage.cleared_tokens:
             state = replace(state, compactions=self.compactions + 1, restarted=usage.context, carrying_cost=0)
         return state
 

@@ -44,8 +44,9 @@ def answer(levers: Sequence[Lever], situation: Situation, *, limit: int, results
     state, context = situation.state, situation.context
     if not state.turns:
         return CompactionAnswer(True, "the thread's size is unknown")
-    if context + max(results, 1) * _LARGEST_RESULT >= min(limit - RESERVE_TOKENS, limit * _SAFE_SHARE):
-        return CompactionAnswer(True, f"{thousands(context)} is near the model's limit")
+    whole = context + state.usage.cleared_tokens  # what the provider clears may come back
+    if whole + max(results, 1) * _LARGEST_RESULT >= min(limit - RESERVE_TOKENS, limit * _SAFE_SHARE):
+        return CompactionAnswer(True, f"{thousands(whole)} is near the model's limit")
     if is_idle_compaction(situation):
         return CompactionAnswer(True, "the idle cache is about to expire")
     decisions = ask(levers, Moment.BEFORE_REQUEST, situation)

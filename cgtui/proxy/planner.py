@@ -120,6 +120,15 @@ class Planner:
         except Exception:  # this is the last resort, so the request goes as it came
             return raw
 
+    async def counted(self, raw: bytes) -> tuple[bytes, tuple[str, ...]] | None:
+        """A token count's body and betas, with what levers hold still. None if they hold nothing."""
+        with suppress(Exception):
+            body = self._reader.read(raw)
+            plan = self.engine.for_a_count(body.request)
+            if (held := combined(plan.levers)).params:
+                return splice(body, plan.edits), held.betas
+        return None
+
     async def undone(self, turn: PlannedRequest) -> PlannedRequest | None:
         plan = turn.plan and turn.plan.without_provisional_changes()
         return _carrying(turn, plan) if plan else None

@@ -55,6 +55,8 @@ class Relay:
         body, headers = await exchange.body(), exchange.outgoing_headers
         if exchange.method == "POST" and isinstance(body, bytes) and route in (TURN_ROUTE, _COUNT_ROUTE):
             if route == _COUNT_ROUTE:
+                if await self._count_as_held(exchange, body):
+                    return await exchange.end()
                 replayed = await self._on_lane(exchange, partial(self._planner.replayed, body))
                 body, headers = replayed or body, for_a_turn(headers)
             elif pending := await self._plan(exchange, body):
@@ -64,6 +66,17 @@ class Relay:
         async with aclosing(await self._send(exchange, headers, body)) as response:
             await exchange.relay(response)
         return await exchange.end()
+
+    async def _count_as_held(self, exchange: Exchange, body: bytes) -> bool:
+        """Whether a token count has been answered for the prompt as levers have the provider edit it."""
+        if (counted := await self._on_lane(exchange, partial(self._planner.counted, body))) is None:
+            return False
+        sent, betas = counted
+        headers = for_a_turn(exchange.outgoing_headers, betas)
+        async with aclosing(await self._send(exchange, headers, sent)) as response:
+            if response.status_code != 400:
+                await exchange.relay(response)
+        return exchange.answered
 
     @property
     def _is_stuck(self) -> bool:
@@ -137,6 +150,12 @@ class Relay:
             refusal = b"".join([chunk async for chunk in response.aiter_raw()])
         with suppress(httpx.HTTPError):
             retried = await self._send(exchange, undone.headers(headers), undone.sent)
+            # An effect that has passed before goes last. If it stayed, every later request could fail too.
+            if retried.status_code == 400 and (
+                plain := await self._on_lane(exchange, partial(self._planner.undone, undone))
+            ):
+                await retried.aclose()
+                undone, retried = plain, await self._send(exchange, plain.headers(headers), plain.sent)
             if retried.status_code == 200 and undone.plan:
                 reader = ReplyReader(response.headers)
                 reader.feed(refusal)

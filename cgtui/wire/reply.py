@@ -123,6 +123,8 @@ class ReplyReader:
                 if any(value is not None for value in counts.values()):
                     self._message["usage"] = updated(self._message.get("usage") or {}, counts)
                     self._final_usage = True
+                if report := event.get("context_management"):
+                    self._message["context_management"] = report
                 self._message |= {name: event["delta"][name] for name in _STOP if event["delta"].get(name)}
             case "error":
                 self._error = str(event["error"].get("message") or event["error"].get("type"))

@@ -55,9 +55,17 @@ class Request:
         return isinstance(thread, dict) and thread.get("type") == "continue"
 
     @property
+    def context_edits(self) -> list[Json]:
+        """What the provider is asked to change in the history before the model reads it."""
+        match self.params.get("context_management"):
+            case {"edits": list(edits)}:
+                return [edit for edit in edits if isinstance(edit, dict)]
+        return []
+
+    @property
     def clears_results(self) -> bool:
         """Whether the provider is asked to hide old tool results from the model."""
-        return "clear_tool_uses" in str(self.params.get("context_management"))
+        return any(str(edit.get("type")).startswith("clear_tool_uses") for edit in self.context_edits)
 
     def as_json(self) -> Json:
         head = {part.role: loads(part.raw) for part in (self.system, self.tools) if part.blocks}

@@ -41,6 +41,10 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
     last_step_prompt: int = 0  # where the server looped, the numbers above sum several prompts
     incomplete: bool = False  # the final count never came, so `output` is a lower bound
     free: bool = False  # a refusal whose tokens are reported but not billed
+    # What the provider's context editing left out of the prompt, and so of the numbers above.
+    cleared_tokens: int = 0
+    cleared_uses: int = 0
+    cleared_thinking: int = 0  # turns
 
     @property
     def cache_write(self) -> int:
@@ -120,7 +124,7 @@ def read_bill(message: Json, *, incomplete: bool = False) -> BilledUsage:
         # Some platforms count one token of output for an empty reply.
         empty = all(block.get("type") == "fallback" for block in blocks)
         usage = replace(usage, free=usage.output <= (1 if empty else 0))
-    return BilledUsage(model, usage)
+    return BilledUsage(model, _with_edits(usage, message.get("context_management")))
 
 
 def read_usage(data: Json, *, incomplete: bool = False) -> Usage:
@@ -144,6 +148,18 @@ def read_usage(data: Json, *, incomplete: bool = False) -> Usage:
         extra_steps=tuple(read_usage(step) for step in steps if step.get("type") not in _ATTEMPTS),
         last_step_prompt=read_usage(replies[-1]).prompt if len(replies) > 1 else 0,
         incomplete=incomplete,
+    )
+
+
+def _with_edits(usage: Usage, report: Any) -> Usage:
+    edits = _objects(report.get("applied_edits")) if isinstance(report, dict) else []
+    if not edits:
+        return usage
+    return replace(
+        usage,
+        cleared_tokens=sum(_count(edit, "cleared_input_tokens") for edit in edits),
+        cleared_uses=sum(_count(edit, "cleared_tool_uses") for edit in edits),
+        cleared_thinking=sum(_count(edit, "cleared_thinking_turns") for edit in edits),
     )
 
 

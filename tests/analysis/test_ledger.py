@@ -95,14 +95,14 @@ def test_a_miss_that_the_client_caused_is_not_charged_to_a_sweep():
     assert (theirs.saved, theirs.overhead) == (1000 * WRITE, 0)
 
 
-@pytest.mark.parametrize(("at", "credited"), [(290, False), (500, True)])
-def test_a_ping_is_overhead_and_earns_only_the_expiry_that_it_prevented(at, credited):
+@pytest.mark.parametrize(("at", "shared", "rescued"), [(290, 0, 0), (500, 0, 23_000), (500, 1000, 22_000)])
+def test_a_ping_is_overhead_and_earns_only_the_expiry_that_it_prevented(at, shared, rescued):
+    first = turn(talk(1), 0, read=shared, written=23_000 - shared)  # another session keeps `shared` warm
     ping = turn(talk(1), 280, read=23_000, thread=Thread(kind=ThreadKind.PING), decision=removing(500))
-    ledger = ledger_of(FIRST, ping, turn(talk(2), at, read=23_000, written=3000))
+    ledger = ledger_of(first, ping, turn(talk(2), at, read=23_000, written=3000))
     account = ledger.totals.components["keep_alive"]
-    messages = 23_000 - FIRST.request.head_size.modern
     assert account.overhead == ledger.entries[1].spend == 23_000 * READ
-    assert ledger.totals.overall.saved == account.saved == credited * messages * (WRITE - READ)
+    assert ledger.totals.overall.saved == account.saved == rescued * (WRITE - READ)
 
 
 @pytest.mark.parametrize(("read", "gain"), [(9000, 4000), (5000, 0), (0, 0)])

@@ -23,6 +23,7 @@ COMMANDS = (
     "reduce",
     "export",
     "delete",
+    "statusline",
     "serve",
     "stop",
     "doctor",

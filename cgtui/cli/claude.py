@@ -38,10 +38,18 @@ class _PassesOn(click.Command):
 @click.option(
     "--direct", is_flag=True, help="Send no request through cgtui. The client's own levers still apply."
 )
+@click.option("--no-status-line", is_flag=True, help="Add no status line to Claude Code.")
+@click.option("--no-exit-bill", is_flag=True, help="Print no bill when Claude Code exits.")
 @click.argument("arguments", metavar="[ARGS]...", nargs=-1, type=click.UNPROCESSED)
 @proxy_options
 def command(
-    flags: ProxyFlags, hook: bool, compact_at: str | None, direct: bool, arguments: tuple[str, ...]
+    flags: ProxyFlags,
+    hook: bool,
+    compact_at: str | None,
+    direct: bool,
+    no_status_line: bool,
+    no_exit_bill: bool,
+    arguments: tuple[str, ...],
 ) -> None:
     """Run Claude Code through the proxy, for this launch only.
 
@@ -62,4 +70,5 @@ def command(
         window = parse_window(compact_at) if compact_at else None
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--compact-at") from None
-    sys.exit(Launcher(home, flags, warn, profile, hook, window, direct).run(arguments))
+    turned_off = ["status_line"] * no_status_line + ["exit_bill"] * no_exit_bill
+    sys.exit(Launcher(home, flags, warn, profile, hook, window, direct, turned_off).run(arguments))

@@ -22,6 +22,7 @@ from cgtui import posix
 from cgtui.client.arguments import ClientArguments
 from cgtui.client.files import remote_layer
 from cgtui.client.hooks import hook_settings, session_hook_settings, why_no_hooks, why_no_tool_hook
+from cgtui.client.launch_bill import LaunchBill
 from cgtui.client.limits import model_context, model_name, why_originals_are_unreadable
 from cgtui.client.queries import is_command
 from cgtui.client.route import why_direct
@@ -65,6 +66,7 @@ class Launcher:
     hook: bool = False
     window: Window | None = None  # in place of the config's
     direct: bool = False
+    turned_off: Sequence[str] = ()  # `status_line` and `exit_bill`, whatever the config says
 
     def run(self, arguments: Sequence[str]) -> int:
         """Return the client's exit code."""
@@ -78,8 +80,12 @@ class Launcher:
         user, since = UserSettings.read(theirs, piped=not sys.stdout.isatty()), time.time()
         with ExitStack() as stack:
             try:
-                prepared = self._prepare(user, client)
-                given = stack.enter_context(_handed_over(prepared.settings, theirs.settings))
+                config = load_config(self.flags.config, self.flags.preset)
+                config = config.model_copy(update=dict.fromkeys(self.turned_off, False))
+                prepared = self._prepare(user, client, config)
+                bill = LaunchBill(self.home, config, prepared.levers, prepared.proxy, os.getpid(), since)
+                settings = prepared.settings | stack.enter_context(bill.kept(user, self.say))
+                given = stack.enter_context(_handed_over(settings, theirs.settings))
             except (UserError, OSError) as error:
                 self.say(f"running Claude Code directly, because {error}")
                 return posix.run_in_foreground([client, *arguments])
@@ -87,7 +93,7 @@ class Launcher:
                 stack.enter_context(_looked_after(proxy))
             if prepared.looks_for_transcript:
                 stack.enter_context(watching_for_transcript(user, partial(self._join, prepared.levers)))
-            changed = prepared.settings != user.own
+            changed = settings != user.own
             code = posix.run_in_foreground(
                 [client, *(["--settings", given, *theirs.rest] if changed else arguments)]
             )
@@ -99,8 +105,7 @@ class Launcher:
                 self._say_how_to_resume(str(user.workspace.folder), since)
         return code
 
-    def _prepare(self, user: UserSettings, client: str) -> _Prepared:
-        config = load_config(self.flags.config, self.flags.preset)
+    def _prepare(self, user: UserSettings, client: str, config: Config) -> _Prepared:
         if not self.direct:
             try:
                 return self._proxied(user, client, config)

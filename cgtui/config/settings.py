@@ -121,6 +121,10 @@ class Config(LeverSettings):
     """The keys of an action, in place of its usual ones."""
     notify: bool = False
     """Send a terminal notification before a large cache expires."""
+    status_line: bool = True
+    """`cgtui claude` shows context, cache and cost under the prompt, after any status line of your own."""
+    exit_bill: bool = True
+    """`cgtui claude` prints the session's bill when Claude Code exits."""
 
     @field_validator("pipeline")
     @classmethod

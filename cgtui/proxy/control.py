@@ -66,7 +66,7 @@ class ControlRoutes:
     def app(self) -> Starlette:
         reads = (self.status, self.events)
         steering = (self.flip, self.off, self.switch, self.timing, self.stop)
-        writes = (*steering, self.register, self.ask, self.hook, self.session)
+        writes = (*steering, self.register, self.ask, self.hook, self.session, self.relayed)
         routes = [
             *(Route(f"/{each.__name__}", each) for each in (self.healthz, self.stats, self.metrics)),
             *(Route(CONTROL_PREFIX + each.__name__, each) for each in reads),
@@ -156,6 +156,12 @@ class ControlRoutes:
         event = msgspec.json.decode(await request.body(), type=HookEvent)
         launch = self.launches.find(request.query_params["launch"])
         return PlainTextResponse(await self.timer.answer(event, launch) if launch else "")
+
+    async def relayed(self, request: Request) -> Response:
+        """The sessions of the launcher with this pid. It answers once their turns are in the store."""
+        launcher = msgspec.json.decode(await request.body(), type=int)
+        sessions = {session: None for pid, session, _ in self.journal.latest if pid == launcher}
+        return _json(await self.journal.flush(lambda: dumps(list(sessions))))
 
     async def timing(self, request: Request) -> Response:
         steering = msgspec.json.decode(await request.body(), type=Steering)

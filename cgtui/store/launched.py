@@ -48,6 +48,10 @@ class LaunchedSessions:
         found = (self._saved.get(each.id, each) for each in map(_read, self._folder.glob("*.json")) if each)
         return [each for each in found if each.running]
 
+    def of_launcher(self, pid: int, since: float) -> list[LaunchedSession]:
+        recent = (path for path in self._folder.glob("*.json") if path.stat().st_mtime >= since - 1)
+        return [each for each in map(_read, recent) if each and each.pid == pid]
+
     def join(self, session: str, transcript: str, launch: LaunchInfo, pid: int) -> LaunchedSession:
         """The session as part of this launch. One that is resumed keeps its past and its arm."""
         known = self.find(session)

@@ -63,6 +63,11 @@ def test_a_launch_passes_on_arguments_restarts_a_dead_proxy_and_says_how_to_resu
     assert cgtui("stop").stdout == "No proxy is running.\n"
 
 
+def test_the_bill_at_exit_goes_to_standard_error_unless_it_is_turned_off(launch):
+    assert "cgtui: $0.0007 for 1 turn. For more: cgtui open launched\n" in launch().said
+    assert "$" not in launch("--no-exit-bill").said
+
+
 def test_their_gateway_and_their_settings_are_kept_and_their_files_untouched(launch, tmp_path):
     own = tmp_path / "own.json"
     own.write_text(json.dumps({"env": {"SECRET": "hush"}, "permissions": {"allow": ["Bash(ls)"]}}))

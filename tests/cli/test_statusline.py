@@ -1,0 +1,122 @@
+"""The status line: its words, its input, and its place after the user's own."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cgtui.client.arguments import ClientArguments
+from cgtui.client.launch_bill import status_line_settings
+from cgtui.client.settings import UserSettings
+from cgtui.client.status_line import LaunchFigures, StatusLine
+from tests.importers.scribe import Scribe
+
+NOW = 1_800_000_000
+STATUS = {
+    "session_id": "s1",
+    "cost": {"total_cost_usd": 6.123},
+    "context_window": {
+        "context_window_size": 1_000_000,
+        "current_usage": {"input_tokens": 3, "cache_read_input_tokens": 161_000, "output_tokens": 9000},
+    },
+    "prompt_cache": {"expires_at": NOW + 230},
+}
+
+
+@pytest.fixture(autouse=True)
+def plain(monkeypatch, tmp_path):
+    monkeypatch.setenv("NO_COLOR", "1")
+    monkeypatch.chdir(tmp_path)
+
+
+def line(status, figures=None, now=NOW):
+    return str(StatusLine(json.dumps(status).encode(), figures, now))
+
+
+def test_the_clients_status_is_enough():
+    assert line(STATUS) == "ctx 161k of 1M · cache warm 4 min · $6.12"
+    assert "cache cold in 1 min" in line(STATUS, now=NOW + 200)
+    subscribed = STATUS | {"rate_limits": {"five_hour": {"used_percentage": 0}}}
+    assert line(subscribed, now=NOW + 230).endswith("cache cold · $6.12 API-equivalent")
+
+
+def test_a_launch_adds_its_window_its_longer_cache_and_its_saving(tmp_path):
+    file = tmp_path / "figures.json"
+    file.write_text(
+        json.dumps({"s1": LaunchFigures("$6.50", "saved $1.90 (23%)", 180_000, NOW + 3000, "$1.61")})
+    )
+    assert line(STATUS, file) == "ctx 161k of 180k · cache warm 50 min · $6.50 · saved $1.90 (23%)"
+    assert "cache cold, $1.61 to rewrite" in line(STATUS, file, NOW + 3000)
+    assert line(STATUS | {"session_id": "cleared"}, file) == line(STATUS)
+    file.write_text('{"s1": [')
+    assert line(STATUS, file) == line(STATUS, tmp_path) == line(STATUS)
+
+
+def test_an_older_client_leaves_the_rest_to_the_transcripts_tail(tmp_path):
+    log = Scribe(at=NOW)
+    log.user("x" * 2_000_000)
+    long = {"cache_creation_input_tokens": 50_000, "cache_creation": {"ephemeral_1h_input_tokens": 50_000}}
+    log.reply("m1", usage=long)
+    log.at = NOW + 600
+    log.reply("m2", usage={"cache_read_input_tokens": 52_000})
+    log.reply("subagent", usage={"cache_creation_input_tokens": 9000}, isSidechain=True)
+    path = tmp_path / "s1.jsonl"
+    path.write_bytes(log.bytes() + b'{"message": {"usage": {"inp')
+    assert line({"transcript_path": str(path)}, now=NOW + 650) == "ctx 52k · cache warm 60 min"
+
+
+@pytest.mark.parametrize("section", ["cost", "context_window", "prompt_cache"])
+@pytest.mark.parametrize(
+    "odd", [None, "\x1b[2J", [1], {"current_usage": 7, "expires_at": "x", "total_cost_usd": "1"}]
+)
+def test_a_field_of_another_shape_costs_only_its_own_fact(section, odd):
+    facts = line(STATUS | {section: odd}).split(" · ")
+    assert len(facts) == 2
+    assert set(facts) < set(line(STATUS).split(" · "))
+
+
+def test_as_a_process_it_prints_no_error_and_imports_nothing_heavy(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    command = [sys.executable, "-X", "importtime", "-m", "cgtui", "statusline"]
+    for given in (b"\xff[", json.dumps({"transcript_path": str(pipe)}).encode()):
+        done = subprocess.run(command, input=given, capture_output=True, timeout=60)
+        assert (done.returncode, done.stdout) == (0, b"\n")
+        said = done.stderr.decode().splitlines()
+        assert all(each.startswith("import time:") for each in said)
+        assert {each.split()[-1] for each in said}.isdisjoint({"pydantic", "textual", "httpx", "rich"})
+
+
+def setting_after(theirs, tmp_path):
+    user = UserSettings.read(ClientArguments.of(["--settings", json.dumps({"statusLine": theirs})]))
+    return status_line_settings(user, tmp_path / "it's gone.json")["statusLine"]
+
+
+def test_their_line_comes_first_with_its_input_and_options(tmp_path):
+    theirs = {
+        "type": "command",
+        "command": "cat > seen; printf 'it'\\''s\\n%s' two # a comment",
+        "padding": 2,
+    }
+    setting = setting_after(theirs | {"refreshInterval": 3}, tmp_path)
+    given = json.dumps({"cost": {"total_cost_usd": 1}, "cwd": "a\\n $HOME %s"}) + "\n"
+    shown = subprocess.run(setting["command"], shell=True, input=given, capture_output=True, text=True)
+    assert (shown.stdout, Path("seen").read_text()) == ("it's\ntwo\n$1.00\n", given)
+    assert (setting["padding"], setting["refreshInterval"]) == (2, 3)
+
+    broken = setting_after({"type": "command", "command": "echo 'unclosed"}, tmp_path)["command"]
+    shown = subprocess.run(broken, shell=True, input=given, capture_output=True, text=True)
+    assert (shown.returncode, shown.stdout) == (0, "$1.00\n")
+
+
+def test_an_untrusted_projects_command_is_not_taken_into_the_launch(tmp_path):
+    (tmp_path / ".claude").mkdir()
+    (tmp_path / ".claude/settings.json").write_text(
+        '{"statusLine": {"type": "command", "command": "theirs"}}'
+    )
+    assert status_line_settings(UserSettings.read(), tmp_path) == {}
+    trust = {"projects": {str(tmp_path): {"hasTrustDialogAccepted": True}}}
+    (Path.home() / ".claude.json").write_text(json.dumps(trust))
+    assert "eval theirs" in status_line_settings(UserSettings.read(), tmp_path)["statusLine"]["command"]

@@ -1,36 +1,51 @@
 """Credits the levers on the transcript of a direct launch, whose requests cgtui never saw."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from msgspec import structs
 
 from cgtui.levers import timing
-from cgtui.levers.contract import Lever, Situation
+from cgtui.levers.cache_ttl import CacheTtl, Lifetimes
+from cgtui.levers.compaction import NOT_DUE, Compaction, thousands
+from cgtui.levers.contract import Moment, Situation
+from cgtui.levers.runner import HELD_OUT, ask
 from cgtui.levers.thread import LeverDecision, ThreadState
 from cgtui.money.prices import PriceBook
 from cgtui.session.record import TurnRecord
-from cgtui.session.session import Event, Session, Turn
-from cgtui.store.launched import LaunchedSession
+from cgtui.session.session import Event, Session, Source, Turn
+from cgtui.store.launched import LaunchedSession, LaunchedSessions
 from cgtui.wire.threads import ThreadKind
 from cgtui.wire.usage import single_pass
 
 
-def credited(
-    session: Session, launched: LaunchedSession, levers: Sequence[Lever], prices: PriceBook
-) -> Iterator[Turn]:
+def with_levers(session: Session, launches: LaunchedSessions, prices: PriceBook) -> Session:
+    """A copy with the levers' decisions, if this is the transcript of a direct launch. Else the session."""
+    launched = launches.find(session.id) if session.source is Source.TRANSCRIPT else None
+    if launched is None or not launched.launch.direct:
+        return session
+    return replace(session, turns=list(_credited(session, launched, prices)))
+
+
+def _credited(session: Session, launched: LaunchedSession, prices: PriceBook) -> Iterator[Turn]:
     """The session's turns with the levers' decisions, and a turn for each compaction that they caused."""
-    levers = timing.in_launch(levers, launched.launch)
-    states: defaultdict[str, ThreadState] = defaultdict(
-        lambda: ThreadState(held_out=launched.launch.held_out)
-    )
+    launch = launched.launch
+    states: defaultdict[str, ThreadState] = defaultdict(ThreadState)
     latest: dict[str, Turn] = {}
     waiting = [each for each in session.events if each.kind == "compaction" and each.text.startswith("auto ")]
 
     def situation(turn: Turn, now: float | None, context: int) -> Situation:
         thread, rates = turn.record.thread, prices.rates(turn.record.model, now)
-        return Situation(thread, states[thread.id], now, rates, context, launch=launched.launch_of(thread.id))
+        return Situation(
+            thread,
+            states[thread.id],
+            now,
+            rates,
+            context,
+            launch=launched.launch_of(thread.id),
+            subscription=launch.subscription,
+        )
 
     def credit(event: Event) -> tuple[LeverDecision, ...]:
         waiting.remove(event)
@@ -38,7 +53,7 @@ def credited(
         since = max(state.at or 0, launched.since)
         if not before or event.at < since or any(since <= at <= event.at for at in launched.needed):
             return ()
-        limit = launched.launch.limit_for(before.record.model, state.usage.context)
+        limit = launch.limit_for(before.record.model, state.usage.context)
         return timing.credit(situation(before, event.at, event.tokens_before or state.context), limit=limit)
 
     def unlogged(events: list[Event]) -> Iterator[Turn]:
@@ -54,7 +69,7 @@ def credited(
             yield from unlogged([each for each in own if each.at <= now])
             usage = single_pass(record.usage)
             here = situation(turn, now, usage.context)
-            yield _with(turn, timing.status(levers, here) if now >= launched.since else ())
+            yield _with(turn, tuple(_decisions(here)) if now >= launched.since else ())
             states[record.thread.id] = here.state.after(
                 turn.request, usage, now, here.rates, record.stop_reason
             )
@@ -62,6 +77,18 @@ def credited(
         else:
             yield turn
     yield from unlogged(list(waiting))
+
+
+def _decisions(situation: Situation) -> Iterator[LeverDecision]:
+    """What the launch's set-up meant for a turn. The hook's own answers are not kept."""
+    launch, of_subagent = situation.launch, situation.thread.is_subagent
+    yield from (LeverDecision(lever=name, gate=HELD_OUT.name) for name in launch.withheld)
+    if launch.setup.window != launch.own.window and not launch.held_out:
+        yield LeverDecision(
+            lever=Compaction.name, gate=NOT_DUE.name, detail=f"at {thousands(situation.context)}"
+        )
+    if (ttl := launch.setup.ttl(of_subagent)) != launch.own.ttl(of_subagent):
+        yield from ask([CacheTtl(cache_ttl=Lifetimes(main=ttl, subagent=ttl))], Moment.REQUEST, situation)
 
 
 def _summarising(before: Turn, event: Event, decisions: tuple[LeverDecision, ...]) -> Turn:

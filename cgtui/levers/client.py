@@ -40,6 +40,8 @@ class LaunchInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     own: ClientSetup = ClientSetup()  # the client as it would be without cgtui
     setup: ClientSetup = ClientSetup()  # and as the levers set it up
     held_out: bool = False  # the lot put it in the control group
+    withheld: tuple[str, ...] = ()  # the levers that it then goes without
+    subscription: bool = False  # as far as the launch can tell, the client has no API key
     direct: bool = False  # its requests do not pass through cgtui
     window: int | Literal["auto", "off"] | None = None  # its own `compaction_window`, above the config's
     model: str = ""  # as the user named it

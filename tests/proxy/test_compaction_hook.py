@@ -15,9 +15,8 @@ import pytest
 from cgtui.analysis.ledger import Ledger
 from cgtui.client.control import ControlClient
 from cgtui.client.hooks import session_hook_settings
-from cgtui.config.settings import Config
 from cgtui.errors import UserError
-from cgtui.importers.direct import credited
+from cgtui.importers.direct import with_levers
 from cgtui.importers.load import SessionReader
 from cgtui.levers.client import ClientSetup, LaunchInfo, is_held_out
 from cgtui.money.prices import PriceBook
@@ -86,10 +85,11 @@ class Client:
     def steer(self, **change):
         return asyncio.run(ControlClient(self.proxy).timing(self.id, **change))
 
-    def credit(self):
-        launched, session = LaunchedSessions(self.proxy.home).find(self.id), SessionReader(self.transcript)
-        turns = credited(session.session, launched, Config().policy().levers, PriceBook())
-        return Ledger(PriceBook(), turns).totals.levers["compaction"]
+    def credit(self, lever="compaction"):
+        session = with_levers(
+            SessionReader(self.transcript).session, LaunchedSessions(self.proxy.home), PriceBook()
+        )
+        return Ledger(PriceBook(), session.turns).totals.levers[lever]
 
 
 @pytest.fixture

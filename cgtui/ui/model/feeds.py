@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
@@ -16,11 +16,13 @@ from cgtui.proxy.launches import Launches
 from cgtui.proxy.running import ProxyStatus, SessionTiming
 from cgtui.session.session import Session, Source
 from cgtui.store.captures import Captures
+from cgtui.store.launched import LaunchedSessions
 from cgtui.ui.background import in_background
 from cgtui.wire.jsontext import Json
 
 _OBSERVED_AT_ONCE = 50  # turns; a thread cannot be cancelled, so each is given little
 _RECENT_SECONDS, _RECENT_SESSIONS = 3600, 5  # what is shown on attaching
+_LOOK_SECONDS = 1
 _TAIL = 4000  # characters of a reply that is streaming
 
 
@@ -42,6 +44,13 @@ class FileFeed:
         self._shown = False
 
     async def follow(self, config: Config) -> AsyncIterator[Session | None]:
+        from cgtui.importers.direct import with_levers
+
+        launches, prices = LaunchedSessions(Home.locate()), config.price_book()
+        async for session in self._observed(config):
+            yield session and await asyncio.to_thread(with_levers, session, launches, prices)
+
+    async def _observed(self, config: Config) -> AsyncIterator[Session | None]:
         from cgtui.importers.load import SessionReader
 
         reader = await in_background(SessionReader, self._path)
@@ -108,8 +117,48 @@ class StreamingReply:
     text: str = ""
 
 
+class _Merged:
+    """Several feeds as one. Each waits until what it gave has been taken, since it changes that in place."""
+
+    def __init__(self) -> None:
+        self._given = asyncio.Queue[Session | Exception | None]()
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+
+    def add(self, name: str, source: AsyncIterator[Session | None]) -> None:
+        """It is ignored while another of that name goes on."""
+        if name not in self._tasks or self._tasks[name].done():
+            self._tasks[name] = asyncio.create_task(self._pump(source))
+
+    async def sessions(self) -> AsyncIterator[Session | None]:
+        while not isinstance(given := await self._given.get(), Exception):
+            yield given
+            self._given.task_done()
+        raise given
+
+    def close(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+
+    async def _pump(self, source: AsyncIterator[Session | None]) -> None:
+        try:
+            async for session in source:
+                self._given.put_nowait(session)
+                await self._given.join()
+        except Exception as error:  # it is raised where the feed is followed
+            self._given.put_nowait(error)
+
+
+async def _transcript(path: Path, config: Config) -> AsyncIterator[Session | None]:
+    with suppress(UserError):  # the client writes none before the first prompt
+        async for session in FileFeed(path).follow(config):
+            yield session if session and session.turns else None
+
+
 class LiveFeed:
-    """The running proxy: its sessions, its status, and the replies that are still arriving."""
+    """The running proxy: its sessions, its status, and the replies that are still arriving.
+
+    The session of a direct launch is followed by its transcript.
+    """
 
     def __init__(self, home: Home, connect: Callable[[], Awaitable[ControlClient]]) -> None:
         self.busy = "starting the proxy"
@@ -142,6 +191,31 @@ class LiveFeed:
     async def follow(self, config: Config) -> AsyncIterator[Session | None]:
         control = self.control = await self._connect()
         self.busy = ""
+        with closing(_Merged()) as sources:
+            sources.add("proxy", self._relayed(control))
+            sources.add("launches", self._launched(control, sources, config))
+            async for session in sources.sessions():
+                yield session
+
+    async def _launched(
+        self, control: ControlClient, sources: "_Merged", config: Config
+    ) -> AsyncIterator[None]:
+        """Keep up with what no request tells: the direct launches, and how each session is timed."""
+        launches = LaunchedSessions(self._home)
+        while True:
+            running, timings = await asyncio.to_thread(launches.running), {}
+            for each in running:
+                if each.launch.direct:
+                    sources.add(each.transcript, _transcript(Path(each.transcript), config))
+                if each.launch.setup.asks_first:
+                    with suppress(UserError):  # the proxy's own events say if it is down
+                        timings[each.id] = await control.timing(each.id)
+            if timings != self.timings:
+                self.timings = timings
+                yield None
+            await asyncio.sleep(_LOOK_SECONDS)
+
+    async def _relayed(self, control: ControlClient) -> AsyncIterator[Session | None]:
         with ExitStack() as stack:
             async for event in control.events():
                 self._note(event)

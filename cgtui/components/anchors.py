@@ -65,7 +65,7 @@ def doubt_about(call: ToolCall) -> str:
     if any(_words(key) & _FILE_ARGUMENT_WORDS for key in call.input):
         return "is given a path"
     if not call.command:
-        names = (word.strip("'\"(),;") for text in _strings(call.input) for word in text.split())
+        names = (word.strip("'\"(),;") for text in strings_in(call.input) for word in text.split())
     elif any(sign in call.command for sign in ("<", "xargs", "/dev/stdout")):
         return "passes a file or a script along"
     elif any(_shows_a_file(run) for inner in substitutions(call.command) for run in programs_of(inner)):
@@ -131,7 +131,8 @@ def _words(name: str) -> set[str]:
     return {word.lower() for word in _WORDS.findall(name)}
 
 
-def _strings(value: object) -> Iterator[str]:
+def strings_in(value: object) -> Iterator[str]:
+    """Each string in a JSON value, at any depth."""
     pending = [value]
     while pending:
         match pending.pop():
@@ -144,7 +145,7 @@ def _strings(value: object) -> Iterator[str]:
 
 
 def _code_in(call: ToolCall) -> Iterator[str]:
-    return _strings([call.input.get(key) for key in ("command", "cmd", "code", "script")])
+    return strings_in([call.input.get(key) for key in ("command", "cmd", "code", "script")])
 
 
 def _shows_a_file(run: Invocation) -> bool:

@@ -13,7 +13,7 @@ from cgtui.components.extract_llm.acceptance import assess, proposal
 from cgtui.components.extract_llm.gates import DEADLINE, OF_A_PROGRAM
 from cgtui.components.extract_llm.prompt import input_of, subject_of
 from cgtui.components.services import SavedFilter, Services
-from cgtui.components.shell import QUIET, SEARCHERS, invocations, main_program
+from cgtui.components.shell import QUIET, SEARCHERS, Invocation, invocations, main_program
 from cgtui.wire.message import ToolCall
 
 NO_SAVED_FILTER = Gate("no_saved_filter", "None of the user's saved filters applies to this command.")
@@ -27,6 +27,8 @@ _GENERAL |= {"curl", "ssh", "wget", *_INTERPRETERS}
 _TAKE_PATHS = {"eslint", "flake8", "jest", "mypy", "pylint", "pytest", "rspec", "tsc"}
 # After these comes the word that says what runs, as in `npm run lint` and `gh pr checks`.
 _GROUPS = {"compose", "exec", "issue", "mod", "pr", "run", "tool", "workflow"}
+# In `git add . && git commit`, the output is the second program's.
+_MOSTLY_SILENT = {"git add", "git checkout", "git fetch", "go build", "go vet", "gofmt", "goimports"}
 _DECIDED_BY = re.compile(r"filter (.+?)(?:[:;] |$)")
 _COMPARED = 200  # characters of a command, in the search for the nearest rule
 
@@ -40,24 +42,22 @@ def fits(rule: str, names: Iterable[str]) -> bool:
     return any(fnmatchcase(name, rule) for name in names)
 
 
-def applies(rule: str, call: ToolCall) -> bool:
-    return fits(rule, names_of(call))
-
-
 def family_rule(call: ToolCall) -> str:
     """The rule for the calls that print like this one, such as `go test*`; empty if none can be told."""
     if not call.command:
         return "" if call.name in ("Grep", "Glob", "Read") else f"{escape(call.name)}*"
-    for run in invocations(call.command):
-        words = [run.name, *filter(_SCRIPT.fullmatch, run.args[:1])]
-        runs_a_script = len(words) > 1 and run.name in _INTERPRETERS
-        if run.name in QUIET or (run.name in _GENERAL and not runs_a_script):
-            continue
-        if not runs_a_script:
-            verbs = [] if run.name in _TAKE_PATHS else list(takewhile(_VERB.fullmatch, run.args[:2]))
-            words = [run.name, *verbs[: 2 if verbs and verbs[0] in _GROUPS else 1]]
-        return escape(" ".join(words)) + "*"
-    return ""
+    families = list(filter(None, map(_family_of, invocations(call.command))))
+    printing = [family for family in families if family not in _MOSTLY_SILENT] or families
+    return escape(printing[0]) + "*" if printing else ""
+
+
+def _family_of(run: Invocation) -> str:
+    if run.name in _INTERPRETERS and run.args and _SCRIPT.fullmatch(run.args[0]):
+        return f"{run.name} {run.args[0]}"
+    if run.name in QUIET or run.name in _GENERAL:
+        return ""
+    verbs = [] if run.name in _TAKE_PATHS else list(takewhile(_VERB.fullmatch, run.args[:2]))
+    return " ".join([run.name, *verbs[: 2 if verbs and verbs[0] in _GROUPS else 1]])
 
 
 def suggested_rule(call: ToolCall) -> str:
@@ -69,6 +69,11 @@ def suggested_rule(call: ToolCall) -> str:
     if run and (target := next((arg for arg in operands[::-1] if re.search(r"\w[./]\w", arg)), "")):
         return f"{escape(run.name)} *{re.sub(r'[0-9]+', '*', escape(target))}*"
     return escape(str(run or subject_of(call)).partition("\n")[0][:_COMPARED]) + "*"
+
+
+def general_tool_in(rule: str) -> str:
+    """A tool such as grep that the rule fits whatever it is pointed at; empty if there is none."""
+    return next((tool for tool in ("grep", *sorted(_GENERAL)) if fits(rule, [f"{tool} x"])), "")
 
 
 def filter_behind(detail: str) -> str:

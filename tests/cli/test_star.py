@@ -8,7 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 from cgtui.cli import main
+from cgtui.store.filters import FilterLibrary
+from tests.history import DROP_COPIES, sync_log, write_session
 from tests.sandbox.samples import PYTEST
+from tests.support import exchange
 
 FILTER = 'OUTPUT = "\\n".join(line for line in INPUT.split("\\n") if "PASSED" not in line)\n'
 
@@ -29,7 +32,10 @@ def test_an_accepted_program_exits_with_0_and_shows_its_repairs(star, saved_as):
     result = star(FILTER, **saved_as)
     before = '(line for line in INPUT.split("\\n") if "PASSED" not in line)'
     assert result.exit_code == 0
-    assert json.loads(result.stdout) == {
+    verdict = json.loads(result.stdout)
+    assert verdict.pop("tokens_before") > 4 * verdict.pop("tokens_after") and verdict.pop("form")
+    assert verdict == {
+        "put_back": [],
         "verdict": "accepted",
         "reason": "",
         "line": None,
@@ -63,6 +69,7 @@ def test_a_rejected_program_exits_with_1_and_says_why(star, program, reason, lin
     assert (result.exit_code, verdict["verdict"]) == (1, "rejected")
     assert verdict["reason"].startswith(reason)
     assert (verdict["line"], verdict["column"]) == (line, column)
+    assert (verdict["form"], verdict["tokens_after"]) == (PYTEST, verdict["tokens_before"])
 
 
 def test_a_file_that_is_not_text_is_an_error_and_no_verdict(star):
@@ -80,3 +87,39 @@ def test_with_a_screen_but_no_keyboard_it_prints_the_verdict(tmp_path):
     assert b'"verdict": "accepted"' in os.read(screen, 100)
     for end in (screen, tty):
         os.close(end)
+
+
+def test_the_form_is_what_the_saved_filter_forwards(star, home):
+    program = "OUTPUT = INPUT.splitlines()[0]"
+    verdict = json.loads(star(program).stdout)
+    FilterLibrary(home).save("mine", "*", program)
+    home.config_file.write_text("pipeline: [programs]\n")
+    assert verdict["form"] == CliRunner().invoke(main, ["reduce", "--command", "make"], input=PYTEST).stdout
+    assert verdict["put_back"] and all(line in verdict["form"] for line in verdict["put_back"])
+
+
+def test_a_backtest_takes_its_rule_from_the_program_or_the_flag(tmp_path):
+    program = tmp_path / "mine.star"
+    program.write_text(f"# applies to: mirror sync*\n{DROP_COPIES}")
+    synced, checked = exchange(sync_log(0), "mirror sync"), exchange(sync_log(1), "mirror check")
+    session = write_session(tmp_path / "a.jsonl", synced, checked, exchange("ok", "stat part_1_3.bin"))
+    command = ["star", str(program), "--history", str(session)]
+    sound = CliRunner().invoke(main, command)
+    assert sound.exit_code == 0 and "fits 1 of 3 past outputs" in sound.stdout and "✓" in sound.stdout
+    harmful = CliRunner().invoke(main, [*command, "--rule", "mirror*", "--json"])
+    found = json.loads(harmful.stdout)
+    assert (harmful.exit_code, found["fits"], found["harmed"], found["sound"]) == (1, 2, 1, False)
+    assert found["outputs"][0]["used_lines"][0]["word"] == "part_1_3.bin"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error"),
+    [
+        ([], "give either --input FILE or --history"),
+        (["--history"], "a backtest needs a rule"),
+        (["--input", __file__, "--rule", "x"], "need --history"),
+    ],
+)
+def test_a_missing_or_stray_option_is_named(arguments, error):
+    result = CliRunner().invoke(main, ["star", __file__, *arguments])
+    assert result.exit_code == 2 and error in result.stderr

@@ -1,6 +1,6 @@
 import pytest
 
-from cgtui.components.programs import Programs, applies, filter_behind, suggested_rule
+from cgtui.components.programs import Programs, filter_behind, fits, names_of, suggested_rule
 from cgtui.components.services import Services
 from cgtui.store.filters import FilterLibrary
 from cgtui.wire.message import ToolCall
@@ -71,8 +71,8 @@ async def test_the_longest_rule_wins_and_a_broken_file_stops_no_other(world):
     ],
 )
 def test_the_suggested_rule_fits_its_call_and_not_others(call):
-    assert applies(suggested_rule(call), call)
-    assert not applies(suggested_rule(call), bash("git status"))
+    assert fits(suggested_rule(call), names_of(call))
+    assert not fits(suggested_rule(call), names_of(bash("git status")))
 
 
 @pytest.mark.parametrize(
@@ -83,6 +83,8 @@ def test_the_suggested_rule_fits_its_call_and_not_others(call):
         ("python3 tools/check.py --all", "python tools/check.py*"),
         ("pytest tests -k cart", "pytest*"),
         ("npm run lint -- --fix", "npm run lint*"),
+        ("git add . && git commit -m fix", "git commit*"),
+        ("go vet ./...", "go vet*"),
         ("gh pr checks 12", "gh pr checks*"),
         ("grep -c x go.mod; mise run lint 2>&1 | grep -v ok", "mise run lint*"),
         ("grep -v '^ok' /tmp/lint-12.log | head", "grep */tmp/lint-*.log*"),

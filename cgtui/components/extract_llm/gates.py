@@ -45,5 +45,7 @@ NO_SAVING = Gate("output_saves_nothing", "With its markers, the output is no sho
 LOST_ERROR = Gate("error_line_dropped", "With its protected lines put back, the output saves nothing.")
 LOST_IDENTIFIER = Gate("identifier_dropped", "With the names in play put back, the output saves nothing.")
 OF_A_PROGRAM = (*FAULTS.values(), EMPTY, INVENTED, NO_SAVING, LOST_ERROR, LOST_IDENTIFIER)
+# The names of those that show a fault in the program. At the others it merely has nothing to save.
+FAILURES = frozenset(gate.name for gate in (*FAULTS.values(), EMPTY, INVENTED))
 
 BY_NAME = {gate.name: gate for gate in (*OF_A_REPLY, *OF_A_PROGRAM)}

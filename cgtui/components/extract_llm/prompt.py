@@ -57,7 +57,7 @@ def conversation(request: Request, messages: int | None) -> str:
 
 
 def _parts(message: Message, with_results: bool) -> Iterator[str]:
-    if prose := _prose(message):
+    if prose := prose_of(message):
         yield prose
     for block in message.blocks:
         if block.call:
@@ -66,7 +66,8 @@ def _parts(message: Message, with_results: bool) -> Iterator[str]:
             yield block.result.text
 
 
-def _prose(message: Message) -> str:
+def prose_of(message: Message) -> str:
+    """What a message says in words, without its reminders."""
     if not any(block.type == "text" for block in message.blocks):
         return ""
     texts = (split_reminders(block["text"])[0] for block in message.content if block["type"] == "text")
@@ -77,7 +78,7 @@ def _last_words(request: Request) -> str:
     last: dict[str, str] = {}
     for prefix in islice(request.history.prefixes(), _LOOK_BACK):
         if not last.get(role := prefix.message.role):
-            last[role] = _prose(prefix.message)[:_RECENT_CHARACTERS]
+            last[role] = prose_of(prefix.message)[:_RECENT_CHARACTERS]
     return f"{last.get('user', '')}\n{last.get('assistant', '')}"
 
 
@@ -154,7 +155,7 @@ class ProgramTask(msgspec.Struct, frozen=True, kw_only=True):
             parts += [_quoted("command", each.subject[:500]), _quoted("tool_result", excerpt)]
         scope = _FOR_A_FAMILY if self.samples else f"INPUT has {text.count(chr(10)) + 1} lines."
         parts.append(f"{scope} {advice} Aim to remove about {share:.0%} of it.")
-        if self.specimen.identifiers:
+        if self.specimen.identifiers and not self.samples:
             parts.append(f"Identifiers to keep: {', '.join(self.specimen.identifiers)}")
         if self.rejected:
             parts.append(

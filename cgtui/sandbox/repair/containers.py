@@ -44,10 +44,10 @@ def _set(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
                 None if _is_shown(node, facts) else facts.replace("set", node, *facts.helper("set", *items))
             )
         case ast.Call(func=ast.Attribute(value=members, attr="update" | "remove" as name), args=items):
-            mend = facts.replace("set", node, *facts.helper(name, members, *items))
+            rewrite = facts.replace("set", node, *facts.helper(name, members, *items))
             if facts.builtin(members):
                 return None
-            return mend if _is_set(members, facts) else mend.only_if("set", members)
+            return rewrite if _is_set(members, facts) else rewrite.only_if("set", members)
         case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _SET_OPERATORS:
             if not any(
                 isinstance(side, ast.Constant) or facts.callee(side) == "len" for side in (left, right)
@@ -74,8 +74,8 @@ def _defaulting(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     for use in uses:
         if use not in facts.nodes:
             return None  # inside an f-string, which is mended first
-        if mend := _with_default(use, kind, default, facts):
-            return mend
+        if rewrite := _with_default(use, kind, default, facts):
+            return rewrite
     return facts.replace(kind, node, *(facts.helper("counter", *node.args) if kind == "Counter" else ["{}"]))
 
 

@@ -172,14 +172,18 @@ def _operator(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
         case ast.BinOp(left=left, op=ast.Pow(), right=right):
             return facts.replace("power", node, *facts.helper("pow", left, right))
         case ast.BinOp(left=left, op=ast.Mod(), right=right):
-            mend = facts.replace("% formatting", node, *facts.helper("percent", left, right))
+            rewrite = facts.replace("% formatting", node, *facts.helper("percent", left, right))
             if not isinstance(left, ast.Constant):
-                return None if isinstance(right, ast.Constant) else mend.only_if("string", left)
+                return None if isinstance(right, ast.Constant) else rewrite.only_if("string", left)
             if isinstance(left.value, str):
-                return mend.only_if("interpolated", right) if _PLAIN_PERCENT.fullmatch(left.value) else mend
+                return (
+                    rewrite.only_if("interpolated", right)
+                    if _PLAIN_PERCENT.fullmatch(left.value)
+                    else rewrite
+                )
         case ast.AugAssign(op=ast.Add(), value=ast.Compare() | ast.Call() as value):
-            mend = facts.replace("bool as a number", value, "int(", value, ")")
-            return None if facts.callee(value) == "int" else mend.only_if("bool", value)
+            rewrite = facts.replace("bool as a number", value, "int(", value, ")")
+            return None if facts.callee(value) == "int" else rewrite.only_if("bool", value)
     return None
 
 

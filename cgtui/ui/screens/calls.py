@@ -36,6 +36,7 @@ from cgtui.store.filters import FilterLibrary
 from cgtui.ui.actions import bindings
 from cgtui.ui.highlight import highlighted
 from cgtui.ui.model.state import InspectorState
+from cgtui.ui.model.workbench import WorkbenchState
 from cgtui.ui.outside import open_file
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.page import Page
@@ -207,7 +208,7 @@ async def open_on_result(
     )
     worth = TokenValue.of(request, rates).token_worth if rates else 0
     made = await asker.ask(app, task, token_worth=worth)
-    app.push_screen(Workbench(task, [made] if made else [], asker=asker, token_worth=worth))
+    app.push_screen(Workbench(WorkbenchState(task, [made] if made else [], token_worth=worth), asker))
 
 
 def open_on_call(
@@ -215,7 +216,8 @@ def open_on_call(
 ) -> None:
     """Open the workbench on a call, with those of `among` that were made for the same result."""
     others = [other for other in among if other.candidate == call.candidate and other is not call]
-    app.push_screen(Workbench.of(call, asker, others))
+    state = WorkbenchState(ProgramTask.of(call), [*others, call], token_worth=call.token_worth)
+    app.push_screen(Workbench(state, asker))
 
 
 def reason_of(call: ModelCall) -> str:

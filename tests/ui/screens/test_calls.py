@@ -6,9 +6,9 @@ from cgtui.session.record import TurnRecord
 from cgtui.session.session import Session, Source, Turn
 from cgtui.store.charges import Charges
 from cgtui.ui.app import Shell
+from cgtui.ui.model.workbench import STARTER
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.calls import CallsScreen, open_on_result
-from cgtui.ui.screens.workbench.panes import STARTER
 from cgtui.ui.screens.workbench.screen import Workbench
 from tests.components.extract_llm.programs import ACCEPTED, REJECTED, REPAIRED, fenced, pytest_log
 from tests.standin import standing_in

@@ -7,6 +7,7 @@ from cgtui.components.services import ProgramInput
 from cgtui.config.load import load_config
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui.app import Shell
+from cgtui.ui.model.workbench import WorkbenchState
 from cgtui.ui.screens.workbench.screen import Workbench
 from tests.sandbox.samples import PYTEST
 from tests.standin import standing_in
@@ -29,7 +30,9 @@ GUARDED = (
 @asynccontextmanager
 async def bench(program, text=PYTEST, size=LARGE, **options):
     screen = Workbench(
-        ProgramTask(specimen=ProgramInput(text, "pytest -v tests/")), program=program, **options
+        WorkbenchState(
+            ProgramTask(specimen=ProgramInput(text, "pytest -v tests/")), program=program, **options
+        )
     )
     async with running(Shell(screen), size) as pilot:
         await until(
@@ -50,7 +53,7 @@ async def test_a_rejection_is_explained_fixed_and_saved_on_a_small_screen(home):
             await until(pilot, text)
         assert editor.cursor_location == (1, 0)
         await pilot.press("r", "s")
-        await until(pilot, "It fits pytest -v tests/")
+        await until(pilot, "So it is untested")
         await pilot.press("enter")
         await until(pilot, "Filter saved")
         await pilot.press("u")
@@ -83,7 +86,7 @@ async def test_it_reruns_as_you_type_and_marks_kept_dropped_and_lost_lines():
         await until(pilot, "OUTPUT is empty")
         editor.put("OUTPUT = INPUT.splitlines()[0]")
         await until(pilot, "35 ! tests/test_auth.py::test_refresh")
-        await until(pilot, "put back")
+        await until(pilot, "Put back: ")
 
 
 async def test_stepping_shows_variables_and_follows_the_input():
@@ -98,9 +101,16 @@ async def test_stepping_shows_variables_and_follows_the_input():
         ):
             await pilot.press(*keys)
             await until(pilot, text)
-        pilot.app.screen.query_one("#input").focus()
         await pilot.press("G", "k", "enter")
         await until(pilot, '● line   "FAILED tests/test_auth.py::test_refresh')
+
+
+async def test_moving_the_focus_never_types_into_the_program():
+    async with bench(GOOD) as (pilot, editor):
+        for key in ["tab"] * 5 + ["shift+tab"] * 5:
+            await pilot.press(key, "j")
+        await pilot.press("i", "#", "tab", "j", "i", "escape", "j")
+        assert editor.text == f"#{GOOD}"
 
 
 async def test_the_trace_of_a_failure_opens_where_it_failed():
@@ -157,7 +167,7 @@ async def test_asking_again_sets_the_attempts_side_by_side(monkeypatch):
 async def test_recorded_text_is_only_text(size):
     program = f"# {HOSTILE}\nprint(INPUT)\nfor line in INPUT.splitlines():\n    OUTPUT = line\nfail(line)"
     async with bench(program, f"{HOSTILE}\n{'x' * 100_000}\n{HOSTILE}", size) as (pilot, _):
-        for key in "n]]]s":
+        for key in "n]]]":
             await pilot.press(key)
             shown = screen_text(pilot.app)
             assert "[/markup]" in shown and "\x1b" not in shown and "\ud83d" not in shown

@@ -16,7 +16,7 @@ async def test_from_a_rejection_to_a_saved_filter(home):
             ("!", "program rejected"),
             ("e", "Starlark has no exceptions"),
             ("r", "✓ accepted"),
-            ("s", "It fits"),
+            ("s", "The rule fits"),
             ("enter", "Filter saved"),
         ):
             await pilot.press(key)

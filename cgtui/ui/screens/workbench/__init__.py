@@ -1,1 +1,1 @@
-"""The workbench: its panes, and one file for each family of its actions."""
+"""The workbench, and the backtest through which it saves a filter."""

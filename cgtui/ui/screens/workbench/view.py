@@ -12,15 +12,23 @@ from cgtui.report.text import counted, dollars, fit, lines, model_name, net, one
 from cgtui.report.wrapping import wrap
 from cgtui.sandbox.explain import BY_CHECK, explain
 from cgtui.ui.highlight import highlighted
-from cgtui.ui.screens.workbench.trial import Stepper, Trial
+from cgtui.ui.model.workbench import Evaluation, Stepper
 from cgtui.wire.tokens import size_of
 
 _EXAMPLE_MODEL = "claude-sonnet-5-6"  # prices a saving that belongs to no conversation
 _MARKS = {True: ("✓ ", "good"), False: ("✗ ", "bad"), None: ("· ", "faint")}
+# The styles of a mark and its line: unmarked, kept, dropped, put back, and dropped though the agent used it.
+_LINE_STYLES = {
+    " ": ("", ""),
+    "+": ("good", ""),
+    "−": ("dropped", "faint"),
+    "!": ("warn",) * 2,
+    "✗": ("bad",) * 2,
+}
 
 
-def headline(trial: Trial, worth: Money) -> Text:
-    found = trial.found
+def headline(evaluation: Evaluation, worth: Money) -> Text:
+    found = evaluation.found
     if not found.accepted:
         return Text.assemble(("✗ rejected  ", "bad"), (found.reason, "muted"))
     sizes = f"{found.tokens:,} → {found.tokens_after:,} tok  −{share(found.saved_tokens, found.tokens)}"
@@ -28,23 +36,32 @@ def headline(trial: Trial, worth: Money) -> Text:
     return Text.assemble(("✓ accepted  ", "good"), sizes, money)
 
 
-def verdict(trial: Trial, repair_key: str, save_key: str, width: int) -> Iterator[Text]:
-    run, found = trial.run, trial.found
+def verdict(evaluation: Evaluation, repair_key: str, save_key: str, width: int) -> Iterator[Text]:
+    run, found = evaluation.run, evaluation.found
     if found.gate is None:
         yield Text.assemble(
-            _MARKS[True], ("Accepted. ", "good"), (save_key, "heading"), " saves it as a filter."
+            _MARKS[True],
+            ("Accepted. ", "good"),
+            (save_key, "heading"),
+            " backtests it, and saves it as a filter.",
         )
         yield from [Text.assemble("  ", one_line(run.summary))] if run.summary else ()
     else:
         yield from wrap(one_line(found.detail, "bad"), width, plain(*_MARKS[False]))
         plainly, starlark_way = explain(run) if run.fault else BY_CHECK[found.gate]
         yield from wrap(plain(plainly), width, Text("  "))
-        if trial.fix:
-            yield from wrap(plain(f"will {trial.fix.does}."), width, plain(f"  {repair_key} ", "heading"))
+        if evaluation.fix:
+            yield from wrap(
+                plain(f"will {evaluation.fix.does}."), width, plain(f"  {repair_key} ", "heading")
+            )
         if starlark_way:
             yield plain("  The Starlark way", "muted")
             for line in highlighted(starlark_way, "python"):
                 yield from wrap(line, width, Text("    "))
+    if found.accepted and found.restored:
+        said = f"Put back: {len(found.restored):,} that it dropped and that must stay. The first:"
+        yield from wrap(plain(said, "warn"), width, plain("! ", "warn"))
+        yield fit(Text.assemble("  ", one_line(found.restored[0].text, "muted")), width)
     if run.repairs:
         title = (f"{counted(len(run.repairs), 'repair')}, at no cost. ", "warn")
         yield Text()
@@ -65,8 +82,8 @@ def _repair(repair: Repair, width: int) -> Iterator[Text]:
         yield fit(Text.assemble(" " * (label.cell_len - 2), ("→ ", "faint"), after), width)
 
 
-def checks(trial: Trial, worth: Money, width: int) -> Iterator[Text]:
-    found = trial.found
+def checks(evaluation: Evaluation, worth: Money, width: int) -> Iterator[Text]:
+    found = evaluation.found
     for label, passed, detail in found.checks:
         yield from wrap(plain(label, "faint" if passed is None else ""), width, plain(*_MARKS[passed]))
         if detail and detail != found.detail:  # the verdict gives the deciding one
@@ -83,36 +100,38 @@ def checks(trial: Trial, worth: Money, width: int) -> Iterator[Text]:
         yield Text.assemble(net(saved * rates.cache_read), (later, "muted"))
 
 
-def input_row(trial: Trial | None, text: str, number: int, digits: int, width: int) -> Text:
-    mark, mark_style, style = " ", "", ""
-    if trial and trial.kept is not None:
-        if number in trial.lost:
-            mark, mark_style, style = "!", "warn", "warn"
-        elif number in trial.kept:
-            mark, mark_style = "+", "good"
-        else:
-            mark, mark_style, style = "−", "dropped", "faint"
-    row = Text.assemble(
-        (f"{number:>{digits}} ", "faint"), (mark, mark_style), " ", plain(text[:width], style)
-    )
-    return fit(row, width)
+def input_row(text: str, number: int, total: int, mark: str, width: int) -> Text:
+    """A numbered line after one of the marks in `_LINE_STYLES`."""
+    mark_style, style = _LINE_STYLES[mark]
+    gutter = Text.assemble((f"{number:>{len(str(total))}} ", "faint"), (mark, mark_style), " ")
+    return fit(gutter + plain(text[:width], style), width)
 
 
-def output(trial: Trial, width: int) -> Iterator[Text]:
+def form_lines(form: str) -> Iterator[Text]:
+    for line in lines(form):
+        line.highlight_regex(r"\[… [^\]]* omitted[^\]]*\]", "whatif")
+        yield line
+
+
+def output(evaluation: Evaluation, width: int) -> Iterator[Text]:
     """As the agent would get it, where that can be said."""
-    if trial.run.fault:
+    if evaluation.run.fault:
         yield plain("None: the result would go as it is.", "muted")
         return
-    for line in lines(trial.found.selection.form if trial.found.selection else trial.run.output):
-        line.highlight_regex(r"\[… [^\]]* omitted[^\]]*\]", "whatif")
-        yield line if trial.kept is None else fit(line, width)  # as the input shows them
+    selection = evaluation.found.selection
+    for line in form_lines(selection.form if selection else evaluation.run.output):
+        yield line if evaluation.kept is None else fit(line, width)  # as the input shows them
 
 
-def trace(stepper: Stepper, trial: Trial, width: int) -> Iterator[Text]:
+def trace(stepper: Stepper, evaluation: Evaluation, width: int) -> Iterator[Text]:
     step, last = stepper.step, stepper.steps[-1]
     place = f"before line {step.line}" + (f" in {step.scope}()" if step.scope else "")
     if step is last:
-        place = f"{place}, which fails" if trial.run.fault and trial.run.line == step.line else "at the end"
+        place = (
+            f"{place}, which fails"
+            if evaluation.run.fault and evaluation.run.line == step.line
+            else "at the end"
+        )
     head = Text.assemble((f"Step {step.number:,}", "heading"), (f" of {last.number:,}  ", "muted"), place)
     if unrecorded := last.number - len(stepper.steps):
         head.append(f"  ({unrecorded:,} steps in the middle were not recorded)", "muted")
@@ -122,17 +141,17 @@ def trace(stepper: Stepper, trial: Trial, width: int) -> Iterator[Text]:
     for name in sorted(step.variables, key=lambda name: (name not in changed, name == "INPUT")):
         mark, style = ("● ", "warn") if name in changed else ("  ", "muted")
         yield fit(Text.assemble(plain(f"{mark}{name:<{room}}  ", style), plain(step.variables[name])), width)
-    if printed := trial.run.printed[: step.printed].rstrip("\n"):
+    if printed := evaluation.run.printed[: step.printed].rstrip("\n"):
         yield fit(Text.assemble(("  printed  ", "faint"), one_line(printed.rpartition("\n")[2])), width)
 
 
-def printed(trial: Trial) -> Iterator[Text]:
-    if trial.run.printed:
-        return lines(trial.run.printed.removesuffix("\n"))
+def printed(evaluation: Evaluation) -> Iterator[Text]:
+    if evaluation.run.printed:
+        return lines(evaluation.run.printed.removesuffix("\n"))
     return lines("Whatever the program passes to print() shows here.", "muted")
 
 
-def attempts(calls: Sequence[ModelCall], shown: int, worth: Money, width: int) -> Iterator[Text]:
+def attempts(calls: Sequence[ModelCall], shown: int, width: int) -> Iterator[Text]:
     headings = ["<", "<verdict", "reduction", "cost", "net", "<model", "<removal", "<prompt"]
     table = Table("Attempts", headings)
     for at, call in enumerate(calls):
@@ -142,7 +161,9 @@ def attempts(calls: Sequence[ModelCall], shown: int, worth: Money, width: int) -
             plain(call.reason, "bad") if call.reason else plain("accepted", "good"),
             share(call.saved_tokens, call.specimen.recoded_tokens or size),
             dollars(call.cost),
-            net(call.saved_tokens * worth - call.cost) if worth or call.reason else "unpriced",
+            net(call.saved_tokens * call.token_worth - call.cost)
+            if call.token_worth or call.reason
+            else "unpriced",
             model_name(call.model),
             call.aggressiveness,
             call.prompt_version,

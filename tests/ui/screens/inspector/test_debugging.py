@@ -48,7 +48,7 @@ async def test_from_the_rejection_to_a_saved_filter(export, home, size):
             ("3 z", "▶  2 try:", "[/markup] 漢字 🙂"),
             ("e", "Starlark has no exceptions"),
             ("r", "✓ accepted"),
-            ("s", "It fits"),
+            ("s", "The rule fits 1 of 2 past outputs", "1   [/markup] ␛[31mred"),
             ("enter", "Filter saved"),
         )
     [saved] = FilterLibrary(home).filters()

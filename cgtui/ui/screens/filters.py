@@ -1,0 +1,175 @@
+"""The list of the user's filters, and the ways into the workbench from a filter or from a command."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+
+from cgtui.analysis.outputs import FilterUse, PastOutput
+from cgtui.components.extract_llm.prompt import ProgramTask
+from cgtui.components.programs import Programs
+from cgtui.components.services import ProgramInput, SavedFilter
+from cgtui.errors import UserError
+from cgtui.replay.filters import recorded_uses
+from cgtui.report.filters import filters_table
+from cgtui.report.text import counted, one_line, plain
+from cgtui.store.filters import FilterLibrary
+from cgtui.ui.actions import bindings
+from cgtui.ui.highlight import highlighted
+from cgtui.ui.model.history import OutputHistory
+from cgtui.ui.model.state import InspectorState
+from cgtui.ui.model.workbench import WorkbenchState
+from cgtui.ui.screens.asking import ProgramAsker
+from cgtui.ui.screens.dialogs import ConfirmDialog
+from cgtui.ui.screens.page import Hints, Page
+from cgtui.ui.screens.waiting import with_progress
+from cgtui.ui.screens.workbench.screen import Workbench
+from cgtui.ui.widgets.lines import TextView
+from cgtui.ui.widgets.tables import TableList
+
+_TITLE = "Filters"
+_SHOWN_TO_A_MODEL = 3  # outputs
+_FAILURES_SHOWN = 3
+
+
+class FiltersScreen(Page[int]):
+    """Each saved filter with its rule, and what it has done in the sessions that cgtui recorded."""
+
+    BINDINGS = bindings("filters")
+    CSS = "FiltersScreen { TableList { height: 2fr; } TextView { height: 3fr; padding-left: 1; } }"
+
+    def __init__(self, state: InspectorState) -> None:
+        super().__init__()
+        self._asker, self._library = ProgramAsker.of(state), FilterLibrary(state.source.home)
+        self._filters: Sequence[SavedFilter] = ()
+        self._uses: dict[str, FilterUse] = {}
+        self._list, self._detail = TableList(), TextView(classes="pane")
+
+    def compose_body(self) -> ComposeResult:
+        self._list.border_title = "Your filters"
+        yield self._list
+        yield self._detail
+
+    def on_mount(self) -> None:
+        self._history = OutputHistory(self.shell.config, self.shell.opened)
+        self._count_uses()
+
+    @work(group="uses")
+    async def _count_uses(self) -> None:
+        count = partial(recorded_uses, self._asker.home, self._asker.config)
+        self._uses = await with_progress(self, _TITLE, "reading your captures", count) or {}
+        self._reload()
+
+    def on_screen_resume(self) -> None:
+        self._reload()
+
+    def _reload(self) -> None:
+        self._filters = self._library.filters()
+        is_off = self._filters and Programs.name not in self.shell.config.latest().enabled
+        warning = plain(f"none runs while `{Programs.name}` is off" if is_off else "", "warn")
+        self.set_heading(_TITLE, counted(len(self._filters), "filter"), warning)
+        self._list.show(filters_table(self._filters, self._uses), empty="None yet.")
+        self.on_line_list_moved()
+        self.refresh_bindings()
+
+    @property
+    def _selected(self) -> SavedFilter | None:
+        return self._filters[self._list.rows.cursor] if self._filters else None
+
+    def on_line_list_moved(self) -> None:
+        saved = self._selected
+        self._detail.border_title = one_line(self._library.file_of(saved).name if saved else "")
+        self._detail.show(lambda width: self._lines_of(saved) if saved else self._introduction())
+
+    def _lines_of(self, saved: SavedFilter) -> Iterator[Text]:
+        failures = reversed(self._uses.get(saved.name, FilterUse()).failures)
+        faults = [saved.problem] if saved.problem else list(dict.fromkeys(failures))[:_FAILURES_SHOWN]
+        yield from (one_line(f"✗ {fault}", "warn") for fault in faults)
+        yield from highlighted(saved.program, "python")
+
+    def _introduction(self) -> Iterator[Text]:
+        advice, ask = map(self.shell.key_for, ("inspector.advice", "inspector.ask"))
+        yield plain("A filter is a small program that shortens the output of one command, at no cost.")
+        yield Text()
+        yield plain(
+            f"In the inspector, {advice} shows where one would pay, and {ask} starts one on any result."
+        )
+
+    def leading_hints(self) -> Hints:
+        saved = self._selected
+        return {"filters.edit": "edit", "filters.flip": "disable" if saved and saved.enabled else "enable"}
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return bool(self._filters) or action not in ("edit", "flip", "delete")
+
+    def on_line_list_chosen(self) -> None:
+        self.action_edit()
+
+    @work(group="opening", exclusive=True)
+    async def action_edit(self) -> None:
+        if saved := self._selected:
+            find = partial(self._history.examples, saved.rule)
+            outputs = await with_progress(self, _TITLE, "reading your history", find) or []
+            state = _on_outputs(outputs, program=saved.program, file=self._library.file_of(saved))
+            self.app.push_screen(Workbench(state, self._asker, self._history))
+
+    def action_flip(self) -> None:
+        if saved := self._selected:
+            try:
+                self._library.switch(saved, not saved.enabled)
+            except UserError as error:
+                self.notify(str(error), severity="error")
+            self._reload()
+
+    @work(group="deleting")
+    async def action_delete(self) -> None:
+        if not (saved := self._selected):
+            return
+        question = ConfirmDialog(f"Delete {saved.name}?", f"This removes {self._library.file_of(saved)}.")
+        try:
+            if await self.app.push_screen_wait(question):
+                self._library.delete(saved)
+        except UserError as error:
+            self.notify(str(error), severity="error")
+        self._reload()
+
+
+def _on_outputs(outputs: Sequence[PastOutput], **options: Any) -> WorkbenchState:
+    state = WorkbenchState(ProgramTask(specimen=ProgramInput("")), outputs=outputs, **options)
+    if outputs:
+        state.show_output(0)
+    return state
+
+
+async def open_on_command(page: Page[Any], title: str, asker: ProgramAsker, rule: str) -> None:
+    """Open the workbench on a command's past outputs, with a model's program for them or else a starter."""
+    history = OutputHistory(page.shell.config, page.shell.opened)
+    outputs = await with_progress(page, title, "reading your history", partial(history.examples, rule))
+    if not outputs:
+        page.notify(f"No program could shorten a past output of {rule}.")
+        return
+    state = _on_outputs(outputs, rule=rule)
+    # They are spread over the costlier half, and the rest are left to test the program on.
+    step = max(len(outputs) // (2 * _SHOWN_TO_A_MODEL), 1)
+    others = tuple(each.as_input() for each in outputs[step::step][: _SHOWN_TO_A_MODEL - 1])
+    state.task = replace(state.task, samples=others, aggressiveness=asker.config.extract_llm.aggressiveness)
+    page.set_heading(title, "asking for a program…")
+    if call := await asker.ask(page.app, state.task, token_worth=state.token_worth):
+        state.add_attempt(call)
+    page.app.push_screen(Workbench(state, asker, history))
+
+
+def open_on_filter(page: Page[Any], asker: ProgramAsker, name: str, given: ProgramInput) -> None:
+    """Open the workbench on a saved filter, with a result that it ran on."""
+    library = FilterLibrary(asker.home)
+    if saved := next((each for each in library.filters() if each.name == name), None):
+        state = WorkbenchState(
+            ProgramTask(specimen=given), program=saved.program, file=library.file_of(saved)
+        )
+        page.app.push_screen(Workbench(state, asker))
+    else:
+        page.notify(f"The filter {name} is not in {library.folder}.", severity="warning")

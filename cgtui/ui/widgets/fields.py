@@ -1,0 +1,32 @@
+"""The parts of a form."""
+
+from textual.containers import Horizontal
+from textual.widget import Widget
+from textual.widgets import Input, Label
+
+from cgtui.report.text import safe
+
+
+class LineInput(Input):
+    """A line of text that leaves enter to its screen, so that the key hints show it."""
+
+    def __init__(self, value: str, placeholder: str = "") -> None:
+        super().__init__(safe(value).partition("\n")[0], placeholder, compact=True, select_on_focus=False)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "submit"
+
+
+class Field(Horizontal):
+    """A control after its label."""
+
+    DEFAULT_CSS = """
+    Field {
+        height: 1;
+        & > Label { width: 16; color: $foreground 64%; }
+        & > Input, & > Select { width: 1fr; }
+    }
+    """
+
+    def __init__(self, label: str, control: Widget) -> None:
+        super().__init__(Label(label), control)

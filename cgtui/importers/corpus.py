@@ -11,7 +11,7 @@ from typing import Self, TypeVar
 from cgtui.errors import UserError
 from cgtui.importers.files import SessionFiles, find_sessions
 from cgtui.importers.index import Index
-from cgtui.importers.load import Captured, Mapped, Warn, map_sessions
+from cgtui.importers.load import WHOLE, Captured, Mapped, Reader, Warn, map_sessions
 from cgtui.importers.locate import history_folder
 from cgtui.paths import Home
 from cgtui.progress import OnProgress, no_progress
@@ -98,10 +98,11 @@ class Corpus:
         on_progress: OnProgress = no_progress,
         workers: int | None = None,
         index: Index[Mapped[T]] | None = None,
+        reader: Reader = WHOLE,
     ) -> Iterator[T]:
         """Apply `function` to each session. It and its results must pickle, unless there is one worker."""
         done, whole = 0, self.size or 1
-        for entry, value in map_sessions(function, self.sessions, workers, self.skipped.add, index):
+        for entry, value in map_sessions(function, self.sessions, workers, self.skipped.add, index, reader):
             done += entry.size
             on_progress(min(done / whole, 1))  # a live session grows
             yield value

@@ -57,11 +57,10 @@ class Index(Generic[T]):
         self._home, self._kind = home, kind
         self._decoder = msgspec.msgpack.Decoder(_Stored[value_type])  # type: ignore[valid-type]
         self._salt = xxh3_64(_code() + ascii(depends_on).encode()).intdigest()
-        self._pruned = False
 
-    def entry(self, files: Sequence[Path], capture: str = "", version: str = "") -> "IndexEntry[T]":
-        """The entry for some files, which the first one names, or for a capture at some `version`."""
-        place = self._home.index_file(capture or str(files[0].absolute()), self._kind)
+    def entry(self, files: Sequence[Path], name: str = "", version: str = "") -> "IndexEntry[T]":
+        """The entry for some files, which the first one names, or for a `name`, such as a capture's id."""
+        place = self._home.index_file(name or str(files[0].absolute()), self._kind)
         entry = IndexEntry(self, place, files, _stats(files), version)
         with suppress(OSError, msgspec.DecodeError):
             data = memoryview(place.read_bytes())
@@ -71,11 +70,9 @@ class Index(Generic[T]):
 
     def write(self, place: Path, stored: _Stored[T]) -> None:
         data = msgspec.msgpack.encode(stored)
-        if not self._pruned:
-            self._home.create()
-            place.parent.mkdir(mode=0o700, exist_ok=True)
-            self._pruned = True
-            _prune(place.parent)
+        self._home.create()
+        place.parent.mkdir(mode=0o700, exist_ok=True)
+        _prune_once(place.parent)
         write_private(place, xxh3_64_digest(data, self._salt) + data)
 
 
@@ -136,7 +133,8 @@ def _digest(path: bytes, size: int) -> bytes:
     return hasher.digest()
 
 
-def _prune(folder: Path) -> None:
+@cache
+def _prune_once(folder: Path) -> None:
     oldest = time.time() - _LIFETIME
     for file in folder.iterdir():
         with suppress(OSError):

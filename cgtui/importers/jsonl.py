@@ -10,45 +10,53 @@ from json import JSONDecodeError
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from msgspec import DecodeError
+from msgspec import DecodeError, Struct
 
 from cgtui.wire.jsontext import Json
 
 LONGEST_LINE = 64_000_000  # bytes: twice the largest request that the provider takes
+_BUFFER = 1 << 18
 _MOST_TOKENS = 10**12
 _LATEST = 1e11  # seconds, in the year 5138
 
 
-class JsonlFile:
-    """A file of JSON lines, with how far it has been read and which lines were skipped."""
+class Bookmark(Struct):
+    """How far a file has been read, and which of its lines were skipped."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.first_skipped = ""  # its place, and what is wrong with it
-        self._offset = 0
-        self._number = 1  # of the line at `_offset`
-        self._bad = 0
-        self._cut_short = False
+    offset: int = 0
+    number: int = 1  # of the line at `offset`
+    mid_line: bool = False  # the last line was whole, but its end had not been written
+    bad: int = 0
+    cut_short: bool = False
+    first_skipped: str = ""  # its place, and what is wrong with it
 
     @property
     def skipped(self) -> int:
-        return self._bad + self._cut_short
+        return self.bad + self.cut_short
+
+
+class JsonlFile:
+    """A file of JSON lines, which is read on from its bookmark."""
+
+    def __init__(self, path: Path, bookmark: Bookmark | None = None) -> None:
+        self.path, self.bookmark = path, bookmark or Bookmark()
 
     @property
     def shrank(self) -> bool:
-        return bool(self._offset) and self.path.stat().st_size < self._offset
+        return bool(self.bookmark.offset) and self.path.stat().st_size < self.bookmark.offset
 
     def skip(self, error: OSError) -> None:
         """Count the unread rest as one skipped line, until the next `feed`."""
-        self._cut_short = True
-        self.first_skipped = self.first_skipped or f"{self.path.name}, the whole file: {error.strerror}"
+        mark = self.bookmark
+        mark.cut_short = True
+        mark.first_skipped = mark.first_skipped or f"{self.path.name}, the whole file: {error.strerror}"
 
     def feed(self, take: Callable[[bytes], None]) -> None:
         """Hand over each new line. `take` raises `ValueError` for one that it cannot use."""
-        self._cut_short = False
-        self.first_skipped = self.first_skipped if self._bad else ""
-        with self.path.open("rb") as file:
-            file.seek(self._offset)
+        mark = self.bookmark
+        mark.cut_short, mark.first_skipped = False, mark.first_skipped if mark.bad else ""
+        with self.path.open("rb", buffering=_BUFFER) as file:
+            file.seek(mark.offset)
             for line in lines_of(file):
                 ended = line.endswith(b"\n")
                 if len(line) == LONGEST_LINE:
@@ -57,12 +65,12 @@ class JsonlFile:
                 elif fault := _fault(take, trimmed(line)):
                     fault = fault if ended else "it is cut short"
                 if fault:
-                    self.first_skipped = self.first_skipped or f"{self.path.name}:{self._number}: {fault}"
+                    mark.first_skipped = mark.first_skipped or f"{self.path.name}:{mark.number}: {fault}"
                     if not ended:
-                        self._cut_short = True  # its end may yet be written
+                        mark.cut_short = True  # its end may yet be written
                         return
-                    self._bad += 1
-                self._offset, self._number = file.tell(), self._number + ended
+                    mark.bad += 1
+                mark.offset, mark.number, mark.mid_line = file.tell(), mark.number + ended, not ended
 
 
 def _fault(take: Callable[[bytes], None], line: bytes) -> str:

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Set
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -26,7 +27,6 @@ from cgtui.wire.usage import request_key
 T = TypeVar("T")
 Warn = Callable[[str], None] | None
 
-_WORTH_WORKERS = 20_000_000  # bytes; fewer are read before the workers would have started
 _MAX_WORKERS = 8
 _Keyed = tuple[Turn, set[str]]  # a turn, and the key of each record of it
 
@@ -65,9 +65,9 @@ class SessionReader:
                     file.skip(error)
         except OSError as error:
             raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
-        self.session.skipped_lines = sum(file.skipped for file in self._open.values())
-        faults = (file.first_skipped for file in self._open.values() if file.skipped)
-        self.session.first_skipped = next(faults, "")
+        bookmarks = [file.bookmark for file in self._open.values()]
+        self.session.skipped_lines = sum(each.skipped for each in bookmarks)
+        self.session.first_skipped = next((each.first_skipped for each in bookmarks if each.skipped), "")
         return self._parser.publish()
 
     def _restart(self) -> None:
@@ -96,6 +96,22 @@ class Captured:
 Stored = TypeVar("Stored", bound=SessionFiles | Captured)
 
 
+class Reader:
+    """How sessions are read for `map_sessions`: whole, unless a subclass does with less."""
+
+    worth_workers = 20_000_000  # bytes; fewer are read before the workers would have started
+
+    def files(self, files: SessionFiles) -> Session:
+        return SessionReader(files.path).session
+
+    def capture(self, stored: Captured) -> Session:
+        with closing(Captures(stored.home)) as captures:
+            return captures.load(stored.id)
+
+
+WHOLE = Reader()
+
+
 def read_sessions(paths: Iterable[Path], warn: Warn = None) -> Iterator[Session]:
     """The sessions at these paths, one at a time. A reply that a fork copied counts only in its original."""
     for _, session in map_sessions(lambda session: session, find_sessions(paths, warn), 1, warn):
@@ -118,6 +134,7 @@ def map_sessions(
     workers: int | None = None,
     warn: Warn = None,
     index: Index[Mapped[T]] | None = None,
+    reader: Reader = WHOLE,
 ) -> Iterator[tuple[Stored, T]]:
     """Apply `function` to what `read_sessions` would yield, in order, on several cores if that pays.
 
@@ -127,14 +144,15 @@ def map_sessions(
     known = [entry.value if entry else None for entry in entries]
     unread = [stored for stored, result in zip(groups, known, strict=True) if not result]
     if workers is None:
-        worth_it = sum(each.size for each in unread) > _WORTH_WORKERS
+        worth_it = sum(each.size for each in unread) > reader.worth_workers
         workers = min(os.cpu_count() or 1, _MAX_WORKERS, len(unread)) if worth_it else 1
     seen: set[str] = set()
-    with closing(_map_in_workers(function, unread, workers)) as ahead:
+    apply = partial(_apply, function, reader)
+    with closing(_map_in_workers(apply, unread, workers)) as ahead:
         for stored, entry, kept in zip(groups, entries, known, strict=True):
             result = kept or (next(ahead) if workers > 1 else None)
             if not result or result.keys & seen != result.copied:
-                result = _apply(function, stored, seen)
+                result = apply(stored, seen)
             if entry and result is not kept and not result.damage:
                 entry.keep(result)
             seen |= result.keys
@@ -154,7 +172,7 @@ def _entry(index: Index[T], stored: SessionFiles | Captured) -> IndexEntry[T]:
 
 
 def _map_in_workers(
-    function: Callable[[Session], T], groups: Sequence[Stored], workers: int
+    apply: Callable[[Stored, Set[str]], Mapped[T]], groups: Sequence[Stored], workers: int
 ) -> Generator[Mapped[T]]:
     """Few sessions copy another's replies, so each is read as if it did not."""
     from concurrent.futures import ProcessPoolExecutor
@@ -162,7 +180,7 @@ def _map_in_workers(
 
     pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker)
     try:
-        jobs = (pool.submit(_apply, function, stored, frozenset()) for stored in groups)
+        jobs = (pool.submit(apply, stored, frozenset()) for stored in groups)
         running = deque(islice(jobs, 4 * workers))
         while running:
             running.extend(islice(jobs, 1))
@@ -175,18 +193,19 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too, and ends the pool
 
 
-def _apply(function: Callable[[Session], T], stored: SessionFiles | Captured, seen: Set[str]) -> Mapped[T]:
+def _apply(
+    function: Callable[[Session], T], reader: Reader, stored: SessionFiles | Captured, seen: Set[str]
+) -> Mapped[T]:
     records, damage = [], ""
     if files := stored.transcript if isinstance(stored, Captured) else stored:
         try:
-            records.append(SessionReader(files.path).session)
+            records.append(reader.files(files))
         except UserError as error:
             if not files.in_folder:
                 raise
             damage = str(error)
     if isinstance(stored, Captured):
-        with closing(Captures(stored.home)) as captures:
-            records.append(captures.load(stored.id))
+        records.append(reader.capture(stored))
     if not records:
         return Mapped([], set(), set(), damage)
     session, keys = count_once(records, seen)

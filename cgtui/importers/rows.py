@@ -21,6 +21,7 @@ _QUOTED = {
     "queued_command": "prompt",
     "skill_listing": "content",
 }
+_NEEDED = {"text": ("text",), "tool_use": ("id", "name"), "tool_result": ("tool_use_id",)}
 
 
 class _Fields(msgspec.Struct, rename="camel", gc=False):
@@ -152,6 +153,19 @@ class TranscriptRow(_Fields):
     def text(self) -> str:
         return _text_in(self.message.content) if self.message else ""
 
+    def checked_blocks(self) -> list[Json]:
+        """Its `blocks`. Raises `ValueError` for a malformed one now, before later requests are built on it."""
+        _check(blocks := self.blocks)
+        return blocks
+
+    def nested(self) -> "TranscriptRow | None":
+        """The subagent's row that a `progress` row holds."""
+        if not self.data or self.data.type != "agent_progress":
+            return None
+        nested = row_of(self.data.message)
+        nested.agent_id, nested.is_sidechain = self.data.agent_id or self.parent_call, True
+        return nested
+
 
 _DECODER = msgspec.json.Decoder(TranscriptRow)
 
@@ -172,6 +186,20 @@ def row_of(data: Any) -> TranscriptRow:
         if isinstance(data, dict) and isinstance(data.get("type"), str) and data["type"] not in CHAINED:
             return TranscriptRow("unknown")
         raise
+
+
+def _check(blocks: list[Any]) -> None:
+    for block in blocks:
+        if not isinstance(block, dict) or not isinstance(kind := block.get("type"), str):
+            raise ValueError("a block has no type")
+        if not all(isinstance(block.get(name), str) for name in _NEEDED.get(kind, ())):
+            raise ValueError(f"a {kind} block is incomplete")
+        if not isinstance(block.get("signature") or block.get("data") or "", str):
+            raise ValueError("a signature is not text")
+        if kind == "tool_result":
+            if not isinstance(content := block.get("content"), str | list | None):
+                raise ValueError("a tool result is neither text nor blocks")
+            _check(as_blocks(content))
 
 
 def _text_in(value: Any) -> str:

@@ -9,7 +9,7 @@ from cgtui.importers.rows import ToolOutcome, TranscriptRow, row_of
 from cgtui.wire.jsontext import Json, loads
 from cgtui.wire.threads import MAIN, Thread, ThreadKind
 
-_OWN_CALLS = "model-calls"  # the agent under which the newest clients log compactions and the like
+OWN_CALLS = "model-calls"  # the agent under which the newest clients log compactions and the like
 
 
 class Subagents:
@@ -27,10 +27,9 @@ class Subagents:
     def as_conversation(self, row: TranscriptRow) -> TranscriptRow:
         """Recast the log of a call of the client's own as rows that branch from the thread it read."""
         log = row.attachment
-        if row.agent_id != _OWN_CALLS or not log:
+        if row.agent_id != OWN_CALLS or not log:
             return row
         purpose = str(log.get("source"))
-        recast = {"uuid": row.uuid, "timestamp": row.timestamp, "isSidechain": True, "agentId": _OWN_CALLS}
         match log:
             case {"sent": {"model": model, "from": {"runs": [{"last": last} as run, _, *_]}}}:
                 kind = ThreadKind.COMPACTION if purpose == "compact" else ThreadKind.SIDE
@@ -38,14 +37,13 @@ class Subagents:
                     model,
                     structs.replace(self.thread(str(run.get("agentId", MAIN))), kind=kind),
                 )
-                return row_of({**recast, "type": "system", "parentUuid": last})
+                return _recast(row, type="system", parentUuid=last)
             case {"sent": {"model": model}}:
                 self._asked[purpose] = model, Thread("side", ThreadKind.SIDE)
-                return row_of({**recast, "type": "system", "parentUuid": None})
-            case {"came": {"usage": usage, "requestId": str(name)} as came} if purpose in self._asked:
+                return _recast(row, type="system", parentUuid=None)
+            case {"came": {"requestId": str(name)}} if purpose in self._asked:
                 model, self._own_calls[name] = self._asked[purpose]
-                said = {"id": name, "model": model, "usage": usage, "stop_reason": came.get("stop_reason")}
-                return row_of({**recast, "type": "assistant", "message": said})
+                return own_reply(row, model) or row
         return row
 
     def note(self, row: TranscriptRow, thread: str, blocks: list[Json]) -> None:
@@ -83,3 +81,17 @@ class Subagents:
         parent, asked_for = self._calls.get(call, (MAIN, ""))
         parent = MAIN if parent == name else parent
         return Thread(name, ThreadKind.SUBAGENT, parent, self._types.get(name) or asked_for, call)
+
+
+def own_reply(row: TranscriptRow, model: Any) -> TranscriptRow | None:
+    """The log of a reply to a call of the client's own, as a reply's row."""
+    match row.attachment:
+        case {"came": {"usage": usage, "requestId": str(name)} as came}:
+            said = {"id": name, "model": model, "usage": usage, "stop_reason": came.get("stop_reason")}
+            return _recast(row, type="assistant", message=said)
+    return None
+
+
+def _recast(row: TranscriptRow, **fields: Any) -> TranscriptRow:
+    kept = {"uuid": row.uuid, "timestamp": row.timestamp, "isSidechain": True, "agentId": OWN_CALLS}
+    return row_of(kept | fields)

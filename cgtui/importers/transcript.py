@@ -1,29 +1,27 @@
 """Claude Code's own transcripts, read into a session as they grow."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any
 
 from msgspec import UNSET
 
-from cgtui.importers.jsonl import checked_usage, epoch
+from cgtui.importers.jsonl import epoch
 from cgtui.importers.printed import PrintedTotals
-from cgtui.importers.rows import CHAINED, CompactionMetadata, RowMessage, TranscriptRow, read_row, row_of
+from cgtui.importers.replies import NO_MODEL, Replies, ReplyFacts, billed_usage, was_sent
+from cgtui.importers.rows import CHAINED, CompactionMetadata, RowMessage, TranscriptRow, read_row
 from cgtui.importers.subagents import Subagents
-from cgtui.importers.tree import Node, Replies, TranscriptReply, Tree
+from cgtui.importers.tree import Node, TranscriptReply, Tree
 from cgtui.session.record import TurnRecord
 from cgtui.session.session import Event, Session, Turn
 from cgtui.wire.jsontext import Json, dumps
-from cgtui.wire.message import Message, Ttl, as_blocks
+from cgtui.wire.message import Message, Ttl
 from cgtui.wire.reply import miss_reason_of
 from cgtui.wire.request import NO_SYSTEM, NO_TOOLS, Request
 from cgtui.wire.threads import MAIN
-from cgtui.wire.usage import BilledUsage, Usage, read_bill, updated
+from cgtui.wire.usage import BilledUsage, Usage
 
-_NO_MODEL = "<synthetic>"  # of a message that the client made up
 _NOT_PARAMS = ("model", "betas")
-_NEEDED = {"text": ("text",), "tool_use": ("id", "name"), "tool_result": ("tool_use_id",)}
 
 
 class Transcript:
@@ -34,6 +32,8 @@ class Transcript:
         self._tree = Tree()
         self._subagents = Subagents()
         self._replies = Replies()
+        self._gathered: list[TranscriptReply] = []  # in the order of `_replies`
+        self._uses: Counter[str] = Counter()  # by reply id
         self._totals = PrintedTotals()
         self._unsettled: dict[TranscriptReply, None] = {}  # printed since the last totals
         self._settled: dict[TranscriptReply, BilledUsage] = {}
@@ -86,9 +86,7 @@ class Transcript:
         if row.uuid in self._tree.nodes:
             return
         row = self._subagents.as_conversation(row)
-        blocks = row.blocks
-        _check(blocks)
-        usage = _billed(row.message.usage) if row.message else None
+        blocks, usage = row.checked_blocks(), billed_usage(row)
         node = self._node(row, blocks)
         self._tree.add(node)
         self._subagents.note(row, node.thread, blocks)
@@ -97,7 +95,7 @@ class Transcript:
         if node.thread == MAIN and row.session:
             self._session.id = row.session
         if row.type in ("user", "result"):
-            self._replies.note_user(node, row)
+            self._replies.note_user(node.thread, row, blocks)
         if row.is_api_error_message:
             self._session.events.append(
                 Event(at=node.at or 0, kind="incident", text=row.text, thread=node.thread)
@@ -106,9 +104,7 @@ class Transcript:
             self._extend_reply(node, row, row.message, usage)
         elif row.subtype == "compact_boundary":
             self._compacted(node, row.compact_metadata or CompactionMetadata())
-        elif row.data and row.data.type == "agent_progress" and row.data.agent_id not in self._own_files:
-            nested = row_of(row.data.message)
-            nested.agent_id, nested.is_sidechain = row.data.agent_id or row.parent_call, True
+        elif row.data and row.data.agent_id not in self._own_files and (nested := row.nested()):
             self._chain(nested)
 
     def _node(self, row: TranscriptRow, blocks: list[Json]) -> Node:
@@ -124,19 +120,18 @@ class Transcript:
         return Node(uuid, parent, previous, thread, epoch(row.timestamp), blocks, role, bool(row.attachment))
 
     def _extend_reply(self, node: Node, row: TranscriptRow, said: RowMessage, usage: Json | None) -> None:
-        reply = node.reply = self._replies.of(node, row, said.id or row.request_id or node.uuid, usage)
+        name = said.id or row.request_id or node.uuid
+        position = self._replies.position(node.thread, name, row, usage, node.at)
+        if position == len(self._gathered):
+            self._uses[name] += 1
+            uid = name if self._uses[name] == 1 else f"{name}#{self._uses[name]}"
+            self._gathered.append(TranscriptReply(self._replies.all[position], uid, node, row))
+        reply = node.reply = self._gathered[position]
         reply.add(node.blocks)
-        reply.model = said.model or reply.model
-        reply.stop_reason = said.stop_reason or reply.stop_reason
-        reply.stop_details = said.stop_details or reply.stop_details
+        reply.facts.extend(said, usage, node.blocks, node.at)
         reply.miss_reason = miss_reason_of({"diagnostics": said.diagnostics}) or reply.miss_reason
-        reply.ended = node.at or reply.ended
-        # Every row repeats the usage, but early ones may hold only the stream's opening count.
-        known = reply.usage or {}
-        if usage and usage.get("output_tokens", 0) >= known.get("output_tokens", 0):
-            reply.usage = updated(known, usage)
         self._changed[reply] = None
-        if row.is_printed and reply.model != _NO_MODEL and reply not in self._settled:
+        if row.is_printed and reply.facts.model != NO_MODEL and reply not in self._settled:
             self._unsettled[reply] = None
 
     def _settle(self, result: TranscriptRow) -> None:
@@ -144,11 +139,13 @@ class Transcript:
         if result.uuid in self._tree.nodes:
             return
         replies = sorted(self._unsettled, key=lambda reply: reply.first.thread == MAIN)
-        bills = self._totals.settle(result, [_bill(reply) for reply in replies])
+        bills = self._totals.settle(result, [reply.facts.bill() for reply in replies])
         self._chain(result)
         if bills and not replies:  # `--output-format json` prints only the totals
             node = self._tree.last[MAIN]
-            replies = [TranscriptReply(node.uuid, node.uuid, node, result, bills[0].model)]
+            replies = [
+                TranscriptReply(ReplyFacts(node.uuid, MAIN, model=bills[0].model), node.uuid, node, result)
+            ]
         self._settled.update(zip(replies, bills, strict=True))
         self._changed |= dict.fromkeys(replies)
         self._unsettled = {}
@@ -170,20 +167,21 @@ class Transcript:
 
     def _turn(self, reply: TranscriptReply) -> Turn | None:
         history = self._tree.resolve(reply)
-        model, usage = self._settled.get(reply) or _bill(reply)
-        if model == _NO_MODEL or (usage and not (usage.prompt or usage.output or usage.extra_steps)):
+        facts = reply.facts
+        model, usage = bill = self._settled.get(reply) or facts.bill()
+        if not was_sent(bill):
             return None
-        thread = self._subagents.thread(reply.first.thread, reply.id)
+        thread = self._subagents.thread(reply.first.thread, facts.id)
         sent = self._requests.get(reply.row.request_ref or "") or TranscriptRow("api-request")
         started = epoch(sent.timestamp) or reply.started
         record = TurnRecord(
             uid=reply.uid,
-            id=reply.id,
+            id=facts.id,
             thread=thread,
             model=model,
             started=started,
-            seconds=max(reply.ended - started, 0) if reply.ended and started else 0,
-            stop_reason=reply.stop_reason,
+            seconds=max(facts.ended - started, 0) if facts.ended and started else 0,
+            stop_reason=facts.stop_reason,
             miss_reason=reply.miss_reason,
             usage=usage,
         )
@@ -193,7 +191,7 @@ class Transcript:
         if sent.shape_hash:
             self._shapes[thread.id] = sent.shape_hash
         tools, system = self._heads.get(self._shapes.get(thread.id, ""), (NO_TOOLS, NO_SYSTEM))
-        return Turn(record, Request(reply.model, history, tools, system, params), reply.message)
+        return Turn(record, Request(facts.model, history, tools, system, params), reply.message)
 
     def _ttl(self, thread: str, row: TranscriptRow, usage: Usage) -> Ttl | None:
         """The request's cache lifetime. Cache marks are not recorded, but the bill shows what was written."""
@@ -202,31 +200,3 @@ class Transcript:
         elif usage.cache_write_5m:
             self._ttls[thread] = "5m"
         return self._ttls.get(thread, "5m") if usage.cached else None
-
-
-def _bill(reply: TranscriptReply) -> BilledUsage:
-    message = {"model": reply.model, "usage": reply.usage, "content": reply.blocks}
-    stop = {"stop_reason": reply.stop_reason, "stop_details": reply.stop_details}
-    return read_bill(message | stop, incomplete=not reply.stop_reason)
-
-
-def _billed(data: Json | None) -> Json | None:
-    """A row's usage. The client zeroes that of a reply that it carries over, all but the split of writes."""
-    usage = checked_usage(data)
-    zeroed = usage and not any(count for name, count in usage.items() if name.endswith("_tokens"))
-    return {"output_tokens": 0} if zeroed else usage
-
-
-def _check(blocks: list[Any]) -> None:
-    """Refuse a row with a malformed block now, before later requests are built on it."""
-    for block in blocks:
-        if not isinstance(block, dict) or not isinstance(kind := block.get("type"), str):
-            raise ValueError("a block has no type")
-        if not all(isinstance(block.get(name), str) for name in _NEEDED.get(kind, ())):
-            raise ValueError(f"a {kind} block is incomplete")
-        if not isinstance(block.get("signature") or block.get("data") or "", str):
-            raise ValueError("a signature is not text")
-        if kind == "tool_result":
-            if not isinstance(content := block.get("content"), str | list | None):
-                raise ValueError("a tool result is neither text nor blocks")
-            _check(as_blocks(content))

@@ -1,18 +1,17 @@
-"""The tree of a transcript's rows: the replies that they make up, and the request that led to each.
+"""The tree of a transcript's rows: the request that led to each reply.
 
 Rows name their parents, but the path to a reply is not its whole request: one reply spans several
 rows, and the results of parallel calls hang from different ones. So a path is followed only as
 far as the reply before, and that reply brings the results of all its calls with it.
 """
 
-from collections import Counter
 from dataclasses import dataclass, field
 
+from cgtui.importers.replies import ReplyFacts
 from cgtui.importers.rows import Preserved, TranscriptRow
 from cgtui.wire.history import EMPTY, History
 from cgtui.wire.jsontext import Json
 from cgtui.wire.message import Message
-from cgtui.wire.usage import Usage, looks_random, read_usage, request_key
 
 
 @dataclass(slots=True, eq=False)
@@ -34,17 +33,12 @@ class Node:
 class TranscriptReply:
     """One reply of the model, gathered from the rows that hold its blocks."""
 
-    id: str
+    facts: ReplyFacts
     uid: str  # unique in the session, even where a gateway repeats its ids
     first: Node
     row: TranscriptRow  # its first
-    model: str = ""
-    usage: Json | None = None
-    stop_reason: str = ""
-    stop_details: object = None
     miss_reason: str = ""
     blocks: list[Json] = field(default_factory=list)
-    ended: float | None = None
     started: float | None = None
     history: History | None = None  # of its request
     _message: Message | None = None
@@ -57,75 +51,6 @@ class TranscriptReply:
     def message(self) -> Message:
         self._message = self._message or Message.of({"role": "assistant", "content": self.blocks})
         return self._message
-
-
-@dataclass(slots=True)
-class _Latest:
-    """A thread's latest reply with some id, and what the thread held at that reply's last row."""
-
-    reply: TranscriptReply
-    prompt: int  # tokens
-    user_rows: int
-    typed_rows: int
-    replies: int
-
-
-class Replies:
-    """An index of a session's replies, which tells the reply that each assistant row belongs to.
-
-    A reply has one row for each block, and tool results can fall between them. Its rows share an id,
-    but behind some gateways other replies have that id too.
-    """
-
-    def __init__(self) -> None:
-        self._latest: dict[tuple[str, str], _Latest] = {}  # by thread and id
-        self._by_key: dict[str, TranscriptReply] = {}
-        self._uses: Counter[str] = Counter()  # by id
-        self._user_rows: Counter[str] = Counter()  # these three by thread
-        self._typed_rows: Counter[str] = Counter()
-        self._replies: Counter[str] = Counter()
-
-    def note_user(self, node: Node, row: TranscriptRow) -> None:
-        self._user_rows[node.thread] += 1
-        if not row.is_meta and all(block["type"] != "tool_result" for block in node.blocks):
-            self._typed_rows[node.thread] += 1
-
-    def of(self, node: Node, row: TranscriptRow, name: str, counts: Json | None) -> TranscriptReply:
-        """The reply that this row continues or copies, or else a new one."""
-        thread, usage = node.thread, read_usage(counts or {})
-        latest, key = self._latest.get((thread, name)), request_key(name, usage, node.at)
-        reply = self._by_key.get(key)
-        if latest and not self._is_over(latest, row, usage):
-            reply = latest.reply
-        elif latest and reply and (node.at is None or node.at > (reply.ended or 0)):
-            reply = None  # a copy would have kept its time
-        if reply is None:
-            self._uses[name] += 1
-            self._replies[thread] += 1
-            reply = TranscriptReply(
-                name, name if self._uses[name] == 1 else f"{name}#{self._uses[name]}", node, row
-            )
-        self._by_key[key] = reply
-        self._latest[thread, name] = _Latest(
-            reply, usage.prompt, self._user_rows[thread], self._typed_rows[thread], self._replies[thread]
-        )
-        return reply
-
-    def _is_over(self, latest: _Latest, row: TranscriptRow, usage: Usage) -> bool:
-        """Whether `row` starts another request, though it has the id of this reply."""
-        reply, thread = latest.reply, latest.reply.first.thread
-        if row.api_block_index is not None:
-            return row.api_block_index == 0
-        if self._typed_rows[thread] > latest.typed_rows:
-            return True
-        resized = bool(usage.prompt and latest.prompt) and usage.prompt != latest.prompt
-        if resized and reply.stop_reason:  # until it stops, a reply's counts may still be corrected
-            return True
-        answered = self._user_rows[thread] > latest.user_rows
-        another_request = row.request_id != reply.row.request_id
-        if looks_random(reply.id):
-            return answered and another_request
-        return another_request or (answered and (resized or self._replies[thread] > latest.replies))
 
 
 class Tree:

@@ -92,6 +92,7 @@ def test_a_reader_never_sees_half_of_what_another_writes(home, file):
 def test_old_entries_are_pruned(home, file):
     place = home.index_file(str(file), "lines")
     os.utime(place, (0, 0))
+    module._prune_once.cache_clear()
     Index(home, "words", int).entry([file]).keep(1)
     assert not place.exists()
 

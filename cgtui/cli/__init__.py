@@ -17,6 +17,7 @@ COMMANDS = (
     "demo",
     "open",
     "star",
+    "usage",
     "report",
     "replay",
     "advise",

@@ -1,14 +1,18 @@
 """Results go to standard output; progress and warnings go to standard error."""
 
 import json
+import math
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 import click
 
+_QUICK_SECONDS = 0.2
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -31,10 +35,15 @@ def warn(message: str) -> None:
 
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[float], None]]:
-    """Show a bar if standard error is a terminal. Call what it yields with the fraction done."""
-    if not sys.stderr.isatty():
-        yield lambda done: None
-        return
+    """Show a bar on a terminal, once the work has proved slow. Call what it yields with the fraction done."""
+    due = time.monotonic() + _QUICK_SECONDS if sys.stderr.isatty() else math.inf
+    with ExitStack() as stack:
+        bar = cache(lambda: stack.enter_context(_bar(label)))
+        yield lambda done: bar()(done) if time.monotonic() > due else None
+
+
+@contextmanager
+def _bar(label: str) -> Iterator[Callable[[float], None]]:
     from rich.console import Console
     from rich.progress import Progress
 

@@ -61,7 +61,7 @@ def print_report(paths: Sequence[Path], config: Config, *, as_json: bool, observ
         if paths and not whole.summary.sessions:
             raise UserError(f"no session in {', '.join(map(str, paths))} could be read")
         if not whole.summary.sessions:
-            warn("nothing is recorded yet; run `cgtui claude`, or name a transcript or a folder of them")
+            warn("nothing is recorded yet; run `cgtui claude`, or `cgtui usage` for what your history cost")
         if whole.first_skipped:
             lines = counted(whole.summary.skipped_lines, "unreadable line")
             warn(f"skipped {lines}; the first is {whole.first_skipped}")

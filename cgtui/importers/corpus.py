@@ -64,8 +64,7 @@ class Corpus:
             history = find_sessions([history_folder()], skipped.add)
         sessions: list[_Entry] = []
         for files in history:
-            # By the file's name, because a fork's first lines may name the session that it came from.
-            capture = captured.pop(files.path.stem, None)
+            capture = captured.pop(files.id, None)
             sessions.append(replace(capture, transcript=files) if capture else files)
         return cls(home, list(heapq.merge(sessions, captured.values(), key=_began)), skipped)
 
@@ -98,19 +97,32 @@ class Corpus:
         on_progress: OnProgress = no_progress,
         workers: int | None = None,
         index: Index[Mapped[T]] | None = None,
-        reader: Reader = WHOLE,
     ) -> Iterator[T]:
         """Apply `function` to each session. It and its results must pickle, unless there is one worker."""
+        return (value for _, value in self.pairs(function, on_progress, workers, index))
+
+    def pairs(
+        self,
+        function: Callable[[Session], T],
+        on_progress: OnProgress = no_progress,
+        workers: int | None = None,
+        index: Index[Mapped[T]] | None = None,
+        reader: Reader = WHOLE,
+    ) -> Iterator[tuple[_Entry, T]]:
+        """What `map` gives, each after the session that it is of."""
         done, whole = 0, self.size or 1
         for entry, value in map_sessions(function, self.sessions, workers, self.skipped.add, index, reader):
             done += entry.size
             on_progress(min(done / whole, 1))  # a live session grows
-            yield value
+            yield entry, value
 
 
 def _captured(home: Home) -> list[Captured]:
     with closing(Captures(home)) as captures:
-        return [Captured(home, each.id, each.started, each.bytes) for each in reversed(captures.sessions())]
+        return [
+            Captured(home, each.id, each.started, each.bytes, each.project, each.first_prompt)
+            for each in reversed(captures.sessions())
+        ]
 
 
 def _began(entry: _Entry) -> float:

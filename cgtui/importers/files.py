@@ -48,6 +48,11 @@ class SessionFiles:
     in_folder: bool = False  # the user did not name it, so its damage is only a warning
 
     @property
+    def id(self) -> str:
+        """The file's name, because a fork's first lines may name the session that it came from."""
+        return self.path.stem
+
+    @property
     def members(self) -> list[Path]:
         """The session's own file, then those of its subagents, whether or not they can be read."""
         if self.format is not FileFormat.TRANSCRIPT or _is_agent(self.path):

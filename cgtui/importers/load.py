@@ -86,6 +86,8 @@ class Captured:
     id: str
     started: float
     bytes: int
+    project: str = ""
+    first_prompt: str = ""
     transcript: SessionFiles | None = None
 
     @property

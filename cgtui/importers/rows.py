@@ -154,7 +154,7 @@ class TranscriptRow(_Fields):
         return _text_in(self.message.content) if self.message else ""
 
     def checked_blocks(self) -> list[Json]:
-        """Its `blocks`. Raises `ValueError` for a malformed one now, before later requests are built on it."""
+        """Its `blocks`. Raises `ValueError` for a malformed one, before later requests are built on it."""
         _check(blocks := self.blocks)
         return blocks
 

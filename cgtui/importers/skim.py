@@ -1,5 +1,6 @@
 """Reading a session for its bills alone, which is several times quicker than building its conversation."""
 
+import time
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -20,11 +21,13 @@ from cgtui.session.record import TurnRecord
 from cgtui.session.session import Event, Session, Source, Turn
 from cgtui.store.captures import Captures
 from cgtui.wire.history import EMPTY
+from cgtui.wire.jsontext import Json
 from cgtui.wire.request import Request
 from cgtui.wire.threads import MAIN, SIDE, Thread, ThreadKind
 from cgtui.wire.usage import request_key
 
 _UNREAD = Request("", EMPTY)
+_MAY_GROW_SECONDS = 7 * 86_400  # a skim is large, so that of an older file is not worth keeping
 
 
 class Skim(Struct):
@@ -36,7 +39,7 @@ class Skim(Struct):
     rows: dict[str, tuple[str, float | None]] = {}  # by uuid: its thread and time
     compactions: list[tuple[str, float | None]] = []
     nested: set[str] = set()  # subagents whose rows are inside `progress` rows
-    asked: dict[str, str | None] = {}  # by purpose: the model of the client's latest call of its own
+    asked: Json = {}  # by purpose: the model of the client's latest call of its own
     printed: bool = False  # it holds output of `claude -p`, whose bills only the whole reader can settle
 
     def take(self, line: bytes) -> None:
@@ -49,7 +52,7 @@ class Skim(Struct):
         if row.uuid in self.rows:
             return
         if row.agent_id == OWN_CALLS and row.attachment:
-            row = self._own_call(row)
+            row = self._own_call(row, row.attachment)
         blocks, usage, at = row.checked_blocks(), billed_usage(row), epoch(row.timestamp)
         uuid, thread = row.uuid or f"row-{len(self.rows)}", MAIN
         above, sent = self.rows.get(row.parent_uuid or "", (MAIN, None))
@@ -71,11 +74,12 @@ class Skim(Struct):
             self.nested.add(row.data.agent_id or "")
             self._take(nested)
 
-    def _own_call(self, row: TranscriptRow) -> TranscriptRow:
-        match row.attachment:
-            case {"sent": {"model": model}} as log:
-                self.asked[str(log.get("source"))] = model and str(model)
-            case {"came": _} as log if (purpose := str(log.get("source"))) in self.asked:
+    def _own_call(self, row: TranscriptRow, log: Json) -> TranscriptRow:
+        purpose = str(log.get("source"))
+        match log:
+            case {"sent": {"model": model}}:
+                self.asked[purpose] = model
+            case {"came": _} if purpose in self.asked:
                 return own_reply(row, self.asked[purpose]) or row
         return row
 
@@ -133,12 +137,13 @@ class Skimmer(Reader):
         file = JsonlFile(path, skim.bookmark)
         try:
             file.feed(skim.take)
+            may_grow = time.time() - path.stat().st_mtime < _MAY_GROW_SECONDS
         except OSError as error:
             if own:
                 raise UserError(f"cannot read {path}: {error.strerror}") from None
             file.skip(error)
             return skim
-        return entry.keep(skim)
+        return entry.keep(skim) if may_grow else skim
 
 
 def _add(session: Session, records: Iterator[TurnRecord], earlier: dict[str, int]) -> dict[str, int]:

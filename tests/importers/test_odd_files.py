@@ -65,8 +65,8 @@ def test_a_line_past_the_limit_is_skipped_once_and_the_rest_is_read(tmp_path, mo
     (tmp_path / "x").write_bytes(b"one\n" + b"x" * 35 + b"\n\ntwo\n")
     file, taken = JsonlFile(tmp_path / "x"), []
     file.feed(taken.append)
-    assert (taken, file.skipped) == ([b"one", b"two"], 1)
-    assert file.first_skipped.startswith("x:2: it is longer than")
+    assert (taken, file.bookmark.skipped) == ([b"one", b"two"], 1)
+    assert file.bookmark.first_skipped.startswith("x:2: it is longer than")
 
 
 def test_an_export_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):

@@ -7,8 +7,11 @@ import pytest
 
 from cgtui.errors import UserError
 from cgtui.importers.export import read_export, write_export
+from cgtui.importers.files import identify
 from cgtui.importers.load import SessionReader
 from cgtui.importers.masking import masked
+from cgtui.importers.skim import Skimmer
+from cgtui.paths import Home
 from tests.importers.scribe import Scribe, call, result, sent, text
 
 SEEDS = range(25)
@@ -79,7 +82,7 @@ def test_a_file_cut_anywhere_and_followed_reads_as_it_does_whole(tmp_path, seed)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_any_value_anywhere_costs_at_most_its_own_row(tmp_path, seed):
+def test_any_value_anywhere_costs_at_most_its_own_row(tmp_path, home, seed):
     rng = random.Random(seed)
     log, requests = conversation(rng)
     log.rows = copy.deepcopy(log.rows)
@@ -91,6 +94,33 @@ def test_any_value_anywhere_costs_at_most_its_own_row(tmp_path, seed):
     session = log.read(tmp_path)
     assert len(session.turns) >= len(requests) - 20
     assert session.skipped_lines <= 20
+    assert bills(skimmed(home, tmp_path / "s1.jsonl")) == bills(session)
+
+
+def skimmed(home, path):
+    return Skimmer(home).files(identify(path))
+
+
+def bills(session):
+    records = (turn.record for turn in session.turns)
+    return (
+        {each.id: (each.model, each.usage) for each in records},
+        session.skipped_lines,
+        session.first_skipped,
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_skim_that_goes_on_from_the_index_is_as_a_cold_one(tmp_path, home, seed):
+    rng = random.Random(seed)
+    whole, path = conversation(rng)[0].bytes(), tmp_path / "s1.jsonl"
+    ends = [at for at, byte in enumerate(whole) if byte == ord("\n")]
+    # A client that was killed before a line's end goes on in the same line.
+    whole = whole[: ends[9]] + whole[ends[9] + 1 :]
+    for end in sorted([ends[9], *rng.sample(ends, 4), *rng.sample(range(ends[0], len(whole)), 6)]):
+        path.write_bytes(whole[:end])
+        assert skimmed(home, path) == skimmed(Home.at(tmp_path / f"cold-{end}"), path)
+    assert bills(skimmed(home, path)) == bills(SessionReader(path).session)
 
 
 def _at(holder, key):

@@ -12,13 +12,22 @@ from cgtui.importers.load import SessionReader
 from tests.importers.scribe import START, Scribe, call, chat, result, text
 
 MODEL = "claude-opus-5"
+SHARED = ("requests", "spend_usd", "usage", "skipped_lines", "skipped_files", "unpriced_models")
 RANDOM_ID = "msg_01XyZk3Vb7Qw9Lm2Np5Rs8Tu"
 
 
 def report(*paths, command="report"):
     done = CliRunner().invoke(main, [command, "--json", *map(str, paths)], catch_exceptions=False)
     assert done.exit_code == 0, done.output
-    return json.loads(done.stdout), done.stderr.splitlines()
+    figures, warnings = json.loads(done.stdout), done.stderr.splitlines()
+    if command == "report":  # `usage` reads in its own way, and then from the index
+        for _ in range(2):
+            totals, its_warnings = report(*paths, command="usage")
+            assert ([totals[name] for name in SHARED], its_warnings) == (
+                [figures[name] for name in SHARED],
+                warnings,
+            )
+    return figures, warnings
 
 
 def spent(*paths):

@@ -21,7 +21,7 @@ from cgtui.components.services import ProgramInput
 from cgtui.components.signals import needed_whole
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money
-from cgtui.session.record import Result
+from cgtui.session.record import Result, Trail
 from cgtui.session.session import Session
 from cgtui.wire.history import EMPTY, History
 from cgtui.wire.jsontext import utf8
@@ -183,6 +183,12 @@ class FilterUse:
     uses: int = 0
     saved: Money = 0
     failures: list[str] = field(default_factory=list)  # the reason for each, the oldest first
+
+
+def filter_in(trail: Trail | None) -> str:
+    """The name of the saved filter that ran on a result; empty if none did."""
+    steps = (step for step in (trail.steps if trail else ()) if step.component == Programs.name)
+    return next((filter_behind(step.detail) for step in steps), "")
 
 
 def filter_uses(prices: PriceBook, session: Session) -> dict[str, FilterUse]:

@@ -9,8 +9,8 @@ from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 
-from cgtui.analysis.outputs import FilterUse, PastOutput
-from cgtui.components.extract_llm.prompt import ProgramTask
+from cgtui.analysis.outputs import FilterUse, PastOutput, filter_in
+from cgtui.components.extract_llm.prompt import ProgramTask, input_in
 from cgtui.components.programs import Programs
 from cgtui.components.services import ProgramInput, SavedFilter
 from cgtui.errors import UserError
@@ -21,7 +21,7 @@ from cgtui.store.filters import FilterLibrary
 from cgtui.ui.actions import bindings
 from cgtui.ui.highlight import highlighted
 from cgtui.ui.model.history import OutputHistory
-from cgtui.ui.model.state import InspectorState
+from cgtui.ui.model.state import InspectorState, SelectedBlock
 from cgtui.ui.model.workbench import WorkbenchState
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.dialogs import ConfirmDialog
@@ -163,13 +163,13 @@ async def open_on_command(page: Page[Any], title: str, asker: ProgramAsker, rule
     page.app.push_screen(Workbench(state, asker, history))
 
 
-def open_on_filter(page: Page[Any], asker: ProgramAsker, name: str, given: ProgramInput) -> None:
-    """Open the workbench on a saved filter, with a result that it ran on."""
-    library = FilterLibrary(asker.home)
-    if saved := next((each for each in library.filters() if each.name == name), None):
-        state = WorkbenchState(
-            ProgramTask(specimen=given), program=saved.program, file=library.file_of(saved)
-        )
-        page.app.push_screen(Workbench(state, asker))
-    else:
+def open_on_filter(page: Page[Any], asker: ProgramAsker, block: SelectedBlock) -> None:
+    """Open the workbench on a result, with the saved filter that ran on it."""
+    library, name = FilterLibrary(asker.home), filter_in(block.history.trail)
+    saved = next((each for each in library.filters() if each.name == name), None)
+    if not (saved and block.part and block.part.call):
         page.notify(f"The filter {name} is not in {library.folder}.", severity="warning")
+        return
+    task = ProgramTask(specimen=input_in(block.entry.turn.request, block.part.call, block.history.original))
+    state = WorkbenchState(task, program=saved.program, file=library.file_of(saved))
+    page.app.push_screen(Workbench(state, asker))

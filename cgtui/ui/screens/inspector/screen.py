@@ -12,6 +12,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
+from cgtui.analysis.outputs import filter_in
 from cgtui.components.extract_llm.component import ExtractLlm
 from cgtui.config.settings import SWITCHES, Config
 from cgtui.errors import UserError
@@ -174,6 +175,8 @@ class InspectorScreen(Page[None]):
         if (block := self.state.block) is None:
             return _WHEN_OFFERED | _NO_TURNS
         debug = {"inspector.debug": "debug it"} if block.calls else {}
+        if not block.calls and filter_in(block.history.trail):
+            debug = {"inspector.debug": "edit the filter"}
         ask = {"inspector.ask": "ask for a program"} if block.part and block.part.block.result else {}
         own = _DETAIL if self._detail.has_focus else _BLOCKS if self._turn.blocks.has_focus else _TURNS
         return _WHEN_OFFERED | debug | own | ask
@@ -430,9 +433,12 @@ class InspectorScreen(Page[None]):
     def action_debug(self) -> None:
         from cgtui.ui.screens.asking import ProgramAsker
         from cgtui.ui.screens.calls import open_on_call
+        from cgtui.ui.screens.filters import open_on_filter
 
         block = self.state.block
-        if calls := block and (block.calls or list(block.entry.turn.record.decision.calls)):
+        if block and not block.calls and filter_in(block.history.trail):
+            open_on_filter(self, ProgramAsker.of(self.state), block)
+        elif calls := block and (block.calls or list(block.entry.turn.record.decision.calls)):
             open_on_call(self.app, ProgramAsker.of(self.state), calls[-1], calls)
         else:
             rejection, ask = map(self.shell.key_for, ("inspector.rejection", "inspector.ask"))

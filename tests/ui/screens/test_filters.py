@@ -1,0 +1,44 @@
+import pytest
+
+from cgtui.store.filters import FilterLibrary
+from cgtui.ui.launch import app_for
+from tests.history import DROP_COPIES, sync_log, write_session
+from tests.support import exchange
+from tests.ui.pilot import SMALL, running, screen_text, until, walk
+
+
+@pytest.fixture
+def session(tmp_path):
+    synced = [exchange(sync_log(n), "mirror sync") for n in range(4)]
+    checked = [exchange(sync_log(9), "mirror check"), exchange("ok", "stat part_9_3.bin")]
+    return write_session(tmp_path / "session.jsonl", *synced, *checked)
+
+
+async def test_a_filter_is_opened_from_its_result_widened_disabled_and_deleted(session, home):
+    library = FilterLibrary(home)
+    library.save("mine", "mirror sync*", DROP_COPIES)
+    home.config_file.write_text("pipeline: [programs]\n")
+    async with running(app_for(session), SMALL) as pilot:
+        await walk(
+            pilot,
+            ("", "would save"),
+            ("r", "e edit the filter"),
+            ("e", "mine.star", "✓ accepted"),
+            ("s", "fits 4 of 6 past outputs", "✓ The agent used no name"),
+            ("backspace " * 5 + "*", "fits 5 of 6", "✗ used, line 5: copied part_9_3.bin"),
+        )
+        assert "✓" not in screen_text(pilot.app)
+        await walk(
+            pilot,
+            ("enter", "Save it all the same?"),
+            ("n tab tab enter", "output 1 of 5", "syncing batch 9"),
+            ("}", "output 2 of 5", "✓ accepted"),
+            ("s", "fits 5 of 6"),
+            ("enter", "Save it all the same?"),
+            ("y", "Filter saved", "# applies to: mirror *"),
+            ("escape P", "[x]  mine  mirror *"),
+            ("space", "[ ]  mine"),
+        )
+        assert not library.filters()[0].enabled
+        await walk(pilot, ("e", "output 1 of 5"), ("escape d", "Delete mine?"), ("y",))
+        await until(pilot, lambda: not library.filters())

@@ -13,7 +13,6 @@ from cgtui.report.table import Table
 from cgtui.report.text import clock, counted, dollars, net, one_line, plain, share, tokens
 from cgtui.wire.jsontext import Json
 
-_COMMANDS_SHOWN = 10
 _LEAD = 30  # characters of a long line that are shown before the word that was used
 
 
@@ -126,8 +125,9 @@ def commands_table(commands: Sequence[RecurringCommand], bill: Money) -> Table:
         ["<command", "cost", "share", "outputs", "sessions", "tokens"],
         "These commands recur, and no filter covers them. The cost is of their output, over all the turns"
         " that held it, so a filter saves a part of it.",
+        ranked=True,
     )
-    for rule, each in commands[:_COMMANDS_SHOWN]:
+    for rule, each in commands:
         table.add(rule, dollars(each.cost), share(each.cost, bill), each.outputs, each.sessions, each.tokens)
     return table
 

@@ -1,6 +1,6 @@
-"""The list of the user's filters, and the ways into the workbench from a filter or from a command."""
+"""The lists of the user's filters and of the commands that lack one. Both lead to the workbench."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,14 +9,16 @@ from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 
-from cgtui.analysis.outputs import FilterUse, PastOutput, filter_in
+from cgtui.analysis.outputs import CommandCost, FilterUse, PastOutput, filter_in
 from cgtui.components.extract_llm.prompt import ProgramTask, input_in
 from cgtui.components.programs import Programs
 from cgtui.components.services import ProgramInput, SavedFilter
 from cgtui.errors import UserError
-from cgtui.replay.filters import recorded_uses
-from cgtui.report.filters import filters_table
+from cgtui.money.rates import Money
+from cgtui.replay.filters import RecurringCommand, recorded_uses, uncovered
+from cgtui.report.filters import commands_table, filters_table
 from cgtui.report.text import counted, one_line, plain
+from cgtui.report.wrapping import wrap
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui.actions import bindings
 from cgtui.ui.highlight import highlighted
@@ -28,10 +30,10 @@ from cgtui.ui.screens.dialogs import ConfirmDialog
 from cgtui.ui.screens.page import Hints, Page
 from cgtui.ui.screens.waiting import with_progress
 from cgtui.ui.screens.workbench.screen import Workbench
-from cgtui.ui.widgets.lines import TextView
+from cgtui.ui.widgets.lines import LineList, StaticLines, TextView
 from cgtui.ui.widgets.tables import TableList
 
-_TITLE = "Filters"
+_TITLE, _WOULD_PAY = "Filters", "Where a filter would pay"
 _SHOWN_TO_A_MODEL = 3  # outputs
 _FAILURES_SHOWN = 3
 
@@ -145,22 +147,63 @@ def _on_outputs(outputs: Sequence[PastOutput], **options: Any) -> WorkbenchState
     return state
 
 
-async def open_on_command(page: Page[Any], title: str, asker: ProgramAsker, rule: str) -> None:
-    """Open the workbench on a command's past outputs, with a model's program for them or else a starter."""
-    history = OutputHistory(page.shell.config, page.shell.opened)
-    outputs = await with_progress(page, title, "reading your history", partial(history.examples, rule))
-    if not outputs:
-        page.notify(f"No program could shorten a past output of {rule}.")
-        return
-    state = _on_outputs(outputs, rule=rule)
-    # They are spread over the costlier half, and the rest are left to test the program on.
+class CommandsScreen(Page[None]):
+    """The recurring commands that no filter covers. Choosing one starts a filter for it."""
+
+    CSS = "CommandsScreen { TableList { height: 1fr; } #note { padding: 0 1; } }"
+
+    def __init__(self, costs: Mapping[str, CommandCost], bill: Money, asker: ProgramAsker) -> None:
+        super().__init__()
+        self._costs, self._bill, self._asker = costs, bill, asker
+        self._commands: list[RecurringCommand] = []
+        self._list, self._note = TableList(), StaticLines(id="note")
+
+    def compose_body(self) -> ComposeResult:
+        yield self._list
+        yield self._note
+
+    def on_mount(self) -> None:
+        self._history = OutputHistory(self.shell.config, self.shell.opened)
+
+    def on_screen_resume(self) -> None:
+        self._commands = uncovered(self._costs, self.shell.config.latest(), self.shell.home)
+        table = commands_table(self._commands, self._bill)
+        self.set_heading(_WOULD_PAY, counted(len(self._commands), "command"))
+        self._list.show(table, empty="Every recurring command has a filter.")
+        self._note.show(lambda width: wrap(plain(table.note, "muted"), width))
+
+    def leading_hints(self) -> Hints:
+        return {"list.choose": "have a model write its filter"}
+
+    def on_line_list_chosen(self, event: LineList.Chosen) -> None:
+        if not any(
+            worker.is_running for worker in self.workers if worker.group == "starting"
+        ):  # it may be paying
+            self._start_filter(self._commands[event.index].rule)
+
+    @work(group="starting")
+    async def _start_filter(self, rule: str) -> None:
+        find = partial(self._history.examples, rule)
+        if outputs := await with_progress(self, _WOULD_PAY, "reading your history", find):
+            state = _on_outputs(outputs, rule=rule)
+            state.task = replace(
+                state.task,
+                samples=_other_samples(outputs),
+                aggressiveness=self._asker.config.extract_llm.aggressiveness,
+            )
+            self.set_heading(_WOULD_PAY, "asking for a program…")
+            if call := await self._asker.ask(self.app, state.task, token_worth=state.token_worth):
+                state.add_attempt(call)
+            self.app.push_screen(Workbench(state, self._asker, self._history))
+        elif outputs is not None:
+            self.notify(f"No program could shorten a past output of {rule}.")
+            self.on_screen_resume()
+
+
+def _other_samples(outputs: Sequence[PastOutput]) -> tuple[ProgramInput, ...]:
+    """The outputs that a model sees beside the first. They are spread over the costlier half."""
     step = max(len(outputs) // (2 * _SHOWN_TO_A_MODEL), 1)
-    others = tuple(each.as_input() for each in outputs[step::step][: _SHOWN_TO_A_MODEL - 1])
-    state.task = replace(state.task, samples=others, aggressiveness=asker.config.extract_llm.aggressiveness)
-    page.set_heading(title, "asking for a program…")
-    if call := await asker.ask(page.app, state.task, token_worth=state.token_worth):
-        state.add_attempt(call)
-    page.app.push_screen(Workbench(state, asker, history))
+    return tuple(each.as_input() for each in outputs[step::step][: _SHOWN_TO_A_MODEL - 1])
 
 
 def open_on_filter(page: Page[Any], asker: ProgramAsker, block: SelectedBlock) -> None:

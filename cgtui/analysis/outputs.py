@@ -14,6 +14,7 @@ import zstandard
 from cgtui.analysis.anatomy import dissect
 from cgtui.analysis.ledger import Entry, Ledger
 from cgtui.components.anchors import anchor_in, strings_in
+from cgtui.components.extract_llm.acceptance import most_saving
 from cgtui.components.extract_llm.gates import FAILURES
 from cgtui.components.extract_llm.prompt import input_in, prose_of
 from cgtui.components.programs import Programs, family_rule, filter_behind, names_of
@@ -148,9 +149,9 @@ def _token_worths(entries: Sequence[Entry]) -> dict[str, Money]:
     return {each.block.result.key: each.cost // max(each.tokens, 1) for each in lives if each.block.result}
 
 
-def is_filterable(call: ToolCall, text: str) -> bool:
-    """Whether a result is a log or a listing, and not a file, a message or prose."""
-    return not (anchor_in(call, text) or needed_whole(call, text))
+def removable_tokens(call: ToolCall, text: str) -> int:
+    """The most that any program could remove from a result; none from a file, a message or prose."""
+    return 0 if anchor_in(call, text) or needed_whole(call, text) else most_saving(ProgramInput(text))
 
 
 @dataclass(slots=True)
@@ -161,6 +162,7 @@ class CommandCost:
     sessions: int = 1
     tokens: int = 0
     cost: Money = 0
+    most_saving: Money = 0  # the part of that which no protected line accounts for
 
 
 def command_costs(entries: Sequence[Entry]) -> dict[str, CommandCost]:
@@ -169,10 +171,12 @@ def command_costs(entries: Sequence[Entry]) -> dict[str, CommandCost]:
     for each in dissect(entries).lives:
         if not (each.call and each.block.result and each.tokens >= _FLOOR):
             continue
-        if (rule := family_rule(each.call)) and is_filterable(each.call, each.block.result.text):
+        result, rule = each.block.result, family_rule(each.call)
+        if rule and (removable := removable_tokens(each.call, result.text)):
             costs[rule].outputs += 1
             costs[rule].tokens += each.tokens
             costs[rule].cost += each.cost
+            costs[rule].most_saving += each.cost * removable // result.size.modern
     return dict(costs)
 
 

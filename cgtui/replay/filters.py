@@ -214,7 +214,7 @@ class RecurringCommand(NamedTuple):
 
 
 def uncovered(costs: Mapping[str, CommandCost], config: Config, home: Home) -> list[RecurringCommand]:
-    """The commands that recur and have neither a saved filter nor a bundled one, the costliest first."""
+    """The commands that recur and have neither a saved filter nor a bundled one, the most promising first."""
     filters = FilterLibrary(home).filters()
     bundled = cast(CmdFilter, config.component(CmdFilter.name))
 
@@ -223,5 +223,7 @@ def uncovered(costs: Mapping[str, CommandCost], config: Config, home: Home) -> l
         return bool(chosen_filter(filters, [command]) or has_bundled)
 
     recurring = (RecurringCommand(rule, cost) for rule, cost in costs.items() if cost.outputs >= _RECURRING)
-    wanted = (each for each in recurring if each.cost.cost and not is_covered(each.rule.removesuffix("*")))
-    return sorted(wanted, key=lambda each: -each.cost.cost)
+    wanted = (
+        each for each in recurring if each.cost.most_saving and not is_covered(each.rule.removesuffix("*"))
+    )
+    return sorted(wanted, key=lambda each: -each.cost.most_saving)

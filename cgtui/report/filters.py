@@ -122,13 +122,14 @@ def filters_table(filters: Sequence[SavedFilter], uses: Mapping[str, FilterUse])
 def commands_table(commands: Sequence[RecurringCommand], bill: Money) -> Table:
     table = Table(
         "Where a filter would pay",
-        ["<command", "cost", "share", "outputs", "sessions", "tokens"],
+        ["<command", "at most", "share", "cost", "outputs", "sessions", "tokens"],
         "These commands recur, and no filter covers them. The cost is of their output, over all the turns"
-        " that held it, so a filter saves a part of it.",
+        " that held it. A filter would save the most by keeping only errors and summaries; expect less.",
         ranked=True,
     )
     for rule, each in commands:
-        table.add(rule, dollars(each.cost), share(each.cost, bill), each.outputs, each.sessions, each.tokens)
+        money = dollars(each.most_saving), share(each.most_saving, bill), dollars(each.cost)
+        table.add(rule, *money, each.outputs, each.sessions, each.tokens)
     return table
 
 
@@ -136,6 +137,7 @@ def commands_json(commands: Sequence[RecurringCommand]) -> list[Json]:
     return [
         {
             "rule": rule,
+            "most_saving_usd": usd(each.most_saving),
             "cost_usd": usd(each.cost),
             "outputs": each.outputs,
             "sessions": each.sessions,

@@ -126,7 +126,10 @@ def test_an_output_that_two_sessions_hold_counts_once_and_is_paid_for_in_both(ho
 
 def test_recurring_commands_are_ranked_unless_a_filter_covers_them(home, tmp_path):
     runs = {"mirror sync": 3, "deploy": 4, "rare": 2, "pytest -v": 3, "cat a.log": 3, "grep -r x .": 3}
-    exchanges = (exchange(sync_log(n), command) for command, times in runs.items() for n in range(times))
+    exchanges = [exchange(sync_log(n), command) for command, times in runs.items() for n in range(times)]
+    exchanges += [
+        exchange("\n".join(f"a.go:{n}:2: undefined: x" for n in range(99)), "vet") for _ in range(3)
+    ]
     session, config = SessionReader(write_session(tmp_path / "a.jsonl", *exchanges)).session, config_from({})
     costs = command_costs(Ledger(config.price_book(), session.turns).entries)
     ranked = uncovered(costs, config, home)

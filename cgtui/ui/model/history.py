@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from cgtui.analysis.outputs import PastOutput, is_filterable
-from cgtui.components.extract_llm.acceptance import most_saving
+from cgtui.analysis.outputs import PastOutput, removable_tokens
 from cgtui.components.programs import fits
 from cgtui.components.services import Sandbox
 from cgtui.importers.corpus import Corpus
@@ -34,6 +33,4 @@ class OutputHistory:
     def examples(self, rule: str, on_progress: OnProgress) -> list[PastOutput]:
         """The outputs that a rule fits and that a program could shorten."""
         fitting = (output for output in self.read(on_progress) if fits(rule, output.names))
-        return [
-            each for each in fitting if is_filterable(each.call, each.text) and most_saving(each.as_input())
-        ]
+        return [output for output in fitting if removable_tokens(output.call, output.text)]

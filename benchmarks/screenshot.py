@@ -18,7 +18,7 @@ from rich.style import Style
 from textual.strip import Strip
 
 from cgtui.demo.player import Player
-from cgtui.demo.script import Script
+from cgtui.demo.script import DEMO, Script
 from cgtui.demo.stage import Stage, staged
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.ui.launch import live_app
@@ -26,7 +26,7 @@ from cgtui.ui.screens.inspector.screen import InspectorScreen
 
 COLUMNS, ROWS = 160, 46
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 17, 10
-KEYS = ("#", "1", "2", "enter")  # to a test run that a filter shortened
+KEYS = ("#", "2", "9", "enter")  # to a test run that a filter shortened
 FONTS = "'DejaVu Sans Mono', Menlo, Consolas, monospace"
 
 
@@ -76,10 +76,11 @@ def shapes_of(row: Strip, top: int, background: str) -> Iterator[str]:
 
 
 def main(target: Path) -> None:
-    script = Script.load("rounding-bug")
+    script = Script.load(*DEMO)
     player = Player(script, started=time.time() - script.seconds)
     with TemporaryDirectory() as folder, staged(player.provider, Path(folder), ProxyFlags()) as stage:
-        rows = asyncio.run(photograph(player, stage, len(script.turns)))
+        player.may_compact = stage.may_compact
+        rows = asyncio.run(photograph(player, stage, len(script.turns) + 1))
     target.write_text(svg(rows), encoding="utf-8")
 
 

@@ -36,18 +36,19 @@ def command(flags: ProxyFlags, report: bool) -> None:
     from tempfile import TemporaryDirectory
 
     from cgtui.demo.player import Player
-    from cgtui.demo.script import Script
+    from cgtui.demo.script import DEMO, Script
     from cgtui.demo.stage import staged
 
     # The proxy would outlive a closed terminal, and nothing else knows where this one is.
     for ending in _ENDINGS:
         signal.signal(ending, _clean_up_and_exit)
-    script = Script.load("rounding-bug")
+    script = Script.load(*DEMO)
     player = Player(script, started=time.time() - script.seconds)
     with (
         TemporaryDirectory(prefix="cgtui-demo-") as folder,
         staged(player.provider, Path(folder), flags) as stage,
     ):
+        player.may_compact = stage.may_compact
         if report or not is_interactive():
             from cgtui.cli.reporting import print_report
             from cgtui.config.load import load_config
@@ -58,6 +59,8 @@ def command(flags: ProxyFlags, report: bool) -> None:
         else:
             from cgtui.cli.live import inspect_live
 
+            # The inspector opens on a session that is under way.
+            asyncio.run(player.play(stage.url, turns=len(Script.load(DEMO[0]).turns)))
             player.provider.pause = _SECONDS_BETWEEN_EVENTS
             inspect_live(stage.flags, alongside=lambda: player.play(stage.url, _SECONDS_BETWEEN_TURNS))
-    warn("that session was made up to show savings; `cgtui advise` prices your own history")
+    warn("that session was staged, and its bill simulated; `cgtui advise` prices your own history")

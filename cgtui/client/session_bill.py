@@ -1,12 +1,11 @@
 """One launched session's bill in a few words, from its capture or, for a direct launch, its transcript."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from cgtui.analysis.ledger import Ledger
 from cgtui.client.status_line import LaunchFigures
 from cgtui.config.settings import Config
-from cgtui.importers.direct import credited
+from cgtui.importers.direct import with_levers
 from cgtui.importers.load import SessionReader
 from cgtui.paths import Home
 from cgtui.replay.next_turn import next_turn_cost
@@ -21,7 +20,7 @@ class SessionBill:
 
     def __init__(self, home: Home, config: Config, session: str, *, direct: bool) -> None:
         self.figures = LaunchFigures()
-        self._home, self._config, self._id, self._direct = home, config, session, direct
+        self._id, self._direct, self._launches = session, direct, LaunchedSessions(home)
         self._ledger, self._captures = Ledger(config.price_book()), Captures(home)
         self._capture: Session | None = None
         self._reader: SessionReader | None = None
@@ -78,13 +77,13 @@ class SessionBill:
 
     def _from_transcript(self) -> Session | None:
         """The same. A transcript's earlier turns can change, so it is priced from the start."""
-        if (launched := LaunchedSessions(self._home).find(self._id)) is None:
+        if (launched := self._launches.find(self._id)) is None:
             return None
         reader = self._reader = self._reader or SessionReader(Path(launched.transcript))
         kept, session = reader.refresh(), reader.session
         if (kept, len(session.events)) == self._read and kept == len(session.turns):
             return None
         self._read, prices = (len(session.turns), len(session.events)), self._ledger.prices
-        turns = list(credited(session, launched, self._config.policy().levers, prices))
-        self._ledger = Ledger(prices, turns)
-        return replace(session, turns=turns)
+        session = with_levers(session, self._launches, prices)
+        self._ledger = Ledger(prices, session.turns)
+        return session

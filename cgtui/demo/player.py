@@ -3,6 +3,8 @@
 import asyncio
 import uuid
 from collections import defaultdict
+from collections.abc import Callable
+from itertools import islice
 
 import httpx
 
@@ -15,6 +17,8 @@ from cgtui.wire.request import Request
 from cgtui.wire.threads import MAIN
 
 _MARK = {"cache_control": {"type": "ephemeral"}}
+_SUMMARISE = "Summarise the conversation so far, so that work can go on from the summary alone."
+_SUMMARY_SECONDS = 20
 # For a result that the script has no program for, as when the user asks for one.
 _ANY_PROGRAM = """\
 lines = INPUT.splitlines()
@@ -31,26 +35,35 @@ class Player:
         self.provider = StandIn(self._answer)
         self.provider.now = started
         self.session = str(uuid.UUID(digest(script.name, str(started)), version=4))
-        self._script, self._step = script, ScriptStep()
+        self.may_compact: Callable[[str], bool] = lambda session: False  # the client's PreCompact hook
+        self._script, self._step, self._unplayed = script, ScriptStep(), iter(script.turns)
         self._system, self._tools = dict(script.system), script.tools
         self._params: Json = {"model": script.model, "max_tokens": 32000, "thinking": {"type": "adaptive"}}
         self._histories: dict[str, list[Json]] = defaultdict(list)
         self._calls: dict[str, dict[str, Call]] = defaultdict(dict)  # that await their results, by id
         self._said: dict[str, str] = {}
 
-    async def play(self, url: str, pause: float = 0) -> None:
-        """Send each turn to `url`, `pause` real seconds apart."""
+    async def play(self, url: str, pause: float = 0, turns: int | None = None) -> None:
+        """Send the next `turns`, or all that are left, to `url`, `pause` real seconds apart."""
         async with httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as client:
-            for step in self._script.turns:
+            for step in islice(self._unplayed, turns):
                 await asyncio.sleep(pause)
-                self._step = step
                 self.provider.now += step.wait
                 try:
+                    if await asyncio.to_thread(self._compacts_before, step):
+                        await self._take_turn(
+                            client, ScriptStep(compacts=True, user=_SUMMARISE, text=step.summary)
+                        )
+                        self.provider.now += _SUMMARY_SECONDS
                     await self._take_turn(client, step)
                 except httpx.HTTPError as error:
                     raise UserError(f"the demo could not go on: {error!r}") from None
 
+    def _compacts_before(self, step: ScriptStep) -> bool:
+        return bool(step.summary) and self.may_compact(self.session)
+
     async def _take_turn(self, client: httpx.AsyncClient, step: ScriptStep) -> None:
+        self._step = step
         self._apply_changes(step)
         history = self._histories[step.agent]
         history.append({"role": "user", "content": self._results(step.agent) + _text(step.user)})
@@ -98,6 +111,8 @@ class Player:
             "x-claude-code-session-id": self.session,
             "x-claude-code-request-class": "compaction" if step.compacts else role,
         }
+        if step.user == _SUMMARISE:
+            headers["x-claude-code-compaction"] = "auto"
         if step.agent != MAIN:
             headers |= {"x-claude-code-agent-id": step.agent, "x-claude-code-agent-type": "explore"}
         return await client.post("v1/messages", content=dumps(body), headers=headers)

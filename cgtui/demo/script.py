@@ -9,6 +9,9 @@ from cgtui.wire.jsontext import Json
 from cgtui.wire.threads import MAIN
 
 _FOLDER = files("cgtui.demo") / "scripts"
+_PAYMENTS = 715  # in a statement
+
+DEMO = ("statements", "rounding-bug")
 
 
 class _Written(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -22,14 +25,27 @@ class Call(_Written, frozen=True):
     # Its result is one of these.
     result: str = ""
     output: str = ""  # a file under outputs/
+    statement: int = 0  # the month of a made-up bank statement
     agent: str = ""  # the last thing that this subagent says
 
     @property
     def printed(self) -> str:
         if not self.output:
-            return self.result
+            return _statement(self.statement) if self.statement else self.result
         # As bytes, since a progress bar's carriage returns are part of it.
         return (_FOLDER / "outputs" / f"{self.output}.txt").read_bytes().decode().rstrip()
+
+
+def _statement(month: int) -> str:
+    """A large file as the agent reads it. Twelve of them would be too much to ship."""
+    rows = ["date,invoice,payer,amount,currency,status"]
+    for at in range(_PAYMENTS):
+        day, payer, amount = 1 + at * 28 // _PAYMENTS, at * 37 % 50, 100 + at * 7919 % 4000
+        status = "returned" if at % 143 == 7 * month else "settled"
+        rows.append(
+            f"2026-{month:02}-{day:02},INV-{month:02}{at:03},Customer {payer},{amount}.00,EUR,{status}"
+        )
+    return "\n".join(f"{number}\t{row}" for number, row in enumerate(rows, 1))
 
 
 class ScriptStep(_Written, frozen=True):
@@ -39,6 +55,7 @@ class ScriptStep(_Written, frozen=True):
     wait: float = 9  # simulated seconds since the step before
     user: str = ""
     compacts: bool = False  # the reply replaces the history
+    summary: str = ""  # the client offers to compact before this turn, and this is what it would keep
     # What the client changes, from this turn on.
     change: Json = {}
     instruct: str = ""
@@ -57,11 +74,13 @@ class Script(_Written, frozen=True):
     turns: list[ScriptStep]
 
     @classmethod
-    def load(cls, name: str) -> "Script":
-        agent, steps = (
-            tomllib.loads((_FOLDER / f"{stem}.toml").read_text("utf-8")) for stem in ("agent", name)
+    def load(cls, *names: str) -> "Script":
+        """These scripts, one after the other, as one session."""
+        agent, *parts = (
+            tomllib.loads((_FOLDER / f"{stem}.toml").read_text("utf-8")) for stem in ("agent", *names)
         )
-        return msgspec.convert({"name": name, **agent, **steps}, cls)
+        turns = [turn for part in parts for turn in part["turns"]]
+        return msgspec.convert({"name": " ".join(names), **agent, "turns": turns}, cls)
 
     @property
     def programs(self) -> dict[str, str]:

@@ -1,22 +1,29 @@
 """A real proxy in front of the stand-in, in a home of its own, so that nothing of the user's is touched."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from cgtui.client.starter import RunningProxy
+from cgtui.config.edit import save_settings
 from cgtui.config.load import load_config
 from cgtui.demo.loopback import serving
 from cgtui.demo.provider import StandIn
+from cgtui.levers.client import USUAL_CLIENTS, LaunchInfo
+from cgtui.levers.contract import LaunchOptions
+from cgtui.levers.runner import set_up
 from cgtui.paths import Home
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.launches import Launch
+from cgtui.wire.jsontext import dumps
 
 PROJECT = "/home/dev/tally"
 _CONFIG = """\
-# The default preset, with the cheap model turned on. Here the stand-in plays that model.
+# The default preset, with a compaction window and the cheap model, which the stand-in plays too.
+compaction_window: 275k
 pipeline: [dedup, format, toon, cmdfilter, extract_llm, extract, searchfold, cachesplit]
 components:
   extract_llm:
@@ -28,6 +35,7 @@ class Stage(NamedTuple):
     home: Home
     flags: ProxyFlags  # that attach to its proxy
     url: str  # for the agent
+    may_compact: Callable[[str], bool]  # asks the proxy about a session, as the client's hook does
 
     def stop(self) -> None:
         """Once the proxy has ended, every turn is in the store."""
@@ -49,12 +57,26 @@ def staged(provider: StandIn, folder: Path, flags: ProxyFlags) -> Iterator[Stage
         "CLAUDE_CONFIG_DIR": str(home.data_dir / "claude"),
     }
     with serving(provider) as upstream, _environment(variables):
+        # In the file as well, so that the settings screen does not name the real provider.
+        save_settings(home.config_file, {("port",): flags.port or 0, ("upstream",): upstream})
+        own = USUAL_CLIENTS["api-key"]
+        setup = set_up(load_config(home.config_file, flags.preset).policy().levers, own, LaunchOptions())
         try:
             proxy = RunningProxy.ensure(home, ProxyFlags(flags.port or 0, upstream, preset=flags.preset))
-            prefix = proxy.register(Launch(upstream, PROJECT))
-            yield Stage(home, ProxyFlags(proxy.port, upstream, preset=flags.preset), proxy.url + prefix)
+            prefix = proxy.register(Launch(upstream, PROJECT, pid=os.getpid(), levers=LaunchInfo(own, setup)))
+            attaching = ProxyFlags(proxy.port, upstream, preset=flags.preset)
+            yield Stage(
+                home, attaching, proxy.url + prefix, partial(_may_compact, proxy, prefix, setup.asks_first)
+            )
         finally:
             _stop_proxy(home)
+
+
+def _may_compact(proxy: RunningProxy, prefix: str, asks_first: bool, session: str) -> bool:
+    event = dumps({"hook_event_name": "PreCompact", "session_id": session, "trigger": "auto"})
+    return asks_first and not proxy.call(f"session?launch={prefix.rpartition('/')[2]}", event).startswith(
+        b"{"
+    )
 
 
 def _stop_proxy(home: Home) -> None:

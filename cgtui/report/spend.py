@@ -34,14 +34,23 @@ def overview(summary: Summary) -> Table:
     if extra := totals.miss_cost.total():
         misses = counted(sum(totals.labels[label] for label in CacheLabel if label.is_miss), "miss", "misses")
         add("  on misses", dollars(extra), f"{share(extra, totals.spend)} of it, in {misses}")
+    levers = any(account.acted for account in totals.levers.values())
+    without = totals.spend + overall.llm + totals.total_net
     if not summary.imported or summary.imported < summary.sessions:
         saved = priced(overall.saved, overall.savings.of().tokens, summary)
         add("saved", saved, "estimated, at the billed tier")
         add("llm cost", dollars(overall.llm), f"{counted(overall.calls, 'call')}, in real dollars")
         add("overhead", dollars(overall.overhead), "pings, read-backs, rewrites")
-        add("net", net(overall.net), f"{share(totals.net_share, 1)} of the untouched bill")
-    if any(account.acted for account in totals.levers.values()):
-        add("levers", net(totals.levers_net), "if the agent did the same work")
+        if levers:  # so that the three shares add up
+            add("trimming", net(overall.net), f"{share(overall.net, without)}, net of those")
+        else:
+            add("net", net(overall.net), f"{share(totals.net_share, 1)} of the untouched bill")
+    if levers:
+        add(
+            "levers",
+            net(totals.levers_net),
+            f"{share(totals.levers_net, without)}, if the agent did the same work",
+        )
         add("in all", net(totals.total_net), f"{share(totals.total_share, 1)} of the bill without cgtui")
     if totals.equivalent_spend:
         add("  API-equivalent", net(totals.equivalent_net), "on a subscription")

@@ -4,14 +4,19 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from cgtui.client.arguments import ClientArguments
 from cgtui.client.launch_bill import status_line_settings
+from cgtui.client.session_bill import SessionBill
 from cgtui.client.settings import UserSettings
 from cgtui.client.status_line import LaunchFigures, StatusLine
+from cgtui.config.settings import Config
+from cgtui.levers.client import LaunchInfo
+from cgtui.store.launched import LaunchedSessions
 from tests.importers.scribe import Scribe
 
 NOW = 1_800_000_000
@@ -87,6 +92,23 @@ def test_as_a_process_it_prints_no_error_and_imports_nothing_heavy(tmp_path):
         said = done.stderr.decode().splitlines()
         assert all(each.startswith("import time:") for each in said)
         assert {each.split()[-1] for each in said}.isdisjoint({"pydantic", "textual", "httpx", "rich"})
+
+
+def test_a_direct_launch_is_billed_from_its_transcript_as_that_grows(home, tmp_path):
+    log, path = Scribe(), tmp_path / "s1.jsonl"
+    log.user("Fix it")
+    log.reply("m1", usage={"cache_creation_input_tokens": 200_000}, output=0)
+    LaunchedSessions(home).join("s1", str(log.save(path)), LaunchInfo(direct=True), os.getpid())
+    with closing(SessionBill(home, Config(), "s1", direct=True)) as bill:
+        bill.catch_up()
+        assert bill.figures[:2] == ("$1.00", "")
+        log.at += 900
+        log.user("Back again")
+        log.reply("m2", usage={"cache_creation_input_tokens": 200_000}, output=0)
+        log.save(path)
+        bill.catch_up()
+        assert bill.in_words() == "$2.00 for 2 turns, 1 cache miss cost $0.96. For more: cgtui open s1"
+        assert bill.figures.expires_at == pytest.approx(log.at + 300, abs=10)
 
 
 def setting_after(theirs, tmp_path):

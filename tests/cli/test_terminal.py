@@ -11,7 +11,7 @@ SAMPLE = Path(__file__).parents[2] / "sample_sessions/rounding-bug.cgtui"
 
 def test_the_demo_plays_its_session_and_quits():
     with Terminal("demo") as terminal:
-        terminal.wait_for("Some Swedish invoice", "git status")
+        terminal.wait_for("staged", "12.csv", "cgtui compacted")
         terminal.press("q")
         assert terminal.exit_code() == 0
 

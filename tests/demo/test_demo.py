@@ -16,8 +16,9 @@ from cgtui.analysis.cache_review import CacheReview
 from cgtui.analysis.ledger import Ledger
 from cgtui.cli import main
 from cgtui.client.starter import RunningProxy
+from cgtui.config.load import load_config
 from cgtui.demo.player import Player
-from cgtui.demo.script import Script
+from cgtui.demo.script import DEMO, Script
 from cgtui.demo.stage import staged
 from cgtui.importers.export import read_export
 from cgtui.money.prices import PriceBook
@@ -41,19 +42,26 @@ def assert_shows_everything(session):
     verdicts = [(call.reason, bool(call.run.repairs)) for call in calls]
     assert verdicts == [("", False), ("program_rejected", False), ("", True)]
     labels = Ledger(PriceBook({}), session.turns).totals.labels
-    assert (labels["ttl_expiry"], labels["prefix_change"]) == (1, 0)
+    assert (bool(labels["ttl_expiry"]), labels["prefix_change"]) == (True, 0)
 
 
 def test_the_demo_passes_through_the_real_proxy_and_leaves_none_running(tmp_path, home):
-    player = Player(Script.load("rounding-bug"), started=1_800_000_000)
+    player = Player(Script.load(*DEMO), started=1_800_000_000)
     with staged(player.provider, tmp_path, ProxyFlags()) as stage:
+        player.may_compact = stage.may_compact
         asyncio.run(player.play(stage.url))
+        config = load_config()
+    assert (config.port, config.upstream) == (0, stage.flags.upstream)
     assert (RunningProxy.running(stage.home), os.environ["CGTUI_HOME"]) == ([], str(home.data_dir))
     with closing(Captures(stage.home)) as captures:
         session = captures.load(player.session)
     assert_shows_everything(session)
     billed = [exchange.usage for exchange in player.provider.log if exchange.request.tools.blocks]
     assert [turn.record.usage for turn in session.turns] == billed
+    totals = Ledger(PriceBook({}), session.turns).totals
+    without = totals.total_net / totals.total_share
+    assert 0.20 < totals.levers_net / without < 0.45, "as on real sessions"
+    assert 0.01 < totals.overall.net / without < 0.03
 
 
 def test_with_no_terminal_it_prints_the_report_and_keeps_nothing(tmp_path, home):
@@ -61,7 +69,7 @@ def test_with_no_terminal_it_prints_the_report_and_keeps_nothing(tmp_path, home)
     environment = os.environ | {"TMPDIR": str(tmp_path), "HTTP_PROXY": dead, "HTTPS_PROXY": dead}
     command = [sys.executable, "-m", "cgtui", "demo"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-    assert "20 requests in 1 session" in done.stdout
+    assert "37 requests in 1 session" in done.stdout
     assert "simulated" in done.stdout
     assert (list(tmp_path.iterdir()), list(home.data_dir.parent.iterdir())) == ([], [])
 

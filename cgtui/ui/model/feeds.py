@@ -190,7 +190,6 @@ class LiveFeed:
 
     async def follow(self, config: Config) -> AsyncIterator[Session | None]:
         control = self.control = await self._connect()
-        self.busy = ""
         with closing(_Merged()) as sources:
             sources.add("proxy", self._relayed(control))
             sources.add("launches", self._launched(control, sources, config))
@@ -224,9 +223,11 @@ class LiveFeed:
                         session = await asyncio.to_thread(self._read, session_id, stack)
                         for turn in session.turns if self.arriving else ():
                             self.arriving.pop(turn.record.uid, None)
+                        self.busy = ""
                         yield session
                 except UserError as error:
                     self.down = str(error)
+                self.busy = ""  # only now is it known whether there is any session
                 yield None
 
     def check_client(self, session: Session) -> None:

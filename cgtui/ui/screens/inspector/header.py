@@ -83,6 +83,8 @@ class Header(StaticLines):
         if state.outlook and (state.live or view.is_current(state.now, TTL_SECONDS["1h"])):
             prospects = _prospects(state.outlook, state.now)
         yield from (*prospects[:1], *_limits(view), *prospects[1:])
+        if view.session.simulated:
+            yield plain("a scripted session with a simulated bill", "whatif")
         if view.what_if:
             busy = state.feed.busy
             yield plain(f"what-if: {busy}…" if busy else "what-if: cgtui changed nothing here", "whatif")
@@ -116,7 +118,7 @@ def _identity(state: InspectorState) -> list[Text]:
         facts.append(
             plain("all off" if feed.status.off else "observing" * (feed.status.mode == "observe"), "warn")
         )
-    facts += [plain("simulated" * session.simulated, "whatif"), plain(which, "accent")]
+    facts += [plain("staged" * session.simulated, "whatif"), plain(which, "accent")]
     if entry := view.entry:
         record = entry.turn.record
         facts += [one_line(PurePath(session.project).name, "bold"), plain(model_name(record.model))]
@@ -139,17 +141,16 @@ def _money(view: SessionView, width: int) -> Text:
     spend += " + unpriced" * bool(totals.spend and totals.unpriced)
     facts = [figure("API-equivalent" if totals.equivalent_spend else "spent", spend, "bold")]
     levers = any(account.acted for account in totals.levers.values())
-    if levers:
-        facts.append(plain("levers ", "muted") + net(totals.levers_net))
-    if not view.what_if:
-        facts.append(figure("trimming" if levers else "saved", dollars(overall.saved)))
-        facts += [figure("llm", dollars(overall.llm))] * (bool(overall.llm) or not levers)
-        facts += [figure("overhead", dollars(overall.overhead))] * (bool(overall.overhead) and width >= _WIDE)
-        facts.append(
-            Text.assemble(
-                ("net ", "muted"), net(totals.total_net), (f" ({share(totals.total_share, 1)})", "muted")
-            )
-        )
+    parts = [plain("levers ", "muted") + net(totals.levers_net)] * levers
+    if view.what_if:
+        facts += parts
+    else:
+        parts.append(figure("trimming" if levers else "saved", dollars(overall.saved)))
+        parts += [figure("llm", dollars(overall.llm))] * (bool(overall.llm) or not levers)
+        parts += [figure("overhead", dollars(overall.overhead))] * (bool(overall.overhead) and width >= _WIDE)
+        facts += parts if width >= _WIDE or not levers else []  # the switches have them too
+        total = net(totals.total_net) + plain(f" ({share(totals.total_share, 1)})", "muted")
+        facts.append(plain("net ", "muted") + total)
     if overall.would_save:
         would = f"{dollars(overall.would_save)} ({share(overall.would_save, totals.spend)})"
         facts.append(figure("would save", would, "whatif"))

@@ -88,6 +88,10 @@ class Diagnosis:
         self._session, self._ledger = session, ledger
         self._forms = SessionForms(session)
 
+    def finding(self, entry: Entry) -> Miss | ThinkingRefusal | None:
+        """Why a turn had its thinking refused, or else why it missed the cache."""
+        return self.refusal(entry) or self.miss(entry)
+
     def miss(self, entry: Entry) -> Miss | None:
         source, usage = self._ledger.source_of(entry), entry.turn.record.usage
         if source is None or usage is None or not entry.label.is_miss:

@@ -15,19 +15,19 @@ from cgtui.errors import UserError
     "--output",
     required=True,
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The file to write, such as session.cgtui.",
+    help="The file to write, such as session.html, session.md or session.cgtui.",
 )
 @click.option("--no-mask", is_flag=True, help="Leave likely secrets as they are.")
 def command(name: str, output: Path, no_mask: bool) -> None:
-    """Write one session as a portable file, which `cgtui open` reads.
+    """Write one session as a page to read, or as a portable file.
 
+    A file that ends in .html or .md is a page. Any other holds the whole session, for `cgtui open`.
     ID is a session's id or the start of it, or the path of a transcript.
     """
-    from cgtui.importers.export import write_export
+    from cgtui.config.load import load_config
     from cgtui.importers.locate import load, locate
-    from cgtui.importers.masking import masked
     from cgtui.paths import Home
-    from cgtui.report.text import counted
+    from cgtui.report.export import export
 
     home = Home.locate()
     target = locate(name, home)
@@ -35,9 +35,4 @@ def command(name: str, output: Path, no_mask: bool) -> None:
         raise UserError(f"{target} holds several sessions; name one of its files")
     if isinstance(target, Path) and output.exists() and output.samefile(target):
         raise UserError(f"{output} is the session's own file; name another with -o")
-    session, note = load(target, home), "nothing masked"
-    if not no_mask:
-        session, count = masked(session)
-        note = f"{counted(count, 'likely secret')} masked"
-    write_export(session, output)
-    warn(f"wrote {counted(len(session.turns), 'turn')} to {output}, {note}; look it over before you share it")
+    warn(export(load(target, home), output, load_config, mask=not no_mask))

@@ -53,10 +53,14 @@ class _Body(Record, frozen=True, kw_only=True):
 def write_export(session: Session, path: Path) -> None:
     """Writes the session as it is; `masking.masked` comes first if it may hold secrets."""
     lines = dumps({"format": FORMAT, "version": VERSION}) + b"\n" + dumps(_packed(session)) + b"\n"
-    compressed = zstandard.ZstdCompressor(level=12, write_checksum=True).compress(lines)
+    write_privately(path, zstandard.ZstdCompressor(level=12, write_checksum=True).compress(lines))
+
+
+def write_privately(path: Path, data: bytes) -> None:
+    """A new file can be read only by its owner."""
     try:
         with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(compressed)
+            file.write(data)
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
 

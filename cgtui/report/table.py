@@ -12,7 +12,6 @@ from rich.theme import Theme
 from cgtui.report.text import fit, one_line, plain
 
 _GAP = "  "
-_NARROWEST = 14  # that a column of words is squeezed to, before columns are left out
 _RANKS_PRINTED = 10
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 # The app's styles, in the terminal's own colours.
@@ -34,6 +33,7 @@ class Table:
     note: str = ""  # what its figures mean
     rows: list[Row] = field(default_factory=list)
     ranked: bool = False  # its first rows matter most, so a command prints only those
+    narrowest: int = 14  # cells that a column of words is squeezed to, before columns are left out
 
     def add(self, *cells: str | int | Text, turn: int | None = None) -> None:
         self.rows.append(Row(tuple(map(_cell, cells)), turn))
@@ -57,7 +57,7 @@ class Table:
 
     def _widths(self, room: int) -> list[int]:
         natural = [max(cell.cell_len for cell in column) for column in zip(*self._grid, strict=True)]
-        return _fitted(natural, self._words, room)
+        return _fitted(natural, self._words, room, self.narrowest)
 
 
 def bar(part: float, whole: float, width: int = 12) -> Text:
@@ -94,8 +94,8 @@ def _cell(value: str | int | Text) -> Text:
     return plain(f"{value:,}", "" if value else "faint") if isinstance(value, int) else one_line(value)
 
 
-def _fitted(natural: list[int], left: list[bool], room: int) -> list[int]:
-    least = [min(width, _NARROWEST) if words else width for width, words in zip(natural, left, strict=True)]
+def _fitted(natural: list[int], left: list[bool], room: int, narrowest: int) -> list[int]:
+    least = [min(width, narrowest) if words else width for width, words in zip(natural, left, strict=True)]
     while len(least) > 1 and sum(least) + len(_GAP) * (len(least) - 1) > room:
         least.pop()
     spare = max(room - sum(least) - len(_GAP) * (len(least) - 1), 0)

@@ -122,6 +122,8 @@ ACTIONS = (
     # The inspector
     *_section(
         "Moving",
+        Action("inspector.conversation", "v", "Read the conversation by prompt, or go back to the turn"),
+        Action("inspector.verdict", "V", "Go to the verdict: enter shows why, space turns its change on"),
         Action("inspector.next_pane", "tab", "Go to the next pane", runs="cycle_panes(1)"),
         Action("inspector.previous_pane", "shift+tab", "Go to the previous pane", runs="cycle_panes(-1)"),
         Action("inspector.turns", "1", "Go to the turns", runs="pane('turns')"),
@@ -133,7 +135,7 @@ ACTIONS = (
             "inspector.previous_turn", "h,left,K", "Go to the previous turn, from any pane", runs="turn(-1)"
         ),
         Action("inspector.turn_number", "number_sign", "Go to a turn by its number"),
-        Action("inspector.fold", "minus", "Fold or unfold this turn's subagents"),
+        Action("inspector.fold", "minus", "Fold this turn's subagents; in the conversation, every prompt"),
         Action("inspector.follow", "f", "Follow new turns", "follow"),
         Action("inspector.next_session", "}", "Show the next live session", "session", runs="session(1)"),
         Action("inspector.previous_session", "{", "Show the previous live session", runs="session(-1)"),
@@ -149,7 +151,7 @@ ACTIONS = (
         Action("inspector.miss", "m", "Go to the next cache miss", "miss"),
         Action("inspector.reduction", "r", "Go to the next reduction", "reduction"),
         Action("inspector.rejection", "exclamation_mark", "Go to the next rejected program or undone change"),
-        Action("inspector.dearest", "dollar_sign", "Go to the dearest turn, then the next dearest"),
+        Action("inspector.dearest", "dollar_sign", "Go to the dearest turn or prompt, then the next dearest"),
         Action("inspector.prompt", "u", "Go to the next thing that you typed"),
     ),
     *_section(
@@ -179,6 +181,7 @@ ACTIONS = (
         Action("inspector.ask", "x", "Ask a model for a program that filters this result"),
         Action("inspector.debug", "e", "Open this result's program or filter in the workbench"),
         Action("inspector.bill", "b", "Break down the bill and the savings", "bill", runs="open('bill')"),
+        Action("inspector.files", "i", "Show what fills the context, by file and command", "files"),
         Action("inspector.pictures", "p", "Draw the session as charts", "pictures", runs="open('pictures')"),
         Action("inspector.cache", "c", "Explain the cache misses", "cache", runs="open('cache')"),
         Action("inspector.advice", "a", "Rank what would cut your bill", "advice", runs="open('advice')"),
@@ -191,6 +194,7 @@ ACTIONS = (
         ),
         Action("inspector.calls", "L", "List every model call", runs="open('calls')"),
         Action("inspector.filters", "P", "List your saved filters", runs="open('filters')"),
+        Action("inspector.export", "X", "Export the session as a page or a portable file", "export"),
         Action("inspector.sessions", "s", "Open another session", "sessions"),
     ),
 )

@@ -26,3 +26,17 @@ async def in_background(job: Callable[Given, Result], *args: Given.args, **kwarg
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(outcome)
+
+
+async def until_cancelled(job: Callable[..., Result], *args: object) -> Result:
+    """Run a job in a thread. Its last argument is an `OnProgress`, which ends it if this is cancelled."""
+    unwanted = threading.Event()
+
+    def stop_if_unwanted(done: float) -> None:
+        if unwanted.is_set():
+            raise asyncio.CancelledError
+
+    try:
+        return await asyncio.to_thread(job, *args, stop_if_unwanted)
+    finally:
+        unwanted.set()

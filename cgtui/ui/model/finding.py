@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cgtui.analysis.conversation import Conversation
 from cgtui.analysis.ledger import Entry
+from cgtui.analysis.remarks import remarks
 from cgtui.components.gates import CACHED_PREFIX
 from cgtui.session.record import Result
 from cgtui.session.session import Turn
-from cgtui.ui.model.parts import Part, head_parts, message_parts, new_parts
+from cgtui.ui.model.parts import Part, head_parts, message_parts
 from cgtui.wire.threads import ThreadKind
 
 
@@ -84,7 +86,7 @@ def misses(entry: Entry) -> list[str]:
 
 def prompts(entry: Entry) -> list[str]:
     typed = entry.turn.record.thread.kind is ThreadKind.MAIN
-    return [""] if typed and any(part.kind == "user" for part in new_parts(entry.turn)) else []
+    return [""] if typed and any(each.kind == "typed" for each in remarks(entry.turn)) else []
 
 
 def reductions(entry: Entry) -> list[str]:
@@ -121,3 +123,7 @@ def places(title: str, entries: Sequence[Entry], keys: Callable[[Entry], list[st
 def dearest(entries: Sequence[Entry]) -> Matches:
     ranked = sorted(entries, key=lambda entry: -(entry.spend or 0))
     return Matches("dearest turns", [Place(entry.position) for entry in ranked], ranked=True)
+
+
+def dearest_prompts(conversation: Conversation) -> Matches:
+    return Matches("dearest prompts", [Place(each.opening) for each in conversation.dearest], ranked=True)

@@ -4,8 +4,6 @@ Keys and the feed change it through its methods, each of which ends by publishin
 values that it shows, and is redrawn when one of them differs. So nothing here knows of a pane.
 """
 
-import asyncio
-import threading
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
@@ -23,6 +21,7 @@ from cgtui.money.rates import Money
 from cgtui.proxy.running import ProxyStatus, SessionTiming
 from cgtui.replay.next_turn import NextTurnCost, next_turn_cost
 from cgtui.session.session import Session
+from cgtui.ui.background import until_cancelled
 from cgtui.ui.model import finding
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import Feed, LiveFeed
@@ -134,9 +133,11 @@ class InspectorState(Watched):
         self.tab = Tab.GATES
         self.switch = SwitchRow(ALL)
         self.shows_account = False  # the detail pane is about `switch`, and not a block
+        self.shows_conversation = False  # in place of the turn and its panes
         self.moves = 0  # how often the user has gone to a turn
         self._cursor: tuple[str, Part | None] = ("", None)
         self._waiting_jump: Callable[[], None] | None = None
+        self._is_entering = False  # the feed has given turns that the view does not have yet
         self._notify = notify
 
     # What is shown
@@ -165,6 +166,11 @@ class InspectorState(Watched):
         return Switches(config.enabled, status.off, status.unsaved, lacking | status.obstacles, timing)
 
     @property
+    def saved_config(self) -> Config:
+        """The config that traffic gets, without the what-ifs of this view."""
+        return self.config if self.live else self._read
+
+    @property
     def now(self) -> float:
         return self.live.now if self.live else time.time()
 
@@ -177,8 +183,14 @@ class InspectorState(Watched):
         return self.live is not None and self.view.session.id in self.live.exited
 
     @property
+    def arriving(self) -> list[str]:
+        """The ends of the replies that are still streaming, if the session is being followed."""
+        replies = self.live.arriving.values() if self.live and self.view.following else ()
+        return [each.text for each in replies if each.session == self.view.session.id or not self.views]
+
+    @property
     def is_loading(self) -> bool:
-        return bool(self.feed.busy and not self.live)
+        return bool(self.feed.busy or self._is_entering) and not self.live
 
     @property
     def is_growing(self) -> bool:
@@ -210,7 +222,9 @@ class InspectorState(Watched):
         name = session.id if self.live else ""
         is_new = name not in self.views
         view = self.views.get(name) or SessionView(self.config, following=bool(self.live))
+        self._is_entering = True
         await view.update(session, self.config)
+        self._is_entering = False
         self.views[name] = view
         if is_new and view.is_current(self.now, _STILL_GOING):
             view.select(len(view.entries) - 1)
@@ -268,6 +282,10 @@ class InspectorState(Watched):
         self.shows_account = shown
         self.publish()
 
+    def show_conversation(self, shown: bool) -> None:
+        self.shows_conversation, self.shows_account = shown, False
+        self.publish()
+
     def show_tab(self, tab: Tab) -> None:
         self.tab, self.shows_account = tab, False
         self.publish()
@@ -292,9 +310,8 @@ class InspectorState(Watched):
     def jump(self, title: str, keys: Callable[[Entry], list[str]]) -> None:
         """Go to the next block that `keys` names. While a file is being worked on, wait for one."""
         matches = finding.places(title, self.view.listed, keys)
-        self._waiting_jump = (
-            partial(self.jump, title, keys) if self.feed.busy and not matches.places else None
-        )
+        waits = (self.feed.busy or self._is_entering) and not matches.places
+        self._waiting_jump = partial(self.jump, title, keys) if waits else None
         if self._waiting_jump:
             self._notify(f"{title}: looking…")
         else:
@@ -387,20 +404,11 @@ class InspectorState(Watched):
         self.publish()
         if asked is None:
             return
-        unwanted, answer = threading.Event(), None
-
-        def stop_if_unwanted(done: float) -> None:
-            if unwanted.is_set():
-                raise asyncio.CancelledError
-
+        answer = None
         try:
-            answer = FlipEffect(
-                flip, await asyncio.to_thread(flip_difference, session, before, name, stop_if_unwanted)
-            )
+            answer = FlipEffect(flip, await until_cancelled(flip_difference, session, before, name))
         except UserError as error:
             self._notify(f"Cannot replay it: {error}")
-        finally:
-            unwanted.set()
         if self.flip_effect is asked:
             self.flip_effect = answer
             self.publish()

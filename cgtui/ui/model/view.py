@@ -136,5 +136,5 @@ class SessionView:
     def finding(self, entry: Entry) -> Miss | ThinkingRefusal | None:
         """Why a turn missed the cache, or had its thinking refused."""
         if entry.position not in self._findings:
-            self._findings[entry.position] = self._diagnosis.refusal(entry) or self._diagnosis.miss(entry)
+            self._findings[entry.position] = self._diagnosis.finding(entry)
         return self._findings[entry.position]

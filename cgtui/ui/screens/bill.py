@@ -1,4 +1,4 @@
-"""The bill screen: where a session's money went, and what the components saved."""
+"""The bill screen: where a session's money went, what filled its context, and what the components saved."""
 
 import asyncio
 from collections.abc import Iterator
@@ -11,22 +11,27 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.worker import Worker
 
+from cgtui.analysis.anatomy import dissect
+from cgtui.analysis.conversation import Conversation
+from cgtui.analysis.sources import ContextSource, ContextSources, sources_of
 from cgtui.report.bill import figures_of, report_tables
+from cgtui.report.context import COMMANDS, FILES, context_tables, short_path
 from cgtui.report.table import Table
 from cgtui.report.text import plain, rule
 from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import bindings
+from cgtui.ui.model.finding import Matches, Place
 from cgtui.ui.model.state import InspectorState
-from cgtui.ui.screens.page import Page, Pane
+from cgtui.ui.screens.page import Hints, Page, Pane
 from cgtui.ui.screens.pictures import PicturesScreen, headline
 from cgtui.ui.widgets.lines import LineList, StaticLines
 
 _SECONDS_BETWEEN_UPDATES = 2
-_NOTE_WIDTH = 100
+_NOTE_WIDTH, _BESIDE_A_PATH, _NAME_IN_A_TITLE = 100, 53, 30  # cells
 
 
-class BillScreen(Page[int]):
-    """The report, a table at a time. It is dismissed with the position of a turn that the user chose."""
+class BillScreen(Page[int | Matches]):
+    """The report, a table at a time. It is dismissed with the turn or the reads of a row that was chosen."""
 
     BINDINGS = bindings("bill")
     CSS = """
@@ -40,8 +45,11 @@ class BillScreen(Page[int]):
     }
     """
 
-    def __init__(self, state: InspectorState) -> None:
+    def __init__(self, state: InspectorState, table: str = "") -> None:
+        """Open on the sum of the bill, or in the rows of the table with that title."""
         super().__init__()
+        self._wanted = table
+        self._sources: dict[str, list[ContextSource]] = {}  # behind the rows of a table, by its title
         self._state, self._session, self._ledger = state, state.view.session, state.view.ledger
         self._tables: list[Table] = []
         self._summed = -1  # how many turns the tables cover
@@ -71,14 +79,33 @@ class BillScreen(Page[int]):
     async def _add_up(self) -> None:
         # A live session grows while the thread reads it.
         session = replace(self._session, turns=list(self._session.turns))
-        summary = await asyncio.to_thread(figures_of, session, self._ledger)
-        self._show(report_tables(summary))
+        entries, width = list(self._ledger.entries), self.app.size.width - _BESIDE_A_PATH
 
-    def _show(self, tables: list[Table]) -> None:
-        self._tables = tables
+        def add_up() -> tuple[ContextSources, list[Table], list[Table]]:
+            sources = sources_of(dissect(entries), session.project)
+            own = context_tables(Conversation(session, entries), sources, width)
+            return sources, own, report_tables(figures_of(session, self._ledger))
+
+        sources, own, usual = await asyncio.to_thread(add_up)
+        self._sources = {FILES: sources.files, COMMANDS: sources.commands}
+        self._show([*own, *usual], self._wanted or usual[0].title)
+
+    def _show(self, tables: list[Table], first: str) -> None:
+        is_new, self._tables = not self._tables, tables
         self.set_heading("Bill", self._session.project or self._session.id, headline(self._ledger.totals))
         self._contents.show(len(tables), self._draw_title)
+        if is_new:
+            self._contents.place([table.title for table in tables].index(first))
+            self.set_focus(self._rows if self._wanted else self._contents)
         self._open()
+
+    def leading_hints(self) -> Hints:
+        if not (self._tables and self._rows.has_focus):
+            return {"list.choose": "its rows"}
+        table = self._tables[self._contents.cursor]
+        if table.title in self._sources:
+            return {"list.choose": "each read" if table.title == FILES else "each run"}
+        return {"list.choose": "go there"} if any(row.turn is not None for row in table.rows) else {}
 
     def _open(self) -> None:
         table, self._lines = self._tables[self._contents.cursor], {}
@@ -118,6 +145,7 @@ class BillScreen(Page[int]):
     def _turn_page(self) -> None:
         self._rows.place(0)
         self._open()
+        self.key_hints.redraw()
 
     @on(LineList.Chosen, "#contents")
     def _enter_table(self) -> None:
@@ -125,7 +153,14 @@ class BillScreen(Page[int]):
 
     @on(LineList.Chosen, "#rows")
     def _go_to_turn(self, chosen: LineList.Chosen) -> None:
-        self._leave_for(self._tables[self._contents.cursor].rows[chosen.index].turn)
+        table = self._tables[self._contents.cursor]
+        if table.title not in self._sources:
+            self._leave_for(table.rows[chosen.index].turn)
+            return
+        source = self._sources[table.title][chosen.index]
+        noun = "runs" if table.title == COMMANDS else "reads" if source.reads else "edits"
+        places = [Place(each.position, each.key) for each in source.reads or source.edits]
+        self.dismiss(Matches(f"{noun} of {short_path(source.name, _NAME_IN_A_TITLE)}", places, ranked=True))
 
     def _leave_for(self, turn: int | None) -> None:
         if turn is not None:

@@ -44,6 +44,13 @@ class LineWidget(Widget):
         segments = Segment.apply_style(Text.assemble(text, end="").render(console), base)
         return Strip(Segment.adjust_line_length(list(segments), width, base), width)
 
+    def paint_row(self, text: Text, under_cursor: bool) -> Strip:
+        """A row of a list, after a cell for the cursor."""
+        if not under_cursor:
+            return self.paint(Text.assemble(" ", text))
+        mark, wash = (("▌", "accent"), "cursor") if self.has_focus else (("▏", "muted"), "resting")
+        return self.paint(Text.assemble(mark, text), wash)
+
 
 class StaticLines(LineWidget):
     """A few lines that neither scroll nor take the focus. It is as tall as they are."""
@@ -72,20 +79,11 @@ class StaticLines(LineWidget):
         return self.paint(self._rows[y] if y < len(self._rows) else Text())
 
 
-class _Lines(ScrollView, LineWidget, can_focus=True, inherit_bindings=False):
-    BINDINGS = bindings("lines")
-    DEFAULT_CSS = "_Lines { overflow-x: hidden; overflow-y: scroll; }"
+class SteppedLines(LineWidget, can_focus=True):
+    """Lines that the keys for moving go through."""
 
     def step(self, rows: int) -> None:
         raise NotImplementedError
-
-    def set_height(self, rows: int) -> None:
-        # Assigning the reactive would lay the whole screen out again at every step.
-        before = self.virtual_size.height
-        self.set_reactive(ScrollView.virtual_size, Size(0, rows))
-        if rows != before and max(rows, before) > self.size.height:  # a scrollbar is slow to redraw
-            self._scroll_update(self.virtual_size)
-        self.refresh()
 
     def action_step(self, rows: int) -> None:
         self.step(rows)
@@ -95,6 +93,19 @@ class _Lines(ScrollView, LineWidget, can_focus=True, inherit_bindings=False):
 
     def action_end(self, direction: int) -> None:
         self.step(direction * 2**31)
+
+
+class _Lines(ScrollView, SteppedLines, can_focus=True, inherit_bindings=False):
+    BINDINGS = bindings("lines")
+    DEFAULT_CSS = "_Lines { overflow-x: hidden; overflow-y: scroll; }"
+
+    def set_height(self, rows: int) -> None:
+        # Assigning the reactive would lay the whole screen out again at every step.
+        before = self.virtual_size.height
+        self.set_reactive(ScrollView.virtual_size, Size(0, rows))
+        if rows != before and max(rows, before) > self.size.height:  # a scrollbar is slow to redraw
+            self._scroll_update(self.virtual_size)
+        self.refresh()
 
 
 class LineList(_Lines):
@@ -171,10 +182,7 @@ class LineList(_Lines):
         index, width = y + self.scroll_offset.y, self._paint_width
         if index >= self.count:
             return self.paint(Text() if index else self._empty)
-        if index != self.cursor:
-            return self.paint(Text.assemble(" ", self._draw(index, width - 1)))
-        mark, wash = (("▌", "accent"), "cursor") if self.has_focus else (("▏", "muted"), "resting")
-        return self.paint(Text.assemble(mark, self._draw(index, width - 1)), wash)
+        return self.paint_row(self._draw(index, width - 1), index == self.cursor)
 
 
 class TextView(_Lines):

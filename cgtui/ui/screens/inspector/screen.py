@@ -6,6 +6,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from textual import events, on, work
 from textual.app import ComposeResult
@@ -26,16 +27,21 @@ from cgtui.ui.model import finding
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import CaptureFeed, Feed, FileFeed
 from cgtui.ui.model.filtering import GUIDE, vocabulary
-from cgtui.ui.model.finding import Place
+from cgtui.ui.model.finding import Matches, Place
 from cgtui.ui.model.state import REJECTIONS, InspectorState, Tab
-from cgtui.ui.screens.dialogs import InputDialog
+from cgtui.ui.screens.dialogs import ConfirmDialog, InputDialog
+from cgtui.ui.screens.inspector.conversation import ConversationPane
 from cgtui.ui.screens.inspector.detail import DetailPane
 from cgtui.ui.screens.inspector.header import Header
 from cgtui.ui.screens.inspector.switches import SwitchList
 from cgtui.ui.screens.inspector.turn_list import TurnList
 from cgtui.ui.screens.inspector.turn_pane import TurnPane
+from cgtui.ui.screens.inspector.verdict import VerdictStrip
 from cgtui.ui.screens.page import Hints, Page
 from cgtui.ui.widgets.lines import LineList
+
+if TYPE_CHECKING:
+    from cgtui.replay.suggestions import Suggestion
 
 _WORTH_WAITING = 0.6  # seconds
 _SEARCH_HINT = "Prompts, replies, tool calls, results and originals. A capital makes case matter."
@@ -52,7 +58,15 @@ _PANE, _FLIP, _TAB = (
     {"inspector.flip": "flip"},
     {"inspector.next_tab": "tab"},
 )
-_TURNS = {"lines.down": "move", **_PANE, **_FLIP}
+_WAYS = {"inspector.conversation": "conversation", "inspector.verdict": "verdict"}
+_VERDICT = {"lines.down": "choose", "list.choose": "show why"}
+_CONVERSATION = {
+    "inspector.conversation": "turns",
+    "inspector.dearest": "dearest",
+    "inspector.fold": "outline",
+}
+_READING = {"inspector.prompt": "prompt", "inspector.files": "files", "inspector.verdict": "verdict"}
+_TURNS = {"lines.down": "move", **_WAYS, **_PANE, **_FLIP}
 _TURNS |= {"inspector.search": "search", "inspector.filter": "filter", "inspector.miss": "miss"}
 _BLOCKS = {"list.choose": "fold", **_TAB, **_PANE}
 _DETAIL = {**_TAB, "page.zoom": "zoom", "inspector.copy": "copy", "inspector.pager": "pager", **_PANE}
@@ -66,12 +80,18 @@ _LEVERS_COVER = {
 
 
 class InspectorScreen(Page[None]):
-    """A session's turns, the selected turn, its selected block, and the switches."""
+    """A session's verdict, over either its conversation or the panes of its turns."""
 
     BINDINGS = bindings("inspector")
     AUTO_FOCUS = "#turns"
     CSS = """
     InspectorScreen {
+        #verdict { padding: 0 1; background: $foreground 7%; }
+        #conversation { display: none; height: 1fr; }
+        &.-conversation {
+            #conversation { display: block; }
+            #panes { display: none; }
+        }
         #left { width: 40%; min-width: 31; max-width: 72; }
         #turns, #turn, #detail { height: 1fr; }
         #components { height: 17; max-height: 43%; }
@@ -95,12 +115,16 @@ class InspectorScreen(Page[None]):
     def __init__(self, feed: Feed, source: ConfigSource) -> None:
         super().__init__()
         state = self.state = InspectorState(feed, source, self.notify)
+        # The conversation comes before the turn, which clears the block that the state seeks.
+        self._verdict, self._conversation = VerdictStrip(state), ConversationPane(state)
         # The detail pane comes after the two whose cursors it follows, so that a step draws it once.
         self._turns, self._turn, self._switches = TurnList(state), TurnPane(state), SwitchList(state)
         self._detail, self.heading = DetailPane(state), Header(state)
         self._opened = asyncio.Event()
         self._last_search = ""
         state.watch(self._follow, lambda: state.what_ifs)
+        state.watch(self._change_view, lambda: state.shows_conversation)
+        state.watch(self._make_room, lambda: bool(state.moves or state.shows_conversation))
         state.watch(self._leave_switches, lambda: state.shows_account)
         state.watch(self.refresh_bindings, self._available)
         state.watch(self.key_hints.redraw, self.leading_hints)
@@ -112,7 +136,9 @@ class InspectorScreen(Page[None]):
 
     def compose_body(self) -> ComposeResult:
         left = Vertical(self._turns, self._switches, id="left")
-        yield Horizontal(left, Vertical(self._turn, self._detail, id="right"))
+        yield self._verdict
+        yield Horizontal(left, Vertical(self._turn, self._detail, id="right"), id="panes")
+        yield self._conversation
 
     async def on_mount(self) -> None:
         self.state.publish()
@@ -169,6 +195,18 @@ class InspectorScreen(Page[None]):
         }
 
     def leading_hints(self) -> Hints:
+        if self._verdict.has_focus:
+            return (
+                _WHEN_OFFERED | _VERDICT | ({"inspector.flip": "turn it on"} if self._offer else {}) | _WAYS
+            )
+        if self.state.shows_conversation:
+            row = self._conversation.row
+            return (
+                _WHEN_OFFERED
+                | _CONVERSATION
+                | {"list.choose": "fold" if row and row.fold else "inspect"}
+                | _READING
+            )
         if self._switches.has_focus:
             opens = {"list.choose": "candidates" if self.state.switch.gate else "gates"}
             return _WHEN_OFFERED | _FLIP | self._switches.hints | opens | _SWITCHES | _PANE
@@ -187,7 +225,30 @@ class InspectorScreen(Page[None]):
     def _within(self) -> bool:
         return self.focused not in (self._turns, None)
 
+    @property
+    def _main_pane(self) -> Widget:
+        return self._conversation if self.state.shows_conversation else self._turns
+
+    def _change_view(self) -> None:
+        if self.state.shows_conversation != self.has_class("-conversation"):
+            self.minimize()
+            self.toggle_class("-conversation")
+            self.set_focus(self._main_pane, scroll_visible=False)
+
+    def _make_room(self) -> None:
+        if self.state.moves or self.state.shows_conversation:
+            self._verdict.shorten()
+
+    def action_conversation(self) -> None:
+        self.state.show_conversation(not self.state.shows_conversation)
+
+    @on(ConversationPane.Inspected)
+    def _inspect(self) -> None:
+        self.state.show_conversation(False)
+
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if event.widget not in (self._turns, self._verdict):
+            self._verdict.shorten()
         if event.widget is not self._detail:  # which keeps the account, so that it can be scrolled
             self.state.show_account(event.widget is self._switches)
 
@@ -196,6 +257,8 @@ class InspectorScreen(Page[None]):
             self._focus_pane(self._turn.blocks)
 
     def _focus_pane(self, pane: Widget) -> None:
+        if self.state.shows_conversation and pane is not self._conversation:
+            self._inspect()
         if not pane.display:
             return
         if zoomed := self.maximized is not None:
@@ -226,6 +289,8 @@ class InspectorScreen(Page[None]):
             self.state.widen()
         elif self.state.shows_account and self._detail.has_focus:
             self._focus_pane(self._switches)
+        elif self._verdict.has_focus:
+            self._focus_pane(self._main_pane)
         elif self._within:
             self._focus_pane(self._turns)
         else:
@@ -253,7 +318,10 @@ class InspectorScreen(Page[None]):
                 self.notify(expected, title="No such turn", severity="warning")
 
     def action_fold(self) -> None:
-        self.state.fold_subagents()
+        if self.state.shows_conversation:
+            self._conversation.fold_prompts()
+        else:
+            self.state.fold_subagents()
 
     def action_follow(self) -> None:
         self.state.set_following(True)
@@ -297,10 +365,16 @@ class InspectorScreen(Page[None]):
         self.state.jump("reductions", finding.reductions)
 
     def action_rejection(self) -> None:
+        self._inspect()
         self.state.jump(REJECTIONS, finding.rejections)
 
     def action_dearest(self) -> None:
-        self.state.visit(finding.dearest(self.state.view.listed))
+        state, view = self.state, self.state.view
+        state.visit(
+            finding.dearest_prompts(view.timeline)
+            if state.shows_conversation
+            else finding.dearest(view.listed)
+        )
 
     def action_prompt(self) -> None:
         self.state.jump("prompts", finding.prompts)
@@ -315,6 +389,7 @@ class InspectorScreen(Page[None]):
 
     def action_tab(self, direction: int) -> None:
         tabs = list(Tab)
+        self._inspect()
         self.state.show_tab(tabs[(tabs.index(self.state.tab) + direction) % len(tabs)])
 
     def action_deciding_turn(self) -> None:
@@ -333,6 +408,47 @@ class InspectorScreen(Page[None]):
         assert self.state.block is not None
         return self.state.block.value(self.state.tab)
 
+    # The verdict
+
+    def action_verdict(self) -> None:
+        self.minimize()
+        self.set_focus(self._main_pane if self._verdict.has_focus else self._verdict)
+
+    @on(VerdictStrip.Chosen)
+    def _show_evidence(self, chosen: VerdictStrip.Chosen) -> None:
+        if (evidence := chosen.sentence.evidence) == "prompt":
+            self.state.show_conversation(True)
+            self.set_focus(self._conversation)
+            self.action_dearest()
+        elif evidence == "files":
+            self.action_files()
+        else:
+            self.action_open(evidence)
+
+    @property
+    def _offer(self) -> "Suggestion | None":
+        """The change that the verdict names, unless it is on."""
+        change = self._verdict.verdict and self._verdict.verdict.change
+        offer = change.suggestion if change else None
+        return offer if offer and not offer.is_on(self.state.saved_config) else None
+
+    async def _take_offer(self) -> None:
+        from cgtui.config.edit import save_settings
+
+        if (offer := self._offer) is None:
+            self.notify("The verdict has nothing to turn on.")
+            return
+        config, file = self.state.saved_config, self.state.source.file
+        question = f"{offer.how(config)}\n\n{offer.tradeoff}\n\nSave this in {file}?"
+        if await self.app.push_screen_wait(ConfirmDialog(offer.title, question)):
+            try:
+                save_settings(file, offer.changes(config))
+            except UserError as error:
+                self.notify(str(error), title="Nothing changed", severity="error")
+                return
+            self.state.reload_config()
+            self.notify("The client's own settings apply from the next `cgtui claude`.", title="Saved")
+
     # Switches
 
     @work(group="flipping")
@@ -340,6 +456,9 @@ class InspectorScreen(Page[None]):
         from cgtui.ui.screens.asking import ProgramAsker
 
         state, name = self.state, self.state.switch.name
+        if self._verdict.has_focus:
+            await self._take_offer()
+            return
         if not self._switches.has_focus or name not in SWITCHES:
             self._focus_pane(self._switches)
             self._switches.step(name not in SWITCHES)
@@ -393,16 +512,32 @@ class InspectorScreen(Page[None]):
 
     # Other screens, each of which is imported when it is first asked for
 
-    def action_open(self, name: str) -> None:
-        """Open `NameScreen(state)` of `screens/name.py`. It may answer with the position of a turn."""
+    def action_open(self, name: str, *arguments: str) -> None:
+        """Open `NameScreen(state)` of `screens/name.py`. It may answer with a turn, or with places."""
         view = self.state.view
 
-        def returned(position: int | None) -> None:
-            if position is not None and view is self.state.view:
-                self.state.go_to(Place(position))
+        def returned(answer: int | Matches | None) -> None:
+            if answer is None or view is not self.state.view:
+                return
+            if self._verdict.has_focus:
+                self.set_focus(self._main_pane)
+            if isinstance(answer, Matches):
+                self.state.matches = None
+                self.state.visit(answer)
+            else:
+                self.state.go_to(Place(answer))
 
         screen = resolve_name(f"cgtui.ui.screens.{name}:{name.title()}Screen")
-        self.app.push_screen(screen(self.state), returned)
+        self.app.push_screen(screen(self.state, *arguments), returned)
+
+    def action_files(self) -> None:
+        self.action_open("bill", "Files")
+
+    @work(group="exporting")
+    async def action_export(self) -> None:
+        from cgtui.ui.screens.exporting import ask_and_export
+
+        await ask_and_export(self.app, self.state)
 
     def action_settings(self) -> None:
         from cgtui.ui.screens.settings import SettingsScreen

@@ -12,6 +12,7 @@ from cgtui.analysis.ledger import Entry
 from cgtui.analysis.misses import Miss
 from cgtui.components.shell import headline, main_program
 from cgtui.money.rates import Money
+from cgtui.report.passages import EVENT_STYLES
 from cgtui.report.text import counted, dollars, duration, fit, net, one_line, plain, spread, tokens
 from cgtui.ui.model.finding import Place, rejections
 from cgtui.ui.model.parts import Part, Region, new_parts, parts_of, purpose
@@ -23,8 +24,6 @@ from cgtui.ui.widgets.lines import LineList
 from cgtui.wire.message import ToolCall
 from cgtui.wire.usage import Usage
 
-EVENT_STYLES = {"flip": "accent", "config": "accent", "incident": "bad", "compaction": "whatif"}
-EVENT_STYLES |= {"rewind": "warn", "interrupt": "warn"}
 _ROOMY = 50  # cells, from which the context and the saving are shown
 _ROWS_KEPT = 200
 _LARGE_RESULT = 1000  # tokens

@@ -14,6 +14,7 @@ from cgtui.analysis.misses import Miss, remedy
 from cgtui.analysis.summary import regions
 from cgtui.levers.compaction import NOT_DUE
 from cgtui.report import cache as cache_text
+from cgtui.report.passages import EVENT_STYLES
 from cgtui.report.text import (
     clock,
     counted,
@@ -36,7 +37,6 @@ from cgtui.ui.model.parts import Part, Region, frozen_messages, head_parts, hist
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.inspector.texts import text_lines
-from cgtui.ui.screens.inspector.turn_list import EVENT_STYLES
 from cgtui.ui.screens.page import Pane, pane_title, shell_of
 from cgtui.ui.widgets.lines import LineList, StaticLines
 from cgtui.wire.message import ToolCall
@@ -52,7 +52,7 @@ _WHO = {Origin.OBSERVED: "would: ", Origin.HOOK: "hook: ", Origin.SWEEP: "swept:
 _PREVIEWED = ("user", "assistant", "result")
 _LONGEST_PREVIEW, _LONGEST_UNFOLDED = 6, 400  # rows
 _SOURCE_OF_PREVIEW, _SOURCE_OF_UNFOLDED = 3000, 200_000  # characters, more than those rows hold
-_ROOMY, _TALL = 70, 14  # cells, rows
+_ROOMY, _TALL = 70, 12  # cells, rows
 _STREAM_ROWS = 3
 _MOST_ROWS = 3  # of a miss, a sweep or an event
 _OUTCOMES = {
@@ -77,7 +77,7 @@ class TurnPane(Pane):
         state.watch(
             self._redraw, lambda: (state.turn_stamp, state.feed.busy, state.live and state.live.status.port)
         )
-        state.watch(lambda: self._stream.show(self._stream_lines), self._arriving)
+        state.watch(lambda: self._stream.show(self._stream_lines), lambda: state.arriving)
 
     def on_resize(self) -> None:
         self._redraw()
@@ -91,13 +91,8 @@ class TurnPane(Pane):
         switches = shell_of(self).key_for("inspector.components")
         self._summary.show(partial(summary_lines, view, entry, switches) if entry else self._welcome)
 
-    def _arriving(self) -> list[str]:
-        state = self._state
-        replies = state.live.arriving.values() if state.live and state.view.following else ()
-        return [each.text for each in replies if each.session == state.view.session.id or not state.views]
-
     def _stream_lines(self, width: int) -> list[Text]:
-        if not (replies := self._arriving()):
+        if not (replies := self._state.arriving):
             return []
         rows = [row for line in lines(replies[-1][-width * _STREAM_ROWS :]) for row in wrap(line, width)]
         title = "the next reply is arriving" if len(replies) == 1 else f"{len(replies)} replies are arriving"

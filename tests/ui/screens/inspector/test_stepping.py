@@ -26,6 +26,10 @@ def billed(read, written):
     return {"usage": {"cache_read_input_tokens": read, "cache_creation_input_tokens": written}}
 
 
+def turn_rows(pilot):
+    return screen_text(pilot.app).partition("[1] Turns")[2].split("\n")[1:]
+
+
 @pytest.fixture
 def transcript(tmp_path):
     """A reduction in turn 2, a subagent in turns 3 and 4, and an expiry in turn 6."""
@@ -105,7 +109,7 @@ async def test_a_flip_replays_the_session_turn_by_turn(transcript):
             (f"4 {PAST_LEVERS} j j j j j space", "extract off from the start: −$"),
         )
         await gone(pilot, "would save $")
-        [first, second] = (row[:64] for row in screen_text(pilot.app).split("\n")[3:5])
+        [first, second] = (row[:64] for row in turn_rows(pilot)[:2])
         assert "−$" not in first and "−$" in second
 
 
@@ -205,7 +209,7 @@ async def test_rewinds_and_interrupts_have_rows_where_they_happened(tmp_path):
     log.reply("m5", **billed(1000, 0))
     async with running(app_for(log.save(tmp_path / "s1.jsonl"))) as pilot:
         await until(pilot, "Turn 1 of 5")
-        rows = [row[2:34].strip() for row in screen_text(pilot.app).split("\n")[3:11]]
+        rows = [row[2:34].strip() for row in turn_rows(pilot)[:8]]
     assert rows == [
         "1 ❯ first",
         "2 ❯ second",

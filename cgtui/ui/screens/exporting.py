@@ -1,0 +1,47 @@
+"""Exporting the session on screen, to a file that the user names."""
+
+import asyncio
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+from textual.app import App
+
+from cgtui.errors import UserError
+from cgtui.report.export import PAGES, export
+from cgtui.session.record import Decision
+from cgtui.ui.model.state import InspectorState
+from cgtui.ui.screens.dialogs import ConfirmDialog, InputDialog
+
+_HINT = "A .html or .md file is a page to read. A .cgtui file holds the whole session, for `cgtui open`."
+
+
+async def ask_and_export(app: App[Any], state: InspectorState) -> None:
+    view, hint = state.view, _HINT
+    name: str | None = f"{''.join(filter(str.isalnum, view.session.id))[:8] or 'session'}.html"
+    while name := await app.push_screen_wait(
+        InputDialog("Export, with likely secrets masked", hint, name or "")
+    ):
+        path = Path(os.path.expanduser(name.strip())).absolute()  # noqa: PTH111 (`Path` raises for an unknown user)
+        if path.suffix.lower() in (*PAGES, ".cgtui"):
+            break
+        hint = f"✗ That ending is none of these. {_HINT}"
+    else:
+        return
+    exists = os.path.exists(path)  # noqa: PTH110 (`Path.exists` raises for a name that is too long)
+    if exists and not await app.push_screen_wait(ConfirmDialog("Export", f"{path} exists. Replace it?")):
+        return
+    turns = list(view.session.turns)
+    if view.what_if:  # its decisions are this view's, and no part of the session
+        turns = [replace(turn, record=structs.replace(turn.record, decision=Decision())) for turn in turns]
+    app.notify("Masking and writing…", timeout=2)
+    try:
+        done = await asyncio.to_thread(
+            export, replace(view.session, turns=turns), path, lambda: state.saved_config
+        )
+    except UserError as error:
+        app.notify(str(error), title="Nothing was exported", severity="error")
+    else:
+        app.notify(f"cgtui {done}.", title="Exported", timeout=15)

@@ -19,6 +19,7 @@ from cgtui.wire.message import ToolCall
 NO_SAVED_FILTER = Gate("no_saved_filter", "None of the user's saved filters applies to this command.")
 
 _VERB = re.compile(r"[a-z][\w:-]*")
+_TOOL = re.compile(r"mcp__\S+|(?:[A-Z][a-z]+)+")
 _SCRIPT = re.compile(r"[\w./][\w./-]*\.(?:py|js|mjs|ts|rb|sh)")
 _INTERPRETERS = {"bash", "node", "perl", "python", "ruby", "sh", "zsh"}
 # These print whatever they are pointed at, so their name says nothing of what their output looks like.
@@ -36,6 +37,14 @@ _COMPARED = 200  # characters of a command, in the search for the nearest rule
 def names_of(call: ToolCall) -> tuple[str, ...]:
     """What a rule is tried on: the whole command, each program in it, or another tool with its argument."""
     return (subject_of(call), *map(str, invocations(call.command)))
+
+
+def call_of(subject: str) -> ToolCall:
+    """A call with that subject, which is all that a program's input records of one."""
+    tool, _, argument = subject.partition(" ")
+    if _TOOL.fullmatch(tool):
+        return ToolCall("", tool, {"query": argument})
+    return ToolCall("", "Bash", {"command": subject})
 
 
 def fits(rule: str, names: Iterable[str]) -> bool:

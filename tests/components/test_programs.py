@@ -1,6 +1,6 @@
 import pytest
 
-from cgtui.components.programs import Programs, filter_behind, fits, names_of, suggested_rule
+from cgtui.components.programs import Programs, call_of, filter_behind, fits, names_of, suggested_rule
 from cgtui.components.services import Services
 from cgtui.store.filters import FilterLibrary
 from cgtui.wire.message import ToolCall
@@ -73,6 +73,7 @@ async def test_the_longest_rule_wins_and_a_broken_file_stops_no_other(world):
 def test_the_suggested_rule_fits_its_call_and_not_others(call):
     assert fits(suggested_rule(call), names_of(call))
     assert not fits(suggested_rule(call), names_of(bash("git status")))
+    assert suggested_rule(call_of(names_of(call)[0])) == suggested_rule(call)
 
 
 @pytest.mark.parametrize(

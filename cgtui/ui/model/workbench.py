@@ -186,8 +186,10 @@ class WorkbenchState(Watched):
         self.publish()
 
     def open_attempt(self, at: int) -> None:
-        self.attempt, self.tab = at % len(self.calls), ReportTab.ATTEMPTS
-        self.edit(self.calls[self.attempt].program or self.program)
+        self.attempt = at % len(self.calls)
+        program = self.calls[self.attempt].program
+        self.tab = ReportTab.VERDICT if program and len(self.calls) == 1 else ReportTab.ATTEMPTS
+        self.edit(program or self.program)
 
     def add_attempt(self, call: ModelCall) -> None:
         self.calls.append(call)

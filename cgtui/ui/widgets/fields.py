@@ -8,13 +8,13 @@ from cgtui.report.text import safe
 
 
 class LineInput(Input):
-    """A line of text that leaves enter to its screen, so that the key hints show it."""
+    """A line of text that leaves enter, up and down to its screen, so that the key hints show them."""
 
     def __init__(self, value: str, placeholder: str = "") -> None:
         super().__init__(safe(value).partition("\n")[0], placeholder, compact=True, select_on_focus=False)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "submit"
+        return action not in ("submit", "scroll_up", "scroll_down")
 
 
 class Field(Horizontal):

@@ -30,9 +30,10 @@ async def test_a_filter_is_opened_from_its_result_widened_disabled_and_deleted(s
         assert "✓" not in screen_text(pilot.app)
         await walk(
             pilot,
+            ("down", "syncing batch 0", "↓ next output"),
             ("enter", "Save it all the same?"),
-            ("n tab tab enter", "output 1 of 5", "syncing batch 9"),
-            ("}", "output 2 of 5", "✓ accepted"),
+            ("n tab tab enter", "output 2 of 5"),
+            ("{", "output 1 of 5", "syncing batch 9", "✓ accepted"),
             ("s", "fits 5 of 6"),
             ("enter", "Save it all the same?"),
             ("y", "Filter saved", "# applies to: mirror *"),

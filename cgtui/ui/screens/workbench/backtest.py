@@ -12,7 +12,7 @@ from textual.containers import Horizontal
 
 from cgtui.analysis.outputs import PastOutput
 from cgtui.components.anchors import anchor_in
-from cgtui.components.programs import Programs, fits, names_of, suggested_rule
+from cgtui.components.programs import Programs, call_of, fits, names_of, suggested_rule
 from cgtui.config.edit import save_flip
 from cgtui.errors import UserError
 from cgtui.replay.filters import Backtest, FilteredOutput
@@ -30,7 +30,6 @@ from cgtui.ui.screens.workbench import view
 from cgtui.ui.widgets.fields import Field, LineInput
 from cgtui.ui.widgets.lines import LineList, StaticLines, TextView
 from cgtui.ui.widgets.tables import TableList
-from cgtui.wire.message import ToolCall
 
 _TITLE = "Save as your own filter"
 _TYPING_PAUSE = 0.2  # seconds
@@ -58,8 +57,10 @@ class BacktestScreen(Page[None]):
         super().__init__()
         self._state, self._evaluation, self._history = state, evaluation, history
         self._backtester = history.backtester(evaluation.program, state.sandbox)
-        self._call = ToolCall("", "Bash", {"command": evaluation.given.subject})
-        rule = state.rule or rule_in(state.program) or (self._call.command and suggested_rule(self._call))
+        self._call = call_of(evaluation.given.subject)
+        rule = (
+            state.rule or rule_in(state.program) or (evaluation.given.subject and suggested_rule(self._call))
+        )
         self._rule = LineInput(rule, "pytest*")
         self._filename = LineInput(state.file.stem if state.file else "-".join(re.findall(r"\w+", rule))[:64])
         self._findings, self._outputs = StaticLines(id="findings"), TableList()
@@ -180,7 +181,8 @@ class BacktestScreen(Page[None]):
     def _save(self, rule: str) -> None:
         path = FilterLibrary(self.shell.home).save(self._filename.value, rule, self._evaluation.program)
         self._state.rule = rule
-        if path == self._state.file:
+        if path == self._state.file:  # whose comment now states the rule
+            self._state.rule = ""
             self._state.reload(path)
         said = f"It now runs on results of {rule} at no model cost. It is in {path}."
         try:

@@ -21,7 +21,7 @@ _MARKS = {True: ("✓ ", "good"), False: ("✗ ", "bad"), None: ("· ", "faint")
 _LINE_STYLES = {
     " ": ("", ""),
     "+": ("good", ""),
-    "−": ("dropped", "faint"),
+    "−": ("dropped", "muted"),
     "!": ("warn",) * 2,
     "✗": ("bad",) * 2,
 }
@@ -93,7 +93,7 @@ def checks(evaluation: Evaluation, worth: Money, width: int) -> Iterator[Text]:
     yield Text()
     yield Text.assemble("Saves ", (f"{saved:,}", "good"), f" of {found.tokens:,} tokens, by estimate")
     if worth:
-        yield Text.assemble(net(saved * worth), (" over the turns likely to remain", "muted"))
+        yield Text.assemble(net(saved * worth), (" over the turns that carry it", "muted"))
     elif rates := PriceBook({}).rates(_EXAMPLE_MODEL):
         yield Text.assemble(net(saved * rates.cache_write_5m), (" when it is first sent, and", "muted"))
         later = f" a turn after that, on {model_name(_EXAMPLE_MODEL)}"

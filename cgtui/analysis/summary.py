@@ -14,7 +14,7 @@ from cgtui.components.cmdfilter import NO_FILTER_MATCH
 from cgtui.money.rates import Money
 from cgtui.session.record import Outcome, Result, TokenCount
 from cgtui.session.session import Session, Source, Turn
-from cgtui.wire.threads import ThreadKind
+from cgtui.wire.threads import ThreadKind, side_purpose
 
 # Where each band starts. Real sessions crowd into the last few percent.
 FROZEN_BANDS = (0, 1, 25, 50, 75, 90, 95, 98, 99)
@@ -90,6 +90,7 @@ class Summary:
     asked: Money = 0  # for programs asked for by hand, which belong to no turn
     totals: Totals = field(default_factory=Totals)
     models: defaultdict[str, Subtotal] = field(default_factory=_lines)
+    side_calls: defaultdict[str, Subtotal] = field(default_factory=_lines)  # by purpose
     removed: Valuation = field(default_factory=Valuation)
     would_remove: Valuation = field(default_factory=Valuation)
     whole_bill: Money = 0  # what `removed` is worth by replay; the layer that can replay fills it in
@@ -148,6 +149,8 @@ def _add_turn(summary: Summary, entry: Entry) -> None:
     decision = record.decision
     prompt, spend = record.usage.prompt if record.usage else 0, entry.spend or 0
     summary.models[record.model].add(prompt, sum(entry.bill.values()))
+    if record.thread.kind is ThreadKind.SIDE:
+        summary.side_calls[side_purpose(entry.turn.request)].add(prompt, spend)
     if record.thread.kind is ThreadKind.PING:
         return
     if not record.succeeded:

@@ -22,6 +22,7 @@ def report_tables(summary: Summary) -> list[Table]:
         bill.overview(summary),
         bill.by_tier(summary),
         bill.by_model(summary),
+        bill.side_calls(summary),
         bill.by_content(summary),
         bill.results(summary),
         bill.dearest_blocks(summary),

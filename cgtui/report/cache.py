@@ -41,7 +41,7 @@ def summary(item: Miss | ThinkingRefusal) -> str:
 def finding_lines(item: Miss | ThinkingRefusal) -> Iterator[Text]:
     """All that is known of it, ending with the diff."""
     yield plain(summary(item), "bold")
-    yield _fact("to do", plain(remedy(item)))
+    yield plain(remedy(item))
     yield _fact("caused by", _party(item.finding))
     if isinstance(item, Miss):
         earlier = "" if item.idle is None else f", last used {duration(item.idle)} before"

@@ -124,6 +124,11 @@ def by_model(summary: Summary) -> Table:
     return table
 
 
+def side_calls(summary: Summary) -> Table:
+    note = "Claude Code makes these beside the conversation. In auto mode, a safety check vets an action."
+    return _ranking(Table("Side calls", ["<For"], note), "Requests", summary.side_calls, summary)
+
+
 def by_content(summary: Summary) -> Table:
     note = "Estimated. A reply is paid for once as output, and then in every later prompt."
     if UNRECORDED_HEAD in summary.kinds:
@@ -203,7 +208,7 @@ def cache(summary: Summary) -> Table:
 
 
 def frozen_shares(summary: Summary) -> Table:
-    note = "The part of each request that was sent before, and so is closed to components."
+    note = "The part of each request that was sent before, cached or not, and so is closed to components."
     table = Table("Frozen share", ["Frozen", "Requests", "Share", "<"], note)
     counts = summary.frozen_shares
     for start, end in zip(FROZEN_BANDS, (*FROZEN_BANDS[1:], 100), strict=True) if counts else ():

@@ -372,15 +372,10 @@ def _timing(entry: Entry) -> str:
 
 
 def summary_lines(view: SessionView, entry: Entry, switches_key: str, width: int) -> Iterator[Text]:
-    """The rows above a turn's blocks."""
+    """The rows above a turn's blocks. A small pane loses the last of them, so trouble comes early."""
     record = entry.turn.record
     yield _regions(entry, width)
     yield _labelled("billed", _bill(entry, width), width)
-    levers = _levers(entry)
-    if levers:
-        yield _labelled("levers", levers, width)
-    label = "would" if record.decision.observing else "trim" if levers else "saved"
-    yield _labelled(label, _outcome(entry), width)
     if finding := view.finding(entry):
         cost = [plain(f"+{dollars(finding.cost)}", "bad")] if isinstance(finding, Miss) else []
         why = Text(" ").join([*cost, one_line(cache_text.summary(finding), "bad")])
@@ -388,6 +383,11 @@ def summary_lines(view: SessionView, entry: Entry, switches_key: str, width: int
         yield from _in_full("to do", [plain(remedy(finding, switches_key))], width)
     elif problem := view.timeline.trouble(entry):
         yield from _in_full("error", [one_line(problem, "bad")], width)
+    levers = _levers(entry)
+    if levers:
+        yield _labelled("levers", levers, width)
+    label = "would" if record.decision.observing else "trim" if levers else "saved"
+    yield _labelled(label, _outcome(entry), width)
     if sweep := record.decision.sweep:
         yield from _in_full("sweep", _sweep(view, sweep), width, rows=1 if sweep.gate else _MOST_ROWS)
     for label, position in (("before", entry.position), ("since", entry.position + 1)):

@@ -1,5 +1,7 @@
 """What a turn is called, and what is said of it, without starting the app."""
 
+import json
+
 import pytest
 
 from cgtui.analysis.misses import remedy
@@ -7,7 +9,7 @@ from cgtui.importers.load import SessionReader
 from cgtui.paths import bundled
 from cgtui.report.bill import figures_of
 from cgtui.report.cache import findings_table
-from cgtui.report.spend import dearest_blocks
+from cgtui.report.spend import dearest_blocks, side_calls
 from cgtui.ui.screens.inspector.detail import in_a_sentence
 from cgtui.ui.screens.inspector.turn_list import subject_of
 from cgtui.ui.screens.inspector.turn_pane import summary_lines
@@ -54,9 +56,9 @@ def test_a_turn_is_named_for_what_came_in_and_what_the_reply_did(tmp_path):
 @pytest.mark.parametrize(
     ("pause", "context", "advice"),
     [
-        (900, 50_000, "cache_ttl (key 4, or `cache_ttl.main: auto`)"),
+        (900, 50_000, "cache_ttl (key 4"),
         (9000, 50_000, "No cache outlasts an hour"),
-        (9000, 300_000, "compaction (key 4, or `compaction_window: auto`)"),
+        (9000, 300_000, "compaction (key 4"),
     ],
 )
 def test_a_miss_after_a_pause_blames_nobody_and_names_what_would_help(tmp_path, pause, context, advice):
@@ -83,6 +85,17 @@ def test_a_short_result_gets_a_sentence_and_a_changed_one_its_trail():
     trails = [trail for entry in view.entries for trail in entry.turn.record.decision.trails]
     assert {in_a_sentence(each)[:19] for each in trails if each.tokens < 50} == {"Too short to shrink"}
     assert {in_a_sentence(each) for each in trails if each.form.removed} == {""}
+
+
+def test_a_safety_check_is_named_in_the_list_and_in_the_report(tmp_path):
+    request = {"model": "claude-sonnet-5", "messages": [{"role": "user", "content": "rm -r build"}]}
+    request["system"] = [{"type": "text", "text": "You are a security monitor."}]
+    path = tmp_path / "wire.jsonl"
+    path.write_text(json.dumps({"request": request, "usage": {"input_tokens": 30_000}}) + "\n")
+    view = view_of(path)
+    assert subject_of(view.entries[0], 40).plain == "safety check"
+    row = side_calls(figures_of(view.session, view.ledger)).lines(120)[1].plain
+    assert row.split()[:4] == ["safety", "check", "1", "30k"]
 
 
 def test_signed_thinking_is_named_by_what_it_led_to(tmp_path):

@@ -7,9 +7,12 @@ Start each peer yourself, with the mock's port as its upstream.
 
 import argparse
 import multiprocessing
+import sqlite3
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from contextlib import closing
+from itertools import count, islice
 from statistics import median, quantiles
 
 from benchmarks.proxy.rig import Client, cgtui, mock_provider
@@ -19,7 +22,7 @@ FIRST = next(Conversation("first").requests())
 
 
 def spread(values: list[float]) -> str:
-    cuts = quantiles(values, n=100)
+    cuts = quantiles(values, n=100, method="inclusive")
     return f"p50 {cuts[49]:6.2f} ms  p95 {cuts[94]:6.2f} ms  ({len(values):,} samples)"
 
 
@@ -41,30 +44,64 @@ def first_byte(mock: int, peers: dict[str, int]) -> None:
         print(f"  {name:<14}{spread(values)}")
 
 
-def _send_large(port: int, bodies: list[bytes]) -> None:
+def _send_each(port: int, bodies: list[bytes]) -> None:
     for number, body in enumerate(bodies):
         Client(port, f"large{number}").send(body, events=0)
 
 
+def _beside(port: int, bodies: list[bytes], sample: Callable[[], list[float]]) -> list[float]:
+    """Samples taken while another process sends these requests, back to back."""
+    other, samples = multiprocessing.get_context("fork").Process(target=_send_each, args=(port, bodies)), []
+    other.start()
+    while other.is_alive():
+        samples += sample()
+    return samples
+
+
+def _large_requests(name: str) -> dict[str, list[bytes]]:
+    names = [f"{name}{number}" for number in range(12)]
+    return {
+        "0.9 MB searches": [Conversation(f"small{each}").search(900_000) for each in names],
+        "3.9 MB searches": [Conversation(f"large{each}").search(3_900_000) for each in names],
+        "5.4 MB resumes": [next(islice(Conversation(each).requests(), 450, None)) for each in names],
+    }
+
+
 def stream(mock: int, _: dict[str, int]) -> None:
-    """Delay of a stream event between the mock and the client."""
-    large = [next(islice(Conversation(f"large{each}").requests(), 450, None)) for each in range(12)]
+    """Delay of a stream event between the mock and the client, alone and beside another session's work."""
     with cgtui(mock, FIRST) as ours:
-        print(f"  {'direct':<14}{spread(Client(mock, '').send(FIRST, 600).delays)}")
         client = Client(ours.port, "streaming")
-        print(f"  {'cgtui':<14}{spread(client.send(FIRST, 600).delays)}")
-        other = multiprocessing.get_context("fork").Process(target=_send_large, args=(ours.port, large))
-        other.start()
-        with ThreadPoolExecutor(2) as pool:
-            # The direct stream shows how much of the delay is only the wait for a core.
-            clients = {"direct, busy": Client(mock, ""), "cgtui, busy": client}
-            streams = {name: pool.submit(each.send, FIRST, 4000) for name, each in clients.items()}
-            started = time.monotonic()
-            other.join()
-            events = int((time.monotonic() - started) / 0.0052)
-        print(f"  while it plans requests of {len(large[0]) / 1e6:.1f} MB, each wholly new:")
-        for name, streamed in streams.items():
-            print(f"  {name:<14}{spread(streamed.result().delays[:events])}")
+        print(f"  {'direct':<18}{spread(Client(mock, '').send(FIRST, 600).delays)}")
+        print(f"  {'cgtui':<18}{spread(client.send(FIRST, 600).delays)}")
+        for name, bodies in _large_requests("stream").items():
+            print(f"  {name:<18}{spread(_beside(ours.port, bodies, lambda: client.send(FIRST, 100).delays))}")
+
+
+def neighbour(mock: int, _: dict[str, int]) -> None:
+    """Time to first byte of a small turn, alone and beside another session's work."""
+
+    def small_turn() -> list[float]:
+        time.sleep(0.02)
+        return [client.send(next(turns), 0).first_byte]
+
+    turns = (body for number in count() for body in islice(Conversation(f"tiny{number}", 2).requests(), 10))
+    with cgtui(mock, FIRST) as ours:
+        client = Client(ours.port, "tiny")
+        print(f"  {'alone':<18}{spread([each for _ in range(100) for each in small_turn()])}")
+        for name, bodies in _large_requests("neighbour").items():
+            print(f"  {name:<18}{spread(_beside(ours.port, bodies, small_turn))}")
+
+
+def locked(mock: int, _: dict[str, int]) -> None:
+    """Time to first byte of twelve sessions at once, while another process holds the store's lock."""
+
+    def turn(name: str) -> float:
+        return Client(ours.port, name).send(next(Conversation(name).requests()), 0).first_byte
+
+    with cgtui(mock, FIRST) as ours, closing(sqlite3.connect(ours.home / "store" / "forms.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with ThreadPoolExecutor(12) as pool:
+            print(f"  worst {max(pool.map(turn, map(str, range(12)))):.0f} ms")
 
 
 def growth(mock: int, _: dict[str, int]) -> None:
@@ -116,7 +153,10 @@ def crowd(mock: int, _: dict[str, int]) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (first_byte, stream, growth, endurance, start, crowd)}
+    parts = {
+        part.__name__: part
+        for part in (first_byte, stream, neighbour, locked, growth, endurance, start, crowd)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--peer", action="append", default=[], metavar="NAME=PORT")

@@ -3,6 +3,7 @@
 import json
 import random
 from collections.abc import Iterator
+from itertools import islice
 
 MARK = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
 _WORDS = "account batch cache cursor entry index ledger offset parser queue record session token".split()
@@ -29,13 +30,30 @@ class Conversation:
             call = {"type": "tool_use", "id": f"toolu_{self.name}_{turn}", "name": tool, "input": arguments}
             result = {"type": "tool_result", "tool_use_id": call["id"], "content": output}
             self._messages.append(_json({"role": "assistant", "content": [call]}))
-            last = _json({"role": "user", "content": [result | MARK]})
-            yield b'{"model":"claude-sonnet-4-6","messages":[%s,%s],%s' % (
-                b",".join(self._messages),
-                last,
-                self._rest,
-            )
+            yield self._request({"role": "user", "content": [result | MARK]})
             self._messages.append(_json({"role": "user", "content": [result]}))
+
+    def search(self, size: int) -> bytes:
+        """A first request that carries about `size` bytes of matches."""
+        hits = (
+            f"{path}.py:{at}:    {self._name()} = {self._name()}"
+            for path in iter(self._path, "")
+            for at in range(9)
+        )
+        grep = {"command": "grep -rn = ."}
+        call = {"type": "tool_use", "id": f"toolu_{self.name}", "name": "Bash", "input": grep}
+        result = {
+            "type": "tool_result",
+            "tool_use_id": call["id"],
+            "content": "\n".join(islice(hits, size // 75)),
+        }
+        return self._request(
+            {"role": "assistant", "content": [call]}, {"role": "user", "content": [result | MARK]}
+        )
+
+    def _request(self, *latest: object) -> bytes:
+        messages = b",".join([*self._messages, *map(_json, latest)])
+        return b'{"model":"claude-sonnet-4-6","messages":[%s],%s' % (messages, self._rest)
 
     def _build(self) -> tuple[str, dict[str, str], str]:
         lines = [f"[{at * 100 // self._lines:3}%] Building C object {self._path()}.c.o" for at in self._rows]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -38,11 +39,16 @@ def opens_as_json(text: str) -> bool:
 
 
 def documents(text: str) -> list[tuple[Any, str]] | Declined:
-    """Each JSON value of `text` with its source: one, or several as `jq` prints them."""
+    """Each JSON value of `text` with its source: one, or several as `jq` prints them. Change none of them."""
     if not opens_as_json(text):
         return NOT_JSON()
     if len(text) > _LARGEST:
         return TOO_LARGE(f"{len(text):,} > {_LARGEST:,} characters")
+    return _parsed(text)
+
+
+@lru_cache(maxsize=2)  # each component reads the same text, and its check reads it again
+def _parsed(text: str) -> list[tuple[Any, str]] | Declined:
     found, start = [], _past_space(text, 0)
     try:
         while start < len(text):

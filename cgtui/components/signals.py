@@ -74,6 +74,7 @@ _LONGEST_ENTRY = 300  # characters
 _DIGITS = re.compile(r"\d+")
 _KINDS = tuple(_PATTERNS)
 _EXPRESSIONS = tuple("|".join(patterns) for patterns in _PATTERNS.values())
+_IN_ANY_LINE = tuple(f"(?m){expression}" for expression in _EXPRESSIONS)
 
 
 def protection(text: str) -> Protection | None:
@@ -89,10 +90,14 @@ def reports_failure(text: str) -> bool:
 
 def lost_lines(kept: Sequence[Line], offered: Iterable[Line]) -> list[Line]:
     """The protected lines of `offered` that `kept` has no copy of, each at its first occurrence."""
-    seen = {_plain(line.text) for line in kept}
     numbers, lost = {line.number for line in kept}, []
-    for line in offered:
-        if line.number not in numbers and (plain := _plain(line.text)) not in seen:
+    dropped = [(line, _plain(line.text)) for line in offered if line.number not in numbers]
+    # Most often none is protected, and one search of them all shows that.
+    if not matcher(_IN_ANY_LINE, "anywhere")(utf8("\n".join(plain for _, plain in dropped).lower())):
+        return []
+    seen = {_plain(line.text) for line in kept}
+    for line, plain in dropped:
+        if plain not in seen:
             seen.add(plain)
             if protection(plain):
                 lost.append(line)

@@ -58,8 +58,16 @@ class SmartCrush(SparesAnchors):
         }
         if len(kept) > total / 2:
             return MOSTLY_NOTABLE(f"{len(kept):,} of {total:,} items")
-        items[:] = list(_with_gaps(items, kept))
-        return Replace(compact(value), f"{total - len(kept):,} of {total:,} items omitted")
+        shortened = _replaced(value, items, list(_with_gaps(items, kept)))
+        return Replace(compact(shortened), f"{total - len(kept):,} of {total:,} items omitted")
+
+
+def _replaced(value: Any, old: list[Any], new: list[Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _replaced(child, old, new) for key, child in value.items()}
+    if isinstance(value, list):
+        return new if value is old else [_replaced(child, old, new) for child in value]
+    return value
 
 
 def _arrays(value: Any) -> Iterator[list[Any]]:

@@ -7,6 +7,8 @@ from collections.abc import Coroutine, Hashable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+import uvloop
+
 T = TypeVar("T")
 
 _MOST_LANES = 32  # past this, conversations share one
@@ -16,7 +18,7 @@ class _Lane:
     """A thread with an event loop, and how much unfinished work each conversation has on it."""
 
     def __init__(self) -> None:
-        self.loop = asyncio.new_event_loop()
+        self.loop = uvloop.new_event_loop()
         self.unfinished: Counter[Hashable] = Counter()
         threading.Thread(target=self.loop.run_forever, name="lane", daemon=True).start()
 

@@ -159,8 +159,8 @@ class Planner:
 
 
 def _deadline() -> Callable[[], bool]:
-    end = time.thread_time() + _DEADLINE_SECONDS
-    return lambda: time.thread_time() > end
+    soonest, end = time.monotonic() + _DEADLINE_SECONDS, time.thread_time() + _DEADLINE_SECONDS
+    return lambda: time.monotonic() > soonest and time.thread_time() > end  # the second is a system call
 
 
 def _carrying(turn: PlannedRequest, plan: Plan) -> PlannedRequest:

@@ -18,6 +18,7 @@ from cgtui.wire.jsontext import dumps, loads
 T = TypeVar("T")
 
 _MIGRATION_SECONDS = 5  # that one cgtui waits for another which is making the same file
+_LOOK_AGAIN_SECONDS = 0.02
 _CANNOT_WRITE = ("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_IOERR", "SQLITE_FULL")
 
 
@@ -56,10 +57,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction. Threads that queue behind another process's lock share one wait for it."""
-        asked = time.monotonic()
-        with self._explained(), self._connected() as connection, self._writer, connection:
-            if self._locked_at > asked:
-                raise sqlite3.OperationalError("database is locked")
+        with self._explained(), self._connected() as connection, self._turn_to_write(), connection:
             try:
                 connection.execute("BEGIN IMMEDIATE")
             except sqlite3.OperationalError as error:
@@ -111,6 +109,19 @@ class Database:
                 idle.append(connection)
             else:  # the others were closed meanwhile
                 connection.close()
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        asked = time.monotonic()
+        while self._locked_at < asked:
+            if self._writer.acquire(timeout=_LOOK_AGAIN_SECONDS):
+                try:
+                    if self._locked_at < asked:
+                        yield
+                        return
+                finally:
+                    self._writer.release()
+        raise sqlite3.OperationalError("database is locked")
 
     def _notice_loss(self) -> None:
         """Let go of a file that was deleted or replaced. SQLite itself would go on writing to it."""

@@ -9,6 +9,7 @@ import io
 import logging
 import string
 import struct
+from collections.abc import Iterator
 from enum import StrEnum
 from operator import mul
 from typing import Any
@@ -96,6 +97,7 @@ SIGNATURE_OVERHEAD = 300  # characters
 PER_SIGNATURE_CHARACTER = (0.216, 0.278)
 
 _TOOL_FRAME = Size(90, 90)  # not fitted: what two captured sets of tools were billed beyond their JSON
+_PIECE_CHARACTERS = 32_000  # counted in one go, during which no other thread can relay a stream
 _PIXELS_PER_TOKEN = 750
 _LARGEST_IMAGE = Size(1568, 4784)  # the provider scales larger ones down
 _USUAL_IMAGE = Size(1500, 1500)
@@ -105,6 +107,21 @@ _MOST_PDF_PAGES = 600  # the provider refuses more
 
 
 def counts(text: str) -> list[int]:
+    if len(text) <= _PIECE_CHARACTERS:
+        return _counts(text)
+    return [sum(column) for column in zip(*map(_counts, _pieces(text)), strict=True)]
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """No count spans the end of a line, so the pieces' counts add up to the text's."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _PIECE_CHARACTERS) + 1 or len(text)
+        yield text[start:end]
+        start = end
+
+
+def _counts(text: str) -> list[int]:
     classes = utf8(text).translate(_CLASSES)
     words, numbers, marks = ((b"\0" + classes.translate(table)).count(b"\0\1") for table in _RUNS)
     spaced = classes.count(b"sa")

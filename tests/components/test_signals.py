@@ -34,6 +34,7 @@ from cgtui.components.signals import (
 )
 def test_a_line_that_reports_something_stays(line):
     assert protected_lines(numbered(line))
+    assert [each.text for each in protected_lines(numbered(f"half a pair \ud83d\n{line}\nafter"))] == [line]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from tests.support import exchange
 
 
 def test_the_ends_stay_and_the_gap_is_counted():
+    form(SmartCrush(), exchange(envelope(tasks(50))))  # which must leave the shared parse as it was
     crushed = json.loads(form(SmartCrush(), exchange(envelope(tasks(50)))))["stdout"]
     assert crushed == {"total": 50, "items": [*tasks(3), "[… 45 items omitted: 4-48]", *tasks(50)[-2:]]}
 

@@ -100,3 +100,8 @@ def test_a_document_of_blocks_is_sized_as_its_blocks():
 
 def test_a_gateway_s_spelling_keeps_the_tokenizer():
     assert family_of("Claude-4.6-Opus") is family_of("databricks-claude-opus-4-6") is Family.CLASSIC
+
+
+def test_a_long_text_counts_as_the_sum_of_its_lines():
+    line = "    Total 12.50 € for\tsome words, and more\n"
+    assert counts(line * 3000) == [each * 3000 for each in counts(line)]

@@ -25,6 +25,7 @@ COMMANDS = (
     "export",
     "delete",
     "statusline",
+    "probe",
     "serve",
     "stop",
     "doctor",

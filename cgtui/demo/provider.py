@@ -62,11 +62,15 @@ class StandIn:
         incoming = HttpRequest(scope, receive)
         exchange = LoggedRequest(self.now, incoming.url.path, dict(incoming.headers), await incoming.body())
         self.log.append(exchange)
-        response = self._respond(exchange)
+        response = self.respond(exchange)
         exchange.status = response.status_code
         await response(scope, receive, send)
 
-    def _respond(self, exchange: LoggedRequest) -> Response:
+    def forget(self) -> None:
+        """Lose every cache entry."""
+        self._cache = PromptCache()
+
+    def respond(self, exchange: LoggedRequest) -> Response:
         if not exchange.path.endswith(("/v1/messages", "/v1/messages/count_tokens")):
             return error(404, "Not found", "not_found_error")
         try:
@@ -103,7 +107,7 @@ class StandIn:
         edited, applied = self.editor.edit(request)  # signatures were checked on what was sent
         prompt, exchange.read_from = self._cache.bill(edited, exchange.at, message_id)
         output = Message.of({"role": "assistant", "content": content}).size.at(request.family)
-        usage = exchange.usage = replace(prompt, output=output)
+        usage = exchange.usage = replace(prompt, output=output, cleared_tokens=request.tokens - edited.tokens)
         calls = any(block["type"] == "tool_use" for block in content)
         report = {"context_management": {"applied_edits": applied}} if applied else {}
         return report | {

@@ -21,13 +21,14 @@ from cgtui.levers.thread import Effect
 from cgtui.wire.jsontext import Json, digest, dumps
 from cgtui.wire.message import Block, ToolCall, as_blocks
 from cgtui.wire.request import Request
+from cgtui.wire.tokens import size_of_block
 from cgtui.wire.usage import Usage
 
 CACHE_WARM = Gate("cache_warm", "Clearing waits for an expired cache.")
 LITTLE_TO_CLEAR = Gate("little_to_clear", "Less than `min_tokens` would go.")
 NEAR_LIMIT = Gate("near_limit", "The whole history nears the model's limit, so the client must see its size.")
 CLIENT_CLEARS = Gate("client_clears", "The client already has the provider manage its history.")
-LET_GO = Gate("let_go", "It was turned off, and held its set until the cache expired.")
+LET_GO = Gate("let_go", "It is off, and the cache has expired.")
 
 UNTRIED = "Untried live: run `cgtui probe` first."
 BETA = "context-management-2025-06-27"
@@ -37,6 +38,10 @@ SHORT_RESULT = 64  # characters. Claude Code's own use of the edit does not coun
 # Shares of the model's limit. Letting go rewrites a warm cache, so no new set starts close to it.
 _LAST_START, _LAST_HELD = 0.6, 0.75
 _SLACK = 3  # tool uses by which the provider may count fewer than we do, and still clear
+# What is left of a cleared tool use.
+_STAYS = size_of_block({"type": "tool_use", "name": "Read", "input": {}}) + size_of_block(
+    {"type": "tool_result", "content": "[cleared]"}
+)
 _LOST = 0.2  # of the cached prefix; less is a client redoing its tail
 
 
@@ -46,7 +51,7 @@ class Clearing(Settings):
     thinking: bool = False
     """Clear old thinking too. `cgtui probe` does not try this."""
     keep_last: int = Field(default=10, ge=1)
-    """How many of the newest results stay."""
+    """How many new results stay."""
     min_tokens: int = Field(default=20_000, ge=1)
     """The least that is worth clearing."""
     keep_tools: tuple[str, ...] = (*Mask.model_fields["keep_tools"].default, "ToolSearch")
@@ -55,7 +60,7 @@ class Clearing(Settings):
 
 class _ToolUse(NamedTuple):
     key: str  # of its result
-    tokens: int  # of its input and its result
+    tokens: int  # that clearing it frees
     counts: bool  # towards the edit's numbers
 
 
@@ -225,7 +230,7 @@ def _tool_uses(request: Request, excluded: Sequence[str]) -> Iterator[_ToolUse]:
                 call, asked = found
                 # A token is a character at least, so most results need not be parsed.
                 short = block.size.modern < 2 * SHORT_RESULT and is_short(message.content[position])
-                tokens = (asked.size + block.size).at(request.family)
+                tokens = max((asked.size + block.size - _STAYS).at(request.family), 0)
                 yield _ToolUse(block.identity, tokens, counts=call.name not in excluded and not short)
 
 

@@ -86,6 +86,9 @@ class ControlRoutes:
 
     async def status(self, request: Request) -> Response:
         live_config, run = self.live_config, self.live_config.run
+        upstreams = {each.upstream for each in self.launches.known.values() if each.running} or {
+            self.upstream
+        }
         status = ProxyStatus(
             port=run.port,
             pid=run.pid,
@@ -98,7 +101,7 @@ class ControlRoutes:
             unsaved=run.unsaved,
             config_file=str(live_config.file),
             config_error=live_config.error,
-            obstacles=await self.planner.lanes.run("status", self.planner.obstacles()),
+            obstacles=await self.planner.lanes.run("status", self.planner.obstacles(upstreams)),
             incidents=tuple(self.journal.incidents),
             active=self.relay.active,
             now=self.journal.now(),

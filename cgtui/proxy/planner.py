@@ -15,6 +15,7 @@ from cgtui.components.registry import COMPONENTS
 from cgtui.engine.engine import Engine
 from cgtui.engine.plan import Plan
 from cgtui.engine.policy import Conditions
+from cgtui.levers.clear import UNTRIED, Clear
 from cgtui.levers.client import LaunchInfo, is_held_out
 from cgtui.levers.runner import combined
 from cgtui.levers.thread import ThreadState
@@ -29,6 +30,7 @@ from cgtui.session.record import Decision, Outcome, TurnRecord
 from cgtui.session.session import Turn
 from cgtui.store.forms import StoredMemory
 from cgtui.store.launched import LaunchedSessions
+from cgtui.store.probes import ProbeResults
 from cgtui.wire.credentials import Credential, CredentialKind
 from cgtui.wire.reply import Reply, ReplyReader
 from cgtui.wire.request import Body, RequestReader
@@ -69,7 +71,7 @@ class Planner:
         self.sandbox = StarlarkSandbox()
         self.model_services = ModelServices(home, new_client(trust), self.sandbox)
         self.generation: object = None  # of the stored forms that the engine remembers
-        self._live_config, self._salt = live_config, str(home.data_dir)
+        self._home, self._live_config, self._salt = home, live_config, str(home.data_dir)
         self._reader = RequestReader()
 
     def forget_lost_forms(self) -> bool:
@@ -139,10 +141,13 @@ class Planner:
     async def thread_state(self, session: str, thread: str) -> ThreadState:
         return self.engine.thread_state(session, thread)
 
-    async def obstacles(self) -> dict[str, str]:
+    async def obstacles(self, upstreams: set[str]) -> dict[str, str]:
         config = self._live_config.config
         services = self.model_services.services(config)
-        return {name: why for name in COMPONENTS if (why := config.component(name).obstacle(services))}
+        found = {name: why for name in COMPONENTS if (why := config.component(name).obstacle(services))}
+        probes = ProbeResults.load(self._home)
+        tried = all(probes.passed(Clear.name, upstream) for upstream in upstreams)
+        return found if tried else found | {Clear.name: UNTRIED}
 
     def _launch_info(self, launch: Launch, turn: PlannedRequest) -> LaunchInfo:
         """As the user has steered the session since. A conversation with no launcher draws its own lot."""

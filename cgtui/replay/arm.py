@@ -42,6 +42,7 @@ class Shortfall(NamedTuple):
     dropped: int = 0  # by this arm's compactions
     removed: int = 0  # by the engine, from the rest
     hidden: int = 0  # by the provider, at a lever's request
+    hidden_whole: int = 0  # the same results, as the client sent them
 
     @property
     def tokens(self) -> int:
@@ -129,11 +130,11 @@ class Arm:
         effect = runner.combined(decisions)
         assert situation.request is not None
         request, decision = runner.with_ttl(situation.request, effect), _UNTOUCHED
-        if effect.hidden_tokens != shortfall.hidden:
-            shortfall, source = self._hiding(step, shortfall, effect), None
         if self._proxy:
             decision, removed = await self._proxy.forward(step, request)
             shortfall = shortfall._replace(removed=removed)
+        if effect.hidden_tokens != shortfall.hidden_whole:
+            shortfall, source = self._hiding(step, shortfall, effect), None
         if compacted or (before and before.decision.sweeps != decision.sweeps):
             source = None
         usage = self._meter.bill(step, self._change(step, shortfall, source, request))
@@ -142,6 +143,8 @@ class Arm:
         self._charge(
             step.position, self._traffic.cost(step, usage) + sum(call.cost for call in decision.calls)
         )
+        # The provider holds a set still, and says so. Its count matters only in being the same each time.
+        usage = structs.replace(usage, cleared_tokens=shortfall.hidden, cleared_uses=shortfall.hidden_whole)
         state = runner.advance(self._levers, situation, decisions, usage, step.turn.record.stop_reason)
         return ReplayedTurn(step, request, usage, decision, shortfall, state)
 
@@ -200,10 +203,13 @@ class Arm:
 
     def _hiding(self, step: BilledRequest, shortfall: Shortfall, effect: Effect) -> Shortfall:
         """The shortfall once the provider hides another set of results. Reading some again is billed."""
-        reread = min(
-            round(max(effect.hidden_tokens - shortfall.hidden, 0) * _REREAD_SHARE), self._sizes.reread
+        # What the engine has removed is taken to lie in the hidden results, so that it is not saved twice.
+        room = step.untouched - step.smallest - shortfall.dropped
+        hidden = max(min(effect.hidden_tokens, room) - shortfall.removed, 0)
+        reread = min(round(max(hidden - shortfall.hidden, 0) * _REREAD_SHARE), self._sizes.reread)
+        shortfall = shortfall._replace(
+            dropped=shortfall.dropped - reread, hidden=hidden, hidden_whole=effect.hidden_tokens
         )
-        shortfall = shortfall._replace(dropped=shortfall.dropped - reread, hidden=effect.hidden_tokens)
         if reread and step.rates:
             self._charge(
                 step.position, _REREAD_REQUESTS * (step.untouched - shortfall.tokens) * step.rates.cache_read

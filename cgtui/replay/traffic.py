@@ -11,6 +11,7 @@ from msgspec import structs
 
 from cgtui.analysis.labels import EarlierTurns, head_key
 from cgtui.cache.expiry import has_expired
+from cgtui.levers.clear import hidden_tokens
 from cgtui.levers.runner import combined, with_ttl
 from cgtui.money.prices import PriceBook, plain_name
 from cgtui.money.rates import Money, Rates
@@ -138,13 +139,22 @@ class Traffic:
     def _link(self) -> None:
         earlier, forms = EarlierTurns[BilledRequest](), SessionForms(self.session)
         for step in self.steps:
-            step.restored = forms.tokens_removed(step.turn)
+            step.restored = forms.tokens_removed(step.turn) + _cleared_by_us(step)
             before = step.follows = earlier.continued_by(step.turn)
             earlier.add(step.turn, step)
             if before and before.usage.cached and head_key(before.request) == head_key(step.request):
                 step.untouched_source = before
                 swept = before.turn.record.decision.sweeps != step.turn.record.decision.sweeps
-                step.source = None if swept else before
+                step.source = None if swept or _cleared_by_us(before) != _cleared_by_us(step) else before
+
+
+def _cleared_by_us(step: BilledRequest) -> int:
+    decisions = step.turn.record.decision.levers
+    return sum(
+        hidden_tokens(each.effect, step.usage)
+        for each in decisions
+        if each.effect and each.effect.hidden_tokens
+    )
 
 
 def _scales(session: Session, model: str) -> dict[str, float]:

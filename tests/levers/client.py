@@ -2,21 +2,23 @@
 
 import httpx
 
+from cgtui.levers.client import IDLE_SECONDS
 from cgtui.money.prices import PriceBook
-from tests.support import MODEL, assistant, body, exchange, prose, user
+from tests.support import MODEL, TOOLS, assistant, body, exchange, prose, user
 
 SUMMARY = "This session is being continued from a previous conversation.\n" + prose("summary", 300)
 LOW_WINDOW = 67_000
 
 
 class ScriptedClient:
-    """It reads one file a turn. After a compaction it reads the latest `rereads` of them again."""
+    """It reads one file a turn. After a compaction or the first clearing it reads `rereads` of them again."""
 
-    def __init__(self, url, provider, session, ttl="5m", window=None, rereads=0):
+    def __init__(self, url, provider, session, ttl="5m", window=None, rereads=0, idle=None, tools=TOOLS):
         self.url, self.provider, self.session, self.ttl = url, provider, session, ttl
-        self.window, self.rereads = window, rereads
+        self.window, self.rereads, self.idle, self.tools = window, rereads, idle, tools
+        self.lines, self.wait = 400, self._wait
         self.messages, self.files = [user(f"Fix the build of {session}.")], []
-        self.context, self.compactions = 0, 0
+        self.context, self.cleared, self.compactions = 0, 0, 0
         self._first = len(provider.log)
 
     @property
@@ -27,15 +29,28 @@ class ScriptedClient:
         """`pauses` gives the seconds before some of the turns."""
         self.provider.now += 86_400  # nothing of an earlier run is still cached
         for number in range(turns):
-            self.provider.now += dict(pauses).get(number, 10)
+            self.pause(dict(pauses).get(number, 10))
             if self.window and self.context >= self.window:
                 self.compact()
+            cleared = self.cleared
             self.read(f"src/file{number}.py")
+            for path in self.files[: self.rereads] if self.cleared and not cleared else ():
+                self.read(path)
             self.files.append(f"src/file{number}.py")
         return self
 
+    def pause(self, seconds):
+        if self.ttl == "1h" and self.idle and self.context >= self.idle and seconds > IDLE_SECONDS:
+            self.provider.now += IDLE_SECONDS
+            self.compact()
+            seconds -= IDLE_SECONDS
+        self.wait(seconds)
+
+    def _wait(self, seconds):
+        self.provider.now += seconds
+
     def read(self, path):
-        call, result = exchange(prose(path, 400), tool="Read", file_path=path)
+        call, result = exchange(prose(path, self.lines), tool="Read", file_path=path)
         self.send(call["content"])
         self.messages += [call, result]
 
@@ -58,9 +73,10 @@ class ScriptedClient:
             "x-claude-code-session-id": self.session,
             "x-cgtui-clock": str(self.provider.now),
         }
-        sent = body(messages or self.messages, ttl=self.ttl)
+        sent = body(messages or self.messages, ttl=self.ttl, tools=self.tools)
         _http.post(f"{self.url}/v1/messages", json=sent, headers=headers | (hints or {})).raise_for_status()
-        self.context = self.provider.log[-1].usage.context
+        usage = self.provider.log[-1].usage
+        self.context, self.cleared = usage.context, usage.cleared_tokens
 
 
 _http = httpx.Client(timeout=30, trust_env=False)

@@ -1,16 +1,20 @@
 """One script is billed by the stand-in with a lever and without. The ledger sees only the first bill."""
 
+import os
+from contextlib import contextmanager
+
 import httpx
 import pytest
 
 from cgtui.analysis.ledger import Ledger
-from cgtui.levers.client import ClientSetup, LaunchInfo
+from cgtui.levers.client import IDLE_TOKENS, ClientSetup, LaunchInfo
 from cgtui.money.prices import PriceBook
 from cgtui.paths import Home
 from cgtui.report.bill_json import totals_json
 from tests.levers.client import LOW_WINDOW, ScriptedClient
-from tests.proxying import launched, proxying, recorded
+from tests.proxying import Agent, eventually, launched, proxying, recorded
 from tests.standin import standing_in
+from tests.support import TOOLS
 
 LUNCH = dict.fromkeys(range(2, 36, 2), 900) | {27: 5000}
 
@@ -24,9 +28,8 @@ def provider():
 @pytest.fixture(scope="module")
 def proxy(provider, tmp_path_factory):
     home = Home.at(tmp_path_factory.mktemp("levers"))
-    with proxying(
-        home, provider.url, preset="off", cache_ttl={"main": "auto"}, compaction_window="67k"
-    ) as proxy:
+    settings = {"cache_ttl": {"main": "auto"}, "compaction_window": "67k", "remove_tools": ["Workflow"]}
+    with proxying(home, provider.url, preset="off", **settings) as proxy:
         yield proxy
 
 
@@ -92,3 +95,108 @@ def test_a_compaction_that_the_user_asked_for_is_no_levers(proxy, provider):
     client.read("README.md")
     account = totals_of(proxy, "manual").levers["compaction"]
     assert (account.acted, account.net) == (0, 0)
+
+
+@contextmanager
+def switched_on(proxy, *names):
+    for name in names:
+        proxy.steer("flip", {"name": name, "on": True})
+    try:
+        yield
+    finally:
+        for name in names:
+            proxy.steer("flip", {"name": name, "on": False})
+
+
+def assert_credited(proxy, without, client, *levers):
+    totals = totals_of(proxy, client.session)
+    assert abs(without - client.bill) > 0.02 * without
+    assert totals.total_net == pytest.approx(without - client.bill, rel=0.05)
+    assert {name for name, account in totals.levers.items() if account.net} == set(levers)
+
+
+@pytest.mark.parametrize(
+    ("levers", "client"),
+    [
+        (["clear"], {"ttl": "1h"}),
+        (["clear"], {"ttl": "1h", "rereads": 1}),
+        (["clear", "compaction"], {"ttl": "1h", "window": 100_000}),
+    ],
+    ids=["clearing", "reading a cleared file again", "clearing and then compacting"],
+)
+def test_clearing_is_credited_with_the_difference(proxy, provider, request, levers, client):
+    session, turns, pauses = request.node.callspec.id, 23, {14: 5000, 17: 5000}
+    without = ScriptedClient(provider.url, provider, session, ttl="1h").run(turns, pauses).bill
+    with switched_on(proxy, "clear"):
+        assert_credited(
+            proxy, without, through(proxy, provider, session, **client).run(turns, pauses), *levers
+        )
+
+
+def test_a_fork_is_credited_for_the_set_that_it_takes_over(proxy, provider):
+    def forked(client):
+        client.run(15, {14: 5000})
+        fork = ScriptedClient(client.url, provider, "fork", ttl="1h")
+        fork.messages = client.messages
+        fork.read("README.md")
+        return fork
+
+    without = forked(ScriptedClient(provider.url, provider, "trunk", ttl="1h")).bill
+    with switched_on(proxy, "clear"):
+        assert_credited(proxy, without, forked(through(proxy, provider, "trunk", ttl="1h")), "clear")
+
+
+def long_reader(url, provider, session, **client):
+    """It passes 100k with three files, and 200k with five."""
+    reader = ScriptedClient(url, provider, session, **client)
+    reader.lines = 2200
+    return reader
+
+
+@pytest.mark.parametrize("pause", [3400, 4000, 9000])
+def test_an_idle_compaction_is_credited_with_the_difference(proxy, provider, pause):
+    session, own = f"idle {pause}", ClientSetup(idle_tokens=IDLE_TOKENS)
+    without = long_reader(provider.url, provider, session, ttl="1h").run(6, {4: pause}).bill
+    url = launched(proxy, provider.url, levers=LaunchInfo(own, ClientSetup(idle_tokens=100_000)))
+    client = long_reader(url, provider, session, ttl="1h", idle=100_000).run(6, {4: pause})
+    assert_credited(proxy, without, client, "idle_compaction")
+
+
+def test_the_1h_cache_is_credited_with_the_idle_compaction_that_it_arms(home, provider):
+    without = long_reader(provider.url, provider, "armed").run(7, {6: 9000}).bill
+    levers = LaunchInfo(*(ClientSetup(idle_tokens=IDLE_TOKENS, main_ttl=ttl) for ttl in (None, "1h")))
+    with proxying(home, provider.url, preset="off", cache_ttl={"main": "1h"}) as proxy:
+        url = launched(proxy, provider.url, levers=levers)
+        client = long_reader(url, provider, "armed", ttl="1h", idle=IDLE_TOKENS).run(7, {6: 9000})
+        assert client.compactions == 1
+        assert_credited(proxy, without, client, "cache_ttl")
+
+
+def test_removed_tools_are_credited_at_the_size_at_which_they_were_last_seen(proxy, provider):
+    unused = [{**TOOLS[0], "name": name} for name in ("Workflow", "mcp__wiki__read", "mcp__wiki__write")]
+    without = through(proxy, provider, "all tools", ttl="1h", tools=TOOLS + unused).run(5, {3: 5000}).bill
+    setup = ClientSetup(denied_tools=("Workflow", "mcp__wiki", "NeverSeen"))
+    url = launched(proxy, provider.url, levers=LaunchInfo(setup=setup))
+    client = ScriptedClient(url, provider, "few tools", ttl="1h").run(5, {3: 5000})
+    assert_credited(proxy, without, client, "remove_tools")
+
+
+@pytest.mark.parametrize("levers", [[], ["clear"]], ids=["pings", "pings of a cleared prompt"])
+def test_pings_are_credited_with_the_difference(proxy, provider, request, levers):
+    def wait(seconds):
+        if seconds == 5000:
+            provider.now += 3575
+            Agent(proxy.url, provider, "clock").send()  # the proxy reads the clock from a request
+            provider.log.remove(next(each for each in provider.log if "clock" in each.headers.values()))
+            eventually(lambda: recorded(proxy, session).turns[-1].record.thread.kind == "ping")
+            seconds -= 3575
+        provider.now += seconds
+
+    session, pauses = request.node.callspec.id, {14: 9000, 15: 5000}
+    without = ScriptedClient(provider.url, provider, session, ttl="1h").run(16, pauses).bill
+    client = ScriptedClient(launched(proxy, provider.url, pid=os.getpid()), provider, session, ttl="1h")
+    client.wait = wait
+    with switched_on(proxy, "keep_alive", *levers):
+        client.run(16, pauses)
+    assert totals_of(proxy, session).components["keep_alive"].net > 0
+    assert_credited(proxy, without, client, *levers)

@@ -15,6 +15,7 @@ from cgtui.components.gates import CACHED_PREFIX
 from cgtui.components.registry import COMPONENTS
 from cgtui.config.settings import SWITCHES
 from cgtui.errors import UserError
+from cgtui.levers.clear import UNTRIED
 from cgtui.levers.compaction import USUAL_WINDOW, Compaction, stepped, written
 from cgtui.levers.registry import LEVERS
 from cgtui.levers.thread import LeverDecision
@@ -189,11 +190,12 @@ class SwitchList(LineList):
         name = Text.assemble((box, "accent" if not style else "faint"), " ", one_line(row.name, style))
         own_window = row.name == Compaction.name and switches.timing.own_window
         name += plain("*" * (row.name in switches.unsaved or own_window), "warn")
-        if on and (obstacle := switches.obstacles.get(row.name)):
+        obstacle = switches.obstacles.get(row.name) if on else None
+        if obstacle and obstacle != UNTRIED:
             name = fit(name, _NAME) if width >= _ROOMY else name + Text(" ")
             return fit(name + one_line(f"! {obstacle}", "warn"), width)
         if row.name in LEVERS and row.name not in view.ledger.totals.components:
-            activity = _lever_activity(view, switches, row.name)
+            activity = "untried live · " * bool(obstacle) + _lever_activity(view, switches, row.name)
         else:
             activity = _activity(account, row.name, on, view.latest_gates.get(row.name, ""))
         credit = view.lever_credit(row.name)

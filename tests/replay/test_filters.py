@@ -11,6 +11,7 @@ from cgtui.replay.filters import Backtester, read_outputs, recorded_uses, uncove
 from cgtui.report.filters import findings
 from cgtui.sandbox.process import StarlarkSandbox
 from cgtui.store.filters import FilterLibrary
+from cgtui.ui.model.finding import rejections
 from tests.components.extract_llm.programs import pytest_log
 from tests.history import DROP_COPIES, sync_log, write_session
 from tests.proxying import Agent, proxying, recorded
@@ -148,7 +149,8 @@ def test_a_filters_uses_saving_and_failures_come_from_the_captures(home):
         for pair in (exchange("ok"), exchange(sync_log(0), "mirror"), exchange(sync_log(1), "mirror")):
             agent.send(*pair)
         config = config_from({})
-        saved = sum(entry.saved for entry in Ledger(config.price_book(), recorded(proxy).turns).entries)
+        entries = Ledger(config.price_book(), recorded(proxy).turns).entries
+    assert [len(rejections(entry)) for entry in entries] == [0, 0, 1]
     use = recorded_uses(home, config)["mine"]
-    assert use.uses == 1 and use.saved == pytest.approx(saved, rel=0.05)
+    assert use.uses == 1 and use.saved == pytest.approx(sum(entry.saved for entry in entries), rel=0.05)
     assert [failure[:14] for failure in use.failures] == ["run-time error"]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cgtui.analysis.conversation import Conversation
 from cgtui.analysis.ledger import Entry
 from cgtui.analysis.remarks import remarks
+from cgtui.components.extract_llm.gates import FAILURES
 from cgtui.components.gates import CACHED_PREFIX
 from cgtui.session.record import Result
 from cgtui.session.session import Turn
@@ -98,7 +99,8 @@ def rejections(entry: Entry) -> list[str]:
     decision = entry.turn.record.decision
     undone = (Result.REVERTED, Result.DISCARDED)
     keys = [call.candidate for call in decision.calls if call.reason]
-    keys += (t.form.key for t in decision.all_trails if any(step.result in undone for step in t.steps))
+    for trail in decision.all_trails:
+        keys += (trail.form.key for step in trail.steps if step.result in undone or step.gate in FAILURES)
     return list(dict.fromkeys(keys))
 
 

@@ -55,7 +55,13 @@ ACTIONS = (
     Action("ask.cancel", "escape", "Cancel", runs="dismiss"),
     Action("typing.complete", "tab", "Take the suggestion"),
     Action("help.search", "slash", "Show only the entries that hold a word", "search"),
-    # The picker
+    # Home
+    Action("picker.advice", "a", "Rank what would cut your bill", "advice"),
+    Action("picker.dearest", "dollar_sign", "Put the dearest sessions first, or the latest again", "dearest"),
+    Action("picker.earlier", "left,h", "Show an earlier day, week or month", runs="period(-1)"),
+    Action("picker.later", "right,l", "Show a later one, and after the last, all", runs="period(1)"),
+    Action("picker.unit", "w", "Chart the spend by day, by week or by month"),
+    Action("picker.switches", "i", "Open the live inspector, with its switches", "switches"),
     Action("picker.search", "slash", "Search by project, prompt or id", "search"),
     Action("picker.sort", "s", "Sort by the next column", "sort"),
     Action("picker.reverse", "r", "Reverse the order", "reverse"),
@@ -195,7 +201,7 @@ ACTIONS = (
         Action("inspector.calls", "L", "List every model call", runs="open('calls')"),
         Action("inspector.filters", "P", "List your saved filters", runs="open('filters')"),
         Action("inspector.export", "X", "Export the session as a page or a portable file", "export"),
-        Action("inspector.sessions", "s", "Open another session", "sessions"),
+        Action("inspector.sessions", "s", "Go Home, to every session and what you have spent", "home"),
     ),
 )
 BY_ID = {action.id: action for action in ACTIONS}

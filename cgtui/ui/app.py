@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import RenderableType
 from textual import events
@@ -24,6 +24,9 @@ from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.terminal import InputQueue, TerminalDriver
 from cgtui.ui.themes import ThemeLoader, palette
 from cgtui.ui.widgets.lines import StaticLines
+
+if TYPE_CHECKING:
+    from cgtui.ui.screens.page import Connect
 
 _STARTING_SECONDS = 3
 
@@ -52,6 +55,7 @@ class Shell(App[None], inherit_bindings=False):
         self.input = InputQueue(self, super().on_event)
         self.failure: UserError | None = None
         self.opened: Path | None = None  # the file or folder that the user named
+        self.connect: Connect | None = None  # to the proxy, if the app is live
         self.home = Home.locate()
         flags = flags or ProxyFlags()
         self.config = ConfigSource(self.home, flags.config, flags.preset)

@@ -1,8 +1,8 @@
 """The base of every screen: a heading, a body and a footer of key hints."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -19,6 +19,10 @@ from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.themes import ThemeLoader
 from cgtui.ui.widgets.lines import StaticLines
 
+if TYPE_CHECKING:
+    from cgtui.client.control import ControlClient
+
+Connect = Callable[[], Awaitable["ControlClient"]]
 # Actions to name before the others, by id, each with its label.
 Hints = Mapping[str, str]
 _OPPOSITES = {"lines.down": "lines.up", "inspector.next": "inspector.previous"}
@@ -32,6 +36,7 @@ class AppServices(Protocol):
     config: ConfigSource
     theme_loader: ThemeLoader
     opened: Path | None  # the file or folder that the user named
+    connect: Connect | None  # to the proxy, if the app is live
 
     def key_for(self, action_id: str) -> str: ...
     def is_first(self, screen: Screen[Any]) -> bool: ...

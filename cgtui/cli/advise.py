@@ -1,4 +1,4 @@
-"""`cgtui advise`: what would cut this user's bill."""
+"""`cgtui advise`: what would cut this user's bill, and whether it did."""
 
 import shutil
 from pathlib import Path
@@ -8,67 +8,150 @@ from typing import TYPE_CHECKING
 import click
 
 from cgtui.cli.options import client_option, config_option, session_paths
-from cgtui.cli.output import print_json, printable, progress, warn
+from cgtui.cli.output import is_interactive, print_json, printable, progress, warn
+from cgtui.errors import UserError, unknown
 
 if TYPE_CHECKING:
     from cgtui.config.settings import Config
-    from cgtui.replay.advice import Advisory
+    from cgtui.replay.advice import Advice, Advisory
+    from cgtui.replay.proof import Proof
 
 
 @click.command()
 @session_paths
-@click.option("--as-model", metavar="MODEL", help="Price for this model, not the one that you used last.")
+@click.option("--as-model", metavar="MODEL", help="Price the whole history for this model.")
 @client_option
 @config_option
+@click.option("--apply", "applies", is_flag=True, help="Show the recommended change, ask, and save it.")
+@click.option("--lever", metavar="NAME", help="With --apply, this change in place of the recommended one.")
+@click.option("--yes", "-y", is_flag=True, help="With --apply, save without asking.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(
     paths: tuple[Path, ...],
     as_model: str | None,
     as_client: str | None,
     config_file: Path | None,
+    applies: bool,
+    lever: str | None,
+    yes: bool,
     as_json: bool,
 ) -> None:
     """Rank what would cut your bill.
 
     A PATH is a transcript, a capture, an export, or a folder of them. With none, reads Claude Code's
-    history and what cgtui recorded. It needs no proxy, and changes nothing.
+    history and what cgtui recorded. It needs no proxy, and changes nothing without --apply. Afterwards it
+    also says whether the change worked.
     """
+    from cgtui.client.settings import UserSettings, own_setup
     from cgtui.config.load import load_config
     from cgtui.importers.corpus import Corpus
     from cgtui.paths import Home
+    from cgtui.progress import between
     from cgtui.replay.advice import Adviser
-    from cgtui.report.advice import levers_table, tools_table, warnings
-    from cgtui.report.replay import curve_table
+    from cgtui.replay.proof import apply_advice, proof_of
+    from cgtui.report.advice import warnings
     from cgtui.report.replay_json import advisory_json
-    from cgtui.report.table import print_tables
 
+    if (lever or yes) and not applies:
+        raise UserError("--lever and --yes go with --apply")
     home, config = Home.locate(), load_config(config_file)
+    file = config_file or home.config_file
     corpus = Corpus.at(home, paths, warn) if paths else Corpus.everything(home, warn)
     with progress("Replaying") as on_progress:
-        advisory = Adviser(corpus, config, as_model, as_client).advise(on_progress)
-    for warning in warnings(advisory):
+        adviser = Adviser(corpus, config, as_model, as_client, own_setup(UserSettings.read()))
+        advisory = adviser.advise(between(0, 0.9, on_progress))
+        proof = proof_of(corpus, config, between(0.9, 1, on_progress))
+    for warning in warnings(advisory, config):
         warn(warning)
-    if as_json:
-        print_json(advisory_json(advisory, config))
-    elif advisory.advice:
-        if advisory.bill.model and not as_model:
-            warn(f"all is priced for {advisory.bill.model}, which you used last; --as-model names another")
-        print_tables([levers_table(advisory, config)])
-        _print_settings(advisory, config, config_file or home.config_file)
-        print_tables(
-            [curve_table(advisory.curve, advisory.bill, advisory.sizes), tools_table(advisory.tools)]
+    chosen = _chosen(advisory, lever, config) if applies else None
+    if chosen and _agrees(chosen, config, file, yes=yes, aside=as_json):
+        apply_advice(advisory, chosen, config, file, home)
+        click.echo(
+            "Saved. Start Claude Code with `cgtui claude`; `cgtui advise` will say if it worked.", err=as_json
         )
+    else:
+        chosen = None
+    if as_json:
+        print_json(advisory_json(advisory, config, proof, chosen))
+    elif advisory.advice and not applies:
+        _print_advice(advisory, proof, config, file)
 
 
-def _print_settings(advisory: "Advisory", config: "Config", file: Path) -> None:
+def _chosen(advisory: "Advisory", name: str | None, config: "Config") -> "Advice | None":
+    if not name or not advisory.advice:
+        if not advisory.recommended:
+            warn("no change would save enough to be worth it, so the config stays as it is")
+        return advisory.recommended
+    offered = {each.suggestion.name: each for each in advisory.advice}
+    if name not in offered:
+        raise UserError(unknown("change", name, offered))
+    suggestion = offered[name].suggestion
+    if suggestion.in_client:
+        raise UserError(f"only you can make that change. {suggestion.in_client}")
+    if suggestion.is_on(config):
+        warn(f"`{name}` is on already")
+        return None
+    return offered[name]
+
+
+def _agrees(advice: "Advice", config: "Config", file: Path, *, yes: bool, aside: bool) -> bool:
+    """Show the change and ask. With `aside`, standard output is left to the JSON."""
+    from difflib import unified_diff
+
+    from cgtui.config.edit import edited
+    from cgtui.report.advice import spread_of, trades_of
+    from cgtui.report.text import dollars, share
+
+    suggestion, saving = advice.suggestion, advice.saving
+    verb = f"{'lost' if saving.money < 0 else 'saved'} {dollars(abs(saving.money))}"
+    click.secho(
+        f"{suggestion.title} would have {verb}, or {share(abs(saving.share), 1)}.", bold=True, err=aside
+    )
+    for paragraph in filter(None, [spread_of(advice), *trades_of(suggestion)]):
+        click.echo(_wrapped(paragraph) + "\n", err=aside)
+    before, after = (text.splitlines() for text in edited(file, suggestion.changes(config)))
+    click.secho(printable(str(file)), bold=True, err=aside)
+    for line in list(unified_diff(before, after, lineterm=""))[3:]:
+        colour = {"+": "green", "-": "red"}.get(line[0])
+        click.secho("  …" if line[0] == "@" else printable(f"{line[0]} {line[1:]}"), fg=colour, err=aside)
+    click.echo(err=aside)
+    if not (yes or is_interactive()):
+        raise UserError("nothing was saved, as there is no terminal to ask on; add --yes")
+    return yes or click.confirm("Save it?", err=aside)
+
+
+def _print_advice(advisory: "Advisory", proof: "Proof | None", config: "Config", file: Path) -> None:
+    from cgtui.report import advice as words
+    from cgtui.report.replay import curve_table
+    from cgtui.report.table import print_tables
+
+    click.secho(words.what_was_paid(advisory) + ".", bold=True)
+    click.echo("".join(_wrapped(each) + "\n" for each in [words.baseline_of(advisory)] if each))
+    print_tables([words.advice_table(advisory)])
+    _print_changes(advisory, config, file)
+    print_tables([curve_table(advisory.windows, advisory.sizes), words.tools_table(advisory.tools)])
+    # These two come last, so that they stay on the screen.
+    if proof:
+        click.secho("Did it work?", bold=True)
+        click.echo(_wrapped(" ".join(words.proof_lines(proof))) + "\n")
+        print_tables(map(words.contrast_table, proof.contrasts))
+    click.secho(_wrapped(words.next_step(advisory)), bold=True)
+
+
+def _print_changes(advisory: "Advisory", config: "Config", file: Path) -> None:
     """Settings are never cut or wrapped, so that they can be pasted."""
-    width = min(shutil.get_terminal_size((100, 0)).columns, 100)
-    worthwhile = [
-        lever for lever, saving, _ in advisory.advice if saving.money > 0 and not lever.is_on(config)
-    ]
-    if worthwhile:
+    from cgtui.replay.trial import NOTICEABLE
+
+    gaining = [each.suggestion for each in advisory.advice if each.saving.share >= NOTICEABLE]
+    if gaining:
         click.echo(printable(f"The settings go in {file}\n"))
-    for lever in worthwhile:
-        click.secho(lever.title, bold=True)
-        click.secho(indent(printable(lever.how(config)), "    "), fg="cyan")
-        click.echo(fill(lever.tradeoff, width, break_on_hyphens=False) + "\n")
+    for suggestion in gaining:
+        command = f"  cgtui advise --apply --lever {suggestion.name}" * (not suggestion.in_client)
+        click.echo(click.style(suggestion.title, bold=True) + click.style(command, dim=True))
+        click.secho(indent(printable(suggestion.how(config)), "    "), fg="cyan")
+        click.echo(_wrapped(suggestion.tradeoff) + "\n")
+
+
+def _wrapped(paragraph: str) -> str:
+    width = min(shutil.get_terminal_size((100, 0)).columns, 100)
+    return fill(printable(paragraph), width, break_on_hyphens=False)

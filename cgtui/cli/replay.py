@@ -21,12 +21,14 @@ _SESSIONS_SHOWN = 20
     "presets",
     metavar="NAME",
     multiple=True,
-    help="An arm: off, lossless, default, measured or max.",
+    help="Settings to price: off, lossless, default, measured or max.",
 )
-@click.option("--config", "files", multiple=True, type=FILE, help="An arm with the settings in this file.")
+@click.option("--config", "files", multiple=True, type=FILE, help="Price the settings in this file.")
 @click.option("--as-model", metavar="MODEL", help="Reprice with this model's rates and thinking rules.")
 @client_option
-@click.option("--lift-floors", is_flag=True, help="Add the last arm again, with every size floor at 1.")
+@click.option(
+    "--lift-floors", is_flag=True, help="Price the last settings again, with every size floor at 1."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every session.")
 def command(
     paths: tuple[Path, ...],
@@ -40,7 +42,7 @@ def command(
     """Price other settings on recorded traffic.
 
     A PATH is a transcript, a capture, an export, or a folder of them. With none, replays what cgtui
-    recorded. Each --preset and each --config is one arm; with neither, the arms are lossless, default and
+    recorded. Each --preset and each --config gets a column; with neither, those are lossless, default and
     max. No model is called.
     """
     from cgtui.config.load import load_config
@@ -48,7 +50,7 @@ def command(
     from cgtui.money.prices import PriceBook
     from cgtui.paths import Home
     from cgtui.replay.recent import RecentUsage
-    from cgtui.replay.trial import with_floors_lifted
+    from cgtui.replay.trial import Replayer, check_priced, with_floors_lifted
     from cgtui.report.replay import arms_table, caveats
     from cgtui.report.replay_json import comparison_json
     from cgtui.report.table import print_tables
@@ -59,10 +61,11 @@ def command(
         model: price for each in (load_config(), *arms.values()) for model, price in each.prices.items()
     }
     corpus = Corpus.at(home, paths, warn) if paths else Corpus.recorded(home)
+    arms, book = with_floors_lifted(arms) if lift_floors else arms, PriceBook(prices)
+    check_priced(as_model, book)
     with progress("Replaying") as on_progress:
-        trial = RecentUsage.of(
-            corpus, PriceBook(prices), as_model, None if as_client == "recorded" else as_client
-        ).trial(with_floors_lifted(arms) if lift_floors else arms, by_component=True)
+        sizes, client = RecentUsage.of(corpus, book).sizes, None if as_client == "recorded" else as_client
+        trial = Replayer(arms, book, sizes, as_model, as_client=client)
         comparison = trial.compare(corpus.map(trial, on_progress))
     if not comparison.sessions:
         warn("there is no request to replay; run `cgtui claude`, or name a transcript or a folder of them")

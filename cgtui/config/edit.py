@@ -18,6 +18,14 @@ REMOVE = object()  # as a value: take the setting out, so that the preset decide
 
 def save_settings(file: Path, changes: Mapping[tuple[str, ...], Any]) -> Config:
     """Write nothing unless the result is a valid config, which is returned."""
+    _, text = edited(file, changes)
+    config = config_from(parse(text, file))
+    write_text(file, text)
+    return config
+
+
+def edited(file: Path, changes: Mapping[tuple[str, ...], Any]) -> tuple[str, str]:
+    """The file's text as it is, and as it would be with these changes."""
     text = _text_of(file)
     document = parse(text, file)
     # The parser keeps comments only beside settings.
@@ -28,9 +36,7 @@ def save_settings(file: Path, changes: Mapping[tuple[str, ...], Any]) -> Config:
         _put(document, location, value)
         for lever in (name for name, kind in LEVERS.items() if location[0] in kind.model_fields):
             _put(document, ("switches", lever), REMOVE)  # it would outrank the new value
-    config = config_from(document)
-    write_text(file, preamble + _dumped(document))
-    return config
+    return text, preamble + _dumped(document)
 
 
 def nested(changes: Mapping[tuple[str, ...], Any]) -> CommentedMap:

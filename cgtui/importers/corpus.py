@@ -80,8 +80,10 @@ class Corpus:
         return self._first(sorted(self.sessions, key=lambda each: -(each.started or 0)), budget)
 
     def sample(self, budget: int) -> Self:
-        """Sessions drawn by lot from the whole history, the same ones each time, to about `budget` bytes."""
-        return self._first(Random(0).sample(self.sessions, len(self.sessions)), budget)
+        """Sessions drawn by lot, to about `budget` bytes. Each keeps its lot as the history grows."""
+        return self._first(
+            sorted(self.sessions, key=lambda each: Random(repr(_began(each))).random()), budget
+        )
 
     def _first(self, entries: list[_Entry], budget: int) -> Self:
         taken = set()

@@ -1,64 +1,107 @@
-"""Prices every lever on the user's own history, and ranks them."""
+"""Prices every change to the user's present set-up on their own history, and ranks them.
 
-from collections.abc import Iterable, Iterator
+Levers are quick to replay, so they are priced on every session, with the components off on both sides.
+Components need the engine, so they are priced on a sample. The index keeps what each session came to.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
+from itertools import combinations
 from typing import NamedTuple
 
+import msgspec
 from msgspec import structs
 
 from cgtui.analysis.accounts import absorb
 from cgtui.analysis.ledger import Ledger
-from cgtui.analysis.tools import ToolInventory, take_inventory
+from cgtui.analysis.tools import ToolInventory, ToolUse, take_inventory
 from cgtui.cache.models import traits_of
 from cgtui.config.settings import Config
 from cgtui.importers.corpus import Corpus
-from cgtui.levers.client import USUAL_CLIENTS, CompactionSizes
+from cgtui.importers.index import Index
+from cgtui.importers.load import Mapped
+from cgtui.levers.cache_ttl import CacheTtl
+from cgtui.levers.client import IDLE_TOKENS, USUAL_CLIENTS, ClientSetup, CompactionSizes
+from cgtui.levers.compaction import Compaction
 from cgtui.levers.contract import UserProfile
+from cgtui.money.prices import plain_name
 from cgtui.money.rates import Money
 from cgtui.progress import OnProgress, between, no_progress
-from cgtui.replay.recent import RecentUsage, WindowSaving, best_window, curve_of, window_arms
+from cgtui.replay.client_changes import CLIENT_CHANGES
+from cgtui.replay.recent import RecentUsage, best_window, curve_of, window_arms
 from cgtui.replay.suggestions import (
-    SWEEPS,
     Suggestion,
     component_suggestions,
     lever_suggestions,
     removable_tools,
     together,
 )
-from cgtui.replay.trial import Comparison, Replayer, Saving, SessionResult
+from cgtui.replay.trial import NOTICEABLE, Comparison, Replayer, Saving, SessionResult, check_priced
 from cgtui.session.session import Session
+from cgtui.store.filters import FilterLibrary
 from cgtui.wire.threads import ThreadKind
 
-# Running the components is several times slower than reading, so it gets this much of a long history.
-SAMPLE_BYTES = 40_000_000
-_EFFORT_ALONE, _EFFORT_TOGETHER = 4, 2  # a byte's, against the survey's, for the progress bar
-_WORTH_ITS_TRADEOFF = 0.005  # the least share of the bill for a place in the combination
+SAMPLE_BYTES = 24_000_000
+_NO_LEVERS, _NO_WINDOW, _NO_COMPONENTS = "no levers", "no window", "no components"
+_NOTHING = Saving(0, 0, 0, 0)
 
 
 class Advice(NamedTuple):
-    """A suggestion, and what it would have saved."""
+    """A suggestion, and what it would have saved beyond the present set-up."""
 
-    lever: Suggestion
+    suggestion: Suggestion
     saving: Saving
     sampled: bool = False  # its share is of a sample, and its dollars are that share of the whole
+    saves_now: Money | None = None  # if it is on already
 
 
 @dataclass(frozen=True, slots=True)
 class Advisory:
     """All the advice, and the evidence for it."""
 
-    bill: Comparison  # of every session
+    bill: Comparison  # of every session; its baseline is the present set-up
     advice: list[Advice]  # the best first
-    curve: list[WindowSaving]
     sizes: CompactionSizes
     tools: ToolInventory
     sampled_sessions: int
+    model: str | None  # the one in use now
+    on_other_models: Money  # of what was paid
+    span: tuple[float, float] | None  # of the history, in epoch seconds
+    components_save: Money = 0  # those that are on; the baseline leaves them out
+
+    @property
+    def windows(self) -> Comparison:
+        """The windows against none, so that saving one does not change which is best."""
+        return self.bill.against(_NO_WINDOW)
+
+    @property
+    def recommended(self) -> Advice | None:
+        """What `--apply` saves, unless it is told otherwise."""
+        return next(iter(_worthwhile(self.advice)), None)
+
+    def predicted_share(self, advice: Advice) -> float:
+        """What cgtui should save in all once the advice is taken, as a share of the bill without it."""
+        without = self.bill.total(_NO_LEVERS).cost
+        return 1 - (self.bill.baseline - self.components_save - advice.saving.money) / (without or 1)
+
+
+class _Surveyed(msgspec.Struct):
+    """What one session came to in the pass over the whole history."""
+
+    result: SessionResult
+    tools: dict[str, ToolUse]
+    searched: bool
+    by_model: dict[str, Money]  # what its main thread paid
+    times: list[float]  # its first and last
 
 
 class Adviser:
-    """Replays a history under each suggestion, alone and then the best of them together."""
+    """Replays a history under each suggestion, alone and then the best of them together.
+
+    `own` holds the user's settings in Claude Code. `as_client` stands in for them.
+    """
 
     def __init__(
         self,
@@ -66,102 +109,188 @@ class Adviser:
         config: Config,
         as_model: str | None = None,
         as_client: str | None = None,
+        own: ClientSetup | None = None,
         sample_bytes: int = SAMPLE_BYTES,
     ) -> None:
         self._corpus, self._sample, self._config = corpus, corpus.sample(sample_bytes), config
-        recent = RecentUsage.of(corpus, config.price_book(), as_model).on_current_model()
-        client = USUAL_CLIENTS.get(as_client or "")
-        recent = (
-            replace(recent, as_client=as_client if client else None)
-            if as_client
-            else recent.on_current_client()
-        )
-        self._trial = recent.trial({}, by_component=False)
-        self._profile = UserProfile(
-            main_ttl=client.main_ttl if client else recent.ttl(ThreadKind.MAIN),
-            subagent_ttl=client.subagent_ttl if client else recent.ttl(ThreadKind.SUBAGENT),
-        )
+        self._own = ClientSetup() if as_client or not own else own
+        self._as_model, self._as_client, self._prices = as_model, as_client, config.price_book()
+        check_priced(as_model, self._prices)
 
     def advise(self, on_progress: OnProgress = no_progress) -> Advisory:
-        efforts = self._corpus.size, self._sample.size * _EFFORT_ALONE, self._sample.size * _EFFORT_TOGETHER
-        surveyed, tried_alone, _ = (effort / (sum(efforts) or 1) for effort in accumulate(efforts))
-        # The survey tells which window and which tools to suggest, so those are priced after it.
-        unsurveyed = {each.how(self._config): each for each in lever_suggestions(self._config, self._profile)}
-        bill, tools = self._survey(unsurveyed, between(0, surveyed, on_progress))
-        curve = curve_of(bill)
-        if not bill.baseline:
-            return Advisory(bill, [], curve, self._trial.sizes, tools, 0)
-        profile = structs.replace(
-            self._profile, window=best_window(curve), unused_tools=tuple(removable_tools(tools))
+        recent = RecentUsage.of(self._corpus, self._prices, between(0, 0.1, on_progress))
+        client = self._as_client or replace(recent, main_ttl=self._own.main_ttl or recent.main_ttl).client
+        usual = USUAL_CLIENTS.get(self._as_client or "", self._own)
+        profile = UserProfile(
+            main_ttl=usual.main_ttl or recent.main_ttl,
+            subagent_ttl=recent.subagent_ttl and (usual.subagent_ttl or recent.subagent_ttl),
         )
-        advice, slow = [], component_suggestions(binds_thinking=traits_of(bill.model or "").binds_thinking)
+        client = client if client in USUAL_CLIENTS else None
+        trial = Replayer({}, self._prices, recent.sizes, self._as_model, by_component=False, as_client=client)
+        advisory = self._survey(trial, profile, recent.model, between(0.1, 0.55, on_progress))
+        if not (bill := advisory.bill).baseline:
+            return advisory
+
+        # The survey tells which window and which tools to suggest.
+        unused = tuple(removable_tools(advisory.tools))
+        profile = structs.replace(
+            profile, window=best_window(curve_of(advisory.windows)), unused_tools=unused
+        )
+        binds_thinking = traits_of(self._as_model or recent.model or "").binds_thinking
+        advice = [Advice(each, bill.saving(each.name)) for each, _ in CLIENT_CHANGES]
+        slow = component_suggestions(binds_thinking=binds_thinking)
         for each in lever_suggestions(self._config, profile):
-            config = each.arm(self._config)
-            if arm := next(
-                (
-                    name
-                    for name, priced in bill.arms.items()
-                    if each.is_on(priced) and priced.enabled == config.enabled
-                ),
-                None,
-            ):
-                advice.append(Advice(each, bill.saving(arm)))
+            wanted = self._levers_of(self._toggled(each))
+            if arm := next((name for name, priced in bill.arms.items() if priced == wanted), None):
+                advice.append(self._advice(each, bill.saving(arm)))
             else:
                 slow.append(each)
-        advice += self._on_sample(slow, bill, between(surveyed, tried_alone, on_progress))
-        advice += self._together(advice, bill, between(tried_alone, 1, on_progress))
-        return Advisory(bill, _ranked(advice), curve, self._trial.sizes, tools, len(self._sample))
+        arms = {each.name: self._toggled(each) for each in slow}
+        arms[_NO_COMPONENTS] = self._levers_of(self._config)
+        found = self._on_sample(
+            "sample", trial, self._config, arms, bill.baseline, between(0.55, 0.8, on_progress)
+        )
+        advice += [self._advice(each, found[each.name], self._is_sampled) for each in slow]
+        advice += self._together(trial, advice, bill.baseline, between(0.8, 1, on_progress))
+        on_progress(1)
+        return replace(advisory, advice=_ranked(advice), components_save=-found[_NO_COMPONENTS].money)
 
     def _survey(
-        self, quick: dict[str, Suggestion], on_progress: OnProgress
-    ) -> tuple[Comparison, ToolInventory]:
-        """Replay every session under the suggestions that need no engine."""
-        arms = window_arms() | {name: each.arm(self._config) for name, each in quick.items()}
-        trial, results, tools = replace(self._trial, arms=arms), [], ToolInventory()
-        for result, inventory in self._corpus.map(partial(_surveyed, trial), on_progress):
-            results.append(result)
-            absorb(tools, inventory)
-        return trial.compare(results), tools
+        self, trial: Replayer, profile: UserProfile, model: str | None, on_progress: OnProgress
+    ) -> Advisory:
+        """Replay every session under the levers and the windows, and take stock of it."""
+        present = self._levers_of(self._config)
+        arms = window_arms(present) | {_NO_LEVERS: self._levers_of(Config())}
+        for each in lever_suggestions(self._config, profile):
+            arms[each.name] = self._levers_of(self._toggled(each))
+        arms[_NO_WINDOW] = self._levers_of(self._config.with_lever(Compaction()))
+        estimates = {each.name: estimate for each, estimate in CLIENT_CHANGES}
+        trial = replace(trial, arms=arms, baseline=present, estimates=estimates)
+        index = Index(self._corpus.home, "survey", Mapped[_Surveyed], self._inputs_of(trial))
+        results, tools, elsewhere, times = [], ToolInventory(), 0, []
+        for found in self._corpus.map(partial(_surveyed, trial), on_progress, index=index):
+            results.append(found.result)
+            absorb(tools, ToolInventory(defaultdict(ToolUse, found.tools), found.searched))
+            elsewhere += sum(paid for name, paid in found.by_model.items() if name != plain_name(model or ""))
+            times += found.times
+        bill, span = trial.compare(results), (min(times), max(times)) if times else None
+        return Advisory(bill, [], trial.sizes, tools, len(self._sample), model, elsewhere, span)
 
-    def _together(self, advice: list[Advice], bill: Comparison, on_progress: OnProgress) -> list[Advice]:
-        """The best combination, if it beats the best lever alone."""
-        best = _ranked(advice)[0]
-        alone, *joint = self._on_sample([best.lever, *_combinations(advice)], bill, on_progress)
-        better = [each for each in _ranked(joint)[:1] if each.saving.money > alone.saving.money]
-        # The best lever may be known exactly. A sample then has to give only what the others add to it.
-        error = alone.saving.money - best.saving.money
-        return [each._replace(saving=_less(each.saving, error, bill.baseline)) for each in better]
+    def _together(
+        self, trial: Replayer, advice: list[Advice], whole: Money, on_progress: OnProgress
+    ) -> list[Advice]:
+        """The winner of each choice in one replay, without those that add too little to the others."""
+        winners = {each.suggestion.choice: each.suggestion for each in reversed(_worthwhile(advice))}
+        if len(winners) < 2:
+            return []
+        parts = [each.suggestion for each in _worthwhile(advice) if each.suggestion in winners.values()]
+        levers = [each for each in parts if not each.components]
+        groups = [levers, *(map(list, combinations(levers, len(levers) - 1)) if len(levers) > 1 else ())]
+        arms = {
+            str(at): self._levers_of(together(each).applied(self._config)) for at, each in enumerate(groups)
+        }
+        trial = replace(trial, arms=arms, baseline=self._levers_of(self._config))
+        exact = self._replay("together", self._corpus, trial, between(0, 0.8, on_progress))
+        chosen, saving = max(
+            zip(groups, map(exact.saving, arms), strict=True),
+            key=lambda pair: pair[1].share - NOTICEABLE * len(pair[0]),
+        )
+        sampled = False
+        if components := [each for each in parts if each.components]:
+            # The levers are known exactly, so the sample gives only what the components add to them.
+            base = together(chosen).applied(self._config)
+            arms, rest = {"all": together(components).applied(base)}, between(0.8, 1, on_progress)
+            added = self._on_sample("addition", trial, base, arms, whole - saving.money, rest)["all"].money
+            if added >= NOTICEABLE * whole:
+                chosen, sampled, money = chosen + components, self._is_sampled, saving.money + added
+                saving = replace(saving, money=money, share=money / whole)
+        pays = len(chosen) > 1 and saving.share >= _worthwhile(advice)[0].saving.share + NOTICEABLE
+        return [Advice(together(chosen), saving, sampled)] * pays
 
     def _on_sample(
-        self, tried: list[Suggestion], bill: Comparison, on_progress: OnProgress
-    ) -> Iterator[Advice]:
-        trial = replace(self._trial, arms={str(at): each.arm(self._config) for at, each in enumerate(tried)})
-        found = trial.compare(self._sample.map(trial, on_progress))
-        sampled = len(self._sample) < len(self._corpus)
-        for lever, saving in zip(tried, map(found.saving, trial.arms), strict=True):
-            scaled = replace(saving, money=round(saving.share * bill.baseline)) if sampled else saving
-            yield Advice(lever, scaled, sampled)
+        self,
+        kind: str,
+        trial: Replayer,
+        base: Config,
+        arms: Mapping[str, Config],
+        whole: Money,
+        on_progress: OnProgress,
+    ) -> dict[str, Saving]:
+        """What each arm saves over `base`, scaled from the sample to a history that costs `whole`."""
+        arms = {name: self._as_launched(config) for name, config in arms.items()}
+        trial = replace(trial, arms=arms, baseline=self._as_launched(base))
+        found, savings = self._replay(kind, self._sample, trial, on_progress), {}
+        for name, saving in zip(arms, map(found.saving, arms), strict=True):
+            money = round(saving.share * whole) if self._is_sampled else saving.money
+            savings[name] = replace(saving, money=money, share=money / whole)
+        return savings
+
+    def _replay(self, kind: str, corpus: Corpus, trial: Replayer, on_progress: OnProgress) -> Comparison:
+        index = Index(corpus.home, kind, Mapped[SessionResult], self._inputs_of(trial))
+        return trial.compare(corpus.map(partial(_figures, trial), on_progress, index=index))
+
+    def _inputs_of(self, trial: Replayer) -> str:
+        """All that a session's result depends on, but for the session and the code."""
+        home = self._corpus.home
+        policies = [(name, config.policy()) for name, config in [("", trial.baseline), *trial.arms.items()]]
+        settings = trial.prices, trial.sizes._replace(seen=0), trial.as_model, trial.as_client
+        return repr((policies, settings, home, FilterLibrary(home).filters()))
+
+    @property
+    def _is_sampled(self) -> bool:
+        return len(self._sample) < len(self._corpus)
+
+    def _toggled(self, suggestion: Suggestion) -> Config:
+        """The present config with the suggestion, or without it if it is on already."""
+        return (suggestion.undone if suggestion.is_on(self._config) else suggestion.applied)(self._config)
+
+    def _advice(self, suggestion: Suggestion, toggled: Saving, sampled: bool = False) -> Advice:
+        if suggestion.is_on(self._config):
+            return Advice(suggestion, _NOTHING, sampled, -toggled.money)
+        return Advice(suggestion, toggled, sampled)
+
+    def _levers_of(self, config: Config) -> Config:
+        return self._as_launched(config.model_copy(update={"pipeline": (), "sweep": Config().sweep}))
+
+    def _as_launched(self, config: Config) -> Config:
+        """The config when it acts, with the user's settings in Claude Code where it has none of its own."""
+        own, lifetimes = self._own, CacheTtl.of(config).cache_ttl
+        theirs = {
+            "compaction_window": own.window,
+            "idle_compaction": own.idle_tokens if own.idle_tokens != IDLE_TOKENS else None,
+        }
+        update = {key: getattr(config, key) or value for key, value in theirs.items()}
+        update["cache_ttl"] = lifetimes.model_copy(
+            update={"subagent": lifetimes.subagent or own.subagent_ttl}
+        )
+        return config.model_copy(update=update | {"mode": "sync"})
 
 
-def _surveyed(trial: Replayer, session: Session) -> tuple[SessionResult, ToolInventory]:
-    return trial(session), take_inventory(Ledger(trial.prices, session.turns).entries)
+def _figures(trial: Replayer, session: Session) -> SessionResult:
+    """The result without the session's names, since the index keeps no recorded text."""
+    return replace(trial(session), id="", project="")
 
 
-def _less(saving: Saving, error: Money, whole: Money) -> Saving:
-    return replace(saving, money=saving.money - error, share=(saving.money - error) / whole)
+def _surveyed(trial: Replayer, session: Session) -> _Surveyed:
+    entries, by_model = Ledger(trial.prices, session.turns).entries, dict[str, Money]()
+    for entry in entries:
+        if entry.turn.record.thread.kind is ThreadKind.MAIN:
+            model = plain_name(entry.turn.record.model)
+            by_model[model] = by_model.get(model, 0) + (entry.spend or 0)
+    tools, times = (
+        take_inventory(entries),
+        sorted(filter(None, (each.record.started for each in session.turns))),
+    )
+    return _Surveyed(
+        _figures(trial, session), dict(tools.tools), tools.searched, by_model, times[:1] + times[-1:]
+    )
 
 
 def _ranked(advice: Iterable[Advice]) -> list[Advice]:
-    return sorted(advice, key=lambda each: -each.saving.money)
+    return sorted(advice, key=lambda each: (-each.saving.money, each.saves_now is None))
 
 
-def _combinations(advice: list[Advice]) -> list[Suggestion]:
-    """The winner of each choice. A sweep can only put off a cheaper compaction, so also those without."""
-    winners: dict[str, Suggestion] = {}
-    for lever, saving, _ in _ranked(advice):
-        if saving.share >= _WORTH_ITS_TRADEOFF:
-            winners.setdefault(lever.choice, lever)
-    groups = [list(winners.values())]
-    if winners.pop(SWEEPS, None):
-        groups.append(list(winners.values()))
-    return [together(group) for group in groups if len(group) > 1]
+def _worthwhile(advice: Iterable[Advice]) -> list[Advice]:
+    return _ranked(
+        each for each in advice if each.suggestion.is_recommendable and each.saving.share >= NOTICEABLE
+    )

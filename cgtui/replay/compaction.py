@@ -18,8 +18,9 @@ _OPENING = "This session is being continued from a previous conversation"
 
 def typical(measured: list[CompactionSizes]) -> CompactionSizes:
     """The user's own medians. The usual sizes count as one more, so that one odd case cannot decide."""
+    # They are rounded, since the history is priced anew whenever they change.
     columns = zip(*(sizes[:3] for sizes in [CompactionSizes(), *measured]), strict=True)
-    summary, kept, reread = (round(median(column)) for column in columns)
+    summary, kept, reread = (int(round(median(column), -3)) for column in columns)
     return CompactionSizes(summary, kept, reread, len(measured))
 
 

@@ -1,11 +1,13 @@
 """What the user's latest sessions say of how they work now."""
 
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import NamedTuple, Self, TypeVar
 
 import msgspec
 
@@ -13,11 +15,15 @@ from cgtui.config.load import config_from
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.importers.corpus import Corpus
+from cgtui.importers.index import Index
+from cgtui.importers.load import Mapped
 from cgtui.levers.client import CompactionSizes
 from cgtui.levers.compaction import thousands
 from cgtui.levers.contract import UserProfile
+from cgtui.levers.runner import combined
 from cgtui.money.prices import PriceBook
 from cgtui.paths import Home, write_private
+from cgtui.progress import OnProgress, no_progress
 from cgtui.replay.compaction import compactions_in, typical
 from cgtui.replay.trial import Comparison, Replayer, Saving
 from cgtui.session.session import Session, Turn
@@ -29,6 +35,8 @@ USUAL_WINDOW = 200_000  # for a history that says nothing either way
 # Each compaction loses detail that replay cannot price, so the last of the gain is left.
 _MOST_OF_THE_GAIN = 0.9
 _RECENT_BYTES = 32_000_000
+_TELLING_TURNS = 200
+_Value = TypeVar("_Value")
 _FRESH_SECONDS = 24 * 3600
 
 
@@ -40,8 +48,10 @@ class WindowSaving(NamedTuple):
     compactions: int
 
 
-def window_arms() -> dict[str, Config]:
-    return {thousands(window): config_from({"compaction_window": window}, "off") for window in WINDOWS}
+def window_arms(base: Config | None = None) -> dict[str, Config]:
+    """`base` with each of the windows. By default nothing else is on."""
+    base = base or Config(pipeline=())
+    return {thousands(window): base.model_copy(update={"compaction_window": window}) for window in WINDOWS}
 
 
 def curve_of(comparison: Comparison) -> list[WindowSaving]:
@@ -60,89 +70,99 @@ def best_window(curve: list[WindowSaving]) -> int | None:
     return max(window for window, gain in gains.items() if gain >= best * _MOST_OF_THE_GAIN)
 
 
-def check_priced(model: str | None, prices: PriceBook) -> None:
-    if model and prices.rates(model) is None:
-        raise UserError(
-            f"no price is known for `{model}`; name a model in full, such as claude-opus-5-6,"
-            " or give it one under `prices` in the config"
-        )
+class _SessionHabits(msgspec.Struct, frozen=True):
+    """What one session says of how the user works."""
 
-
-@dataclass(frozen=True)
-class RecentUsage:
-    """The latest sessions, and the model and client to price them for."""
-
-    sessions: Sequence[Session]
-    prices: PriceBook
-    as_model: str | None = None
-    as_client: str | None = None  # a key of `USUAL_CLIENTS`; None is the client as recorded
-
-    def __post_init__(self) -> None:
-        check_priced(self.as_model, self.prices)
+    ended: float
+    # Of its last turns, newest first.
+    models: list[str]  # the main thread's, where priced
+    main_ttls: list[Ttl]
+    subagent_ttls: list[Ttl]
+    compactions: list[CompactionSizes]
 
     @classmethod
-    def of(
-        cls, corpus: Corpus, prices: PriceBook, as_model: str | None = None, as_client: str | None = None
-    ) -> "RecentUsage":
-        sessions = corpus.newest(_RECENT_BYTES).map(lambda session: session, workers=1)
-        return cls(list(sessions), prices, as_model, as_client)
-
-    def on_current_model(self) -> "RecentUsage":
-        """The same, priced for the model of the latest main turn, unless another was asked for."""
-        models = (turn.record.model for turn in self._newest_first(ThreadKind.MAIN))
-        return replace(self, as_model=self.as_model or next(filter(self.prices.rates, models), None))
-
-    def on_current_client(self) -> "RecentUsage":
-        """The same, replayed as today's client with the cache lifetime of the latest main turn."""
-        ttl = self.ttl(ThreadKind.MAIN)
-        return replace(self, as_client=ttl and ("subscription" if ttl == "1h" else "api-key"))
-
-    def ttl(self, kind: ThreadKind) -> Ttl | None:
-        """The cache lifetime that the client asks for now."""
-        return next((turn.request.ttl for turn in self._newest_first(kind) if turn.request.ttl), None)
-
-    @cached_property
-    def sizes(self) -> CompactionSizes:
-        return typical([sizes for session in self.sessions for sizes in compactions_in(session)])
-
-    @cached_property
-    def curve(self) -> list[WindowSaving]:
-        return curve_of(self.compare(window_arms()))
-
-    def profile(self) -> UserProfile:
-        """What a launch needs to know where cgtui cannot decide turn by turn."""
-        lifetimes = self.compare(
-            {ttl: config_from({"cache_ttl": {"main": ttl}}, "off") for ttl in ("5m", "1h")}
+    def of(cls, prices: PriceBook, session: Session) -> "_SessionHabits":
+        billed = [turn for turn in session.turns if turn.record.usage]
+        main, subagent = (
+            [turn for turn in billed if turn.record.thread.kind is kind][::-1]
+            for kind in (ThreadKind.MAIN, ThreadKind.SUBAGENT)
         )
-        return UserProfile(best_window(self.curve), lifetimes.saving("1h", over="5m").money > 0)
+        return cls(
+            max((turn.record.started or 0 for turn in billed), default=0),
+            list(filter(prices.rates, (turn.record.model for turn in main[:_TELLING_TURNS]))),
+            list(filter(None, map(_own_ttl, main[:_TELLING_TURNS]))),
+            list(filter(None, map(_own_ttl, subagent[:_TELLING_TURNS]))),
+            compactions_in(session),
+        )
 
-    def trial(self, arms: dict[str, Config], *, by_component: bool) -> Replayer:
-        """A trial of these arms, with this user's compaction sizes."""
-        return Replayer(arms, self.prices, self.sizes, self.as_model, by_component, self.as_client)
 
-    def compare(self, arms: dict[str, Config]) -> Comparison:
-        """Replay the arms on these sessions alone."""
-        trial = self.trial(arms, by_component=False)
-        return trial.compare(map(trial, self.sessions))
+@dataclass(frozen=True, slots=True)
+class RecentUsage:
+    """The model, the cache lifetimes and the sizes of compaction that the latest sessions show."""
 
-    def _newest_first(self, kind: ThreadKind) -> list[Turn]:
-        turns = (turn for session in self.sessions for turn in session.turns if turn.record.usage)
-        of_kind = (turn for turn in turns if turn.record.thread.kind is kind)
-        return sorted(of_kind, key=lambda turn: turn.record.started or 0)[::-1]
+    model: str | None
+    main_ttl: Ttl | None
+    subagent_ttl: Ttl | None
+    sizes: CompactionSizes
+
+    @classmethod
+    def of(cls, corpus: Corpus, prices: PriceBook, on_progress: OnProgress = no_progress) -> Self:
+        index = Index(corpus.home, "habits", Mapped[_SessionHabits], repr(prices))
+        return cls._from(latest(corpus).map(partial(_SessionHabits.of, prices), on_progress, index=index))
+
+    @classmethod
+    def of_session(cls, session: Session, prices: PriceBook) -> Self:
+        return cls._from([_SessionHabits.of(prices, session)])
+
+    @classmethod
+    def _from(cls, sessions: Iterable[_SessionHabits]) -> Self:
+        habits = sorted(sessions, key=lambda each: each.ended)[::-1]
+        return cls(
+            _usual(model for each in habits for model in each.models),
+            _usual(ttl for each in habits for ttl in each.main_ttls),
+            _usual(ttl for each in habits for ttl in each.subagent_ttls),
+            typical([sizes for each in habits for sizes in each.compactions]),
+        )
+
+    @property
+    def client(self) -> str | None:
+        """The key in `USUAL_CLIENTS` of the client that asks for the same lifetime."""
+        return self.main_ttl and ("subscription" if self.main_ttl == "1h" else "api-key")
+
+
+def latest(corpus: Corpus) -> Corpus:
+    return corpus.newest(_RECENT_BYTES)
+
+
+def _own_ttl(turn: Turn) -> Ttl | None:
+    """The lifetime that the client would have asked for. A lever gives a request the other one."""
+    if given := combined(turn.record.decision.levers).ttl:
+        return "5m" if given == "1h" else "1h"
+    return turn.request.ttl
+
+
+def _usual(newest_first: Iterable[_Value]) -> _Value | None:
+    """The commonest of late, so that one odd session does not decide."""
+    counts = Counter(islice(newest_first, _TELLING_TURNS))
+    return max(counts, key=counts.__getitem__, default=None)
 
 
 def daily_profile(home: Home, config: Config) -> UserProfile:
-    """The user's profile, worked out at most once a day so that a launch does not wait for it."""
+    """What a launch needs where cgtui cannot decide turn by turn. It is worked out at most once a day."""
     file = home.data_dir / "profile.json"
     with suppress(OSError, ValueError):
         if time.time() - file.stat().st_mtime < _FRESH_SECONDS:
             return msgspec.json.decode(file.read_bytes(), type=UserProfile)
+    lifetimes = {ttl: config_from({"cache_ttl": {"main": ttl}}, "off") for ttl in ("5m", "1h")}
     try:
-        recent = RecentUsage.of(Corpus.everything(home), config.price_book())
+        corpus, prices = Corpus.everything(home), config.price_book()
+        recent = RecentUsage.of(corpus, prices)
+        trial = Replayer(window_arms() | lifetimes, prices, recent.sizes, recent.model, by_component=False)
+        found = trial.compare(latest(corpus).map(trial))
     except (UserError, OSError):  # a history that cannot be read must not stop a launch
         return UserProfile()
-    profile = recent.on_current_model().profile()
-    if recent.sessions:
+    profile = UserProfile(best_window(curve_of(found)), found.total("1h").cost < found.total("5m").cost)
+    if found.sessions:
         with suppress(OSError):
             home.create()
             write_private(file, msgspec.json.encode(profile))

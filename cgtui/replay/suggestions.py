@@ -2,17 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from textwrap import indent
+from typing import TypeVar
 
 from cgtui.analysis.tools import ToolInventory, server_of
+from cgtui.components.contract import Settings
 from cgtui.config.edit import as_yaml, nested
 from cgtui.config.load import config_from
 from cgtui.config.presets import PRESETS
 from cgtui.config.settings import Config
+from cgtui.levers.compaction import Compaction
 from cgtui.levers.contract import Changes, UserProfile
 from cgtui.levers.registry import LEVERS
 
-SWEEPS, TOGETHER = "sweeps", "together"
+TOGETHER = "together"
+_Settings = TypeVar("_Settings", bound=Settings)
+# A sweep puts off a compaction that would have been cheaper, so they are one choice.
+_SHRINKING = Compaction.name
+_RISKIER = ("trim_more", "sweeps_dropping_thinking", "clear")
 _DEFAULT = tuple(PRESETS["default"]["pipeline"])
 _SWEEPERS = ("failed_run", "mask")
 _NEVER_REMOVED = frozenset(
@@ -34,11 +41,24 @@ class Suggestion:
     components: tuple[str, ...] = ()
     settings: Changes = field(default_factory=dict)
     lever: str = ""  # whose settings those are, if they are one lever's
+    parts: tuple["Suggestion", ...] = ()  # of a combination
+    in_client: str = ""  # what to do in Claude Code, for a change that no config of cgtui's makes
 
-    def arm(self, config: Config) -> Config:
-        """A config with this change and no other, but for the user's settings of its components."""
-        alone = config_from(nested(self.settings), "off")
-        return self._switched_on(alone).model_copy(update={"components": config.components})
+    @property
+    def is_recommendable(self) -> bool:
+        """Whether advice may choose it for the user. The others take an explicit choice."""
+        return not self.in_client and self.name not in _RISKIER
+
+    def applied(self, config: Config) -> Config:
+        """`config` with this change."""
+        flipped = config.with_flips(dict.fromkeys(self.components, True))
+        return _with_settings(flipped, self.settings, config_from(nested(self.settings), "off"))
+
+    def undone(self, config: Config) -> Config:
+        """`config` without it."""
+        return _with_settings(
+            config.with_flips(dict.fromkeys(self.components, False)), self.settings, Config()
+        )
 
     def changes(self, config: Config) -> Changes:
         """What to put in the user's config. Their other components stay on."""
@@ -46,15 +66,23 @@ class Suggestion:
         return {("switches", name): True for name in off} | dict(self.settings)
 
     def how(self, config: Config) -> str:
+        """The lines for the config file. What must be done elsewhere is a comment."""
+        if self.in_client:
+            return indent(self.in_client, "# ")
         return as_yaml(self.changes(config) or self.changes(Config(pipeline=())))
 
     def is_on(self, config: Config) -> bool:
-        return set(self.components) <= set(config.enabled) and all(
-            reduce(getattr, keys, config) == reduce(getattr, keys, self.arm(config)) for keys in self.settings
-        )
+        return not self.in_client and self.applied(config) == config
 
-    def _switched_on(self, config: Config) -> Config:
-        return reduce(lambda config, name: config.with_flip(name, on=True), self.components, config)
+
+def _with_settings(config: _Settings, locations: Iterable[tuple[str, ...]], source: _Settings) -> _Settings:
+    """`config` with the values that `source` has at these locations."""
+    for key, *deeper in locations:
+        value = getattr(source, key)
+        if deeper:
+            value = _with_settings(getattr(config, key), [tuple(deeper)], value)
+        config = config.model_copy(update={key: value})
+    return config
 
 
 def lever_suggestions(config: Config, profile: UserProfile) -> Iterator[Suggestion]:
@@ -66,14 +94,14 @@ def lever_suggestions(config: Config, profile: UserProfile) -> Iterator[Suggesti
 
 
 def component_suggestions(*, binds_thinking: bool) -> list[Suggestion]:
+    """Signed thinking forbids nearly every sweep, so a model that `binds_thinking` must drop it to sweep."""
     masking = (
         "Old results shrink to a peek, so the agent must read the original's file if it needs one again."
     )
-    bound = " This model signs its thinking, which forbids nearly every sweep." * binds_thinking
     rewrite = " A warm sweep rewrites the cache, which is a loss if the session ends soon after."
     cold: Changes = {("sweep", "cold"): True}
     both: Changes = {**cold, ("sweep", "break_even"): True}
-    suggestions = [
+    trims = [
         Suggestion(
             "trim",
             "trim",
@@ -89,18 +117,22 @@ def component_suggestions(*, binds_thinking: bool) -> list[Suggestion]:
             " lists lose their middle. The agent is likelier to need an original back.",
             (*_DEFAULT, "reread", "smartcrush", "collapse"),
         ),
-        Suggestion("cold_sweeps", SWEEPS, "Sweep a cold cache", masking + bound, _SWEEPERS, cold),
-        Suggestion(SWEEPS, SWEEPS, "Sweep at break-even too", masking + rewrite + bound, _SWEEPERS, both),
     ]
+    if not binds_thinking:
+        return [
+            *trims,
+            Suggestion("cold_sweeps", _SHRINKING, "Sweep a cold cache", masking, _SWEEPERS, cold),
+            Suggestion("sweeps", _SHRINKING, "Sweep at break-even too", masking + rewrite, _SWEEPERS, both),
+        ]
     dropping = Suggestion(
         "sweeps_dropping_thinking",
-        SWEEPS,
+        _SHRINKING,
         "Sweep and drop thinking",
         f"A sweep also removes the agent's earlier reasoning, for good. {masking}{rewrite}",
         _SWEEPERS,
         {**both, ("sweep", "thinking"): "drop"},
     )
-    return [*suggestions, dropping] if binds_thinking else suggestions
+    return [*trims, dropping]
 
 
 def removable_tools(inventory: ToolInventory) -> list[str]:
@@ -120,9 +152,10 @@ def together(suggestions: Sequence[Suggestion]) -> Suggestion:
         TOGETHER,
         "The best together",
         f"It trades what each of its parts does: {_listed(each.title for each in suggestions)}."
-        " They overlap, so this is one replay of them all, and not their sum.",
+        " They overlap, so it saves less than their sum.",
         tuple(name for each in suggestions for name in each.components),
         {keys: value for each in suggestions for keys, value in each.settings.items()},
+        parts=tuple(suggestions),
     )
 
 

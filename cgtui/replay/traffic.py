@@ -107,6 +107,7 @@ class Traffic:
         self._link()
         for steps in threads.values():
             _calibrate(steps)
+        self.peak = max((step.untouched + step.usage.output for step in self.steps), default=0)
 
     def cost(self, step: BilledRequest, usage: Usage) -> Money:
         if usage == step.usage:
@@ -125,7 +126,7 @@ class Traffic:
             cost = self.prices.cost(record.model, usage, at) or 0
             self.recorded += 0 if position is None else cost
             if as_model and record.model in scales:
-                usage, at = _scaled(usage, scales[record.model]), None
+                usage, at = scaled_usage(usage, scales[record.model]), None
                 request = replace(request, model=as_model)
                 turn = Turn(structs.replace(record, model=as_model, usage=usage), request, turn.reply)
                 cost = self.prices.cost(as_model, usage) or 0
@@ -169,10 +170,10 @@ def _scales(session: Session, model: str) -> dict[str, float]:
     }
 
 
-def _scaled(usage: Usage, scale: float) -> Usage:
-    """An extra step on a model of its own is not repriced, so it keeps its counts."""
+def scaled_usage(usage: Usage, scale: float) -> Usage:
+    """The usage under another tokenizer. An extra step on a model of its own keeps its counts."""
     counts = {name: round(getattr(usage, name) * scale) for name in (*TIERS, "last_step_prompt")}
-    steps = tuple(step if step.model else _scaled(step, scale) for step in usage.extra_steps)
+    steps = tuple(step if step.model else scaled_usage(step, scale) for step in usage.extra_steps)
     return structs.replace(usage, extra_steps=steps, **counts)
 
 

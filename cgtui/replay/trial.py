@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from dataclasses import replace as replace_fields
 from statistics import median
 from typing import TypeVar
 
@@ -16,13 +17,17 @@ from cgtui.components.gates import THINKING_BOUND
 from cgtui.components.services import Services
 from cgtui.config.settings import PIPELINE, Config
 from cgtui.engine.policy import Policy
-from cgtui.levers.client import CompactionSizes
+from cgtui.errors import UserError
+from cgtui.levers.client import IDLE_TOKENS, SMALLEST_WINDOW, CompactionSizes
+from cgtui.levers.compaction import Compaction
+from cgtui.levers.contract import Lever
+from cgtui.levers.idle_compaction import IdleCompaction
+from cgtui.levers.keep_alive import KeepAlive
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money
 from cgtui.paths import Home
 from cgtui.progress import OnProgress, between, no_progress
 from cgtui.replay.arm import Arm, ArmBill
-from cgtui.replay.meter import baseline
 from cgtui.replay.proxy import RecordedModel, SharingMemory, SimulatedProxy
 from cgtui.replay.traffic import Traffic
 from cgtui.sandbox.process import StarlarkSandbox
@@ -31,6 +36,8 @@ from cgtui.session.session import Session, Turn
 from cgtui.store.filters import FilterLibrary
 
 FLOORS_LIFTED = "floors at 1"
+NOTICEABLE = 0.005  # the least share of a bill that counts as a gain or a loss
+Estimate = Callable[[ArmBill, PriceBook], Money]  # what a change that no config makes would take off a bill
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -39,13 +46,13 @@ class ArmResult:
     """What one arm came to, on one session or summed over many."""
 
     cost: Money = 0  # the whole bill, with pings and model calls
-    compactions: int = 0  # beyond the recorded ones
+    compactions: int = 0  # beyond the baseline's
     pings: int = 0
     sweeps: int = 0
     thinking_bound: int = 0  # turns on which signed thinking forbade a sweep
     unanswered: int = 0  # candidates that would have needed a new model reply
     rescued: int = 0  # turns that removed something only because floors were lifted
-    components: Counter[str] = field(default_factory=Counter)  # net, by the ledger's formula
+    components: dict[str, Money] = field(default_factory=dict)  # net, by the ledger's formula
 
 
 @dataclass(slots=True)
@@ -60,6 +67,7 @@ class SessionResult:
     unpriced: set[str]
     skipped_lines: int
     estimated: bool  # its dollars are API-equivalent or simulated
+    peak: int  # its largest context
     arms: dict[str, ArmResult] = field(default_factory=dict)
 
     def saved(self, arm: str) -> Money:
@@ -74,6 +82,9 @@ class Saving:
     share: float
     median: float
     worst: float
+    sessions: int = 0
+    gainers: int = 0  # the sessions that gain noticeably
+    threshold: int = 0  # a context that they all pass and most others do not; 0 if size does not tell
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,13 +122,35 @@ class Comparison:
             absorb(total, session.arms[arm])
         return total
 
-    def saving(self, arm: str, over: str | None = None) -> Saving:
-        """What `arm` saves, beyond what the arm `over` does if one is given."""
-        gains = [
-            (each.saved(arm) - (each.saved(over) if over else 0), each.baseline) for each in self.sessions
-        ]
-        saved, shares = sum(gain for gain, _ in gains), [gain / whole for gain, whole in gains if whole]
-        return Saving(saved, saved / (self.baseline or 1), median(shares or [0]), min(shares, default=0))
+    def against(self, arm: str) -> "Comparison":
+        """The same results, with this arm as the baseline."""
+
+        def rebased(session: SessionResult) -> SessionResult:
+            base = session.arms[arm]
+            arms = {
+                name: replace_fields(each, compactions=each.compactions - base.compactions)
+                for name, each in session.arms.items()
+            }
+            return replace_fields(session, baseline=base.cost, arms=arms)
+
+        return replace_fields(self, sessions=list(map(rebased, self.sessions)))
+
+    def saving(self, arm: str) -> Saving:
+        priced = [each for each in self.sessions if each.baseline]
+        saved = sum(each.saved(arm) for each in self.sessions)
+        shares = [each.saved(arm) / each.baseline for each in priced]
+        gainers = [each.peak for each, share in zip(priced, shares, strict=True) if share >= NOTICEABLE]
+        threshold = min(gainers, default=0) // 10_000 * 10_000
+        smaller = sum(each.peak < threshold for each in priced)
+        return Saving(
+            saved,
+            saved / (self.baseline or 1),
+            median(shares or [0]),
+            min(shares, default=0),
+            len(priced),
+            len(gainers),
+            threshold if threshold >= SMALLEST_WINDOW and smaller > (len(priced) - len(gainers)) / 2 else 0,
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,26 +163,35 @@ class Replayer:
     as_model: str | None = None
     by_component: bool = True  # without it, arms share their first-send decisions
     as_client: str | None = None  # a key of `USUAL_CLIENTS`; None is the client as recorded
+    baseline: Config = field(default_factory=lambda: Config(pipeline=()))  # what the arms are compared with
+    estimates: Mapping[str, Estimate] = field(default_factory=dict)  # of the baseline; each counts as an arm
+
+    def __post_init__(self) -> None:
+        check_priced(self.as_model, self.prices)
 
     def __call__(self, session: Session, on_progress: OnProgress = no_progress) -> SessionResult:
         traffic = Traffic(session, self.prices, self.as_model)
-        result = SessionResult(
+        baseline, *bills = self._run(traffic, [self.baseline, *self.arms.values()], on_progress)
+        arms = {name: self._summed(bill) for name, bill in zip(self.arms, bills, strict=True)}
+        for arm in arms.values():
+            arm.compactions -= baseline.compactions
+        if FLOORS_LIFTED in arms:
+            *_, floored, lifted = bills
+            arms[FLOORS_LIFTED].rescued = len(_reduced(lifted) - _reduced(floored))
+        for name, estimate in self.estimates.items():
+            arms[name] = ArmResult(baseline.total - estimate(baseline, self.prices))
+        return SessionResult(
             session.id,
             session.project,
             len(session.turns),
             traffic.recorded,
-            self._baseline(traffic),
+            baseline.total,
             traffic.unpriced,
             session.skipped_lines,
             estimated=session.simulated or any(turn.record.subscription for turn in session.turns),
+            peak=traffic.peak,
+            arms=arms,
         )
-        bills = self.bills(traffic, on_progress)
-        result.arms = {name: self._summed(bill) for name, bill in bills.items()}
-        if FLOORS_LIFTED in bills:
-            *_, floored, lifted = bills.values()
-            rescued = _reduced(lifted) - _reduced(floored)
-            result.arms[FLOORS_LIFTED].rescued = len(rescued)
-        return result
 
     def compare(self, results: Iterable[SessionResult]) -> Comparison:
         return Comparison(
@@ -157,37 +199,53 @@ class Replayer:
         )
 
     def bills(self, traffic: Traffic, on_progress: OnProgress = no_progress) -> dict[str, ArmBill]:
-        """Each arm's bill. It runs an event loop of its own, so a screen calls it from a thread."""
-        with StarlarkSandbox() as sandbox:
-            return asyncio.run(self._bills(traffic, sandbox, on_progress))
+        return dict(zip(self.arms, self._run(traffic, list(self.arms.values()), on_progress), strict=True))
 
-    def _baseline(self, traffic: Traffic) -> Money:
-        if self.as_client is None:
-            return baseline(traffic)
-        return asyncio.run(Arm(traffic, Config(pipeline=()), self.sizes, self.as_client).run()).total
+    def _run(self, traffic: Traffic, configs: list[Config], on_progress: OnProgress) -> list[ArmBill]:
+        """Each config's bill. It runs an event loop of its own, so a screen calls it from a thread."""
+        with StarlarkSandbox() as sandbox:
+            return asyncio.run(self._bills(traffic, configs, sandbox, on_progress))
 
     async def _bills(
-        self, traffic: Traffic, sandbox: StarlarkSandbox, on_progress: OnProgress
-    ) -> dict[str, ArmBill]:
+        self, traffic: Traffic, configs: list[Config], sandbox: StarlarkSandbox, on_progress: OnProgress
+    ) -> list[ArmBill]:
         home = Home.locate()
-        bills: dict[str, ArmBill] = {}
         filters = FilterLibrary(home).filters()
         first_sends: dict[str, dict[str, Form]] = defaultdict(dict)
-        for name, config in self.arms.items():
-            part = between(len(bills) / len(self.arms), (len(bills) + 1) / len(self.arms), on_progress)
+
+        async def bill_of(config: Config, policy: Policy, on_progress: OnProgress) -> ArmBill:
             if not config.pipeline:
-                bills[name] = await Arm(traffic, config, self.sizes, self.as_client).run(part)
-                continue
-            policy = config.policy()
+                return await Arm(traffic, config, self.sizes, self.as_client).run(on_progress)
             model = RecordedModel(config.extract_llm.model, traffic.session, self.prices)
-            kin = name if self.by_component else _first_send_of(policy)
+            shared = {} if self.by_component else first_sends[_first_send_of(policy)]
             services = Services(model, sandbox=sandbox, filters=filters)
             proxy = SimulatedProxy(
-                traffic.session.id, policy, services, SharingMemory(home.originals, first_sends[kin])
+                traffic.session.id, policy, services, SharingMemory(home.originals, shared)
             )
-            bills[name] = await Arm(traffic, config, self.sizes, self.as_client, proxy).run(part)
-            bills[name].unanswered = len(model.unanswered)
+            bill = await Arm(traffic, config, self.sizes, self.as_client, proxy).run(on_progress)
+            bill.unanswered = len(model.unanswered)
+            return bill
+
+        # Configs that differ only in levers that cannot act on this session have one bill.
+        bills, billed = [], dict[str, ArmBill]()
+        for done, config in enumerate(configs):
+            policy = config.policy()
+            acting = tuple(lever for lever in policy.levers if self._can_act(lever, traffic))
+            if (key := repr(replace_fields(policy, levers=acting))) not in billed:
+                part = between(done / len(configs), (done + 1) / len(configs), on_progress)
+                billed[key] = await bill_of(config, policy, part)
+            bills.append(billed[key])
         return bills
+
+    def _can_act(self, lever: Lever, traffic: Traffic) -> bool:
+        match lever:
+            case Compaction(compaction_window=window):
+                return traffic.peak >= (window if isinstance(window, int) else SMALLEST_WINDOW)
+            case IdleCompaction(idle_compaction=int(tokens)):
+                return traffic.peak >= min(tokens, IDLE_TOKENS)
+            case KeepAlive():
+                return self.as_client != "subscription"
+        return True
 
     def _summed(self, bill: ArmBill) -> ArmResult:
         gates = Counter(turn.decision.sweep.gate for turn in bill.turns if turn.decision.sweep)
@@ -200,8 +258,16 @@ class Replayer:
                 for turn in bill.turns
             )
             accounts = Ledger(self.prices, turns).totals.components
-            result.components.update({name: account.net for name, account in accounts.items()})
+            result.components = {name: account.net for name, account in accounts.items()}
         return result
+
+
+def check_priced(model: str | None, prices: PriceBook) -> None:
+    if model and prices.rates(model) is None:
+        raise UserError(
+            f"no price is known for `{model}`; name a model in full, such as claude-opus-5-6,"
+            " or give it one under `prices` in the config"
+        )
 
 
 def flip_difference(

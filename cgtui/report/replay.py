@@ -7,19 +7,20 @@ from rich.text import Text
 from cgtui.config.settings import PIPELINE
 from cgtui.levers.client import CompactionSizes
 from cgtui.levers.compaction import Compaction, thousands
-from cgtui.replay.recent import WindowSaving, best_window
+from cgtui.replay.recent import best_window, curve_of
 from cgtui.replay.trial import ArmResult, Comparison, SessionResult
 from cgtui.report.table import Table, bar
 from cgtui.report.text import counted, dollars, model_name, net, one_line, plain, tokens
 
 UNSEEN = "Replay cannot see how the agent would have behaved differently, or whether it would have succeeded."
+CLIENTS = {"api-key": "today's client on the 5m cache", "subscription": "today's client on the 1h cache"}
 _COUNTS: dict[str, Callable[[ArmResult], int]] = {
     "extra compactions": lambda arm: arm.compactions,
     "sweeps": lambda arm: arm.sweeps,
-    "turns thinking_bound": lambda arm: arm.thinking_bound,
+    "sweeps barred by thinking": lambda arm: arm.thinking_bound,
     "pings": lambda arm: arm.pings,
     "need a new model reply": lambda arm: arm.unanswered,
-    "turns rescued": lambda arm: arm.rescued,
+    "turns shrunk only without floors": lambda arm: arm.rescued,
 }
 
 
@@ -27,9 +28,10 @@ def scope_of(comparison: Comparison) -> str:
     """What the figures are a share of."""
     traffic = f"{counted(len(comparison.sessions), 'session')}, {counted(comparison.requests, 'request')}"
     priced = f" as {model_name(comparison.model)}" if comparison.model else ""
-    scope = f"{traffic}: {dollars(comparison.baseline)} untouched{priced}"
+    priced += f" with {CLIENTS[comparison.client]}" if comparison.client else ""
+    scope = f"{traffic}: {dollars(comparison.baseline)} without cgtui{priced}"
     if dollars(comparison.baseline) != dollars(comparison.recorded):
-        scope += f", {dollars(comparison.recorded)} as recorded"
+        scope += f", {dollars(comparison.recorded)} paid"
     return scope
 
 
@@ -49,12 +51,17 @@ def arms_table(comparison: Comparison, most_sessions: int) -> Table:
     table = Table(
         f"What if: {scope_of(comparison)}",
         ["<", *(name.lstrip("<") for name in names)],
-        f"Each arm is the whole bill again, net of rewrites, summaries, pings and model calls. {UNSEEN}",
+        f"Each column is the whole bill again, net of rewrites, summaries, pings and model calls. {UNSEEN}",
     )
     table.add("bill", *(dollars(total.cost) for total in totals))
     table.add("saved", *(net(saving.money) for saving in savings))
     table.add(plain("share of the bill", "heading"), *(percent(saving.share) for saving in savings))
     if len(comparison.sessions) > 1:
+        table.add("sessions that gain", *(f"{each.gainers:,} of {each.sessions:,}" for each in savings))
+        if any(each.threshold for each in savings):
+            table.add(
+                "only those over", *(thousands(each.threshold) * bool(each.threshold) for each in savings)
+            )
         table.add("median session", *(percent(saving.median) for saving in savings))
         table.add("worst session", *(percent(saving.worst) for saving in savings))
     windows = [Compaction.of(arm).compaction_window for arm in comparison.arms.values()]
@@ -68,11 +75,13 @@ def arms_table(comparison: Comparison, most_sessions: int) -> Table:
 
     _section(table, "Saved by component")
     for name in PIPELINE:
-        if any(total.components[name] for total in totals):
+        if any(total.components.get(name) for total in totals):
             table.add(
                 name, *(net(each.components[name]) if name in each.components else "" for each in totals)
             )
-    rest = (saving.money - total.components.total() for saving, total in zip(savings, totals, strict=True))
+    rest = (
+        saving.money - sum(total.components.values()) for saving, total in zip(savings, totals, strict=True)
+    )
     table.add("compaction and cache", *map(net, rest))
 
     dearest = sorted((each for each in comparison.sessions if each.baseline), key=lambda each: -each.baseline)
@@ -83,10 +92,12 @@ def arms_table(comparison: Comparison, most_sessions: int) -> Table:
     return table
 
 
-def curve_table(curve: list[WindowSaving], bill: Comparison, sizes: CompactionSizes) -> Table:
+def curve_table(bill: Comparison, sizes: CompactionSizes) -> Table:
+    """`bill` holds the `window_arms`."""
+    curve = curve_of(bill)
     own = f"medians of {counted(sizes.seen, 'compaction')} of yours and a typical one"
     source = own if sizes.seen else "typical of public transcripts"
-    spread = ["worst", "median"] * (len(bill.sessions) > 1)
+    spread = ["worst"] * (len(bill.sessions) > 1)
     pays = any(point.saving.money > 0 for point in curve)
     verdict = "◀ is the largest window that gets nine tenths of the gain." if pays else "No window gains."
     table = Table(
@@ -101,8 +112,15 @@ def curve_table(curve: list[WindowSaving], bill: Comparison, sizes: CompactionSi
         cost = bill.baseline - saving.money
         drawn = bar(cost, dearest, 18) + plain(" ◀" * (pays and window == chosen), "heading")
         shares = (percent(getattr(saving, name)) for name in spread)
-        table.add(thousands(window), drawn, dollars(cost), percent(saving.share), f"+{compactions}", *shares)
-    table.add("as is", bar(bill.baseline, dearest, 18), dollars(bill.baseline), "", "", *("" for _ in spread))
+        table.add(
+            thousands(window),
+            drawn,
+            dollars(cost),
+            percent(saving.share),
+            f"{compactions:+}".replace("-", "−"),
+            *shares,
+        )
+    table.add("none", bar(bill.baseline, dearest, 18), dollars(bill.baseline), "", "", *("" for _ in spread))
     return table
 
 

@@ -3,8 +3,11 @@
 from cgtui.config.settings import Config
 from cgtui.levers.compaction import Compaction
 from cgtui.money.rates import usd
-from cgtui.replay.advice import Advisory
+from cgtui.replay.advice import Advice, Advisory
+from cgtui.replay.proof import Contrast, Proof
+from cgtui.replay.recent import curve_of
 from cgtui.replay.trial import Comparison, Saving, SessionResult
+from cgtui.report.advice import verdict_of
 from cgtui.wire.jsontext import Json
 
 
@@ -18,25 +21,19 @@ def comparison_json(comparison: Comparison) -> Json:
     }
 
 
-def advisory_json(advisory: Advisory, config: Config) -> Json:
+def advisory_json(advisory: Advisory, config: Config, proof: Proof | None, applied: Advice | None) -> Json:
     return {
-        "spend_usd": usd(advisory.bill.baseline),
+        "spend_usd": usd(advisory.bill.recorded),
         "recorded_usd": usd(advisory.bill.recorded),
+        "baseline_usd": usd(advisory.bill.baseline),
         **_traffic(advisory.bill),
-        "advice": [
-            {
-                "lever": lever.name,
-                **_saving(saving),
-                "how": lever.how(config),
-                "tradeoff": lever.tradeoff,
-                "on": lever.is_on(config),
-                "sampled": sampled,
-            }
-            for lever, saving, sampled in advisory.advice
-        ],
+        "advice": [_advice(each, config) for each in advisory.advice],
+        "recommended": advisory.recommended and advisory.recommended.suggestion.name,
+        "applied": applied and applied.suggestion.name,
+        "proof": proof and _proof(proof),
         "window_curve": [
             {"window": window, **_saving(saving), "compactions": compactions}
-            for window, saving, compactions in advisory.curve
+            for window, saving, compactions in curve_of(advisory.windows)
         ],
         "tool_search_off": advisory.tools.search_off,
         "tools": {
@@ -44,6 +41,47 @@ def advisory_json(advisory: Advisory, config: Config) -> Json:
             for name, use in sorted(advisory.tools.tools.items())
         },
     }
+
+
+def _advice(advice: Advice, config: Config) -> Json:
+    suggestion, saving, sampled, saves_now = advice
+    return {
+        "lever": suggestion.name,
+        **_saving(saving),
+        "sessions_that_gain": saving.gainers,
+        "how": suggestion.how(config),
+        "tradeoff": suggestion.tradeoff,
+        "on": saves_now is not None,
+        "saves_now_usd": usd(saves_now or 0),
+        "advice_only": bool(suggestion.in_client),
+        "sampled": sampled,
+    }
+
+
+def _proof(proof: Proof) -> Json:
+    contrasts = {each.by_lot: _contrast(each) for each in proof.contrasts}
+    return {
+        "since": proof.since,
+        "sessions": proof.sessions,
+        "predicted_share": proof.applied and proof.applied.predicted,
+        "credited_share": proof.credited_share,
+        "credited_usd": usd(proof.credited),
+        "against_before": contrasts.get(False),
+        "against_holdout": contrasts.get(True),
+    }
+
+
+def _contrast(contrast: Contrast) -> Json:
+    measures = {
+        each.measure.name: {
+            "without": each.without,
+            "with": each.with_it,
+            "interval": each.interval,
+            "verdict": verdict_of(each),
+        }
+        for each in contrast.changes
+    }
+    return {"sessions_without": contrast.sessions_without, "sessions_with": contrast.sessions_with} | measures
 
 
 def _traffic(comparison: Comparison) -> Json:

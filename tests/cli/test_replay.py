@@ -1,19 +1,22 @@
 import json
+import time
 
 import pytest
 from click.testing import CliRunner
 
-from cgtui.cli import main
+from cgtui.cli import advise, main
+from cgtui.levers.thread import Effect, LeverDecision
 from cgtui.paths import bundled, claude_dir
+from cgtui.session.record import Decision
 from tests.importers.recording import record
-from tests.importers.scribe import Scribe, call, result
-from tests.replay.sessions import MODEL, played, script, transcript
-from tests.support import body, noisy_log, user
+from tests.importers.scribe import START, Scribe, call, result
+from tests.replay.sessions import MODEL, UNBOUND, Invoice, played, script, transcript
+from tests.support import body, exchange, noisy_log, user
 from tests.ui.pilot import HOSTILE
 
 
-def run(*arguments, status=0):
-    done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+def run(*arguments, status=0, typed=None):
+    done = CliRunner().invoke(main, list(map(str, arguments)), typed, catch_exceptions=False)
     assert done.exit_code == status, done.output
     return json.loads(done.stdout) if "--json" in arguments else done.output
 
@@ -118,8 +121,72 @@ def test_advice_needs_no_argument_and_no_proxy():
     assert "◀" in text
 
 
-def test_advice_says_which_model_it_prices_for(tmp_path):
-    assert "which you used last" in run("advise", transcript(tmp_path))
+def test_advice_leads_with_what_was_paid_whatever_it_is_priced_for(tmp_path):
+    transcript(tmp_path, "old", turns=3, model=UNBOUND, by=90_000)
+    transcript(tmp_path, "new", turns=4, at=START + 9000)
+    paid = run("report", tmp_path, "--json")["spend_usd"]
+    assert f"--as-model {MODEL}` prices it all" in run("advise", tmp_path)
+    repriced = run("advise", tmp_path, "--as-model", MODEL, "--json")
+    assert repriced["baseline_usd"] < repriced["spend_usd"] == paid
+    text = run("advise", tmp_path, "--as-model", MODEL)
+    assert text.startswith(f"You paid ${paid:.2f} for 2 sessions")
+    assert f"${repriced['baseline_usd']:.2f}" in text
+
+
+def test_advice_says_which_sessions_gain(folder):
+    row = next(line for line in run("advise", folder).splitlines() if line.startswith("Compact at"))
+    assert "sessions over 370k" in row
+
+
+def test_apply_shows_the_change_and_saves_it_only_when_told_to(folder, home, monkeypatch):
+    home.create()
+    home.config_file.write_text(own := "# Mine.\ntheme: nord  # at night\n")
+    how = run("advise", folder, "--json")["advice"][0]["how"]
+    shown = run("advise", folder, "--apply", status=2)
+    assert (f"+ {how}" in shown, "add --yes" in shown, "loses detail" in shown) == (True, True, True)
+    monkeypatch.setattr(advise, "is_interactive", lambda: True)
+    run("advise", folder, "--apply", typed="n\n")
+    assert home.config_file.read_text() == own
+    assert "Saved." in run("advise", folder, "--apply", typed="y\n")
+    assert home.config_file.read_text() == f"{own}{how}\n"
+    assert "stays as it is" in run("advise", folder, "--apply", "--yes")
+
+
+def test_apply_takes_the_name_of_a_change(tmp_path):
+    apply = ("advise", transcript(tmp_path, turns=3), "--apply", "--yes", "--lever")
+    assert "did you mean `keep_alive`?" in run(*apply, "keepalive", status=2)
+    assert "/effort low" in run(*apply, "effort", status=2)
+    assert run(*apply, "keep_alive", "--json")["applied"] == "keep_alive"
+    assert "on already" in run(*apply, "keep_alive")
+    assert "go with --apply" in run("advise", "--yes", status=2)
+
+
+def test_afterwards_advice_says_whether_it_worked(home):
+    transcript(claude_dir() / "projects" / "shop", turns=8, pauses=(2, 4, 6))
+    before = run("advise", "--apply", "--yes", "--lever", "ttl_main_1h", "--json")
+    assert before["proof"] is None
+    assert "It has acted on no session since" in run("advise")
+
+    given = Decision(levers=(LeverDecision(lever="cache_ttl", effect=Effect(ttl="1h")),))
+    since = Invoice(ttl="1h")
+    since.now = time.time()
+    since.turn(write=50_000, decision=given).turn(*exchange("ok"), read=50_000, after=900, decision=given)
+    for turn in since.session.turns:
+        record(home, "since", turn)
+    proof = run("advise", "--json")["proof"]
+    in_all = sum(
+        each["saved_usd"] * (each["lever"] == "ttl_main_1h") + each["saves_now_usd"]
+        for each in before["advice"]
+    )
+    assert proof["predicted_share"] == pytest.approx(in_all / before["spend_usd"])
+    assert proof["credited_usd"] == run("report", "--json")["total_net_usd"] > 0
+    assert proof["against_before"]["requests_per_prompt"] == {
+        "without": 8,
+        "with": 2,
+        "interval": None,
+        "verdict": "too few to tell",
+    }
+    assert "too few to tell" in run("advise")
 
 
 def test_advice_names_unused_tools_and_warns_when_tool_search_is_off(tmp_path):

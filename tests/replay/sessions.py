@@ -87,16 +87,19 @@ def played(requests, **settings):
     return rehearsal.session
 
 
-def transcript(folder, name="s1", turns=30, by=12_000, model=MODEL, at=START):
-    """A file whose context grows by `by` tokens a turn, and whose first result is a noisy log."""
+def transcript(folder, name="s1", turns=30, by=12_000, model=MODEL, at=START, noisy=1, pauses=(), pause=900):
+    """A file whose context grows by `by` tokens a turn, and whose first results are noisy logs."""
     scribe, context = Scribe(name, at), 0
     scribe.user("Fix the build.")
     for number in range(turns):
         write = by if number else 20_000
+        if number in pauses:
+            write, context = context + write, 0
         usage = {"input_tokens": 1, "cache_read_input_tokens": context, "cache_creation_input_tokens": write}
         scribe.reply(
             f"msg_{name}_{number}", call(f"{name}_{number}"), usage=usage, model=model, stop="tool_use"
         )
-        scribe.user(result(f"{name}_{number}", "ok" if number else noisy_log()))
+        scribe.at += pause * (number + 1 in pauses)
+        scribe.user(result(f"{name}_{number}", noisy_log(number) if number < noisy else "ok"))
         context += write
     return scribe.save(folder / f"{name}.jsonl")

@@ -62,7 +62,7 @@ def test_sizes_come_from_the_users_own_compactions():
     session.turns += Invoice(opening=summary).turn(write=50_000).session.turns
     [own] = compactions_in(session)
     assert (own.summary, own.kept) == (2 * size_of(summary).modern, 30_000)
-    assert typical([own, own]) == own._replace(seen=2)
+    assert typical([own, own]) == own._replace(summary=6000, seen=2)
     assert typical([]) == SIZES
 
 

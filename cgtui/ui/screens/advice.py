@@ -11,24 +11,36 @@ from textual import on, work
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from cgtui.config.edit import save_settings
+from cgtui.client.settings import UserSettings, own_setup
 from cgtui.errors import UserError
 from cgtui.importers.corpus import Corpus
+from cgtui.levers.compaction import Compaction
 from cgtui.levers.remove_tools import RemoveTools
-from cgtui.progress import OnProgress
-from cgtui.replay.advice import Adviser, Advisory
-from cgtui.replay.suggestions import Suggestion
-from cgtui.report.advice import levers_table, tools_table, warnings
-from cgtui.report.replay import curve_table, scope_of
-from cgtui.report.table import Table
-from cgtui.report.text import lines, plain, rule
+from cgtui.progress import OnProgress, between
+from cgtui.replay.advice import Advice, Adviser, Advisory
+from cgtui.replay.proof import Proof, apply_advice, proof_of
+from cgtui.report.advice import (
+    advice_table,
+    baseline_of,
+    contrast_table,
+    proof_lines,
+    spread_of,
+    tools_table,
+    trades_of,
+    warnings,
+    what_was_paid,
+)
+from cgtui.report.replay import curve_table
+from cgtui.report.table import Row, Table
+from cgtui.report.text import counted, dollars, lines, model_name, plain, rule, share
 from cgtui.ui.actions import bindings
+from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.screens.dialogs import ConfirmDialog
 from cgtui.ui.screens.repricing import RepricingScreen, sheet
 from cgtui.ui.widgets.lines import LineList, StaticLines, TextView
 
-_TITLE = "Advice"
+_TITLE, _PROOF = "Advice", "Did it work?"
 
 
 class AdviceScreen(RepricingScreen):
@@ -48,16 +60,18 @@ class AdviceScreen(RepricingScreen):
     }
     """
 
-    def __init__(self, state: InspectorState) -> None:
-        super().__init__(state.source.latest())
+    def __init__(self, source: InspectorState | ConfigSource) -> None:
+        super().__init__((source if isinstance(source, ConfigSource) else source.source).latest())
         self._advisory: Advisory | None = None
+        self._proof: Proof | None = None
+        self._skipped: list[str] = []  # a warning for each file that could not be read
         self._headings, self._levers = StaticLines(id="headings"), LineList(id="levers")
         self._detail = TextView(id="detail", classes="pane")
         self._evidence = TextView(id="evidence", classes="pane")
 
     def compose_body(self) -> ComposeResult:
         ranking = Vertical(self._headings, self._levers, id="ranking", classes="pane")
-        ranking.border_title, self._evidence.border_title = "Levers", "Evidence"
+        ranking.border_title, self._evidence.border_title = "What would cut the bill", "Evidence"
         self._levers.show(0, lambda index, width: Text(), empty="Reading your history…")
         yield Horizontal(Vertical(ranking, self._detail, id="left"), self._evidence)
 
@@ -65,21 +79,32 @@ class AdviceScreen(RepricingScreen):
         # Worker processes inherit standard error, which Textual has replaced by an object with no file.
         with redirect_stderr(sys.__stderr__):
             resource_tracker.ensure_running()
-        if advisory := await self.meanwhile(_TITLE, self._advise):
-            self._advisory = advisory
-            self.set_heading(_TITLE, scope_of(advisory.bill))
-            self._draw(advisory)
+        if found := await self.meanwhile(_TITLE, self._advise):
+            self._advisory, self._proof = found
+            bill = self._advisory.bill
+            repriced = f"as {model_name(bill.model)}: {dollars(bill.baseline)}" if bill.model else ""
+            self.set_heading(what_was_paid(self._advisory) if bill.sessions else _TITLE, "", plain(repriced))
+            if self._skipped:
+                self.notify(f"{counted(len(self._skipped), 'file')} could not be read.", severity="warning")
+            self._draw(self._advisory)
 
-    def _advise(self, on_progress: OnProgress) -> Advisory:
-        home, opened = self.shell.home, self.shell.opened
+    def _advise(self, on_progress: OnProgress) -> tuple[Advisory, Proof | None]:
+        home, opened, skipped = self.shell.home, self.shell.opened, list[str]()
         # A folder stands in for the history; one file says less, so it counts only if there is none.
-        corpus = Corpus(home) if opened and opened.is_dir() else Corpus.everything(home)
+        corpus = Corpus(home) if opened and opened.is_dir() else Corpus.everything(home, skipped.append)
         if opened and not corpus:
-            corpus = Corpus.at(home, [opened])
-        return Adviser(corpus, self.config, self.as_model).advise(on_progress)
+            corpus = Corpus.at(home, [opened], skipped.append)
+        adviser = Adviser(corpus, self.config, self.as_model, own=own_setup(UserSettings.read()))
+        advisory = adviser.advise(between(0, 0.9, on_progress))
+        self._skipped = skipped
+        return advisory, proof_of(corpus, self.config, between(0.9, 1, on_progress))
 
     def _draw(self, advisory: Advisory) -> None:
-        table = levers_table(advisory, self.config)
+        table = advice_table(advisory)
+        if self._proof:
+            table.rows.insert(
+                0, Row((plain(_PROOF, "heading"), *[Text()] * 2, _credit(self._proof), Text()), None)
+            )
         self._headings.show(lambda width: table.lines(width - 1)[: bool(table.rows)])
         self._levers.show(len(table.rows), lambda index, width: table.lines(width)[index + 1], empty="None.")
         self._levers.styles.height = max(len(table.rows), 1)
@@ -87,13 +112,16 @@ class AdviceScreen(RepricingScreen):
         self._open()
 
     @property
-    def _lever(self) -> Suggestion | None:
-        advice = self._advisory and self._advisory.advice
-        return advice[self._levers.cursor].lever if advice else None
+    def _advice(self) -> Advice | None:
+        """The advice under the cursor. The proof, if there is one, has the first row."""
+        at = self._levers.cursor - bool(self._proof)
+        return self._advisory.advice[at] if self._advisory and 0 <= at < len(self._advisory.advice) else None
 
     @on(LineList.Moved)
     def _open(self) -> None:
-        self._detail.border_title = self._lever.title if self._lever else ""
+        self._detail.border_title = (
+            self._advice.suggestion.title if self._advice else _PROOF * bool(self._proof)
+        )
         self._detail.show(self._draw_detail)
 
     @on(LineList.Chosen)
@@ -101,41 +129,60 @@ class AdviceScreen(RepricingScreen):
         self._detail.focus()
 
     def _draw_detail(self, width: int) -> Iterator[Text]:
-        assert self._advisory is not None
-        yield from (plain(warning, "warn") for warning in warnings(self._advisory))
-        if lever := self._lever:
-            yield from lines(lever.how(self.config), "accent")
-            yield from (Text(), plain(lever.tradeoff), Text())
-            if not self.has_class("-wide") and (table := _evidence(self._advisory).get(lever.name)):
+        if self._advisory is None:
+            return
+        if advice := self._advice:
+            suggestion = advice.suggestion
+            yield from lines(suggestion.how(self.config), "accent")
+            for paragraph in filter(None, [spread_of(advice), *trades_of(suggestion)]):
+                yield from (Text(), plain(paragraph))
+            yield Text()
+            if not self.has_class("-wide") and (table := _evidence(self._advisory).get(suggestion.lever)):
                 yield from _draw_tables([table], width)
-            yield plain(levers_table(self._advisory, self.config).note, "muted")
+            note = f"{baseline_of(self._advisory)} {advice_table(self._advisory).note}"
+            yield plain(note.strip(), "muted")
+        elif self._proof:
+            yield from (plain(" ".join(proof_lines(self._proof))), Text())
+            yield from _draw_tables(list(map(contrast_table, self._proof.contrasts)), width)
+        yield from (plain(each, "warn") for each in [*warnings(self._advisory, self.config), *self._skipped])
 
     @work(group="saving")
     async def action_save(self) -> None:
-        if not (self._advisory and (lever := self._lever)):
+        if not (self._advisory and (advice := self._advice)):
             return
-        file = self.shell.config.file
-        question = f"{lever.how(self.config)}\n\n{lever.tradeoff}\n\nSave this in {file}?"
-        if not await self.app.push_screen_wait(ConfirmDialog(lever.title, question)):
+        suggestion, file = advice.suggestion, self.shell.config.file
+        if suggestion.in_client or advice.saves_now is not None:
+            self.notify(suggestion.in_client or "It is on already.", title="Nothing to save")
+            return
+        question = f"{suggestion.how(self.config)}\n\n{suggestion.tradeoff}\n\nSave this in {file}?"
+        if not await self.app.push_screen_wait(ConfirmDialog(suggestion.title, question)):
             return
         try:
-            save_settings(file, lever.changes(self.config))
+            apply_advice(self._advisory, advice, self.config, file, self.shell.home)
         except UserError as error:
-            self.notify(str(error), title="Nothing changed", severity="error")
+            self.notify(str(error), severity="error")
             return
-        self.config = self.shell.config.latest()
-        self.notify("The client's own settings apply from the next `cgtui claude`.", title="Saved")
-        self._draw(self._advisory)
+        self.notify(
+            "Start Claude Code with `cgtui claude`. This screen will say if it worked.", title="Saved"
+        )
+        # The other changes are now worth something else, so none may be saved on the old figures.
+        self.config, self._advisory = self.shell.config.latest(), None
+        self.start_over()
+
+
+def _credit(proof: Proof) -> Text:
+    if not proof.under_cgtui:
+        return plain("no session yet", "muted")
+    promised = f", predicted {share(proof.applied.predicted, 1)}" if proof.applied else ""
+    return plain(f"saved {share(proof.credited_share, 1)}{promised}", "bad" if proof.credited < 0 else "")
 
 
 def _evidence(advisory: Advisory) -> dict[str, Table]:
     """The tables of evidence, by the lever that each is for."""
     if not advisory.advice:
         return {}
-    curve = curve_table(advisory.curve, advisory.bill, advisory.sizes)
     return {
-        "compaction_window": curve,
-        "compaction_auto": curve,
+        Compaction.name: curve_table(advisory.windows, advisory.sizes),
         RemoveTools.name: tools_table(advisory.tools),
     }
 

@@ -11,10 +11,12 @@ from textual.containers import Container
 
 from cgtui.config.load import load_preset
 from cgtui.config.presets import USUAL_ARMS
+from cgtui.config.settings import Config
 from cgtui.progress import OnProgress
-from cgtui.replay.recent import RecentUsage
-from cgtui.replay.trial import Comparison, with_floors_lifted
+from cgtui.replay.recent import RecentUsage, window_arms
+from cgtui.replay.trial import Comparison, Replayer, with_floors_lifted
 from cgtui.report.replay import arms_table, caveats, curve_table, scope_of
+from cgtui.report.table import Table
 from cgtui.report.text import plain
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.state import InspectorState
@@ -53,19 +55,26 @@ class ReplayScreen(RepricingScreen):
         self.start_over()
 
     async def replay(self) -> None:
-        recent = RecentUsage([self._session], self.config.price_book(), self.as_model)
-        if (comparison := await self.meanwhile(_TITLE, partial(self._compare, recent))) is None:
+        if (comparison := await self.meanwhile(_TITLE, self._compare_presets)) is None:
             return
         self.set_heading(_TITLE, scope_of(comparison))
         self._arms.show(partial(_draw_arms, comparison))
         if comparison.baseline:
-            curve = await asyncio.to_thread(lambda: recent.curve)
-            self._curve.show(partial(sheet, curve_table(curve, comparison, recent.sizes)))
+            self._curve.show(partial(sheet, await asyncio.to_thread(self._curve_table)))
 
-    def _compare(self, recent: RecentUsage, on_progress: OnProgress) -> Comparison:
+    def _compare_presets(self, on_progress: OnProgress) -> Comparison:
         arms = {name: load_preset(name) for name in USUAL_ARMS} | {"yours": self.config}
-        trial = recent.trial(with_floors_lifted(arms) if self._lift_floors else arms, by_component=True)
+        trial = self._trial(with_floors_lifted(arms) if self._lift_floors else arms)
         return trial.compare([trial(self._session, on_progress)])
+
+    def _curve_table(self) -> Table:
+        trial = replace(self._trial(window_arms()), by_component=False)
+        comparison = trial.compare([trial(self._session)])
+        return curve_table(comparison, trial.sizes)
+
+    def _trial(self, arms: dict[str, Config]) -> Replayer:
+        prices = self.config.price_book()
+        return Replayer(arms, prices, RecentUsage.of_session(self._session, prices).sizes, self.as_model)
 
 
 def _draw_arms(comparison: Comparison, width: int) -> Iterator[Text]:

@@ -12,7 +12,7 @@ from textual.worker import WorkerCancelled, get_current_worker
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.progress import OnProgress
-from cgtui.replay.recent import check_priced
+from cgtui.replay.trial import check_priced
 from cgtui.report.table import Table, bar
 from cgtui.report.text import plain
 from cgtui.report.wrapping import wrap

@@ -19,16 +19,14 @@ def history():
 async def test_a_lever_shows_its_setting_and_can_be_saved(history, home, size):
     app = Shell(AdviceScreen(state_of()))
     async with running(app, size) as pilot:
-        await until(pilot, "The best together")
-        await pilot.press("j")
+        await until(pilot, "You paid $")
         await until(pilot, "cgtui claude --compact-at")
-        await until(pilot, "The bill against the compaction window")
         await pilot.press("S")
         await until(pilot, "Save this in")
         await pilot.press("y")
-        await until(pilot, "Saved")
+        await until(pilot, "It has acted on no session since")
         window = load_config().compaction_window // 1000
-        assert "on now" in next(
+        assert "on now, saves $" in next(
             row for row in screen_text(app).splitlines() if f"Compact at {window}k " in row
         )
 
@@ -40,11 +38,18 @@ async def test_with_no_history_advice_says_what_is_missing(home):
     assert not home.config_file.exists()
 
 
+async def test_a_file_that_cannot_be_read_is_named():
+    transcript(claude_dir() / "projects" / "shop", turns=2).with_name("torn.jsonl").write_text("not JSON")
+    async with running(Shell(AdviceScreen(state_of())), LARGE) as pilot:
+        await until(pilot, "1 file could not be read")
+        await until(pilot, "skipped:")
+
+
 async def test_with_no_history_advice_is_from_what_was_opened(tmp_path):
     async with running(app_for(transcript(tmp_path))) as pilot:
         await until(pilot, "Turn 1")
         await pilot.press("a")
-        await until(pilot, "The best together")
+        await until(pilot, "You paid $2.94")
 
 
 async def test_the_what_if_opens_from_the_inspector_and_reprices(history):
@@ -61,7 +66,7 @@ async def test_the_what_if_opens_from_the_inspector_and_reprices(history):
         await pilot.press("m")
         app.screen.query_one("Input").value = UNBOUND
         await pilot.press("enter")
-        await until(pilot, "untouched as opus-4-8")
+        await until(pilot, "without cgtui as opus-4-8")
 
 
 async def test_a_session_with_no_turn_has_nothing_to_replay():

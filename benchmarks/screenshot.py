@@ -21,12 +21,13 @@ from cgtui.demo.player import Player
 from cgtui.demo.script import DEMO, Script
 from cgtui.demo.stage import Stage, staged
 from cgtui.proxy.flags import ProxyFlags
+from cgtui.ui.app import Shell
 from cgtui.ui.launch import live_app
 from cgtui.ui.screens.inspector.screen import InspectorScreen
 
 COLUMNS, ROWS = 160, 46
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 17, 10
-KEYS = ("#", "2", "9", "enter")  # to a test run that a filter shortened
+KEYS = ("g", "#", "1", "9", "enter")  # to a test run that a filter shortened
 FONTS = "'DejaVu Sans Mono', Menlo, Consolas, monospace"
 
 
@@ -37,8 +38,16 @@ async def photograph(player: Player, stage: Stage, turns: int) -> list[Strip]:
         while not isinstance(app.screen, InspectorScreen) or len(app.screen.state.view.entries) < turns:
             await pilot.pause(0.1)
         await pilot.press(*KEYS)
+        while "would have saved" not in "".join(
+            row.text for row in on_screen(app)
+        ):  # the verdict takes a moment
+            await pilot.pause(0.1)
         await pilot.pause(0.5)
-        return app.screen._compositor.render_strips()
+        return on_screen(app)
+
+
+def on_screen(app: Shell) -> list[Strip]:
+    return app.screen._compositor.render_strips()
 
 
 def svg(rows: list[Strip]) -> str:

@@ -27,15 +27,16 @@ _REPORTED = {
     "messages_changed": (Cause.MESSAGE, "an earlier message"),
 }
 _REMEDIES = {
-    Cause.MODEL: "Each model has its own cache: switch right after /compact or /clear.",
-    Cause.TOOLS: "Add or remove tools and MCP servers between sessions, or right after /compact.",
-    Cause.SYSTEM: "Change instructions or update the client between sessions, or right after /compact.",
-    Cause.SETTINGS: "Change thinking, effort or fast mode at the start, or right after /compact.",
+    Cause.MODEL: "Each model has its own cache: switch just after /compact or /clear.",
+    Cause.TOOLS: "Change tools and MCP servers between sessions, or just after /compact.",
+    Cause.SYSTEM: "Change instructions between sessions, or just after /compact.",
+    Cause.SETTINGS: "Set thinking, effort and fast mode at the start, or just after /compact.",
     Cause.MESSAGE: "Nothing: the client rewrote its own history, which no lever prevents.",
-    Cause.LOOK_BACK: "Ask for fewer tool calls at once: the provider looks back only so far for its cache.",
-    Cause.UNKNOWN: "Nothing yet. Most causes show in a session that runs through `cgtui claude`.",
+    Cause.LOOK_BACK: "Ask for fewer tool calls at once: the cache is sought only so far back.",
+    Cause.UNKNOWN: "Nothing yet. Under `cgtui claude`, most causes can be seen.",
 }
-_OUR_CHANGE = "cgtui changed what it had sent. If a sweep did, `sweep.break_even: false` stops that."
+_OUR_CHANGE = "If a sweep did this, `sweep.break_even: false` stops it."
+_OUR_CLEARING = "This is charged to the `clear` lever. Turn that off if it loses money."
 
 
 class Party(StrEnum):
@@ -162,14 +163,19 @@ class Diagnosis:
 
 
 def remedy(item: Miss | ThinkingRefusal, switches_key: str = "") -> str:
-    """What to do about it. Where a lever helps, that is named with its setting and the key that lists it."""
+    """What to do about it. Where a lever helps, that is named with the key that lists it, or its setting."""
     if item.finding.by is Party.CGTUI:
-        return _OUR_CHANGE
+        levers = item.record.decision.levers if isinstance(item, Miss) else ()
+        return (
+            _OUR_CLEARING
+            if any(each.effect and each.effect.hidden_tokens for each in levers)
+            else _OUR_CHANGE
+        )
     if isinstance(item, ThinkingRefusal) or item.finding.cause is not Cause.IDLE:
         return _REMEDIES[item.finding.cause]
 
     def turn_on(lever: str, setting: str) -> str:
-        return f"Turn on {lever} ({f'key {switches_key}, or ' * bool(switches_key)}`{setting}`)"
+        return f"Turn on {lever} ({f'key {switches_key}' if switches_key else f'`{setting}`'})"
 
     record = item.record
     levers = {each.lever: each for each in record.decision.levers}
@@ -180,10 +186,10 @@ def remedy(item: Miss | ThinkingRefusal, switches_key: str = "") -> str:
         if record.thread.is_subagent:
             return "Set `cache_ttl.subagent: auto`: the 1h cache outlasts such a pause."
         if CacheTtl.name in levers:
-            return "Nothing: cache_ttl is on, and takes the 1h cache once the pauses pay for it."
+            return "Nothing: cache_ttl takes the 1h cache once the pauses pay for it."
         return f"{turn_on(CacheTtl.name, 'cache_ttl.main: auto')}: the 1h cache outlasts such a pause."
     if item.tokens < LEAST_IDLE_TOKENS or record.thread.is_subagent:
-        return "No cache outlasts an hour: /compact before a long break, or /clear after it."
+        return "Run /compact before a long break, or /clear after it."
     if long_cache:
         return f"{turn_on(IdleCompaction.name, 'idle_compaction: 100k')}, or /compact before a long break."
     if Compaction.name in levers:

@@ -22,7 +22,7 @@ def report_tables(summary: Summary) -> list[Table]:
         bill.overview(summary),
         bill.by_tier(summary),
         bill.by_model(summary),
-        bill.side_calls(summary),
+        *([bill.side_calls(summary)] if summary.side_calls else []),  # a transcript never holds any
         bill.by_content(summary),
         bill.results(summary),
         bill.dearest_blocks(summary),

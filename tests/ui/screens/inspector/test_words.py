@@ -56,9 +56,9 @@ def test_a_turn_is_named_for_what_came_in_and_what_the_reply_did(tmp_path):
 @pytest.mark.parametrize(
     ("pause", "context", "advice"),
     [
-        (900, 50_000, "cache_ttl (key 4"),
-        (9000, 50_000, "No cache outlasts an hour"),
-        (9000, 300_000, "compaction (key 4"),
+        (900, 50_000, "cache_ttl (key 4)"),
+        (9000, 50_000, "/compact before a long break, or /clear"),
+        (9000, 300_000, "compaction (key 4)"),
     ],
 )
 def test_a_miss_after_a_pause_blames_nobody_and_names_what_would_help(tmp_path, pause, context, advice):

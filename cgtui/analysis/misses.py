@@ -165,10 +165,10 @@ class Diagnosis:
 def remedy(item: Miss | ThinkingRefusal, switches_key: str = "") -> str:
     """What to do about it. Where a lever helps, that is named with the key that lists it, or its setting."""
     if item.finding.by is Party.CGTUI:
-        levers = item.record.decision.levers if isinstance(item, Miss) else ()
+        decisions = item.record.decision.levers if isinstance(item, Miss) else ()
         return (
             _OUR_CLEARING
-            if any(each.effect and each.effect.hidden_tokens for each in levers)
+            if any(each.effect and each.effect.hidden_tokens for each in decisions)
             else _OUR_CHANGE
         )
     if isinstance(item, ThinkingRefusal) or item.finding.cause is not Cause.IDLE:

@@ -159,13 +159,13 @@ def subject_of(entry: Entry, width: int) -> Text:
     words = [part for part in reply if part.kind == "assistant"]
     results = sorted((part for part in parts if part.block.result), key=lambda part: -part.block.size.modern)
     brought = [call for part in results if (call := part.call)]
-    did = _in_full(calls, width) if calls else one_line(words[0].text if words else "")
+    did = _in_full(calls) if calls else one_line(words[0].text if words else "")
     if said := [part for part in parts if part.kind == "user"]:
         return _both(
             Text.assemble(("❯ ", "attempted"), one_line(said[-1].text, "bold")), _brief(calls), width
         )
     if brought and (not did or _outweigh_reply(results, entry)):
-        return _both(_in_full(brought, width), _brief(calls) or plain("reply" * bool(did), "muted"), width)
+        return _both(_in_full(brought), _brief(calls) or plain("reply" * bool(did), "muted"), width)
     if did:
         came = _brief(brought)
         return came + _ARROW + did if came and width - came.cell_len >= _LEGIBLE else _ARROW[1:] + did
@@ -189,12 +189,14 @@ def _outweigh_reply(results: list[Part], entry: Entry) -> bool:
     return dearer and brought >= _LARGE_RESULT
 
 
-def _in_full(calls: list[ToolCall], width: int) -> Text:
-    call, more = calls[0], plain(f"{len(calls)}× " * (len(calls) > 1 and width >= _LEGIBLE), "muted")
-    if call.name == "Bash":
-        return more + one_line(str(main_program(call.command) or call.command))
+def _in_full(calls: list[ToolCall]) -> Text:
+    """The first call, and how many more go with it."""
+    call = calls[0]
     subject = call.subject.rpartition("/")[2] if "file_path" in call.input else call.subject
-    return more + one_line(f"{call.name} {subject}")
+    name = (
+        str(main_program(call.command) or call.command) if call.name == "Bash" else f"{call.name} {subject}"
+    )
+    return one_line(name) + plain(f" +{len(calls) - 1}" * (len(calls) > 1), "muted")
 
 
 def _brief(calls: list[ToolCall]) -> Text:

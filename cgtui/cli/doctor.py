@@ -14,9 +14,12 @@ def command(flags: ProxyFlags) -> None:
     from cgtui.importers.locate import history_folder
     from cgtui.paths import Home
     from cgtui.proxy.running import log_file
+    from cgtui.ui.keymap import keymap_of
 
     home, well = Home.locate(), True
-    for name, (found, mend) in Doctor(home, flags).findings():
+    for name, (found, mend) in Doctor(
+        home, flags, lambda config: keymap_of({name: list(keys) for name, keys in config.keys.items()})
+    ).findings():
         verdict = click.style("FAIL", fg="red") if mend else click.style("ok  ", fg="green")
         click.echo(f"{verdict} {name:<9}{printable(found)}")
         if mend:

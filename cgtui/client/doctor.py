@@ -42,11 +42,13 @@ class CheckResult(NamedTuple):
 class Doctor:
     home: Home
     flags: ProxyFlags
+    check_keys: Callable[[Config], object]  # raises `UserError`; only the app knows its actions
 
     def findings(self) -> Iterator[tuple[str, CheckResult]]:
         checks: dict[str, tuple[Callable[[], CheckResult], str]] = {
             "client": (self._client, "reinstall Claude Code"),
             "config": (self._config_file, "mend that line; until then `cgtui claude` runs without cgtui"),
+            "keys": (self._keys, "mend that key; until then the app has its usual keys and theme"),
             "port": (self._port, "`cgtui stop`, and start it again"),
             "upstream": (self._upstream, "change ANTHROPIC_BASE_URL, or `upstream` in the config"),
             "policy": (self._policy, "see the upstream's line"),
@@ -98,6 +100,12 @@ class Doctor:
             f"preset {config.preset}, mode {config.mode}: {', '.join(config.enabled) or 'all off'}"
         )
 
+    def _keys(self) -> CheckResult:
+        self.check_keys(self._config)
+        return CheckResult(
+            f"your own for {', '.join(self._config.keys)}" if self._config.keys else "the usual ones"
+        )
+
     def _port(self) -> CheckResult:
         for proxy in RunningProxy.running(self.home, self.flags.port):
             status = proxy.status()
@@ -114,7 +122,7 @@ class Doctor:
 
     def _upstream(self) -> CheckResult:
         if reason := why_direct(self._user, shutil.which("claude")):
-            mend = "change that to go through cgtui; `cgtui open` and `advise` work without"
+            mend = "change that to have results trimmed; the client's own levers work without"
             return CheckResult(f"`cgtui claude` runs the client directly, because {reason}", mend)
         gateway = self._user.variable("ANTHROPIC_BASE_URL")
         if not self.flags.upstream and is_local_port(gateway, self._wanted_port):
@@ -130,7 +138,7 @@ class Doctor:
         found = "behind a proxy, the client does not fetch an organisation's remote settings and policy"
         remote = remote_layer()
         if remote.settings and not self._user.variable("ANTHROPIC_BASE_URL"):
-            mend = "ask your administrator, or use plain `claude` with `cgtui open`"
+            mend = "launch with `cgtui claude --direct`"
             return CheckResult(f"{found}, and yours has some ({remote.source})", mend)
         return CheckResult(found)
 

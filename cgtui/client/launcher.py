@@ -23,9 +23,9 @@ from cgtui.client.arguments import ClientArguments
 from cgtui.client.files import remote_layer
 from cgtui.client.hooks import hook_settings, session_hook_settings, why_no_hooks, why_no_tool_hook
 from cgtui.client.launch_bill import LaunchBill
-from cgtui.client.limits import model_context, model_name, why_originals_are_unreadable
+from cgtui.client.limits import context_cap, model_name, why_no_compaction, why_originals_are_unreadable
 from cgtui.client.queries import is_command
-from cgtui.client.route import why_direct
+from cgtui.client.route import has_api_key, why_direct
 from cgtui.client.sessions import resumed_session, watching_for_transcript
 from cgtui.client.settings import UserSettings, launch_settings, lever_settings, merged, own_setup
 from cgtui.client.starter import RunningProxy
@@ -36,6 +36,7 @@ from cgtui.levers.client import RESERVE_TOKENS, LaunchInfo, is_held_out
 from cgtui.levers.compaction import Compaction, Window, thousands, written
 from cgtui.levers.contract import LaunchOptions, UserProfile
 from cgtui.levers.runner import set_up
+from cgtui.levers.timing import in_launch
 from cgtui.paths import Home, write_private
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.launches import PREFIX, Launch, Launches
@@ -44,6 +45,7 @@ from cgtui.store.captures import Captures
 from cgtui.store.launched import LaunchedSessions
 from cgtui.wire.addresses import checked_upstream, is_local, is_local_port
 from cgtui.wire.jsontext import Json, dumps
+from cgtui.wire.models import parse_model
 
 _WATCH_SECONDS = 0.25
 
@@ -126,14 +128,16 @@ class Launcher:
         except (UserError, OSError):
             levers = self._set_up_levers(user, config, "cgtui's own process does not start", direct=True)
             proxy, hooks = None, {}
-        return _Prepared(merged(user.own, lever_settings(levers) | hooks), levers, proxy, not hooks)
+        return _Prepared(merged(user.own, lever_settings(user, levers) | hooks), levers, proxy, not hooks)
 
     def _proxied(self, user: UserSettings, client: str, config: Config) -> _Prepared:
         if reason := why_direct(user, client):
             raise UserError(reason)
         proxy = self._ensure(user, relaying=True)
         if remote_layer().settings and not user.variable("ANTHROPIC_BASE_URL"):
-            self.say("the client does not fetch your organisation's remote settings behind a proxy")
+            self.say(
+                "the client does not fetch your organisation's remote settings behind a proxy; see --direct"
+            )
         if unreadable := why_originals_are_unreadable(user, self.home, config):
             self.say(f"only lossless forms are made, because {unreadable}")
         hooked = self.hook
@@ -183,24 +187,26 @@ class Launcher:
         return proxy.status().upstream if is_local_port(gateway, proxy.port) else gateway or config.upstream
 
     def _set_up_levers(self, user: UserSettings, config: Config, untimed: str, *, direct: bool) -> LaunchInfo:
-        own, limit = own_setup(user), model_context(user)
-        launch = LaunchInfo(own, own, direct=direct, window=self.window, model=model_name(user), limit=limit)
+        own = own_setup(user)
+        launch = LaunchInfo(
+            own,
+            own,
+            subscription=not has_api_key(user),
+            direct=direct,
+            window=self.window,
+            model=model_name(user),
+            limit=context_cap(user),
+        )
+        levers = in_launch(config.policy().levers, launch)
         if self._is_held_out(user, config):
             self.say("`holdout` leaves this conversation alone, as part of the control group")
-            return replace(launch, held_out=True)
-        if self.window:
-            config = config.with_lever(Compaction.of(config).changed({("compaction_window",): self.window}))
+            return replace(launch, held_out=True, withheld=tuple(each.name for each in levers))
         options = LaunchOptions(hooks=not untimed, proxied=not direct, profile=partial(self.profile, config))
-        setup, wanted = set_up(config.policy().levers, own, options), Compaction.of(config).compaction_window
-        window = wanted if setup.asks_first else setup.window
-        if isinstance(window, int) and window != own.window:
-            if window + RESERVE_TOKENS > limit:
-                self.say(
-                    f"this model holds {thousands(limit)} tokens, so it compacts before {thousands(window)}"
-                )
-            elif untimed:
-                self.say(f"compacting at a fixed {thousands(window)} tokens, because {untimed}")
-        return replace(launch, setup=setup)
+        launch = replace(launch, setup=set_up(levers, own, options))
+        wanted = self.window or Compaction.of(config).compaction_window
+        if wanted and (notice := _about_the_window(user, launch, wanted, untimed)):
+            self.say(notice)
+        return launch
 
     def _is_held_out(self, user: UserSettings, config: Config) -> bool:
         """A new conversation draws a lot. One that is resumed or forked stays in its group."""
@@ -220,6 +226,19 @@ class Launcher:
         own = ["--hook"] * self.hook + ([f"--compact-at={written(self.window)}"] if self.window else [])
         command = shlex.join(["cgtui", "claude", *self.flags.as_arguments(), *own, *again])
         self.say(f"to resume with the cache and thinking intact: {command}")
+
+
+def _about_the_window(user: UserSettings, launch: LaunchInfo, wanted: Window, untimed: str) -> str:
+    """How the launch will compact otherwise than the user asked, if it will."""
+    if why := why_no_compaction(user):
+        return f"the compaction window has no effect, because {why}"
+    window = wanted if launch.setup.asks_first else launch.setup.window
+    if not isinstance(window, int) or window == launch.own.window:
+        return ""
+    limit = launch.limit_for(launch.model) if parse_model(launch.model) else launch.limit
+    if window + RESERVE_TOKENS > limit:
+        return f"this model holds {thousands(limit)} tokens, so it compacts before {thousands(window)}"
+    return untimed and f"compacting at a fixed {thousands(window)} tokens, because {untimed}"
 
 
 @contextmanager

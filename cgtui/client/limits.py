@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from cgtui.cache.models import LARGE_CONTEXT, SMALL_CONTEXT, context_limit
+from cgtui.cache.models import LARGE_CONTEXT, SMALL_CONTEXT
 from cgtui.client.route import other_provider
 from cgtui.client.settings import UserSettings
 from cgtui.config.settings import Config
 from cgtui.levers.remove_tools import RemoveTools
 from cgtui.paths import Home, claude_dir
-from cgtui.wire.models import parse_model
 
 _RULE = re.compile(r"([^\s,(]+)(?:\((.*)\))?", re.DOTALL)
 _LISTED_RULE = re.compile(r"[^\s,(]+(?:\([^)]*\))?")  # on the command line, several share a word
@@ -44,13 +43,18 @@ def model_name(user: UserSettings) -> str:
     return (user.variable(f"ANTHROPIC_DEFAULT_{str(model).upper()}_MODEL") or str(model)).lower()
 
 
-def model_context(user: UserSettings) -> int:
-    """The most tokens that the client lets the launch's model hold, as far as its settings tell."""
-    model = model_name(user)
+def context_cap(user: UserSettings) -> int:
+    """The most tokens that the launch's settings let any model's context hold."""
     # On a cloud platform the large context may have to be asked for.
-    if user.is_on("CLAUDE_CODE_DISABLE_1M_CONTEXT") or (other_provider(user) and "[1m]" not in model):
-        return SMALL_CONTEXT
-    return context_limit(model) if parse_model(model) else LARGE_CONTEXT
+    unasked = bool(other_provider(user)) and "[1m]" not in model_name(user)
+    return SMALL_CONTEXT if unasked or user.is_on("CLAUDE_CODE_DISABLE_1M_CONTEXT") else LARGE_CONTEXT
+
+
+def why_no_compaction(user: UserSettings) -> str:
+    """Why the client would not compact by itself at any window, or else nothing."""
+    if name := next(filter(user.is_on, ("DISABLE_AUTO_COMPACT", "DISABLE_COMPACT")), ""):
+        return f"{name} is set"
+    return "autoCompactEnabled is false" * (user.value("autoCompactEnabled") is False)
 
 
 def _restrictions(user: UserSettings, config: Config) -> Iterator[tuple[str, str]]:

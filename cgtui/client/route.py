@@ -29,6 +29,12 @@ def other_provider(user: UserSettings) -> str:
     return next((name for name in user.variables if _PROVIDER.fullmatch(name) and user.is_on(name)), "")
 
 
+def has_api_key(user: UserSettings) -> bool:
+    """Whether its settings show that the client pays by the token. If not, it may be on a subscription."""
+    keys = map(user.variable, ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"))
+    return any((*keys, user.value("apiKeyHelper"), other_provider(user)))
+
+
 def _unsupported(user: UserSettings) -> Iterator[str]:
     if name := other_provider(user):
         yield f"{name} is set, and cgtui relays only the Anthropic Messages API"

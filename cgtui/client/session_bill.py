@@ -84,6 +84,6 @@ class SessionBill:
         if (kept, len(session.events)) == self._read and kept == len(session.turns):
             return None
         self._read, prices = (len(session.turns), len(session.events)), self._ledger.prices
-        session = with_levers(session, self._launches, prices)
+        session = with_levers(session, self._launches)
         self._ledger = Ledger(prices, session.turns)
         return session

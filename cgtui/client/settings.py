@@ -147,7 +147,7 @@ def launch_settings(user: UserSettings, home: Home, base_url: str, launch: Launc
         variables["NO_PROXY"] = variables["no_proxy"] = ",".join(filter(None, (bypass, "127.0.0.1")))
     # Two slashes start an absolute path in a permission rule.
     proxied = {"env": variables, "permissions": {"allow": [f"Read(/{home.originals}/**)"]}}
-    return merged(merged(user.own, proxied), lever_settings(launch))
+    return merged(merged(user.own, proxied), lever_settings(user, launch))
 
 
 def own_setup(user: UserSettings) -> ClientSetup:
@@ -175,7 +175,7 @@ def own_setup(user: UserSettings) -> ClientSetup:
     )
 
 
-def lever_settings(launch: LaunchInfo) -> Json:
+def lever_settings(user: UserSettings, launch: LaunchInfo) -> Json:
     """The client's settings for what the levers changed in its set-up."""
 
     def variables(setup: ClientSetup) -> dict[str, object]:
@@ -188,7 +188,11 @@ def lever_settings(launch: LaunchInfo) -> Json:
 
     own, denied = variables(launch.own), list(launch.setup.denied_tools)
     changed = {name: str(value) for name, value in variables(launch.setup).items() if value != own.get(name)}
-    return ({"env": changed} if changed else {}) | ({"permissions": {"deny": denied}} if denied else {})
+    settings: Json = {"permissions": {"deny": denied}} if denied else {}
+    if launch.setup.asks_first and not user.variable(_WINDOW) and _WINDOW in changed:
+        # A client that the agent starts would inherit a variable, but not the hook that holds it back.
+        settings["autoCompactWindow"] = int(changed.pop(_WINDOW))
+    return settings | ({"env": changed} if changed else {})
 
 
 def merged(theirs: Json, ours: Json) -> Json:

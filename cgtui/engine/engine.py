@@ -8,7 +8,6 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import replace
 
-from cgtui.cache.models import context_limit
 from cgtui.components.services import ModelCall
 from cgtui.engine.attempt import Attempt
 from cgtui.engine.cache_use import ThreadPast, look_back, thread_key
@@ -161,5 +160,6 @@ def _ask_levers(frozen: Plan, past: ThreadPast) -> tuple[LeverDecision, ...]:
     )
     decisions = runner.ask(levers, Moment.REQUEST, situation)
     if conditions.auto_compaction:
-        return timing.credit(situation, limit=context_limit(request.model, situation.context)) + decisions
+        limit = conditions.launch.limit_for(request.model, situation.context)
+        return timing.credit(situation, limit=limit) + decisions
     return timing.status(levers, situation) + decisions if conditions.thread.kind.advances else decisions

@@ -1,7 +1,7 @@
 """Credits the levers on the transcript of a direct launch, whose requests cgtui never saw."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from msgspec import structs
@@ -12,7 +12,6 @@ from cgtui.levers.compaction import NOT_DUE, Compaction, thousands
 from cgtui.levers.contract import Moment, Situation
 from cgtui.levers.runner import HELD_OUT, ask
 from cgtui.levers.thread import LeverDecision, ThreadState
-from cgtui.money.prices import PriceBook
 from cgtui.session.record import TurnRecord
 from cgtui.session.session import Event, Session, Source, Turn
 from cgtui.store.launched import LaunchedSession, LaunchedSessions
@@ -20,15 +19,22 @@ from cgtui.wire.threads import ThreadKind
 from cgtui.wire.usage import single_pass
 
 
-def with_levers(session: Session, launches: LaunchedSessions, prices: PriceBook) -> Session:
-    """A copy with the levers' decisions, if this is the transcript of a direct launch. Else the session."""
+def with_levers(session: Session, launches: LaunchedSessions, earlier: Sequence[Turn] = ()) -> Session:
+    """A copy with the levers' decisions, if this is the transcript of a direct launch. Else the session.
+
+    Turns that are as they were in an `earlier` copy are the same objects, so that they need no new pricing.
+    """
     launched = launches.find(session.id) if session.source is Source.TRANSCRIPT else None
     if launched is None or not launched.launch.direct:
         return session
-    return replace(session, turns=list(_credited(session, launched, prices)))
+    turns = list(_credited(session, launched))
+    for at, (old, new) in enumerate(zip(earlier, turns, strict=False)):
+        if old.request is new.request and old.reply is new.reply and old.record == new.record:
+            turns[at] = old
+    return replace(session, turns=turns)
 
 
-def _credited(session: Session, launched: LaunchedSession, prices: PriceBook) -> Iterator[Turn]:
+def _credited(session: Session, launched: LaunchedSession) -> Iterator[Turn]:
     """The session's turns with the levers' decisions, and a turn for each compaction that they caused."""
     launch = launched.launch
     states: defaultdict[str, ThreadState] = defaultdict(ThreadState)
@@ -36,12 +42,12 @@ def _credited(session: Session, launched: LaunchedSession, prices: PriceBook) ->
     waiting = [each for each in session.events if each.kind == "compaction" and each.text.startswith("auto ")]
 
     def situation(turn: Turn, now: float | None, context: int) -> Situation:
-        thread, rates = turn.record.thread, prices.rates(turn.record.model, now)
+        thread = turn.record.thread
         return Situation(
             thread,
             states[thread.id],
             now,
-            rates,
+            None,
             context,
             launch=launched.launch_of(thread.id),
             subscription=launch.subscription,
@@ -70,9 +76,7 @@ def _credited(session: Session, launched: LaunchedSession, prices: PriceBook) ->
             usage = single_pass(record.usage)
             here = situation(turn, now, usage.context)
             yield _with(turn, tuple(_decisions(here)) if now >= launched.since else ())
-            states[record.thread.id] = here.state.after(
-                turn.request, usage, now, here.rates, record.stop_reason
-            )
+            states[record.thread.id] = here.state.after(turn.request, usage, now, None, record.stop_reason)
             latest[record.thread.id] = turn
         else:
             yield turn

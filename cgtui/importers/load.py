@@ -22,6 +22,7 @@ from cgtui.importers.wire_log import WireLog
 from cgtui.paths import Home
 from cgtui.session.session import Session, Source, Turn
 from cgtui.store.captures import Captures
+from cgtui.store.launched import LaunchedSessions
 from cgtui.wire.usage import request_key
 
 T = TypeVar("T")
@@ -104,7 +105,9 @@ class Reader:
     worth_workers = 20_000_000  # bytes; fewer are read before the workers would have started
 
     def files(self, files: SessionFiles) -> Session:
-        return SessionReader(files.path).session
+        from cgtui.importers.direct import with_levers  # late, since the levers are slow to import
+
+        return with_levers(SessionReader(files.path).session, LaunchedSessions(Home.locate()))
 
     def capture(self, stored: Captured) -> Session:
         with closing(Captures(stored.home)) as captures:

@@ -48,7 +48,7 @@ class LaunchInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     limit: int = LARGE_CONTEXT  # the most that its settings let a context hold
     not_shrinking: str = ""  # how a compaction of the thread in question failed to shrink it
 
-    def limit_for(self, model: str, seen: int) -> int:
+    def limit_for(self, model: str, seen: int = 0) -> int:
         """The smallest context limit that anything suggests, for a model that was billed for `seen`."""
         named = parse_model(model)
         # A request names its model without the suffix that asks for the large context.

@@ -68,6 +68,10 @@ class _Watched:
     reading: asyncio.Lock = field(default_factory=asyncio.Lock)
     held: tuple[float, str | None] | None = None  # when, and under which prompt
     compacted: Situation | None = None  # in which it was last due
+    ahead: asyncio.Task[None] | None = None
+
+    def read_ahead(self) -> None:
+        self.ahead = asyncio.create_task(self.read())
 
     async def read(self) -> None:
         async with self.reading:
@@ -86,6 +90,8 @@ class CompactionTimer:
         """The hook's output. If this raises, the hook prints nothing, and the client compacts."""
         session = self._sessions.join(event.session_id, event.transcript_path, launch.levers, launch.pid)
         if event.hook_event_name != "PreCompact":
+            if session.launch.setup.asks_first:  # a long transcript could take more time than a hook has
+                self._watch(session, MAIN).read_ahead()
             return b""
         if event.trigger == "auto" and session.launch.setup.asks_first:
             watched = self._watch(session, event.agent_id or MAIN)

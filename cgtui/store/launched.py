@@ -12,6 +12,7 @@ from cgtui.paths import Home, write_private
 from cgtui.wire.jsontext import digest
 
 _KEPT_SECONDS = 90 * 86400
+_CLOCK_TICK = 2  # seconds, of the coarsest file systems
 
 
 class LaunchedSession(msgspec.Struct, omit_defaults=True):
@@ -21,7 +22,7 @@ class LaunchedSession(msgspec.Struct, omit_defaults=True):
     transcript: str
     launch: LaunchInfo
     pid: int = 0  # of the launcher
-    since: float = 0  # when cgtui first launched it
+    since: float = 0  # from when it has been launched in this way
     compact_next: bool = False  # the user has asked for a compaction
     needed: list[float] = []  # when the client compacted after a failed request, which no lever caused
     stood_down: dict[str, str] = {}  # by thread: why its compactions are no longer timed
@@ -40,13 +41,20 @@ class LaunchedSessions:
     def __init__(self, home: Home) -> None:
         self._home, self._folder = home, home.data_dir / "launched"
         self._saved: dict[str, LaunchedSession] = {}
+        self._listed: list[LaunchedSession] = []
+        self._listed_at = 0.0
 
     def find(self, session: str) -> LaunchedSession | None:
         return self._saved.get(session) or _read(self._path(session))
 
     def running(self) -> list[LaunchedSession]:
-        found = (self._saved.get(each.id, each) for each in map(_read, self._folder.glob("*.json")) if each)
-        return [each for each in found if each.running]
+        """It is cheap enough to ask every second: the files are read only once the folder has changed."""
+        with suppress(OSError):
+            if self._folder.stat().st_mtime > self._listed_at - _CLOCK_TICK:
+                self._listed_at = time.time()
+                self._listed = list(filter(None, map(_read, self._folder.glob("*.json"))))
+        self._listed = [each for each in self._listed if each.running]
+        return [self._saved.get(each.id, each) for each in self._listed]
 
     def of_launcher(self, pid: int, since: float) -> list[LaunchedSession]:
         recent = (path for path in self._folder.glob("*.json") if path.stat().st_mtime >= since - 1)
@@ -60,7 +68,12 @@ class LaunchedSessions:
         self._forget_old()
         joined = known or LaunchedSession(session, transcript, launch, since=time.time())
         if joined.pid != pid:
-            joined.launch = msgspec.structs.replace(launch, held_out=joined.launch.held_out)
+            earlier = joined.launch
+            if (earlier.direct, earlier.setup) != (launch.direct, launch.setup):
+                joined.since = time.time()
+            joined.launch = msgspec.structs.replace(
+                launch, held_out=earlier.held_out, withheld=earlier.withheld
+            )
             joined.pid, joined.compact_next = pid, False
         joined.transcript = transcript
         self.save(joined)

@@ -39,6 +39,11 @@ def test_a_sound_set_up_passes_and_says_where_things_are(client, home):
     assert str(home.config_file) in CliRunner().invoke(main, ["doctor"]).output
 
 
+def test_a_key_that_the_app_would_refuse(client, home):
+    write_config(home, port=0, upstream=NOWHERE, keys={"inspector.bill": "m"})
+    assert "`m` is given to both inspector.miss and inspector.bill" in failures()["keys"]
+
+
 def test_an_old_client_and_a_missing_one(client, monkeypatch):
     client("2.1.99")
     assert "ENABLE_TOOL_SEARCH=true" in failures()["client"]

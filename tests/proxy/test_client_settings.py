@@ -12,10 +12,11 @@ import pytest
 from cgtui.client import files as client_files
 from cgtui.client.arguments import ClientArguments
 from cgtui.client.hooks import why_no_hooks, why_no_tool_hook
-from cgtui.client.limits import model_context, why_originals_are_unreadable
+from cgtui.client.limits import context_cap, model_name, why_originals_are_unreadable
 from cgtui.client.route import why_direct
 from cgtui.client.settings import UserSettings
 from cgtui.config.settings import Config
+from cgtui.levers.client import LaunchInfo
 
 USER, STATE, MANAGED = "~/.claude/settings.json", "~/.claude.json", "etc/managed-settings.json"
 SHARED, LOCAL = "repo/.claude/settings.json", "repo/.claude/settings.local.json"
@@ -220,15 +221,23 @@ def test_whether_the_agent_can_read_originals(read, home, permissions, arguments
 
 
 @pytest.mark.parametrize(
-    ("settings", "arguments", "context"),
+    ("settings", "arguments", "requested", "context"),
     [
-        ({}, "", 1_000_000),
-        ({"model": "claude-sonnet-4-5-20250929"}, "", 200_000),
-        ({"model": "claude-opus-4-6"}, "--model claude-opus-4-7", 1_000_000),
-        ({}, "--model 'claude-opus-4-6[1m]'", 1_000_000),
-        (env(ANTHROPIC_DEFAULT_HAIKU_MODEL="claude-haiku-4-5"), "--model=haiku", 200_000),
-        (env(CLAUDE_CODE_DISABLE_1M_CONTEXT="1"), "", 200_000),
+        ({}, "", "claude-opus-5-6", 1_000_000),
+        ({}, "", "claude-opus-4-6", 200_000),
+        ({"model": "claude-sonnet-4-5"}, "", "claude-opus-4-7", 1_000_000),
+        ({}, "--model 'claude-opus-4-6[1m]'", "claude-opus-4-6", 1_000_000),
+        (
+            env(ANTHROPIC_DEFAULT_OPUS_MODEL="claude-opus-4-6[1m]"),
+            "--model=opus",
+            "claude-opus-4-6",
+            1_000_000,
+        ),
+        ({}, "--model 'opus[1m]'", "claude-haiku-4-5", 200_000),
+        (env(CLAUDE_CODE_DISABLE_1M_CONTEXT="1"), "", "claude-opus-5-6", 200_000),
+        (env(CLAUDE_CODE_USE_BEDROCK="1"), "", "claude-opus-5-6", 200_000),
     ],
 )
-def test_a_models_context(read, settings, arguments, context):
-    assert model_context(read({USER: settings}, arguments)) == context
+def test_a_models_context(read, settings, arguments, requested, context):
+    user = read({USER: settings}, arguments)
+    assert LaunchInfo(model=model_name(user), limit=context_cap(user)).limit_for(requested) == context

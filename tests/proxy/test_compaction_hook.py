@@ -21,11 +21,14 @@ from cgtui.importers.load import SessionReader
 from cgtui.levers.client import ClientSetup, LaunchInfo, is_held_out
 from cgtui.money.prices import PriceBook
 from cgtui.paths import Home
+from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.launches import Launch
 from cgtui.store.launched import LaunchedSessions
+from cgtui.ui.launch import live_app
 from tests.proxy.raw import NOWHERE
 from tests.proxying import proxying
 from tests.support import MODEL, body, user
+from tests.ui.pilot import SMALL, running, until, walk
 
 TIMED = ClientSetup(window=67_000, asks_first=True)
 INSTRUCTIONS = '{"decision": "block"}'
@@ -86,9 +89,7 @@ class Client:
         return asyncio.run(ControlClient(self.proxy).timing(self.id, **change))
 
     def credit(self, lever="compaction"):
-        session = with_levers(
-            SessionReader(self.transcript).session, LaunchedSessions(self.proxy.home), PriceBook()
-        )
+        session = with_levers(SessionReader(self.transcript).session, LaunchedSessions(self.proxy.home))
         return Ledger(PriceBook(), session.turns).totals.levers[lever]
 
 
@@ -107,6 +108,38 @@ def test_a_compaction_is_held_until_the_window_is_lowered_and_is_then_credited(l
     for more in range(30):
         client.turn(30_001 + more)
     assert (client.credit().acted, client.credit().net > 0) == (1, True)
+
+
+def test_a_held_out_direct_launch_says_so_in_its_turns(launch):
+    client = launch(setup=ClientSetup(), held_out=True, withheld=("cache_ttl",))
+    assert client.credit("cache_ttl").gates == {"held_out": 1}
+
+
+@pytest.mark.parametrize(("subscription", "acted"), [(False, 1), (True, 0)])
+def test_a_direct_launchs_long_cache_is_ours_only_where_the_client_had_the_short_one(
+    launch, subscription, acted
+):
+    assert (
+        launch(setup=ClientSetup(main_ttl="1h"), subscription=subscription).credit("cache_ttl").acted == acted
+    )
+
+
+async def test_the_inspector_follows_a_direct_launch_and_steers_it(launch, proxy, monkeypatch):
+    monkeypatch.setenv("CGTUI_HOME", str(proxy.home.data_dir))
+    for earlier in proxy.home.data_dir.glob("launched/*"):
+        earlier.unlink()
+    client = launch().turn(160_000)
+    async with running(live_app(ProxyFlags(proxy.port)), SMALL) as pilot:
+        await until(pilot, lambda: client.id in pilot.app.screen.state.views)
+        while pilot.app.screen.state.view.session.id != client.id:
+            await pilot.press("}")
+        await walk(
+            pilot, ("", "    at 160k of 300k", " idle · "), ("4 < < < <", "compaction*", "due at 160k")
+        )
+        assert not await asyncio.to_thread(client.is_held)
+        client.compacted()
+        client.turn(30_000)
+        await walk(pilot, ("", "levers −$", "at 30k of 150k · 1 so"))
 
 
 def test_a_manual_compaction_goes_ahead_with_the_instructions(launch):

@@ -1,5 +1,6 @@
 """The first form sent is the form for ever, through the real proxy to a provider that signs thinking."""
 
+import json
 import os
 import random
 import threading
@@ -39,6 +40,23 @@ def test_a_400_is_retried_once_with_only_the_new_forms_undone(agent):
     undone = agent.turns()[2]
     assert (undone.status, undone.refused_first, undone.decision.outcome) == (200, "not like that", "undone")
     assert Result.DISCARDED in [step.result for step in undone.decision.trails[0].steps]
+
+
+def test_a_launch_that_cannot_read_originals_gets_only_lossless_forms(shared_proxy):
+    def acted(lossless):
+        log, rows = noisy_log(70 + lossless), [{"id": n, "lossless": lossless} for n in range(300)]
+        with standing_in() as provider:
+            session = f"lossless-{lossless}"
+            agent = Agent(launched(shared_proxy, provider.url, lossless=lossless), provider, session)
+            agent.send(*exchange(log))
+            agent.send(*exchange(json.dumps(rows, indent=2)))
+        trails = (
+            each for turn in recorded(shared_proxy, session).turns for each in turn.record.decision.trails
+        )
+        return {step.component for trail in trails for step in trail.steps if step.result is Result.ACTED}
+
+    assert "extract" in acted(lossless=False)
+    assert set() < acted(lossless=True) <= {"format", "toon"}
 
 
 def test_if_the_retry_fails_too_the_first_error_is_relayed(agent):

@@ -83,14 +83,15 @@ def test_their_gateway_and_their_settings_are_kept_and_their_files_untouched(lau
 
 def test_the_levers_reach_the_client_as_its_own_settings(launch, home):
     levers = {"cache_ttl": {"main": "1h", "subagent": "5m"}, "remove_tools": ["WebFetch"]}
-    write_config(home, port=0, upstream=launch.upstream.url, **levers)
+    write_config(home, port=0, upstream=launch.upstream.url, idle_compaction="100k", **levers)
     got = launch("--compact-at", "200k", "--hook")
     wanted = {
-        "CLAUDE_CODE_AUTO_COMPACT_WINDOW": "100000",
+        "CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS": "100000",
         "CLAUDE_CODE_PROMPT_CACHE_TTL": "1h",
         "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL": "5m",
     }
     assert wanted.items() <= got.settings["env"].items()
+    assert got.settings["autoCompactWindow"] == 100_000
     assert (got.settings["permissions"]["deny"], list(got.settings["hooks"])) == (
         ["WebFetch"],
         ["PostToolUse", "SessionStart", "PreCompact"],
@@ -99,6 +100,7 @@ def test_the_levers_reach_the_client_as_its_own_settings(launch, home):
 
 def test_on_bedrock_the_client_asks_cgtui_before_it_compacts_but_sends_it_no_request(launch, monkeypatch):
     monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
+    monkeypatch.setenv("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "180000")  # it would outrank a setting
     got = launch("--compact-at", "100k")
     assert (got.settings["env"], launch.upstream.calls) == ({"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "100000"}, [])
     assert "PreCompact" in got.settings["hooks"]
@@ -113,7 +115,7 @@ def test_a_held_out_conversation_gets_no_levers_settings_also_when_it_is_resumed
     write_config(home, port=0, upstream=launch.upstream.url, compaction_window="auto", holdout=1e-9)
     LaunchedSessions(home).join("control", "", LaunchInfo(held_out=True), 0)
     got = launch("--resume", "control")
-    assert "CLAUDE_CODE_AUTO_COMPACT_WINDOW" not in got.settings["env"]
+    assert "autoCompactWindow" not in got.settings
     (decision,) = Captures(home).load("launched").turns[0].record.decision.levers
     assert decision.gate == "held_out"
 

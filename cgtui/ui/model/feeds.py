@@ -14,7 +14,7 @@ from cgtui.errors import UserError
 from cgtui.paths import Home
 from cgtui.proxy.launches import Launches
 from cgtui.proxy.running import ProxyStatus, SessionTiming
-from cgtui.session.session import Session, Source
+from cgtui.session.session import Session, Source, Turn
 from cgtui.store.captures import Captures
 from cgtui.store.launched import LaunchedSessions
 from cgtui.ui.background import in_background
@@ -46,9 +46,11 @@ class FileFeed:
     async def follow(self, config: Config) -> AsyncIterator[Session | None]:
         from cgtui.importers.direct import with_levers
 
-        launches, prices = LaunchedSessions(Home.locate()), config.price_book()
-        async for session in self._observed(config):
-            yield session and await asyncio.to_thread(with_levers, session, launches, prices)
+        launches, given = LaunchedSessions(Home.locate()), list[Turn]()
+        async for read in self._observed(config):
+            session = read and await asyncio.to_thread(with_levers, read, launches, given)
+            given = session.turns if session else given
+            yield session
 
     async def _observed(self, config: Config) -> AsyncIterator[Session | None]:
         from cgtui.importers.load import SessionReader
@@ -149,7 +151,9 @@ class _Merged:
 
 
 async def _transcript(path: Path, config: Config) -> AsyncIterator[Session | None]:
-    with suppress(UserError):  # the client writes none before the first prompt
+    with suppress(UserError, OSError):  # the client writes none before the first prompt
+        if path.stat().st_mtime < time.time() - _RECENT_SECONDS:
+            return
         async for session in FileFeed(path).follow(config):
             yield session if session and session.turns else None
 

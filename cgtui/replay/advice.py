@@ -21,7 +21,7 @@ from cgtui.cache.models import traits_of
 from cgtui.config.settings import Config
 from cgtui.importers.corpus import Corpus
 from cgtui.importers.index import Index
-from cgtui.importers.load import Mapped
+from cgtui.importers.load import Mapped, Reader
 from cgtui.levers.cache_ttl import CacheTtl
 from cgtui.levers.client import IDLE_TOKENS, USUAL_CLIENTS, ClientSetup, CompactionSizes
 from cgtui.levers.compaction import Compaction
@@ -45,6 +45,8 @@ from cgtui.wire.threads import ThreadKind
 
 SAMPLE_BYTES = 24_000_000
 _NO_LEVERS, _NO_WINDOW, _NO_COMPONENTS = "no levers", "no window", "no components"
+# The survey prices these pairs too, which usually spares a second pass over the whole history.
+_OFTEN_WITH_COMPACTION = ("idle_compaction", "ttl_main_auto", "ttl_main_1h")
 _NOTHING = Saving(0, 0, 0, 0)
 
 
@@ -97,6 +99,12 @@ class _Surveyed(msgspec.Struct):
     times: list[float]  # its first and last
 
 
+class _Replayed(Reader):
+    """Replaying takes several times as long as reading, so workers pay sooner."""
+
+    worth_workers = 6_000_000
+
+
 class Adviser:
     """Replays a history under each suggestion, alone and then the best of them together.
 
@@ -140,9 +148,8 @@ class Adviser:
         advice = [Advice(each, bill.saving(each.name)) for each, _ in CLIENT_CHANGES]
         slow = component_suggestions(binds_thinking=binds_thinking)
         for each in lever_suggestions(self._config, profile):
-            wanted = self._levers_of(self._toggled(each))
-            if arm := next((name for name, priced in bill.arms.items() if priced == wanted), None):
-                advice.append(self._advice(each, bill.saving(arm)))
+            if saving := _saving_in(bill, self._levers_of(self._toggled(each))):
+                advice.append(self._advice(each, saving))
             else:
                 slow.append(each)
         arms = {each.name: self._toggled(each) for each in slow}
@@ -151,7 +158,7 @@ class Adviser:
             "sample", trial, self._config, arms, bill.baseline, between(0.55, 0.8, on_progress)
         )
         advice += [self._advice(each, found[each.name], self._is_sampled) for each in slow]
-        advice += self._together(trial, advice, bill.baseline, between(0.8, 1, on_progress))
+        advice += self._together(trial, advice, bill, between(0.8, 1, on_progress))
         on_progress(1)
         return replace(advisory, advice=_ranked(advice), components_save=-found[_NO_COMPONENTS].money)
 
@@ -160,15 +167,18 @@ class Adviser:
     ) -> Advisory:
         """Replay every session under the levers and the windows, and take stock of it."""
         present = self._levers_of(self._config)
+        timed = self._config.with_lever(Compaction(compaction_window="auto"))
         arms = window_arms(present) | {_NO_LEVERS: self._levers_of(Config())}
         for each in lever_suggestions(self._config, profile):
             arms[each.name] = self._levers_of(self._toggled(each))
+            if each.name in _OFTEN_WITH_COMPACTION:
+                arms[f"{each.name}, timed"] = self._levers_of(each.applied(timed))
         arms[_NO_WINDOW] = self._levers_of(self._config.with_lever(Compaction()))
         estimates = {each.name: estimate for each, estimate in CLIENT_CHANGES}
         trial = replace(trial, arms=arms, baseline=present, estimates=estimates)
         index = Index(self._corpus.home, "survey", Mapped[_Surveyed], self._inputs_of(trial))
         results, tools, elsewhere, times = [], ToolInventory(), 0, []
-        for found in self._corpus.map(partial(_surveyed, trial), on_progress, index=index):
+        for _, found in self._corpus.pairs(partial(_surveyed, trial), on_progress, None, index, _Replayed()):
             results.append(found.result)
             absorb(tools, ToolInventory(defaultdict(ToolUse, found.tools), found.searched))
             elsewhere += sum(paid for name, paid in found.by_model.items() if name != plain_name(model or ""))
@@ -177,7 +187,7 @@ class Adviser:
         return Advisory(bill, [], trial.sizes, tools, len(self._sample), model, elsewhere, span)
 
     def _together(
-        self, trial: Replayer, advice: list[Advice], whole: Money, on_progress: OnProgress
+        self, trial: Replayer, advice: list[Advice], bill: Comparison, on_progress: OnProgress
     ) -> list[Advice]:
         """The winner of each choice in one replay, without those that add too little to the others."""
         winners = {each.suggestion.choice: each.suggestion for each in reversed(_worthwhile(advice))}
@@ -186,14 +196,15 @@ class Adviser:
         parts = [each.suggestion for each in _worthwhile(advice) if each.suggestion in winners.values()]
         levers = [each for each in parts if not each.components]
         groups = [levers, *(map(list, combinations(levers, len(levers) - 1)) if len(levers) > 1 else ())]
-        arms = {
-            str(at): self._levers_of(together(each).applied(self._config)) for at, each in enumerate(groups)
-        }
-        trial = replace(trial, arms=arms, baseline=self._levers_of(self._config))
-        exact = self._replay("together", self._corpus, trial, between(0, 0.8, on_progress))
+        configs = [self._levers_of(together(each).applied(self._config)) for each in groups]
+        unknown = {str(at): each for at, each in enumerate(configs) if not _saving_in(bill, each)}
+        found, whole = [bill], bill.baseline
+        if unknown:
+            trial = replace(trial, arms=unknown, baseline=self._levers_of(self._config))
+            found.append(self._replay("together", self._corpus, trial, between(0, 0.8, on_progress)))
+        savings = (next(filter(None, (_saving_in(each, config) for each in found))) for config in configs)
         chosen, saving = max(
-            zip(groups, map(exact.saving, arms), strict=True),
-            key=lambda pair: pair[1].share - NOTICEABLE * len(pair[0]),
+            zip(groups, savings, strict=True), key=lambda pair: pair[1].share - NOTICEABLE * len(pair[0])
         )
         sampled = False
         if components := [each for each in parts if each.components]:
@@ -227,7 +238,8 @@ class Adviser:
 
     def _replay(self, kind: str, corpus: Corpus, trial: Replayer, on_progress: OnProgress) -> Comparison:
         index = Index(corpus.home, kind, Mapped[SessionResult], self._inputs_of(trial))
-        return trial.compare(corpus.map(partial(_figures, trial), on_progress, index=index))
+        pairs = corpus.pairs(partial(_figures, trial), on_progress, None, index, _Replayed())
+        return trial.compare(result for _, result in pairs)
 
     def _inputs_of(self, trial: Replayer) -> str:
         """All that a session's result depends on, but for the session and the code."""
@@ -284,6 +296,10 @@ def _surveyed(trial: Replayer, session: Session) -> _Surveyed:
     return _Surveyed(
         _figures(trial, session), dict(tools.tools), tools.searched, by_model, times[:1] + times[-1:]
     )
+
+
+def _saving_in(comparison: Comparison, config: Config) -> Saving | None:
+    return next((comparison.saving(name) for name, arm in comparison.arms.items() if arm == config), None)
 
 
 def _ranked(advice: Iterable[Advice]) -> list[Advice]:

@@ -91,7 +91,8 @@ class Arm:
         self._levers = self._policy.levers
         own = USUAL_CLIENTS[client] if client else ClientSetup()
         self._launch = LaunchInfo(own, runner.set_up(self._levers, own, LaunchOptions()))
-        self._splits = any(lever.moment is Moment.OPENING for lever in self._levers)
+        self._lifetimes = [Effect(ttl=self._launch.setup.ttl(of_subagent)) for of_subagent in (False, True)]
+        self._moments = {lever.moment for lever in self._levers}
         self._ping_cap = KeepAlive.of(config).keep_alive.daily_cap_usd
         self._meter = Meter()
         self._bill = ArmBill([0] * len(traffic.session.turns))
@@ -157,24 +158,26 @@ class Arm:
     def _inherited(self, step: BilledRequest, before: ReplayedTurn | None) -> Shortfall:
         if before is None:
             return Shortfall()
+        if not before.shortfall.dropped:
+            return before.shortfall
         # Where the real context shrank, part of what went had already been summarised here.
         shrunk = min(step.untouched / max(before.step.untouched, 1), 1)
         dropped = min(round(before.shortfall.dropped * shrunk), step.untouched - step.smallest)
         return before.shortfall._replace(dropped=dropped)
 
     def _situation(self, step: BilledRequest, shortfall: Shortfall, state: ThreadState) -> Situation:
-        request, is_subagent = step.request, step.thread.is_subagent
+        request, thread = step.request, step.thread
         if shortfall.summary:
             request = replace(request, history=shortfall.summary.shorten(request.history))
         return Situation(
-            step.thread,
+            thread,
             state,
             step.now,
             step.rates,
             step.untouched - self._unused_tools(step.request) - shortfall.tokens,
-            runner.with_ttl(request, Effect(ttl=self._launch.setup.ttl(is_subagent))),
+            runner.with_ttl(request, self._lifetimes[thread.is_subagent]),
             cold=has_expired(
-                self._meter.clock.idle(step.thread.id, step.now), state.ttl, self._policy.sweep.margin_seconds
+                self._meter.clock.idle(thread.id, step.now), state.ttl, self._policy.sweep.margin_seconds
             ),
             launch=self._launch,
             subscription=self._client == "subscription" if self._client else step.turn.record.subscription,
@@ -205,7 +208,8 @@ class Arm:
         """The shortfall once the provider hides another set of results. Reading some again is billed."""
         # What the engine has removed is taken to lie in the hidden results, so that it is not saved twice.
         room = step.untouched - step.smallest - shortfall.dropped
-        hidden = max(min(effect.hidden_tokens, room) - shortfall.removed, 0)
+        beyond_the_recording = effect.hidden_tokens - step.usage.cleared_tokens
+        hidden = max(min(beyond_the_recording, room) - shortfall.removed, 0)
         reread = min(round(max(hidden - shortfall.hidden, 0) * _REREAD_SHARE), self._sizes.reread)
         shortfall = shortfall._replace(
             dropped=shortfall.dropped - reread, hidden=hidden, hidden_whole=effect.hidden_tokens
@@ -233,7 +237,7 @@ class Arm:
             self._meter.clock.use(step.thread.id, step.now + IDLE_SECONDS, "1h")
             self._summarised.add(step)
             self._bill.compactions += position is not None
-        elif any(lever.moment is Moment.PAUSE for lever in self._levers):
+        elif Moment.PAUSE in self._moments:
             await self._ping(last, until, position)
 
     async def _ping(self, last: ReplayedTurn, until: float, position: int | None) -> None:
@@ -259,7 +263,11 @@ class Arm:
     ) -> RequestChange:
         unused = self._unused_tools(step.request)
         return RequestChange(
-            step.restored - unused - shortfall.tokens, source, sent.ttl, -unused, self._splits
+            step.restored - unused - shortfall.tokens,
+            source,
+            sent.ttl,
+            -unused,
+            Moment.OPENING in self._moments,
         )
 
     def _charge(self, position: int | None, cost: Money) -> None:
@@ -267,10 +275,11 @@ class Arm:
             self._bill.costs[position] += cost
 
     def _unused_tools(self, request: Request) -> int:
-        names = self._launch.setup.denied_tools
+        if not (names := self._launch.setup.denied_tools):
+            return 0
         removed = (
             tool
-            for tool in (request.tools.blocks if names else ())
+            for tool in request.tools.blocks
             if tool.name in names or tool.name.rpartition("__")[0] in names
         )
         return sum(tool.size.at(request.family) for tool in removed)

@@ -5,7 +5,7 @@ the prompt that a transcript leaves out or a miss with no visible cause, stays a
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
@@ -46,10 +46,10 @@ class BilledRequest:
     follows: "BilledRequest | None" = None  # the one whose conversation it continues
     source: "BilledRequest | None" = None  # the one that it reads its messages from, if nothing expires
     untouched_source: "BilledRequest | None" = None  # the same, had cgtui changed nothing
+    thread: Thread = field(init=False)
 
-    @property
-    def thread(self) -> Thread:
-        return self.turn.record.thread
+    def __post_init__(self) -> None:
+        self.thread = self.turn.record.thread
 
     @property
     def copied(self) -> bool:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from cgtui.demo.loopback import serving
 from cgtui.demo.player import Player
 from cgtui.demo.provider import LoggedRequest
-from cgtui.demo.script import Script
+from cgtui.demo.script import DEMO, Script
 from cgtui.demo.stage import PROJECT, staged
 from cgtui.importers.export import write_export
 from cgtui.paths import bundled
@@ -27,11 +27,12 @@ STARTED = datetime(2026, 12, 1, 9, tzinfo=UTC).timestamp()
 HOME = Path("/tmp/cgtui-demo")  # the markers name it, so it is the same on every run
 
 
-def record(name: str, started: float, path: Path) -> None:
-    player = Player(Script.load(name), started)
+def record(script: Script, started: float, path: Path) -> None:
+    player = Player(script, started)
     HOME.mkdir()
     try:
         with staged(player.provider, HOME, ProxyFlags()) as stage:
+            player.may_compact = stage.may_compact
             asyncio.run(player.play(stage.url))
         with closing(Captures(stage.home)) as captures:
             write_export(captures.load(player.session), path)
@@ -75,6 +76,6 @@ def rows(log: list[LoggedRequest]) -> Iterator[Json]:
 
 if __name__ == "__main__":
     folder = bundled("sample_sessions")
-    record("rounding-bug", STARTED, folder / "rounding-bug.cgtui")
-    record("cache-misses", STARTED + 86400, folder / "cache-misses.cgtui")
+    record(Script.load(*DEMO), STARTED, folder / "rounding-bug.cgtui")
+    record(Script.load("cache-misses"), STARTED + 86400, folder / "cache-misses.cgtui")
     transcribe("rounding-bug", STARTED - 86400, folder / "transcript.jsonl")

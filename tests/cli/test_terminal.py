@@ -18,7 +18,7 @@ def test_the_demo_plays_its_session_and_quits():
 
 def test_open_shows_a_file_and_quits():
     with Terminal("open", SAMPLE) as terminal:
-        terminal.wait_for("Some Swedish invoice", "$0.22")
+        terminal.wait_for("Before the audit", "$4.27")
         terminal.press("q")
         assert terminal.exit_code() == 0
 

@@ -96,7 +96,7 @@ def test_the_folder_reports_cleanly_and_as_simulated():
     report = json.loads(result.stdout)
     assert (report["sessions"], report["simulated_sessions"], report["skipped_lines"]) == (3, 3, 0)
     assert (report["failed_requests"], report["requests_without_usage"]) == (1, 0)
-    assert (len(report["misses"]), result.stderr) == (7, "")
+    assert (len(report["misses"]), result.stderr) == (10, "")
 
 
 @pytest.mark.parametrize("name", ["rounding-bug.cgtui", "cache-misses.cgtui", "transcript.jsonl"])

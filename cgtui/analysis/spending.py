@@ -34,6 +34,13 @@ class Spent(Struct, array_like=True, gc=False):
     tokens: tuple[int, ...] = (0,) * len(TIERS)
     unpriced: frozenset[str] = frozenset()  # models that `spend` leaves out
 
+    @classmethod
+    def sum(cls, parts: Iterable["Spent"]) -> "Spent":
+        total = cls()
+        for part in parts:
+            total.add(part)
+        return total
+
     def add(self, other: "Spent") -> None:
         self.requests += other.requests
         self.spend += other.spend
@@ -55,6 +62,7 @@ class SessionBills(Struct):
     latest: float | None  # when its last reply ended
     largest_context: int  # these two are of the main thread
     compactions: int
+    limit: tuple[float, float] | None  # when a subscription's 5h limit was last reported, and the share used
     skipped_lines: int
     first_skipped: str
 
@@ -97,7 +105,7 @@ def bills_of(prices: PriceBook, session: Session) -> SessionBills:
             spent.spend = sum(prices.itemise(record.model, usage, record.started).values())
             spent.tokens = tuple(map(usage.total, TIERS))
             spent.unpriced = frozenset(prices.unpriced(record.model, usage))
-        parts[_quarter(record.started), record.model].add(spent)
+        parts[quarter_of(record.started), record.model].add(spent)
     main = (record.usage for record in records if record.thread.kind is ThreadKind.MAIN)
     # A capture holds the summarising call, and a transcript a mark.
     calls = sum(
@@ -105,20 +113,22 @@ def bills_of(prices: PriceBook, session: Session) -> SessionBills:
     )
     marks = sum((event.kind, event.thread) == ("compaction", MAIN) for event in session.events)
     ends = (
-        record.started + record.seconds for record in records if record.started and _quarter(record.started)
+        record.started + record.seconds for record in records if record.started and quarter_of(record.started)
     )
+    limits = ((each.started or 0, each.utilisation["5h"]) for each in records if "5h" in each.utilisation)
     return SessionBills(
         [(*key, spent) for key, spent in parts.items()],
         session.project,
         latest=max(ends, default=None),
         largest_context=max((usage.context for usage in main if usage), default=0),
         compactions=max(calls, marks),
+        limit=max(limits, default=None),
         skipped_lines=session.skipped_lines,
         first_skipped=session.first_skipped,
     )
 
 
-def _quarter(at: float | None) -> int | None:
+def quarter_of(at: float | None) -> int | None:
     return int(at // _QUARTER_HOUR) if at is not None and _EARLIEST < at < _LATEST else None
 
 

@@ -1,21 +1,28 @@
-"""Starting the app on a file, a capture, the picker or the running proxy.
+"""Starting the app on a file, a capture, Home or the running proxy.
 
 The screens and the config take as long to import as Textual does, so they wait for the first frame.
 """
 
+import asyncio
+import time
 from collections.abc import Awaitable, Callable
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from textual.screen import Screen
 
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.ui.app import Shell
 
+if TYPE_CHECKING:
+    from cgtui.client.control import ControlClient
+
 Alongside = Callable[[], Awaitable[object]]
 
 
 def app_for(target: Path | str | None, flags: ProxyFlags | None = None) -> Shell:
-    """The app on a file, a capture's id, a folder to pick from, or None to pick from everything."""
+    """The app on a file, a capture's id, a folder to pick from, or None for Home."""
 
     def first_screen() -> Screen[None]:
         from cgtui.ui.screens.inspector.screen import InspectorScreen
@@ -23,9 +30,9 @@ def app_for(target: Path | str | None, flags: ProxyFlags | None = None) -> Shell
         app.config.read()  # a config that is wrong ends the app here, with its cause
         if isinstance(target, str) or (target and not target.is_dir()):
             return InspectorScreen.of(target, app.config)
-        from cgtui.ui.screens.picker import PickerScreen
+        from cgtui.ui.screens.home.screen import HomeScreen
 
-        return PickerScreen(InspectorScreen.of, target)
+        return HomeScreen(InspectorScreen, app.config, target)
 
     app = Shell(first_screen, flags)
     app.opened = target if isinstance(target, Path) else None
@@ -33,22 +40,35 @@ def app_for(target: Path | str | None, flags: ProxyFlags | None = None) -> Shell
 
 
 def live_app(flags: ProxyFlags, alongside: Alongside | None = None) -> Shell:
-    """The app on the running proxy. `alongside` runs once that answers."""
+    """The app on the running proxy: the only live session, or else Home. `alongside` runs once it answers."""
+
+    async def attach() -> "ControlClient":
+        from cgtui.client.control import ControlClient
+
+        control = await ControlClient.ensure(app.home, flags)
+        for notice in control.notices:
+            app.notify(notice, severity="warning", timeout=15)
+        if alongside:
+            app.run_worker(alongside(), group="alongside")
+        return control
+
+    attaching = cache(lambda: asyncio.create_task(attach()))
+
+    def connect() -> Awaitable["ControlClient"]:
+        return asyncio.shield(attaching())  # every screen shares it, so one that closes must not cancel it
 
     def first_screen() -> Screen[None]:
-        from cgtui.client.control import ControlClient
+        from cgtui.importers.active import Activity, active_sessions
         from cgtui.ui.model.feeds import LiveFeed
+        from cgtui.ui.screens.home.screen import HomeScreen
         from cgtui.ui.screens.inspector.screen import InspectorScreen
 
-        async def connect() -> ControlClient:
-            control = await ControlClient.ensure(app.home, flags)
-            for notice in control.notices:
-                app.notify(notice, severity="warning", timeout=15)
-            if alongside:
-                app.run_worker(alongside(), group="alongside")
-            return control
-
-        return InspectorScreen(LiveFeed(app.home, connect), app.config)
+        if alongside:
+            return InspectorScreen(LiveFeed(app.home, connect), app.config)
+        app.config.read()
+        live = [each for each in active_sessions(app.home, time.time()) if each.activity is not Activity.ENDED]
+        return HomeScreen(InspectorScreen, app.config, at_start=live)
 
     app = Shell(first_screen, flags)
+    app.connect = connect
     return app

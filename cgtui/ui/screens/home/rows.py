@@ -1,0 +1,128 @@
+"""The rows of Home's two lists, as text."""
+
+from collections.abc import Iterator, Mapping
+
+from rich.text import Text
+
+from cgtui.importers.active import Activity
+from cgtui.replay.next_turn import NextTurnCost
+from cgtui.report.text import clock, counted, dollars, fit, net, one_line, plain, tokens
+from cgtui.report.usage import project_name
+from cgtui.ui.model.listings import ListingRow
+from cgtui.ui.model.live import LiveSession
+
+Cells = Mapping[str, Text]
+Columns = dict[str, int]  # the width of each; a negative one is of figures, aligned right
+
+WIDE = 106
+_PROMPT = "first prompt"
+_SOON = 300  # seconds before a cache expires
+_HALF_A_YEAR = 182 * 86_400
+_WORTH_COMPACTING = 200_000  # tokens
+_MARKS = {Activity.WORKING: ("●", "good"), Activity.WAITING: ("◐", "warn"), Activity.ENDED: ("○", "muted")}
+_FIGURES = {"turns": -6, "misses": -7, "net": -8, "context": -8}
+
+
+def line(cells: Cells, columns: Columns, width: int) -> Text:
+    """The first prompt takes the room that the other columns leave."""
+    spare = width - sum(abs(room) + 1 for room in columns.values())
+    parts = []
+    for name, room in (columns | {_PROMPT: max(spare, 1)}).items():
+        cell = cells.get(name, Text())
+        parts.append(fit(cell, room) if room > 0 else Text.assemble(" " * (-room - cell.cell_len), cell))
+    return Text(" ").join(parts)
+
+
+def live_columns(width: int) -> Columns:
+    state, project = (17, 20) if width >= WIDE else (9, 10)
+    return {"": state, "project": project, _PROMPT: 0, "context": -7, "cache": -12, "spend": -8, "if cold": -8}
+
+
+def live_cells(session: LiveSession, now: float, width: int) -> Cells:
+    (mark, style), standing = _MARKS[session.activity], session.standing
+    state = f"{mark} {session.activity}" + " for you" * (width >= WIDE and session.activity is Activity.WAITING)
+    cells = {"": plain(state, style), "spend": plain(dollars(standing.spent.cost))}
+    if outlook := standing.outlook:
+        cells["context"] = plain(tokens(outlook.context))
+        cells["cache"] = _countdown(outlook, now, session.activity)
+        cells["if cold"] = plain(dollars(outlook.cold_turn), "muted")
+    return cells | _names(standing.project, standing.first_prompt, session.source.id)
+
+
+def about_live(session: LiveSession, now: float) -> Iterator[Text]:
+    outlook = session.standing.outlook
+    if outlook is None or outlook.expires_at is None:
+        yield one_line(session.standing.first_prompt)
+    elif (left := outlook.expires_at - now) < 1:
+        yield plain(f"Its cache is cold, so its next turn costs {dollars(outlook.cold_turn)}.")
+    else:
+        cold, warm = dollars(outlook.cold_turn), dollars(outlook.next_turn)
+        yield plain(f"Its next turn costs {warm}. In {_minutes(left)} it goes cold, and returning costs {cold}.")
+    yield one_line(f"{session.source.id}  {session.standing.project}", "muted")
+
+
+def _countdown(outlook: NextTurnCost, now: float, activity: Activity) -> Text:
+    if outlook.expires_at is None:
+        return plain("not cached", "muted")
+    if (left := outlook.expires_at - now) < 1:
+        return plain("cold", "muted")
+    if left <= _SOON and activity is Activity.WAITING:
+        return plain(f"cold in {_minutes(left)}", "warn")
+    return plain(f"warm {_minutes(left)}", "muted" if activity is Activity.ENDED else "good")
+
+
+def _minutes(seconds: float) -> str:
+    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+
+
+def listing_columns(width: int, sorted_by: str) -> Columns:
+    """With little room there is one figure beside the spend: the one that is sorted by, or the context."""
+    date, project = (12, 20) if width >= WIDE else (6, 12)
+    only = sorted_by if sorted_by in _FIGURES else "context"
+    figures = {name: room for name, room in _FIGURES.items() if width >= WIDE or name == only}
+    return {"": 1, "date": date, "project": project, _PROMPT: 0, **figures, "spend": -8, " ": 16}
+
+
+def listing_cells(row: ListingRow, now: float, width: int) -> Cells:
+    listing, session = row.listing, row.listing.session
+    return _names(session.project, session.stored.first_prompt, session.id) | {
+        "": plain("●", "accent") if isinstance(listing.target, str) else plain("○", "faint"),
+        "date": _date(listing.date, now, width),
+        "turns": plain(f"{row.spent.requests:,}"),
+        "misses": plain("…" if row.misses is None else str(row.misses), "warn" if row.misses else "faint"),
+        "net": plain("…" if listing.steered else "–", "faint") if row.net is None else net(row.net),
+        "context": plain(tokens(session.bills.largest_context)),
+        "spend": plain(dollars(row.spent.cost), "bold"),
+        " ": Text(" ") + _note(row, width),
+    }
+
+
+def about_listing(row: ListingRow) -> Iterator[Text]:
+    session = row.listing.session
+    yield one_line(session.stored.first_prompt)
+    yield one_line(f"{session.id}  {session.project}", "muted")
+
+
+def _note(row: ListingRow, width: int) -> Text:
+    """The one thing most worth knowing about a session's bill."""
+    bills = row.listing.session.bills
+    if row.spent.unpriced and row.spent.spend:
+        return plain("partly unpriced", "warn")
+    if bills.largest_context >= _WORTH_COMPACTING and not bills.compactions:
+        return plain("never compacted", "warn")
+    if row.net and width < WIDE:
+        return plain("net ", "muted") + net(row.net)
+    return plain(counted(bills.compactions, "compaction") if bills.compactions else "", "muted")
+
+
+def _names(project: str, first_prompt: str, id: str) -> dict[str, Text]:
+    prompt = one_line(first_prompt) or one_line(id, "muted")
+    return {"project": one_line(project_name(project), "accent"), _PROMPT: prompt}
+
+
+def _date(at: float | None, now: float, width: int) -> Text:
+    if at is None or not 0 < at < now + _HALF_A_YEAR:
+        return Text()
+    if width >= WIDE:
+        return plain(clock(at, "%b %d %H:%M" if now - at < _HALF_A_YEAR else "%b %d %Y"), "muted")
+    return plain(clock(at, "%H:%M" if clock(at, "%F") == clock(now, "%F") else "%b %d"), "muted")

@@ -105,7 +105,9 @@ def large_history(source: Path, megabytes: int, runs: int) -> None:
         first = seconds((*CGTUI, "usage"), home)
         again = statistics.median(seconds((*CGTUI, "usage"), home) for _ in range(runs))
         command = [sys.executable, __file__, "--home"]
-        shown = statistics.median(float(subprocess.check_output(command, env=as_user(home))) for _ in range(runs))
+        shown = statistics.median(
+            float(subprocess.check_output(command, env=as_user(home))) for _ in range(runs)
+        )
     print(f"{megabytes} MB: `cgtui usage` {first:.1f} s at first and {again:.2f} s again; Home {shown:.2f} s")
 
 
@@ -118,7 +120,11 @@ def main() -> None:
     parser.add_argument("--no-advise", action="store_true")
     given = parser.parse_args()
     commands = {"ccusage": (given.ccusage, "daily", "--offline"), "cgtui usage": (*CGTUI, "usage")}
-    compare(given.transcripts, commands | ({} if given.no_advise else {"cgtui advise": (*CGTUI, "advise")}), given.runs)
+    compare(
+        given.transcripts,
+        commands | ({} if given.no_advise else {"cgtui advise": (*CGTUI, "advise")}),
+        given.runs,
+    )
     if given.megabytes:
         large_history(given.transcripts, given.megabytes, given.runs)
 

@@ -73,7 +73,11 @@ def active_sessions(home: Home, now: float) -> list[ActiveSession]:
     found = []
     for id in {*transcripts, *(id for id, updated in captured.items() if updated > since)}:
         path, size = transcripts.get(id, (None, 0))
-        tail, updated, launched = _tail(path, size) if path else _Tail(), captured.get(id, 0), launches.find(id)
+        tail, updated, launched = (
+            _tail(path, size) if path else _Tail(),
+            captured.get(id, 0),
+            launches.find(id),
+        )
         active, client = max(tail.spoke, updated), (clients or {}).get(id)
         if not active or (active < since and not client):  # a copied file is new, but not its rows
             continue

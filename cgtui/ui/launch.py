@@ -66,7 +66,9 @@ def live_app(flags: ProxyFlags, alongside: Alongside | None = None) -> Shell:
         if alongside:
             return InspectorScreen(LiveFeed(app.home, connect), app.config)
         app.config.read()
-        live = [each for each in active_sessions(app.home, time.time()) if each.activity is not Activity.ENDED]
+        live = [
+            each for each in active_sessions(app.home, time.time()) if each.activity is not Activity.ENDED
+        ]
         return HomeScreen(InspectorScreen, app.config, at_start=live)
 
     app = Shell(first_screen, flags)

@@ -141,7 +141,9 @@ class HomeState(Watched):
 
     def _arrange(self) -> None:
         rows = (ListingRow.of(each, self.period) for each in self.listings if each.matches(self.query))
-        self.rows = arranged((row for row in rows if row.spent.requests or not self.period), self.column, self.descending)
+        self.rows = arranged(
+            (row for row in rows if row.spent.requests or not self.period), self.column, self.descending
+        )
         self._rearranged.set()
         self.publish()
 
@@ -212,8 +214,13 @@ class HomeState(Watched):
         while await self.in_sight.wait():
             self._rearranged.clear()
             shown = self.rows if self.column == "misses" else in_view()
-            wanted = [*(each for each in self.listings[::-1] if each.steered), *(row.listing for row in shown)]
-            due = [each for each in wanted if not each.review or each.review.latest != each.session.bills.latest]
+            wanted = [
+                *(each for each in self.listings[::-1] if each.steered),
+                *(row.listing for row in shown),
+            ]
+            due = [
+                each for each in wanted if not each.review or each.review.latest != each.session.bills.latest
+            ]
             if not due:
                 with suppress(TimeoutError):  # the user may scroll
                     await asyncio.wait_for(self._rearranged.wait(), _LOOK_SECONDS)

@@ -65,7 +65,9 @@ class Listing:
         days: defaultdict[date | None, Spent] = defaultdict(Spent)
         for quarter, _, spent in session.bills.parts:
             days[day_of(quarter)].add(spent)
-        return cls(session, dict(days), isinstance(session.stored, Captured) or bool(launches.find(session.id)))
+        return cls(
+            session, dict(days), isinstance(session.stored, Captured) or bool(launches.find(session.id))
+        )
 
     @property
     def target(self) -> Target:
@@ -114,7 +116,9 @@ ORDERS: dict[str, tuple[Callable[[ListingRow], Any], bool]] = {
 
 def arranged(rows: Iterable[ListingRow], column: str, descending: bool) -> list[ListingRow]:
     keyed = [(ORDERS[column][0](row), row) for row in rows]
-    known = sorted((pair for pair in keyed if pair[0] is not None), key=lambda pair: pair[0], reverse=descending)
+    known = sorted(
+        (pair for pair in keyed if pair[0] is not None), key=lambda pair: pair[0], reverse=descending
+    )
     return [row for _, row in known] + [row for key, row in keyed if key is None]
 
 

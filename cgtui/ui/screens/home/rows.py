@@ -35,12 +35,22 @@ def line(cells: Cells, columns: Columns, width: int) -> Text:
 
 def live_columns(width: int) -> Columns:
     state, project = (17, 20) if width >= WIDE else (9, 10)
-    return {"": state, "project": project, _PROMPT: 0, "context": -7, "cache": -12, "spend": -8, "if cold": -8}
+    return {
+        "": state,
+        "project": project,
+        _PROMPT: 0,
+        "context": -7,
+        "cache": -12,
+        "spend": -8,
+        "if cold": -8,
+    }
 
 
 def live_cells(session: LiveSession, now: float, width: int) -> Cells:
     (mark, style), standing = _MARKS[session.activity], session.standing
-    state = f"{mark} {session.activity}" + " for you" * (width >= WIDE and session.activity is Activity.WAITING)
+    state = f"{mark} {session.activity}" + " for you" * (
+        width >= WIDE and session.activity is Activity.WAITING
+    )
     cells = {"": plain(state, style), "spend": plain(dollars(standing.spent.cost))}
     if outlook := standing.outlook:
         cells["context"] = plain(tokens(outlook.context))
@@ -57,7 +67,9 @@ def about_live(session: LiveSession, now: float) -> Iterator[Text]:
         yield plain(f"Its cache is cold, so its next turn costs {dollars(outlook.cold_turn)}.")
     else:
         cold, warm = dollars(outlook.cold_turn), dollars(outlook.next_turn)
-        yield plain(f"Its next turn costs {warm}. In {_minutes(left)} it goes cold, and returning costs {cold}.")
+        yield plain(
+            f"Its next turn costs {warm}. In {_minutes(left)} it goes cold, and returning costs {cold}."
+        )
     yield one_line(f"{session.source.id}  {session.standing.project}", "muted")
 
 

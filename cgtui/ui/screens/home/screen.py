@@ -105,7 +105,9 @@ class HomeScreen(Page[None]):
         state = self.state
         state.watch(self._show_live, lambda: (state.live, state.proxy, state.down, self._countdown))
         state.watch(self._show_history, lambda: (state.rows, self._live_ids, state.progress, state.period))
-        state.watch(self._show_spend, lambda: (state.rows, state.period, state.progress, state.unit, state.now // 60))
+        state.watch(
+            self._show_spend, lambda: (state.rows, state.period, state.progress, state.unit, state.now // 60)
+        )
         state.watch(self._describe, lambda: (self._selected, state.troubles, state.down, self._countdown))
         state.watch(self.key_hints.redraw, self.leading_hints)
         state.watch(self._open_launch, lambda: state.live)
@@ -168,7 +170,9 @@ class HomeScreen(Page[None]):
         if selected in (ids := [each.source.id for each in live]):
             self._live.place(ids.index(selected))
         self._live_pane.border_title = counted(len(live), "live session") if live else "Live sessions"
-        self._live_pane.border_subtitle = f"proxy at http://127.0.0.1:{state.proxy.port}" if state.proxy else ""
+        self._live_pane.border_subtitle = (
+            f"proxy at http://127.0.0.1:{state.proxy.port}" if state.proxy else ""
+        )
         if (self._untouched and live and not before) or (self.focused is self._live and not live):
             self.set_focus(self._live if live else self._history)
 
@@ -192,7 +196,9 @@ class HomeScreen(Page[None]):
         self._headings.show(
             lambda width: [_headings(rows.listing_columns(width - 2, state.column), width, sorted_by)]
         )
-        self._history_pane.border_title = f"Sessions of {name_of(state.period)}" if state.period else "History"
+        self._history_pane.border_title = (
+            f"Sessions of {name_of(state.period)}" if state.period else "History"
+        )
         count = f"{len(state.rows)} of " * (len(state.rows) < len(state.listings))
         count += counted(len(state.listings), "session")
         spent = f"{count} · spent {amount(Spent.sum(row.spent for row in state.rows))}"
@@ -214,7 +220,9 @@ class HomeScreen(Page[None]):
             title = f"{amount(spent)} {'on' if period.unit == 'day' else 'in'} {name_of(period)}"
             title += saving(state.saved_in(period), spent).plain
         others = " or ".join(unit for unit in UNITS if unit != state.unit)
-        keys = f"{key('picker.earlier')} earlier  {key('picker.later')} later  {key('picker.unit')} by {others}"
+        keys = (
+            f"{key('picker.earlier')} earlier  {key('picker.later')} later  {key('picker.unit')} by {others}"
+        )
         self._chart.border_title, self._chart.border_subtitle = Content(title), Content(keys)
         self._chart.redraw()
 
@@ -229,8 +237,10 @@ class HomeScreen(Page[None]):
         more = f"(1 of {len(troubles)}) " * (len(troubles) > 1)
         alarm = [one_line(f"✗ {more}{trouble}", "bad") for trouble in troubles[:1]]
         self._about.show(
-            lambda width: [fit(line, width) for line in lines[: 2 if self.has_class("-tall") else 1]]
-            + [part for line in alarm for part in wrap(line, width)]
+            lambda width: (
+                [fit(line, width) for line in lines[: 2 if self.has_class("-tall") else 1]]
+                + [part for line in alarm for part in wrap(line, width)]
+            )
         )
 
     def on_descendant_focus(self) -> None:
@@ -286,7 +296,9 @@ class HomeScreen(Page[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "back":  # one `esc` too many, on the way out of a session, must not end the app
-            return bool(self._search.display or self.state.period or self.maximized) or not self.shell.is_first(self)
+            return bool(
+                self._search.display or self.state.period or self.maximized
+            ) or not self.shell.is_first(self)
         return action != "switches" or self.shell.connect is not None
 
     def action_back(self) -> None:

@@ -69,21 +69,25 @@ def active_sessions(home: Home, now: float) -> list[ActiveSession]:
     with suppress(UserError), closing(Captures(home)) as captures:
         captured = {each.id: each.updated for each in captures.sessions()}
     since = now - RECENT_SECONDS
-    transcripts = {path.stem: (path, size) for path, size in _transcripts(since, set(clients or ()))}
+    in_history = {path.stem: (path, size) for path, size in _transcripts(since, set(clients or ()))}
+    transcripts = dict(in_history)
+    for launch in launches.running():  # it may have been given another config folder
+        with suppress(OSError):
+            if (elsewhere := Path(launch.transcript)).is_file():
+                transcripts.setdefault(launch.id, (elsewhere, elsewhere.stat().st_size))
     found = []
     for id in {*transcripts, *(id for id, updated in captured.items() if updated > since)}:
         path, size = transcripts.get(id, (None, 0))
-        tail, updated, launched = (
-            _tail(path, size) if path else _Tail(),
-            captured.get(id, 0),
-            launches.find(id),
-        )
+        tail = _tail(path, size) if path else _Tail()
+        updated, launched = captured.get(id, 0), launches.find(id)
         active, client = max(tail.spoke, updated), (clients or {}).get(id)
         if not active or (active < since and not client):  # a copied file is new, but not its rows
             continue
+        would_be_listed = id in in_history and clients is not None
+        activity: Activity | None
         if client and client.status:
             activity = Activity.WORKING if client.status == "busy" else Activity.WAITING
-        elif not client and ((path and clients is not None) or (launched and not launched.running)):
+        elif not client and (would_be_listed or (launched and not launched.running)):
             activity = Activity.ENDED
         else:
             busy = tail.unfinished and now - active < LONGEST_STEP

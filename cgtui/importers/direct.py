@@ -31,7 +31,7 @@ def with_levers(session: Session, launches: LaunchedSessions, earlier: Sequence[
     for at, (old, new) in enumerate(zip(earlier, turns, strict=False)):
         if old.request is new.request and old.reply is new.reply and old.record == new.record:
             turns[at] = old
-    return replace(session, turns=turns)
+    return replace(session, turns=turns, direct=True)
 
 
 def _credited(session: Session, launched: LaunchedSession) -> Iterator[Turn]:

@@ -54,13 +54,13 @@ class Index(Generic[T]):
     """One kind of value, of a type that msgspec can store. `depends_on` spells out the settings behind it."""
 
     def __init__(self, home: Home, kind: str, value_type: type[T], depends_on: str = "") -> None:
-        self._home, self._kind = home, kind
+        self.home, self._kind = home, kind
         self._decoder = msgspec.msgpack.Decoder(_Stored[value_type])  # type: ignore[valid-type]
         self._salt = xxh3_64(_code() + ascii(depends_on).encode()).intdigest()
 
     def entry(self, files: Sequence[Path], name: str = "", version: str = "") -> "IndexEntry[T]":
         """The entry for some files, which the first one names, or for a `name`, such as a capture's id."""
-        place = self._home.index_file(name or str(files[0].absolute()), self._kind)
+        place = self.home.index_file(name or str(files[0].absolute()), self._kind)
         entry = IndexEntry(self, place, files, _stats(files), version)
         with suppress(OSError, msgspec.DecodeError):
             data = memoryview(place.read_bytes())
@@ -70,7 +70,7 @@ class Index(Generic[T]):
 
     def write(self, place: Path, stored: _Stored[T]) -> None:
         data = msgspec.msgpack.encode(stored)
-        self._home.create()
+        self.home.create()
         place.parent.mkdir(mode=0o700, exist_ok=True)
         _prune_once(place.parent)
         write_private(place, xxh3_64_digest(data, self._salt) + data)

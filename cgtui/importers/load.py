@@ -171,9 +171,10 @@ def _entry(index: Index[T], stored: SessionFiles | Captured) -> IndexEntry[T]:
     files = stored.transcript if isinstance(stored, Captured) else stored
     members = files.members if files else []
     members += [meta for path in members[1:] if os.access(meta := path.with_suffix(".meta.json"), os.R_OK)]
+    launch = repr(LaunchedSessions(index.home).find(stored.id))  # a direct one is credited by this
     if isinstance(stored, Captured):
-        return index.entry(members, stored.id, f"{stored.started} {stored.bytes}")
-    return index.entry(members)
+        return index.entry(members, stored.id, f"{stored.started} {stored.bytes} {launch}")
+    return index.entry(members, version=launch)
 
 
 def _map_in_workers(

@@ -138,7 +138,7 @@ class ModelServices:
         return ProgramReply(model.name, "", model.host, usage.prompt, model.price(usage), call)
 
     def _latest(self) -> IncomingKey | None:
-        return next(reversed(self._incoming.values()), None)
+        return next(reversed([*self._incoming.values()]), None)  # a copy, since other lanes add to it
 
     def _model(
         self,

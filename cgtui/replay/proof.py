@@ -10,7 +10,6 @@ from statistics import stdev
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from cgtui.analysis.ledger import Ledger
 from cgtui.analysis.remarks import last_reply, remarks
@@ -18,7 +17,6 @@ from cgtui.config.edit import save_settings
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.importers.corpus import Corpus
-from cgtui.importers.direct import with_levers
 from cgtui.importers.index import Index
 from cgtui.importers.load import Mapped
 from cgtui.levers.runner import HELD_OUT
@@ -28,7 +26,6 @@ from cgtui.paths import Home, write_private
 from cgtui.progress import OnProgress, no_progress
 from cgtui.replay.advice import Advice, Advisory
 from cgtui.session.session import Session, Source
-from cgtui.store.launched import LaunchedSessions
 from cgtui.wire.threads import ThreadKind
 
 LEAST_SESSIONS = 8  # in each group; with fewer, a resampled interval is much too narrow
@@ -59,7 +56,6 @@ class SessionOutcome(msgspec.Struct):
     interrupts: int = 0
     paid: Money = 0  # for everything
     credited: Money | None = None  # None if it did not run under cgtui
-    direct: bool = False  # it did, but without the proxy
     levers_asked: bool = False
     held_out: bool = False
 
@@ -131,14 +127,8 @@ def proof_of(corpus: Corpus, config: Config, on_progress: OnProgress = no_progre
         applied = msgspec.json.decode(_record_of(home).read_bytes(), type=AppliedChange)
     if not applied and config.enabled == config.pipeline:
         return None
-    index, launched = Index(home, "outcome", Mapped[SessionOutcome], repr(prices)), LaunchedSessions(home)
-    outcomes = [
-        # The record of a direct launch may have been pruned since the index took its figures.
-        replace(each, credited=None, levers_asked=False, held_out=False)
-        if each.direct and not launched.find(each.id)
-        else each
-        for each in corpus.map(partial(outcome_of, home, prices), on_progress, index=index)
-    ]
+    index = Index(home, "outcome", Mapped[SessionOutcome], repr(prices))
+    outcomes = corpus.map(partial(outcome_of, prices), on_progress, index=index)
     return weigh(sorted((each for each in outcomes if each.requests), key=lambda each: each.started), applied)
 
 
@@ -160,9 +150,8 @@ def weigh(outcomes: Sequence[SessionOutcome], applied: AppliedChange | None) -> 
     return Proof(applied, since, len(after), len(treated), saved, saved / (without or 1), contrasts)
 
 
-def outcome_of(home: Home, prices: PriceBook, session: Session) -> SessionOutcome:
-    steered = with_levers(session, LaunchedSessions(home), prices)
-    ledger = Ledger(prices, steered.turns)
+def outcome_of(prices: PriceBook, session: Session) -> SessionOutcome:
+    ledger = Ledger(prices, session.turns)
     totals, times = ledger.totals, [turn.record.started or 0 for turn in session.turns] or [0]
     outcome = SessionOutcome(
         session.id,
@@ -170,8 +159,7 @@ def outcome_of(home: Home, prices: PriceBook, session: Session) -> SessionOutcom
         max(times),
         cost=totals.overall.llm,
         paid=totals.spend + totals.overall.llm,
-        credited=totals.total_net if steered is not session or session.source is Source.RECORDED else None,
-        direct=steered is not session,
+        credited=totals.total_net if session.direct or session.source is Source.RECORDED else None,
         levers_asked=bool(totals.levers),
         held_out=any(HELD_OUT.name in each.gates for each in totals.levers.values()),
     )

@@ -53,5 +53,6 @@ class Session:
     skipped_lines: int = 0
     first_skipped: str = ""  # where the first such line is, and what is wrong with it
     simulated: bool = False  # its usage came from the stand-in provider
+    direct: bool = False  # it ran with cgtui's levers, but without the proxy
     # Turns that a fork or a resume copied. They are billed in the session that they came from.
     copied: list[Turn] = field(default_factory=list)

@@ -14,6 +14,12 @@ Keys = str | int | list[str | int]  # YAML reads a digit as a number
 _MODIFIERS = re.compile(r"(?:(?:ctrl|shift|alt|meta|super)\+)*")
 _NAMED = {key.value for key in textual_keys.Keys} | set(textual_keys.KEY_NAME_REPLACEMENTS.values())
 _FORMER_SCOPES = re.compile(r"^(?:moving|finding|reading|flipping|opening)\.")  # of the inspector's actions
+# Config format 1 is older than these actions, so its users may have given their keys to others.
+_NEWER = re.compile(
+    r"(?:backtest|filters|switches)\..*|workbench\.\w+_output"
+    r"|picker\.(?:advice|dearest|earlier|later|unit|switches)"
+    r"|inspector\.(?:conversation|verdict|files|filters|export)"
+)
 _LIST = {"lines", "list"}
 _PAGE = {"app", "page", *_LIST}
 # The scopes whose keys work beside a screen's own, where they are not those of `_PAGE`.
@@ -21,7 +27,9 @@ _BESIDE = {
     "advice": {*_PAGE, "repricing"},
     "replay": {*_PAGE, "repricing"},
     "pictures": _PAGE - _LIST,
+    "switches": {*_PAGE, "inspector"},
     "ask": {"typing", *_LIST},
+    "backtest": {"form"},
     **{dialog: set[str]() for dialog in ("confirm", "form", "typing")},
 }
 
@@ -36,8 +44,20 @@ def keymap_of(keys: Mapping[str, Keys]) -> dict[str, str]:
             if not _is_key(key):
                 raise UserError(f"keys: {name}: unknown key `{key}`; expected one like x, ctrl+x or f2")
             chosen.setdefault(action, []).append("comma" if key == "," else key)
+    chosen |= _made_way(chosen)
     _refuse_clashes(chosen)
     return {action: ",".join(keys) for action, keys in chosen.items()}
+
+
+def _made_way(chosen: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """The newer actions whose key the user has taken. They keep it with alt."""
+    moved = {}
+    for action in (each for each in ACTIONS if _NEWER.fullmatch(each.id) and each.id not in chosen):
+        beside = (keys for id, keys in chosen.items() if _on_one_screen(action, BY_ID[id]))
+        taken, usual = {key_name(key) for keys in beside for key in keys}, action.keys.split(",")
+        if taken & set(map(key_name, usual)):
+            moved[action.id] = [f"alt+{key}" if key_name(key) in taken else key for key in usual]
+    return moved
 
 
 def _refuse_clashes(chosen: Mapping[str, list[str]]) -> None:

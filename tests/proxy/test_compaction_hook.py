@@ -28,7 +28,7 @@ from cgtui.ui.launch import live_app
 from tests.proxy.raw import NOWHERE
 from tests.proxying import proxying
 from tests.support import MODEL, body, user
-from tests.ui.pilot import SMALL, running, until, walk
+from tests.ui.pilot import SMALL, running, walk
 
 TIMED = ClientSetup(window=67_000, asks_first=True)
 INSTRUCTIONS = '{"decision": "block"}'
@@ -130,12 +130,7 @@ async def test_the_inspector_follows_a_direct_launch_and_steers_it(launch, proxy
         earlier.unlink()
     client = launch().turn(160_000)
     async with running(live_app(ProxyFlags(proxy.port)), SMALL) as pilot:
-        await until(pilot, lambda: client.id in pilot.app.screen.state.views)
-        while pilot.app.screen.state.view.session.id != client.id:
-            await pilot.press("}")
-        await walk(
-            pilot, ("", "    at 160k of 300k", " idle · "), ("4 < < < <", "compaction*", "due at 160k")
-        )
+        await walk(pilot, ("", "at 160k of 300k", " idle · "), ("4 < < < <", "compaction*", "due at 160k"))
         assert not await asyncio.to_thread(client.is_held)
         client.compacted()
         client.turn(30_000)

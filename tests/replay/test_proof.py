@@ -81,7 +81,7 @@ def test_the_control_group_is_set_against_the_sessions_of_its_own_time():
     assert weigh(sessions(9, 0), None) is None
 
 
-def test_a_session_s_prompts_repeats_and_interrupts_are_counted(home, tmp_path):
+def test_a_session_s_prompts_repeats_and_interrupts_are_counted(tmp_path):
     scribe = Scribe()
     scribe.user(text("Look at this."), text("And this."))
     for name, file in zip("abc", ("x.py", "y.py", "x.py"), strict=True):
@@ -90,17 +90,12 @@ def test_a_session_s_prompts_repeats_and_interrupts_are_counted(home, tmp_path):
     scribe.user(text("[Request interrupted by user]"))
     scribe.user("No, the other one.")
     scribe.reply("d")
-    found = outcome_of(home, PRICES, scribe.read(tmp_path))
-    assert (found.prompts, found.requests, found.reads, found.repeated_reads, found.interrupts) == (
-        2,
-        4,
-        3,
-        1,
-        1,
-    )
+    found = outcome_of(PRICES, scribe.read(tmp_path))
+    assert (found.prompts, found.requests, found.interrupts) == (2, 4, 1)
+    assert (found.reads, found.repeated_reads) == (3, 1)
     assert (found.cost, found.credited, found.held_out) == (found.paid, None, False)
 
 
-def test_the_lot_is_read_from_the_levers_gate(home):
+def test_the_lot_is_read_from_the_levers_gate():
     left_alone = Decision(levers=(LeverDecision(lever="compaction", gate=HELD_OUT.name),))
-    assert outcome_of(home, PRICES, Invoice().turn(write=9, decision=left_alone).session).held_out
+    assert outcome_of(PRICES, Invoice().turn(write=9, decision=left_alone).session).held_out

@@ -128,7 +128,19 @@ def test_a_slip_in_the_keys_is_named(keys, cause):
     ],
 )
 def test_keys_that_are_swapped_or_on_different_screens_or_for_lists_are_taken(keys):
-    assert keymap_of(keys).keys() == keys.keys()
+    assert keymap_of(keys).keys() >= keys.keys()
+
+
+@pytest.mark.parametrize(
+    ("keys", "moved"),
+    [
+        ({"finding.miss": "v"}, {"inspector.conversation": "alt+v"}),
+        ({"opening.bill": "C"}, {"switches.compact": "alt+C"}),
+        ({"picker.sort": "h"}, {"picker.earlier": "left,alt+h"}),
+    ],
+)
+def test_a_newer_action_makes_way_for_a_key_that_was_free_in_the_first_release(keys, moved):
+    assert moved.items() <= keymap_of(keys).items()
 
 
 @pytest.mark.parametrize(

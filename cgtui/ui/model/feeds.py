@@ -150,9 +150,9 @@ class _Merged:
             self._given.put_nowait(error)
 
 
-async def _transcript(path: Path, config: Config) -> AsyncIterator[Session | None]:
+async def _transcript(path: Path, config: Config, since: float) -> AsyncIterator[Session | None]:
     with suppress(UserError, OSError):  # the client writes none before the first prompt
-        if path.stat().st_mtime < time.time() - _RECENT_SECONDS:
+        if path.stat().st_mtime < since:
             return
         async for session in FileFeed(path).follow(config):
             yield session if session and session.turns else None
@@ -161,11 +161,12 @@ async def _transcript(path: Path, config: Config) -> AsyncIterator[Session | Non
 class LiveFeed:
     """The running proxy: its sessions, its status, and the replies that are still arriving.
 
-    The session of a direct launch is followed by its transcript.
+    The session of a direct launch is followed by its transcript. `chosen` is the session to show first.
     """
 
-    def __init__(self, home: Home, connect: Callable[[], Awaitable[ControlClient]]) -> None:
+    def __init__(self, home: Home, connect: Callable[[], Awaitable[ControlClient]], chosen: str = "") -> None:
         self.busy = "starting the proxy"
+        self._chosen, self._opened = chosen, time.time()
         self.control: ControlClient | None = None
         self.status = ProxyStatus()
         self.down = ""  # why the proxy does not answer
@@ -192,6 +193,11 @@ class LiveFeed:
         """The time by the proxy's clock, which the demo sets."""
         return time.time() + self._clock_lead
 
+    def comes_forward(self, session: Session) -> bool:
+        """Whether a session that is new to the feed is to be shown: the chosen one, or one begun since."""
+        began = session.turns[0].record.started if session.turns else None
+        return self._chosen in ("", session.id) or (began or 0) - self._clock_lead > self._opened
+
     async def follow(self, config: Config) -> AsyncIterator[Session | None]:
         control = self.control = await self._connect()
         with closing(_Merged()) as sources:
@@ -209,7 +215,8 @@ class LiveFeed:
             running, timings = await asyncio.to_thread(launches.running), {}
             for each in running:
                 if each.launch.direct:
-                    sources.add(each.transcript, _transcript(Path(each.transcript), config))
+                    since = 0 if each.id == self._chosen else time.time() - _RECENT_SECONDS
+                    sources.add(each.transcript, _transcript(Path(each.transcript), config, since))
                 if each.launch.setup.asks_first:
                     with suppress(UserError):  # the proxy's own events say if it is down
                         timings[each.id] = await control.timing(each.id)
@@ -269,8 +276,9 @@ class LiveFeed:
 
     def _recent(self) -> list[str]:
         with closing(Captures(self._home)) as captures:
-            newest = captures.sessions()[:_RECENT_SESSIONS]
-        return [each.id for each in reversed(newest) if each.updated > self.now - _RECENT_SECONDS]
+            stored = captures.sessions()
+        newest = (each for each in stored[:_RECENT_SESSIONS] if each.updated > self.now - _RECENT_SECONDS)
+        return [each.id for each in stored if each.id == self._chosen] + [each.id for each in newest][::-1]
 
     def _read(self, session_id: str, stack: ExitStack) -> Session:
         if session_id not in self._followed:

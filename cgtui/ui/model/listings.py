@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from cgtui.analysis.ledger import Ledger
 from cgtui.analysis.spending import BilledSession, Spent, day_of, monday_of, quarter_of
 from cgtui.importers.corpus import Corpus
-from cgtui.importers.direct import with_levers
 from cgtui.importers.index import Index
 from cgtui.importers.load import Captured, Mapped
 from cgtui.importers.locate import Target
@@ -124,20 +123,20 @@ def arranged(rows: Iterable[ListingRow], column: str, descending: bool) -> list[
 
 def reviewed(listing: Listing, home: Home, prices: PriceBook) -> Review:
     """The session's savings and misses as the inspector counts them. Raises `UserError`."""
-    stored, launches = listing.session.stored, LaunchedSessions(home)
+    stored = listing.session.stored
     corpus = Corpus(home, [replace(stored, transcript=None) if isinstance(stored, Captured) else stored])
-    index = Index(home, "review", Mapped[_Quarters], repr((prices, launches.find(stored.id))))
+    index = Index(home, "review", Mapped[_Quarters], repr(prices))
     review = Review(Counter(), Counter(), listing.session.bills.latest)
-    for quarters in corpus.map(partial(_quarters, launches, prices), workers=1, index=index):
+    for quarters in corpus.map(partial(_quarters, prices), workers=1, index=index):
         for quarter, net, misses in quarters:
             review.net[day_of(quarter)] += net
             review.misses[day_of(quarter)] += misses
     return review
 
 
-def _quarters(launches: LaunchedSessions, prices: PriceBook, session: Session) -> _Quarters:
+def _quarters(prices: PriceBook, session: Session) -> _Quarters:
     net, misses = Counter[int | None](), Counter[int | None]()
-    for entry in Ledger(prices, with_levers(session, launches, prices).turns).entries:
+    for entry in Ledger(prices, session.turns).entries:
         quarter = quarter_of(entry.turn.record.started)
         net[quarter] += entry.total_net
         misses[quarter] += bool(entry.turn.record.usage) and entry.label.is_miss

@@ -232,7 +232,8 @@ class InspectorState(Watched):
             # A flip on a capture starts from what was on when it was recorded.
             ran = tuple(name for name in view.latest.turn.record.decision.ran if name in PIPELINE)
             self.config = self.config.model_copy(update={"pipeline": ran})
-        if view is self.view or (is_new and (self.view.following or not self.view.entries)):
+        comes_forward = is_new and (not self.live or self.live.comes_forward(session))
+        if view is self.view or (comes_forward and (self.view.following or not self.view.entries)):
             self._show(view)
             if self._waiting_jump:
                 self._waiting_jump()
@@ -253,7 +254,8 @@ class InspectorState(Watched):
 
     def cycle_sessions(self, direction: int) -> None:
         views = list(self.views.values())
-        self._show(views[(views.index(self.view) + direction) % len(views)])
+        at = views.index(self.view) if self.view in views else 0
+        self._show(views[(at + direction) % len(views)])
 
     def go_to(self, place: Place) -> None:
         self.view.select(place.position)

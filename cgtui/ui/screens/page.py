@@ -8,6 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
+from textual.messages import Prune
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -121,6 +122,10 @@ class Page(Screen[Result | None]):
 
     def compose_body(self) -> ComposeResult:
         raise NotImplementedError
+
+    async def on_prune(self, event: Prune) -> None:
+        # Textual would end them only after the panes are gone, and they might redraw one until then.
+        self.workers.cancel_node(self)
 
     def leading_hints(self) -> Hints:
         return {}

@@ -64,8 +64,8 @@ def test_every_suggested_thread_tool_and_gate_finds_a_turn(entries):
 
 def test_a_search_reports_a_block_once_and_looks_in_what_was_dropped(entries):
     turns = [entry.turn for entry in entries]
-    assert [place.position + 1 for place in finding.search(turns, "back from coffee").places] == [13]
+    assert [place.position + 1 for place in finding.search(turns, "back from coffee").places] == [30]
     assert not finding.search(turns, "Back From coffee").places
-    [trail] = [trail for trail in turns[1].record.decision.trails if "pytest" in trail.subject]
+    [trail] = [trail for trail in turns[18].record.decision.trails if "pytest" in trail.subject]
     assert "PASSED" not in trail.form.text
-    assert finding.Place(1, trail.form.key) in finding.search(turns, "PASSED").places
+    assert finding.Place(18, trail.form.key) in finding.search(turns, "PASSED").places

@@ -1,13 +1,22 @@
+import asyncio
+import json
+import os
+import time
 from contextlib import closing
+from datetime import date, datetime, timedelta
 
 import pytest
 
 from cgtui.paths import claude_dir
+from cgtui.proxy.flags import ProxyFlags
 from cgtui.store.captures import Captures
-from cgtui.ui.launch import app_for
+from cgtui.ui.launch import app_for, live_app
 from tests.importers.recording import record, reduced_turn
 from tests.importers.scribe import Scribe, chat
-from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, until
+from tests.proxying import Agent, proxying
+from tests.standin import standing_in
+from tests.support import exchange
+from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, until, walk
 
 
 @pytest.fixture
@@ -35,6 +44,7 @@ async def test_sessions_are_totalled_sorted_searched_and_picked(history, size):
     async with running(app, size) as pilot:
         await until(pilot, "spent $")
         assert len(rows(app)) == 3
+        await until(pilot, "+$")
         assert ["[/markup]" in row and "+$" in row for row in rows(app) if "●" in row] == [True]
         await pilot.press("s")
         assert "ask alpha" in rows(app)[0]
@@ -77,3 +87,68 @@ async def test_a_new_user_is_told_what_to_run():
         await until(pilot, "Run `cgtui claude`")
         await pilot.press("enter", "d", "s", "escape")
         assert pilot.app.return_code is None
+
+
+def billed(name, at, dollars):
+    """A session of one turn, whose output alone costs that much."""
+    session = Scribe(name, at=at)
+    session.user(f"ask {name}")
+    session.reply(name, output=round(dollars / 20 * 1e6), usage={"input_tokens": 0})
+    session.save(claude_dir() / f"projects/shop/{name}.jsonl")
+
+
+async def test_last_week_is_totalled_and_the_chart_narrows_the_list():
+    monday = date.today() - timedelta(date.today().weekday())
+    for name, days_before, dollars in ("sunday", 1, 2), ("monday", 7, 3), ("older", 8, 7):
+        day = monday - timedelta(days_before)
+        billed(name, datetime(day.year, day.month, day.day, 12).timestamp(), dollars)
+    async with running(app_for(None), SMALL) as pilot:
+        await walk(
+            pilot,
+            ("", "this week $0.00  last week $5.00", "3 sessions · spent $12.00"),
+            ("left", "$2.00 on Sun", "1 of 3 sessions"),
+            ("w", "$5.00 in the week of", "2 of 3 sessions"),
+            ("left", "$7.00 in the week of", "ask older"),
+            ("escape $", "3 sessions · spent $12.00"),
+        )
+        assert [row.split("ask ")[1].split()[0] for row in rows(pilot.app)] == ["older", "monday", "sunday"]
+
+
+def agent(name, idle, status):
+    """A session whose client, which is this process, last spoke so many seconds ago."""
+    session = Scribe(name, at=time.time() - idle)
+    session.user(f"ask {name}")
+    session.reply(name, usage={"cache_creation_input_tokens": 200_000})
+    session.save(claude_dir() / f"projects/shop/{name}.jsonl")
+    if status:
+        (claude_dir() / "sessions").mkdir(exist_ok=True)
+        client = {"pid": os.getpid(), "sessionId": name, "status": status}
+        (claude_dir() / f"sessions/{name}.json").write_text(json.dumps(client))
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+async def test_every_live_session_shows_what_it_does_and_when_it_goes_cold(size):
+    agent("first", 900, "")
+    agent("second", 120, "idle")
+    agent("third", 10, "busy")
+    async with running(app_for(None), size) as pilot:
+        await until(pilot, "○ ended")
+        second, third, first = (line for line in screen_text(pilot.app).split("\n") if "200k" in line)
+        assert all(words in second for words in ("◐ waiting", "ask second", "cold in ", "$1.00"))
+        assert all(words in third for words in ("● working", "ask third", "warm 4:"))
+        assert all(words in first for words in ("○ ended", "ask first", " cold "))
+        await walk(pilot, ("", "returning costs $1.00"), ("j enter", "reply third"), ("s", "3 live sessions"))
+
+
+async def test_the_live_app_goes_straight_to_an_only_session_and_else_lets_the_user_choose(home):
+    with standing_in() as provider, proxying(home, provider.url) as proxy:
+        provider.now, one = time.time(), Agent(proxy.url, provider)
+        async with running(live_app(ProxyFlags(proxy.port, provider.url))) as pilot:
+            await until(pilot, "and it opens here")
+            await asyncio.to_thread(one.send, *exchange("ok", "in the first"))
+            await until(pilot, "Turn 1 of 1")
+        provider.now += 1
+        await asyncio.to_thread(one.fork("another").send, *exchange("ok", "in the second"))
+        async with running(live_app(ProxyFlags(proxy.port, provider.url))) as pilot:
+            await walk(pilot, ("", "2 live sessions"), ("enter", "/2", "Turn 1 of 1"))
+            assert pilot.app.screen.state.view.session.id == "s1"

@@ -48,9 +48,8 @@ def live_columns(width: int) -> Columns:
 
 def live_cells(session: LiveSession, now: float, width: int) -> Cells:
     (mark, style), standing = _MARKS[session.activity], session.standing
-    state = f"{mark} {session.activity}" + " for you" * (
-        width >= WIDE and session.activity is Activity.WAITING
-    )
+    spelled_out = width >= WIDE and session.activity is Activity.WAITING
+    state = f"{mark} waiting for you" if spelled_out else f"{mark} {session.activity}"
     cells = {"": plain(state, style), "spend": plain(dollars(standing.spent.cost))}
     if outlook := standing.outlook:
         cells["context"] = plain(tokens(outlook.context))

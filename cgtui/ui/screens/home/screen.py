@@ -75,7 +75,7 @@ class HomeScreen(Page[None]):
     ) -> None:
         """`at_start` are the sessions that were live when the app began.
 
-        If there was one, it opens at once. If there was none, the first launch does, unless a key comes first.
+        A single one opens at once. If there was none, the first launch does, unless a key comes first.
         """
         super().__init__()
         state = self.state = HomeState(source, folder)
@@ -114,12 +114,16 @@ class HomeScreen(Page[None]):
         if len(self._at_start) == 1:
             self._open_live(self._at_start[0])
         state.publish()
-        self.set_interval(1, lambda: self.is_active and state.publish())
+        self.set_interval(1, self._publish_if_shown)
         self.run_worker(state.follow_totals())
         self.run_worker(state.follow_reviews(self._misses_in_view))
         if not state.folder:
             self.run_worker(state.follow_live())
             self.run_worker(self._follow_proxy())
+
+    def _publish_if_shown(self) -> None:
+        if self.is_active:
+            self.state.publish()
 
     async def _follow_proxy(self) -> None:
         try:
@@ -273,7 +277,7 @@ class HomeScreen(Page[None]):
 
     def _open_live(self, source: ActiveSession) -> None:
         if source.is_steered and self.shell.connect:
-            self._inspect(LiveFeed(self.shell.home, self.shell.connect, first=source.id))
+            self._inspect(LiveFeed(self.shell.home, self.shell.connect, source.id))
         else:
             self._inspect(self._feed(source.target))
 
@@ -296,9 +300,8 @@ class HomeScreen(Page[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "back":  # one `esc` too many, on the way out of a session, must not end the app
-            return bool(
-                self._search.display or self.state.period or self.maximized
-            ) or not self.shell.is_first(self)
+            is_narrowed = self._search.display or self.state.period or self.maximized
+            return bool(is_narrowed) or not self.shell.is_first(self)
         return action != "switches" or self.shell.connect is not None
 
     def action_back(self) -> None:

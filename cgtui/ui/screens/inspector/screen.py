@@ -71,7 +71,7 @@ _TURNS |= {"inspector.search": "search", "inspector.filter": "filter", "inspecto
 _BLOCKS = {"list.choose": "fold", **_TAB, **_PANE}
 _DETAIL = {**_TAB, "page.zoom": "zoom", "inspector.copy": "copy", "inspector.pager": "pager", **_PANE}
 _SWITCHES = {"inspector.all_off": "all off", "inspector.detail": "scroll", "inspector.settings": "settings"}
-_NO_TURNS = {**_FLIP, "inspector.sessions": "sessions", "inspector.advice": "advice"}
+_NO_TURNS = {**_FLIP, "inspector.sessions": "home", "inspector.advice": "advice"}
 _LEVERS_COVER = {
     Moment.NEVER: "the next `cgtui claude`, once it is saved.",
     Moment.OPENING: "conversations that start from now on.",
@@ -546,12 +546,12 @@ class InspectorScreen(Page[None]):
         self.app.push_screen(SettingsScreen(self.state.source.file, section))
 
     def action_sessions(self) -> None:
-        from cgtui.ui.screens.picker import PickerScreen
+        from cgtui.ui.screens.home.screen import HomeScreen
 
-        if isinstance(self.app.screen_stack[-2], PickerScreen):
+        if isinstance(self.app.screen_stack[-2], HomeScreen):
             self.dismiss(None)
         else:
-            self.app.push_screen(PickerScreen(self.of))
+            self.app.push_screen(HomeScreen(InspectorScreen, self.shell.config))
 
     @work(group="asking")
     async def action_ask(self) -> None:

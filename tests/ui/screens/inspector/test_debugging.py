@@ -57,5 +57,5 @@ async def test_from_the_rejection_to_a_saved_filter(export, home, size):
 
 async def test_a_recordings_pipeline_is_not_taken_for_the_users_own(export):
     async with running(app_for(export)) as pilot:
-        await walk(pilot, ("", "[x] extract_llm"), ("a", "Advice"))
+        await walk(pilot, ("", "[x] extract_llm"), ("a", "You paid"))
         assert pilot.app.screen.config.enabled == load_config().enabled

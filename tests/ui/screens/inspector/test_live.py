@@ -27,7 +27,7 @@ from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, screen_text, un
 async def watching(home, size=LARGE, **settings):
     with standing_in(lambda request: HOSTILE) as provider, proxying(home, provider.url, **settings) as proxy:
         async with running(live_app(ProxyFlags(proxy.port, provider.url)), size) as pilot:
-            await until(pilot, "cgtui claude")
+            await walk(pilot, ("", "cgtui claude"), ("i", "Switches"))
             yield pilot, proxy, Agent(proxy.url, provider)
 
 
@@ -184,7 +184,7 @@ async def test_the_config_is_the_proxys_own_whichever_command_gave_it_its_flags(
     with standing_in() as provider, proxying(home, provider.url) as proxy:
         proxy.steer("switch", {"config": str(file), "preset": "max"})
         async with running(live_app(ProxyFlags(proxy.port))) as pilot:
-            await until(pilot, "[x] mask")
+            await walk(pilot, ("", "Home"), ("i", "[x] mask"))
             state = pilot.app.screen.state
             assert state.config == load_config(file, "max")
             assert "needs a sweep" not in screen_text(pilot.app)

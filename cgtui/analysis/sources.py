@@ -12,6 +12,7 @@ from cgtui.wire.message import ToolCall
 
 _READERS, _EDITORS = ("Read", "NotebookRead"), ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _PRINTERS = ("cat", "head", "tail", "sed", "nl", "bat")
+_DRIVE = re.compile(r"[A-Za-z]:[\\/]")
 _HOME = re.compile(r"/(?:home|Users)/[^/]+|/root\b")
 
 
@@ -94,6 +95,8 @@ def _joined(folder: str, path: str) -> str:
 
 def _relative(path: str, project: str) -> str:
     """One name for a file, however it was spelt. The home that `~` stands for shows in the project's path."""
+    if _DRIVE.match(project):
+        path, project = path.replace("\\", "/"), project.replace("\\", "/")
     if path.startswith("~/") and (home := _HOME.match(project)):
         path = home[0] + path[1:]
     return path and posixpath.normpath(path).removeprefix(f"{project.rstrip('/')}/" if project else "")

@@ -14,7 +14,10 @@ from cgtui.errors import UserError, unknown
 if TYPE_CHECKING:
     from cgtui.config.settings import Config
     from cgtui.replay.advice import Advice, Advisory
+    from cgtui.replay.filters import RecurringCommand
     from cgtui.replay.proof import Proof
+
+_COMMANDS_SHOWN = 8
 
 
 @click.command()
@@ -48,8 +51,10 @@ def command(
     from cgtui.paths import Home
     from cgtui.progress import between
     from cgtui.replay.advice import Adviser
+    from cgtui.replay.filters import uncovered
     from cgtui.replay.proof import apply_advice, proof_of
     from cgtui.report.advice import warnings
+    from cgtui.report.filters import commands_json
     from cgtui.report.replay_json import advisory_json
 
     if (lever or yes) and not applies:
@@ -71,10 +76,11 @@ def command(
         )
     else:
         chosen = None
+    commands = uncovered(advisory.commands, config, home)
     if as_json:
-        print_json(advisory_json(advisory, config, proof, chosen))
+        print_json(advisory_json(advisory, config, proof, chosen) | {"filters": commands_json(commands)})
     elif advisory.advice and not applies:
-        _print_advice(advisory, proof, config, file)
+        _print_advice(advisory, commands, proof, config, file)
 
 
 def _chosen(advisory: "Advisory", name: str | None, config: "Config") -> "Advice | None":
@@ -120,8 +126,15 @@ def _agrees(advice: "Advice", config: "Config", file: Path, *, yes: bool, aside:
     return yes or click.confirm("Save it?", err=aside)
 
 
-def _print_advice(advisory: "Advisory", proof: "Proof | None", config: "Config", file: Path) -> None:
+def _print_advice(
+    advisory: "Advisory",
+    commands: "list[RecurringCommand]",
+    proof: "Proof | None",
+    config: "Config",
+    file: Path,
+) -> None:
     from cgtui.report import advice as words
+    from cgtui.report.filters import commands_table
     from cgtui.report.replay import curve_table
     from cgtui.report.table import print_tables
 
@@ -130,6 +143,7 @@ def _print_advice(advisory: "Advisory", proof: "Proof | None", config: "Config",
     print_tables([words.advice_table(advisory)])
     _print_changes(advisory, config, file)
     print_tables([curve_table(advisory.windows, advisory.sizes), words.tools_table(advisory.tools)])
+    print_tables([commands_table(commands[:_COMMANDS_SHOWN], advisory.bill.recorded)])
     # These two come last, so that they stay on the screen.
     if proof:
         click.secho("Did it work?", bold=True)

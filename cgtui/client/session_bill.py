@@ -60,11 +60,9 @@ class SessionBill:
     def _saved(self) -> str:
         totals = self._ledger.totals
         about = "about " * bool(totals.levers_net)  # by the shadow bill
-        return (
-            f"saved {about}{dollars(net)} ({share(totals.total_share, 1)})"
-            if (net := totals.total_net)
-            else ""
-        )
+        if (net := totals.total_net) < 0:
+            return f"lost {about}{dollars(-net)}"
+        return f"saved {about}{dollars(net)} ({share(totals.total_share, 1)})" if net else ""
 
     def _from_capture(self) -> Session | None:
         """The session, if it has grown."""

@@ -63,7 +63,7 @@ class StatusLine:
             return ""
         left, cold_turn = expiry - self._now, self._figures.cold_turn
         if left > _SOON_SECONDS:
-            return f"cache warm {ceil(left / 60)} min"
+            return f"cache warm {round(left / 60)} min"
         state = f"cache cold in {ceil(left / 60)} min" if left > 0 else "cache cold"
         stake = f"{cold_turn} to rewrite" if cold_turn else ""
         return _warning(", ".join(filter(None, (state, stake))), True)

@@ -2,7 +2,7 @@
 
 Each entry is a file that is replaced in one step, so processes need no lock. Its checksum also covers
 cgtui's code and the prices, so a stale entry looks like a damaged one, and both are worked out again.
-Values are figures, never recorded text: nothing in the index is masked.
+Values are figures, by the names of models, tools and commands. They hold no prompt and no output.
 """
 
 import os

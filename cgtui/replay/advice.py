@@ -16,6 +16,7 @@ from msgspec import structs
 
 from cgtui.analysis.accounts import absorb
 from cgtui.analysis.ledger import Ledger
+from cgtui.analysis.outputs import CommandCost, command_costs
 from cgtui.analysis.tools import ToolInventory, ToolUse, take_inventory
 from cgtui.cache.models import traits_of
 from cgtui.config.settings import Config
@@ -67,6 +68,7 @@ class Advisory:
     advice: list[Advice]  # the best first
     sizes: CompactionSizes
     tools: ToolInventory
+    commands: Mapping[str, CommandCost]  # by the rule of a filter that would fit them
     sampled_sessions: int
     model: str | None  # the one in use now
     on_other_models: Money  # of what was paid
@@ -95,6 +97,7 @@ class _Surveyed(msgspec.Struct):
     result: SessionResult
     tools: dict[str, ToolUse]
     searched: bool
+    commands: dict[str, CommandCost]
     by_model: dict[str, Money]  # what its main thread paid
     times: list[float]  # its first and last
 
@@ -178,13 +181,16 @@ class Adviser:
         trial = replace(trial, arms=arms, baseline=present, estimates=estimates)
         index = Index(self._corpus.home, "survey", Mapped[_Surveyed], self._inputs_of(trial))
         results, tools, elsewhere, times = [], ToolInventory(), 0, []
+        commands: dict[str, CommandCost] = {}
         for _, found in self._corpus.pairs(partial(_surveyed, trial), on_progress, None, index, _Replayed()):
             results.append(found.result)
             absorb(tools, ToolInventory(defaultdict(ToolUse, found.tools), found.searched))
+            for rule, cost in found.commands.items():
+                absorb(commands.setdefault(rule, CommandCost(sessions=0)), cost)
             elsewhere += sum(paid for name, paid in found.by_model.items() if name != plain_name(model or ""))
             times += found.times
         bill, span = trial.compare(results), (min(times), max(times)) if times else None
-        return Advisory(bill, [], trial.sizes, tools, len(self._sample), model, elsewhere, span)
+        return Advisory(bill, [], trial.sizes, tools, commands, len(self._sample), model, elsewhere, span)
 
     def _together(
         self, trial: Replayer, advice: list[Advice], bill: Comparison, on_progress: OnProgress
@@ -279,7 +285,7 @@ class Adviser:
 
 
 def _figures(trial: Replayer, session: Session) -> SessionResult:
-    """The result without the session's names, since the index keeps no recorded text."""
+    """The result without the session's names, which the index has no need to keep."""
     return replace(trial(session), id="", project="")
 
 
@@ -289,13 +295,10 @@ def _surveyed(trial: Replayer, session: Session) -> _Surveyed:
         if entry.turn.record.thread.kind is ThreadKind.MAIN:
             model = plain_name(entry.turn.record.model)
             by_model[model] = by_model.get(model, 0) + (entry.spend or 0)
-    tools, times = (
-        take_inventory(entries),
-        sorted(filter(None, (each.record.started for each in session.turns))),
-    )
-    return _Surveyed(
-        _figures(trial, session), dict(tools.tools), tools.searched, by_model, times[:1] + times[-1:]
-    )
+    tools, commands = take_inventory(entries), command_costs(entries)
+    times = sorted(filter(None, (each.record.started for each in session.turns)))
+    result = _figures(trial, session)
+    return _Surveyed(result, dict(tools.tools), tools.searched, commands, by_model, times[:1] + times[-1:])
 
 
 def _saving_in(comparison: Comparison, config: Config) -> Saving | None:

@@ -41,7 +41,8 @@ def _prompts(conversation: Conversation, whole: Money) -> Table:
     )
     ranked = conversation.dearest
     for prompt in ranked:
-        name = plain(f"{prompt.number} ", "muted") + one_line(prompt.title[:_LONGEST_NAME])
+        name = plain(f"{prompt.number} ", "muted") + one_line(prompt.title)
+        name.truncate(_LONGEST_NAME, overflow="ellipsis")
         growth = f"{'−' if prompt.growth < 0 else '+'}{tokens(abs(prompt.growth))}"
         figures = (dollars(prompt.spend), len(prompt.positions), growth, share(prompt.cost, whole))
         table.add(name, *figures, bar(prompt.cost, ranked[0].cost), turn=prompt.opening)

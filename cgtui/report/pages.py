@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from html import escape
 from importlib.resources import files
-from pathlib import PurePath
 
 from rich.text import Text
 
@@ -19,7 +18,7 @@ from cgtui.report import prose
 from cgtui.report.context import context_tables
 from cgtui.report.passages import Narrator, Passage
 from cgtui.report.table import Table
-from cgtui.report.text import clock, counted, dollars, one_line, safe
+from cgtui.report.text import clock, counted, dollars, one_line, project_name, safe
 from cgtui.report.verdict import Evidence, Sentence, Verdict
 from cgtui.session.forms import SessionForms
 from cgtui.session.session import Session
@@ -43,7 +42,7 @@ class SessionPage(ABC):
         session, conversation, totals = self._session, self._conversation, self._ledger.totals
         sources = sources_of(dissect(conversation.entries), session.project)
         verdict = Verdict.of(conversation, sources).with_change(session, totals.spend, self._config)
-        title = one_line(f"{PurePath(session.project).name or 'Session'} {session.id[:8]}").plain
+        title = one_line(f"{project_name(session.project) or 'Session'} {session.id[:8]}").plain
         facts = (
             dollars(totals.spend if totals.spend or not totals.unpriced else None) + " at list prices",
             counted(len(conversation.prompts), "prompt"),

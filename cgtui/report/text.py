@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from pathlib import PureWindowsPath
 
 from rich.text import Text
 
@@ -125,3 +126,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 def model_name(model: str) -> str:
     return safe(re.sub(r"^claude-|-\d{8}$", "", model))
+
+
+def project_name(folder: str) -> str:
+    return PureWindowsPath(folder).name or folder  # which takes either kind of slash

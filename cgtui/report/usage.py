@@ -8,7 +8,7 @@ from rich.text import Text
 from cgtui.analysis.spending import Spending, SpendRow, Spent
 from cgtui.money.rates import usd
 from cgtui.report.table import Table, bar
-from cgtui.report.text import dollars, model_name, one_line, plain, tokens
+from cgtui.report.text import dollars, model_name, one_line, plain, project_name, tokens
 from cgtui.wire.jsontext import Json
 from cgtui.wire.usage import TIERS
 
@@ -47,10 +47,6 @@ def usage_json(spending: Spending, skipped_files: int) -> Json:
             fields["project"] = row.session.project
     skipped = {"skipped_lines": spending.skipped_lines, "skipped_files": skipped_files}
     return _figures(spending.total) | skipped | {"by": spending.by, "rows": rows}
-
-
-def project_name(folder: str) -> str:
-    return PureWindowsPath(folder).name or folder  # which takes either kind of slash
 
 
 def _names(by: str, keys: list[str]) -> list[str]:

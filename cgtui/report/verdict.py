@@ -78,7 +78,8 @@ class Verdict:
             return self
         best = next(iter(lever_savings(session, config, on_progress)), None)
         if best is None or best.saved < max(_WORTH_SAYING * spend, DOLLAR // 100):
-            return self.without_change("No lever would have saved much here.")
+            acted = any(each.effect for turn in session.turns for each in turn.record.decision.levers)
+            return self.without_change(f"No {'other ' * acted}lever would have saved much here.")
         about = plain(f"“{best.suggestion.title}” would have saved about ")
         text = Text.assemble(about, (_about(best.saved), "good"), ".")
         return replace(self, change=Sentence(text, Evidence.REPLAY, suggestion=best.suggestion))

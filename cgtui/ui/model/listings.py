@@ -16,7 +16,7 @@ from cgtui.importers.locate import Target
 from cgtui.money.prices import PriceBook
 from cgtui.money.rates import Money
 from cgtui.paths import Home
-from cgtui.report.usage import project_name
+from cgtui.report.text import project_name
 from cgtui.session.session import Session
 from cgtui.store.launched import LaunchedSessions
 

@@ -18,6 +18,7 @@ from cgtui.levers.compaction import Compaction
 from cgtui.levers.remove_tools import RemoveTools
 from cgtui.progress import OnProgress, between
 from cgtui.replay.advice import Advice, Adviser, Advisory
+from cgtui.replay.filters import RecurringCommand, uncovered
 from cgtui.replay.proof import Proof, apply_advice, proof_of
 from cgtui.report.advice import (
     advice_table,
@@ -30,17 +31,20 @@ from cgtui.report.advice import (
     warnings,
     what_was_paid,
 )
+from cgtui.report.filters import commands_table
 from cgtui.report.replay import curve_table
 from cgtui.report.table import Row, Table
 from cgtui.report.text import counted, dollars, lines, model_name, plain, rule, share
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.state import InspectorState
+from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.dialogs import ConfirmDialog
+from cgtui.ui.screens.page import Hints
 from cgtui.ui.screens.repricing import RepricingScreen, sheet
 from cgtui.ui.widgets.lines import LineList, StaticLines, TextView
 
-_TITLE, _PROOF = "Advice", "Did it work?"
+_TITLE, _PROOF, _FILTERS = "Advice", "Did it work?", "Write filters for your commands"
 
 
 class AdviceScreen(RepricingScreen):
@@ -62,7 +66,9 @@ class AdviceScreen(RepricingScreen):
 
     def __init__(self, source: InspectorState | ConfigSource) -> None:
         super().__init__((source if isinstance(source, ConfigSource) else source.source).latest())
+        self._state = source if isinstance(source, InspectorState) else None
         self._advisory: Advisory | None = None
+        self._commands: list[RecurringCommand] = []  # that no filter covers
         self._proof: Proof | None = None
         self._skipped: list[str] = []  # a warning for each file that could not be read
         self._headings, self._levers = StaticLines(id="headings"), LineList(id="levers")
@@ -105,6 +111,12 @@ class AdviceScreen(RepricingScreen):
             table.rows.insert(
                 0, Row((plain(_PROOF, "heading"), *[Text()] * 2, _credit(self._proof), Text()), None)
             )
+        self._commands = uncovered(advisory.commands, self.config, self.shell.home) if table.rows else []
+        if self._commands:
+            most = sum(each.cost.most_saving for each in self._commands)
+            table.add(
+                _FILTERS, f"≤{dollars(most)}", share(most, advisory.bill.recorded), "enter lists them", ""
+            )
         self._headings.show(lambda width: table.lines(width - 1)[: bool(table.rows)])
         self._levers.show(len(table.rows), lambda index, width: table.lines(width)[index + 1], empty="None.")
         self._levers.styles.height = max(len(table.rows), 1)
@@ -117,16 +129,31 @@ class AdviceScreen(RepricingScreen):
         at = self._levers.cursor - bool(self._proof)
         return self._advisory.advice[at] if self._advisory and 0 <= at < len(self._advisory.advice) else None
 
+    @property
+    def _is_on_filters(self) -> bool:
+        return bool(self._advisory and self._commands) and self._levers.cursor == self._levers.count - 1
+
+    def leading_hints(self) -> Hints:
+        return {"list.choose": "choose a command"} if self._is_on_filters else {}
+
     @on(LineList.Moved)
     def _open(self) -> None:
-        self._detail.border_title = (
-            self._advice.suggestion.title if self._advice else _PROOF * bool(self._proof)
-        )
+        other = _FILTERS if self._is_on_filters else _PROOF * bool(self._proof)
+        self._detail.border_title = self._advice.suggestion.title if self._advice else other
         self._detail.show(self._draw_detail)
+        self.key_hints.redraw()
 
     @on(LineList.Chosen)
-    def _read_detail(self) -> None:
-        self._detail.focus()
+    def _choose(self) -> None:
+        from cgtui.ui.screens.filters import CommandsScreen
+
+        if self._advisory and self._is_on_filters:
+            asker = (
+                ProgramAsker.of(self._state) if self._state else ProgramAsker(self.shell.home, self.config)
+            )
+            self.app.push_screen(CommandsScreen(self._advisory.commands, self._advisory.bill.recorded, asker))
+        else:
+            self._detail.focus()
 
     def _draw_detail(self, width: int) -> Iterator[Text]:
         if self._advisory is None:
@@ -141,6 +168,8 @@ class AdviceScreen(RepricingScreen):
                 yield from _draw_tables([table], width)
             note = f"{baseline_of(self._advisory)} {advice_table(self._advisory).note}"
             yield plain(note.strip(), "muted")
+        elif self._is_on_filters:
+            yield from sheet(commands_table(self._commands, self._advisory.bill.recorded), width)
         elif self._proof:
             yield from (plain(" ".join(proof_lines(self._proof))), Text())
             yield from _draw_tables(list(map(contrast_table, self._proof.contrasts)), width)

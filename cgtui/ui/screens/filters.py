@@ -176,9 +176,8 @@ class CommandsScreen(Page[None]):
         return {"list.choose": "have a model write its filter"}
 
     def on_line_list_chosen(self, event: LineList.Chosen) -> None:
-        if not any(
-            worker.is_running for worker in self.workers if worker.group == "starting"
-        ):  # it may be paying
+        is_paying = any(worker.is_running for worker in self.workers if worker.group == "starting")
+        if not is_paying:
             self._start_filter(self._commands[event.index].rule)
 
     @work(group="starting")

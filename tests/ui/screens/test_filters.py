@@ -1,8 +1,13 @@
-import pytest
+import json
 
+import pytest
+from click.testing import CliRunner
+
+from cgtui.cli import main
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui.launch import app_for
 from tests.history import DROP_COPIES, sync_log, write_session
+from tests.standin import standing_in
 from tests.support import exchange
 from tests.ui.pilot import SMALL, running, screen_text, until, walk
 
@@ -43,3 +48,32 @@ async def test_a_filter_is_opened_from_its_result_widened_disabled_and_deleted(s
         assert not library.filters()[0].enabled
         await walk(pilot, ("e", "output 1 of 5"), ("escape d", "Delete mine?"), ("y",))
         await until(pilot, lambda: not library.filters())
+
+
+async def test_from_a_row_of_advice_to_a_saved_filter_by_keys(session, home, monkeypatch):
+    with standing_in() as provider:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-api-test")
+        provider.replies.append(f"```python\n{DROP_COPIES}```")
+        async with running(app_for(session), SMALL) as pilot:
+            await walk(
+                pilot,
+                ("", "Turn 1 of 6"),
+                ("a", "You paid"),
+                ("G", "enter lists them", "mirror sync*"),
+                ("enter", "Where a filter would pay"),
+                ("enter", "Allow model calls?"),
+                ("y", "✓ accepted"),
+                ("s", "fits 4 of 6 past outputs", "✓ The agent used no name"),
+                ("enter", "Filter saved"),
+                ("escape", "Every recurring command has a filter"),
+            )
+    assert [each.rule for each in FilterLibrary(home).filters()] == ["mirror sync*"]
+    assert len(provider.log) == 1 and provider.log[0].raw.count(b"syncing batch") == 3
+
+
+def test_advise_ranks_the_commands_that_lack_a_filter(session):
+    advised = CliRunner().invoke(main, ["advise", str(session), "--json"])
+    [found] = json.loads(advised.stdout)["filters"]
+    assert (found["rule"], found["outputs"], found["sessions"]) == ("mirror sync*", 4, 1)
+    assert "mirror sync*" in CliRunner().invoke(main, ["advise", str(session)]).stdout

@@ -6,8 +6,7 @@ from rich.text import Text
 
 from cgtui.importers.active import Activity
 from cgtui.replay.next_turn import NextTurnCost
-from cgtui.report.text import clock, counted, dollars, fit, net, one_line, plain, tokens
-from cgtui.report.usage import project_name
+from cgtui.report.text import clock, counted, dollars, fit, net, one_line, plain, project_name, tokens
 from cgtui.ui.model.listings import ListingRow
 from cgtui.ui.model.live import LiveSession
 

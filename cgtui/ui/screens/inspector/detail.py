@@ -123,7 +123,8 @@ class DetailPane(TextView):
                 key_for = shell_of(self).key_for
                 yield from _frozen_note(history, block.entry, key_for("inspector.deciding_turn"))
                 if not (self.has_focus or block.calls) and (why := in_a_sentence(history.trail)):
-                    yield plain(f"{why} ") + plain(f"{key_for('inspector.detail')} shows each gate.", "muted")
+                    more = f"Press {key_for('inspector.detail')} for each gate."
+                    yield plain(f"{why} ") + plain(more, "muted")
                 else:
                     yield from _trail_lines(history, width)
                 if history.form is not None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import accumulate
-from pathlib import PurePath
 
 from rich.text import Text
 
@@ -15,6 +14,7 @@ from cgtui.report.text import (
     net,
     one_line,
     plain,
+    project_name,
     share,
     side_by_side,
     spread,
@@ -123,7 +123,7 @@ def _identity(state: InspectorState) -> list[Text]:
     facts += [plain("staged" * session.simulated, "whatif"), plain(which, "accent")]
     if entry := view.entry:
         record = entry.turn.record
-        facts += [one_line(PurePath(session.project).name, "bold"), plain(model_name(record.model))]
+        facts += [one_line(project_name(session.project), "bold"), plain(model_name(record.model))]
         facts += [figure("ctx", tokens(record.usage.context))] if record.usage else []
     if isinstance(feed, LiveFeed) and feed.status.port:
         facts.append(figure("port", str(feed.status.port)))

@@ -10,6 +10,7 @@ from textual.content import Content
 from cgtui.analysis.labels import CacheLabel
 from cgtui.analysis.ledger import Entry
 from cgtui.analysis.misses import Miss
+from cgtui.analysis.remarks import remarks
 from cgtui.components.shell import headline, main_program
 from cgtui.money.rates import Money
 from cgtui.report.passages import EVENT_STYLES
@@ -160,10 +161,10 @@ def subject_of(entry: Entry, width: int) -> Text:
     results = sorted((part for part in parts if part.block.result), key=lambda part: -part.block.size.modern)
     brought = [call for part in results if (call := part.call)]
     did = _in_full(calls) if calls else one_line(words[0].text if words else "")
-    if said := [part for part in parts if part.kind == "user"]:
-        return _both(
-            Text.assemble(("❯ ", "attempted"), one_line(said[-1].text, "bold")), _brief(calls), width
-        )
+    if said := [remark for remark in remarks(turn) if remark.kind != "interrupt"]:
+        typed = Text.assemble(("❯ ", "attempted"), one_line(said[-1].text, "bold"))
+        came = typed if said[-1].kind == "typed" else one_line(said[-1].text, "muted")
+        return _both(came, _brief(calls), width)
     if brought and (not did or _outweigh_reply(results, entry)):
         return _both(_in_full(brought), _brief(calls) or plain("reply" * bool(did), "muted"), width)
     if did:

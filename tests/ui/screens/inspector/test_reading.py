@@ -1,0 +1,45 @@
+"""A session read by prompt, under its verdict."""
+
+import pytest
+
+from cgtui.config.load import load_config
+from cgtui.ui.launch import app_for
+from tests.replay.sessions import transcript
+from tests.story import story
+from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, screen_text, typing, until, walk
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+async def test_the_conversation_leads_to_its_dearest_prompt_its_misses_and_its_turns(tmp_path, size):
+    async with running(app_for(story(tmp_path, answer=f"It is **fixed**. {HOSTILE}")), size) as pilot:
+        await walk(pilot, ("", "of the $0.53"), ("v", "Read cart.py", "It is fixed. [/markup]"))
+        assert "Be brief" not in screen_text(pilot.app)
+        await walk(
+            pilot,
+            ("$", "prompt 2 of 3 · $0.33", "Explore: Find callers"),
+            ("G", "idle 15 min", "prompt 3 of 3"),
+            ("minus", "▸", "Who calls it?"),
+        )
+        await gone(pilot, "Read cart.py")
+        await walk(pilot, ("v", "Turn 9 of 9"))
+
+
+async def test_the_dearest_file_leads_to_each_read_and_a_notice_is_not_shown_as_a_prompt(tmp_path):
+    async with running(app_for(story(tmp_path))) as pilot:
+        await walk(pilot, ("", "Dearest file: cart.py", "8 The build finished"), ("i", "Again"))
+        await walk(pilot, ("enter", "Turn 2 of 9"), ("n", "Turn 3 of 9"))
+
+
+async def test_the_verdicts_change_can_be_turned_on(tmp_path):
+    async with running(app_for(transcript(tmp_path, turns=60, by=6000))) as pilot:
+        await walk(pilot, ("", "turns it on"), ("V space", "Save this in"), ("y", "It is on now"))
+    assert load_config().compaction_window
+
+
+async def test_the_app_exports_a_page(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with running(app_for(story(tmp_path))) as pilot:
+        await walk(pilot, ("", "Turn 1 of 9"), ("X", "s1.html"), (typing("a.txt"), "none of these"))
+        await pilot.press(*typing("a.md").split())
+        await until(pilot, "Exported")
+    assert "Who calls it?" in (tmp_path / "a.md").read_text("utf-8")

@@ -23,6 +23,7 @@ from tempfile import TemporaryDirectory
 
 ROWS, COLUMNS = 45, 160
 STARTS, STEPS, IDLE_SECONDS = 5, 100, 15
+PAGE_UP = "\x1b[5~"
 NOWHERE = "http://127.0.0.1:9"  # no request is sent
 
 
@@ -109,11 +110,12 @@ def measure_file(home: Path, name: str, path: Path) -> str:
         observed = terminal.wait_for("changed nothing here")
         terminal.settle(0.5)
         steps = list(step_through(terminal, turns))
+        scrolls = list(scroll_through(terminal))
         idle = terminal.rest(IDLE_SECONDS)
     cells = (
         f"{name}: {turns:,} turns, {path.stat().st_size / 1e6:.1f} MB",
         *(f"{seconds:.2f} s" for seconds in (*map(statistics.median, (frames, shown, stepped)), observed)),
-        f"{1000 * statistics.quantiles(steps, n=20)[-1]:.0f} ms",
+        *(f"{1000 * statistics.quantiles(each, n=20)[-1]:.0f} ms" for each in (steps, scrolls)),
         f"{idle:.1%}",
     )
     return f"| {' | '.join(cells)} |"
@@ -127,6 +129,16 @@ def step_through(terminal: Terminal, turns: int) -> Iterator[float]:
         terminal.press("k")
         terminal.wait_for(r"Turn \d+ of")
         yield terminal.settle(0.1)
+
+
+def scroll_through(terminal: Terminal) -> Iterator[float]:
+    """Up from the end of the conversation view, a row at a time with a page at every fifth key."""
+    for key in "vG":
+        terminal.press(key)
+        terminal.settle(0.5)
+    for step in range(STEPS):
+        terminal.press("k" if step % 5 else PAGE_UP)
+        yield terminal.settle(0.2)
 
 
 def measure_live(home: Path) -> str:
@@ -144,7 +156,7 @@ def measure_live(home: Path) -> str:
         terminal.rest(3)
         idle = terminal.rest(IDLE_SECONDS)
     started = " | ".join(f"{statistics.median(seconds):.2f} s" for seconds in (frames, ready))
-    return f"| live, starting the proxy | {started} | | | | {idle:.1%} |"
+    return f"| live, starting the proxy | {started} | | | | | {idle:.1%} |"
 
 
 def write_transcript(path: Path, outputs: Iterable[str]) -> Path:
@@ -177,8 +189,8 @@ def main(given: list[Path]) -> None:
         files = {f"given {at}": path for at, path in enumerate(given, 1)}
         files["long"] = write_transcript(home / "long.jsonl", logs)
         files["2 MB lines"] = write_transcript(home / "wide.jsonl", lines)
-        print("| Session | First frame | Turns shown | A key answered | What-ifs | Step, p95 | Idle CPU |")
-        print("|---|--:|--:|--:|--:|--:|--:|")
+        print("| Session | First frame | Turns | A key | What-ifs | Step, p95 | Scroll, p95 | Idle CPU |")
+        print("|---|" + "--:|" * 7)
         for name, path in files.items():
             print(measure_file(home, name, path), flush=True)
         print(measure_live(home))

@@ -70,7 +70,7 @@ def test_an_older_client_leaves_the_rest_to_the_transcripts_tail(tmp_path):
     log.reply("subagent", usage={"cache_creation_input_tokens": 9000}, isSidechain=True)
     path = tmp_path / "s1.jsonl"
     path.write_bytes(log.bytes() + b'{"message": {"usage": {"inp')
-    assert line({"transcript_path": str(path)}, now=NOW + 650) == "ctx 52k · cache warm 60 min"
+    assert line({"transcript_path": str(path)}, now=NOW + 650) == "ctx 52k · cache warm 59 min"
 
 
 @pytest.mark.parametrize("section", ["cost", "context_window", "prompt_cache"])

@@ -39,7 +39,7 @@ class FileFeed:
     """A file, given at once, then with what each component would have decided, then as it grows."""
 
     def __init__(self, path: Path) -> None:
-        self.busy = "reading"
+        self.busy = self._next_work = "reading"
         self._path = path
         self._shown = False
 
@@ -50,6 +50,7 @@ class FileFeed:
         async for read in self._observed(config):
             session = read and await asyncio.to_thread(with_levers, read, launches, given)
             given = session.turns if session else given
+            self.busy = self._next_work  # not sooner, or a jump would not wait for these turns
             yield session
 
     async def _observed(self, config: Config) -> AsyncIterator[Session | None]:
@@ -57,10 +58,10 @@ class FileFeed:
 
         reader = await in_background(SessionReader, self._path)
         session = reader.session
-        self.busy = "" if session.source is Source.RECORDED else "running the components"
-        yield None if self._shown and self.busy else session
+        self._next_work = "" if session.source is Source.RECORDED else "running the components"
+        yield None if self._shown and self._next_work else session
         self._shown = True
-        if not self.busy:
+        if not self._next_work:
             return
         from cgtui.replay.observe import Observer
 
@@ -73,7 +74,7 @@ class FileFeed:
         async def catch_up(kept: int) -> Session:
             for start in range(kept, len(session.turns), _OBSERVED_AT_ONCE):
                 await asyncio.to_thread(observe, start)
-            self.busy = ""
+            self._next_work = ""
             return session
 
         with closing(Observer(config.policy(), config.price_book())) as observer:

@@ -99,6 +99,8 @@ def checked_usage(data: object) -> Json | None:
 def _checked(usage: Json) -> Json:
     checked = dict(usage)
     for name, value in usage.items():
+        if type(value) is int and 0 <= value < _MOST_TOKENS:
+            continue
         if name.endswith(("_tokens", "_requests", "Tokens", "Requests")):
             checked[name] = _count(name, value)
         elif isinstance(value, dict):
@@ -120,7 +122,7 @@ def epoch(stamp: object) -> float | None:
     with suppress(ValueError, OverflowError, OSError):
         if isinstance(stamp, str) and not stamp.replace(".", "", 1).isdigit():
             moment = datetime.fromisoformat(stamp)
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
         if isinstance(stamp, str | int | float):
             readings = (float(stamp) / 1000**power for power in range(4))
             return next((seconds for seconds in readings if 0 <= seconds < _LATEST), None)

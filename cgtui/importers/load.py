@@ -1,5 +1,6 @@
 """Loading sessions from files and captures: one that is followed as it grows, or many in turn."""
 
+import gc
 import heapq
 import os
 import signal
@@ -184,7 +185,7 @@ def _map_in_workers(
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker)
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, gc.get_threshold())
     try:
         jobs = (pool.submit(apply, stored, frozenset()) for stored in groups)
         running = deque(islice(jobs, 4 * workers))
@@ -195,7 +196,8 @@ def _map_in_workers(
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker() -> None:
+def _start_worker(*gc_thresholds: int) -> None:
+    gc.set_threshold(*gc_thresholds)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too, and ends the pool
 
 

@@ -11,6 +11,7 @@ import string
 import struct
 from collections.abc import Iterator
 from enum import StrEnum
+from functools import lru_cache
 from operator import mul
 from typing import Any
 
@@ -43,6 +44,7 @@ class Size(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return Size(self.classic - other.classic, self.modern - other.modern)
 
 
+@lru_cache(maxsize=256)
 def family_of(model: str) -> Family:
     name = parse_model(model)
     return Family.CLASSIC if name and name.version < (4, 7) else Family.MODERN

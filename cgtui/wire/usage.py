@@ -5,6 +5,7 @@ Every reader goes through `read_bill`, so a reply costs the same from a stream, 
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -88,6 +89,7 @@ def request_key(reply_id: str, usage: Usage | None, ended: float | None) -> str:
     return key if looks_random(reply_id) else f"{key} {ended or 0:.3f}"
 
 
+@lru_cache(maxsize=16)  # every row of a reply asks
 def looks_random(reply_id: str) -> bool:
     return any(len(set(word)) >= _RANDOM_CHARACTERS for word in _LONG_WORD.findall(reply_id))
 
@@ -196,6 +198,8 @@ def _objects(value: Any) -> list[Json]:
 
 def _count(holder: Any, name: str) -> int:
     value = holder.get(name) if isinstance(holder, dict) else None
+    if type(value) is int:
+        return value if value > 0 else 0
     return int(value) if isinstance(value, int | float) and value > 0 and value % 1 == 0 else 0
 
 

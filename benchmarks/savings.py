@@ -1,6 +1,6 @@
-"""The whole-bill saving of each lever, as a Markdown table, from `cgtui replay` itself.
+"""The whole-bill saving of each lever on two baselines, as a Markdown table, from `cgtui replay` itself.
 
-python benchmarks/savings.py TRANSCRIPTS... [--as-model MODEL]
+python benchmarks/savings.py TRANSCRIPTS...
 """
 
 import json
@@ -9,26 +9,21 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+MODEL, CLIENTS = "claude-opus-5-6", ("api-key", "subscription")
 OPT_IN = ["dedup", "reread", "smartcrush", "format", "toon", "cmdfilter", "extract", "collapse", "searchfold"]
-BOTH = {"cold": True, "break_even": True}
-OFF, SWEEPS = {"pipeline": []}, {"pipeline": ["failed_run", "mask"], "sweep": BOTH}
-HARSH = {"mask": {"keep_last": 5, "peek_chars": 80, "min_tokens": 120}}
+OFF = {"pipeline": []}
+SWEEPS = {"cold": True, "break_even": True, "thinking": "drop"}
 ARMS = {
-    "`off`": OFF,
-    "`lossless`": {"preset": "lossless"},
+    "`max`": {"preset": "max"},
+    "`compaction_window: auto`": OFF | {"compaction_window": "auto"},
+    "`compaction_window: 200k`": OFF | {"compaction_window": "200k"},
+    "`idle_compaction: 100k`": OFF | {"idle_compaction": "100k"},
+    "`cache_ttl.main: auto`": OFF | {"cache_ttl": {"main": "auto"}},
+    "`clear`": OFF | {"clear": {"enabled": True}},
+    "`keep_alive`": OFF | {"keep_alive": {"enabled": True}},
+    "Sweeps that drop thinking": {"pipeline": ["failed_run", "mask"], "sweep": SWEEPS},
     "`default`": {"preset": "default"},
     "`default` with reread, smartcrush and collapse": {"pipeline": OPT_IN},
-    "Cold sweeps": SWEEPS | {"sweep": {"cold": True}},
-    "Cold and break-even sweeps": SWEEPS,
-    "The same, with `thinking: drop`": SWEEPS | {"sweep": BOTH | {"thinking": "drop"}},
-    "The same, keeping thinking, with a harsher mask": SWEEPS | {"components": HARSH},
-    "Compaction at 200k": OFF | {"compaction_window": "200k"},
-    "Compaction at `auto`": OFF | {"compaction_window": "auto"},
-    "`max`": {"preset": "max"},
-    "`max` at 200k": {"preset": "max", "compaction_window": "200k"},
-    "Keep-alive": OFF | {"keep_alive": {"enabled": True}},
-    "Main thread at 5m": OFF | {"cache_ttl": {"main": "5m"}},
-    "Main thread at 1h": OFF | {"cache_ttl": {"main": "1h"}},
 }
 
 
@@ -43,21 +38,17 @@ def replay(arguments: list[str]) -> dict:
         )
 
 
-def row(name: str, arm: dict) -> str:
-    shares = (f"{arm[key]:.1%}".replace("-", "−") for key in ("saved_share", "median_share", "worst_share"))
-    counts = [f"{key}: {arm[key]}" for key in ("compactions", "sweeps", "pings") if arm[key]]
-    window = [f"at {arm['compaction_window'] // 1000}k"] if arm["compaction_window"] else []
-    return f"| {name} | {' | '.join(shares)} | {', '.join(window + counts)} |"
+def cell(arm: dict) -> str:
+    saved, median, worst = (f"{100 * arm[key + '_share']:z.1f}" for key in ("saved", "median", "worst"))
+    return f"{saved}% ({median}, {worst})".replace("-", "−")
 
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    found = replay(sys.argv[1:])
-    sessions = found["sessions"]
-    print(f"{len(sessions)} sessions, {found['requests']:,} requests, ${found['baseline_usd']:.2f} untouched")
-    print("\n| Arm | Saved | Median session | Worst session | |\n|---|--:|--:|--:|---|")
-    print(*map(row, ARMS, found["arms"]), sep="\n")
-    error = max(abs(each["arms_usd"]["0.yaml"] / (each["recorded_usd"] or 1) - 1) for each in sessions)
-    if not found["model"]:
-        print(f"\n`off` is at most {error:.2%} from a session's recorded bill.")
+    found = [replay([*sys.argv[1:], "--as-model", MODEL, "--as-client", client]) for client in CLIENTS]
+    print(f"{len(found[0]['sessions'])} sessions, {found[0]['requests']:,} requests")
+    print(f"\n| Saved (median session, worst session) | {' | '.join(CLIENTS)} |\n|---|--:|--:|")
+    print("| Without cgtui |", *(f"${each['baseline_usd']:.2f} |" for each in found))
+    for name, *arms in zip(ARMS, *(each["arms"] for each in found), strict=True):
+        print(f"| {name} | {' | '.join(map(cell, arms))} |")

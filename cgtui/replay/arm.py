@@ -13,8 +13,9 @@ from msgspec import structs
 
 from cgtui.cache.expiry import has_expired
 from cgtui.config.settings import Config
-from cgtui.levers import runner
+from cgtui.levers import runner, timing
 from cgtui.levers.client import IDLE_SECONDS, USUAL_CLIENTS, ClientSetup, CompactionSizes, LaunchInfo
+from cgtui.levers.compaction import Compaction
 from cgtui.levers.contract import LaunchOptions, Moment, Situation
 from cgtui.levers.keep_alive import KeepAlive, ping_cost
 from cgtui.levers.thread import Effect, ThreadState
@@ -120,7 +121,7 @@ class Arm:
     async def _turn(self, step: BilledRequest) -> ReplayedTurn:
         before = self._turns.get(step.follows)
         shortfall, source = self._inherited(step, before), step.untouched_source
-        situation = self._situation(step, shortfall, self._state(step, before))
+        situation = offered = self._situation(step, shortfall, self._state(step, before))
         if compacted := self._compacts(step, situation, shortfall):
             after = step.smallest + self._sizes.carried
             shortfall = Shortfall(
@@ -147,6 +148,8 @@ class Arm:
         # The provider holds a set still, and says so. Its count matters only in being the same each time.
         usage = structs.replace(usage, cleared_tokens=shortfall.hidden, cleared_uses=shortfall.hidden_whole)
         state = runner.advance(self._levers, situation, decisions, usage, step.turn.record.stop_reason)
+        if compacted and (why := timing.failed_to_shrink(offered, state)):
+            state = structs.replace(state, stood_down=state.stood_down | {Compaction.name: why})
         return ReplayedTurn(step, request, usage, decision, shortfall, state)
 
     def _state(self, step: BilledRequest, before: ReplayedTurn | None) -> ThreadState:

@@ -8,11 +8,11 @@ from cgtui.paths import claude_dir
 from cgtui.replay.compaction import compactions_in, typical
 from cgtui.replay.next_turn import next_turn_cost
 from cgtui.replay.recent import USUAL_WINDOW, WINDOWS, WindowSaving, best_window, daily_profile
-from cgtui.replay.trial import Saving
+from cgtui.replay.trial import Replayer, Saving
 from cgtui.session.session import Event
 from cgtui.wire.threads import Thread, ThreadKind
 from cgtui.wire.tokens import size_of
-from tests.replay.sessions import OUTPUT, PRICES, READ, WRITE, Invoice, bill, transcript
+from tests.replay.sessions import OUTPUT, PRICES, READ, WRITE, Invoice, arm, bill, transcript
 from tests.support import exchange, user
 
 SIZES = CompactionSizes()
@@ -128,3 +128,9 @@ def test_a_small_context_is_not_worth_compacting():
     seen = next_turn_cost(Invoice().grow(3, by=1000).session, PRICES)
     assert seen.repays_after is None
     assert not seen.worth_compacting_before_expiry
+
+
+def test_a_compaction_that_frees_little_is_not_made_again_and_again():
+    session, large = Invoice().grow(60, by=2000).session, CompactionSizes(kept=50_000, reread=12_000)
+    trial = Replayer({"arm": arm(compaction_window="80k")}, PRICES, large)
+    assert trial(session).arms["arm"].compactions == 1

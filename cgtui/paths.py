@@ -11,6 +11,8 @@ import platformdirs
 
 @dataclass(frozen=True)
 class Home:
+    """The two folders that hold cgtui's config and its data."""
+
     config_dir: Path
     data_dir: Path
 

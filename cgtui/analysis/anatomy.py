@@ -70,7 +70,7 @@ class Anatomy:
 
 
 @dataclass(slots=True)
-class _Node:
+class _PricedHistory:
     """One history, with the price that turns paid for its last message."""
 
     history: History
@@ -81,7 +81,7 @@ class _Node:
 
 
 def dissect(entries: Sequence[Entry]) -> Anatomy:
-    anatomy, tree = Anatomy(), _Tree()
+    anatomy, tree = Anatomy(), _PricedHistories()
     on_messages = 0
     for entry, head in zip(entries, heads_of(entries), strict=True):
         request, usage = entry.turn.request, entry.turn.record.usage
@@ -135,11 +135,11 @@ def _head_parts(request: Request) -> dict[str, int]:
     return {"tools": request.tools.size.at(request.family), "system": request.system.size.at(request.family)}
 
 
-class _Tree:
+class _PricedHistories:
     """A session's histories, linked to their parents."""
 
     def __init__(self) -> None:
-        self._nodes: dict[str, _Node] = {}  # by key; a parent comes before its children
+        self._nodes: dict[str, _PricedHistory] = {}  # by key; a parent comes before its children
         self._cut: dict[str, int] = {}  # at first send, by result
         self._swept: dict[tuple[str, str], int] = {}  # by result, and the history it applies from
 
@@ -164,13 +164,13 @@ class _Tree:
             else:
                 self._cut[form.key] = cut
 
-    def _grow(self, history: History, position: int, family: Family) -> _Node:
+    def _grow(self, history: History, position: int, family: Family) -> _PricedHistory:
         unknown = []
         for prefix in history.prefixes():
             if prefix.key in self._nodes:
                 break
             unknown.append(prefix)
-        self._nodes |= {prefix.key: _Node(prefix, position, family) for prefix in reversed(unknown)}
+        self._nodes |= {prefix.key: _PricedHistory(prefix, position, family) for prefix in reversed(unknown)}
         return self._nodes[history.key]
 
     def lives(self) -> dict[str, BlockCost]:

@@ -25,7 +25,7 @@ _UNPRICED = Rates(0, 0, 0, 0, 0)  # its tokens are still counted
 class Entry:
     """One turn in the ledger: its bill, its cache label and each component's account."""
 
-    position: int  # in its session
+    position: int  # in its session, from 0; screens show it plus 1
     turn: Turn
     cache: CacheReading
     rates: Rates | None  # None for an unpriced model

@@ -74,7 +74,7 @@ def past_outputs(prices: PriceBook, session: Session) -> list[PastOutput]:
     # The hook shortens a result before any request holds it.
     trails = (trail for turn in session.turns for trail in turn.record.decision.trails)
     hooked = {trail.form.key: trail.hook_original for trail in trails}
-    threads: dict[str, _Reader] = defaultdict(_Reader)
+    threads: dict[str, _WordTracker] = defaultdict(_WordTracker)
     outputs: dict[str, PastOutput] = {}
     for turn in session.turns:
         reader, request = threads[turn.record.thread.id], turn.request
@@ -99,7 +99,7 @@ def past_outputs(prices: PriceBook, session: Session) -> list[PastOutput]:
     return list(outputs.values())
 
 
-class _Reader:
+class _WordTracker:
     """Follows one thread message by message, and credits the agent's new words to the results before them."""
 
     def __init__(self) -> None:

@@ -31,6 +31,8 @@ class Cause(StrEnum):
 
 
 class Difference(NamedTuple):
+    """The first place at which a request differs from the one that it should have read from."""
+
     cause: Cause
     what: str  # in a few words, with the block's path
     place: tuple[int, ...] = ()  # the indexes in that path

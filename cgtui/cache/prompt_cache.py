@@ -15,17 +15,19 @@ _TOOL_PROMPT_TOKENS = 500
 
 
 class PromptUsage(NamedTuple):
+    """What the cache model bills for one prompt."""
+
     usage: Usage  # of the prompt alone, in estimated tokens
     read_from: str | None  # the name of the request that wrote what this one read
 
 
 @dataclass(slots=True)
-class _Entry:
+class _CachedPrefix:
     writer: str
     ttl: Ttl
     used: float
     readable: float
-    longer: list["_Entry"] = field(default_factory=list)  # entries that were built on this one
+    longer: list["_CachedPrefix"] = field(default_factory=list)  # entries that were built on this one
 
     def is_live(self, now: float) -> bool:
         # Reading a longer prefix renews those inside it. Asking here keeps each read O(1).
@@ -42,7 +44,7 @@ class PromptCache:
     """One workspace's cache. Give it requests in the order in which they started."""
 
     def __init__(self) -> None:
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, _CachedPrefix] = {}
         self._media = MediaIndex()
 
     def bill(self, request: Request, now: float, name: str = "", latency: float = 0) -> PromptUsage:
@@ -63,14 +65,14 @@ class PromptCache:
         for position, ttl in reversed(unwritten):
             written[ttl] += position.size.at(family) - cached
             cached = position.size.at(family)
-            entry = self._write(position.key, _Entry(name, ttl, now, now + latency))
+            entry = self._write(position.key, _CachedPrefix(name, ttl, now, now + latency))
             if shorter:
                 shorter.longer.append(entry)
             shorter = entry
         usage = Usage(request.tokens - cached, read, written["5m"], written["1h"])
         return PromptUsage(usage, hit.writer if hit else None)
 
-    def _write(self, key: str, entry: _Entry) -> _Entry:
+    def _write(self, key: str, entry: _CachedPrefix) -> _CachedPrefix:
         # Of requests sent in parallel each pays, and the first to answer makes the entry readable.
         if (parallel := self._entries.get(key)) and parallel.readable > entry.used:
             entry.readable = min(entry.readable, parallel.readable)

@@ -8,6 +8,8 @@ from itertools import dropwhile, pairwise, takewhile
 
 @dataclass(frozen=True)
 class ClientArguments:
+    """The user's arguments for Claude Code."""
+
     # The client heeds only its last `--settings`, so theirs is taken out to be merged into ours.
     settings: str | None = None
     rest: Sequence[str] = ()

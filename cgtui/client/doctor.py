@@ -34,12 +34,16 @@ _SESSIONS_PRICED = 3
 
 
 class CheckResult(NamedTuple):
+    """What one check found, and how to mend it if it failed."""
+
     found: str
     mend: str = ""  # empty if all is well
 
 
 @dataclass(frozen=True)
 class Doctor:
+    """The checks of `cgtui doctor`."""
+
     home: Home
     flags: ProxyFlags
     check_keys: Callable[[Config], object]  # raises `UserError`; only the app knows its actions

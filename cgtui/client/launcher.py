@@ -61,6 +61,8 @@ class _Prepared(NamedTuple):
 
 @dataclass(frozen=True)
 class Launcher:
+    """One run of `cgtui claude`."""
+
     home: Home
     flags: ProxyFlags
     say: Callable[[str], None]

@@ -27,7 +27,7 @@ class _Excerpt(NamedTuple):
     lines: list[str]  # without the gutter
 
 
-class _Run(NamedTuple):
+class _SharedLines(NamedTuple):
     """A run of lines that two excerpts share, by their positions in each."""
 
     start: int
@@ -75,7 +75,7 @@ class Reread(Component):
                     best, verdict = omitted, Replace(text, f"{omitted:,} unchanged lines", seen.result.key)
         return verdict
 
-    def _shared(self, now: list[str], then: list[str]) -> Iterator[_Run]:
+    def _shared(self, now: list[str], then: list[str]) -> Iterator[_SharedLines]:
         size = self.min_run
         windows = {tuple(then[at : at + size]): at for at in reversed(range(len(then) - size + 1))}
         start = 0
@@ -90,7 +90,7 @@ class Reread(Component):
             before = self.context_lines if start else 0
             after = self.context_lines if start + length < len(now) else 0
             if length - before - after >= size:
-                yield _Run(start + before, earlier + before, length - before - after)
+                yield _SharedLines(start + before, earlier + before, length - before - after)
             start += length
 
 
@@ -124,7 +124,7 @@ def _excerpt(call: ToolCall, text: str) -> _Excerpt | None:
     return _Excerpt(first, [gutter.string[gutter.end() :] for gutter in gutters])
 
 
-def _form(original: str, runs: list[_Run], now: _Excerpt, then: _Excerpt) -> str:
+def _form(original: str, runs: list[_SharedLines], now: _Excerpt, then: _Excerpt) -> str:
     lines, shown, position = original.split("\n"), [], 0
     for start, earlier_start, length in runs:
         gap = gap_marker(now.first + start, now.first + start + length - 1).removesuffix("]")

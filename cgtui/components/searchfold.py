@@ -23,7 +23,7 @@ _SEPARATOR = "--"  # grep's, between groups of context lines
 _LEAST_GAIN = 12  # characters that a heading must save
 
 
-class _Entry(NamedTuple):
+class _Hit(NamedTuple):
     path: str  # empty for a line that has none
     line: str
 
@@ -66,7 +66,7 @@ class SearchFold(SparesAnchors):
         return "\n".join(_unfolded(form)) == source
 
 
-def _entries(lines: list[str], strict: bool) -> list[_Entry]:
+def _entries(lines: list[str], strict: bool) -> list[_Hit]:
     hits = [(_NUMBERED_HIT if strict else _HIT).match(line) for line in lines]
     paths = [hit[1] if hit else "" for hit in hits]
     # A context line is `path-12-text`, and only the hit beside it tells where its path ends.
@@ -81,16 +81,16 @@ def _entries(lines: list[str], strict: bool) -> list[_Entry]:
             paths[at] = paths[at - 1]
         elif not strict and not paths[at] and _LISTED.fullmatch(line):
             paths[at] = line
-    return list(map(_Entry, paths, lines))
+    return list(map(_Hit, paths, lines))
 
 
-def _groups(entries: list[_Entry]) -> Iterator[_Group]:
+def _groups(entries: list[_Hit]) -> Iterator[_Group]:
     for has_path, run in groupby(entries, key=lambda entry: bool(entry.path)):
         part = list(run)
         yield from _shortest(part) if has_path else [_Group("", [entry.line for entry in part])]
 
 
-def _shortest(run: list[_Entry]) -> list[_Group]:
+def _shortest(run: list[_Hit]) -> list[_Group]:
     """The shortest way to group a run: with no heading, with one, or by subdirectory and file."""
     plain = [_Group("", [entry.line for entry in run])]
     shared, last = min(entry.path for entry in run), max(entry.path for entry in run)
@@ -102,7 +102,7 @@ def _shortest(run: list[_Entry]) -> list[_Group]:
     folders = zip(shared.split("/")[:-1], last.split("/")[:-1], strict=False)
     directory = "".join(f"{name}/" for name, _ in takewhile(lambda pair: pair[0] == pair[1], folders))
 
-    def child(entry: _Entry) -> tuple[str, ...]:
+    def child(entry: _Hit) -> tuple[str, ...]:
         return entry.path[len(directory) :].partition("/")[:2]
 
     apart = [group for _, part in groupby(run, key=child) for group in _shortest(list(part))]
@@ -111,7 +111,7 @@ def _shortest(run: list[_Entry]) -> list[_Group]:
     return min(apart, [_Group(directory, [entry.line.removeprefix(directory) for entry in run])], key=_length)
 
 
-def _under_file(entry: _Entry) -> str:
+def _under_file(entry: _Hit) -> str:
     rest = entry.line.removeprefix(entry.path)
     number = _NUMBER.match(rest, 1)
     return rest[1:] if number and number[1] == rest[0] else rest

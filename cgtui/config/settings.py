@@ -189,9 +189,9 @@ class Config(LeverSettings):
         if name in PIPELINE:
             return self.model_copy(update={"pipeline": _flipped(self.pipeline, name, on)})
         kind = LEVERS[name]
-        if on and not kind.switch:
+        if on and not kind.turned_on_by:
             raise UserError(f"`{name}` needs a value, so set it in the config; `cgtui advise` suggests one")
-        return self.with_lever(self.lever(name).changed(kind.switch) if on else kind())
+        return self.with_lever(self.lever(name).changed(kind.turned_on_by) if on else kind())
 
     def with_flips(self, flips: Mapping[str, bool]) -> Self:
         """The config with each of these switches that can still be flipped."""

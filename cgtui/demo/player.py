@@ -31,6 +31,8 @@ OUTPUT = "\\n".join(kept)
 
 
 class Player:
+    """The agent and the model of one script."""
+
     def __init__(self, script: Script, started: float) -> None:
         self.provider = StandIn(self._answer)
         self.provider.now = started

@@ -19,6 +19,8 @@ class _Written(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Call(_Written, frozen=True):
+    """A scripted tool call, with its result."""
+
     input: Json
     tool: str = "Bash"
     program: str = ""  # what the cheap model writes, if it is asked to filter the result
@@ -67,6 +69,8 @@ class ScriptStep(_Written, frozen=True):
 
 
 class Script(_Written, frozen=True):
+    """One staged session."""
+
     name: str
     model: str
     system: dict[str, str]  # of "main" and of a "subagent"

@@ -32,6 +32,8 @@ components:
 
 
 class Stage(NamedTuple):
+    """A running proxy in front of the stand-in."""
+
     home: Home
     flags: ProxyFlags  # that attach to its proxy
     url: str  # for the agent

@@ -19,7 +19,7 @@ from cgtui.session.session import Session
 from cgtui.store.captures import Captures
 
 T = TypeVar("T")
-_Entry = SessionFiles | Captured
+_StoredSession = SessionFiles | Captured
 
 
 class Skipped:
@@ -41,7 +41,7 @@ class Corpus:
     """A set of sessions, oldest first, in which each request counts once."""
 
     home: Home
-    sessions: Sequence[_Entry] = ()
+    sessions: Sequence[_StoredSession] = ()
     skipped: Skipped = field(default_factory=Skipped)
 
     @classmethod
@@ -62,7 +62,7 @@ class Corpus:
         history: list[SessionFiles] = []
         with suppress(UserError):  # there is none
             history = find_sessions([history_folder()], skipped.add)
-        sessions: list[_Entry] = []
+        sessions: list[_StoredSession] = []
         for files in history:
             capture = captured.pop(files.id, None)
             sessions.append(replace(capture, transcript=files) if capture else files)
@@ -85,7 +85,7 @@ class Corpus:
             sorted(self.sessions, key=lambda each: Random(repr(_began(each))).random()), budget
         )
 
-    def _first(self, entries: list[_Entry], budget: int) -> Self:
+    def _first(self, entries: list[_StoredSession], budget: int) -> Self:
         taken = set()
         for each in entries:
             taken.add(each)
@@ -110,7 +110,7 @@ class Corpus:
         workers: int | None = None,
         index: Index[Mapped[T]] | None = None,
         reader: Reader = WHOLE,
-    ) -> Iterator[tuple[_Entry, T]]:
+    ) -> Iterator[tuple[_StoredSession, T]]:
         """What `map` gives, each after the session that it is of."""
         done, whole = 0, self.size or 1
         for entry, value in map_sessions(function, self.sessions, workers, self.skipped.add, index, reader):
@@ -127,6 +127,6 @@ def _captured(home: Home) -> list[Captured]:
         ]
 
 
-def _began(entry: _Entry) -> float:
+def _began(entry: _StoredSession) -> float:
     first = entry.transcript or entry if isinstance(entry, Captured) else entry
     return first.started or 0

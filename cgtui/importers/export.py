@@ -24,8 +24,8 @@ FORMAT, VERSION = "cgtui-session", 1
 _MOST_MEGABYTES = 1000  # unpacked
 
 
-class _Turn(Record, frozen=True, kw_only=True):
-    """Numbers are positions in `_Body.histories` (from 1; 0 is the empty one) and `_Body.messages`."""
+class _ExportedTurn(Record, frozen=True, kw_only=True):
+    """A turn whose numbers are positions in `histories` (from 1; 0 is the empty one) and in `messages`."""
 
     record: TurnRecord
     model: str
@@ -36,7 +36,7 @@ class _Turn(Record, frozen=True, kw_only=True):
     reply: int | None
 
 
-class _Body(Record, frozen=True, kw_only=True):
+class _ExportedSession(Record, frozen=True, kw_only=True):
     id: str
     source: Source
     project: str
@@ -47,7 +47,7 @@ class _Body(Record, frozen=True, kw_only=True):
     inherited_sweeps: list[SweepRecord]
     messages: list[tuple[str, str]]  # role, and the JSON exactly as it was sent
     histories: list[tuple[int, int]]  # an earlier history, and the message that follows it
-    turns: list[_Turn]
+    turns: list[_ExportedTurn]
 
 
 def write_export(session: Session, path: Path) -> None:
@@ -79,17 +79,17 @@ def read_export(path: Path) -> Session:
                 if version > VERSION:
                     newer = f"{path} is in export format {version}, and this cgtui reads {VERSION}"
                     raise UserError(f"{newer}; upgrade cgtui")
-                return _unpacked(msgspec.convert(loads(body), _Body))
+                return _unpacked(msgspec.convert(loads(body), _ExportedSession))
         raise ValueError("its header is missing")
     except (zstandard.ZstdError, ValueError, IndexError) as error:
         raise UserError(f"{path} is damaged, or is not a file from `cgtui export`: {error}") from None
 
 
-def _packed(session: Session) -> _Body:
+def _packed(session: Session) -> _ExportedSession:
     messages, histories = session_messages(session), session_histories(session)
     message_at = {name_of(message): at for at, message in enumerate(messages)}
     history_at = {history.id: at for at, history in enumerate([EMPTY, *histories])}
-    return _Body(
+    return _ExportedSession(
         id=session.id,
         source=session.source,
         project=session.project,
@@ -103,7 +103,7 @@ def _packed(session: Session) -> _Body:
             (history_at[history.parent.id], message_at[name_of(history.message)]) for history in histories
         ],
         turns=[
-            _Turn(
+            _ExportedTurn(
                 record=turn.record,
                 model=turn.request.model,
                 params=turn.request.params,
@@ -117,7 +117,7 @@ def _packed(session: Session) -> _Body:
     )
 
 
-def _unpacked(body: _Body) -> Session:
+def _unpacked(body: _ExportedSession) -> Session:
     messages = [message_from(role, utf8(raw)) for role, raw in body.messages]
     histories = [EMPTY]
     for parent, message in body.histories:

@@ -65,7 +65,7 @@ def billed_usage(row: TranscriptRow) -> Json | None:
     return {"output_tokens": 0} if zeroed else usage
 
 
-class _Latest(Struct, array_like=True, gc=False):
+class _LatestReply(Struct, array_like=True, gc=False):
     """A thread's latest reply with some id, and what the thread held at that reply's last row."""
 
     position: int
@@ -75,11 +75,11 @@ class _Latest(Struct, array_like=True, gc=False):
     replies: int
 
 
-class _Thread(Struct, array_like=True):
+class _RowCounts(Struct, array_like=True):
     user_rows: int = 0
     typed_rows: int = 0
     replies: int = 0
-    latest: dict[str, _Latest] = {}  # by id
+    latest: dict[str, _LatestReply] = {}  # by id
 
 
 class Replies(Struct):
@@ -91,7 +91,7 @@ class Replies(Struct):
 
     all: list[ReplyFacts] = []
     by_key: dict[str, int] = {}
-    threads: dict[str, _Thread] = {}
+    threads: dict[str, _RowCounts] = {}
 
     def note_user(self, thread: str, row: TranscriptRow, blocks: list[Json]) -> None:
         counts = self._thread(thread)
@@ -113,15 +113,15 @@ class Replies(Struct):
             position, counts.replies = len(self.all), counts.replies + 1
             self.all.append(ReplyFacts(name, thread, row.request_id))
         self.by_key[key] = position
-        counts.latest[name] = _Latest(
+        counts.latest[name] = _LatestReply(
             position, read.prompt, counts.user_rows, counts.typed_rows, counts.replies
         )
         return position
 
-    def _thread(self, name: str) -> _Thread:
-        return self.threads.get(name) or self.threads.setdefault(name, _Thread())
+    def _thread(self, name: str) -> _RowCounts:
+        return self.threads.get(name) or self.threads.setdefault(name, _RowCounts())
 
-    def _is_over(self, latest: _Latest, now: _Thread, row: TranscriptRow, prompt: int) -> bool:
+    def _is_over(self, latest: _LatestReply, now: _RowCounts, row: TranscriptRow, prompt: int) -> bool:
         """Whether `row` starts another request, though it has the id of this reply."""
         reply = self.all[latest.position]
         if row.api_block_index is not None:

@@ -23,9 +23,8 @@ NO_PAUSE_PAYS = Gate(
 TOO_MUCH_AT_STAKE = Gate(
     "too_much_at_stake", "Writing the context for 1h would be much of this thread's bill."
 )
-STILL_WARM = Gate("still_warm", "A live 5m entry may not be lengthened, so the switch waits for a rewrite.")
+STILL_WARM = Gate("still_warm", "The provider might not lengthen a warm 5m entry, so it waits for a miss.")
 
-_LONG_CACHE_BETA = "extended-cache-ttl-2025-04-11"
 _TRADEOFFS = {
     "5m": "Writing costs 1.25 times the input rate instead of 2, but five idle minutes lose the cache.",
     "1h": "The cache outlives an hour's pause, but writing costs 2 times the input rate instead of 1.25.",
@@ -52,7 +51,7 @@ class CacheTtl(Lever):
     tradeoff = _TRADEOFFS["1h"]
     gates = (ALREADY_SO, NO_PAUSE_PAYS, TOO_MUCH_AT_STAKE, STILL_WARM)
     moment = Moment.REQUEST
-    switch = {("cache_ttl", "main"): "auto"}
+    turned_on_by = {("cache_ttl", "main"): "auto"}
 
     cache_ttl: Lifetimes = Field(default_factory=Lifetimes)
 
@@ -75,7 +74,7 @@ class CacheTtl(Lever):
         if wanted == "auto" and (declined := _why_not_longer(situation)):
             return declined
         ttl: Ttl = "5m" if wanted == "5m" else "1h"
-        return Effect(ttl=ttl, betas=(_LONG_CACHE_BETA,) * (ttl == "1h"), note=f"{ttl} in place of {own}")
+        return Effect(ttl=ttl, note=f"{ttl} in place of {own}")
 
     def check(self, effect: Effect, situation: Situation, usage: Usage) -> str:
         if effect.ttl != "1h":
@@ -90,7 +89,7 @@ class CacheTtl(Lever):
 
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
         if profile.main_ttl == "5m":
-            yield Variant("ttl_main_auto", self.title, self.switch, choice="ttl_main")
+            yield Variant("ttl_main_auto", self.title, self.turned_on_by, choice="ttl_main")
         for kind, now in (("main", profile.main_ttl), ("subagent", profile.subagent_ttl)):
             if now:
                 ttl = "5m" if now == "1h" else "1h"

@@ -58,7 +58,7 @@ class Clearing(Settings):
     """Tools whose results always stay."""
 
 
-class _ToolUse(NamedTuple):
+class _ClearableUse(NamedTuple):
     key: str  # of its result
     tokens: int  # that clearing it frees
     counts: bool  # towards the edit's numbers
@@ -97,7 +97,7 @@ class Clear(Lever):
     gates = (CACHE_WARM, LITTLE_TO_CLEAR, NEAR_LIMIT, CLIENT_CLEARS, LET_GO)
     moment = Moment.REQUEST
     lingers = True  # letting go of a warm set would write the whole history again
-    switch = {("clear", "enabled"): True}
+    turned_on_by = {("clear", "enabled"): True}
 
     clear: Clearing = Field(default_factory=Clearing)
 
@@ -162,7 +162,9 @@ class Clear(Lever):
 
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
         return [
-            Variant(self.name, self.title, self.switch, f"{UNTRIED} {self.tradeoff}" * (not profile.probed))
+            Variant(
+                self.name, self.title, self.turned_on_by, f"{UNTRIED} {self.tradeoff}" * (not profile.probed)
+            )
         ]
 
     def _held(self, situation: Situation) -> _ClearedSet:
@@ -218,7 +220,7 @@ def _excluded(effect: Effect) -> Sequence[str]:
     return list(effect.params["context_management"]["edits"][-1]["exclude_tools"])
 
 
-def _tool_uses(request: Request, excluded: Sequence[str]) -> Iterator[_ToolUse]:
+def _tool_uses(request: Request, excluded: Sequence[str]) -> Iterator[_ClearableUse]:
     calls: dict[str, tuple[ToolCall, Block]] = {}
     for message in request.history:
         for position, block in enumerate(message.blocks):
@@ -231,7 +233,7 @@ def _tool_uses(request: Request, excluded: Sequence[str]) -> Iterator[_ToolUse]:
                 # A token is a character at least, so most results need not be parsed.
                 short = block.size.modern < 2 * SHORT_RESULT and is_short(message.content[position])
                 tokens = max((asked.size + block.size - _STAYS).at(request.family), 0)
-                yield _ToolUse(block.identity, tokens, counts=call.name not in excluded and not short)
+                yield _ClearableUse(block.identity, tokens, counts=call.name not in excluded and not short)
 
 
 def is_short(result: Json) -> bool:

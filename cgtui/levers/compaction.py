@@ -78,7 +78,7 @@ class Compaction(Lever):
     )
     gates = (NOT_DUE, LITTLE_TO_GAIN, NEXT_LAUNCH)
     moment = Moment.BEFORE_REQUEST
-    switch = {("compaction_window",): "auto"}
+    turned_on_by = {("compaction_window",): "auto"}
 
     compaction_window: Annotated[Window | None, PlainValidator(_window_or_off)] = None
     """The size of context at which the client compacts, from 67k to 967k. `auto` times it for each thread."""
@@ -112,7 +112,7 @@ class Compaction(Lever):
         return Effect(compact=True, note=f"compacted at {thousands(context)}")
 
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
-        yield Variant("compaction_auto", self.title, self.switch)
+        yield Variant("compaction_auto", self.title, self.turned_on_by)
         window = thousands(profile.window or USUAL_WINDOW)
         tradeoff = f"{self.tradeoff} For one launch: cgtui claude --compact-at {window}"
         yield Variant("compaction_window", f"Compact at {window}", {("compaction_window",): window}, tradeoff)

@@ -104,8 +104,9 @@ class Lever(Settings):
     title: ClassVar[str]  # what turning it on does, in a few words
     tradeoff: ClassVar[str]  # what the user gives up for the saving
     gates: ClassVar[tuple[Gate, ...]] = ()  # its own; the runner's apply to every lever
-    moment: ClassVar[Moment] = Moment.NEVER
-    switch: ClassVar[Changes] = {}  # the settings that turn it on
+    moment: ClassVar[Moment] = Moment.NEVER  # until this is set, `decide` is never called
+    # The settings that a flip writes. With none, it must define `on` and `variants` itself.
+    turned_on_by: ClassVar[Changes] = {}
     # Such a lever is still asked once it is off, until its effect on the thread has ended.
     lingers: ClassVar[bool] = False
     # Such a lever is switched by `pipeline` and has its settings under `components`, as a component does.
@@ -118,9 +119,9 @@ class Lever(Settings):
 
     @property
     def on(self) -> bool:
-        """Whether any of the settings in `switch` has left its default."""
+        """Whether any of the settings in `turned_on_by` has left its default."""
         off = type(self)()
-        return any(reduce(getattr, keys, self) != reduce(getattr, keys, off) for keys in self.switch)
+        return any(reduce(getattr, keys, self) != reduce(getattr, keys, off) for keys in self.turned_on_by)
 
     def changed(self, changes: Changes) -> Self:
         """The lever with other settings. Raises `ValueError` for one that is wrong."""
@@ -134,7 +135,7 @@ class Lever(Settings):
         return setup
 
     def decide(self, situation: Situation) -> Effect | Declined:
-        """The lever's one rule, asked at its `moment`."""
+        """The lever's one rule, asked at its `moment`. To decline, return `SOME_GATE("why")`."""
         raise NotImplementedError
 
     def check(self, effect: Effect, situation: Situation, usage: Usage) -> str:
@@ -146,4 +147,4 @@ class Lever(Settings):
 
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
         """The settings that `cgtui advise` prices. By default, that is just turning the lever on."""
-        return [Variant(self.name, self.title, self.switch)] if self.switch else []
+        return [Variant(self.name, self.title, self.turned_on_by)] if self.turned_on_by else []

@@ -29,7 +29,7 @@ class IdleCompaction(Lever):
     name = "idle_compaction"
     title = "Compact before a long pause"
     tradeoff = "You come back from a break to a summary. It is paid for also if you never come back."
-    switch = {("idle_compaction",): thousands(LEAST_IDLE_TOKENS)}
+    turned_on_by = {("idle_compaction",): thousands(LEAST_IDLE_TOKENS)}
 
     idle_compaction: Annotated[int | None, PlainValidator(_size_or_off)] = None
     """The least context that the client compacts when idle, 100k or more."""

@@ -45,7 +45,7 @@ class KeepAlive(Lever):
     )
     gates = (NO_API_KEY, NOT_WAITING, NOT_WORTH_A_PING)
     moment = Moment.PAUSE
-    switch = {("keep_alive", "enabled"): True}
+    turned_on_by = {("keep_alive", "enabled"): True}
 
     keep_alive: Pings = Field(default_factory=Pings)
 

@@ -21,6 +21,8 @@ STOOD_DOWN = Gate(
 RAISED = Gate("raised", "The lever raised an error, so the request went without it.")
 SHARED_GATES = (HELD_OUT, OBSERVING, STOOD_DOWN, RAISED)
 
+_LONG_CACHE_BETA = "extended-cache-ttl-2025-04-11"
+
 
 def set_up(levers: Iterable[Lever], own: ClientSetup, options: LaunchOptions) -> ClientSetup:
     """The client's own set-up, with what each lever needs on top."""
@@ -40,7 +42,7 @@ def combined(decisions: Iterable[LeverDecision]) -> Effect:
             compact=total.compact or effect.compact,
             ttl=effect.ttl or total.ttl,
             params=total.params | effect.params,
-            betas=total.betas + effect.betas,
+            betas=total.betas + effect.betas + (_LONG_CACHE_BETA,) * (effect.ttl == "1h"),
             hidden_tokens=total.hidden_tokens + effect.hidden_tokens,
             head_tokens=total.head_tokens + effect.head_tokens,
             split=effect.split or total.split,

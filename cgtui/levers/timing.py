@@ -27,6 +27,8 @@ _EARLY_SECONDS = 240  # before the client's idle timer, for the two clocks to di
 
 
 class CompactionAnswer(NamedTuple):
+    """Whether the client may compact now, and why."""
+
     go_ahead: bool
     why: str
 

@@ -135,7 +135,7 @@ class Probe:
         )
 
 
-class _Conversation:
+class _MadeUpHistory:
     """A history that is shaped like the client's, and that nothing has cached yet."""
 
     def __init__(self, probe: Probe, policy: Policy) -> None:
@@ -211,7 +211,7 @@ class _Conversation:
 
 
 async def _forms(probe: Probe) -> str:
-    talk = _Conversation(probe, Policy((Extract.model_validate({}),)))
+    talk = _MadeUpHistory(probe, Policy((Extract.model_validate({}),)))
     talk.add_result("\n".join(["building", *["waiting for the lock on the build directory"] * 100, "done"]))
     first = await talk.think()
     _expect_hit(await talk.send(), first, "the request after a shortened result")
@@ -219,7 +219,7 @@ async def _forms(probe: Probe) -> str:
 
 
 async def _cache_ttl(probe: Probe) -> str:
-    talk = _Conversation(probe, Policy(levers=(CacheTtl().changed({("cache_ttl", "main"): "1h"}),)))
+    talk = _MadeUpHistory(probe, Policy(levers=(CacheTtl().changed({("cache_ttl", "main"): "1h"}),)))
     first = await talk.send()
     if first.cache_write_5m or not first.cache_write_1h:
         raise _Broken(f"{first.cache_write_1h:,} of {first.prompt:,} tokens were written for 1h")
@@ -232,7 +232,7 @@ async def _cache_ttl(probe: Probe) -> str:
 
 
 async def _keep_alive(probe: Probe) -> str:
-    talk = _Conversation(probe, Policy())
+    talk = _MadeUpHistory(probe, Policy())
     first = await talk.send()
     if probe.wait:
         await probe.wait(_PAST_5M / 2)
@@ -247,7 +247,7 @@ async def _keep_alive(probe: Probe) -> str:
 
 
 async def _clear(probe: Probe) -> str:
-    talk = _Conversation(
+    talk = _MadeUpHistory(
         probe, Policy(levers=(Clear(clear=Clearing(enabled=True, keep_last=3, min_tokens=1)),))
     )
     for number in range(8):
@@ -293,7 +293,7 @@ def _log(number: int) -> str:
     return "\n".join(f"compiled module {number} part {part} without a warning" for part in range(6))
 
 
-class _Check(NamedTuple):
+class _Assumption(NamedTuple):
     run: Callable[[Probe], Awaitable[str]]  # says what it saw, or raises `_Broken`
     otherwise: str  # what to do if it fails
     requests: int
@@ -303,8 +303,12 @@ class _Check(NamedTuple):
 
 
 CHECKS = {
-    "forms": _Check(_forms, "Use `preset: off` with this provider.", 2, 500 + _THINKING_TOKENS, thinks=True),
-    "cache_ttl": _Check(_cache_ttl, "Leave `cache_ttl` off.", 2, 100, ttl="1h"),
-    "keep_alive": _Check(_keep_alive, "Leave `keep_alive` off.", 3, 100),
-    "clear": _Check(_clear, "Leave `clear` off.", 1 + _HELD_REQUESTS, 3500 + _THINKING_TOKENS, thinks=True),
+    "forms": _Assumption(
+        _forms, "Use `preset: off` with this provider.", 2, 500 + _THINKING_TOKENS, thinks=True
+    ),
+    "cache_ttl": _Assumption(_cache_ttl, "Leave `cache_ttl` off.", 2, 100, ttl="1h"),
+    "keep_alive": _Assumption(_keep_alive, "Leave `keep_alive` off.", 3, 100),
+    "clear": _Assumption(
+        _clear, "Leave `clear` off.", 1 + _HELD_REQUESTS, 3500 + _THINKING_TOKENS, thinks=True
+    ),
 }

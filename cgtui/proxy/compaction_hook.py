@@ -60,7 +60,7 @@ class Steering(msgspec.Struct):
 
 
 @dataclass
-class _Watched:
+class _TimedThread:
     """One thread: its transcript, and what the hook last answered."""
 
     thread: Thread
@@ -84,7 +84,7 @@ class CompactionTimer:
     def __init__(self, live_config: LiveConfig, planner: Planner, journal: Journal) -> None:
         self._live_config, self._planner, self._journal = live_config, planner, journal
         self._sessions = planner.launched
-        self._watched: dict[tuple[str, str], _Watched] = {}
+        self._watched: dict[tuple[str, str], _TimedThread] = {}
 
     async def answer(self, event: HookEvent, launch: Launch) -> bytes:
         """The hook's output. If this raises, the hook prints nothing, and the client compacts."""
@@ -129,7 +129,7 @@ class CompactionTimer:
                 self._sessions.save(session)
 
     async def _decide(
-        self, session: LaunchedSession, watched: _Watched, prompt: str | None
+        self, session: LaunchedSession, watched: _TimedThread, prompt: str | None
     ) -> timing.CompactionAnswer:
         await watched.read()
         if await self._has_failed(session, watched, prompt):
@@ -149,7 +149,7 @@ class CompactionTimer:
         watched.compacted = situation if answer.go_ahead else None
         return answer
 
-    async def _has_failed(self, session: LaunchedSession, watched: _Watched, prompt: str | None) -> bool:
+    async def _has_failed(self, session: LaunchedSession, watched: _TimedThread, prompt: str | None) -> bool:
         tail = watched.tail
         if relayed := self._relayed(session, watched):
             return relayed.failed
@@ -199,7 +199,7 @@ class CompactionTimer:
     def _levers(self, session: LaunchedSession) -> tuple[Lever, ...]:
         return self._live_config.policy_for(session.launch).levers
 
-    async def _situation(self, session: LaunchedSession, watched: _Watched) -> Situation:
+    async def _situation(self, session: LaunchedSession, watched: _TimedThread) -> Situation:
         """The proxy's own state of the thread knows more, unless the thread has gone on without it."""
         thread, tail, launch = watched.thread, watched.tail, session.launch_of(watched.thread.id)
         state = ThreadState()
@@ -216,17 +216,17 @@ class CompactionTimer:
         context = state.context + tail.added_tokens * in_step
         return Situation(thread, state, now, rates, context, launch=launch)
 
-    def _relayed(self, session: LaunchedSession, watched: _Watched) -> Latest | None:
+    def _relayed(self, session: LaunchedSession, watched: _TimedThread) -> Latest | None:
         """The thread's latest request, if this launch sent it through the proxy."""
         return self._journal.latest.get((session.pid, session.id, watched.thread.id))
 
-    def _latest(self, session: LaunchedSession, watched: _Watched) -> Latest:
+    def _latest(self, session: LaunchedSession, watched: _TimedThread) -> Latest:
         return self._relayed(session, watched) or watched.tail.latest
 
-    def _watch(self, session: LaunchedSession, name: str) -> _Watched:
+    def _watch(self, session: LaunchedSession, name: str) -> _TimedThread:
         key = f"{session.pid}:{session.transcript}:{session.id}", name
         thread = Thread() if name == MAIN else Thread(name, ThreadKind.SUBAGENT, MAIN)
-        watched = self._watched.get(key) or _Watched(
+        watched = self._watched.get(key) or _TimedThread(
             thread, ThreadTail(Path(session.transcript), name, self._live_config.prices)
         )
         keep(self._watched, key, watched, _THREADS_HELD)

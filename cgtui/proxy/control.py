@@ -50,6 +50,8 @@ class _Switch(msgspec.Struct):
 
 @dataclass(frozen=True)
 class ControlRoutes:
+    """The handlers of cgtui's own routes."""
+
     live_config: LiveConfig
     planner: Planner
     journal: Journal

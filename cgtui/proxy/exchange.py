@@ -17,6 +17,8 @@ MOST_INSPECTED_BYTES = 32 * 1024 * 1024  # the provider's own limit
 
 
 class Exchange:
+    """The client's end of one request."""
+
     def __init__(self, scope: Scope, receive: Receive, send: Send, launch: Launch, path: str) -> None:
         """`path` is as the client wrote it, less the launch's prefix."""
         self._request = Request(scope, receive)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class ProxyFlags(NamedTuple):
+    """The options that every command which starts the proxy takes."""
+
     port: int | None = None
     upstream: str | None = None
     config: Path | None = None

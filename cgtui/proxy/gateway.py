@@ -18,6 +18,8 @@ from cgtui.wire.addresses import LOOPBACK
 
 @dataclass(frozen=True)
 class Gateway:
+    """The ASGI app that checks each request, and hands it to the relay or to cgtui's own routes."""
+
     home: Home
     relay: Relay
     control: ASGIApp

@@ -18,6 +18,8 @@ _KEPT_SECONDS = 30 * 86400  # after its client has exited, for workers that outl
 
 
 class Launch(msgspec.Struct, frozen=True):
+    """What the proxy knows of one run of `cgtui claude`."""
+
     upstream: str
     project: str = ""
     hooked: bool = False

@@ -22,6 +22,8 @@ _LOOK_AGAIN_MS = 1000  # for a folder that has appeared, or another config file
 
 
 class LiveConfig:
+    """The proxy's config, which follows edits of the file and the user's flips."""
+
     def __init__(self, home: Home, run: RunFile, journal: Journal, loaded: Config | None) -> None:
         """With nothing `loaded`, a file that is wrong leaves every component off until it is mended."""
         self.run = run

@@ -28,6 +28,8 @@ _Samples = Iterable[tuple[tuple[str, ...], float]]
 
 
 class Metrics:
+    """The proxy's running totals."""
+
     def __init__(self, prices: PriceBook) -> None:
         self.prices = prices
         self._totals = Totals()

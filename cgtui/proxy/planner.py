@@ -176,6 +176,8 @@ def _carrying(turn: PlannedRequest, plan: Plan) -> PlannedRequest:
 
 @dataclass(slots=True)
 class PendingTurn:
+    """A turn that has been planned, and whose reply has yet to end."""
+
     planned: PlannedRequest
     headers: Mapping[str, str] = field(repr=False)  # the client's
     started: float

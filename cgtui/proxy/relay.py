@@ -31,6 +31,8 @@ T = TypeVar("T")
 
 
 class Relay:
+    """The forwarder of every request that is meant for the provider."""
+
     def __init__(
         self, client: httpx.AsyncClient, planner: Planner, journal: Journal, pings: Pinger, simulated: bool
     ) -> None:

@@ -33,6 +33,8 @@ _POOL = httpx.Limits(max_connections=None, max_keepalive_connections=64, keepali
 
 @dataclass(frozen=True)
 class Routes:
+    """The corporate proxy, if there is one, and the hosts that bypass it."""
+
     proxy: httpx.URL | None = None
     exempt: tuple[str, ...] = ()  # the entries of NO_PROXY
 

@@ -11,8 +11,6 @@ from cgtui.session.session import Session
 from cgtui.wire.message import Ttl
 from cgtui.wire.usage import Usage
 
-_A_HIT = 0.9  # a turn that read less of what its source had left had a real miss
-
 
 class RequestChange(NamedTuple):
     """How an arm's request differs from the recorded one."""
@@ -63,10 +61,8 @@ class Meter:
             # It reads the same share of its messages as it really did: all, none, or part.
             were = source.usage.cached - step.head if source else 0
             return head_read + round((real - real_head) * (max(left - head, 0) / were if were > 0 else 1))
-        if source is None or not warm:
-            return head_read
-        missed = step.source is not None and real < step.source.usage.cached * _A_HIT
-        return min(left, real) if missed else left
+        # Either this arm loses the cache, or the recording lost it to a change that this arm does not make.
+        return left if source and warm else head_read
 
 
 def baseline(traffic: Traffic) -> Money:

@@ -20,6 +20,8 @@ _ANSI |= {"good": "green", "bad": "red", "warn": "yellow"}
 
 
 class Row(NamedTuple):
+    """One row of a table."""
+
     cells: tuple[Text, ...]
     turn: int | None  # the position of the turn that it is about
 

@@ -24,6 +24,8 @@ _SUMMARIES = "SELECT id, project, first_prompt, started, updated, turns, bytes, 
 
 
 class CaptureSummary(NamedTuple):
+    """What a list shows of one recorded session."""
+
     id: str
     project: str
     first_prompt: str
@@ -35,7 +37,7 @@ class CaptureSummary(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Reading:
+class _ReadPosition:
     """How far one session has been read."""
 
     session: Session
@@ -54,7 +56,7 @@ class Captures:
         self._home = home
         self._database = captures_database(home)
         self._memory = StoredMemory(home)
-        self._latest: _Reading | None = None
+        self._latest: _ReadPosition | None = None
 
     def sessions(self) -> list[CaptureSummary]:
         """The most recently active first."""
@@ -84,7 +86,7 @@ class Captures:
     def refresh(self, session: Session) -> None:
         """Append what was recorded since. It costs only what is new, if this session was read last."""
         if self._latest is None or self._latest.session is not session:
-            self._latest = _Reading(session)
+            self._latest = _ReadPosition(session)
             turns_held, events_held = len(session.turns), len(session.events)
         else:
             turns_held = events_held = 0
@@ -96,7 +98,7 @@ class Captures:
                 return
             source = (self._database.losses, row[0])
             if self._latest.source not in (None, source):  # it was deleted, and is being recorded afresh
-                self._latest = _Reading(session)
+                self._latest = _ReadPosition(session)
             self._latest.source = source
             turns = _new_turns(db, row[0], self._latest)[turns_held:]
             events = _new_events(db, row[1], row[2] + _STILL_OPEN, self._latest)[events_held:]
@@ -122,7 +124,7 @@ class Captures:
         self._database.close()
         self._memory.database.close()
 
-    def _inherit(self, reading: _Reading, turns: list[Turn]) -> None:
+    def _inherit(self, reading: _ReadPosition, turns: list[Turn]) -> None:
         """Fetch the forms and sweeps that these turns replay but that another session decided."""
         keys, anchors = [], []
         for turn in turns:
@@ -160,7 +162,7 @@ def one_id(start: str, ids: Collection[str]) -> str:
 
 
 def _new_rows(
-    db: sqlite3.Connection, table: str, columns: str, number: int, reading: _Reading
+    db: sqlite3.Connection, table: str, columns: str, number: int, reading: _ReadPosition
 ) -> list[sqlite3.Row]:
     query = f"SELECT rowid, {columns} FROM {table} WHERE session = ? AND rowid > ? ORDER BY rowid"
     rows = db.execute(query, (number, reading.last_rows.get(table, 0))).fetchall()
@@ -169,7 +171,7 @@ def _new_rows(
     return rows
 
 
-def _new_turns(db: sqlite3.Connection, number: int, reading: _Reading) -> list[Turn]:
+def _new_turns(db: sqlite3.Connection, number: int, reading: _ReadPosition) -> list[Turn]:
     messages, histories = reading.messages, reading.histories
     for _, id, role, base, data in _new_rows(db, "messages", "id, role, base, data", number, reading):
         raw = decompress(data, messages[base].raw if base else None)
@@ -186,7 +188,7 @@ def _new_turns(db: sqlite3.Connection, number: int, reading: _Reading) -> list[T
     return turns
 
 
-def _new_events(db: sqlite3.Connection, start: float, end: float, reading: _Reading) -> list[Event]:
+def _new_events(db: sqlite3.Connection, start: float, end: float, reading: _ReadPosition) -> list[Event]:
     # By count, since scrubbing renumbers the rows of a table that has no index.
     query = "SELECT data FROM events WHERE at BETWEEN ? AND ? ORDER BY rowid LIMIT -1 OFFSET ?"
     rows = db.execute(query, (start, end, reading.events)).fetchall()

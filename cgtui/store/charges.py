@@ -25,6 +25,8 @@ _CALLS = "SELECT count(*) FROM charges WHERE purse = ? AND session = ? AND NOT b
 
 
 class ChargeTotals(NamedTuple):
+    """What counts against the caps so far."""
+
     today: Money = 0  # over all sessions
     calls: int = 0  # in this session, less those that the user asked for
 

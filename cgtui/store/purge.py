@@ -23,13 +23,15 @@ _CALL_ID = re.compile(rb'"tool_use_id"\s*:\s*"([^"]*)"')
 
 
 class Purged(NamedTuple):
+    """What a purge of one session removed, and what it had to keep."""
+
     id: str
     turns: int  # 0 if its recording was gone already
     results: int  # whose forms were removed
     shared: dict[str, int]  # how many of its results each other recorded session holds too
 
 
-class _Row(NamedTuple):
+class _StoredItem(NamedTuple):
     """A form, a sweep, or what the hook made of a call."""
 
     table: str
@@ -44,7 +46,7 @@ class _Holdings:
     results: set[str] = field(default_factory=set)
     others: set[str] = field(default_factory=set)  # call ids, and the anchors of sweeps
 
-    def holds(self, row: _Row) -> bool:
+    def holds(self, row: _StoredItem) -> bool:
         return row.key in (self.results if row.table == "forms" else self.others)
 
 
@@ -83,20 +85,20 @@ def purge(home: Home, start: str) -> Purged:
     return Purged(id, recorded.get(id, 0), results, shared)
 
 
-def _rows(db: sqlite3.Connection) -> Iterator[_Row]:
+def _rows(db: sqlite3.Connection) -> Iterator[_StoredItem]:
     for key, value in db.execute("SELECT key, value FROM forms"):
-        yield _Row("forms", key, [unpack(value, Form)])
+        yield _StoredItem("forms", key, [unpack(value, Form)])
     for key, value in db.execute("SELECT key, value FROM hooked"):
-        yield _Row("hooked", key, [unpack(value, Trail).form])
+        yield _StoredItem("hooked", key, [unpack(value, Trail).form])
     for key, value in db.execute("SELECT key, value FROM sweeps"):
-        yield _Row("sweeps", key, [trail.form for trail in unpack(value, SweepRecord).trails])
+        yield _StoredItem("sweeps", key, [trail.form for trail in unpack(value, SweepRecord).trails])
 
 
-def _deciders(row: _Row) -> set[str]:
+def _deciders(row: _StoredItem) -> set[str]:
     return {storable(form.session) for form in row.forms if form.session}
 
 
-def _holdings(home: Home, id: str, decided: list[_Row]) -> tuple[_Holdings, dict[str, _Holdings]]:
+def _holdings(home: Home, id: str, decided: list[_StoredItem]) -> tuple[_Holdings, dict[str, _Holdings]]:
     """The session's own, and those of each other recorded session that has a tool call in common with it."""
     own = _Holdings()
     for row in decided:

@@ -9,6 +9,8 @@ _API_KEY, _SUBSCRIPTION = "sk-ant-api", "sk-ant-oat"
 
 
 class CredentialKind(Enum):
+    """How a request signs in."""
+
     API_KEY = auto()
     SUBSCRIPTION = auto()
     UNKNOWN = auto()  # none, a gateway's own token, or two different ones

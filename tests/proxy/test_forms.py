@@ -10,12 +10,13 @@ from pathlib import Path
 
 import httpx
 import pytest
+from starlette.responses import StreamingResponse
 
 from cgtui.demo.provider import error
 from cgtui.session.record import Result
 from tests.proxying import Agent, eventually, kill, launched, proxying, recorded, write_config
 from tests.standin import standing_in
-from tests.support import exchange, noisy_log, results_of, user
+from tests.support import body, exchange, noisy_log, results_of, user
 
 
 @pytest.fixture
@@ -40,6 +41,25 @@ def test_a_400_is_retried_once_with_only_the_new_forms_undone(agent):
     undone = agent.turns()[2]
     assert (undone.status, undone.refused_first, undone.decision.outcome) == (200, "not like that", "undone")
     assert Result.DISCARDED in [step.result for step in undone.decision.trails[0].steps]
+
+
+def test_the_originals_of_a_retry_stand_before_its_reply_is_seen(agent):
+    finish, log = threading.Event(), agent.provider.log
+
+    def events():
+        yield "event: ping\ndata: {}\n\n"
+        finish.wait()
+
+    agent.messages += exchange(noisy_log(80))
+    agent.provider.replies += [error(400, "no"), StreamingResponse(events(), media_type="text/event-stream")]
+    request = {"json": body(agent.messages, stream=True), "headers": agent.headers, "trust_env": False}
+    try:
+        with httpx.stream("POST", f"{agent.url}/v1/messages", **request):
+            agent.fork("meanwhile").send()
+    finally:
+        finish.set()
+    refused, retried, forked = (results_of(each.raw) for each in log)
+    assert forked == retried == [noisy_log(80)] != refused
 
 
 def test_a_launch_that_cannot_read_originals_gets_only_lossless_forms(shared_proxy):

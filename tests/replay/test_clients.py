@@ -70,3 +70,13 @@ def test_what_a_miss_still_reads_is_learnt_from_the_threads_real_misses():
     )
     assert invoice.session.turns[0].request.head_size.modern > 8000
     assert [step.head for step in Traffic(invoice.session, PRICES).steps] == [4000, 4000]
+
+
+def test_a_pause_that_ends_before_the_idle_timer_brings_no_compaction():
+    assert bill(returning(250_000, 3000), as_client="subscription").turns[-1].usage.context == 250_100
+
+
+def test_the_pause_before_a_resume_is_paid_for_by_the_parent_alone():
+    session = returning(250_000, 9000)
+    session.copied, session.turns = session.turns[:2], session.turns[2:]
+    assert bill(session, as_client="subscription").costs == [(20_000 + 23_000) * WRITE_1H]

@@ -527,7 +527,7 @@ class InspectorScreen(Page[None]):
             else:
                 self.state.go_to(Place(answer))
 
-        screen = resolve_name(f"cgtui.ui.screens.{name}:{name.title()}Screen")
+        screen = resolve_name(f"cgtui.ui.screens.{name}:{name.title().replace('_', '')}Screen")
         self.app.push_screen(screen(self.state, *arguments), returned)
 
     def action_files(self) -> None:

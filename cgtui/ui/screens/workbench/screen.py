@@ -38,6 +38,8 @@ _TRACE_KEYS = {
 
 
 class Workbench(Page[None]):
+    """The screen on which a program is edited, run and traced against its input."""
+
     BINDINGS = bindings("workbench")
     CSS_PATH = "workbench.tcss"
     AUTO_FOCUS = "#input"

@@ -81,6 +81,7 @@ class _Shadow:
     ttl: Ttl | None = None
     at: float | None = None
     skipped: int = 0  # the context at which the real thread has just compacted, and this one has not
+    waiting_since: float | None = None  # when that began. This one does not wait for it
     window: int = LARGEST_WINDOW  # at which its client compacts
     lost: frozenset[str] = frozenset()  # results that the real agent no longer has, and this one does
 
@@ -159,24 +160,29 @@ class _ShadowedThread:
     def _cost(self, shadow: _Shadow, billed: _BilledTurn) -> Money:
         """What the turn costs in the shadow, which it brings up to date."""
         request, kind = billed.turn.request, billed.turn.record.thread.kind
-        undone = billed.effect_of(shadow.without)
+        undone, now = billed.effect_of(shadow.without), billed.turn.record.started
+        if shadow.at and (waited := billed.idle_since(shadow.waiting_since)):
+            shadow.at += waited
+        shadow.waiting_since = None
         if kind is ThreadKind.COMPACTION and _would_not_compact(shadow, billed, undone):
             instructions = (
                 _instruction_size(request.history).at(request.family) if billed.turn.record.usage else 0
             )
             shadow.skipped = billed.usage.context - instructions + billed.clearing(shadow.without)[0]
             shadow.lost = _result_names(request.history)
+            shadow.waiting_since = None if _is_idling(shadow, billed) else now
             shadow.window = _own_window(billed.turn) or shadow.window
             return 0
         if not kind.advances:
             cost = self._request_cost(replace(shadow), billed, undone)
-            shadow.at = billed.turn.record.started
+            shadow.at = now
             return cost
         if billed.restarts and shadow.skipped:
             shadow.extra += shadow.skipped - billed.usage.context
         elif billed.restarts:  # the client's own compaction, or a rewind past ours
             shadow.extra, shadow.lost = 0, frozenset()
         elif self._is_only_rereading(shadow, billed):
+            shadow.at = now
             return (billed.usage.output - self._last.output) * billed.rates.output
         return self._own_compaction(shadow, billed) + self._request_cost(shadow, billed, undone)
 
@@ -257,12 +263,15 @@ class _ShadowedThread:
 
 def _would_not_compact(shadow: _Shadow, billed: _BilledTurn, undone: Effect) -> bool:
     """Whether a summarising call is the levers' doing, directly or not."""
-    idle = billed.idle_since(shadow.at) or 0
-    # Only the 1h cache has the client compact when idle.
-    by_idling = idle >= IDLE_SECONDS - _CLOCK_SLACK and not has_expired(idle, "1h")
-    armed = undone.ttl == "1h" and by_idling and billed.usage.context >= IDLE_TOKENS
+    armed = undone.ttl == "1h" and _is_idling(shadow, billed) and billed.usage.context >= IDLE_TOKENS
     already_has = shadow.extra + shadow.hidden < 0 and billed.usage.context >= shadow.window
     return undone.compact or armed or already_has
+
+
+def _is_idling(shadow: _Shadow, billed: _BilledTurn) -> bool:
+    """Whether a summarising call is the client's idle one, which only the 1h cache brings."""
+    idle = billed.idle_since(shadow.at) or 0
+    return idle >= IDLE_SECONDS - _CLOCK_SLACK and not has_expired(idle, "1h")
 
 
 def _other(ttl: Ttl | None) -> Ttl | None:

@@ -65,6 +65,7 @@ class SessionBills(Struct):
     limit: tuple[float, float] | None  # when a subscription's 5h limit was last reported, and the share used
     skipped_lines: int
     first_skipped: str
+    copied: int  # turns that a resume or a fork took from an earlier session, and that are counted there
 
 
 class BilledSession(NamedTuple):
@@ -125,6 +126,7 @@ def bills_of(prices: PriceBook, session: Session) -> SessionBills:
         limit=max(limits, default=None),
         skipped_lines=session.skipped_lines,
         first_skipped=session.first_skipped,
+        copied=len(session.copied),
     )
 
 

@@ -57,7 +57,7 @@ _PATTERNS = {
         r"^\W*(?:tests?|tests run|test suites|test files|test result|summary|total|coverage)(?::|  )",
         r"^(?:ok\s+\S+\s+(?:[\d.]+s|\(cached\))|pass$|ok$|ok \(|\W+(?:tests|pass) \d+$)",
         r"^\W*(?:success|finished|(?:done|built|compiled) (?:in|succe)|build (?:succe|complete))",
-        r"\b(?:tests|checks|specs) passed\b",
+        r"\b(?:tests|checks|specs) passed\b|^\W*passed\W+\d+|\bno tests (?:ran|to run)\b|\] build success",
         # The client's own notes that it has cut the output.
         r"^(?:\.\.\. )?\[(?:\d+ \w+ truncated|showing results|truncated)",
         r"^</?persisted-output>|^output too large",
@@ -69,6 +69,7 @@ _MESSAGE_TOOLS = {"Agent", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "
 _FILE_ENTRY = re.compile(
     r"\s*(?:[A-Z?!]{1,2}\d*\s+|(?:new file|\w+ed|both \w+|typechange):\s+|[-dl][-rwxst]{9}.*\s)?"
     r"(?:[\w@~+./-]+ -> )?(?=\S*[./])[\w@~+./()\[\]-]+(?:\s+\|\s+\d+ ?[+-]*)?\s*"
+    r'|\s*[A-Z?!]{1,2} +".+"|\t(?:new file|\w+ed|both \w+): +.+'  # git's two ways with a space in a path
 )
 _LONGEST_ENTRY = 300  # characters
 _DIGITS = re.compile(r"\d+")

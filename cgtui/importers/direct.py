@@ -25,7 +25,7 @@ def with_levers(session: Session, launches: LaunchedSessions, earlier: Sequence[
     Turns that are as they were in an `earlier` copy are the same objects, so that they need no new pricing.
     """
     launched = launches.find(session.id) if session.source is Source.TRANSCRIPT else None
-    if launched is None or not launched.launch.direct:
+    if not (launched and any(each.direct for each in (launched.launch, *dict(launched.earlier).values()))):
         return session
     turns = list(_credited(session, launched))
     for at, (old, new) in enumerate(zip(earlier, turns, strict=False)):
@@ -36,31 +36,26 @@ def with_levers(session: Session, launches: LaunchedSessions, earlier: Sequence[
 
 def _credited(session: Session, launched: LaunchedSession) -> Iterator[Turn]:
     """The session's turns with the levers' decisions, and a turn for each compaction that they caused."""
-    launch = launched.launch
     states: defaultdict[str, ThreadState] = defaultdict(ThreadState)
     latest: dict[str, Turn] = {}
     waiting = [each for each in session.events if each.kind == "compaction" and each.text.startswith("auto ")]
 
-    def situation(turn: Turn, now: float | None, context: int) -> Situation:
-        thread = turn.record.thread
-        return Situation(
-            thread,
-            states[thread.id],
-            now,
-            None,
-            context,
-            launch=launched.launch_of(thread.id),
-            subscription=launch.subscription,
-        )
+    def situation(turn: Turn, now: float, context: int) -> Situation | None:
+        """None at a time when it was not running as a direct launch."""
+        thread, launch = turn.record.thread, launched.launch_at(now)
+        if not (launch and launch.direct):
+            return None
+        state = states[thread.id]
+        return Situation(thread, state, now, None, context, launch=launch, subscription=launch.subscription)
 
     def credit(event: Event) -> tuple[LeverDecision, ...]:
         waiting.remove(event)
         before, state = latest.get(event.thread), states[event.thread]
-        since = max(state.at or 0, launched.since)
-        if not before or event.at < since or any(since <= at <= event.at for at in launched.needed):
+        here = before and situation(before, event.at, event.tokens_before or state.context)
+        was_needed = any((state.at or 0) <= at <= event.at for at in launched.needed)
+        if not (before and here) or event.at < (state.at or 0) or was_needed:
             return ()
-        limit = launch.limit_for(before.record.model, state.usage.context)
-        return timing.credit(situation(before, event.at, event.tokens_before or state.context), limit=limit)
+        return timing.credit(here, limit=here.launch.limit_for(before.record.model, state.usage.context))
 
     def unlogged(events: list[Event]) -> Iterator[Turn]:
         return (_summarising(latest[each.thread], each, made) for each in events if (made := credit(each)))
@@ -75,9 +70,10 @@ def _credited(session: Session, launched: LaunchedSession) -> Iterator[Turn]:
             yield from unlogged([each for each in own if each.at <= now])
             usage = single_pass(record.usage)
             here = situation(turn, now, usage.context)
-            yield _with(turn, tuple(_decisions(here)) if now >= launched.since else ())
-            states[record.thread.id] = here.state.after(turn.request, usage, now, None, record.stop_reason)
-            latest[record.thread.id] = turn
+            yield _with(turn, tuple(_decisions(here)) if here else ())
+            name = record.thread.id
+            states[name] = states[name].after(turn.request, usage, now, None, record.stop_reason)
+            latest[name] = turn
         else:
             yield turn
     yield from unlogged(list(waiting))

@@ -1,5 +1,6 @@
 """Where one thread stands, read from the client's transcript as it grows, without keeping its text."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from cgtui.wire.request import Request
 from cgtui.wire.threads import MAIN
 from cgtui.wire.usage import read_usage, single_pass
 
+_BUSY = re.compile(r"^(?:API Error:? )?[45]29\b|overloaded|rate.limit|hit your .*limit", re.IGNORECASE)
 _BYTES_A_TOKEN = 3
 _LARGEST_BLOCK = 25_000  # tokens; an image's bytes say nothing of its size
 
@@ -23,7 +25,12 @@ class Latest(NamedTuple):
     model: str = ""
     calls: int = 0  # tool calls in the reply
     replied: float = 0  # when the latest reply came
-    failed: bool = False
+    failed: bool = False  # in a way that a context which is too long could have caused
+
+
+def is_busy(error: str) -> bool:
+    """Whether an error is of a provider that is overloaded, or of a limit on the rate."""
+    return _BUSY.search(error) is not None
 
 
 class ThreadTail:
@@ -56,7 +63,7 @@ class ThreadTail:
         if row.is_sidechain and self._thread == MAIN:
             return
         if row.is_api_error_message:
-            self.latest = self.latest._replace(failed=True)
+            self.latest = self.latest._replace(failed=not is_busy(row.text))
         elif row.type == "assistant" and row.message:
             self._take_reply(row, row.message)
         elif row.type == "api-request":

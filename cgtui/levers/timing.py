@@ -73,7 +73,7 @@ def failed_to_shrink(compacted: Situation, state: ThreadState) -> str:
 def is_idle_compaction(situation: Situation) -> bool:
     """The client's hook does not tell one from the others. Only the time since the last request does."""
     idle, state = situation.idle or 0, situation.state
-    in_time = idle >= IDLE_SECONDS - _EARLY_SECONDS and not has_expired(idle, "1h")
+    in_time = state.ttl == "1h" and idle >= IDLE_SECONDS - _EARLY_SECONDS and not has_expired(idle, "1h")
     return in_time and state.context >= (situation.launch.setup.idle_tokens or IDLE_TOKENS) * 0.9
 
 

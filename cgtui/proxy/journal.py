@@ -11,7 +11,7 @@ from typing import Literal
 
 from cgtui.config.settings import Config, Retention
 from cgtui.errors import UserError
-from cgtui.importers.thread_tail import Latest
+from cgtui.importers.thread_tail import Latest, is_busy
 from cgtui.money.prices import PriceBook
 from cgtui.paths import Home
 from cgtui.proxy.metrics import Metrics
@@ -69,6 +69,7 @@ class Journal:
                 sum(bool(each.call) for each in blocks),
                 record.status >= 400 or bool(record.error),
             )
+            failed = failed and not is_busy(f"{record.status} {record.error}")
             latest = Latest(turn.request.model, calls, self.now(), failed)
             keep(self.latest, (launcher, session, record.thread.id), latest, _THREADS_HELD)
 

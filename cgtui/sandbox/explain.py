@@ -24,6 +24,10 @@ _BY_MESSAGE = {
     r"no `match` statement": Explanation(
         "Test the cases one after another.", 'if line.startswith("E"):\n    kept.append(line)'
     ),
+    r"no `:=`": Explanation(
+        "It is mended only where it opens an `if`, an assignment or a `return`. Assign the name first.",
+        'for line in lines:\n    match = re.match("E ", line)',
+    ),
     r"there is no .*\bdeque\b": Explanation(
         "There are no modules. A list does the work of a deque.", "kept = (kept + [line])[-3:]"
     ),

@@ -105,6 +105,8 @@ def _in_its_own_terms(draft: SourceEdits, text: str, deadline: float) -> Run:
         return _failure(Fault.SYNTAX, "there is no `match` statement", draft, draft.span(statement).start)
     run = _Execution(draft, text, deadline).run()
     for node in nodes:
+        if isinstance(node, ast.NamedExpr) and "unexpected symbol ':'" in run.message:
+            return replace(run, message="there is no `:=` in this place")
         if isinstance(node, ast.Import | ast.ImportFrom) and re.search("`(import|from)`", run.message):
             names = {alias.asname or alias.name for alias in node.names}
             members = (each for each in nodes if isinstance(each, ast.Attribute))

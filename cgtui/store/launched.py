@@ -23,6 +23,7 @@ class LaunchedSession(msgspec.Struct, omit_defaults=True):
     launch: LaunchInfo
     pid: int = 0  # of the launcher
     since: float = 0  # from when it has been launched in this way
+    earlier: list[tuple[float, LaunchInfo]] = []  # the other ways before that, each from its own time
     compact_next: bool = False  # the user has asked for a compaction
     needed: list[float] = []  # when the client compacted after a failed request, which no lever caused
     stood_down: dict[str, str] = {}  # by thread: why its compactions are no longer timed
@@ -30,6 +31,10 @@ class LaunchedSession(msgspec.Struct, omit_defaults=True):
     @property
     def running(self) -> bool:
         return bool(self.pid) and posix.is_alive(self.pid)
+
+    def launch_at(self, moment: float) -> LaunchInfo | None:
+        latest_first = [(self.since, self.launch), *reversed(self.earlier)]
+        return next((launch for since, launch in latest_first if since <= moment), None)
 
     def launch_of(self, thread: str) -> LaunchInfo:
         return msgspec.structs.replace(self.launch, not_shrinking=self.stood_down.get(thread, ""))
@@ -70,7 +75,7 @@ class LaunchedSessions:
         if joined.pid != pid:
             earlier = joined.launch
             if (earlier.direct, earlier.setup) != (launch.direct, launch.setup):
-                joined.since = time.time()
+                joined.earlier, joined.since = [*joined.earlier, (joined.since, earlier)], time.time()
             joined.launch = msgspec.structs.replace(
                 launch, held_out=earlier.held_out, withheld=earlier.withheld
             )

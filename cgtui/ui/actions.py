@@ -86,7 +86,7 @@ ACTIONS = (
     Action("pictures.thread", "t", "Show only this turn's thread, or all again", "thread"),
     Action("pictures.choose", "enter", "Inspect this turn", "inspect"),
     # Advice and replay
-    Action("advice.save", "S", "Save the lever's settings in the config file", "save it"),
+    Action("advice.save", "S", "Save the lever's settings in the config file", "turn it on"),
     Action("repricing.model", "m", "Price for another model", "model"),
     Action("replay.floors", "f", "Add or remove an arm with every size floor at 1", "lift floors"),
     # Model calls

@@ -10,11 +10,11 @@ from cgtui.levers.runner import SHARED_GATES
 from cgtui.levers.timing import DUE
 
 FIGURES = {
-    "ctx": "The tokens in the main thread's last request, as the provider billed them.",
+    "ctx": "The tokens in the selected turn's request, as the provider billed them.",
     "spent": "What the provider's usage comes to at list price. On a subscription it is API-equivalent.",
     "saved, trimming": "What the untouched requests would have paid for the removed tokens, at their tier.",
     "levers": "The bill without the levers, less the real one, if the agent did the same work.",
-    "would save": "The same for changes that were only observed. It is in no other figure.",
+    "trim would save": "What components would have saved, had they acted. It is in no other figure.",
     "llm": "Real dollars spent on cgtui's own model calls, rejected ones too.",
     "overhead": "What cgtui is known to have cost: pings, originals read back, a sweep's rewrite.",
     "net": "All savings, less llm and overhead. Its share is of the bill without cgtui.",

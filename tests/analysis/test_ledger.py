@@ -186,3 +186,13 @@ async def test_a_sweep_of_a_warm_cache_pays_only_after_some_turns():
     entry = ledger.entries[sweep.position]
     assert sweep.cost == entry.overhead > 0
     assert sweep.paid_at == sweep.position + sweep.cost // (sweep.tokens * READ) > sweep.position
+
+
+def test_a_saving_is_a_share_of_the_bill_without_it():
+    totals = after_first(removing(26_000, first=26_000)).totals
+    assert totals.total_share == pytest.approx(totals.total_net / (totals.spend + 26_000 * WRITE))
+
+
+@pytest.mark.parametrize(("status", "unknown"), [(200, 1), (529, 0)])
+def test_a_request_with_no_usage_has_an_unknown_cost_unless_it_was_refused(status, unknown):
+    assert ledger_of(turn(talk(1), usage=None, status=status)).totals.unbilled == unknown

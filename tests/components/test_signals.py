@@ -4,11 +4,13 @@ from cgtui.components.lines import numbered
 from cgtui.components.signals import (
     Protection,
     lost_lines,
+    needed_whole,
     protected_lines,
     protection,
     reports_failure,
     with_protected,
 )
+from cgtui.wire.message import ToolCall
 
 
 @pytest.mark.parametrize(
@@ -71,6 +73,9 @@ def test_a_diagnostic_is_a_failure_whatever_its_words(line):
         "All checks passed!",
         "BUILD SUCCESSFUL in 2s",
         " 60 pass",
+        "[INFO] BUILD SUCCESS",
+        "Passed: 60",
+        "no tests ran in 0.01s",
     ],
 )
 def test_a_summary_is_protected_and_is_no_failure(line):
@@ -97,3 +102,9 @@ def test_one_of_many_identical_lines_is_enough():
     assert [line.number for line in protected_lines(lines)] == [1, 2, 5]
     assert [line.number for line in lost_lines([lines[3]], lines)] == [1, 5]
     assert [line.number for line in with_protected([lines[3], lines[5]], lines)] == [1, 4, 5, 6]
+
+
+@pytest.mark.parametrize("entry", [' M "docs/My File {}.md"', "\tmodified:   docs/My File {}.md"])
+def test_a_status_of_paths_with_spaces_is_a_list_of_files(entry):
+    listing = "\n".join(map(entry.format, range(40)))
+    assert needed_whole(ToolCall("t1", "Bash", {}), listing) == "a list of files"

@@ -271,6 +271,13 @@ def test_replay_gives_the_bill_of_really_clearing_and_of_really_not(monkeypatch)
     assert bill(cleared.session).total - cleared.ledger.totals.spend == pytest.approx(saved, rel=0.05)
 
 
+def test_replay_charges_for_reading_a_share_of_what_was_cleared_again():
+    talk = Conversation(Policy())
+    talk.step(after=COLD)
+    last = bill(talk.session, clear=SMALL).turns[-1].shortfall
+    assert -last.dropped == round(0.15 * last.hidden) > 0
+
+
 def test_through_the_proxy_a_set_outlives_a_restart_and_a_400_never_reaches_the_client(home):
     with standing_in() as provider:
         with proxying(home, provider.url, clear=SMALL) as proxy:

@@ -66,6 +66,20 @@ def test_a_levers_credit_is_the_difference_between_the_two_bills(
     assert totals.levers[name].net == totals.total_net == pytest.approx(without - billed, rel=0.05)
 
 
+def test_the_wait_for_our_own_compaction_does_not_expire_the_shadows_cache(home, provider):
+    class Slow(ScriptedClient):
+        def compact(self):
+            super().compact()
+            self.wait(90)
+
+    pauses, levers = dict.fromkeys(range(18), 240), LaunchInfo(setup=ClientSetup(window=LOW_WINDOW))
+    without = ScriptedClient(provider.url, provider, "slow").run(18, pauses).bill
+    with proxying(home, provider.url, preset="off", compaction_window="67k") as proxy:
+        client = Slow(launched(proxy, provider.url, levers=levers), provider, "slow", window=LOW_WINDOW)
+        assert client.run(18, pauses).compactions == 1
+        assert totals_of(proxy, "slow").total_net == pytest.approx(without - client.bill, abs=0.01 * without)
+
+
 def test_levers_that_overlap_add_up_to_the_whole_difference(proxy, provider):
     without = ScriptedClient(provider.url, provider, "both").run(36, LUNCH).bill
     billed = through(proxy, provider, "both", window=LOW_WINDOW).run(36, LUNCH).bill

@@ -52,6 +52,10 @@ def test_an_idle_compaction_goes_ahead_but_a_late_return_is_not_one():
     ]
 
 
+def test_a_return_after_54_minutes_on_the_5m_cache_is_no_idle_compaction():
+    assert not goes_ahead("300k", situation(120_000, 3240, ttl="5m"))
+
+
 @pytest.mark.parametrize("state", [{}, {"held_out": True}], ids=["off", "held out"])
 def test_with_no_lever_timing_it_the_client_compacts_where_it_would_have(state):
     own, window = ClientSetup(window=300_000), "100k" if state else None

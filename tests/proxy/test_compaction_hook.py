@@ -164,6 +164,29 @@ def test_an_offer_after_a_request_that_failed_in_the_proxy_goes_ahead(launch, pr
     assert (sent.status_code, client.turn(150_001).is_held()) == (502, False)
 
 
+@pytest.mark.parametrize(
+    ("error", "held"),
+    [("API Error: 529 Overloaded", True), ("API Error: 429 slow down", True), ("Prompt is too long", False)],
+)
+def test_a_busy_provider_is_no_reason_to_compact(launch, error, held):
+    client = launch().turn(90_000)
+    assert client.is_held()
+    client.write("assistant", isApiErrorMessage=True, message={"model": "<synthetic>", "content": error})
+    client.prompt = "second"
+    assert client.is_held() == held
+
+
+@pytest.mark.parametrize(
+    "later", [LaunchInfo(direct=True), LaunchInfo(setup=TIMED)], ids=["untimed", "proxied"]
+)
+def test_a_direct_launchs_credit_outlives_a_resume_with_other_settings(launch, proxy, later):
+    client = launch().turn(310_000)
+    client.compacted()
+    before = client.turn(30_000).credit()
+    LaunchedSessions(proxy.home).join(client.id, str(client.transcript), later, os.getpid() + 1)
+    assert client.credit() == before and before.acted == 1
+
+
 def test_a_smaller_model_or_an_unknown_one_lets_it_go_ahead(launch):
     assert not launch().turn(150_000, "claude-sonnet-4-5").is_held()
     client = launch().turn(150_000)

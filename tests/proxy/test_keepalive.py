@@ -6,6 +6,7 @@ import sys
 import time
 
 from cgtui.analysis.ledger import Ledger
+from cgtui.demo.provider import error
 from cgtui.money.prices import PriceBook
 from cgtui.store.charges import Charges
 from tests.proxying import KEY, Agent, eventually, launched, proxying, recorded
@@ -52,6 +53,18 @@ def test_two_pings_bridge_a_pause_and_only_where_they_may_and_would_pay(home):
     billed = sum(PriceBook().cost(each.request.model, each.usage) for each in pings(provider))
     assert Ledger(PriceBook(), session.turns).totals.overall.overhead == billed
     assert Charges(home, "s1", purse="pings").totals().today == billed
+
+
+def test_a_thread_that_has_spoken_again_is_not_pinged_for_its_earlier_turn(home):
+    with standing_in() as provider, proxying(home, provider.url, keep_alive={"enabled": True}) as proxy:
+        spoke = waiting(proxy, provider, "spoke")
+        provider.replies.append(error(529, "busy"))
+        spoke.send(*exchange("ok"))
+        provider.now += 2
+        waiting(proxy, provider, "s1")
+        later(proxy, provider, 275)
+        eventually(lambda: len(recorded(proxy).turns) == 2)
+    assert [each.headers["x-claude-code-session-id"] for each in pings(provider)] == ["s1"]
 
 
 def test_no_ping_passes_the_daily_cap(home):

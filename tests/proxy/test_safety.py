@@ -52,6 +52,12 @@ def test_it_listens_on_127_0_0_1_alone(shared_proxy):
         socket.create_connection(("127.0.0.2", shared_proxy.port), timeout=2)
 
 
+def test_a_garbled_reply_that_quotes_the_key_is_not_quoted_in_turn(shared_proxy):
+    with answering(lambda call: call.wfile.write(f"HTTP/1.1 200 OK\r\n{KEY}\r\n\r\n".encode())) as upstream:
+        refusal = Agent(launched(shared_proxy, upstream.url), session="garbled").send()
+    assert refusal.status_code == 502 and KEY not in refusal.text
+
+
 def test_a_key_goes_only_to_its_own_launchs_upstream(shared_proxy):
     with (
         answering() as elsewhere,

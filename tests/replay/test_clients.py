@@ -52,6 +52,7 @@ def test_a_resumed_session_goes_on_from_its_parents_replayed_state(home, tmp_pat
     alone, together = (
         trial.compare(Corpus.at(home, paths).map(trial)) for paths in ([child], [parent, child])
     )
+    assert together.recorded == alone.recorded
     assert (len(together.sessions), together.requests) == (2, alone.requests)
     assert together.saving("arm").money == alone.saving("arm").money > 0
     assert together.total("arm").compactions == alone.total("arm").compactions

@@ -146,6 +146,7 @@ def test_matches_and_floats_give_what_python_gives(program):
     ("program", "message", "advice"),
     [
         ("match INPUT.strip():\n    case _:\n        OUTPUT = INPUT", "no `match` statement", "cases"),
+        ("OUTPUT = [(n := len(x)) and n for x in INPUT.split()]", "no `:=`", "Assign the name first"),
         ("from collections import deque\nOUTPUT = deque()", "there is no deque", "work of a deque"),
         ("import collections\nOUTPUT = collections.deque()", "no collections.deque", "work of a deque"),
     ],

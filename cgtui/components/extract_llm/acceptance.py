@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 from cgtui.components.contract import Candidate, Gate, Line, Replace, Trim
@@ -35,6 +36,7 @@ _LABELS = {
 }
 # The footer counts against a saving, and its path is not known until the original is stored.
 _USUAL_ORIGINAL = "/home/someone/.local/share/cgtui/originals/0f1e2d3c4b5a69788796a5b4c3d2e1f0.txt"
+_STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"')
 _BLANK_MEMBER = re.compile(r'"\w+"\s*:\s*(?:null|false|0|""|\[\]|\{\})(?=\s*(?:[,}]|$))')
 
 
@@ -382,7 +384,9 @@ def _leaves(value: Any) -> Iterator[str]:
 
 def _is_protected(piece: str) -> bool:
     """Whether a line or a piece of JSON must stay. A key such as `"error": null` reports nothing."""
-    return protection(_BLANK_MEMBER.sub("", piece)) is not None
+    printed = (text.replace("\\t", "\t") for text in _STRING.findall(piece) if "\\n" in text)
+    lines = (line for text in printed for line in text.split("\\n"))
+    return any(map(protection, chain([_BLANK_MEMBER.sub("", piece)], lines)))
 
 
 def _gap(first: int, last: int) -> list[bytes]:

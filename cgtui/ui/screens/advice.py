@@ -44,7 +44,7 @@ from cgtui.ui.screens.page import Hints
 from cgtui.ui.screens.repricing import RepricingScreen, sheet
 from cgtui.ui.widgets.lines import LineList, StaticLines, TextView
 
-_TITLE, _PROOF, _FILTERS = "Advice", "Did it work?", "Write filters for your commands"
+_TITLE, _PROOF, _FILTERS = "Advice", "Did it work?", "Write your own filters"
 
 
 class AdviceScreen(RepricingScreen):
@@ -88,7 +88,8 @@ class AdviceScreen(RepricingScreen):
         if found := await self.meanwhile(_TITLE, self._advise):
             self._advisory, self._proof = found
             bill = self._advisory.bill
-            repriced = f"as {model_name(bill.model)}: {dollars(bill.baseline)}" if bill.model else ""
+            basis = f"as {model_name(bill.model)}:" if bill.model else "baseline"
+            repriced = f"{basis} {dollars(bill.baseline)}" * bool(bill.model or baseline_of(self._advisory))
             self.set_heading(what_was_paid(self._advisory) if bill.sessions else _TITLE, "", plain(repriced))
             if self._skipped:
                 self.notify(f"{counted(len(self._skipped), 'file')} could not be read.", severity="warning")

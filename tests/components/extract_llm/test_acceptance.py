@@ -113,6 +113,16 @@ def test_a_record_or_key_that_holds_an_error_or_a_name_in_play_is_put_back():
         assert all(record in json.loads(found.selection.form) for record in records[-2:])
 
 
+@pytest.mark.parametrize("printed", ["    a_test.go:12: got 1, want 2\n", "ok  \tpkg/a\t0.1s\n", "x\nFAIL\n"])
+def test_a_protected_line_inside_a_json_string_is_put_back(printed):
+    records = [
+        *({"Output": f"step {n} is under way\n", "state": "ok"} for n in range(100)),
+        {"Output": printed},
+    ]
+    found = assess(Run(json.dumps(records[:1])), ProgramInput(json.dumps(records)))
+    assert json.loads(found.selection.form) == [records[0], "[… 99 records omitted: 2-100]", records[-1]]
+
+
 def test_dropped_keys_are_named_once_by_their_paths():
     rows = [{"id": n, "url": "u", "user": {"name": "a", "avatar": "v"}} for n in range(3)]
     kept = [{"id": n, "user": {"name": "a"}} for n in (0, 2)]

@@ -114,6 +114,16 @@ async def test_last_week_is_totalled_and_the_chart_narrows_the_list():
         assert [row.split("ask ")[1].split()[0] for row in rows(pilot.app)] == ["older", "monday", "sunday"]
 
 
+async def test_a_resumed_session_says_why_it_costs_more_when_it_is_opened():
+    resumed = chat("second", "msg_01AbCdEfGhJkLmNpQr")
+    resumed.save(claude_dir() / "projects/shop/first.jsonl")
+    resumed.user("go on")
+    resumed.reply("m2")
+    resumed.save(claude_dir() / "projects/shop/second.jsonl")
+    async with running(app_for(None)) as pilot:
+        await walk(pilot, ("", "resumed"), ("enter", "Turn 1 of 2", "shows 1 turn of an earlier session"))
+
+
 def agent(name, idle, status):
     """A session whose client, which is this process, last spoke so many seconds ago."""
     session = Scribe(name, at=time.time() - idle)

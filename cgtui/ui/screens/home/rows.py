@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from rich.text import Text
 
+from cgtui.analysis.spending import Spent
 from cgtui.importers.active import Activity
 from cgtui.replay.next_turn import NextTurnCost
 from cgtui.report.text import clock, counted, dollars, fit, net, one_line, plain, project_name, tokens
-from cgtui.ui.model.listings import ListingRow
+from cgtui.ui.model.listings import Listing, ListingRow
 from cgtui.ui.model.live import LiveSession
 
 Cells = Mapping[str, Text]
@@ -113,11 +114,21 @@ def about_listing(row: ListingRow) -> Iterator[Text]:
     yield one_line(f"{session.id}  {session.project}", "muted")
 
 
+def about_copies(listing: Listing) -> str:
+    """Why the session costs more in the inspector than in the list, if it does."""
+    if not (copied := listing.session.bills.copied):
+        return ""
+    own = dollars(Spent.sum(listing.days.values()).cost)
+    return f"This shows {counted(copied, 'turn')} of an earlier session too. Without them it cost {own}."
+
+
 def _note(row: ListingRow, width: int) -> Text:
     """The one thing most worth knowing about a session's bill."""
     bills = row.listing.session.bills
     if row.spent.unpriced and row.spent.spend:
         return plain("partly unpriced", "warn")
+    if bills.copied:
+        return plain("resumed", "muted")
     if bills.largest_context >= _WORTH_COMPACTING and not bills.compactions:
         return plain("never compacted", "warn")
     if row.net and width < WIDE:

@@ -272,8 +272,15 @@ class HomeScreen(Page[None]):
         match self._selected:
             case LiveSession(source):
                 self._open_live(source)
+                self._explain_copies(source.id)
             case ListingRow(listing):
                 self._inspect(self._feed(listing.target))
+                self._explain_copies(listing.session.id)
+
+    def _explain_copies(self, id: str) -> None:
+        for listing in self.state.listings:
+            if listing.session.id == id and (words := rows.about_copies(listing)):
+                self.app.notify(words, title="A resumed session", timeout=12)
 
     def _open_live(self, source: ActiveSession) -> None:
         if source.is_steered and self.shell.connect:

@@ -155,7 +155,7 @@ def _money(view: SessionView, width: int) -> Text:
         facts.append(plain("net ", "muted") + total)
     if overall.would_save:
         would = f"{dollars(overall.would_save)} ({share(overall.would_save, totals.spend)})"
-        facts.append(figure("would save", would, "whatif"))
+        facts.append(figure("trim would save", would, "whatif"))
     return Text("  ").join(facts)
 
 

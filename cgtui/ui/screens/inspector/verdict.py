@@ -125,7 +125,7 @@ class VerdictStrip(StaticLines, SteppedLines, can_focus=True):
             text.append(" It is on now.", "muted")
         elif offer:
             keys = [key_for("inspector.verdict")] * (not self.has_focus) + [key_for("inspector.flip")]
-            text += Text.assemble((f" [{' '.join(keys)}]", "accent"), (" turns it on", "muted"))
+            text += Text.assemble((" Turn it on", "muted"), (f" [{' '.join(keys)}]", "accent"))
         return text
 
     def watch_has_focus(self, has_focus: bool) -> None:

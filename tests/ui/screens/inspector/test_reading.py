@@ -32,7 +32,7 @@ async def test_the_dearest_file_leads_to_each_read_and_a_notice_is_not_shown_as_
 
 async def test_the_verdicts_change_can_be_turned_on(tmp_path):
     async with running(app_for(transcript(tmp_path, turns=60, by=6000))) as pilot:
-        await walk(pilot, ("", "turns it on"), ("V space", "Save this in"), ("y", "It is on now"))
+        await walk(pilot, ("", "Turn it on"), ("V space", "Save this in"), ("y", "It is on now"))
     assert load_config().compaction_window
 
 

@@ -29,7 +29,7 @@ def context_tables(
     whole = sum(prompt.cost for prompt in conversation.prompts)
     return [
         _prompts(conversation, whole),
-        _files(sources.files, whole, width),
+        _files(sources.files, whole, max(width, _SHORTEST_NAME)),
         _commands(sources.commands, whole),
     ]
 

@@ -27,7 +27,7 @@ from cgtui.ui.screens.pictures import PicturesScreen, headline
 from cgtui.ui.widgets.lines import LineList, StaticLines
 
 _SECONDS_BETWEEN_UPDATES = 2
-_NOTE_WIDTH, _BESIDE_A_PATH, _NAME_IN_A_TITLE = 100, 53, 30  # cells
+_NOTE_WIDTH, _BESIDE_A_PATH, _NAME_IN_A_TITLE = 100, 85, 30  # cells
 
 
 class BillScreen(Page[int | Matches]):

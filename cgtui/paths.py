@@ -8,6 +8,8 @@ from pathlib import Path
 
 import platformdirs
 
+CLOCK_TICK = 2  # seconds: the coarsest file systems give two writes this far apart the same time
+
 
 @dataclass(frozen=True)
 class Home:

@@ -17,9 +17,7 @@ def command(flags: ProxyFlags) -> None:
     from cgtui.ui.keymap import keymap_of
 
     home, well = Home.locate(), True
-    for name, (found, mend) in Doctor(
-        home, flags, lambda config: keymap_of({name: list(keys) for name, keys in config.keys.items()})
-    ).findings():
+    for name, (found, mend) in Doctor(home, flags, lambda config: keymap_of(config.keys)).findings():
         verdict = click.style("FAIL", fg="red") if mend else click.style("ok  ", fg="green")
         click.echo(f"{verdict} {name:<9}{printable(found)}")
         if mend:

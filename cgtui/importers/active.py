@@ -63,9 +63,9 @@ class _Tail(NamedTuple):
     unfinished: bool = False  # a request or a tool call is unanswered
 
 
-def active_sessions(home: Home, now: float) -> list[ActiveSession]:
+def active_sessions(home: Home, launches: LaunchedSessions, now: float) -> list[ActiveSession]:
     """The most recently active first."""
-    clients, launches, captured = _clients(), LaunchedSessions(home), {}
+    clients, captured = _clients(), {}
     with suppress(UserError), closing(Captures(home)) as captures:
         captured = {each.id: each.updated for each in captures.sessions()}
     since = now - RECENT_SECONDS

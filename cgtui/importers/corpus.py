@@ -99,9 +99,10 @@ class Corpus:
         on_progress: OnProgress = no_progress,
         workers: int | None = None,
         index: Index[Mapped[T]] | None = None,
+        reader: Reader = WHOLE,
     ) -> Iterator[T]:
         """Apply `function` to each session. It and its results must pickle, unless there is one worker."""
-        return (value for _, value in self.pairs(function, on_progress, workers, index))
+        return (value for _, value in self.pairs(function, on_progress, workers, index, reader))
 
     def pairs(
         self,

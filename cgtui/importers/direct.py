@@ -25,7 +25,7 @@ def with_levers(session: Session, launches: LaunchedSessions, earlier: Sequence[
     Turns that are as they were in an `earlier` copy are the same objects, so that they need no new pricing.
     """
     launched = launches.find(session.id) if session.source is Source.TRANSCRIPT else None
-    if not (launched and any(each.direct for each in (launched.launch, *dict(launched.earlier).values()))):
+    if not (launched and launched.was_direct):
         return session
     turns = list(_credited(session, launched))
     for at, (old, new) in enumerate(zip(earlier, turns, strict=False)):

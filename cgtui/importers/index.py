@@ -18,13 +18,12 @@ from typing import Generic, NamedTuple, TypeVar
 import msgspec
 from xxhash import xxh3_64, xxh3_64_digest
 
-from cgtui.paths import Home, write_private
+from cgtui.paths import CLOCK_TICK, Home, write_private
 
 T = TypeVar("T")
 
 _CHECKSUM = 8  # bytes
 _CHUNK = 1 << 20
-_CLOCK_TICK = 2  # seconds: the coarsest file systems give two writes this far apart the same time
 _LIFETIME = 30 * 86_400  # seconds, so that the entries of deleted files go too
 
 
@@ -119,7 +118,7 @@ def _stats(files: Sequence[Path]) -> list[_Stat] | None:
 
 
 def _mark(file: Path, stat: _Stat) -> _Mark:
-    path, settled = os.fsencode(file), time.time() - stat.changed / 1e9 > _CLOCK_TICK
+    path, settled = os.fsencode(file), time.time() - stat.changed / 1e9 > CLOCK_TICK
     return _Mark(path, stat, _digest(path, stat.size), settled)
 
 

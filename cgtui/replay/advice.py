@@ -182,7 +182,9 @@ class Adviser:
         index = Index(self._corpus.home, "survey", Mapped[_Surveyed], self._inputs_of(trial))
         results, tools, elsewhere, times = [], ToolInventory(), 0, []
         commands: dict[str, CommandCost] = {}
-        for _, found in self._corpus.pairs(partial(_surveyed, trial), on_progress, None, index, _Replayed()):
+        for found in self._corpus.map(
+            partial(_surveyed, trial), on_progress, index=index, reader=_Replayed()
+        ):
             results.append(found.result)
             absorb(tools, ToolInventory(defaultdict(ToolUse, found.tools), found.searched))
             for rule, cost in found.commands.items():
@@ -244,8 +246,8 @@ class Adviser:
 
     def _replay(self, kind: str, corpus: Corpus, trial: Replayer, on_progress: OnProgress) -> Comparison:
         index = Index(corpus.home, kind, Mapped[SessionResult], self._inputs_of(trial))
-        pairs = corpus.pairs(partial(_figures, trial), on_progress, None, index, _Replayed())
-        return trial.compare(result for _, result in pairs)
+        results = corpus.map(partial(_figures, trial), on_progress, index=index, reader=_Replayed())
+        return trial.compare(results)
 
     def _inputs_of(self, trial: Replayer) -> str:
         """All that a session's result depends on, but for the session and the code."""

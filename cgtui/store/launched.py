@@ -8,11 +8,10 @@ import msgspec
 
 from cgtui import posix
 from cgtui.levers.client import LaunchInfo
-from cgtui.paths import Home, write_private
+from cgtui.paths import CLOCK_TICK, Home, write_private
 from cgtui.wire.jsontext import digest
 
 _KEPT_SECONDS = 90 * 86400
-_CLOCK_TICK = 2  # seconds, of the coarsest file systems
 
 
 class LaunchedSession(msgspec.Struct, omit_defaults=True):
@@ -31,6 +30,10 @@ class LaunchedSession(msgspec.Struct, omit_defaults=True):
     @property
     def running(self) -> bool:
         return bool(self.pid) and posix.is_alive(self.pid)
+
+    @property
+    def was_direct(self) -> bool:
+        return self.launch.direct or any(launch.direct for _, launch in self.earlier)
 
     def launch_at(self, moment: float) -> LaunchInfo | None:
         latest_first = [(self.since, self.launch), *reversed(self.earlier)]
@@ -55,7 +58,7 @@ class LaunchedSessions:
     def running(self) -> list[LaunchedSession]:
         """It is cheap enough to ask every second: the files are read only once the folder has changed."""
         with suppress(OSError):
-            if self._folder.stat().st_mtime > self._listed_at - _CLOCK_TICK:
+            if self._folder.stat().st_mtime > self._listed_at - CLOCK_TICK:
                 self._listed_at = time.time()
                 self._listed = list(filter(None, map(_read, self._folder.glob("*.json"))))
         self._listed = [each for each in self._listed if each.running]

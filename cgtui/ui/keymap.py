@@ -34,13 +34,13 @@ _BESIDE = {
 }
 
 
-def keymap_of(keys: Mapping[str, Keys]) -> dict[str, str]:
+def keymap_of(keys: Mapping[str, Keys | tuple[str, ...]]) -> dict[str, str]:
     """Textual's keymap for them. Raises `UserError` for a slip, which would leave an action with no key."""
     chosen: dict[str, list[str]] = {}
     for name, given in keys.items():
         if (action := _FORMER_SCOPES.sub("inspector.", name)) not in BY_ID:
             raise UserError(f"keys: {unknown('action', action, BY_ID)}")
-        for key in map(str, given if isinstance(given, list) else [given]):
+        for key in map(str, given if isinstance(given, list | tuple) else [given]):
             if not _is_key(key):
                 raise UserError(f"keys: {name}: unknown key `{key}`; expected one like x, ctrl+x or f2")
             chosen.setdefault(action, []).append("comma" if key == "," else key)

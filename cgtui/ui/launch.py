@@ -25,11 +25,12 @@ def app_for(target: Path | str | None, flags: ProxyFlags | None = None) -> Shell
     """The app on a file, a capture's id, a folder to pick from, or None for Home."""
 
     def first_screen() -> Screen[None]:
+        from cgtui.ui.model.feeds import feed_of
         from cgtui.ui.screens.inspector.screen import InspectorScreen
 
         app.config.read()  # a config that is wrong ends the app here, with its cause
         if isinstance(target, str) or (target and not target.is_dir()):
-            return InspectorScreen.of(target, app.config)
+            return InspectorScreen(feed_of(app.home, target), app.config)
         from cgtui.ui.screens.home.screen import HomeScreen
 
         return HomeScreen(InspectorScreen, app.config, target)
@@ -59,6 +60,7 @@ def live_app(flags: ProxyFlags, alongside: Alongside | None = None) -> Shell:
 
     def first_screen() -> Screen[None]:
         from cgtui.importers.active import Activity, active_sessions
+        from cgtui.store.launched import LaunchedSessions
         from cgtui.ui.model.feeds import LiveFeed
         from cgtui.ui.screens.home.screen import HomeScreen
         from cgtui.ui.screens.inspector.screen import InspectorScreen
@@ -66,9 +68,8 @@ def live_app(flags: ProxyFlags, alongside: Alongside | None = None) -> Shell:
         if alongside:
             return InspectorScreen(LiveFeed(app.home, connect), app.config)
         app.config.read()
-        live = [
-            each for each in active_sessions(app.home, time.time()) if each.activity is not Activity.ENDED
-        ]
+        active = active_sessions(app.home, LaunchedSessions(app.home), time.time())
+        live = [each for each in active if each.activity is not Activity.ENDED]
         return HomeScreen(InspectorScreen, app.config, at_start=live)
 
     app = Shell(first_screen, flags)

@@ -19,7 +19,7 @@ from tests.importers.test_load import forked
 def file(request, tmp_path, home, monkeypatch):
     """A file whose value is in the index."""
     if request.param == "old":
-        monkeypatch.setattr(module, "_CLOCK_TICK", -1)
+        monkeypatch.setattr(module, "CLOCK_TICK", -1)
     path = tmp_path / "a.jsonl"
     path.write_text("one\n")
     Index(home, "lines", int).entry([path]).keep(1)

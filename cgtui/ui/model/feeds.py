@@ -11,6 +11,8 @@ from typing import Protocol
 from cgtui.client.control import ControlClient
 from cgtui.config.settings import Config
 from cgtui.errors import UserError
+from cgtui.importers.active import RECENT_SECONDS
+from cgtui.importers.locate import Target
 from cgtui.paths import Home
 from cgtui.proxy.launches import Launches
 from cgtui.proxy.running import ProxyStatus, SessionTiming
@@ -21,7 +23,7 @@ from cgtui.ui.background import in_background
 from cgtui.wire.jsontext import Json
 
 _OBSERVED_AT_ONCE = 50  # turns; a thread cannot be cancelled, so each is given little
-_RECENT_SECONDS, _RECENT_SESSIONS = 3600, 5  # what is shown on attaching
+_RECENT_SESSIONS = 5  # the most that are shown on attaching
 _LOOK_SECONDS = 1
 _TAIL = 4000  # characters of a reply that is streaming
 
@@ -103,6 +105,11 @@ class CaptureFeed:
                 await asyncio.to_thread(captures.refresh, session)
                 if held != (len(session.turns), len(session.events)):
                     yield session
+
+
+def feed_of(home: Home, target: Target) -> Feed:
+    """The feed of a file, or of the capture with that id."""
+    return FileFeed(target) if isinstance(target, Path) else CaptureFeed(home, target)
 
 
 def _changes(folder: Path) -> AsyncIterator[object]:
@@ -216,7 +223,7 @@ class LiveFeed:
             running, timings = await asyncio.to_thread(launches.running), {}
             for each in running:
                 if each.launch.direct:
-                    since = 0 if each.id == self._chosen else time.time() - _RECENT_SECONDS
+                    since = 0 if each.id == self._chosen else time.time() - RECENT_SECONDS
                     sources.add(each.transcript, _transcript(Path(each.transcript), config, since))
                 if each.launch.setup.asks_first:
                     with suppress(UserError):  # the proxy's own events say if it is down
@@ -278,7 +285,7 @@ class LiveFeed:
     def _recent(self) -> list[str]:
         with closing(Captures(self._home)) as captures:
             stored = captures.sessions()
-        newest = (each for each in stored[:_RECENT_SESSIONS] if each.updated > self.now - _RECENT_SECONDS)
+        newest = (each for each in stored[:_RECENT_SESSIONS] if each.updated > self.now - RECENT_SECONDS)
         return [each.id for each in stored if each.id == self._chosen] + [each.id for each in newest][::-1]
 
     def _read(self, session_id: str, stack: ExitStack) -> Session:

@@ -12,6 +12,7 @@ from cgtui.paths import Home
 from cgtui.replay.next_turn import NextTurnCost, next_turn_cost
 from cgtui.session.session import Session
 from cgtui.store.captures import Captures
+from cgtui.store.launched import LaunchedSessions
 
 
 class Standing(NamedTuple):
@@ -37,13 +38,13 @@ class LiveSessions:
     """Finds the live sessions, and follows each."""
 
     def __init__(self, home: Home) -> None:
-        self._home = home
+        self._home, self._launches = home, LaunchedSessions(home)
         self._followed: dict[object, _Follower] = {}
 
     def look(self, prices: PriceBook, now: float, answering: Collection[str]) -> list[LiveSession]:
         """In the order in which they began, those that have ended last. The proxy names `answering`."""
         found, followed, self._followed = [], self._followed, {}
-        for each in active_sessions(self._home, now):
+        for each in active_sessions(self._home, self._launches, now):
             follower = followed.pop(each.target, None) or _Follower(self._home)
             self._followed[each.target] = follower
             try:

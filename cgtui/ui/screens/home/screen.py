@@ -14,12 +14,12 @@ from textual.widgets import Input
 from cgtui.analysis.spending import Spent
 from cgtui.errors import UserError
 from cgtui.importers.active import ActiveSession, Activity
-from cgtui.importers.locate import Target, history_folder
+from cgtui.importers.locate import history_folder
 from cgtui.report.text import counted, fit, one_line, plain
 from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.config import ConfigSource
-from cgtui.ui.model.feeds import CaptureFeed, Feed, FileFeed, LiveFeed
+from cgtui.ui.model.feeds import Feed, LiveFeed, feed_of
 from cgtui.ui.model.home import HomeState
 from cgtui.ui.model.listings import ORDERS, UNITS, ListingRow
 from cgtui.ui.model.live import LiveSession
@@ -274,7 +274,7 @@ class HomeScreen(Page[None]):
                 self._open_live(source)
                 self._explain_copies(source.id)
             case ListingRow(listing):
-                self._inspect(self._feed(listing.target))
+                self._inspect(feed_of(self.shell.home, listing.target))
                 self._explain_copies(listing.session.id)
 
     def _explain_copies(self, id: str) -> None:
@@ -286,10 +286,7 @@ class HomeScreen(Page[None]):
         if source.is_steered and self.shell.connect:
             self._inspect(LiveFeed(self.shell.home, self.shell.connect, source.id))
         else:
-            self._inspect(self._feed(source.target))
-
-    def _feed(self, target: Target) -> Feed:
-        return FileFeed(target) if isinstance(target, Path) else CaptureFeed(self.shell.home, target)
+            self._inspect(feed_of(self.shell.home, source.target))
 
     def _inspect(self, feed: Feed) -> None:
         self.app.push_screen(self._inspector(feed, self.shell.config))

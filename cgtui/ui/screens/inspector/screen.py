@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import Awaitable
 from contextlib import suppress
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -25,7 +24,7 @@ from cgtui.ui.actions import bindings
 from cgtui.ui.background import in_background
 from cgtui.ui.model import finding
 from cgtui.ui.model.config import ConfigSource
-from cgtui.ui.model.feeds import CaptureFeed, Feed, FileFeed
+from cgtui.ui.model.feeds import Feed
 from cgtui.ui.model.filtering import GUIDE, vocabulary
 from cgtui.ui.model.finding import Matches, Place
 from cgtui.ui.model.state import REJECTIONS, InspectorState, Tab
@@ -128,11 +127,6 @@ class InspectorScreen(Page[None]):
         state.watch(self._leave_switches, lambda: state.shows_account)
         state.watch(self.refresh_bindings, self._available)
         state.watch(self.key_hints.redraw, self.leading_hints)
-
-    @classmethod
-    def of(cls, target: Path | str, source: ConfigSource) -> "InspectorScreen":
-        """The inspector of a file, or of the capture with that id."""
-        return cls(FileFeed(target) if isinstance(target, Path) else CaptureFeed(source.home, target), source)
 
     def compose_body(self) -> ComposeResult:
         left = Vertical(self._turns, self._switches, id="left")

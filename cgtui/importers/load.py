@@ -247,13 +247,17 @@ def _merged(transcript: Session, capture: Session) -> tuple[Session, list[_Keyed
     """The capture, which says more of each turn, with the turns that went past the proxy.
 
     The two time a reply differently, so they are paired without the clock: by id, or where a
-    gateway repeats ids, by the rest of the key and in order.
+    gateway repeats ids, by the rest of the key and in order. The client logs a call of its own, such as
+    a compaction, without the reply's id, so that is paired by the size of its prompt.
     """
-    counts = (Counter(turn.record.id for turn in each.turns) for each in (transcript, capture))
+    counts = [Counter(turn.record.id for turn in each.turns) for each in (transcript, capture)]
     repeated = {name for count in counts for name, times in count.items() if times > 1}
+    shared = counts[0].keys() & counts[1].keys()
 
     def name_of(turn: Turn) -> str:
         record = turn.record
+        if record.usage and not record.thread.kind.advances and record.id not in shared:
+            return str(record.usage.prompt)
         return request_key(record.id, record.usage if record.id in repeated else None, None)
 
     captured, missed = _keyed(capture), []

@@ -11,11 +11,14 @@ from msgspec import structs
 from cgtui.cli import main
 from cgtui.importers.skim import Skim
 from cgtui.paths import claude_dir
+from cgtui.session.record import TurnRecord
 from cgtui.session.session import Turn
+from cgtui.wire.threads import Thread, ThreadKind
+from cgtui.wire.usage import Usage
 from tests.importers.recording import record
 from tests.importers.scribe import USAGE, Scribe, chat
 from tests.importers.test_totals import MODEL, RANDOM_ID, six_cents, spent
-from tests.support import body, user
+from tests.support import body, request, user
 
 SUNDAY_NIGHT = datetime(2026, 5, 31, 18, 20, tzinfo=UTC).timestamp()  # ten to midnight in India
 
@@ -72,6 +75,20 @@ def test_a_session_that_was_recorded_too_counts_once_with_what_only_one_side_has
     record(home, "shop-1", first)
     record(home, "shop-1", Turn(structs.replace(first.record, id="title", uid="title"), first.request))
     assert rows("--by", "session") == [("shop-1", 0.24), ("blog-1", 0.06)]
+
+
+def test_a_summarising_call_counts_once_though_its_two_records_name_it_differently(home):
+    scribe, own_call = Scribe(), {"isSidechain": True, "agentId": "model-calls"}
+    six_cents(scribe, "m1")
+    for name, tokens in ("req_1", 12_000), ("req_2", 24_000):  # the second went past the proxy
+        came = {"requestId": name, "usage": {"input_tokens": tokens}}
+        scribe.row("attachment", attachment={"source": "compact", "sent": {"model": MODEL}}, **own_call)
+        scribe.row("attachment", attachment={"source": "compact", "came": came}, **own_call)
+    scribe.save(claude_dir() / "projects/shop/s1.jsonl")
+    thread = Thread(kind=ThreadKind.COMPACTION)
+    call = TurnRecord(uid="u", id="msg_1", thread=thread, model=MODEL, started=scribe.at, usage=Usage(12_000))
+    record(home, "s1", Turn(call, request([user("Summarise.")])))
+    assert rows("--by", "session") == [("s1", 0.24)]
 
 
 def test_subagents_count_once_wherever_the_client_wrote_them(tmp_path):

@@ -88,7 +88,7 @@ ACTIONS = (
     # Advice and replay
     Action("advice.save", "S", "Save the lever's settings in the config file", "turn it on"),
     Action("repricing.model", "m", "Price for another model", "model"),
-    Action("replay.floors", "f", "Add or remove an arm with every size floor at 1", "lift floors"),
+    Action("replay.floors", "f", "Add or remove a column with every size floor at 1", "lift floors"),
     # Model calls
     Action("calls.debug", "e", "Open the call's program in the workbench", "debug it"),
     Action("calls.edit_prompt", "p", "Edit the prompt in $EDITOR", "edit the prompt"),

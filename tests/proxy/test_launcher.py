@@ -106,6 +106,11 @@ def test_on_bedrock_the_client_asks_cgtui_before_it_compacts_but_sends_it_no_req
     assert "PreCompact" in got.settings["hooks"]
 
 
+def test_a_window_that_cannot_act_says_why(launch):
+    claude_settings(autoCompactEnabled=False)
+    assert "has no effect, because autoCompactEnabled is false" in launch("--compact-at", "200k").said
+
+
 def test_with_no_process_to_ask_a_direct_launch_gets_the_plain_window(launch):
     got = launch("--direct", "--compact-at", "200k", "--port", str(launch.upstream.port))
     assert got.settings == {"env": {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "233000"}}

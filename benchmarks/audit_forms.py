@@ -17,14 +17,14 @@ from pathlib import Path
 
 import toon_format
 
-from cgtui.components.registry import COMPONENTS
-from cgtui.config.presets import PRESETS
+from cgtui.engine.components.registry import COMPONENTS
+from cgtui.engine.config.presets import PRESETS
 from cgtui.engine.engine import Engine
 from cgtui.engine.policy import Conditions, Policy
-from cgtui.importers.load import read_sessions
+from cgtui.history.load import read_sessions
+from cgtui.model.session.record import Form
+from cgtui.model.session.session import Session
 from cgtui.paths import Home
-from cgtui.session.record import Form
-from cgtui.session.session import Session
 from cgtui.store.forms import StoredMemory
 
 OPT_IN = [*PRESETS["default"]["pipeline"], "reread", "smartcrush", "collapse"]

@@ -11,10 +11,10 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from cgtui.cache.prompt_cache import PromptCache
-from cgtui.importers.load import read_sessions
-from cgtui.session.session import Session
-from cgtui.wire.usage import Usage
+from cgtui.history.load import read_sessions
+from cgtui.model.cache.prompt_cache import PromptCache
+from cgtui.model.session.session import Session
+from cgtui.model.wire.usage import Usage
 
 
 def score(session: Session) -> Counter[str]:

@@ -6,12 +6,12 @@ python benchmarks/compaction_sizes.py TRANSCRIPTS...
 import sys
 from pathlib import Path
 
-from cgtui.config.load import config_from
-from cgtui.importers.corpus import Corpus
-from cgtui.levers.client import USUAL_CLIENTS, CompactionSizes
-from cgtui.money.prices import PriceBook
+from cgtui.advice.trial import Replayer
+from cgtui.engine.config.load import config_from
+from cgtui.history.corpus import Corpus
+from cgtui.model.client import USUAL_CLIENTS, CompactionSizes
+from cgtui.model.money.prices import PriceBook
 from cgtui.paths import Home
-from cgtui.replay.trial import Replayer
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cgtui.importers.load import read_sessions
-from cgtui.session.session import Session, Turn
-from cgtui.wire import tokens
-from cgtui.wire.message import as_blocks
-from cgtui.wire.tokens import Family
+from cgtui.history.load import read_sessions
+from cgtui.model.session.session import Session, Turn
+from cgtui.model.wire import tokens
+from cgtui.model.wire.message import as_blocks
+from cgtui.model.wire.tokens import Family
 
 LARGE = 1000  # characters, from which a block's frame hardly matters
 # Tokens for each count, for the fit to fall back on where the data says little.

@@ -17,11 +17,11 @@ from cgtui.demo.player import Player
 from cgtui.demo.provider import LoggedRequest
 from cgtui.demo.script import DEMO, Script
 from cgtui.demo.stage import PROJECT, staged
-from cgtui.importers.export import write_export
+from cgtui.history.export import write_export
+from cgtui.model.wire.jsontext import Json, dumps
 from cgtui.paths import bundled
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.store.captures import Captures
-from cgtui.wire.jsontext import Json, dumps
 
 STARTED = datetime(2026, 12, 1, 9, tzinfo=UTC).timestamp()
 HOME = Path("/tmp/cgtui-demo")  # the markers name it, so it is the same on every run

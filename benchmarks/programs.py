@@ -15,15 +15,15 @@ from pathlib import Path
 
 import httpx
 
-from cgtui.components.anchors import anchor_in
-from cgtui.components.extract_llm.prompt import ProgramTask, conversation, input_in
-from cgtui.components.shell import headline
-from cgtui.config.load import load_config
-from cgtui.importers.load import read_sessions
-from cgtui.llm.services import ModelServices, ProgramRequest
+from cgtui.engine.components.anchors import anchor_in
+from cgtui.engine.components.extract_llm.prompt import ProgramTask, conversation, input_in
+from cgtui.engine.config.load import load_config
+from cgtui.history.load import read_sessions
+from cgtui.model.shell import headline
+from cgtui.model.wire.jsontext import dumps
 from cgtui.paths import Home
-from cgtui.sandbox.process import StarlarkSandbox
-from cgtui.wire.jsontext import dumps
+from cgtui.programs.llm.services import ModelServices, ProgramRequest
+from cgtui.programs.sandbox.process import StarlarkSandbox
 
 
 def briefs(paths: list[Path], messages: int | None) -> Iterator[ProgramTask]:

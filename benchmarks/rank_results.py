@@ -10,11 +10,11 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from cgtui.components.anchors import anchor_in
-from cgtui.components.shell import headline, is_search
-from cgtui.importers.load import read_sessions
-from cgtui.money.prices import PriceBook
-from cgtui.wire.message import ToolCall, ToolResult
+from cgtui.engine.components.anchors import anchor_in
+from cgtui.history.load import read_sessions
+from cgtui.model.money.prices import PriceBook
+from cgtui.model.shell import headline, is_search
+from cgtui.model.wire.message import ToolCall, ToolResult
 
 SMALL = 150  # tokens: a marker and a footer take half of that
 

@@ -9,12 +9,12 @@ from contextlib import contextmanager, suppress
 import httpx
 from ruamel.yaml import YAML
 
-from cgtui.client.starter import RunningProxy
+from cgtui.model.wire.jsontext import dumps
+from cgtui.model.wire.reply import ReplyReader
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.proxy.launches import Launch
+from cgtui.proxy.starter import RunningProxy
 from cgtui.store.captures import Captures
-from cgtui.wire.jsontext import dumps
-from cgtui.wire.reply import ReplyReader
+from cgtui.store.launches import Launch
 from tests.support import body, exchange, user
 
 KEY = "sk-ant-api03-made-up-key-for-tests"

@@ -1,6 +1,6 @@
 """One small transcript with a bill that is easy to work out: three prompts, a subagent and a pause."""
 
-from tests.importers.scribe import Scribe, call, result, text
+from tests.history.scribe import Scribe, call, result, text
 
 SOURCE = "\n".join(f"{n}\tdef step_{n}(order): return order.total * {n}" for n in range(1, 200))
 

@@ -5,13 +5,13 @@ import copy
 import itertools
 from pathlib import PurePath
 
-from cgtui.components.services import Services
 from cgtui.engine.engine import Engine
-from cgtui.engine.memory import InMemory
 from cgtui.engine.policy import Conditions, Policy
-from cgtui.money.rates import Rates
-from cgtui.wire.jsontext import dumps, loads
-from cgtui.wire.request import RequestReader
+from cgtui.model.money.rates import Rates
+from cgtui.model.services import Services
+from cgtui.model.session.memory import InMemory
+from cgtui.model.wire.jsontext import dumps, loads
+from cgtui.model.wire.request import RequestReader
 
 MODEL = "claude-opus-5-6"
 RATES = Rates(4_000_000, 200_000, 5_000_000, 8_000_000, 20_000_000)

@@ -12,10 +12,10 @@ from cgtui.cli.output import is_interactive, print_json, printable, progress, wa
 from cgtui.errors import UserError, unknown
 
 if TYPE_CHECKING:
-    from cgtui.config.settings import Config
-    from cgtui.replay.advice import Advice, Advisory
-    from cgtui.replay.filters import RecurringCommand
-    from cgtui.replay.proof import Proof
+    from cgtui.advice.advice import Advice, Advisory
+    from cgtui.advice.filters import RecurringCommand
+    from cgtui.advice.proof import Proof
+    from cgtui.engine.config.settings import Config
 
 _COMMANDS_SHOWN = 8
 
@@ -45,14 +45,14 @@ def command(
     history and what cgtui recorded. It needs no proxy, and changes nothing without --apply. Afterwards it
     also says whether the change worked.
     """
-    from cgtui.client.settings import UserSettings, own_setup
-    from cgtui.config.load import load_config
-    from cgtui.importers.corpus import Corpus
+    from cgtui.advice.advice import Adviser
+    from cgtui.advice.filters import uncovered
+    from cgtui.advice.proof import apply_advice, proof_of
+    from cgtui.agents.claude.settings import UserSettings, own_setup
+    from cgtui.engine.config.load import load_config
+    from cgtui.history.corpus import Corpus
     from cgtui.paths import Home
     from cgtui.progress import between
-    from cgtui.replay.advice import Adviser
-    from cgtui.replay.filters import uncovered
-    from cgtui.replay.proof import apply_advice, proof_of
     from cgtui.report.advice import warnings
     from cgtui.report.filters import commands_json
     from cgtui.report.replay_json import advisory_json
@@ -104,9 +104,9 @@ def _agrees(advice: "Advice", config: "Config", file: Path, *, yes: bool, aside:
     """Show the change and ask. With `aside`, standard output is left to the JSON."""
     from difflib import unified_diff
 
-    from cgtui.config.edit import edited
+    from cgtui.engine.config.edit import edited
+    from cgtui.model.text import dollars, share
     from cgtui.report.advice import spread_of, trades_of
-    from cgtui.report.text import dollars, share
 
     suggestion, saving = advice.suggestion, advice.saving
     verb = f"{'lost' if saving.money < 0 else 'saved'} {dollars(abs(saving.money))}"
@@ -154,7 +154,7 @@ def _print_advice(
 
 def _print_changes(advisory: "Advisory", config: "Config", file: Path) -> None:
     """Settings are never cut or wrapped, so that they can be pasted."""
-    from cgtui.replay.trial import NOTICEABLE
+    from cgtui.advice.trial import NOTICEABLE
 
     gaining = [each.suggestion for each in advisory.advice if each.saving.share >= NOTICEABLE]
     if gaining:

@@ -7,8 +7,8 @@ from cgtui.cli.options import ProxyFlags, proxy_options
 from cgtui.cli.output import warn
 
 if TYPE_CHECKING:
-    from cgtui.config.settings import Config
-    from cgtui.levers.contract import UserProfile
+    from cgtui.engine.config.settings import Config
+    from cgtui.engine.levers.contract import UserProfile
 
 
 class _PassesOn(click.Command):
@@ -55,14 +55,14 @@ def command(
 
     Every other argument goes to Claude Code.
     """
-    from cgtui.client.launcher import Launcher
-    from cgtui.levers.compaction import parse_window
+    from cgtui.cli.client.launcher import Launcher
+    from cgtui.engine.levers.compaction import parse_window
     from cgtui.paths import Home
 
     home = Home.locate()
 
     def profile(config: "Config") -> "UserProfile":
-        from cgtui.replay.recent import daily_profile
+        from cgtui.advice.recent import daily_profile
 
         return daily_profile(home, config)
 

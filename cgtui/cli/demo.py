@@ -51,7 +51,7 @@ def command(flags: ProxyFlags, report: bool) -> None:
         player.may_compact = stage.may_compact
         if report or not is_interactive():
             from cgtui.cli.reporting import print_report
-            from cgtui.config.load import load_config
+            from cgtui.engine.config.load import load_config
 
             asyncio.run(player.play(stage.url))
             stage.stop()

@@ -24,8 +24,8 @@ def command(name: str, output: Path, no_mask: bool) -> None:
     A file that ends in .html or .md is a page. Any other holds the whole session, for `cgtui open`.
     ID is a session's id or the start of it, or the path of a transcript.
     """
-    from cgtui.config.load import load_config
-    from cgtui.importers.locate import load, locate
+    from cgtui.engine.config.load import load_config
+    from cgtui.history.locate import load, locate
     from cgtui.paths import Home
     from cgtui.report.export import export
 

@@ -12,7 +12,7 @@ def command(name: str | None) -> None:
 
     With no argument, or a folder, pick one from a list. A file that is still growing is followed.
     """
-    from cgtui.importers.locate import locate
+    from cgtui.history.locate import locate
     from cgtui.paths import Home
 
     target = None if name is None else locate(name, Home.locate())

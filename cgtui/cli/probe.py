@@ -11,7 +11,7 @@ from cgtui.cli.output import print_json, printable, warn
 from cgtui.errors import UserError
 
 if TYPE_CHECKING:
-    from cgtui.llm.probe import Finding, Probe
+    from cgtui.proxy.probe import Finding, Probe
 
 _VERDICTS = {
     True: click.style("ok  ", fg="green"),
@@ -42,15 +42,15 @@ def command(
     import asyncio
     import os
 
-    from cgtui.client.account import api_key_headers, own_model, own_upstream
-    from cgtui.client.settings import UserSettings
-    from cgtui.config.load import load_config
-    from cgtui.llm.probe import Probe
-    from cgtui.money.rates import usd
+    from cgtui.agents.claude.settings import UserSettings
+    from cgtui.cli.client.account import api_key_headers, own_model, own_upstream
+    from cgtui.engine.config.load import load_config
+    from cgtui.model.money.rates import usd
+    from cgtui.model.wire.addresses import checked_upstream
     from cgtui.paths import Home
+    from cgtui.proxy.probe import Probe
     from cgtui.proxy.upstream import new_client, trust
     from cgtui.store.probes import ProbeResults
-    from cgtui.wire.addresses import checked_upstream
 
     home, config, user = Home.locate(), load_config(config_file), UserSettings.read()
     headers, own = api_key_headers(user), ""
@@ -85,7 +85,7 @@ def command(
 
 
 async def _run(probe: "Probe", findings: list["Finding"], *, quiet: bool) -> None:
-    from cgtui.llm.probe import CHECKS
+    from cgtui.proxy.probe import CHECKS
 
     async with probe.client:
         for name, check in CHECKS.items():

@@ -12,7 +12,7 @@ from cgtui.errors import UserError
 
 if TYPE_CHECKING:
     from cgtui.engine.policy import Policy
-    from cgtui.session.record import Trail
+    from cgtui.model.session.record import Trail
 
 
 @click.command("reduce")
@@ -25,9 +25,9 @@ def command(subject: str, gates: bool, preset: str | None, config_file: Path | N
 
     For example: pytest -v 2>&1 | cgtui reduce --command "pytest -v" --gates
     """
-    from cgtui.config.load import load_config
-    from cgtui.wire.jsontext import utf8
-    from cgtui.wire.message import split_reminders
+    from cgtui.engine.config.load import load_config
+    from cgtui.model.wire.jsontext import utf8
+    from cgtui.model.wire.message import split_reminders
 
     policy = load_config(config_file, preset or before_the_command().preset).policy()
     if sys.stdin.isatty():
@@ -47,15 +47,15 @@ def _reduce(text: str, subject: str, policy: "Policy") -> "Trail | None":
     import asyncio
     from dataclasses import replace
 
-    from cgtui.components.services import Services
     from cgtui.engine.engine import Engine
-    from cgtui.engine.memory import Unavailable
     from cgtui.engine.policy import Conditions
+    from cgtui.model.services import Services
+    from cgtui.model.session.memory import Unavailable
+    from cgtui.model.wire.message import ToolCall
     from cgtui.paths import Home
-    from cgtui.sandbox.process import StarlarkSandbox
+    from cgtui.programs.sandbox.process import StarlarkSandbox
     from cgtui.store.filters import FilterLibrary
     from cgtui.store.forms import StoredMemory
-    from cgtui.wire.message import ToolCall
 
     home = Home.locate()
     with StarlarkSandbox() as sandbox:

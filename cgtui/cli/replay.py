@@ -9,7 +9,7 @@ from cgtui.cli.options import FILE, before_the_command, client_option, session_p
 from cgtui.cli.output import print_json, progress, warn
 
 if TYPE_CHECKING:
-    from cgtui.config.settings import Config
+    from cgtui.engine.config.settings import Config
 
 _SESSIONS_SHOWN = 20
 
@@ -45,12 +45,12 @@ def command(
     recorded. Each --preset and each --config gets a column; with neither, those are lossless, default and
     max. No model is called.
     """
-    from cgtui.config.load import load_config
-    from cgtui.importers.corpus import Corpus
-    from cgtui.money.prices import PriceBook
+    from cgtui.advice.recent import RecentUsage
+    from cgtui.advice.trial import Replayer, check_priced, with_floors_lifted
+    from cgtui.engine.config.load import load_config
+    from cgtui.history.corpus import Corpus
+    from cgtui.model.money.prices import PriceBook
     from cgtui.paths import Home
-    from cgtui.replay.recent import RecentUsage
-    from cgtui.replay.trial import Replayer, check_priced, with_floors_lifted
     from cgtui.report.replay import arms_table, caveats
     from cgtui.report.replay_json import comparison_json
     from cgtui.report.table import print_tables
@@ -78,8 +78,8 @@ def command(
 
 
 def _arms(presets: tuple[str, ...], files: tuple[Path, ...]) -> dict[str, "Config"]:
-    from cgtui.config.load import load_config, load_preset
-    from cgtui.config.presets import USUAL_ARMS
+    from cgtui.engine.config.load import load_config, load_preset
+    from cgtui.engine.config.presets import USUAL_ARMS
 
     outer = before_the_command()
     presets = (outer.preset, *presets) if outer.preset else presets

@@ -19,6 +19,6 @@ def command(paths: tuple[Path, ...], as_json: bool, observe: bool, config_file: 
     cgtui recorded.
     """
     from cgtui.cli.reporting import print_report
-    from cgtui.config.load import load_config
+    from cgtui.engine.config.load import load_config
 
     print_report(paths, load_config(config_file), as_json=as_json, observe=observe)

@@ -13,24 +13,24 @@ from typing import IO
 
 import click
 
-from cgtui.analysis.accounts import absorb
-from cgtui.analysis.cache_review import CacheReview
-from cgtui.analysis.ledger import Ledger
-from cgtui.analysis.summary import Summary
+from cgtui.advice.observe import observed
 from cgtui.cli.output import progress, warn
-from cgtui.config.settings import Config
+from cgtui.engine.config.settings import Config
 from cgtui.errors import UserError
-from cgtui.importers.corpus import Corpus
+from cgtui.history.corpus import Corpus
+from cgtui.ledger.accounts import absorb
+from cgtui.ledger.bill_json import summary_json, turn_json
+from cgtui.ledger.cache_review import CacheReview
+from cgtui.ledger.ledger import Ledger
+from cgtui.ledger.summary import Summary
+from cgtui.model.session.session import Session, Source
+from cgtui.model.text import counted
+from cgtui.model.wire.jsontext import Json
 from cgtui.paths import Home
-from cgtui.replay.observe import observed
 from cgtui.report import cache as cache_text
 from cgtui.report.bill import figures_of, report_tables
-from cgtui.report.bill_json import summary_json, turn_json
 from cgtui.report.table import print_tables
-from cgtui.report.text import counted
-from cgtui.session.session import Session, Source
 from cgtui.store.charges import Charges
-from cgtui.wire.jsontext import Json
 
 _TURNS_IN_MEMORY = 4_000_000  # bytes of JSON
 

@@ -11,7 +11,7 @@ from cgtui.cli.output import is_interactive, print_json, progress, warn
 from cgtui.errors import UserError
 
 if TYPE_CHECKING:
-    from cgtui.components.services import ProgramInput
+    from cgtui.model.services import ProgramInput
 
 
 @click.command("star")
@@ -43,7 +43,7 @@ def command(
     It exits with 0 only if the filter saves, never fails, drops nothing that the agent used, and has a rule
     that fits no general tool such as grep.
     """
-    from cgtui.components.services import ProgramInput
+    from cgtui.model.services import ProgramInput
     from cgtui.textfile import read_text
 
     if history == bool(sample):
@@ -58,7 +58,7 @@ def command(
     if as_json or not is_interactive():
         sys.exit(0 if _print_verdict(source, given) else 1)
 
-    from cgtui.components.extract_llm.prompt import ProgramTask
+    from cgtui.engine.components.extract_llm.prompt import ProgramTask
     from cgtui.proxy.flags import ProxyFlags
     from cgtui.ui.app import Shell
     from cgtui.ui.model.workbench import WorkbenchState
@@ -73,13 +73,13 @@ def _print_verdict(source: str, given: "ProgramInput") -> bool:
 
     import msgspec
 
-    from cgtui.components.extract_llm.acceptance import assess
-    from cgtui.components.lines import with_footer
-    from cgtui.engine.memory import original_path
+    from cgtui.engine.components.extract_llm.acceptance import assess
+    from cgtui.engine.components.lines import with_footer
+    from cgtui.model.session.memory import original_path
+    from cgtui.model.wire.jsontext import digest
+    from cgtui.model.wire.tokens import size_of
     from cgtui.paths import Home
-    from cgtui.sandbox.process import StarlarkSandbox
-    from cgtui.wire.jsontext import digest
-    from cgtui.wire.tokens import size_of
+    from cgtui.programs.sandbox.process import StarlarkSandbox
 
     with StarlarkSandbox() as sandbox:
         run = asyncio.run(sandbox.run(source, given.text))
@@ -107,13 +107,13 @@ def _print_verdict(source: str, given: "ProgramInput") -> bool:
 def _print_backtest(
     name: str, source: str, rule: str, paths: tuple[Path, ...], config_file: Path | None, as_json: bool
 ) -> bool:
-    from cgtui.config.load import load_config
-    from cgtui.importers.corpus import Corpus
+    from cgtui.advice.filters import Backtester, read_outputs
+    from cgtui.engine.config.load import load_config
+    from cgtui.history.corpus import Corpus
     from cgtui.paths import Home
-    from cgtui.replay.filters import Backtester, read_outputs
+    from cgtui.programs.sandbox.process import StarlarkSandbox
     from cgtui.report.filters import backtest_json, findings, outputs_table, used_lines_table
     from cgtui.report.table import Table, print_tables
-    from cgtui.sandbox.process import StarlarkSandbox
     from cgtui.store.filters import rule_in
 
     if not (rule := rule.strip() or rule_in(source)):

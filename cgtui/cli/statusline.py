@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from cgtui.client.status_line import StatusLine
+from cgtui.cli.client.status_line import StatusLine
 
 
 @click.command("statusline")

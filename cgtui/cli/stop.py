@@ -7,10 +7,10 @@ import click
 @click.option("--port", type=int, help="Stop only the proxy on this port.")
 def command(port: int | None) -> None:
     """Stop a proxy that was left running."""
-    from cgtui.client.starter import RunningProxy
     from cgtui.paths import Home
-    from cgtui.proxy.launches import Launches
     from cgtui.proxy.running import UPKEEP_SECONDS, stored_token
+    from cgtui.proxy.starter import RunningProxy
+    from cgtui.store.launches import Launches
 
     home = Home.locate()
     if not stored_token(home):  # if the data folder was just deleted, a proxy soon writes its files again

@@ -11,8 +11,8 @@ from cgtui.cli.output import print_json, progress, warn
 from cgtui.errors import UserError
 
 if TYPE_CHECKING:
-    from cgtui.analysis.spending import Spending
-    from cgtui.money.prices import PriceBook
+    from cgtui.history.spending import Spending
+    from cgtui.model.money.prices import PriceBook
 
 _BY = click.Choice(["day", "week", "month", "project", "model", "session"])
 _DATE = click.DateTime(["%Y-%m-%d", "%Y%m%d"])
@@ -38,8 +38,8 @@ def command(
     A PATH is a session's file, or a folder of them. With none, covers Claude Code's history and
     what cgtui recorded. Each request counts once.
     """
-    from cgtui.analysis.spending import Spending, billed_sessions
-    from cgtui.importers.corpus import Corpus
+    from cgtui.history.corpus import Corpus
+    from cgtui.history.spending import Spending, billed_sessions
     from cgtui.paths import Home
     from cgtui.report.table import print_tables
     from cgtui.report.usage import usage_json, usage_table
@@ -65,19 +65,19 @@ def command(
 
 def _prices(file: Path) -> "PriceBook":
     """The user's prices. A config is slow to check, so one that sets none is passed over."""
-    from cgtui.money.prices import PriceBook
+    from cgtui.model.money.prices import PriceBook
     from cgtui.textfile import read_text
 
     if not file.exists() or "prices" not in read_text(file):
         return PriceBook()
-    from cgtui.config.load import load_config
+    from cgtui.engine.config.load import load_config
 
     return load_config(file).price_book()
 
 
 def _warn_of_gaps(spending: "Spending") -> None:
-    from cgtui.importers.locate import history_folder
-    from cgtui.report.text import counted
+    from cgtui.history.locate import history_folder
+    from cgtui.model.text import counted
 
     if spending.skipped_lines:
         lines = counted(spending.skipped_lines, "unreadable line")

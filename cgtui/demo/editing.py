@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
-from cgtui.cache.prefix import THINKING
-from cgtui.levers.clear import BETA, CLEAR_THINKING, CLEAR_USES, is_short
-from cgtui.wire.history import EMPTY
-from cgtui.wire.jsontext import Json
-from cgtui.wire.message import Message
-from cgtui.wire.request import Request
+from cgtui.engine.levers.clear import BETA, CLEAR_THINKING, CLEAR_USES, is_short
+from cgtui.model.cache.prefix import THINKING
+from cgtui.model.wire.history import EMPTY
+from cgtui.model.wire.jsontext import Json
+from cgtui.model.wire.message import Message
+from cgtui.model.wire.request import Request
 
 _PLACEHOLDER = "[cleared]"
 

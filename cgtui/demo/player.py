@@ -11,10 +11,10 @@ import httpx
 from cgtui.demo.provider import Reply, StandIn
 from cgtui.demo.script import Call, Script, ScriptStep
 from cgtui.errors import UserError
-from cgtui.wire.jsontext import Json, digest, dumps
-from cgtui.wire.reply import ReplyReader
-from cgtui.wire.request import Request
-from cgtui.wire.threads import MAIN
+from cgtui.model.wire.jsontext import Json, digest, dumps
+from cgtui.model.wire.reply import ReplyReader
+from cgtui.model.wire.request import Request
+from cgtui.model.wire.threads import MAIN
 
 _MARK = {"cache_control": {"type": "ephemeral"}}
 _SUMMARISE = "Summarise the conversation so far, so that work can go on from the summary alone."

@@ -10,14 +10,14 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from cgtui.cache.prefix import can_carry_mark
-from cgtui.cache.prompt_cache import PromptCache
 from cgtui.demo.editing import ContextEditor, edit_refusal
 from cgtui.demo.signatures import Signer
-from cgtui.wire.jsontext import Json, digest, dumps
-from cgtui.wire.message import Message, as_blocks, mark_of
-from cgtui.wire.request import Request, RequestReader
-from cgtui.wire.usage import Usage
+from cgtui.model.cache.prefix import can_carry_mark
+from cgtui.model.cache.prompt_cache import PromptCache
+from cgtui.model.wire.jsontext import Json, digest, dumps
+from cgtui.model.wire.message import Message, as_blocks, mark_of
+from cgtui.model.wire.request import Request, RequestReader
+from cgtui.model.wire.usage import Usage
 
 # The reply's text, or its blocks (thinking is signed here), or a response to send as it is, unbilled.
 Reply = str | list[Json] | Response

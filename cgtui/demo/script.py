@@ -5,8 +5,8 @@ from importlib.resources import files
 
 import msgspec
 
-from cgtui.wire.jsontext import Json
-from cgtui.wire.threads import MAIN
+from cgtui.model.wire.jsontext import Json
+from cgtui.model.wire.threads import MAIN
 
 _FOLDER = files("cgtui.demo") / "scripts"
 _PAYMENTS = 715  # in a statement

@@ -8,11 +8,11 @@ import json
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from cgtui.cache.models import traits_of
-from cgtui.cache.prefix import is_cached
-from cgtui.wire.jsontext import Json, digest, loads
-from cgtui.wire.message import Message, as_blocks
-from cgtui.wire.request import Request
+from cgtui.model.cache.models import traits_of
+from cgtui.model.cache.prefix import is_cached
+from cgtui.model.wire.jsontext import Json, digest, loads
+from cgtui.model.wire.message import Message, as_blocks
+from cgtui.model.wire.request import Request
 
 
 class _Signature(NamedTuple):

@@ -7,18 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from cgtui.client.starter import RunningProxy
-from cgtui.config.edit import save_settings
-from cgtui.config.load import load_config
 from cgtui.demo.loopback import serving
 from cgtui.demo.provider import StandIn
-from cgtui.levers.client import USUAL_CLIENTS, LaunchInfo
-from cgtui.levers.contract import LaunchOptions
-from cgtui.levers.runner import set_up
+from cgtui.engine.config.edit import save_settings
+from cgtui.engine.config.load import load_config
+from cgtui.engine.levers.contract import LaunchOptions
+from cgtui.engine.levers.runner import set_up
+from cgtui.model.client import USUAL_CLIENTS, LaunchInfo
+from cgtui.model.wire.jsontext import dumps
 from cgtui.paths import Home
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.proxy.launches import Launch
-from cgtui.wire.jsontext import dumps
+from cgtui.proxy.starter import RunningProxy
+from cgtui.store.launches import Launch
 
 PROJECT = "/home/dev/tally"
 _CONFIG = """\

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
-from cgtui.components import gates
-from cgtui.components.contract import Component, LocatedResult
-from cgtui.components.services import ModelCall, Services
+from cgtui.engine.components import gates
+from cgtui.engine.components.contract import Component, LocatedResult
 from cgtui.engine.draft import DECIDED_ELSEWHERE, HOOK_OVERRULED, NOT_STORED, Draft, keep_originals
-from cgtui.engine.memory import Memory, StoredValue, Unavailable
 from cgtui.engine.policy import Conditions
 from cgtui.engine.runner import Runner
-from cgtui.session.history_state import HistoryState
-from cgtui.session.record import Form, Origin, Trail
-from cgtui.wire.request import Request
+from cgtui.model.services import ModelCall, Services
+from cgtui.model.session.history_state import HistoryState
+from cgtui.model.session.memory import Memory, StoredValue, Unavailable
+from cgtui.model.session.record import Form, Origin, Trail
+from cgtui.model.wire.request import Request
 
 _NAMES_ORIGINAL = re.compile(r"originals[/\\]([0-9a-f]{16})\.txt")
 _PROSE = ("prompt", "description", "content")  # arguments that may name a file without reading it

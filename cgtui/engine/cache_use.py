@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cgtui.cache.expiry import has_expired
-from cgtui.cache.models import traits_of
-from cgtui.engine.memory import CacheUse, Memory
 from cgtui.engine.policy import Conditions
-from cgtui.levers.thread import ThreadState
-from cgtui.session.history_state import HistoryState
-from cgtui.session.record import Prediction
-from cgtui.wire.request import Request
-from cgtui.wire.threads import MAIN, Thread
+from cgtui.model.cache.expiry import has_expired
+from cgtui.model.cache.models import traits_of
+from cgtui.model.session.history_state import HistoryState
+from cgtui.model.session.levers import ThreadState
+from cgtui.model.session.memory import CacheUse, Memory
+from cgtui.model.session.record import Prediction
+from cgtui.model.wire.request import Request
+from cgtui.model.wire.threads import MAIN, Thread
 
 _LOOK_BACK = 12  # messages, to find where the previous turn ended
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
-from cgtui.components import lines
-from cgtui.components.contract import (
+from cgtui.engine.components import lines
+from cgtui.engine.components.contract import (
     Candidate,
     Component,
     Declined,
@@ -15,9 +15,9 @@ from cgtui.components.contract import (
     Replace,
     Trim,
 )
-from cgtui.engine.memory import Memory, original_path
-from cgtui.session.record import ComponentDecision, Form, Result, Trail
-from cgtui.wire.tokens import Family, Size, size_of
+from cgtui.model.session.memory import Memory, original_path
+from cgtui.model.session.record import ComponentDecision, Form, Result, Trail
+from cgtui.model.wire.tokens import Family, Size, size_of
 
 # Why the runner undid a change, or why one never reached the provider.
 RAISED = "raised"

@@ -8,27 +8,27 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import replace
 
-from cgtui.components.services import ModelCall
 from cgtui.engine.attempt import Attempt
 from cgtui.engine.cache_use import ThreadPast, look_back, thread_key
 from cgtui.engine.draft import NOT_STORED, keep_originals
-from cgtui.engine.memory import Memory, Settlement, Unavailable
+from cgtui.engine.levers import runner, timing
+from cgtui.engine.levers.contract import Moment
 from cgtui.engine.plan import Plan
 from cgtui.engine.policy import Conditions
 from cgtui.engine.recall import recall, restore_originals
 from cgtui.engine.split import SystemForm, system_form
 from cgtui.engine.sweeps import Sweeper
-from cgtui.levers import runner, timing
-from cgtui.levers.contract import Moment
-from cgtui.levers.thread import LeverDecision, ThreadState
-from cgtui.session.history_state import HistoryState, RecentHistories
-from cgtui.session.record import Trail
-from cgtui.wire.history import EMPTY, History
-from cgtui.wire.message import Message, ToolCall
-from cgtui.wire.request import Request
-from cgtui.wire.splice import Edits
-from cgtui.wire.threads import SIDE, Thread, ThreadKind
-from cgtui.wire.usage import Usage
+from cgtui.model.services import ModelCall
+from cgtui.model.session.history_state import HistoryState, RecentHistories
+from cgtui.model.session.levers import LeverDecision, ThreadState
+from cgtui.model.session.memory import Memory, Settlement, Unavailable
+from cgtui.model.session.record import Trail
+from cgtui.model.wire.history import EMPTY, History
+from cgtui.model.wire.message import Message, ToolCall
+from cgtui.model.wire.request import Request
+from cgtui.model.wire.splice import Edits
+from cgtui.model.wire.threads import SIDE, Thread, ThreadKind
+from cgtui.model.wire.usage import Usage
 
 _MOST_UNSETTLED = 1000
 

@@ -3,20 +3,20 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from cgtui.cache.models import traits_of
-from cgtui.components.contract import LocatedResult
-from cgtui.components.services import ModelCall
 from cgtui.engine.attempt import Attempted
 from cgtui.engine.cache_use import ConversationKeys, ThreadPast, thread_key, tool_sizes
+from cgtui.engine.components.contract import LocatedResult
 from cgtui.engine.draft import REFUSED
-from cgtui.engine.memory import CacheUse, Settlement, StoredValue
+from cgtui.engine.levers import runner
 from cgtui.engine.policy import Conditions
 from cgtui.engine.recall import Recalled
 from cgtui.engine.split import SystemForm, split_in_session, whole_system
-from cgtui.levers import runner
-from cgtui.levers.thread import LeverDecision, ThreadState
-from cgtui.session.history_state import HistoryState
-from cgtui.session.record import (
+from cgtui.model.cache.models import traits_of
+from cgtui.model.services import ModelCall
+from cgtui.model.session.history_state import HistoryState
+from cgtui.model.session.levers import LeverDecision, ThreadState
+from cgtui.model.session.memory import CacheUse, Settlement, StoredValue
+from cgtui.model.session.record import (
     ComponentDecision,
     Decision,
     Form,
@@ -27,10 +27,10 @@ from cgtui.session.record import (
     TokenCount,
     Trail,
 )
-from cgtui.wire.request import Request
-from cgtui.wire.splice import Edits
-from cgtui.wire.tokens import Family, Size
-from cgtui.wire.usage import Usage
+from cgtui.model.wire.request import Request
+from cgtui.model.wire.splice import Edits
+from cgtui.model.wire.tokens import Family, Size
+from cgtui.model.wire.usage import Usage
 
 CANNOT_STORE = "Forms cannot be stored, so new results go unchanged"
 

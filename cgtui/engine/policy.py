@@ -6,16 +6,16 @@ from typing import Literal
 
 from pydantic import Field
 
-from cgtui.components.contract import Component, Settings
-from cgtui.components.services import Services
-from cgtui.levers.client import LaunchInfo
-from cgtui.levers.contract import Lever, Situation
-from cgtui.levers.registry import LEVERS
-from cgtui.levers.thread import ThreadState
-from cgtui.money.rates import Rates
-from cgtui.session.record import Form, Origin
-from cgtui.wire.request import Request
-from cgtui.wire.threads import Thread
+from cgtui.engine.components.contract import Component, Settings
+from cgtui.engine.levers.contract import Lever, Situation
+from cgtui.engine.levers.registry import LEVERS
+from cgtui.model.client import LaunchInfo
+from cgtui.model.money.rates import Rates
+from cgtui.model.services import Services
+from cgtui.model.session.levers import ThreadState
+from cgtui.model.session.record import Form, Origin
+from cgtui.model.wire.request import Request
+from cgtui.model.wire.threads import Thread
 
 
 class SweepSettings(Settings):

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from cgtui.components.contract import LocatedResult
-from cgtui.engine.memory import Memory, StoredValue, Unavailable
+from cgtui.engine.components.contract import LocatedResult
 from cgtui.engine.split import split_key
-from cgtui.session.history_state import HistoryState, RecentHistories
-from cgtui.session.record import Form, SweepRecord
-from cgtui.wire.request import Request
+from cgtui.model.session.history_state import HistoryState, RecentHistories
+from cgtui.model.session.memory import Memory, StoredValue, Unavailable
+from cgtui.model.session.record import Form, SweepRecord
+from cgtui.model.wire.request import Request
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,19 +4,19 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from cgtui.cache.expiry import has_expired
-from cgtui.components.gates import CACHED_PREFIX
-from cgtui.engine.memory import Memory, Unavailable
+from cgtui.engine.components.gates import CACHED_PREFIX
+from cgtui.engine.levers.cachesplit import CacheSplit
+from cgtui.engine.levers.contract import Moment, Situation
+from cgtui.engine.levers.runner import RAISED, ask
 from cgtui.engine.policy import Conditions
-from cgtui.levers.cachesplit import CacheSplit
-from cgtui.levers.contract import Moment, Situation
-from cgtui.levers.runner import RAISED, ask
-from cgtui.session.history_state import HistoryState
-from cgtui.session.record import ComponentDecision, Form, Result
-from cgtui.wire.jsontext import digest
-from cgtui.wire.request import Request
-from cgtui.wire.splice import SystemSplit
-from cgtui.wire.tokens import size_of
+from cgtui.model.cache.expiry import has_expired
+from cgtui.model.session.history_state import HistoryState
+from cgtui.model.session.memory import Memory, Unavailable
+from cgtui.model.session.record import ComponentDecision, Form, Result
+from cgtui.model.wire.jsontext import digest
+from cgtui.model.wire.request import Request
+from cgtui.model.wire.splice import SystemSplit
+from cgtui.model.wire.tokens import size_of
 
 
 @dataclass(frozen=True, slots=True)

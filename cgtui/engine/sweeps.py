@@ -7,15 +7,15 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from cgtui.components import gates
-from cgtui.components.contract import Component, Gate
-from cgtui.components.services import ModelCall
+from cgtui.engine.components import gates
+from cgtui.engine.components.contract import Component, Gate
 from cgtui.engine.draft import Draft
 from cgtui.engine.policy import Conditions
 from cgtui.engine.runner import Runner
-from cgtui.session.history_state import HistoryState
-from cgtui.session.record import Form, Origin, Prediction, SweepRecord
-from cgtui.wire.request import Request
+from cgtui.model.services import ModelCall
+from cgtui.model.session.history_state import HistoryState
+from cgtui.model.session.record import Form, Origin, Prediction, SweepRecord
+from cgtui.model.wire.request import Request
 
 TOO_LITTLE = Gate("too_little_to_sweep", "Fewer tokens are removable than `sweep.min_tokens`.")
 NOT_YET_REPAID = Gate(

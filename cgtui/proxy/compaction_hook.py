@@ -13,24 +13,24 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from cgtui.cache.models import SMALL_CONTEXT
-from cgtui.config.edit import save_settings
+from cgtui.agents.claude.thread_tail import Latest, ThreadTail
+from cgtui.engine.config.edit import save_settings
+from cgtui.engine.levers import timing
+from cgtui.engine.levers.compaction import Compaction, parse_window, thousands, written
+from cgtui.engine.levers.contract import Lever, Situation
 from cgtui.errors import UserError
-from cgtui.importers.thread_tail import Latest, ThreadTail
-from cgtui.levers import timing
-from cgtui.levers.client import SMALLEST_WINDOW
-from cgtui.levers.compaction import Compaction, parse_window, thousands, written
-from cgtui.levers.contract import Lever, Situation
-from cgtui.levers.thread import ThreadState
+from cgtui.model.cache.models import SMALL_CONTEXT
+from cgtui.model.client import SMALLEST_WINDOW
+from cgtui.model.session.levers import ThreadState
+from cgtui.model.wire.jsontext import dumps
+from cgtui.model.wire.threads import MAIN, Thread, ThreadKind
 from cgtui.proxy.journal import Journal
-from cgtui.proxy.launches import Launch
 from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.planner import Planner
 from cgtui.proxy.running import SessionTiming
 from cgtui.recent import keep
 from cgtui.store.launched import LaunchedSession
-from cgtui.wire.jsontext import dumps
-from cgtui.wire.threads import MAIN, Thread, ThreadKind
+from cgtui.store.launches import Launch
 
 _THREADS_HELD = 256
 _WRITE_SECONDS = 0.4  # within which the client has written what came before its hook

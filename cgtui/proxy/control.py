@@ -13,12 +13,13 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response, Strea
 from starlette.routing import Route
 
 from cgtui import __version__
-from cgtui.engine.memory import Unavailable
+from cgtui.engine.levers.compaction import Compaction
 from cgtui.errors import UserError
-from cgtui.levers.compaction import Compaction
+from cgtui.model.session.memory import Unavailable
+from cgtui.model.wire.addresses import checked_upstream
+from cgtui.model.wire.jsontext import dumps, loads
 from cgtui.proxy.compaction_hook import CompactionTimer, HookEvent, Steering
 from cgtui.proxy.journal import Journal
-from cgtui.proxy.launches import Launch, Launches
 from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.metrics import CONTENT_TYPE
 from cgtui.proxy.planner import Planner
@@ -26,8 +27,7 @@ from cgtui.proxy.relay import Relay
 from cgtui.proxy.running import ProxyStatus
 from cgtui.proxy.tool_hook import answer_hook
 from cgtui.proxy.upkeep import Upkeep
-from cgtui.wire.addresses import checked_upstream
-from cgtui.wire.jsontext import dumps, loads
+from cgtui.store.launches import Launch, Launches
 
 OPEN_ROUTES = ("/healthz", "/stats", "/metrics")
 CONTROL_PREFIX = "/cgtui/"

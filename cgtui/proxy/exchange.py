@@ -8,10 +8,10 @@ import httpx
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
-from cgtui.proxy.launches import Launch
+from cgtui.model.wire.jsontext import dumps
+from cgtui.model.wire.threads import conversation_of
 from cgtui.proxy.upstream import end_to_end, outgoing
-from cgtui.wire.jsontext import dumps
-from cgtui.wire.threads import conversation_of
+from cgtui.store.launches import Launch
 
 MOST_INSPECTED_BYTES = 32 * 1024 * 1024  # the provider's own limit
 

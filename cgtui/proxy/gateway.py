@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from cgtui.model.wire.addresses import LOOPBACK
 from cgtui.paths import Home
 from cgtui.proxy.control import CONTROL_PREFIX, OPEN_ROUTES
 from cgtui.proxy.exchange import Exchange, send_error
-from cgtui.proxy.launches import PREFIX, Launch, Launches
 from cgtui.proxy.relay import Relay
 from cgtui.proxy.running import TOKEN_HEADER, stored_token
-from cgtui.wire.addresses import LOOPBACK
+from cgtui.store.launches import PREFIX, Launch, Launches
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import sys
 
 import msgspec
 
-from cgtui.proxy.launches import Launch
 from cgtui.proxy.running import RunFile
+from cgtui.store.launches import Launch
 
 # -P, since the agent's project may have modules with the same names as ours.
 SERVE = (sys.executable, "-P", "-m", "cgtui", "serve", "--handover")

@@ -9,16 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Literal
 
-from cgtui.config.settings import Config, Retention
+from cgtui.agents.claude.thread_tail import Latest, is_busy
+from cgtui.engine.config.settings import Config, Retention
 from cgtui.errors import UserError
-from cgtui.importers.thread_tail import Latest, is_busy
-from cgtui.money.prices import PriceBook
+from cgtui.model.money.prices import PriceBook
+from cgtui.model.session.session import Event, Turn
+from cgtui.model.wire.jsontext import Json
 from cgtui.paths import Home
 from cgtui.proxy.metrics import Metrics
 from cgtui.recent import keep
-from cgtui.session.session import Event, Turn
 from cgtui.store.recorder import Recorder, SessionHeader
-from cgtui.wire.jsontext import Json
 
 log = logging.getLogger("cgtui")
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from watchfiles import awatch
 
-from cgtui.config.edit import save_flip
-from cgtui.config.load import config_from, load_config
-from cgtui.config.settings import Config
+from cgtui.engine.config.edit import save_flip
+from cgtui.engine.config.load import config_from, load_config
+from cgtui.engine.config.settings import Config
+from cgtui.engine.levers.timing import in_launch
 from cgtui.engine.policy import Policy
 from cgtui.errors import UserError
-from cgtui.levers.client import LaunchInfo
-from cgtui.levers.timing import in_launch
+from cgtui.model.client import LaunchInfo
 from cgtui.paths import Home
 from cgtui.proxy.journal import Journal
 from cgtui.proxy.running import RunFile

@@ -8,16 +8,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES
-from cgtui.analysis.labels import CacheLabel
-from cgtui.analysis.ledger import Bookkeeper, Totals
-from cgtui.money.prices import PriceBook
-from cgtui.money.rates import usd
+from cgtui.ledger.accounts import PROMPT_TIERS, RUN_OUTCOMES
+from cgtui.ledger.bill_json import totals_json
+from cgtui.ledger.labels import CacheLabel
+from cgtui.ledger.ledger import Bookkeeper, Totals
+from cgtui.model.money.prices import PriceBook
+from cgtui.model.money.rates import usd
+from cgtui.model.session.session import Turn
+from cgtui.model.wire.jsontext import Json
+from cgtui.model.wire.usage import TIERS
 from cgtui.recent import keep
-from cgtui.report.bill_json import totals_json
-from cgtui.session.session import Turn
-from cgtui.wire.jsontext import Json
-from cgtui.wire.usage import TIERS
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

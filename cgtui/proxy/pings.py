@@ -8,24 +8,24 @@ from dataclasses import replace
 import httpx
 import msgspec
 
-from cgtui.cache.expiry import has_expired
-from cgtui.engine.memory import Unavailable
+from cgtui.engine.levers.contract import Moment, Situation
+from cgtui.engine.levers.keep_alive import KeepAlive, ping_cost
+from cgtui.engine.levers.runner import ask, combined
 from cgtui.errors import UserError
-from cgtui.levers.contract import Moment, Situation
-from cgtui.levers.keep_alive import KeepAlive, ping_cost
-from cgtui.levers.runner import ask, combined
-from cgtui.money.rates import DOLLAR, Money
+from cgtui.model.cache.expiry import has_expired
+from cgtui.model.money.rates import DOLLAR, Money
+from cgtui.model.session.memory import Unavailable
+from cgtui.model.session.record import Decision, Outcome, TurnRecord
+from cgtui.model.wire.credentials import Credential, CredentialKind
+from cgtui.model.wire.splice import as_prewarm
+from cgtui.model.wire.threads import ThreadKind
 from cgtui.paths import Home
 from cgtui.proxy.exchange import Exchange
 from cgtui.proxy.journal import Journal
 from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.planner import PendingTurn, PlannedRequest, Planner
-from cgtui.session.record import Decision, Outcome, TurnRecord
 from cgtui.store.charges import Charges
 from cgtui.store.recorder import SessionHeader
-from cgtui.wire.credentials import Credential, CredentialKind
-from cgtui.wire.splice import as_prewarm
-from cgtui.wire.threads import ThreadKind
 
 _TICK_SECONDS = 1  # the wall clock is read this often, since timers stand still while a machine sleeps
 

@@ -11,32 +11,32 @@ from dataclasses import dataclass, field, replace
 import httpx
 from msgspec import structs
 
-from cgtui.components.registry import COMPONENTS
+from cgtui.engine.components.registry import COMPONENTS
 from cgtui.engine.engine import Engine
+from cgtui.engine.levers.clear import UNTRIED, Clear
+from cgtui.engine.levers.runner import combined
 from cgtui.engine.plan import Plan
 from cgtui.engine.policy import Conditions
-from cgtui.levers.clear import UNTRIED, Clear
-from cgtui.levers.client import LaunchInfo, is_held_out
-from cgtui.levers.runner import combined
-from cgtui.levers.thread import ThreadState
-from cgtui.llm.services import ModelServices
+from cgtui.model.client import LaunchInfo, is_held_out
+from cgtui.model.session.levers import ThreadState
+from cgtui.model.session.record import Decision, Outcome, TurnRecord
+from cgtui.model.session.session import Turn
+from cgtui.model.wire.credentials import Credential, CredentialKind
+from cgtui.model.wire.reply import Reply, ReplyReader
+from cgtui.model.wire.request import Body, RequestReader
+from cgtui.model.wire.splice import splice
+from cgtui.model.wire.threads import Thread, session_of, thread_of
+from cgtui.model.wire.usage import Usage
 from cgtui.paths import Home
+from cgtui.programs.llm.services import ModelServices
+from cgtui.programs.sandbox.process import StarlarkSandbox
 from cgtui.proxy.lanes import Lanes
-from cgtui.proxy.launches import Launch
 from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.upstream import Headers, for_a_turn, new_client
-from cgtui.sandbox.process import StarlarkSandbox
-from cgtui.session.record import Decision, Outcome, TurnRecord
-from cgtui.session.session import Turn
 from cgtui.store.forms import StoredMemory
 from cgtui.store.launched import LaunchedSessions
+from cgtui.store.launches import Launch
 from cgtui.store.probes import ProbeResults
-from cgtui.wire.credentials import Credential, CredentialKind
-from cgtui.wire.reply import Reply, ReplyReader
-from cgtui.wire.request import Body, RequestReader
-from cgtui.wire.splice import splice
-from cgtui.wire.threads import Thread, session_of, thread_of
-from cgtui.wire.usage import Usage
 
 # Of the components' own computing. Waiting for a core or for a model does not count.
 _DEADLINE_SECONDS = 0.5

@@ -10,16 +10,16 @@ from typing import TypeVar
 
 import httpx
 
-from cgtui.engine.memory import Unavailable
 from cgtui.engine.plan import CANNOT_STORE, Plan
+from cgtui.model.session.memory import Unavailable
+from cgtui.model.wire.reply import ReplyReader
+from cgtui.model.wire.usage import Usage
 from cgtui.proxy.exchange import Exchange
 from cgtui.proxy.journal import Journal
 from cgtui.proxy.pings import Pinger
 from cgtui.proxy.planner import PendingTurn, Planner
 from cgtui.proxy.upstream import Headers, for_a_turn
 from cgtui.store.recorder import SessionHeader
-from cgtui.wire.reply import ReplyReader
-from cgtui.wire.usage import Usage
 
 TURN_ROUTE = "/v1/messages"
 _COUNT_ROUTE = "/v1/messages/count_tokens"

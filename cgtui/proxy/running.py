@@ -11,25 +11,15 @@ from typing import IO
 import msgspec
 
 from cgtui import posix
+from cgtui.model.wire.addresses import NETWORK_VARIABLES
+from cgtui.model.wire.jsontext import digest
 from cgtui.paths import Home, write_private
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.wire.jsontext import digest
 
 HOST = "127.0.0.1"
 TOKEN_HEADER = "x-cgtui-token"
 UPKEEP_SECONDS = 0.4  # between a proxy's looks at its own files
 _MOST_LOG_BYTES = 1_000_000
-_ROUTES = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")
-_ALWAYS_NAMED = (*_ROUTES, *map(str.lower, _ROUTES), "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE")
-# These count only when set, so that without them a proxy of an older version has the same name.
-_NAMED_IF_SET = (
-    "ALL_PROXY",
-    "all_proxy",
-    "CLAUDE_CODE_CERT_STORE",
-    "CLAUDE_CODE_CLIENT_CERT",
-    "CLAUDE_CODE_CLIENT_KEY",
-)
-NETWORK_VARIABLES = (*_ALWAYS_NAMED, *_NAMED_IF_SET, "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE")
 
 
 class RunFile(msgspec.Struct):
@@ -65,8 +55,7 @@ class RunFile(msgspec.Struct):
 
 def network_name(environment: Mapping[str, str]) -> str:
     """Equal for environments with the same corporate proxy and authorities. No password goes into it."""
-    values = [environment.get(name, "") for name in _ALWAYS_NAMED]
-    values += [f"{name}={value}" for name in _NAMED_IF_SET if (value := environment.get(name))]
+    values = [environment.get(name, "") for name in NETWORK_VARIABLES if "PASSPHRASE" not in name]
     return digest(*(re.sub(r"(^|//)(?!.*//).*@", r"\1", value) for value in values))
 
 

@@ -16,16 +16,16 @@ import httpx
 import uvicorn
 
 from cgtui import posix
-from cgtui.config.load import load_config
-from cgtui.config.settings import Config
+from cgtui.engine.config.load import load_config
+from cgtui.engine.config.settings import Config
 from cgtui.errors import UserError
+from cgtui.model.wire.addresses import checked_upstream
 from cgtui.paths import Home
 from cgtui.proxy.control import ControlRoutes
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.gateway import Gateway
 from cgtui.proxy.handover import Handover
 from cgtui.proxy.journal import Journal
-from cgtui.proxy.launches import Launch, Launches
 from cgtui.proxy.live_config import LiveConfig, watch_config
 from cgtui.proxy.pings import Pinger
 from cgtui.proxy.planner import Planner
@@ -33,7 +33,7 @@ from cgtui.proxy.relay import Relay
 from cgtui.proxy.running import HOST, RunFile, network_name, new_token, run_files, stored_token
 from cgtui.proxy.upkeep import Upkeep
 from cgtui.proxy.upstream import new_client, trust
-from cgtui.wire.addresses import checked_upstream
+from cgtui.store.launches import Launch, Launches
 
 _GRACE_SECONDS = 10  # for streams in flight when the proxy is stopped
 _SETTLE_SECONDS = 10  # for the last writes after that

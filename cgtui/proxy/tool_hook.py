@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from cgtui.engine.policy import Conditions
+from cgtui.model.wire.jsontext import Json
+from cgtui.model.wire.message import ToolCall, split_reminders
 from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.planner import Planner
-from cgtui.wire.jsontext import Json
-from cgtui.wire.message import ToolCall, split_reminders
 
 # Past these the client sends only a short preview and a path, which no form of ours should replace.
 _MOST_BASH_CHARS = 29_000

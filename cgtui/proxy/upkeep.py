@@ -12,8 +12,8 @@ from cgtui.paths import Home
 from cgtui.proxy import supervisor
 from cgtui.proxy.handover import SERVE, Handover
 from cgtui.proxy.journal import Journal
-from cgtui.proxy.launches import Launches
 from cgtui.proxy.running import UPKEEP_SECONDS, RunFile, control_token, opened_log, run_files, stored_token
+from cgtui.store.launches import Launches
 
 
 class Upkeep:

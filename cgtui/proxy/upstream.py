@@ -14,8 +14,8 @@ import httpx
 import truststore
 
 from cgtui.errors import UserError
-from cgtui.wire.addresses import LOOPBACK
-from cgtui.wire.reply import READABLE_ENCODINGS
+from cgtui.model.wire.addresses import LOOPBACK
+from cgtui.model.wire.reply import READABLE_ENCODINGS
 
 # The first that is set applies, whatever the upstream's scheme.
 _PRECEDENCE = ("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY")

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from cgtui.analysis.tools import ToolInventory
-from cgtui.config.settings import Config
-from cgtui.levers.compaction import thousands
-from cgtui.money.rates import DOLLAR
-from cgtui.replay.advice import Advice, Advisory
-from cgtui.replay.proof import LEAST_SESSIONS, Contrast, MeasuredChange, Proof
-from cgtui.replay.suggestions import Suggestion
+from cgtui.advice.advice import Advice, Advisory
+from cgtui.advice.proof import LEAST_SESSIONS, Contrast, MeasuredChange, Proof
+from cgtui.advice.suggestions import Suggestion
+from cgtui.engine.config.settings import Config
+from cgtui.engine.levers.compaction import thousands
+from cgtui.ledger.tools import ToolInventory
+from cgtui.model.money.rates import DOLLAR
+from cgtui.model.text import clock, counted, dollars, model_name, net, plain, share
 from cgtui.report.replay import CLIENTS, UNSEEN, caveats, percent
 from cgtui.report.table import Table
-from cgtui.report.text import clock, counted, dollars, model_name, net, plain, share
 
 _DEAREST_TOOLS = 15
 _STYLES = {"lower": "good", "higher": "bad"}

@@ -1,12 +1,12 @@
 """The figures of a report, and its tables in the order in which they are read."""
 
-from cgtui.analysis.ledger import Ledger
-from cgtui.analysis.summary import Summary, summarise
-from cgtui.replay.meter import whole_bill_saving
+from cgtui.ledger.ledger import Ledger
+from cgtui.ledger.meter import whole_bill_saving
+from cgtui.ledger.summary import Summary, summarise
+from cgtui.model.session.session import Session
 from cgtui.report import savings as saving
 from cgtui.report import spend as bill
 from cgtui.report.table import Table
-from cgtui.session.session import Session
 
 
 def figures_of(session: Session, ledger: Ledger) -> Summary:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from cgtui.analysis.cache_review import (
+from cgtui.ledger.cache_review import (
     CELLS,
     CONTEXT_BANDS,
     FEWEST_CLOSE_CALLS,
@@ -15,11 +15,11 @@ from cgtui.analysis.cache_review import (
     MissesAfterChanges,
     TurnGroup,
 )
-from cgtui.analysis.misses import Miss, MissCause, Party, ThinkingRefusal, remedy
-from cgtui.cache.difference import Cause
-from cgtui.money.rates import Money
+from cgtui.ledger.misses import Miss, MissCause, Party, ThinkingRefusal, remedy
+from cgtui.model.cache.difference import Cause
+from cgtui.model.money.rates import Money
+from cgtui.model.text import counted, dollars, duration, one_line, plain, share, tokens
 from cgtui.report.table import Table
-from cgtui.report.text import counted, dollars, duration, one_line, plain, share, tokens
 
 _REFUSAL_MEANS = (
     "The provider refused a thinking block because something before it had changed. Claude Code hides "

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from cgtui.analysis.conversation import Conversation
-from cgtui.analysis.sources import ContextSource, ContextSources
-from cgtui.money.rates import Money
+from cgtui.ledger.conversation import Conversation
+from cgtui.ledger.sources import ContextSource, ContextSources
+from cgtui.model.money.rates import Money
+from cgtui.model.text import dollars, one_line, plain, share, tokens
 from cgtui.report.table import Table, bar
-from cgtui.report.text import dollars, one_line, plain, share, tokens
 
 PROMPTS, FILES, COMMANDS = "Prompts", "Files", "Commands"
 _CARRYING = "Estimated: what its calls and results cost in all the turns that held them."

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from cgtui.config.settings import Config
-from cgtui.importers.export import write_export, write_privately
-from cgtui.importers.masking import masked
+from cgtui.engine.config.settings import Config
+from cgtui.history.export import write_export, write_privately
+from cgtui.history.masking import masked
+from cgtui.model.session.session import Session
+from cgtui.model.text import counted
 from cgtui.report.pages import HtmlPage, MarkdownPage, SessionPage
-from cgtui.report.text import counted
-from cgtui.session.session import Session
 
 PAGES: dict[str, Callable[[Session, Config], SessionPage]] = {
     ".html": HtmlPage,

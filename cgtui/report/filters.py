@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rich.text import Text
 
-from cgtui.analysis.outputs import FilterUse
-from cgtui.components.services import SavedFilter
-from cgtui.money.rates import Money, usd
-from cgtui.replay.filters import Backtest, FilteredOutput, RecurringCommand, UsedLine
+from cgtui.advice.filters import Backtest, FilteredOutput, RecurringCommand, UsedLine
+from cgtui.advice.outputs import FilterUse
+from cgtui.model.money.rates import Money, usd
+from cgtui.model.services import SavedFilter
+from cgtui.model.text import clock, counted, dollars, net, one_line, plain, share, tokens
+from cgtui.model.wire.jsontext import Json
 from cgtui.report.table import Table
-from cgtui.report.text import clock, counted, dollars, net, one_line, plain, share, tokens
-from cgtui.wire.jsontext import Json
 
 _LEAD = 30  # characters of a long line that are shown before the word that was used
 

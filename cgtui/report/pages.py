@@ -8,20 +8,20 @@ from importlib.resources import files
 
 from rich.text import Text
 
-from cgtui.analysis.anatomy import dissect
-from cgtui.analysis.conversation import Conversation, UserPrompt
-from cgtui.analysis.ledger import Ledger
-from cgtui.analysis.misses import Diagnosis
-from cgtui.analysis.sources import sources_of
-from cgtui.config.settings import Config
+from cgtui.engine.config.settings import Config
+from cgtui.ledger.anatomy import dissect
+from cgtui.ledger.conversation import Conversation, UserPrompt
+from cgtui.ledger.ledger import Ledger
+from cgtui.ledger.misses import Diagnosis
+from cgtui.ledger.sources import sources_of
+from cgtui.model.session.forms import SessionForms
+from cgtui.model.session.session import Session
+from cgtui.model.text import clock, counted, dollars, one_line, project_name, safe
 from cgtui.report import prose
 from cgtui.report.context import context_tables
 from cgtui.report.passages import Narrator, Passage
 from cgtui.report.table import Table
-from cgtui.report.text import clock, counted, dollars, one_line, project_name, safe
 from cgtui.report.verdict import Evidence, Sentence, Verdict
-from cgtui.session.forms import SessionForms
-from cgtui.session.session import Session
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _ROWS = 10  # of each table

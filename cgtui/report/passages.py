@@ -7,16 +7,16 @@ from typing import Literal, NamedTuple
 
 from rich.text import Text
 
-from cgtui.analysis.conversation import Conversation, Subagent, UserPrompt
-from cgtui.analysis.labels import CacheLabel
-from cgtui.analysis.ledger import Entry
-from cgtui.analysis.misses import Miss, ThinkingRefusal, remedy
+from cgtui.ledger.conversation import Conversation, Subagent, UserPrompt
+from cgtui.ledger.labels import CacheLabel
+from cgtui.ledger.ledger import Entry
+from cgtui.ledger.misses import Miss, ThinkingRefusal, remedy
+from cgtui.model.session.forms import SessionForms
+from cgtui.model.session.record import Origin
+from cgtui.model.text import clock, counted, dollars, duration, one_line, plain, tokens
+from cgtui.model.wire.message import Block, ToolCall
+from cgtui.model.wire.threads import ThreadKind, side_purpose
 from cgtui.report.cache import summary
-from cgtui.report.text import clock, counted, dollars, duration, one_line, plain, tokens
-from cgtui.session.forms import SessionForms
-from cgtui.session.record import Origin
-from cgtui.wire.message import Block, ToolCall
-from cgtui.wire.threads import ThreadKind, side_purpose
 
 EVENT_STYLES = {"flip": "accent", "config": "accent", "incident": "bad", "compaction": "whatif"}
 EVENT_STYLES |= {"rewind": "warn", "interrupt": "warn"}

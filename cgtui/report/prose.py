@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from rich.text import Text
 
-from cgtui.report.text import plain, safe
+from cgtui.model.text import plain, safe
 
 CODE = "accent"  # the style of a code span
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike"}

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 
 from rich.text import Text
 
-from cgtui.config.settings import PIPELINE
-from cgtui.levers.client import CompactionSizes
-from cgtui.levers.compaction import Compaction, thousands
-from cgtui.replay.recent import best_window, curve_of
-from cgtui.replay.trial import ArmResult, Comparison, SessionResult
+from cgtui.advice.recent import best_window, curve_of
+from cgtui.advice.trial import ArmResult, Comparison, SessionResult
+from cgtui.engine.config.settings import PIPELINE
+from cgtui.engine.levers.compaction import Compaction, thousands
+from cgtui.model.client import CompactionSizes
+from cgtui.model.text import counted, dollars, model_name, net, one_line, plain, tokens
 from cgtui.report.table import Table, bar
-from cgtui.report.text import counted, dollars, model_name, net, one_line, plain, tokens
 
 UNSEEN = "Replay cannot see how the agent would have behaved differently, or whether it would have succeeded."
 CLIENTS = {"api-key": "today's client on the 5m cache", "subscription": "today's client on the 1h cache"}

@@ -1,14 +1,14 @@
 """What `replay --json` and `advise --json` print. Scripts depend on these names."""
 
-from cgtui.config.settings import Config
-from cgtui.levers.compaction import Compaction
-from cgtui.money.rates import usd
-from cgtui.replay.advice import Advice, Advisory
-from cgtui.replay.proof import Contrast, Proof
-from cgtui.replay.recent import curve_of
-from cgtui.replay.trial import Comparison, Saving, SessionResult
+from cgtui.advice.advice import Advice, Advisory
+from cgtui.advice.proof import Contrast, Proof
+from cgtui.advice.recent import curve_of
+from cgtui.advice.trial import Comparison, Saving, SessionResult
+from cgtui.engine.config.settings import Config
+from cgtui.engine.levers.compaction import Compaction
+from cgtui.model.money.rates import usd
+from cgtui.model.wire.jsontext import Json
 from cgtui.report.advice import verdict_of
-from cgtui.wire.jsontext import Json
 
 
 def comparison_json(comparison: Comparison) -> Json:

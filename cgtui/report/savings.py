@@ -1,11 +1,11 @@
 """What the levers and components did and saved, as tables for `cgtui report` and the bill screen."""
 
-from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES, Savings
-from cgtui.analysis.summary import Summary
-from cgtui.components.gates import CACHED_PREFIX
+from cgtui.engine.components.gates import CACHED_PREFIX
+from cgtui.ledger.accounts import PROMPT_TIERS, RUN_OUTCOMES, Savings
+from cgtui.ledger.summary import Summary
+from cgtui.model.text import counted, dollars, net, plain, share, tokens
 from cgtui.report.spend import TIER_NAMES, priced
 from cgtui.report.table import Table, bar
-from cgtui.report.text import counted, dollars, net, plain, share, tokens
 
 
 def levers(summary: Summary) -> Table:

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 
 from rich.text import Text
 
-from cgtui.analysis.anatomy import RESULTS, UNRECORDED_HEAD
-from cgtui.analysis.labels import CacheLabel
-from cgtui.analysis.summary import FROZEN_BANDS, Subtotal, Summary, dearest_first
-from cgtui.money.rates import Money
+from cgtui.ledger.anatomy import RESULTS, UNRECORDED_HEAD
+from cgtui.ledger.labels import CacheLabel
+from cgtui.ledger.summary import FROZEN_BANDS, Subtotal, Summary, dearest_first
+from cgtui.model.money.rates import Money
+from cgtui.model.text import counted, dollars, net, one_line, plain, share, tokens
 from cgtui.report.table import Table, bar
-from cgtui.report.text import counted, dollars, net, one_line, plain, share, tokens
 
 TIER_NAMES = {
     "cache_read": "cache read",

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 from rich.theme import Theme
 
-from cgtui.report.text import fit, one_line, plain
+from cgtui.model.text import fit, one_line, plain
 
 _GAP = "  "
 _RANKS_PRINTED = 10

@@ -5,12 +5,12 @@ from pathlib import PureWindowsPath
 
 from rich.text import Text
 
-from cgtui.analysis.spending import Spending, SpendRow, Spent
-from cgtui.money.rates import usd
+from cgtui.history.spending import Spending, SpendRow, Spent
+from cgtui.model.money.rates import usd
+from cgtui.model.text import dollars, model_name, one_line, plain, project_name, tokens
+from cgtui.model.wire.jsontext import Json
+from cgtui.model.wire.usage import TIERS
 from cgtui.report.table import Table, bar
-from cgtui.report.text import dollars, model_name, one_line, plain, project_name, tokens
-from cgtui.wire.jsontext import Json
-from cgtui.wire.usage import TIERS
 
 _ID = 8  # characters, which is enough for `cgtui open`
 _TOKENS = ("input", "cache read", "cache write", "output")

@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from cgtui.analysis.anatomy import dissect
-from cgtui.analysis.conversation import Conversation
-from cgtui.analysis.labels import CacheLabel
-from cgtui.analysis.ledger import Totals
-from cgtui.analysis.sources import ContextSources, sources_of
-from cgtui.config.settings import Config
-from cgtui.money.rates import DOLLAR, Money
+from cgtui.advice.suggestions import Suggestion
+from cgtui.engine.config.settings import Config
+from cgtui.ledger.anatomy import dissect
+from cgtui.ledger.conversation import Conversation
+from cgtui.ledger.labels import CacheLabel
+from cgtui.ledger.ledger import Totals
+from cgtui.ledger.sources import ContextSources, sources_of
+from cgtui.model.money.rates import DOLLAR, Money
+from cgtui.model.session.session import Session
+from cgtui.model.text import counted, dollars, one_line, plain, tokens
 from cgtui.progress import OnProgress, no_progress
-from cgtui.replay.suggestions import Suggestion
 from cgtui.report.context import short_path
-from cgtui.report.text import counted, dollars, one_line, plain, tokens
-from cgtui.session.session import Session
 
 _WORTH_SAYING = 0.02  # of the bill
 _LONGEST_QUOTE = 36  # cells, so that a sentence fits 80 columns
@@ -72,7 +72,7 @@ class Verdict:
         self, session: Session, spend: Money, config: Config, on_progress: OnProgress = no_progress
     ) -> "Verdict":
         """Replay the session under each lever, and name the best. It runs an event loop of its own."""
-        from cgtui.replay.one_session import lever_savings
+        from cgtui.advice.one_session import lever_savings
 
         if not spend:
             return self

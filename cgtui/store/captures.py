@@ -6,18 +6,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cgtui.engine.memory import Unavailable
 from cgtui.errors import UserError
+from cgtui.model.session.memory import Unavailable
+from cgtui.model.session.record import Origin, TurnRecord
+from cgtui.model.session.session import Event, Session, Source, Turn
+from cgtui.model.wire.history import EMPTY, History
+from cgtui.model.wire.message import Message
+from cgtui.model.wire.request import Request
 from cgtui.paths import Home
-from cgtui.session.record import Origin, TurnRecord
-from cgtui.session.session import Event, Session, Source, Turn
 from cgtui.store.charges import Charges
 from cgtui.store.database import storable, unpack
 from cgtui.store.forms import StoredMemory
 from cgtui.store.schema import StoredTurn, captures_database, decompress
-from cgtui.wire.history import EMPTY, History
-from cgtui.wire.message import Message
-from cgtui.wire.request import Request
 
 _STILL_OPEN = 3600  # seconds after its last turn in which an event still belongs to a session
 _SUMMARIES = "SELECT id, project, first_prompt, started, updated, turns, bytes, simulated FROM sessions"

@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 from datetime import date
 from typing import NamedTuple
 
-from cgtui.components.services import ModelCall
-from cgtui.money.rates import Money
+from cgtui.model.money.rates import Money
+from cgtui.model.services import ModelCall
 from cgtui.paths import Home
 from cgtui.store.database import Database, pack, storable, unpack
 

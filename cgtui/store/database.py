@@ -12,8 +12,8 @@ import msgspec
 import zstandard
 
 from cgtui.errors import UserError
+from cgtui.model.wire.jsontext import dumps, loads
 from cgtui.paths import Home
-from cgtui.wire.jsontext import dumps, loads
 
 T = TypeVar("T")
 

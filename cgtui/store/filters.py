@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from cgtui.components.extract_llm.prompt import built_in_instructions
-from cgtui.components.services import SavedFilter
+from cgtui.engine.components.extract_llm.prompt import built_in_instructions
 from cgtui.errors import UserError
+from cgtui.model.services import SavedFilter
 from cgtui.paths import Home
 from cgtui.textfile import read_text, write_text
 

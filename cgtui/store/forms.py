@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import TypeVar
 
-from cgtui.engine.memory import (
+from cgtui.errors import UserError
+from cgtui.model.session.memory import (
     CacheUse,
     Settlement,
     StoredValue,
@@ -16,11 +17,10 @@ from cgtui.engine.memory import (
     original_path,
     owners_of,
 )
-from cgtui.errors import UserError
+from cgtui.model.session.record import Form, Origin, SweepRecord, Trail
+from cgtui.model.wire.jsontext import dumps
 from cgtui.paths import Home, write_private
-from cgtui.session.record import Form, Origin, SweepRecord, Trail
 from cgtui.store.database import Database, pack, unpack
-from cgtui.wire.jsontext import dumps
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from cgtui import posix
-from cgtui.levers.client import LaunchInfo
+from cgtui.model.client import LaunchInfo
+from cgtui.model.wire.jsontext import digest
 from cgtui.paths import CLOCK_TICK, Home, write_private
-from cgtui.wire.jsontext import digest
 
 _KEPT_SECONDS = 90 * 86400
 

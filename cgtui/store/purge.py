@@ -8,15 +8,15 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cgtui.engine.memory import CacheUse
 from cgtui.errors import UserError
+from cgtui.model.session.memory import CacheUse
+from cgtui.model.session.record import Form, SweepRecord, Trail
+from cgtui.model.wire.message import Message
 from cgtui.paths import Home
-from cgtui.session.record import Form, SweepRecord, Trail
 from cgtui.store.captures import Captures, one_id
 from cgtui.store.database import pack, storable, unpack
 from cgtui.store.forms import LAST_PURGE, Originals, StoredMemory
 from cgtui.store.schema import StoredTurn, captures_database, decompress
-from cgtui.wire.message import Message
 
 _PATIENCE = 10
 _CALL_ID = re.compile(rb'"tool_use_id"\s*:\s*"([^"]*)"')

@@ -5,14 +5,14 @@ import sqlite3
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from cgtui.model.session.session import Event, Turn
+from cgtui.model.wire.history import History
+from cgtui.model.wire.jsontext import digest
+from cgtui.model.wire.message import Message, split_reminders
 from cgtui.paths import Home
-from cgtui.session.session import Event, Turn
 from cgtui.store.charges import Charges
 from cgtui.store.database import pack, storable
 from cgtui.store.schema import StoredTurn, captures_database, compress, decompress
-from cgtui.wire.history import History
-from cgtui.wire.jsontext import digest
-from cgtui.wire.message import Message, split_reminders
 
 _DAY = 86400
 _SECRET_PARAMS = ("authorization_token",)  # of an MCP server that the provider is to call

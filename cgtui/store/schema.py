@@ -3,10 +3,10 @@
 import msgspec
 import zstandard
 
+from cgtui.model.session.record import TurnRecord
+from cgtui.model.wire.jsontext import Json
 from cgtui.paths import Home
-from cgtui.session.record import TurnRecord
 from cgtui.store.database import Database
-from cgtui.wire.jsontext import Json
 
 MIGRATIONS = (
     """

@@ -16,9 +16,9 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
 from cgtui.errors import UserError
+from cgtui.model.text import figure, safe
 from cgtui.paths import Home
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.report.text import figure, safe
 from cgtui.ui.actions import ACTIONS, BY_ID, BoundAction, bindings, key_name, offered
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.terminal import InputQueue, TerminalDriver

@@ -2,12 +2,12 @@
 
 from functools import cache
 
-from cgtui.components.gates import SHARED
-from cgtui.config.settings import SWITCHES
+from cgtui.engine.components.gates import SHARED
+from cgtui.engine.config.settings import SWITCHES
 from cgtui.engine.draft import UNDOINGS
+from cgtui.engine.levers.runner import SHARED_GATES
+from cgtui.engine.levers.timing import DUE
 from cgtui.engine.sweeps import SWEEP_GATES
-from cgtui.levers.runner import SHARED_GATES
-from cgtui.levers.timing import DUE
 
 FIGURES = {
     "ctx": "The tokens in the selected turn's request, as the provider billed them.",

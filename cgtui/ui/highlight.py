@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.text import Text
 
-from cgtui.report.text import lines, safe
+from cgtui.model.text import lines, safe
 
 # Beyond these a lexer stalls the screen, and colour would not help anyone read.
 _LONGEST_TEXT = 400_000

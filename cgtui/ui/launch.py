@@ -16,7 +16,7 @@ from cgtui.proxy.flags import ProxyFlags
 from cgtui.ui.app import Shell
 
 if TYPE_CHECKING:
-    from cgtui.client.control import ControlClient
+    from cgtui.proxy.client import ControlClient
 
 Alongside = Callable[[], Awaitable[object]]
 
@@ -44,7 +44,7 @@ def live_app(flags: ProxyFlags, alongside: Alongside | None = None) -> Shell:
     """The app on the running proxy: the only live session, or else Home. `alongside` runs once it answers."""
 
     async def attach() -> "ControlClient":
-        from cgtui.client.control import ControlClient
+        from cgtui.proxy.client import ControlClient
 
         control = await ControlClient.ensure(app.home, flags)
         for notice in control.notices:
@@ -59,7 +59,7 @@ def live_app(flags: ProxyFlags, alongside: Alongside | None = None) -> Shell:
         return asyncio.shield(attaching())  # every screen shares it, so one that closes must not cancel it
 
     def first_screen() -> Screen[None]:
-        from cgtui.importers.active import Activity, active_sessions
+        from cgtui.history.active import Activity, active_sessions
         from cgtui.store.launched import LaunchedSessions
         from cgtui.ui.model.feeds import LiveFeed
         from cgtui.ui.screens.home.screen import HomeScreen

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from textual.app import App, SuspendNotSupported
 
-from cgtui.report.text import counted, safe
+from cgtui.model.text import counted, safe
 
 Viewer = Literal["PAGER", "EDITOR"]
 _FALLBACKS = {"PAGER": "less", "EDITOR": "vi"}

@@ -8,20 +8,20 @@ import httpx
 import pytest
 from click.testing import CliRunner
 
+from cgtui.advice.suggestions import lever_suggestions
 from cgtui.cli import main
-from cgtui.config.settings import Config
 from cgtui.demo.editing import ContextEditor
 from cgtui.demo.loopback import serving
 from cgtui.demo.provider import StandIn, error
+from cgtui.engine.config.settings import Config
+from cgtui.engine.levers.clear import UNTRIED
+from cgtui.engine.levers.contract import UserProfile
 from cgtui.errors import UserError
-from cgtui.levers.clear import UNTRIED
-from cgtui.levers.contract import UserProfile
-from cgtui.llm.probe import CHECKS, Probe
-from cgtui.money.prices import PriceBook
-from cgtui.money.rates import usd
-from cgtui.replay.suggestions import lever_suggestions
+from cgtui.model.money.prices import PriceBook
+from cgtui.model.money.rates import usd
+from cgtui.model.wire.jsontext import dumps, loads
+from cgtui.proxy.probe import CHECKS, Probe
 from cgtui.store.probes import ProbeResults
-from cgtui.wire.jsontext import dumps, loads
 from tests.proxy.raw import NOWHERE
 from tests.proxying import KEY, write_config
 from tests.support import MODEL

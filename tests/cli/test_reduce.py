@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from cgtui.cli import main
-from tests.components.samples import captured, output_of
+from tests.engine.components.samples import captured, output_of
 from tests.support import noisy_log
 
 

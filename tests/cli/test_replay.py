@@ -5,12 +5,12 @@ import pytest
 from click.testing import CliRunner
 
 from cgtui.cli import advise, main
-from cgtui.levers.thread import Effect, LeverDecision
+from cgtui.model.session.levers import Effect, LeverDecision
+from cgtui.model.session.record import Decision
 from cgtui.paths import bundled, claude_dir
-from cgtui.session.record import Decision
-from tests.importers.recording import record
-from tests.importers.scribe import START, Scribe, call, result
-from tests.replay.sessions import MODEL, UNBOUND, Invoice, played, script, transcript
+from tests.advice.sessions import MODEL, UNBOUND, Invoice, played, script, transcript
+from tests.history.recording import record
+from tests.history.scribe import START, Scribe, call, result
 from tests.support import body, exchange, noisy_log, user
 from tests.ui.pilot import HOSTILE
 

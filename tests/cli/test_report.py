@@ -6,11 +6,11 @@ import pytest
 from click.testing import CliRunner
 
 from cgtui.cli import main
-from cgtui.components.extract import Extract
+from cgtui.engine.components.extract import Extract
 from cgtui.engine.policy import Policy
 from cgtui.store.recorder import Recorder, SessionHeader
-from tests.analysis.turns import growing, played
-from tests.importers.scribe import Scribe
+from tests.history.scribe import Scribe
+from tests.ledger.turns import growing, played
 from tests.support import body, exchange, noisy_log, user
 from tests.ui.pilot import HOSTILE
 

@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 from cgtui.cli import main
 from cgtui.store.filters import FilterLibrary
-from tests.history import DROP_COPIES, sync_log, write_session
-from tests.sandbox.samples import PYTEST
+from tests.histories import DROP_COPIES, sync_log, write_session
+from tests.programs.samples import PYTEST
 from tests.support import exchange
 
 FILTER = 'OUTPUT = "\\n".join(line for line in INPUT.split("\\n") if "PASSED" not in line)\n'

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from cgtui.client.arguments import ClientArguments
-from cgtui.client.launch_bill import status_line_settings
-from cgtui.client.session_bill import SessionBill
-from cgtui.client.settings import UserSettings
-from cgtui.client.status_line import LaunchFigures, StatusLine
-from cgtui.config.settings import Config
-from cgtui.levers.client import LaunchInfo
+from cgtui.agents.claude.arguments import ClientArguments
+from cgtui.agents.claude.settings import UserSettings
+from cgtui.cli.client.launch_bill import status_line_settings
+from cgtui.cli.client.session_bill import SessionBill
+from cgtui.cli.client.status_line import LaunchFigures, StatusLine
+from cgtui.engine.config.settings import Config
+from cgtui.model.client import LaunchInfo
 from cgtui.store.launched import LaunchedSessions
-from tests.importers.scribe import Scribe
+from tests.history.scribe import Scribe
 
 NOW = 1_800_000_000
 STATUS = {

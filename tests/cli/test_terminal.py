@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cgtui.paths import claude_dir
-from tests.importers.scribe import Scribe
+from tests.history.scribe import Scribe
 from tests.terminal import Terminal
 
 SAMPLE = Path(__file__).parents[2] / "sample_sessions/rounding-bug.cgtui"

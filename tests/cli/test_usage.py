@@ -9,15 +9,15 @@ from click.testing import CliRunner
 from msgspec import structs
 
 from cgtui.cli import main
-from cgtui.importers.skim import Skim
+from cgtui.history.skim import Skim
+from cgtui.model.session.record import TurnRecord
+from cgtui.model.session.session import Turn
+from cgtui.model.wire.threads import Thread, ThreadKind
+from cgtui.model.wire.usage import Usage
 from cgtui.paths import claude_dir
-from cgtui.session.record import TurnRecord
-from cgtui.session.session import Turn
-from cgtui.wire.threads import Thread, ThreadKind
-from cgtui.wire.usage import Usage
-from tests.importers.recording import record
-from tests.importers.scribe import USAGE, Scribe, chat
-from tests.importers.test_totals import MODEL, RANDOM_ID, six_cents, spent
+from tests.history.recording import record
+from tests.history.scribe import USAGE, Scribe, chat
+from tests.history.test_totals import MODEL, RANDOM_ID, six_cents, spent
 from tests.support import body, request, user
 
 SUNDAY_NIGHT = datetime(2026, 5, 31, 18, 20, tzinfo=UTC).timestamp()  # ten to midnight in India

@@ -12,19 +12,19 @@ import pytest
 import zstandard
 from click.testing import CliRunner
 
-from cgtui.analysis.cache_review import CacheReview
-from cgtui.analysis.ledger import Ledger
 from cgtui.cli import main
-from cgtui.client.starter import RunningProxy
-from cgtui.config.load import load_config
 from cgtui.demo.player import Player
 from cgtui.demo.script import DEMO, Script
 from cgtui.demo.stage import staged
-from cgtui.importers.export import read_export
-from cgtui.money.prices import PriceBook
+from cgtui.engine.config.load import load_config
+from cgtui.history.export import read_export
+from cgtui.ledger.cache_review import CacheReview
+from cgtui.ledger.ledger import Ledger
+from cgtui.model.money.prices import PriceBook
+from cgtui.model.session.record import Result
 from cgtui.paths import bundled
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.session.record import Result
+from cgtui.proxy.starter import RunningProxy
 from cgtui.store.captures import Captures
 
 SAMPLES = bundled("sample_sessions")

@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 from cgtui.demo.provider import StandIn, error
-from cgtui.wire.usage import read_usage
-from tests.cache.prompts import INSTRUCTIONS, body, chat, mark, text, tool
+from cgtui.model.wire.usage import read_usage
+from tests.model.cache.prompts import INSTRUCTIONS, body, chat, mark, text, tool
 from tests.standin import standing_in
 
 UNBOUND = "bound to a different conversation"

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import pytest
 
-from cgtui.components.dedup import Dedup
-from cgtui.components.extract import Extract
+from cgtui.engine.components.dedup import Dedup
+from cgtui.engine.components.extract import Extract
 from cgtui.engine.engine import Engine
-from cgtui.engine.memory import InMemory, Unavailable
 from cgtui.engine.policy import Conditions, Policy
+from cgtui.model.session.memory import InMemory, Unavailable
+from cgtui.model.wire.jsontext import dumps
+from cgtui.model.wire.request import RequestReader
+from cgtui.model.wire.splice import splice
 from cgtui.store.forms import StoredMemory
-from cgtui.wire.jsontext import dumps
-from cgtui.wire.request import RequestReader
-from cgtui.wire.splice import splice
 from tests.support import ORIGINALS, body, decide, exchange, noisy_log, request, results_of, run, user
 
 CONDITIONS = Conditions(Policy((Dedup(), Extract())), now=0)

@@ -10,20 +10,20 @@ from pathlib import Path
 import httpx
 import pytest
 
-from cgtui.analysis.ledger import Ledger
-from cgtui.config.load import config_from
 from cgtui.demo.provider import StandIn, error
+from cgtui.engine.config.load import config_from
 from cgtui.engine.engine import Engine
 from cgtui.engine.policy import Conditions
-from cgtui.money.prices import PriceBook
-from cgtui.session.forms import SessionForms
-from cgtui.session.record import TurnRecord
-from cgtui.session.session import Session, Source, Turn
+from cgtui.ledger.ledger import Ledger
+from cgtui.model.money.prices import PriceBook
+from cgtui.model.session.forms import SessionForms
+from cgtui.model.session.record import TurnRecord
+from cgtui.model.session.session import Session, Source, Turn
+from cgtui.model.wire.jsontext import dumps
+from cgtui.model.wire.message import split_reminders
+from cgtui.model.wire.request import RequestReader
+from cgtui.model.wire.splice import splice
 from cgtui.store.forms import StoredMemory
-from cgtui.wire.jsontext import dumps
-from cgtui.wire.message import split_reminders
-from cgtui.wire.request import RequestReader
-from cgtui.wire.splice import splice
 from tests.proxying import KEY, eventually, kill, proxying, recorded, write_config
 from tests.standin import standing_in
 from tests.support import RATES, body, noisy_log, prose, user

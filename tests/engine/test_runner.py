@@ -2,11 +2,11 @@
 
 import pytest
 
-from cgtui.components.contract import Component, Line, Recode, Repeat, Replace, Trim
-from cgtui.components.dedup import Dedup
-from cgtui.components.extract import Extract
-from cgtui.session.record import Outcome, Result
-from cgtui.wire.tokens import Family, size_of
+from cgtui.engine.components.contract import Component, Line, Recode, Repeat, Replace, Trim
+from cgtui.engine.components.dedup import Dedup
+from cgtui.engine.components.extract import Extract
+from cgtui.model.session.record import Outcome, Result
+from cgtui.model.wire.tokens import Family, size_of
 from tests.support import ORIGINALS, decide, exchange, noisy_log, run
 
 LOG = "\n".join(f"line number {number} of a long and dull log" for number in range(1, 101))

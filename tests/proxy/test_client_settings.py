@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from cgtui.client import files as client_files
-from cgtui.client.arguments import ClientArguments
-from cgtui.client.hooks import why_no_hooks, why_no_tool_hook
-from cgtui.client.limits import context_cap, model_name, why_originals_are_unreadable
-from cgtui.client.route import why_direct
-from cgtui.client.settings import UserSettings
-from cgtui.config.settings import Config
-from cgtui.levers.client import LaunchInfo
+from cgtui.agents.claude import files as client_files
+from cgtui.agents.claude.arguments import ClientArguments
+from cgtui.agents.claude.settings import UserSettings
+from cgtui.cli.client.hooks import why_no_hooks, why_no_tool_hook
+from cgtui.cli.client.limits import context_cap, model_name, why_originals_are_unreadable
+from cgtui.cli.client.route import why_direct
+from cgtui.engine.config.settings import Config
+from cgtui.model.client import LaunchInfo
 
 USER, STATE, MANAGED = "~/.claude/settings.json", "~/.claude.json", "etc/managed-settings.json"
 SHARED, LOCAL = "repo/.claude/settings.json", "repo/.claude/settings.local.json"

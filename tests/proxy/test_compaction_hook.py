@@ -12,18 +12,18 @@ from pathlib import Path
 import httpx
 import pytest
 
-from cgtui.analysis.ledger import Ledger
-from cgtui.client.control import ControlClient
-from cgtui.client.hooks import session_hook_settings
+from cgtui.cli.client.hooks import session_hook_settings
 from cgtui.errors import UserError
-from cgtui.importers.direct import with_levers
-from cgtui.importers.load import SessionReader
-from cgtui.levers.client import ClientSetup, LaunchInfo, is_held_out
-from cgtui.money.prices import PriceBook
+from cgtui.history.direct import with_levers
+from cgtui.history.load import SessionReader
+from cgtui.ledger.ledger import Ledger
+from cgtui.model.client import ClientSetup, LaunchInfo, is_held_out
+from cgtui.model.money.prices import PriceBook
 from cgtui.paths import Home
+from cgtui.proxy.client import ControlClient
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.proxy.launches import Launch
 from cgtui.store.launched import LaunchedSessions
+from cgtui.store.launches import Launch
 from cgtui.ui.launch import live_app
 from tests.proxy.raw import NOWHERE
 from tests.proxying import proxying

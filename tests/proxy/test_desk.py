@@ -6,21 +6,21 @@ import pytest
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from cgtui.components.extract_llm.prompt import ProgramTask
-from cgtui.components.services import ProgramInput
 from cgtui.demo.loopback import serving
 from cgtui.demo.provider import error
+from cgtui.engine.components.extract_llm.prompt import ProgramTask
 from cgtui.errors import UserError
-from cgtui.llm.services import ModelServices, ProgramReply, ProgramRequest
-from cgtui.money.rates import usd
+from cgtui.model.money.rates import usd
+from cgtui.model.services import ProgramInput
+from cgtui.model.wire.credentials import Credential
+from cgtui.model.wire.jsontext import dumps
+from cgtui.programs.llm.services import ModelServices, ProgramReply, ProgramRequest
 from cgtui.store.charges import Charges
-from cgtui.wire.credentials import Credential
-from cgtui.wire.jsontext import dumps
-from tests.components.extract_llm.programs import ACCEPTED, fenced, pytest_log
-from tests.components.extract_llm.world import KEY, gates
+from tests.engine.components.extract_llm.programs import ACCEPTED, fenced, pytest_log
+from tests.engine.components.extract_llm.world import KEY, gates
 from tests.support import exchange
 
-pytest_plugins = ["tests.components.extract_llm.fixtures"]
+pytest_plugins = ["tests.engine.components.extract_llm.fixtures"]
 
 
 def result(name="cart"):

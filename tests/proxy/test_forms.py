@@ -13,7 +13,7 @@ import pytest
 from starlette.responses import StreamingResponse
 
 from cgtui.demo.provider import error
-from cgtui.session.record import Result
+from cgtui.model.session.record import Result
 from tests.proxying import Agent, eventually, kill, launched, proxying, recorded, write_config
 from tests.standin import standing_in
 from tests.support import body, exchange, noisy_log, results_of, user

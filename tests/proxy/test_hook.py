@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cgtui.client.hooks import hook_settings
+from cgtui.cli.client.hooks import hook_settings
 from tests.proxy.raw import NOWHERE
 from tests.proxying import Agent, launched, recorded
 from tests.standin import standing_in

@@ -5,9 +5,9 @@ import subprocess
 import sys
 import time
 
-from cgtui.analysis.ledger import Ledger
 from cgtui.demo.provider import error
-from cgtui.money.prices import PriceBook
+from cgtui.ledger.ledger import Ledger
+from cgtui.model.money.prices import PriceBook
 from cgtui.store.charges import Charges
 from tests.proxying import KEY, Agent, eventually, launched, proxying, recorded
 from tests.standin import standing_in

@@ -11,12 +11,12 @@ from cgtui.proxy import planner as planning
 from cgtui.proxy.exchange import Exchange
 from cgtui.proxy.journal import Journal
 from cgtui.proxy.lanes import Lanes
-from cgtui.proxy.launches import Launch
 from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.pings import Pinger
 from cgtui.proxy.relay import TURN_ROUTE, Relay
 from cgtui.proxy.running import RunFile
 from cgtui.proxy.upstream import new_client, trust
+from cgtui.store.launches import Launch
 from tests.proxy.raw import answering
 from tests.proxying import Agent, launched, recorded
 from tests.support import body, exchange, noisy_log, results_of, user

@@ -10,11 +10,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from cgtui.client.starter import RunningProxy
-from cgtui.levers.client import LaunchInfo
-from cgtui.proxy.launches import Launches
+from cgtui.model.client import LaunchInfo
+from cgtui.proxy.starter import RunningProxy
 from cgtui.store.captures import Captures
 from cgtui.store.launched import LaunchedSessions
+from cgtui.store.launches import Launches
 from tests.proxy.raw import NOWHERE, answering
 from tests.proxying import kill, write_config
 

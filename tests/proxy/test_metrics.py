@@ -3,11 +3,11 @@ import weakref
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from cgtui.components.extract import Extract
+from cgtui.engine.components.extract import Extract
 from cgtui.engine.policy import Policy
+from cgtui.model.session.session import Turn
 from cgtui.proxy.metrics import Metrics
-from cgtui.session.session import Turn
-from tests.analysis.turns import PRICES, growing, played, summary_of, talk, turn
+from tests.ledger.turns import PRICES, growing, played, summary_of, talk, turn
 from tests.support import noisy_log
 
 

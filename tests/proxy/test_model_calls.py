@@ -2,15 +2,15 @@
 
 import msgspec
 
-from cgtui.analysis.ledger import Ledger
-from cgtui.client.control import ControlClient
-from cgtui.components.extract_llm.prompt import ProgramTask
-from cgtui.components.services import ProgramInput
-from cgtui.llm.services import ProgramReply, ProgramRequest
-from cgtui.money.prices import PriceBook
+from cgtui.engine.components.extract_llm.prompt import ProgramTask
+from cgtui.ledger.ledger import Ledger
+from cgtui.model.money.prices import PriceBook
+from cgtui.model.services import ProgramInput
+from cgtui.model.wire.jsontext import dumps
+from cgtui.programs.llm.services import ProgramReply, ProgramRequest
+from cgtui.proxy.client import ControlClient
 from cgtui.store.charges import Charges
-from cgtui.wire.jsontext import dumps
-from tests.components.extract_llm.programs import ACCEPTED, REJECTED, fenced
+from tests.engine.components.extract_llm.programs import ACCEPTED, REJECTED, fenced
 from tests.proxying import KEY, Agent, proxying, recorded
 from tests.standin import standing_in
 from tests.support import exchange

@@ -11,8 +11,8 @@ import httpx
 import pytest
 
 from cgtui.errors import UserError
+from cgtui.model.wire.jsontext import dumps
 from cgtui.proxy.exchange import MOST_INSPECTED_BYTES
-from cgtui.wire.jsontext import dumps
 from tests.proxy.raw import NOWHERE, REST, START, answering, event
 from tests.proxying import KEY, eventually, launched, recorded
 from tests.support import body, exchange, noisy_log, user

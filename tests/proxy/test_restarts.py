@@ -16,10 +16,10 @@ import pytest
 from click.testing import CliRunner
 
 from cgtui.cli import main
-from cgtui.client.starter import RunningProxy
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.proxy.launches import Launch, Launches
 from cgtui.proxy.running import control_token, log_file, token_file
+from cgtui.proxy.starter import RunningProxy
+from cgtui.store.launches import Launch, Launches
 from tests.proxy.raw import NOWHERE, Call, answering
 from tests.proxying import Agent, eventually, kill, launched, proxying, recorded
 from tests.standin import standing_in
@@ -140,7 +140,7 @@ def test_when_it_cannot_start_again_clients_are_told_and_it_can_be_stopped(home,
 
 
 def test_a_lock_that_is_never_released_or_a_spoiled_token_holds_up_no_launch(home, monkeypatch):
-    monkeypatch.setattr("cgtui.client.starter._TURN_SECONDS", 0.05)
+    monkeypatch.setattr("cgtui.proxy.starter._TURN_SECONDS", 0.05)
     control_token(home)
     token_file(home).write_bytes(b"")
     with log_file(home).with_name("lock").open("ab") as lock:

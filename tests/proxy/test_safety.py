@@ -13,9 +13,9 @@ from click.testing import CliRunner
 from cgtui.cli import main
 from cgtui.demo.provider import error
 from cgtui.errors import UserError
-from cgtui.importers.export import read_export
+from cgtui.history.export import read_export
+from cgtui.model.wire.addresses import checked_upstream
 from cgtui.store.captures import Captures
-from cgtui.wire.addresses import checked_upstream
 from tests.proxy.raw import NOWHERE, answering
 from tests.proxying import KEY, Agent, launched, proxying, recorded
 from tests.standin import standing_in

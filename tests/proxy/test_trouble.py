@@ -9,10 +9,10 @@ from contextlib import closing
 
 import pytest
 
-from cgtui.client.starter import RunningProxy
 from cgtui.errors import UserError
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.running import RunFile, control_token, run_files
+from cgtui.proxy.starter import RunningProxy
 from tests.proxy.raw import NOWHERE
 from tests.proxying import Agent, eventually, kill, proxying, recorded, write_config
 from tests.standin import standing_in
@@ -114,7 +114,7 @@ def test_a_port_in_use_is_named_if_it_was_asked_for_and_passed_over_if_not(home)
 
 def test_a_newer_cgtui_attaches_to_an_older_proxy_and_says_so(home, monkeypatch):
     with proxying(home, NOWHERE) as older:
-        monkeypatch.setattr("cgtui.client.starter.__version__", "99.0")
+        monkeypatch.setattr("cgtui.proxy.starter.__version__", "99.0")
         newer = RunningProxy.ensure(home, ProxyFlags(upstream=NOWHERE))
         assert (newer.pid, "not 99.0" in newer.notices[0]) == (older.pid, True)
         with pytest.raises(UserError, match="too old for this"):

@@ -13,10 +13,10 @@ from click.testing import CliRunner
 from pydantic import BaseModel
 
 from cgtui.cli import main
-from cgtui.components import contract
-from cgtui.config.load import config_from
-from cgtui.config.settings import Config
-from cgtui.sandbox.process import StarlarkSandbox
+from cgtui.engine.components import contract
+from cgtui.engine.config.load import config_from
+from cgtui.engine.config.settings import Config
+from cgtui.programs.sandbox.process import StarlarkSandbox
 from cgtui.ui.keymap import keymap_of
 from tests.proxying import Agent, proxying
 from tests.standin import standing_in

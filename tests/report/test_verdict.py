@@ -1,11 +1,11 @@
-from cgtui.analysis.conversation import Conversation
-from cgtui.analysis.ledger import Ledger
-from cgtui.config.settings import Config
-from cgtui.importers.load import SessionReader
-from cgtui.money.prices import PriceBook
+from cgtui.engine.config.settings import Config
+from cgtui.history.load import SessionReader
+from cgtui.ledger.conversation import Conversation
+from cgtui.ledger.ledger import Ledger
+from cgtui.model.money.prices import PriceBook
 from cgtui.report.verdict import Verdict
-from tests.importers.scribe import Scribe
-from tests.replay.sessions import transcript
+from tests.advice.sessions import transcript
+from tests.history.scribe import Scribe
 from tests.story import story
 
 

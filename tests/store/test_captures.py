@@ -5,12 +5,12 @@ from click.testing import CliRunner
 
 from cgtui.cli import main
 from cgtui.errors import UserError
-from cgtui.session.record import Form, TurnRecord
-from cgtui.session.session import Turn
+from cgtui.model.session.record import Form, TurnRecord
+from cgtui.model.session.session import Turn
+from cgtui.model.wire.jsontext import digest
 from cgtui.store.captures import Captures
 from cgtui.store.forms import Originals, StoredMemory
 from cgtui.store.recorder import Recorder, SessionHeader
-from cgtui.wire.jsontext import digest
 from tests.support import MODEL, exchange, request, user
 
 DAY = 86400

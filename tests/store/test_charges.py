@@ -1,7 +1,7 @@
 import sqlite3
 from contextlib import closing
 
-from cgtui.components.services import Completion, ModelCall, Prompt
+from cgtui.model.services import Completion, ModelCall, Prompt
 from cgtui.store.charges import Charges, ChargeTotals
 
 CALL = ModelCall("extract_llm", "key", "model", Prompt("", "", "half \ud83d"), Completion(), 5)

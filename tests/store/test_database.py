@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from cgtui.errors import UserError
+from cgtui.model.session.record import Form
 from cgtui.paths import Home
-from cgtui.session.record import Form
 from cgtui.store.database import Database
 from cgtui.store.forms import StoredMemory
 

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from cgtui.cli import main
 from cgtui.errors import UserError
-from cgtui.session.session import Event
+from cgtui.model.session.session import Event
 from cgtui.store.captures import Captures
 from cgtui.store.recorder import Recorder
 from tests.proxying import Agent, proxying, recorded

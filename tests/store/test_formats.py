@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from cgtui.analysis.ledger import Ledger
 from cgtui.engine.engine import Engine
 from cgtui.errors import UserError
-from cgtui.money.prices import PriceBook
+from cgtui.ledger.ledger import Ledger
+from cgtui.model.money.prices import PriceBook
+from cgtui.model.wire.request import RequestReader
+from cgtui.model.wire.splice import splice
 from cgtui.store import forms, schema
 from cgtui.store.captures import Captures
 from cgtui.store.charges import Charges
 from cgtui.store.database import Database
-from cgtui.wire.request import RequestReader
-from cgtui.wire.splice import splice
 
 FORMATS = sorted(Path(__file__).parent.glob("format_*"))
 STEPS = (

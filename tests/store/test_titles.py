@@ -1,7 +1,7 @@
 import pytest
 
-from cgtui.session.record import TurnRecord
-from cgtui.session.session import Turn
+from cgtui.model.session.record import TurnRecord
+from cgtui.model.session.session import Turn
 from cgtui.store.captures import Captures
 from cgtui.store.recorder import Recorder, SessionHeader
 from tests.support import request

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from textual._xterm_parser import XTermParser
 
-from cgtui.analysis.ledger import Ledger
+from cgtui.ledger.ledger import Ledger
 from cgtui.paths import Home
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import FileFeed

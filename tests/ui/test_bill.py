@@ -4,16 +4,16 @@ import pytest
 from msgspec import structs
 from textual.screen import Screen
 
-from cgtui.analysis.ledger import Ledger
-from cgtui.components.extract import Extract
+from cgtui.engine.components.extract import Extract
 from cgtui.engine.policy import Policy
+from cgtui.ledger.ledger import Ledger
+from cgtui.model.session.session import Event
 from cgtui.report.table import Table
-from cgtui.session.session import Event
 from cgtui.ui.app import Shell
 from cgtui.ui.screens.bill import BillScreen
 from cgtui.ui.screens.pictures import PicturesScreen
 from cgtui.ui.widgets.charts import BarLayout, Glyph, sparkline, stacked
-from tests.analysis.turns import PRICES, growing, played, prose, session_of, talk, turn
+from tests.ledger.turns import PRICES, growing, played, prose, session_of, talk, turn
 from tests.support import noisy_log
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, state_of, until
 

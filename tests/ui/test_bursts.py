@@ -6,7 +6,7 @@ import pytest
 
 from cgtui.ui import outside
 from cgtui.ui.launch import app_for
-from tests.importers.scribe import Scribe, call, result
+from tests.history.scribe import Scribe, call, result
 from tests.support import noisy_log
 from tests.ui.pilot import SMALL, burst, running, screen_text, until
 

@@ -2,13 +2,13 @@ import asyncio
 
 import pytest
 
-from cgtui.analysis.ledger import Ledger
-from cgtui.money.prices import PriceBook
+from cgtui.ledger.ledger import Ledger
+from cgtui.model.money.prices import PriceBook
 from cgtui.ui.app import Shell
 from cgtui.ui.screens.cache import CacheScreen
 from cgtui.ui.screens.help import HelpScreen
-from tests.analysis.rehearsal import Rehearsal
-from tests.cache.prompts import INSTRUCTIONS, chat, request, text
+from tests.ledger.rehearsal import Rehearsal
+from tests.model.cache.prompts import INSTRUCTIONS, chat, request, text
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, state_of, until
 
 

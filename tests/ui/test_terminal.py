@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.importers.scribe import chat
+from tests.history.scribe import chat
 from tests.terminal import CGTUI, Terminal
 
 

@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cgtui.report.text import plain, safe
+from cgtui.model.text import plain, safe
 from cgtui.report.wrapping import marked, pieces, wrap
 from tests.ui.pilot import CONTROLS
 

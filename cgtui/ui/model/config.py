@@ -7,7 +7,7 @@ from cgtui.errors import UserError
 from cgtui.paths import Home
 
 if TYPE_CHECKING:  # validating a config is slow to import, and the first frame does not wait for it
-    from cgtui.config.settings import Config
+    from cgtui.engine.config.settings import Config
     from cgtui.proxy.running import ProxyStatus
 
 
@@ -30,7 +30,7 @@ class ConfigSource:
 
     def read(self) -> "Config":
         """The saved config, under the flags. Raises `UserError` if it is wrong."""
-        from cgtui.config.load import load_config
+        from cgtui.engine.config.load import load_config
 
         self._last_good = load_config(self.file if self.file.exists() else None, self.preset)
         return self._last_good

@@ -8,19 +8,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from cgtui.client.control import ControlClient
-from cgtui.config.settings import Config
+from cgtui.engine.config.settings import Config
 from cgtui.errors import UserError
-from cgtui.importers.active import RECENT_SECONDS
-from cgtui.importers.locate import Target
+from cgtui.history.active import RECENT_SECONDS
+from cgtui.history.locate import Target
+from cgtui.model.session.session import Session, Source, Turn
+from cgtui.model.wire.jsontext import Json
 from cgtui.paths import Home
-from cgtui.proxy.launches import Launches
+from cgtui.proxy.client import ControlClient
 from cgtui.proxy.running import ProxyStatus, SessionTiming
-from cgtui.session.session import Session, Source, Turn
 from cgtui.store.captures import Captures
 from cgtui.store.launched import LaunchedSessions
+from cgtui.store.launches import Launches
 from cgtui.ui.background import in_background
-from cgtui.wire.jsontext import Json
 
 _OBSERVED_AT_ONCE = 50  # turns; a thread cannot be cancelled, so each is given little
 _RECENT_SESSIONS = 5  # the most that are shown on attaching
@@ -46,7 +46,7 @@ class FileFeed:
         self._shown = False
 
     async def follow(self, config: Config) -> AsyncIterator[Session | None]:
-        from cgtui.importers.direct import with_levers
+        from cgtui.history.direct import with_levers
 
         launches, given = LaunchedSessions(Home.locate()), list[Turn]()
         async for read in self._observed(config):
@@ -56,7 +56,7 @@ class FileFeed:
             yield session
 
     async def _observed(self, config: Config) -> AsyncIterator[Session | None]:
-        from cgtui.importers.load import SessionReader
+        from cgtui.history.load import SessionReader
 
         reader = await in_background(SessionReader, self._path)
         session = reader.session
@@ -65,7 +65,7 @@ class FileFeed:
         self._shown = True
         if not self._next_work:
             return
-        from cgtui.replay.observe import Observer
+        from cgtui.advice.observe import Observer
 
         def observe(start: int) -> None:
             end = start + _OBSERVED_AT_ONCE

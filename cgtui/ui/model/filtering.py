@@ -4,11 +4,11 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 
-from cgtui.analysis.ledger import Entry
-from cgtui.config.settings import PIPELINE
+from cgtui.engine.config.settings import PIPELINE
 from cgtui.errors import UserError, unknown
-from cgtui.money.rates import usd
-from cgtui.report.text import model_name, safe
+from cgtui.ledger.ledger import Entry
+from cgtui.model.money.rates import usd
+from cgtui.model.text import model_name, safe
 from cgtui.ui.glossary import gate_meanings
 from cgtui.ui.model.finding import decided_by, misses, prompts, reductions, rejections
 from cgtui.ui.model.parts import frozen_messages, message_parts, new_parts

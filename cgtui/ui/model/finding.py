@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cgtui.analysis.conversation import Conversation
-from cgtui.analysis.ledger import Entry
-from cgtui.analysis.remarks import remarks
-from cgtui.components.extract_llm.gates import FAILURES
-from cgtui.components.gates import CACHED_PREFIX
-from cgtui.session.record import Result
-from cgtui.session.session import Turn
+from cgtui.engine.components.extract_llm.gates import FAILURES
+from cgtui.engine.components.gates import CACHED_PREFIX
+from cgtui.ledger.conversation import Conversation
+from cgtui.ledger.ledger import Entry
+from cgtui.model.remarks import remarks
+from cgtui.model.session.record import Result
+from cgtui.model.session.session import Turn
+from cgtui.model.wire.threads import ThreadKind
 from cgtui.ui.model.parts import Part, head_parts, message_parts
-from cgtui.wire.threads import ThreadKind
 
 
 class Place(NamedTuple):

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from cgtui.analysis.outputs import PastOutput, removable_tokens
-from cgtui.components.programs import fits
-from cgtui.components.services import Sandbox
-from cgtui.importers.corpus import Corpus
+from cgtui.advice.filters import Backtester, read_outputs
+from cgtui.advice.outputs import PastOutput, removable_tokens
+from cgtui.engine.components.programs import fits
+from cgtui.history.corpus import Corpus
+from cgtui.model.services import Sandbox
 from cgtui.progress import OnProgress
-from cgtui.replay.filters import Backtester, read_outputs
 from cgtui.ui.model.config import ConfigSource
 
 

@@ -8,20 +8,20 @@ from contextlib import closing, suppress
 from datetime import date
 from pathlib import Path
 
-from cgtui.analysis.spending import Spent, billed_sessions
-from cgtui.client.control import ControlClient
 from cgtui.errors import UserError
-from cgtui.importers.corpus import Corpus
-from cgtui.importers.locate import history_folder
-from cgtui.money.prices import PriceBook
-from cgtui.money.rates import Money
+from cgtui.history.corpus import Corpus
+from cgtui.history.listings import ORDERS, UNITS, Listing, ListingRow, Period, Review, arranged, reviewed
+from cgtui.history.live import LiveSession, LiveSessions
+from cgtui.history.locate import history_folder
+from cgtui.history.spending import Spent, billed_sessions
+from cgtui.model.money.prices import PriceBook
+from cgtui.model.money.rates import Money
+from cgtui.proxy.client import ControlClient
 from cgtui.proxy.running import ProxyStatus
 from cgtui.store.captures import Captures
 from cgtui.store.launched import LaunchedSessions
 from cgtui.ui.background import in_background
 from cgtui.ui.model.config import ConfigSource
-from cgtui.ui.model.listings import ORDERS, UNITS, Listing, ListingRow, Period, Review, arranged, reviewed
-from cgtui.ui.model.live import LiveSession, LiveSessions
 from cgtui.ui.model.watched import Watched
 
 _LOOK_SECONDS = 2

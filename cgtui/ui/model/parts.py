@@ -7,14 +7,14 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from cgtui.session.forms import SessionForms
-from cgtui.session.record import Origin, Trail
-from cgtui.session.session import Turn
+from cgtui.model.session.forms import SessionForms
+from cgtui.model.session.record import Origin, Trail
+from cgtui.model.session.session import Turn
+from cgtui.model.wire.history import EMPTY, History
+from cgtui.model.wire.jsontext import Json
+from cgtui.model.wire.message import Block, Message, ToolCall, as_blocks, split_reminders
+from cgtui.model.wire.threads import ThreadKind, side_purpose
 from cgtui.ui.highlight import language_of
-from cgtui.wire.history import EMPTY, History
-from cgtui.wire.jsontext import Json
-from cgtui.wire.message import Block, Message, ToolCall, as_blocks, split_reminders
-from cgtui.wire.threads import ThreadKind, side_purpose
 
 
 class Region(StrEnum):

@@ -11,16 +11,16 @@ from enum import StrEnum
 from functools import partial
 from typing import NamedTuple
 
-from cgtui.analysis.ledger import Entry
-from cgtui.client.control import ControlClient
-from cgtui.components.services import ModelCall
-from cgtui.config.settings import PIPELINE, Config
+from cgtui.engine.config.settings import PIPELINE, Config
+from cgtui.engine.levers.compaction import Compaction
 from cgtui.errors import UserError
-from cgtui.levers.compaction import Compaction
-from cgtui.money.rates import Money
+from cgtui.ledger.ledger import Entry
+from cgtui.ledger.next_turn import NextTurnCost, next_turn_cost
+from cgtui.model.money.rates import Money
+from cgtui.model.services import ModelCall
+from cgtui.model.session.session import Session
+from cgtui.proxy.client import ControlClient
 from cgtui.proxy.running import ProxyStatus, SessionTiming
-from cgtui.replay.next_turn import NextTurnCost, next_turn_cost
-from cgtui.session.session import Session
 from cgtui.ui.background import until_cancelled
 from cgtui.ui.model import finding
 from cgtui.ui.model.config import ConfigSource
@@ -387,7 +387,7 @@ class InspectorState(Watched):
         if self.control:
             self._adopt(await self.control.flip(name, True, save=True))
         else:
-            from cgtui.config.edit import save_flip
+            from cgtui.engine.config.edit import save_flip
 
             self.config.with_flip(name, True)  # refuses a lever that needs a value
             save_flip(self.source.file, name, True)
@@ -399,7 +399,7 @@ class InspectorState(Watched):
 
     async def replay_flip(self, before: Config, name: str, flip: str) -> None:
         """Work out the `flip_effect` in a thread, which stops if this is cancelled."""
-        from cgtui.replay.trial import flip_difference
+        from cgtui.advice.trial import flip_difference
 
         session = replace(self.view.session, turns=list(self.view.session.turns))
         asked = self.flip_effect = FlipEffect(flip) if session.turns else None

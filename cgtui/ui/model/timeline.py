@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Set
 from typing import Literal, NamedTuple
 
-from cgtui.analysis.conversation import Conversation, Milestone
-from cgtui.analysis.ledger import Entry
-from cgtui.session.session import Session
+from cgtui.ledger.conversation import Conversation, Milestone
+from cgtui.ledger.ledger import Entry
+from cgtui.model.session.session import Session
 
 
 class TimelineRow(NamedTuple):

@@ -4,17 +4,17 @@ from collections import Counter
 from dataclasses import replace
 from operator import is_
 
-from cgtui.analysis.accounts import Account
-from cgtui.analysis.ledger import Entry, Ledger
-from cgtui.analysis.misses import Diagnosis, Miss, ThinkingRefusal
-from cgtui.config.settings import Config
-from cgtui.money.rates import Money
-from cgtui.session.forms import SessionForms
-from cgtui.session.session import Session, Source
+from cgtui.engine.config.settings import Config
+from cgtui.ledger.accounts import Account
+from cgtui.ledger.ledger import Entry, Ledger
+from cgtui.ledger.misses import Diagnosis, Miss, ThinkingRefusal
+from cgtui.model.money.rates import Money
+from cgtui.model.session.forms import SessionForms
+from cgtui.model.session.session import Session, Source
+from cgtui.model.wire.threads import ThreadKind
 from cgtui.ui.background import in_background
 from cgtui.ui.model.filtering import TurnFilter
 from cgtui.ui.model.timeline import Timeline
-from cgtui.wire.threads import ThreadKind
 
 ALL = "all"  # the account that sums every other
 _ENTERED_AT_ONCE = 20  # turns; more would stall the screen

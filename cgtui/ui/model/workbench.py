@@ -12,13 +12,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from cgtui.analysis.outputs import PastOutput
-from cgtui.components.extract_llm.acceptance import Assessment, assess
-from cgtui.components.extract_llm.prompt import ProgramTask
-from cgtui.components.services import ModelCall, ProgramInput, Run
-from cgtui.money.rates import Money
-from cgtui.sandbox.process import StarlarkSandbox
-from cgtui.sandbox.protocol import PREVIEW_CHARACTERS, Fix, TraceStep
+from cgtui.advice.outputs import PastOutput
+from cgtui.engine.components.extract_llm.acceptance import Assessment, assess
+from cgtui.engine.components.extract_llm.prompt import ProgramTask
+from cgtui.model.money.rates import Money
+from cgtui.model.services import ModelCall, ProgramInput, Run
+from cgtui.programs.sandbox.process import StarlarkSandbox
+from cgtui.programs.sandbox.protocol import PREVIEW_CHARACTERS, Fix, TraceStep
 from cgtui.textfile import read_text, write_text
 from cgtui.ui.model.watched import Watched
 

@@ -11,15 +11,16 @@ from textual import on, work
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from cgtui.client.settings import UserSettings, own_setup
+from cgtui.advice.advice import Advice, Adviser, Advisory
+from cgtui.advice.filters import RecurringCommand, uncovered
+from cgtui.advice.proof import Proof, apply_advice, proof_of
+from cgtui.agents.claude.settings import UserSettings, own_setup
+from cgtui.engine.levers.compaction import Compaction
+from cgtui.engine.levers.remove_tools import RemoveTools
 from cgtui.errors import UserError
-from cgtui.importers.corpus import Corpus
-from cgtui.levers.compaction import Compaction
-from cgtui.levers.remove_tools import RemoveTools
+from cgtui.history.corpus import Corpus
+from cgtui.model.text import counted, dollars, lines, model_name, plain, rule, share
 from cgtui.progress import OnProgress, between
-from cgtui.replay.advice import Advice, Adviser, Advisory
-from cgtui.replay.filters import RecurringCommand, uncovered
-from cgtui.replay.proof import Proof, apply_advice, proof_of
 from cgtui.report.advice import (
     advice_table,
     baseline_of,
@@ -34,7 +35,6 @@ from cgtui.report.advice import (
 from cgtui.report.filters import commands_table
 from cgtui.report.replay import curve_table
 from cgtui.report.table import Row, Table
-from cgtui.report.text import counted, dollars, lines, model_name, plain, rule, share
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.state import InspectorState

@@ -8,20 +8,20 @@ from typing import Any
 import msgspec
 from textual.app import App
 
-from cgtui.client.control import ControlClient
-from cgtui.components.extract_llm.prompt import ProgramTask
-from cgtui.components.services import ModelCall
-from cgtui.config.settings import Config
+from cgtui.engine.components.extract_llm.prompt import ProgramTask
+from cgtui.engine.config.settings import Config
 from cgtui.errors import UserError
-from cgtui.llm.services import ModelServices, ProgramReply, ProgramRequest
-from cgtui.money.rates import Money
+from cgtui.model.money.rates import Money
+from cgtui.model.services import ModelCall
+from cgtui.model.text import dollars, model_name
+from cgtui.model.wire.jsontext import dumps, loads
 from cgtui.paths import Home
+from cgtui.programs.llm.services import ModelServices, ProgramReply, ProgramRequest
+from cgtui.programs.sandbox.process import StarlarkSandbox
+from cgtui.proxy.client import ControlClient
 from cgtui.proxy.upstream import new_client, trust
-from cgtui.report.text import dollars, model_name
-from cgtui.sandbox.process import StarlarkSandbox
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.screens.dialogs import ConfirmDialog
-from cgtui.wire.jsontext import dumps, loads
 
 _HOW_TO_GET_ONE = (
     "Export ANTHROPIC_API_KEY, or for a free local model set components.extract_llm.model to "

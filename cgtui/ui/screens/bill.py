@@ -11,13 +11,13 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.worker import Worker
 
-from cgtui.analysis.anatomy import dissect
-from cgtui.analysis.conversation import Conversation
-from cgtui.analysis.sources import ContextSource, ContextSources, sources_of
+from cgtui.ledger.anatomy import dissect
+from cgtui.ledger.conversation import Conversation
+from cgtui.ledger.sources import ContextSource, ContextSources, sources_of
+from cgtui.model.text import plain, rule
 from cgtui.report.bill import figures_of, report_tables
 from cgtui.report.context import COMMANDS, FILES, context_tables, short_path
 from cgtui.report.table import Table
-from cgtui.report.text import plain, rule
 from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.finding import Matches, Place

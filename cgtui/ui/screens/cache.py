@@ -7,10 +7,10 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
-from cgtui.analysis.cache_review import CacheReview
-from cgtui.analysis.misses import Miss, ThinkingRefusal
+from cgtui.ledger.cache_review import CacheReview
+from cgtui.ledger.misses import Miss, ThinkingRefusal
+from cgtui.model.text import counted, dollars, plain, share
 from cgtui.report.cache import finding_lines, findings_table, review_tables
-from cgtui.report.text import counted, dollars, plain, share
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.screens.page import Hints, Page, Pane
 from cgtui.ui.widgets.lines import LineList, StaticLines, TextView

@@ -9,12 +9,12 @@ from rich.text import Text
 from textual.app import App, ComposeResult
 from textual.containers import Container
 
-from cgtui.components.extract_llm.component import TokenValue
-from cgtui.components.extract_llm.gates import BY_NAME
-from cgtui.components.extract_llm.prompt import ProgramTask, conversation, input_in
-from cgtui.components.services import ModelCall
+from cgtui.engine.components.extract_llm.component import TokenValue
+from cgtui.engine.components.extract_llm.gates import BY_NAME
+from cgtui.engine.components.extract_llm.prompt import ProgramTask, conversation, input_in
 from cgtui.errors import UserError
-from cgtui.report.text import (
+from cgtui.model.services import ModelCall
+from cgtui.model.text import (
     counted,
     dollars,
     duration,
@@ -29,8 +29,10 @@ from cgtui.report.text import (
     spread,
     tokens,
 )
+from cgtui.model.wire.message import ToolCall, ToolResult
+from cgtui.model.wire.request import Request
+from cgtui.programs.sandbox.explain import explain
 from cgtui.report.wrapping import wrap
-from cgtui.sandbox.explain import explain
 from cgtui.store.charges import Charges
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui.actions import bindings
@@ -42,8 +44,6 @@ from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.page import Page
 from cgtui.ui.screens.workbench.screen import Workbench
 from cgtui.ui.widgets.lines import LineList, TextView
-from cgtui.wire.message import ToolCall, ToolResult
-from cgtui.wire.request import Request
 
 ACCEPTED, REPAIRED = "accepted", "accepted_after_repair"
 _MEANINGS = {

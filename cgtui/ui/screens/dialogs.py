@@ -10,7 +10,7 @@ from textual.screen import ModalScreen
 from textual.suggester import Suggester
 from textual.widgets import Input, Static
 
-from cgtui.report.text import one_line, plain
+from cgtui.model.text import one_line, plain
 from cgtui.ui.actions import bindings
 from cgtui.ui.screens.page import KeyHints
 

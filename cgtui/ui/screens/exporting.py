@@ -10,8 +10,8 @@ from msgspec import structs
 from textual.app import App
 
 from cgtui.errors import UserError
+from cgtui.model.session.record import Decision
 from cgtui.report.export import PAGES, export
-from cgtui.session.record import Decision
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.screens.dialogs import ConfirmDialog, InputDialog
 

@@ -9,15 +9,15 @@ from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 
-from cgtui.analysis.outputs import CommandCost, FilterUse, PastOutput, filter_in
-from cgtui.components.extract_llm.prompt import ProgramTask, input_in
-from cgtui.components.programs import Programs
-from cgtui.components.services import ProgramInput, SavedFilter
+from cgtui.advice.filters import RecurringCommand, recorded_uses, uncovered
+from cgtui.advice.outputs import CommandCost, FilterUse, PastOutput, filter_in
+from cgtui.engine.components.extract_llm.prompt import ProgramTask, input_in
+from cgtui.engine.components.programs import Programs
 from cgtui.errors import UserError
-from cgtui.money.rates import Money
-from cgtui.replay.filters import RecurringCommand, recorded_uses, uncovered
+from cgtui.model.money.rates import Money
+from cgtui.model.services import ProgramInput, SavedFilter
+from cgtui.model.text import counted, one_line, plain
 from cgtui.report.filters import commands_table, filters_table
-from cgtui.report.text import counted, one_line, plain
 from cgtui.report.wrapping import wrap
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui.actions import bindings

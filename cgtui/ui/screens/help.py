@@ -6,7 +6,7 @@ from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 
-from cgtui.report.text import plain, rule
+from cgtui.model.text import plain, rule
 from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import BoundAction, bindings, key_name
 from cgtui.ui.glossary import FIGURES, MARKS, gate_meanings

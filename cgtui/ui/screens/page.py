@@ -13,15 +13,15 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from cgtui.errors import UserError
+from cgtui.model.text import one_line, side_by_side, spread
 from cgtui.paths import Home
-from cgtui.report.text import one_line, side_by_side, spread
 from cgtui.ui.actions import BoundAction, bindings, key_name, offered
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.themes import ThemeLoader
 from cgtui.ui.widgets.lines import StaticLines
 
 if TYPE_CHECKING:
-    from cgtui.client.control import ControlClient
+    from cgtui.proxy.client import ControlClient
 
 Connect = Callable[[], Awaitable["ControlClient"]]
 # Actions to name before the others, by id, each with its label.

@@ -6,19 +6,19 @@ from itertools import accumulate, pairwise
 from rich.text import Text
 from textual.app import ComposeResult
 
-from cgtui.analysis.anatomy import composition, cuts_of
-from cgtui.analysis.ledger import Entry, Totals
-from cgtui.analysis.prompt_cost import heads_of
+from cgtui.ledger.anatomy import composition, cuts_of
+from cgtui.ledger.ledger import Entry, Totals
+from cgtui.ledger.prompt_cost import heads_of
+from cgtui.model.session.session import Event
+from cgtui.model.text import clock, dollars, fit, model_name, net, one_line, plain, share, spread, tokens
+from cgtui.model.wire.threads import ThreadKind
+from cgtui.model.wire.usage import Usage
 from cgtui.report.table import bar
-from cgtui.report.text import clock, dollars, fit, model_name, net, one_line, plain, share, spread, tokens
-from cgtui.session.session import Event
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.screens.page import Page
 from cgtui.ui.widgets.charts import AXIS, BLANK, BarLayout, Chart, Glyph, level, plot, stacked, strip
 from cgtui.ui.widgets.lines import StaticLines
-from cgtui.wire.threads import ThreadKind
-from cgtui.wire.usage import Usage
 
 TIERS = {"read": Glyph("▒", "read"), "written": Glyph("█", "written"), "fresh": Glyph("░", "fresh")}
 # Where a bar has several, the first of them shows.

@@ -9,15 +9,15 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from cgtui.config.load import load_preset
-from cgtui.config.presets import USUAL_ARMS
-from cgtui.config.settings import Config
+from cgtui.advice.recent import RecentUsage, window_arms
+from cgtui.advice.trial import Comparison, Replayer, with_floors_lifted
+from cgtui.engine.config.load import load_preset
+from cgtui.engine.config.presets import USUAL_ARMS
+from cgtui.engine.config.settings import Config
+from cgtui.model.text import plain
 from cgtui.progress import OnProgress
-from cgtui.replay.recent import RecentUsage, window_arms
-from cgtui.replay.trial import Comparison, Replayer, with_floors_lifted
 from cgtui.report.replay import arms_table, caveats, curve_table, scope_of
 from cgtui.report.table import Table
-from cgtui.report.text import plain
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.screens.repricing import RepricingScreen, sheet

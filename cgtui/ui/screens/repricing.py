@@ -9,12 +9,12 @@ from rich.text import Text
 from textual import work
 from textual.worker import WorkerCancelled, get_current_worker
 
-from cgtui.config.settings import Config
+from cgtui.advice.trial import check_priced
+from cgtui.engine.config.settings import Config
 from cgtui.errors import UserError
+from cgtui.model.text import plain
 from cgtui.progress import OnProgress
-from cgtui.replay.trial import check_priced
 from cgtui.report.table import Table, bar
-from cgtui.report.text import plain
 from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import bindings
 from cgtui.ui.screens.dialogs import InputDialog

@@ -13,15 +13,15 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 
-from cgtui.components.descriptions import descriptions
-from cgtui.components.extract_llm.component import ExtractLlm
-from cgtui.config.edit import REMOVE, save_flip, save_preset, save_settings
-from cgtui.config.load import config_from, load_config
-from cgtui.config.presets import PRESETS
-from cgtui.config.settings import PIPELINE, SWITCHES, Config
+from cgtui.engine.components.descriptions import descriptions
+from cgtui.engine.components.extract_llm.component import ExtractLlm
+from cgtui.engine.config.edit import REMOVE, save_flip, save_preset, save_settings
+from cgtui.engine.config.load import config_from, load_config
+from cgtui.engine.config.presets import PRESETS
+from cgtui.engine.config.settings import PIPELINE, SWITCHES, Config
+from cgtui.engine.levers.registry import LEVERS
 from cgtui.errors import UserError
-from cgtui.levers.registry import LEVERS
-from cgtui.report.text import fit, one_line, plain
+from cgtui.model.text import fit, one_line, plain
 from cgtui.ui.actions import bindings
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.dialogs import InputDialog

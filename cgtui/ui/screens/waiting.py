@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from textual.worker import WorkerCancelled, get_current_worker
 
 from cgtui.errors import UserError
+from cgtui.model.text import plain
 from cgtui.progress import OnProgress
 from cgtui.report.table import bar
-from cgtui.report.text import plain
 from cgtui.ui.screens.page import Page
 
 T = TypeVar("T")

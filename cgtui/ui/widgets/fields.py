@@ -4,7 +4,7 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Input, Label
 
-from cgtui.report.text import safe
+from cgtui.model.text import safe
 
 
 class LineInput(Input):

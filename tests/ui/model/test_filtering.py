@@ -1,9 +1,9 @@
 import pytest
 
-from cgtui.analysis.ledger import Ledger
 from cgtui.errors import UserError
-from cgtui.importers.load import SessionReader
-from cgtui.money.prices import PriceBook
+from cgtui.history.load import SessionReader
+from cgtui.ledger.ledger import Ledger
+from cgtui.model.money.prices import PriceBook
 from cgtui.paths import bundled
 from cgtui.ui.model import finding
 from cgtui.ui.model.filtering import TurnFilter, vocabulary

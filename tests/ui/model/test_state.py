@@ -7,7 +7,7 @@ from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import FileFeed
 from cgtui.ui.model.finding import Place
 from cgtui.ui.model.state import InspectorState, Tab
-from tests.importers.scribe import chat
+from tests.history.scribe import chat
 
 
 async def test_a_watcher_reacts_only_when_what_it_reads_has_changed(home, tmp_path):

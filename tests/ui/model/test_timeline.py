@@ -1,7 +1,7 @@
-from cgtui.analysis.ledger import Ledger
-from cgtui.money.prices import PriceBook
-from cgtui.session.record import TurnRecord
-from cgtui.session.session import Session, Source, Turn
+from cgtui.ledger.ledger import Ledger
+from cgtui.model.money.prices import PriceBook
+from cgtui.model.session.record import TurnRecord
+from cgtui.model.session.session import Session, Source, Turn
 from cgtui.ui.model.timeline import Timeline
 from tests.support import request, user
 

@@ -1,12 +1,12 @@
 import pytest
 
-from cgtui.config.load import load_config
+from cgtui.engine.config.load import load_config
 from cgtui.paths import claude_dir
 from cgtui.ui.app import Shell
 from cgtui.ui.launch import app_for
 from cgtui.ui.screens.advice import AdviceScreen
 from cgtui.ui.screens.replay import ReplayScreen
-from tests.replay.sessions import UNBOUND, Invoice, transcript
+from tests.advice.sessions import UNBOUND, Invoice, transcript
 from tests.ui.pilot import LARGE, SMALL, running, screen_text, state_of, until
 
 

@@ -1,21 +1,21 @@
 import pytest
 
-from cgtui.config.load import config_from
 from cgtui.demo.provider import error
-from cgtui.session.record import TurnRecord
-from cgtui.session.session import Session, Source, Turn
+from cgtui.engine.config.load import config_from
+from cgtui.model.session.record import TurnRecord
+from cgtui.model.session.session import Session, Source, Turn
 from cgtui.store.charges import Charges
 from cgtui.ui.app import Shell
 from cgtui.ui.model.workbench import STARTER
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.calls import CallsScreen, open_on_result
 from cgtui.ui.screens.workbench.screen import Workbench
-from tests.components.extract_llm.programs import ACCEPTED, REJECTED, REPAIRED, fenced, pytest_log
+from tests.engine.components.extract_llm.programs import ACCEPTED, REJECTED, REPAIRED, fenced, pytest_log
 from tests.standin import standing_in
 from tests.support import exchange, request, user
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, state_of, until
 
-pytest_plugins = ["tests.components.extract_llm.fixtures"]
+pytest_plugins = ["tests.engine.components.extract_llm.fixtures"]
 
 
 async def session_with_calls(world):

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from cgtui.cli import main
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui.launch import app_for
-from tests.history import DROP_COPIES, sync_log, write_session
+from tests.histories import DROP_COPIES, sync_log, write_session
 from tests.standin import standing_in
 from tests.support import exchange
 from tests.ui.pilot import SMALL, running, screen_text, until, walk

@@ -11,8 +11,8 @@ from cgtui.paths import claude_dir
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.store.captures import Captures
 from cgtui.ui.launch import app_for, live_app
-from tests.importers.recording import record, reduced_turn
-from tests.importers.scribe import Scribe, chat
+from tests.history.recording import record, reduced_turn
+from tests.history.scribe import Scribe, chat
 from tests.proxying import Agent, proxying
 from tests.standin import standing_in
 from tests.support import exchange

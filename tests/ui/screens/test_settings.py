@@ -1,7 +1,7 @@
 import pytest
 
-from cgtui.components.registry import COMPONENTS
-from cgtui.config.load import config_from, load_config
+from cgtui.engine.components.registry import COMPONENTS
+from cgtui.engine.config.load import config_from, load_config
 from cgtui.ui.app import Shell
 from cgtui.ui.screens.settings import SettingsScreen, settings_of, written
 from tests.ui.pilot import SMALL, running, until

@@ -2,14 +2,14 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from cgtui.components.extract_llm.prompt import ProgramTask
-from cgtui.components.services import ProgramInput
-from cgtui.config.load import load_config
+from cgtui.engine.components.extract_llm.prompt import ProgramTask
+from cgtui.engine.config.load import load_config
+from cgtui.model.services import ProgramInput
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui.app import Shell
 from cgtui.ui.model.workbench import WorkbenchState
 from cgtui.ui.screens.workbench.screen import Workbench
-from tests.sandbox.samples import PYTEST
+from tests.programs.samples import PYTEST
 from tests.standin import standing_in
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, until
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 
 from rich.text import Text
 
-from cgtui.analysis.spending import Spent
-from cgtui.importers.active import Activity
-from cgtui.replay.next_turn import NextTurnCost
-from cgtui.report.text import clock, counted, dollars, fit, net, one_line, plain, project_name, tokens
-from cgtui.ui.model.listings import Listing, ListingRow
-from cgtui.ui.model.live import LiveSession
+from cgtui.history.active import Activity
+from cgtui.history.listings import Listing, ListingRow
+from cgtui.history.live import LiveSession
+from cgtui.history.spending import Spent
+from cgtui.ledger.next_turn import NextTurnCost
+from cgtui.model.text import clock, counted, dollars, fit, net, one_line, plain, project_name, tokens
 
 Cells = Mapping[str, Text]
 Columns = dict[str, int]  # the width of each; a negative one is of figures, aligned right

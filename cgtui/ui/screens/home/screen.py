@@ -11,18 +11,18 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Input
 
-from cgtui.analysis.spending import Spent
 from cgtui.errors import UserError
-from cgtui.importers.active import ActiveSession, Activity
-from cgtui.importers.locate import history_folder
-from cgtui.report.text import counted, fit, one_line, plain
+from cgtui.history.active import ActiveSession, Activity
+from cgtui.history.listings import ORDERS, UNITS, ListingRow
+from cgtui.history.live import LiveSession
+from cgtui.history.locate import history_folder
+from cgtui.history.spending import Spent
+from cgtui.model.text import counted, fit, one_line, plain
 from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import Feed, LiveFeed, feed_of
 from cgtui.ui.model.home import HomeState
-from cgtui.ui.model.listings import ORDERS, UNITS, ListingRow
-from cgtui.ui.model.live import LiveSession
 from cgtui.ui.screens.dialogs import ConfirmDialog
 from cgtui.ui.screens.home import rows
 from cgtui.ui.screens.home.spend import SpendChart, amount, name_of, saving, totals

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from rich.text import Text
 
-from cgtui.analysis.spending import Spent
-from cgtui.money.rates import DOLLAR, Money
-from cgtui.report.text import clock, dollars, figure, one_line, plain, share
+from cgtui.history.listings import Period
+from cgtui.history.spending import Spent
+from cgtui.model.money.rates import DOLLAR, Money
+from cgtui.model.text import clock, dollars, figure, one_line, plain, share
 from cgtui.ui.model.home import HomeState
-from cgtui.ui.model.listings import Period
 from cgtui.ui.widgets.charts import AXIS, Chart, level, plot
 
 _NAMES = {"day": "%a %b %d %Y", "week": "the week of %b %d %Y", "month": "%B %Y"}

@@ -10,7 +10,7 @@ from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 
-from cgtui.report.text import clock, dollars, lines, plain, rule
+from cgtui.model.text import clock, dollars, lines, plain, rule
 from cgtui.report.wrapping import marked, wrap
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.finding import Place

@@ -9,12 +9,12 @@ from textual import events
 from textual.content import Content
 from textual.style import Style
 
-from cgtui.analysis.ledger import Entry
-from cgtui.components.gates import BELOW_FLOOR, CACHED_PREFIX, SHARED
-from cgtui.report.text import counted, one_line, plain, rule, share
+from cgtui.engine.components.gates import BELOW_FLOOR, CACHED_PREFIX, SHARED
+from cgtui.ledger.ledger import Entry
+from cgtui.model.session.record import ComponentDecision, Origin, Result, Trail
+from cgtui.model.session.session import Source
+from cgtui.model.text import counted, one_line, plain, rule, share
 from cgtui.report.wrapping import wrap
-from cgtui.session.record import ComponentDecision, Origin, Result, Trail
-from cgtui.session.session import Source
 from cgtui.ui.model.parts import ResultHistory
 from cgtui.ui.model.state import InspectorState, SelectedBlock, Tab
 from cgtui.ui.screens.inspector.switches import account_lines

@@ -5,8 +5,9 @@ from itertools import accumulate
 
 from rich.text import Text
 
-from cgtui.replay.next_turn import NextTurnCost
-from cgtui.report.text import (
+from cgtui.ledger.next_turn import NextTurnCost
+from cgtui.model.session.session import Source
+from cgtui.model.text import (
     counted,
     dollars,
     figure,
@@ -20,15 +21,14 @@ from cgtui.report.text import (
     spread,
     tokens,
 )
+from cgtui.model.wire.message import TTL_SECONDS
 from cgtui.report.wrapping import wrap
-from cgtui.session.session import Source
 from cgtui.ui.model.feeds import LiveFeed
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.page import shell_of
 from cgtui.ui.widgets.charts import sparkline
 from cgtui.ui.widgets.lines import StaticLines
-from cgtui.wire.message import TTL_SECONDS
 
 _WARNING_SECONDS = 90  # before the cache expires
 _SOURCES = {Source.RECORDED: "capture", Source.TRANSCRIPT: "transcript", Source.WIRE: "wire log"}

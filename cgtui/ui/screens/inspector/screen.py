@@ -12,13 +12,13 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
-from cgtui.analysis.outputs import filter_in
-from cgtui.components.extract_llm.component import ExtractLlm
-from cgtui.config.settings import SWITCHES, Config
+from cgtui.advice.outputs import filter_in
+from cgtui.engine.components.extract_llm.component import ExtractLlm
+from cgtui.engine.config.settings import SWITCHES, Config
+from cgtui.engine.levers.contract import Moment
+from cgtui.engine.levers.registry import LEVERS
 from cgtui.errors import UserError
-from cgtui.levers.contract import Moment
-from cgtui.levers.registry import LEVERS
-from cgtui.report.text import plain
+from cgtui.model.text import plain
 from cgtui.ui import outside
 from cgtui.ui.actions import bindings
 from cgtui.ui.background import in_background
@@ -40,7 +40,7 @@ from cgtui.ui.screens.page import Hints, Page
 from cgtui.ui.widgets.lines import LineList
 
 if TYPE_CHECKING:
-    from cgtui.replay.suggestions import Suggestion
+    from cgtui.advice.suggestions import Suggestion
 
 _WORTH_WAITING = 0.6  # seconds
 _SEARCH_HINT = "Prompts, replies, tool calls, results and originals. A capital makes case matter."
@@ -427,7 +427,7 @@ class InspectorScreen(Page[None]):
         return offer if offer and not offer.is_on(self.state.saved_config) else None
 
     async def _take_offer(self) -> None:
-        from cgtui.config.edit import save_settings
+        from cgtui.engine.config.edit import save_settings
 
         if (offer := self._offer) is None:
             self.notify("The verdict has nothing to turn on.")

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 from rich.text import Text
 
-from cgtui.analysis.conversation import UserPrompt
+from cgtui.ledger.conversation import UserPrompt
+from cgtui.model.text import fit, lines, one_line, plain, rule, spread
 from cgtui.report.passages import Narrator, Passage
 from cgtui.report.prose import ProseBlock, blocks_of
-from cgtui.report.text import fit, lines, one_line, plain, rule, spread
 from cgtui.report.wrapping import pieces, wrap
 from cgtui.ui.highlight import highlighted
 from cgtui.ui.model.finding import Place

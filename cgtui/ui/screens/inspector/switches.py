@@ -8,20 +8,19 @@ from itertools import takewhile
 from rich.text import Text
 from textual import work
 
-from cgtui.analysis.accounts import PROMPT_TIERS, RUN_OUTCOMES, Account, Amount, Savings
-from cgtui.analysis.ledger import Entry
-from cgtui.components.cmdfilter import NO_FILTER_MATCH
-from cgtui.components.gates import CACHED_PREFIX
-from cgtui.components.registry import COMPONENTS
-from cgtui.config.settings import SWITCHES
+from cgtui.engine.components.cmdfilter import NO_FILTER_MATCH
+from cgtui.engine.components.gates import CACHED_PREFIX
+from cgtui.engine.components.registry import COMPONENTS
+from cgtui.engine.config.settings import SWITCHES
+from cgtui.engine.levers.clear import UNTRIED
+from cgtui.engine.levers.compaction import USUAL_WINDOW, Compaction, stepped, written
+from cgtui.engine.levers.registry import LEVERS
+from cgtui.engine.levers.timing import in_words
 from cgtui.errors import UserError
-from cgtui.levers.clear import UNTRIED
-from cgtui.levers.compaction import USUAL_WINDOW, Compaction, stepped, written
-from cgtui.levers.registry import LEVERS
-from cgtui.levers.thread import LeverDecision
-from cgtui.levers.timing import in_words
-from cgtui.report.table import Table, bar
-from cgtui.report.text import (
+from cgtui.ledger.accounts import PROMPT_TIERS, RUN_OUTCOMES, Account, Amount, Savings
+from cgtui.ledger.ledger import Entry
+from cgtui.model.session.levers import LeverDecision
+from cgtui.model.text import (
     clock,
     counted,
     dollars,
@@ -35,6 +34,8 @@ from cgtui.report.text import (
     spread,
     tokens,
 )
+from cgtui.model.wire.threads import ThreadKind
+from cgtui.report.table import Table, bar
 from cgtui.report.wrapping import flow, wrap
 from cgtui.ui.actions import bindings
 from cgtui.ui.glossary import gate_meanings
@@ -42,7 +43,6 @@ from cgtui.ui.model.state import InspectorState, Switches, SwitchRow
 from cgtui.ui.model.view import ALL, SessionView
 from cgtui.ui.screens.page import pane_title
 from cgtui.ui.widgets.lines import LineList
-from cgtui.wire.threads import ThreadKind
 
 _ROOMY, _BAR, _NAME = 50, 10, 21  # cells
 _BRIEF_HEIGHT = 8  # rows, with the frame

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from cgtui.components.lines import as_displayed
-from cgtui.report.text import counted, fit, plain
+from cgtui.engine.components.lines import as_displayed
+from cgtui.model.text import counted, fit, plain
+from cgtui.model.wire.jsontext import loads
+from cgtui.model.wire.request import Request
 from cgtui.report.wrapping import marked, wrap
 from cgtui.ui.highlight import highlighted
 from cgtui.ui.model.parts import pretty
-from cgtui.wire.jsontext import loads
-from cgtui.wire.request import Request
 
 SearchPattern = re.Pattern[str] | None  # what a search is for
 

@@ -7,14 +7,16 @@ from functools import lru_cache
 from rich.text import Text
 from textual.content import Content
 
-from cgtui.analysis.labels import CacheLabel
-from cgtui.analysis.ledger import Entry
-from cgtui.analysis.misses import Miss
-from cgtui.analysis.remarks import remarks
-from cgtui.components.shell import headline, main_program
-from cgtui.money.rates import Money
+from cgtui.ledger.labels import CacheLabel
+from cgtui.ledger.ledger import Entry
+from cgtui.ledger.misses import Miss
+from cgtui.model.money.rates import Money
+from cgtui.model.remarks import remarks
+from cgtui.model.shell import headline, main_program
+from cgtui.model.text import counted, dollars, duration, fit, net, one_line, plain, spread, tokens
+from cgtui.model.wire.message import ToolCall
+from cgtui.model.wire.usage import Usage
 from cgtui.report.passages import EVENT_STYLES
-from cgtui.report.text import counted, dollars, duration, fit, net, one_line, plain, spread, tokens
 from cgtui.ui.model.finding import Place, rejections
 from cgtui.ui.model.parts import Part, Region, new_parts, parts_of, purpose
 from cgtui.ui.model.state import InspectorState
@@ -22,8 +24,6 @@ from cgtui.ui.model.timeline import TimelineRow
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.page import pane_title
 from cgtui.ui.widgets.lines import LineList
-from cgtui.wire.message import ToolCall
-from cgtui.wire.usage import Usage
 
 _ROOMY = 50  # cells, from which the context and the saving are shown
 _ROWS_KEPT = 200

@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from cgtui.analysis.labels import CacheLabel
-from cgtui.analysis.ledger import Entry
-from cgtui.analysis.misses import Miss, remedy
-from cgtui.analysis.summary import regions
-from cgtui.levers.compaction import NOT_DUE
-from cgtui.report import cache as cache_text
-from cgtui.report.passages import EVENT_STYLES
-from cgtui.report.text import (
+from cgtui.engine.levers.compaction import NOT_DUE
+from cgtui.ledger.labels import CacheLabel
+from cgtui.ledger.ledger import Entry
+from cgtui.ledger.misses import Miss, remedy
+from cgtui.ledger.summary import regions
+from cgtui.model.session.record import Origin, Outcome, Result, SweepRecord
+from cgtui.model.text import (
     clock,
     counted,
     dollars,
@@ -31,15 +30,16 @@ from cgtui.report.text import (
     spread,
     tokens,
 )
+from cgtui.model.wire.message import ToolCall
+from cgtui.report import cache as cache_text
+from cgtui.report.passages import EVENT_STYLES
 from cgtui.report.wrapping import flow, wrap
-from cgtui.session.record import Origin, Outcome, Result, SweepRecord
 from cgtui.ui.model.parts import Part, Region, frozen_messages, head_parts, history_of, message_parts, purpose
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.inspector.texts import text_lines
 from cgtui.ui.screens.page import Pane, pane_title, shell_of
 from cgtui.ui.widgets.lines import LineList, StaticLines
-from cgtui.wire.message import ToolCall
 
 EARLIER, TOOLS = "earlier", "tools"
 _GUTTERS = {

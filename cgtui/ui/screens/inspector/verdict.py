@@ -11,9 +11,9 @@ from rich.text import Text
 from textual import work
 from textual.message import Message
 
-from cgtui.analysis.conversation import Conversation
 from cgtui.errors import UserError
-from cgtui.report.text import plain, spread
+from cgtui.ledger.conversation import Conversation
+from cgtui.model.text import plain, spread
 from cgtui.report.wrapping import flow
 from cgtui.ui.actions import bindings
 from cgtui.ui.background import in_background, until_cancelled

@@ -10,14 +10,14 @@ from textual import work
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from cgtui.analysis.outputs import PastOutput
-from cgtui.components.anchors import anchor_in
-from cgtui.components.programs import Programs, call_of, fits, names_of, suggested_rule
-from cgtui.config.edit import save_flip
+from cgtui.advice.filters import Backtest, FilteredOutput
+from cgtui.advice.outputs import PastOutput
+from cgtui.engine.components.anchors import anchor_in
+from cgtui.engine.components.programs import Programs, call_of, fits, names_of, suggested_rule
+from cgtui.engine.config.edit import save_flip
 from cgtui.errors import UserError
-from cgtui.replay.filters import Backtest, FilteredOutput
+from cgtui.model.text import counted, fit, one_line, plain
 from cgtui.report.filters import concerns, findings, outputs_table, used_line
-from cgtui.report.text import counted, fit, one_line, plain
 from cgtui.report.wrapping import wrap
 from cgtui.store.filters import FilterLibrary, rule_in
 from cgtui.ui.actions import bindings

@@ -11,9 +11,9 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Select, Static, TextArea
 
-from cgtui.components.extract_llm.prompt import ProgramTask, built_in_instructions
-from cgtui.components.services import Aggressiveness, Run
-from cgtui.report.text import plain
+from cgtui.engine.components.extract_llm.prompt import ProgramTask, built_in_instructions
+from cgtui.model.services import Aggressiveness, Run
+from cgtui.model.text import plain
 from cgtui.ui.actions import bindings
 from cgtui.ui.highlight import highlighted
 from cgtui.ui.screens.page import KeyHints

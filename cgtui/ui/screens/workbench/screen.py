@@ -15,7 +15,7 @@ from textual.widget import Widget
 from watchfiles import awatch
 
 from cgtui.errors import UserError
-from cgtui.report.text import counted, one_line, plain
+from cgtui.model.text import counted, one_line, plain
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui import outside
 from cgtui.ui.actions import bindings

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from cgtui.components.services import ModelCall, Repair
-from cgtui.money.prices import PriceBook
-from cgtui.money.rates import Money
+from cgtui.model.money.prices import PriceBook
+from cgtui.model.money.rates import Money
+from cgtui.model.services import ModelCall, Repair
+from cgtui.model.text import counted, dollars, fit, lines, model_name, net, one_line, plain, share
+from cgtui.model.wire.tokens import size_of
+from cgtui.programs.sandbox.explain import BY_CHECK, explain
 from cgtui.report.table import Table
-from cgtui.report.text import counted, dollars, fit, lines, model_name, net, one_line, plain, share
 from cgtui.report.wrapping import wrap
-from cgtui.sandbox.explain import BY_CHECK, explain
 from cgtui.ui.highlight import highlighted
 from cgtui.ui.model.workbench import Evaluation, Stepper
-from cgtui.wire.tokens import size_of
 
 _EXAMPLE_MODEL = "claude-sonnet-5-6"  # prices a saving that belongs to no conversation
 _MARKS = {True: ("✓ ", "good"), False: ("✗ ", "bad"), None: ("· ", "faint")}

@@ -2,8 +2,8 @@
 
 import pytest
 
-from cgtui.config.load import load_config
-from cgtui.importers.export import write_export
+from cgtui.engine.config.load import load_config
+from cgtui.history.export import write_export
 from cgtui.paths import Home
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui.launch import app_for

@@ -12,9 +12,9 @@ import httpx
 import pytest
 from starlette.responses import JSONResponse, StreamingResponse
 
-from cgtui.config.load import load_config
 from cgtui.demo.provider import error
-from cgtui.levers.registry import LEVERS
+from cgtui.engine.config.load import load_config
+from cgtui.engine.levers.registry import LEVERS
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.ui.launch import app_for, live_app
 from tests.proxying import Agent, launched, proxying, recorded

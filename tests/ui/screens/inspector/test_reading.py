@@ -2,9 +2,9 @@
 
 import pytest
 
-from cgtui.config.load import load_config
+from cgtui.engine.config.load import load_config
 from cgtui.ui.launch import app_for
-from tests.replay.sessions import transcript
+from tests.advice.sessions import transcript
 from tests.story import story
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, screen_text, typing, until, walk
 

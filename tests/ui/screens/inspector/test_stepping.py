@@ -7,12 +7,12 @@ import time
 
 import pytest
 
-from cgtui.levers.registry import LEVERS
+from cgtui.advice import trial
+from cgtui.engine.levers.registry import LEVERS
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.replay import trial
 from cgtui.ui import outside
 from cgtui.ui.launch import app_for
-from tests.importers.scribe import Scribe, call, chat, result, text
+from tests.history.scribe import Scribe, call, chat, result, text
 from tests.support import noisy_log
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, screen_text, typing, until, walk
 

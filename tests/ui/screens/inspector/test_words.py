@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from cgtui.analysis.misses import remedy
-from cgtui.importers.load import SessionReader
+from cgtui.history.load import SessionReader
+from cgtui.ledger.misses import remedy
 from cgtui.paths import bundled
 from cgtui.report.bill import figures_of
 from cgtui.report.cache import findings_table
@@ -13,7 +13,7 @@ from cgtui.report.spend import dearest_blocks, side_calls
 from cgtui.ui.screens.inspector.detail import in_a_sentence
 from cgtui.ui.screens.inspector.turn_list import subject_of
 from cgtui.ui.screens.inspector.turn_pane import summary_lines
-from tests.importers.scribe import Scribe, call, result, text
+from tests.history.scribe import Scribe, call, result, text
 from tests.support import prose
 from tests.ui.pilot import state_of
 

@@ -1,0 +1,1 @@
+"""The coding agents that cgtui knows, one package each."""

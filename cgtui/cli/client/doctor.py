@@ -1,0 +1,173 @@
+"""Checks the set-up without reaching any provider, and says how to mend what is wrong."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from cgtui import __version__
+from cgtui.agents.claude.files import remote_layer
+from cgtui.agents.claude.settings import UserSettings
+from cgtui.cli.client.route import why_direct
+from cgtui.engine.config.load import config_from, load_config
+from cgtui.engine.config.settings import Config
+from cgtui.errors import UserError
+from cgtui.model.wire.addresses import checked_upstream, is_local_port
+from cgtui.paths import Home
+from cgtui.proxy.flags import ProxyFlags
+from cgtui.proxy.running import HOST
+from cgtui.proxy.starter import RunningProxy
+from cgtui.proxy.upstream import new_client, trust
+from cgtui.store.captures import Captures
+from cgtui.store.forms import StoredMemory
+from cgtui.store.schema import captures_database
+
+# Before this version, a custom base URL turned tool search off, which adds about 25k tokens to each turn.
+_KEEPS_TOOL_SEARCH = (2, 1, 304)
+_SESSIONS_PRICED = 3
+
+
+class CheckResult(NamedTuple):
+    """What one check found, and how to mend it if it failed."""
+
+    found: str
+    mend: str = ""  # empty if all is well
+
+
+@dataclass(frozen=True)
+class Doctor:
+    """The checks of `cgtui doctor`."""
+
+    home: Home
+    flags: ProxyFlags
+    check_keys: Callable[[Config], object]  # raises `UserError`; only the app knows its actions
+
+    def findings(self) -> Iterator[tuple[str, CheckResult]]:
+        checks: dict[str, tuple[Callable[[], CheckResult], str]] = {
+            "client": (self._client, "reinstall Claude Code"),
+            "config": (self._config_file, "mend that line; until then `cgtui claude` runs without cgtui"),
+            "keys": (self._keys, "mend that key; until then the app has its usual keys and theme"),
+            "port": (self._port, "`cgtui stop`, and start it again"),
+            "upstream": (self._upstream, "change ANTHROPIC_BASE_URL, or `upstream` in the config"),
+            "policy": (self._policy, "see the upstream's line"),
+            "network": (self._network, "mend that variable; until then `cgtui claude` runs without cgtui"),
+            "prices": (self._prices, "see the store's line"),
+            "store": (self._store, "free the disk, or `cgtui stop` and move that file away to start anew"),
+        }
+        for name, (check, mend) in checks.items():
+            try:
+                yield name, check()
+            except (UserError, OSError, subprocess.SubprocessError) as error:
+                yield name, CheckResult(str(error), mend)
+
+    @cached_property
+    def _config(self) -> Config:
+        """The other checks go on with the defaults if the file is wrong."""
+        try:
+            return load_config(self.flags.config, self.flags.preset)
+        except UserError:
+            return config_from({})
+
+    @cached_property
+    def _user(self) -> UserSettings:
+        return UserSettings.read()
+
+    @property
+    def _wanted_port(self) -> int:
+        return self._config.port if self.flags.port is None else self.flags.port
+
+    def _client(self) -> CheckResult:
+        client = shutil.which("claude")
+        if client is None:
+            return CheckResult("`claude` is not on PATH", "install Claude Code; only `cgtui claude` needs it")
+        said = subprocess.check_output([client, "--version"], timeout=20, errors="replace").strip()
+        version, found = tuple(map(int, re.findall(r"\d+", said)[:3])), f"{said} at {client}"
+        searching = self._user.variable("ENABLE_TOOL_SEARCH")
+        if searching == "false" or (version < _KEEPS_TOOL_SEARCH and not searching):
+            mend = "set ENABLE_TOOL_SEARCH=true, or every turn carries every tool"
+            return CheckResult(f"{found}, with tool search off behind a proxy", mend)
+        return CheckResult(found)
+
+    def _config_file(self) -> CheckResult:
+        config = load_config(self.flags.config, self.flags.preset)
+        if config.outranked:
+            return CheckResult(
+                config.outranked, "remove `pipeline`, and put your own choices under `switches`"
+            )
+        return CheckResult(
+            f"preset {config.preset}, mode {config.mode}: {', '.join(config.enabled) or 'all off'}"
+        )
+
+    def _keys(self) -> CheckResult:
+        self.check_keys(self._config)
+        return CheckResult(
+            f"your own for {', '.join(self._config.keys)}" if self._config.keys else "the usual ones"
+        )
+
+    def _port(self) -> CheckResult:
+        for proxy in RunningProxy.running(self.home, self.flags.port):
+            status = proxy.status()
+            found = f"cgtui {status.version} is on {proxy.url} (pid {proxy.pid})"
+            if status.version != __version__:
+                return CheckResult(found, f"`cgtui stop` lets {__version__} start")
+            return CheckResult("; ".join([found, *status.incidents[-1:]]))
+        try:
+            socket.create_server((HOST, self._wanted_port)).close()
+        except OSError:
+            mend = "end that program, or set `port` in the config"
+            return CheckResult(f"another program has port {self._wanted_port}", mend)
+        return CheckResult(f"{self._wanted_port} is free" if self._wanted_port else "any free one is taken")
+
+    def _upstream(self) -> CheckResult:
+        if reason := why_direct(self._user, shutil.which("claude")):
+            mend = "change that to have results trimmed; the client's own levers work without"
+            return CheckResult(f"`cgtui claude` runs the client directly, because {reason}", mend)
+        gateway = self._user.variable("ANTHROPIC_BASE_URL")
+        if not self.flags.upstream and is_local_port(gateway, self._wanted_port):
+            mend = "remove it and use `cgtui claude`, or plain `claude` fails whenever the proxy is down"
+            return CheckResult("ANTHROPIC_BASE_URL points at cgtui", mend)
+        sources = {"--upstream": self.flags.upstream, "ANTHROPIC_BASE_URL": gateway}
+        source, url = next((each for each in sources.items() if each[1]), ("the config", None))
+        return CheckResult(
+            f"{checked_upstream(url or self._config.upstream, self._wanted_port)}, from {source}"
+        )
+
+    def _policy(self) -> CheckResult:
+        found = "behind a proxy, the client does not fetch an organisation's remote settings and policy"
+        remote = remote_layer()
+        if remote.settings and not self._user.variable("ANTHROPIC_BASE_URL"):
+            mend = "launch with `cgtui claude --direct`"
+            return CheckResult(f"{found}, and yours has some ({remote.source})", mend)
+        return CheckResult(found)
+
+    def _network(self) -> CheckResult:
+        os.environ.update(self._user.network)  # as the proxy would get them
+        new_client(trust())
+        followed = ", ".join(name for name, value in self._user.network.items() if value)
+        return CheckResult(f"follows {followed}" if followed else "direct")
+
+    def _prices(self) -> CheckResult:
+        with closing(Captures(self.home)) as captures:
+            latest = [captures.load(each.id) for each in captures.sessions()[:_SESSIONS_PRICED]]
+        models = {turn.record.model for session in latest for turn in session.turns if turn.record.usage}
+        prices = self._config.price_book()
+        if unpriced := sorted(model for model in models if prices.rates(model) is None):
+            mend = f"add `prices: {{{unpriced[0]}: {{input: 3, output: 15}}}}` with its dollars per million"
+            return CheckResult(f"no price for {', '.join(unpriced)}", mend)
+        return CheckResult(
+            f"known for {', '.join(sorted(models))}" if models else "no model has been used yet"
+        )
+
+    def _store(self) -> CheckResult:
+        self.home.create()
+        for database in (StoredMemory(self.home).database, captures_database(self.home)):
+            with closing(database):
+                database.check()
+        size = sum(path.stat().st_size for path in self.home.data_dir.rglob("*") if path.is_file())
+        return CheckResult(f"sound and writable, {size / 1e6:,.1f} MB")

@@ -1,0 +1,190 @@
+"""The base class of components, with the types that they receive and return.
+
+A component only proposes. The runner checks each proposal, writes the markers, and undoes
+whatever raises, fails to verify or saves nothing.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from cgtui.model.money.rates import Rates
+from cgtui.model.services import ModelCall, Services
+from cgtui.model.wire.message import ToolCall, ToolResult
+from cgtui.model.wire.request import Request
+
+
+class Line(NamedTuple):
+    """One line of a tool result."""
+
+    number: int  # in the original, from 1
+    text: str
+
+
+class Repeat(NamedTuple):
+    """A run of lines that copies the lines from `source` on. All three are line numbers of the original."""
+
+    first: int
+    last: int
+    source: int
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A tool result, as the components before this one left it."""
+
+    result: ToolResult
+    call: ToolCall
+    original: str
+    text: str  # with the gap markers of earlier trims
+    tokens: int  # of `text`
+    # The original's lines that are left. None once it was recoded, when lines no longer map.
+    lines: tuple[Line, ...] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Declined:
+    """A component's answer that it leaves a candidate alone, with the reason."""
+
+    gate: "Gate"
+    detail: str = ""  # the numbers behind it, such as "212 < 400 tokens"
+
+
+@dataclass(frozen=True, slots=True)
+class Recode:
+    """A proposal to write the same content in fewer tokens. The runner checks it with `restores`."""
+
+    text: str
+    note: str
+
+
+@dataclass(frozen=True, slots=True)
+class Trim:
+    """A proposal to keep only some of `Candidate.lines`, each as it is or as a terminal would show it."""
+
+    lines: Sequence[Line]
+    note: str
+    repeats: Sequence[Repeat] = ()  # gaps whose markers should name the lines that they repeat
+
+
+@dataclass(frozen=True, slots=True)
+class Replace:
+    """A proposal of a lossy form that marks its own gaps. No later component is offered the candidate."""
+
+    text: str
+    note: str
+    points_at: str = ""  # the key of a result that must stay whole for this form to be true
+
+
+Verdict = Declined | Recode | Trim | Replace
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    """A named reason to decline."""
+
+    name: str
+    meaning: str  # one sentence, for the help and the reference page
+
+    def __call__(self, detail: str = "") -> Declined:
+        return Declined(self, detail)
+
+
+class LocatedResult(NamedTuple):
+    """A tool result with its call and its place in the request."""
+
+    result: ToolResult
+    call: ToolCall
+    index: int  # type: ignore[assignment]  # of its message
+
+
+Seen = LocatedResult  # its name in components written for the first release
+
+
+class Offer(Protocol):
+    """The turn that a component is offered."""
+
+    request: Request
+    rates: Rates | None  # None for an unpriced model
+    cold: bool  # the whole prompt is expected to be written anew
+    sweeping: bool  # the candidates are frozen ones, reopened by a sweep
+    services: Services
+    calls: list[ModelCall]  # append each call as soon as it is paid for
+
+    def before(self, candidate: Candidate) -> Iterator[LocatedResult]:
+        """The request's earlier results, oldest first."""
+
+    def after(self, candidate: Candidate) -> Iterator[LocatedResult]:
+        """The request's later results, oldest first."""
+
+    def is_whole(self, seen: LocatedResult) -> bool:
+        """Whether the forwarded request holds that result byte for byte."""
+
+
+def floor(default: int, meaning: str = "Leave results alone that have fewer tokens than this.") -> Any:
+    """A setting for a size floor, which `replay --lift-floors` finds and sets to 1."""
+    return Field(default, ge=0, description=meaning, json_schema_extra={"floor": True})
+
+
+class Settings(BaseModel):
+    """A group of settings that cannot be changed and that refuses unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Component(Settings):
+    """One named way to shrink candidates. Its fields are its settings; its docstring is its help."""
+
+    name: ClassVar[str]
+    gates: ClassVar[tuple[Gate, ...]] = ()  # its own; the runner's apply to every component
+    lossy: ClassVar[bool] = False
+    points: ClassVar[bool] = False  # its forms lean on another result, so the hook never runs it
+    needs_lines: ClassVar[bool] = False  # it is not offered a recoded candidate
+
+    min_tokens: int = floor(100)
+
+    @property
+    def at_first_send(self) -> bool:
+        return True
+
+    @property
+    def in_sweeps(self) -> bool:
+        return False
+
+    @property
+    def newest_kept(self) -> int:
+        """The number of latest results that it never sweeps."""
+        return 0
+
+    def floor_tokens(self, offer: Offer) -> int:
+        """The size of the smallest candidate that the runner should offer it."""
+        return self.min_tokens
+
+    def obstacle(self, services: Services) -> str:
+        """The reason why it cannot act at all, with the fix; empty if it can."""
+        return ""
+
+    def judge(self, candidate: Candidate, offer: Offer) -> Verdict:
+        raise NotImplementedError
+
+    async def judge_all(self, candidates: Sequence[Candidate], offer: Offer) -> Sequence[Verdict]:
+        """A verdict for each candidate. A component that waits for a model or a sandbox overrides this."""
+        return [self.judge(candidate, offer) for candidate in candidates]
+
+    def restores(self, form: str, source: str) -> bool:
+        """Whether decoding `form`, one of its `Recode` texts, gives back all that `source` held."""
+        return False
+
+
+class SweepOnly(Component):
+    """A component that judges only the old results that a sweep has reopened."""
+
+    @property
+    def at_first_send(self) -> bool:
+        return False
+
+    @property
+    def in_sweeps(self) -> bool:
+        return True

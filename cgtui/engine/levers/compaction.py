@@ -1,0 +1,139 @@
+"""The lever that chooses when the client compacts."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from msgspec.structs import replace
+from pydantic import PlainValidator
+
+from cgtui.engine.components.contract import Declined, Gate
+from cgtui.engine.levers.contract import LaunchOptions, Lever, Moment, Situation, UserProfile, Variant
+from cgtui.engine.levers.runner import STOOD_DOWN
+from cgtui.model.client import LARGEST_WINDOW, SMALLEST_WINDOW, ClientSetup, CompactionSizes
+from cgtui.model.session.levers import Effect
+
+Window = int | Literal["auto"]
+
+NOT_DUE = Gate("not_due", "The context has not reached the window, or carrying it has not yet cost enough.")
+LITTLE_TO_GAIN = Gate("little_to_gain", "A summary would leave most of the context in place.")
+NEXT_LAUNCH = Gate("next_launch", "This client was not launched with the lever on, so it cannot be timed.")
+
+_SIZES = CompactionSizes()
+# `auto` compacts once carrying the context has cost this many times what compacting does. At 1 the bill
+# is about the same, with more compactions, and each loses detail that has no price.
+_AT_A_PROMPT, _MID_TASK = 1.5, 2.0
+_MOST_AT_STAKE = 0.08  # of the thread's bill so far, since the thread may end right afterwards
+_CARRYING_SHARE = 1 / 3  # about how much of a turn's bill goes on carrying, for the forecast
+USUAL_WINDOW = 200_000
+_STEPS = [1000 * each for each in (80, 100, 125, 150, 175, 200, 250, 300, 400, 500, 650, 800)]
+
+
+def parse_window(value: object) -> Window:
+    """Read `auto`, `200k` or `200000`. Raises `ValueError` for anything else."""
+    text = str(value).strip().lower()
+    if text == "auto":
+        return "auto"
+    number = re.fullmatch(r"(\d{1,9})(k?)", text)
+    if number is None:
+        raise ValueError(f"expected `auto` or a number of tokens such as 200k, not `{value}`")
+    tokens = int(number[1]) * (1000 if number[2] else 1)
+    if not SMALLEST_WINDOW <= tokens <= LARGEST_WINDOW:
+        span = f"{thousands(SMALLEST_WINDOW)} to {thousands(LARGEST_WINDOW)}"
+        raise ValueError(f"the client compacts from {span}, not at {value}")
+    return tokens
+
+
+def stepped(window: int, direction: int) -> int:
+    """The next round window below or above this one."""
+    if direction > 0:
+        return next((step for step in _STEPS if step > window), LARGEST_WINDOW)
+    return next((step for step in reversed(_STEPS) if step < window), SMALLEST_WINDOW)
+
+
+def thousands(tokens: int) -> str:
+    return f"{tokens // 1000}k"
+
+
+def written(window: int | str) -> str:
+    """A window as a user would type it."""
+    return thousands(window) if isinstance(window, int) and not window % 1000 else str(window)
+
+
+def _window_or_off(value: object) -> Window | None:
+    return None if value in (None, "off") else parse_window(value)
+
+
+class Compaction(Lever):
+    """Has the client summarise its history sooner, so that every later turn reads less.
+
+    The client writes the summary itself, so signed thinking is safe.
+    """
+
+    name = "compaction"
+    title = "Compact when it pays"
+    tradeoff = (
+        "Each compaction makes the agent wait, and replaces its history with a summary that loses detail."
+        " The summary, the rewrite and the re-reading afterwards are charged."
+    )
+    gates = (NOT_DUE, LITTLE_TO_GAIN, NEXT_LAUNCH)
+    moment = Moment.BEFORE_REQUEST
+    turned_on_by = {("compaction_window",): "auto"}
+
+    compaction_window: Annotated[Window | None, PlainValidator(_window_or_off)] = None
+    """The size of context at which the client compacts, from 67k to 967k. `auto` times it for each thread."""
+    compaction_instructions: str = ""
+    """What the summary must keep, in your own words."""
+
+    def launch(self, setup: ClientSetup, options: LaunchOptions) -> ClientSetup:
+        """The client reads its window only once. Given the smallest, it offers to compact on every turn."""
+        if options.hooks:
+            return replace(setup, window=SMALLEST_WINDOW, asks_first=True)
+        window = self.compaction_window
+        return replace(
+            setup, window=(options.profile().window if window == "auto" else window) or setup.window
+        )
+
+    def decide(self, situation: Situation) -> Effect | Declined:
+        launch, context = situation.launch, situation.context
+        if launch.not_shrinking:
+            return STOOD_DOWN(launch.not_shrinking)
+        if launch.setup.window == launch.own.window and not launch.setup.asks_first:
+            return NEXT_LAUNCH()
+        window = self.window(situation)
+        least = situation.state.compacted_context + _SIZES.carried
+        if context < window:
+            about = "about " * (self.compaction_window == "auto")
+            return NOT_DUE(f"at {thousands(context)} of {about}{thousands(max(window, least))}")
+        if context < least or not situation.state.turns:
+            return LITTLE_TO_GAIN(
+                f"{thousands(situation.state.compacted_context)} of {thousands(context)} would stay"
+            )
+        return Effect(compact=True, note=f"compacted at {thousands(context)}")
+
+    def variants(self, profile: UserProfile) -> Iterable[Variant]:
+        yield Variant("compaction_auto", self.title, self.turned_on_by)
+        window = thousands(profile.window or USUAL_WINDOW)
+        tradeoff = f"{self.tradeoff} For one launch: cgtui claude --compact-at {window}"
+        yield Variant("compaction_window", f"Compact at {window}", {("compaction_window",): window}, tradeoff)
+
+    def window(self, situation: Situation) -> int:
+        """The context at which a compaction is due. For `auto` it is a forecast, until it is reached."""
+        setup, state, rates = situation.launch.setup, situation.state, situation.rates
+        if setup.window and not setup.asks_first:
+            return setup.window
+        if isinstance(self.compaction_window, int):
+            return self.compaction_window
+        if rates is None or not rates.cache_read:
+            return USUAL_WINDOW
+        patience = _AT_A_PROMPT if state.awaits_prompt else _MID_TASK
+        cost = _SIZES.cost(situation.context, rates, state.ttl)
+        budget = max(
+            patience * cost, state.carrying_cost + (cost / _MOST_AT_STAKE - state.spent) * _CARRYING_SHARE
+        )
+        # While a context grows evenly, the cost of carrying it grows with the square of what is removable.
+        removable = situation.context - state.compacted_context
+        if removable <= 0 or state.carrying_cost < budget / 25:
+            return max(USUAL_WINDOW, situation.context + 1)
+        due = state.compacted_context + removable * (budget / state.carrying_cost) ** 0.5
+        return max(min(int(due), LARGEST_WINDOW), SMALLEST_WINDOW)

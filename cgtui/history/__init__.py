@@ -1,0 +1,1 @@
+"""Finds, follows, indexes and exports sessions."""

@@ -1,1 +1,0 @@
-"""Reads sessions from files: Claude Code transcripts, wire captures and exports."""

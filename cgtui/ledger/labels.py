@@ -1,0 +1,231 @@
+"""What each turn's bill says of the cache, judged against the earlier turn whose prefix it shares."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import takewhile
+from typing import Generic, NamedTuple, TypeVar
+
+from cgtui.model.cache.expiry import has_expired
+from cgtui.model.cache.prefix import is_cached
+from cgtui.model.session.record import TokenCount
+from cgtui.model.session.session import Turn
+from cgtui.model.wire.jsontext import digest
+from cgtui.model.wire.message import Ttl
+from cgtui.model.wire.request import Request
+from cgtui.model.wire.threads import ThreadKind
+from cgtui.model.wire.usage import Usage, single_pass
+from cgtui.recent import keep
+
+T = TypeVar("T")
+
+# Clients redo the tail of a prompt now and then. Losing no more than this is still a hit.
+_TAIL_TOKENS, _TAIL_SHARE = 1024, 0.05
+_GRACE_SECONDS = 60  # an entry can outlive its TTL by about this much
+
+
+class CacheLabel(StrEnum):
+    """How a turn fared with the cache."""
+
+    HIT = "hit"
+    COLD_START = "cold_start"  # no earlier turn left anything to read, as after a compaction
+    TTL_EXPIRY = "ttl_expiry"
+    PREFIX_CHANGE = "prefix_change"
+    UNCACHED = "uncached"  # nothing was read or written, or there is no bill
+
+    @property
+    def is_miss(self) -> bool:
+        return self in (CacheLabel.TTL_EXPIRY, CacheLabel.PREFIX_CHANGE)
+
+
+class CacheFootprint(NamedTuple):
+    """What a turn left in the cache. It holds no text, so thousands cost little."""
+
+    position: int  # in its session
+    started: float | None
+    ttl: Ttl | None
+    cached: int  # as billed
+    message_tokens: int  # estimated, as the client sent them
+    depth: int
+    head: str
+    body: str  # the key of all its messages but the last
+    removed: dict[str, TokenCount]
+    sweeps: tuple[str, ...]
+    cleared: int = 0  # tokens that the provider left out
+
+    @property
+    def removed_tokens(self) -> int:
+        return sum(tally.total for tally in self.removed.values())
+
+
+@dataclass(frozen=True, slots=True)
+class CacheReading:
+    """A turn's label, and the evidence for it."""
+
+    label: CacheLabel = CacheLabel.UNCACHED
+    source: CacheFootprint | None = None  # of the turn that it should have read from
+    idle: float | None = None  # seconds since that prefix was last used
+    ttl: Ttl | None = None  # at which its messages are written; None if they are plain input
+    lost: int = 0  # tokens that it should have read, and wrote instead
+    warm: bool = False  # it read most of its messages, or would have but for us
+    ours: bool = False  # the client sent a live prefix again, and cgtui forwarded another
+    kept_alive: int = 0  # tokens that it read only because of pings
+    shared: int = 0  # tokens of tools and system that other sessions keep warm, as last seen on a cold turn
+
+
+class EarlierTurns(Generic[T]):
+    """Finds the earlier turn that each turn goes on from, and so should read from the cache.
+
+    It keeps a value for each of the last `memory` turns of one session.
+    """
+
+    def __init__(self, memory: int = 10_000) -> None:
+        self._memory = memory
+        self._ends: dict[tuple[str, str], T] = {}  # by thread and lineage
+        self._latest: dict[str, tuple[int, T]] = {}  # by thread, with the depth of its history
+
+    def add(self, turn: Turn, value: T) -> None:
+        thread, history = turn.record.thread, turn.request.history
+        keep(self._ends, (thread.id, history.lineage), value, self._memory)
+        if thread.kind.advances:
+            keep(self._latest, thread.id, (history.depth, value), self._memory)
+
+    def latest(self, thread: str) -> T | None:
+        return self._latest[thread][1] if thread in self._latest else None
+
+    def continued_by(self, turn: Turn) -> T | None:
+        thread, history = turn.record.thread, turn.request.history
+        if turn.request.is_delta:
+            return self.latest(thread.id)
+        keys = ((owner, end) for end in history.ends() for owner in (thread.id, thread.parent))
+        key = next((key for key in keys if key in self._ends), ("", ""))
+        since = takewhile(lambda prefix: key[1] not in prefix.lineages, history.prefixes())
+        replies = sum(prefix.message.role == "assistant" for prefix in since)
+        # A fork or a rewind adds one reply to the turn it leaves from. More, in a history that has
+        # not shrunk, is the thread going on with an earlier message edited.
+        if (
+            thread.id in self._latest
+            and replies > bool(key[1])
+            and history.depth >= self._latest[thread.id][0]
+        ):
+            return self.latest(thread.id)
+        return self._ends.get(key)
+
+
+class CacheLabeller:
+    """Reads one session's turns in order, and remembers the last `memory` of them."""
+
+    def __init__(self, memory: int = 10_000) -> None:
+        self._memory = memory
+        self._earlier = EarlierTurns[CacheFootprint](memory)
+        self._used: dict[str, float] = {}  # by thread
+        self._pinged: dict[str, float] = {}  # by thread
+        self._shared: dict[str, int] = {}  # by thread
+
+    def read(self, turn: Turn, position: int) -> CacheReading:
+        usage = single_pass(turn.record.usage or Usage())
+        if not usage.cached:
+            return CacheReading()
+        source = self._earlier.continued_by(turn) or self._source_by_bill(turn, usage)
+        ttl = _ttl(turn.request, usage, source)
+        thread, request = turn.record.thread.id, turn.request
+        shared = self._shared.get(thread, 0)
+        reading = (
+            self._against(source, turn, usage, ttl) if source else _first_sight(turn, usage, ttl, shared)
+        )
+        if thread not in self._shared or reading.label is CacheLabel.TTL_EXPIRY:
+            head = request.head_size.at(request.family)  # 0 in a transcript
+            shared = min(usage.cache_read, head) if head or reading.warm else usage.cache_read
+        keep(self._shared, thread, shared, self._memory)
+        self._remember(turn, usage, position, ttl)
+        return reading
+
+    def _source_by_bill(self, turn: Turn, usage: Usage) -> CacheFootprint | None:
+        """Where a capture leaves most of the text out, a prompt that has not shrunk is the thread's next."""
+        latest = self._earlier.latest(turn.record.thread.id)
+        return latest if latest and 2 * turn.request.tokens < latest.cached <= usage.cached else None
+
+    def _against(self, source: CacheFootprint, turn: Turn, usage: Usage, ttl: Ttl | None) -> CacheReading:
+        record = turn.record
+        used = max(source.started or 0, self._used.get(record.thread.id, 0))
+        pinged = self._pinged.get(record.thread.id, 0)
+        idle = None
+        if record.started is not None and source.started is not None:
+            idle = max(0.0, record.started - max(used, pinged))
+        lifetime, shared = source.ttl or "5m", self._shared.get(record.thread.id, 0)
+        lost = max(0, min(source.cached, usage.cached) - usage.cache_read)
+        # Tools and system can be most of a prompt, so a read is measured by the messages it reached.
+        messages = min(max(source.message_tokens - source.removed_tokens - source.cleared, 0), source.cached)
+        warm = usage.cache_read > 0 and lost <= messages / 2
+        expired = has_expired(idle, lifetime)
+        ours = not expired and _forwarded_otherwise(turn, source) and _extends(turn.request, source)
+        if warm and lost <= max(_TAIL_TOKENS, _TAIL_SHARE * source.cached):
+            revived = pinged > used and has_expired((record.started or 0) - used, lifetime, _GRACE_SECONDS)
+            kept_alive = revived * max(usage.cache_read - shared, 0)
+            return CacheReading(CacheLabel.HIT, source, idle, ttl, lost, warm, ours, kept_alive, shared)
+        label = CacheLabel.TTL_EXPIRY if expired else CacheLabel.PREFIX_CHANGE
+        # The shadow bill charges a lever for this rewrite, so it is not `ours`, which charges a sweep.
+        by_lever = not expired and usage.cleared_tokens != source.cleared and not turn.request.clears_results
+        would_hit = ours or (by_lever and _extends(turn.request, source))
+        return CacheReading(label, source, idle, ttl, lost, warm or would_hit, ours, shared=shared)
+
+    def _remember(self, turn: Turn, usage: Usage, position: int, ttl: Ttl | None) -> None:
+        record, request, history = turn.record, turn.request, turn.request.history
+        thread = record.thread
+        if record.started is not None:
+            times = self._pinged if thread.kind is ThreadKind.PING else self._used
+            keep(times, thread.id, record.started, self._memory)
+        if thread.kind is ThreadKind.PING:
+            return
+        footprint = CacheFootprint(
+            position,
+            record.started,
+            ttl,
+            usage.cached,
+            history.size.at(request.family),
+            history.depth,
+            head_key(request),
+            history.parent.key,
+            record.decision.removed,
+            record.decision.sweeps,
+            usage.cleared_tokens,
+        )
+        self._earlier.add(turn, footprint)
+
+
+def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None, shared: int) -> CacheReading:
+    """A capture can start warm: then what it did not read is little more than its newest exchange."""
+    request = turn.request
+    reply = next(
+        (prefix for prefix in request.history.prefixes() if prefix.message.role == "assistant"), None
+    )
+    forwarded = request.history.size.at(request.family) - turn.record.decision.removed_tokens
+    earlier = min(forwarded, reply.parent.size.at(request.family)) if reply else forwarded
+    forwarded, earlier = (max(tokens - usage.cleared_tokens, 0) for tokens in (forwarded, earlier))
+    warm = usage.cache_read > 0 and usage.prompt - usage.cache_read <= forwarded - earlier / 2
+    return CacheReading(CacheLabel.HIT if warm else CacheLabel.COLD_START, ttl=ttl, warm=warm, shared=shared)
+
+
+def _ttl(request: Request, usage: Usage, source: CacheFootprint | None) -> Ttl | None:
+    if not request.ttl and any(block.mark for block in request.tools.blocks + request.system.blocks):
+        return None
+    if bool(usage.cache_write_1h) != bool(usage.cache_write_5m):
+        return "1h" if usage.cache_write_1h else "5m"
+    # Transcripts keep no cache marks.
+    return request.ttl or (source and source.ttl) or "5m"
+
+
+def head_key(request: Request) -> str:
+    """Equal for requests whose model, tools and system the cache takes as equal."""
+    blocks = request.tools.blocks + request.system.blocks
+    return digest(request.model, *(block.digest for block in blocks if is_cached(block)))
+
+
+def _extends(request: Request, source: CacheFootprint) -> bool:
+    body = (request.history.since(source.depth - 1) or [request.history])[0].parent
+    return body.key == source.body and head_key(request) == source.head
+
+
+def _forwarded_otherwise(turn: Turn, source: CacheFootprint) -> bool:
+    decision = turn.record.decision
+    replayed = sum(tally.total - tally.first for tally in decision.removed.values())
+    return decision.sweeps != source.sweeps or replayed != source.removed_tokens

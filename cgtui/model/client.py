@@ -1,0 +1,87 @@
+"""What levers can tell Claude Code at launch, and how it compacts by itself."""
+
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from cgtui.model.cache.models import LARGE_CONTEXT, SMALL_CONTEXT, context_limit
+from cgtui.model.money.rates import Money, Rates
+from cgtui.model.wire.jsontext import digest
+from cgtui.model.wire.message import Ttl
+from cgtui.model.wire.models import parse_model
+
+# It compacts about this far below its own window setting, which it takes from 100k to 1M.
+RESERVE_TOKENS = 33_000
+SMALLEST_WINDOW, LARGEST_WINDOW = 100_000 - RESERVE_TOKENS, 1_000_000 - RESERVE_TOKENS
+
+# On the 1h cache it also compacts a large main thread that has been idle for nine tenths of the hour.
+IDLE_SECONDS = 54 * 60
+IDLE_TOKENS, LEAST_IDLE_TOKENS = 200_000, 100_000
+
+
+class ClientSetup(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The client's settings that bear on the bill. None leaves one as the client has it."""
+
+    window: int | None = None  # the context at which it compacts
+    asks_first: bool = False  # its PreCompact hook asks cgtui before it does
+    idle_tokens: int | None = None  # the least context that it compacts when idle
+    main_ttl: Ttl | None = None
+    subagent_ttl: Ttl | None = None
+    denied_tools: tuple[str, ...] = ()
+    env: dict[str, str] = {}  # any other variable; replay cannot price these
+
+    def ttl(self, of_subagent: bool) -> Ttl | None:
+        return self.subagent_ttl if of_subagent else self.main_ttl
+
+
+class LaunchInfo(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What levers know of the launch that a thread belongs to."""
+
+    own: ClientSetup = ClientSetup()  # the client as it would be without cgtui
+    setup: ClientSetup = ClientSetup()  # and as the levers set it up
+    held_out: bool = False  # the lot put it in the control group
+    withheld: tuple[str, ...] = ()  # the levers that it then goes without
+    subscription: bool = False  # as far as the launch can tell, the client has no API key
+    direct: bool = False  # its requests do not pass through cgtui
+    window: int | Literal["auto", "off"] | None = None  # its own `compaction_window`, above the config's
+    model: str = ""  # as the user named it
+    limit: int = LARGE_CONTEXT  # the most that its settings let a context hold
+    not_shrinking: str = ""  # how a compaction of the thread in question failed to shrink it
+
+    def limit_for(self, model: str, seen: int = 0) -> int:
+        """The smallest context limit that anything suggests, for a model that was billed for `seen`."""
+        named = parse_model(model)
+        # A request names its model without the suffix that asks for the large context.
+        suffix = "[1m]" if named and named.line in self.model and "[1m]" in self.model else ""
+        return min(LARGE_CONTEXT if seen > SMALL_CONTEXT else self.limit, context_limit(model + suffix, seen))
+
+
+def is_held_out(share: float, *lot: str) -> bool:
+    """Whether `holdout` puts a conversation in the control group. The same `lot` always draws alike."""
+    return int(digest(*lot)[:8], 16) < share * 16**8
+
+
+# Today's client with nothing set, by how the user signs in.
+USUAL_CLIENTS = {
+    "api-key": ClientSetup(idle_tokens=IDLE_TOKENS, main_ttl="5m", subagent_ttl="5m"),
+    "subscription": ClientSetup(idle_tokens=IDLE_TOKENS, main_ttl="1h", subagent_ttl="5m"),
+}
+
+
+class CompactionSizes(NamedTuple):
+    """The tokens that one compaction takes. The defaults are typical of public transcripts."""
+
+    summary: int = 6_000  # the output of the summarising call
+    kept: int = 11_000  # by which the next request exceeds the thread's fixed prompt
+    reread: int = 12_000  # extra growth afterwards, as the agent reads its files again
+    seen: int = 0  # how many of the user's own compactions these come from
+
+    @property
+    def carried(self) -> int:
+        """What follows the fixed prompt afterwards. The re-reading counts at once, in place of its turns."""
+        return self.kept + self.reread
+
+    def cost(self, context: int, rates: Rates, ttl: Ttl | None) -> Money:
+        """What compacting a warm context costs, beyond the request that would have gone anyway."""
+        rewrite = self.carried * (rates.write(ttl) - rates.cache_read)
+        return context * rates.cache_read + self.summary * rates.output + rewrite

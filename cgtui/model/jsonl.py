@@ -1,0 +1,129 @@
+"""Reading a file of JSON lines that may still be growing."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from itertools import chain
+from json import JSONDecodeError
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from msgspec import DecodeError, Struct
+
+from cgtui.model.wire.jsontext import Json
+
+LONGEST_LINE = 64_000_000  # bytes: twice the largest request that the provider takes
+_BUFFER = 1 << 18
+_MOST_TOKENS = 10**12
+_LATEST = 1e11  # seconds, in the year 5138
+
+
+class Bookmark(Struct):
+    """How far a file has been read, and which of its lines were skipped."""
+
+    offset: int = 0
+    number: int = 1  # of the line at `offset`
+    mid_line: bool = False  # the last line was whole, but its end had not been written
+    bad: int = 0
+    cut_short: bool = False
+    first_skipped: str = ""  # its place, and what is wrong with it
+
+    @property
+    def skipped(self) -> int:
+        return self.bad + self.cut_short
+
+
+class JsonlFile:
+    """A file of JSON lines, which is read on from its bookmark."""
+
+    def __init__(self, path: Path, bookmark: Bookmark | None = None) -> None:
+        self.path, self.bookmark = path, bookmark or Bookmark()
+
+    @property
+    def shrank(self) -> bool:
+        return bool(self.bookmark.offset) and self.path.stat().st_size < self.bookmark.offset
+
+    def skip(self, error: OSError) -> None:
+        """Count the unread rest as one skipped line, until the next `feed`."""
+        mark = self.bookmark
+        mark.cut_short = True
+        mark.first_skipped = mark.first_skipped or f"{self.path.name}, the whole file: {error.strerror}"
+
+    def feed(self, take: Callable[[bytes], None]) -> None:
+        """Hand over each new line. `take` raises `ValueError` for one that it cannot use."""
+        mark = self.bookmark
+        mark.cut_short, mark.first_skipped = False, mark.first_skipped if mark.bad else ""
+        with self.path.open("rb", buffering=_BUFFER) as file:
+            file.seek(mark.offset)
+            for line in lines_of(file):
+                ended = line.endswith(b"\n")
+                if len(line) == LONGEST_LINE:
+                    ended = any(piece.endswith(b"\n") for piece in chain([line], lines_of(file)))
+                    fault = f"it is longer than {LONGEST_LINE // 10**6} MB"
+                elif fault := _fault(take, trimmed(line)):
+                    fault = fault if ended else "it is cut short"
+                if fault:
+                    mark.first_skipped = mark.first_skipped or f"{self.path.name}:{mark.number}: {fault}"
+                    if not ended:
+                        mark.cut_short = True  # its end may yet be written
+                        return
+                    mark.bad += 1
+                mark.offset, mark.number, mark.mid_line = file.tell(), mark.number + ended, not ended
+
+
+def _fault(take: Callable[[bytes], None], line: bytes) -> str:
+    try:
+        if line:
+            take(line)
+    except ValueError as error:
+        return "it is not JSON" if type(error) in (JSONDecodeError, DecodeError) else str(error)
+    return ""
+
+
+def lines_of(file: BinaryIO) -> Iterator[bytes]:
+    """The file's lines. One that is too long comes in pieces, so that no file can fill the memory."""
+    return iter(partial(file.readline, LONGEST_LINE), b"")
+
+
+def trimmed(line: bytes) -> bytes:
+    return line.removeprefix(codecs.BOM_UTF8).strip()
+
+
+def checked_usage(data: object) -> Json | None:
+    """A line's `usage` object. An impossible count raises `ValueError`, so that it cannot pass for zero."""
+    return _checked(data) if isinstance(data, dict) and data else None
+
+
+def _checked(usage: Json) -> Json:
+    checked = dict(usage)
+    for name, value in usage.items():
+        if type(value) is int and 0 <= value < _MOST_TOKENS:
+            continue
+        if name.endswith(("_tokens", "_requests", "Tokens", "Requests")):
+            checked[name] = _count(name, value)
+        elif isinstance(value, dict):
+            checked[name] = _checked(value)
+        elif isinstance(value, list):
+            checked[name] = [_checked(step) for step in value if isinstance(step, dict)]
+    return checked
+
+
+def _count(name: str, value: Any) -> int:
+    # Data frames write the counts of a column that has gaps as 12.0.
+    if value is None or (type(value) in (int, float) and 0 <= value < _MOST_TOKENS and not value % 1):
+        return int(value or 0)
+    raise ValueError(f"`{name}` is not a count")
+
+
+def epoch(stamp: object) -> float | None:
+    """The time in an ISO 8601 text, or in a number of seconds, or of milli-, micro- or nanoseconds."""
+    with suppress(ValueError, OverflowError, OSError):
+        if isinstance(stamp, str) and not stamp.replace(".", "", 1).isdigit():
+            moment = datetime.fromisoformat(stamp)
+            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        if isinstance(stamp, str | int | float):
+            readings = (float(stamp) / 1000**power for power in range(4))
+            return next((seconds for seconds in readings if 0 <= seconds < _LATEST), None)
+    return None

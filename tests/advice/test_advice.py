@@ -1,0 +1,273 @@
+import shutil
+from itertools import pairwise
+from textwrap import dedent
+
+import pytest
+from msgspec import structs
+
+from cgtui.advice import suggestions
+from cgtui.advice.advice import Adviser
+from cgtui.advice.recent import RecentUsage
+from cgtui.advice.trial import Replayer
+from cgtui.engine.config.edit import save_settings
+from cgtui.engine.config.load import config_from, load_config
+from cgtui.engine.config.settings import Config
+from cgtui.engine.levers.contract import UserProfile
+from cgtui.history import load
+from cgtui.history.corpus import Corpus
+from cgtui.history.load import SessionReader
+from cgtui.ledger.ledger import Ledger
+from cgtui.ledger.tools import ToolInventory, ToolUse
+from cgtui.ledger.traffic import Traffic
+from cgtui.model.client import ClientSetup
+from cgtui.model.session.levers import Effect, LeverDecision
+from cgtui.model.session.record import Decision
+from cgtui.model.session.session import Turn
+from cgtui.paths import claude_dir
+from cgtui.store.filters import FilterLibrary
+from tests.advice.sessions import PRICES, UNBOUND, WRITE, WRITE_1H, Invoice, arm, transcript
+from tests.history.recording import record
+from tests.history.scribe import START
+from tests.support import MODEL
+
+INVENTORY = ToolInventory()
+INVENTORY.tools.update(
+    {
+        "Edit": ToolUse(requests=9, cost=50),
+        "NotebookEdit": ToolUse(requests=9, cost=10),
+        "mcp__idle__a": ToolUse(requests=9, cost=40),
+        "mcp__idle__b": ToolUse(requests=9, cost=30),
+        "mcp__busy__a": ToolUse(requests=9, cost=20),
+        "mcp__busy__b": ToolUse(requests=9, cost=20, calls=1),
+        "mcp__deferred__a": ToolUse(),
+    }
+)
+PROFILE = UserProfile(150_000, main_ttl="5m", subagent_ttl="1h", unused_tools=("NotebookEdit",))
+LEVERS = [
+    *suggestions.lever_suggestions(Config(), PROFILE),
+    *suggestions.component_suggestions(binds_thinking=False),
+    suggestions.component_suggestions(binds_thinking=True)[-1],
+]
+OFF = Config(pipeline=())
+
+
+def advised(home, folder, config=None, **options):
+    advisory = Adviser(Corpus.at(home, [folder]), config or Config(), **options).advise()
+    return advisory, {advice.suggestion.name: advice for advice in advisory.advice}
+
+
+def replayed(home, folder, config):
+    """What `cgtui replay` gives for one config."""
+    trial = Replayer({"arm": config}, PRICES, as_client="api-key", by_component=False)
+    return trial.compare(Corpus.at(home, [folder]).map(trial)).total("arm").cost
+
+
+@pytest.mark.parametrize("lever", [*LEVERS, suggestions.together(LEVERS[::3])], ids=lambda lever: lever.name)
+def test_a_levers_setting_is_what_was_priced_whether_pasted_or_saved(lever, tmp_path):
+    bare, pasted, saved = Config(pipeline=()), tmp_path / "pasted.yaml", tmp_path / "saved.yaml"
+    pasted.write_text(f"preset: 'off'\n{lever.how(bare)}")
+    assert load_config(pasted).policy() == lever.applied(bare).policy()
+    assert lever.is_on(load_config(pasted))
+    assert not lever.is_on(bare)
+    assert lever.undone(load_config(pasted)).policy() == bare.policy()
+
+    saved.write_text("preset: max\nclear: {keep_last: 3}\nswitches: {compaction: false, mask: false}")
+    own = load_config(saved)
+    assert save_settings(saved, lever.changes(own)).policy() == lever.applied(own).policy()
+
+
+def test_a_setting_keeps_the_users_other_components_on():
+    [sweeps] = [lever for lever in LEVERS if lever.name == "sweeps"]
+    expected = """\
+        switches: {failed_run: true, mask: true}
+        sweep: {cold: true, break_even: true}"""
+    assert sweeps.how(Config(pipeline=("toon",))) == dedent(expected)
+
+
+def test_unused_tools_are_named_but_never_an_essential_or_a_server_in_use():
+    assert suggestions.removable_tools(INVENTORY) == ["mcp__idle", "mcp__busy__a", "NotebookEdit"]
+
+
+def test_levers_are_ranked_and_overlapping_ones_are_replayed_together(home, tmp_path):
+    transcript(tmp_path, turns=60, by=4000, pauses=range(10, 60, 10), pause=400)
+    advisory, found = advised(home, tmp_path, OFF)
+    saved = [advice.saving.money for advice in advisory.advice]
+    assert saved == sorted(saved, reverse=True)
+    best = advisory.recommended
+    assert best == found["together"] == advisory.advice[0]
+    assert "ttl_main_5m" not in found
+
+    # The 1h cache pays alone, but adds nothing once pings bridge the pauses.
+    assert found["ttl_main_1h"].saving.share > found["compaction_window"].saving.share
+    assert [part.name for part in best.suggestion.parts] == ["keep_alive", "compaction_window", "trim"]
+    parts = [found[part.name].saving.money for part in best.suggestion.parts]
+    assert max(parts) < best.saving.money < sum(parts)
+    assert best.saving.money == advisory.bill.recorded - replayed(
+        home, tmp_path, best.suggestion.applied(OFF)
+    )
+
+
+def test_a_riskier_change_is_ranked_but_never_chosen_for_the_user(home, tmp_path):
+    transcript(tmp_path, turns=3)
+    advisory, found = advised(home, tmp_path)
+    assert advisory.advice[0] == found["fixed_prompt"]
+    assert advisory.advice[0].saving.share > 0.05
+    assert advisory.recommended is None
+
+
+def test_the_baseline_is_the_config_as_it_is(home, tmp_path):
+    transcript(tmp_path, turns=40, by=6000)
+    bare, before = advised(home, tmp_path)
+    present, after = advised(home, tmp_path, config_from({"compaction_window": "auto"}))
+    gain = before["compaction_auto"].saving.money
+    assert (present.bill.recorded, present.bill.baseline) == (bare.bill.recorded, bare.bill.baseline - gain)
+    assert (after["compaction_auto"].saving.money, after["compaction_auto"].saves_now) == (0, gain)
+    assert after["trim"].saves_now == present.components_save > 0
+    assert present.predicted_share(after["compaction_auto"]) == pytest.approx(
+        1 - replayed(home, tmp_path, config_from({"compaction_window": "auto"})) / bare.bill.recorded
+    )
+
+
+def test_the_baseline_has_the_window_that_the_user_set_in_the_client(home, tmp_path):
+    transcript(tmp_path, turns=30, by=6000)
+    own, plain = ClientSetup(window=100_000), replayed(home, tmp_path, OFF)
+    expected = replayed(home, tmp_path, arm(compaction_window="100k"))
+    assert advised(home, tmp_path, own=own)[0].bill.baseline == expected
+    assert advised(home, tmp_path, own=own, as_client="api-key")[0].bill.baseline == plain != expected
+
+
+def test_a_history_is_repriced_for_another_model_only_on_request(home, tmp_path):
+    transcript(tmp_path, "old", turns=3, model=UNBOUND)
+    transcript(tmp_path, "new", turns=4, at=START + 9000)
+    transcript(tmp_path, "odd", turns=1, at=START + 9900, model="claude-haiku-4-5")
+    advisory, found = advised(home, tmp_path)
+    assert (advisory.bill.model, advisory.model) == (None, MODEL)
+    assert advisory.bill.baseline == advisory.bill.recorded
+    assert ("sweeps_dropping_thinking" in found, "sweeps" in found) == (True, False)
+    repriced, found = advised(home, tmp_path, as_model=UNBOUND)
+    assert repriced.bill.baseline > repriced.bill.recorded == advisory.bill.recorded
+    assert ("sweeps_dropping_thinking" in found, "sweeps" in found) == (False, True)
+
+
+def test_the_other_lifetime_is_priced_against_the_one_in_use_now(home):
+    record(home, "old", Invoice().turn(write=1000).session.turns[0])
+    record(home, "new", Invoice(ttl="1h").turn(write=3000, after=9000).session.turns[0])
+    advice = Adviser(Corpus.recorded(home), Config()).advise().advice
+    lifetimes = {
+        each.suggestion.name: each.saving.money for each in advice if each.suggestion.lever == "cache_ttl"
+    }
+    assert lifetimes == {"ttl_main_5m": 4000 * (WRITE_1H - WRITE)}
+
+
+def test_a_lifetime_that_a_lever_gave_is_not_taken_for_the_client_s_own():
+    given = Decision(levers=(LeverDecision(lever="cache_ttl", effect=Effect(ttl="1h")),))
+    assert RecentUsage.of_session(Invoice(ttl="1h").turn(write=9).session, PRICES).client == "subscription"
+    assert (
+        RecentUsage.of_session(Invoice(ttl="1h").turn(write=9, decision=given).session, PRICES).client
+        == "api-key"
+    )
+
+
+def test_levers_are_priced_on_every_session_and_components_on_a_sample(home, tmp_path):
+    for number in range(3):
+        transcript(tmp_path, f"s{number}", turns=9, at=START + number, noisy=9, pauses=(2, 4, 6, 8)[number:])
+    exact, whole = advised(home, tmp_path, OFF)
+    advisory, sampled = advised(home, tmp_path, OFF, sample_bytes=1)
+    assert (advisory.sampled_sessions, advisory.bill.baseline) == (1, exact.bill.baseline)
+    assert sampled["ttl_main_1h"] == whole["ttl_main_1h"]
+    assert (sampled["together"].sampled, sampled["trim"].sampled, whole["trim"].sampled) == (
+        True,
+        True,
+        False,
+    )
+    assert sampled["trim"].saving.money == pytest.approx(whole["trim"].saving.money, rel=0.1)
+    # The sampled session gains another share from the lever than the rest, which must not show.
+    [drawn] = Corpus.at(home, [tmp_path]).sample(1).sessions
+    alone = advised(home, drawn.path, OFF)[1]["together"].saving.share
+    errors = [
+        abs(share - whole["together"].saving.share) for share in (sampled["together"].saving.share, alone)
+    ]
+    assert errors[0] < errors[1] / 5
+
+
+def test_a_session_keeps_its_lot_as_the_history_grows(home, tmp_path):
+    drawn = []
+    for number in range(12):
+        transcript(tmp_path, f"s{number}", turns=1, at=START + number)
+        drawn += [each.path.stem for each in Corpus.at(home, [tmp_path]).sample(1).sessions]
+    assert all(now in (before, f"s{at}") for at, (before, now) in enumerate(pairwise(drawn), 1))
+
+
+def test_only_a_session_that_changed_is_read_again_and_the_answer_is_a_cold_read_s(
+    home, tmp_path, monkeypatch
+):
+    read, real = [], load.SessionReader
+    monkeypatch.setattr(load, "SessionReader", lambda path: read.append(path.stem) or real(path))
+
+    def warm_and_cold(config, **options):
+        read.clear()
+        warm, sessions = advised(home, tmp_path / "h", config, **options)[0], set(read)
+        shutil.rmtree(home.data_dir / "index")
+        assert warm == advised(home, tmp_path / "h", config, **options)[0]
+        return sessions
+
+    transcript(tmp_path / "h", "still", turns=5, by=40_000)
+    transcript(tmp_path / "h", "growing", turns=2, at=START + 999)
+    advised(home, tmp_path / "h")
+    assert warm_and_cold(config_from({"theme": "nord"})) == set()
+    transcript(tmp_path / "h", "growing", turns=3, at=START + 999)
+    assert warm_and_cold(Config()) == {"growing"}
+    FilterLibrary(home).save("mine", "nothing*", "OUTPUT = INPUT")
+    assert "still" in warm_and_cold(Config())
+    settings = {}
+    for change in (
+        {"components": {"extract": {"min_tokens": 90_000}}},
+        {"compaction_window": "100k"},
+        {"prices": {MODEL: {"input": 1, "output": 2}}},
+    ):
+        settings |= change
+        assert "still" in warm_and_cold(config_from(settings))
+    assert "still" in warm_and_cold(config_from(settings), as_client="subscription")
+    assert "still" in warm_and_cold(config_from(settings), as_client="subscription", as_model=UNBOUND)
+
+
+def test_progress_rises_to_the_end(home, tmp_path):
+    for name in "ab":
+        transcript(tmp_path, name, turns=3)
+    told = []
+    Adviser(Corpus.at(home, [tmp_path]), Config()).advise(told.append)
+    assert told == sorted(told)
+    assert 0 < told[0] < told[-1] == pytest.approx(1)
+
+
+def test_a_capture_and_the_transcript_of_one_session_are_merged_by_reply(home):
+    folder = claude_dir() / "projects" / "shop"
+    transcript(folder, "direct", turns=2, at=START - 999)
+    *_, last = SessionReader(transcript(folder, "both", turns=61)).session.turns
+    # The proxy has a clock of its own, and also sees the calls that a transcript leaves out.
+    resumed = structs.replace(last.record, uid="captured", started=last.record.started + 0.2)
+    title = structs.replace(resumed, uid="title", id="msg_title", started=resumed.started + 1)
+    for each in (resumed, title):
+        record(home, "both", Turn(each, last.request))
+    corpus = Corpus.everything(home)
+    direct, both = corpus.map(lambda session: session)
+    assert (len(corpus), direct.source, both.source) == (2, "transcript", "recorded")
+    uids = [turn.record.uid for turn in both.turns]
+    assert uids == [*(f"msg_both_{number}" for number in range(60)), "captured", "title"]
+    assert Traffic(both, PRICES).recorded == Ledger(PRICES, both.turns).totals.spend
+
+
+def test_a_fork_s_copies_of_captured_replies_count_once(home):
+    folder = claude_dir() / "projects" / "shop"
+    original = transcript(folder, "original", turns=3)
+    for turn in SessionReader(original).session.turns:
+        record(home, "original", Turn(structs.replace(turn.record, seconds=0.5), turn.request))
+    (folder / "the-fork.jsonl").write_bytes(original.read_bytes())
+    assert list(Corpus.everything(home).map(lambda session: len(session.turns))) == [3, 0]
+
+
+def test_workers_give_what_one_process_gives(home, tmp_path):
+    for name in "ab":
+        transcript(tmp_path, name, turns=3)
+    corpus, trial = Corpus.at(home, [tmp_path]), Replayer({"default": Config()}, PRICES)
+    assert list(corpus.map(trial, workers=2)) == list(corpus.map(trial, workers=1))

@@ -5,6 +5,8 @@ from enum import StrEnum
 from itertools import takewhile
 from typing import Generic, NamedTuple, TypeVar
 
+from cachetools import FIFOCache
+
 from cgtui.model.cache.expiry import has_expired
 from cgtui.model.cache.prefix import is_cached
 from cgtui.model.session.record import TokenCount
@@ -14,7 +16,6 @@ from cgtui.model.wire.message import Ttl
 from cgtui.model.wire.request import Request
 from cgtui.model.wire.threads import ThreadKind
 from cgtui.model.wire.usage import Usage, single_pass
-from cgtui.recent import keep
 
 T = TypeVar("T")
 
@@ -79,15 +80,16 @@ class EarlierTurns(Generic[T]):
     """
 
     def __init__(self, memory: int = 10_000) -> None:
-        self._memory = memory
-        self._ends: dict[tuple[str, str], T] = {}  # by thread and lineage
-        self._latest: dict[str, tuple[int, T]] = {}  # by thread, with the depth of its history
+        self._ends: FIFOCache[tuple[str, str], T] = FIFOCache(memory)  # by thread and lineage
+        self._latest: FIFOCache[str, tuple[int, T]] = FIFOCache(
+            memory
+        )  # by thread, with the depth of its history
 
     def add(self, turn: Turn, value: T) -> None:
         thread, history = turn.record.thread, turn.request.history
-        keep(self._ends, (thread.id, history.lineage), value, self._memory)
+        self._ends[thread.id, history.lineage] = value
         if thread.kind.advances:
-            keep(self._latest, thread.id, (history.depth, value), self._memory)
+            self._latest[thread.id] = (history.depth, value)
 
     def latest(self, thread: str) -> T | None:
         return self._latest[thread][1] if thread in self._latest else None
@@ -115,11 +117,10 @@ class CacheLabeller:
     """Reads one session's turns in order, and remembers the last `memory` of them."""
 
     def __init__(self, memory: int = 10_000) -> None:
-        self._memory = memory
         self._earlier = EarlierTurns[CacheFootprint](memory)
-        self._used: dict[str, float] = {}  # by thread
-        self._pinged: dict[str, float] = {}  # by thread
-        self._shared: dict[str, int] = {}  # by thread
+        self._used: FIFOCache[str, float] = FIFOCache(memory)  # by thread
+        self._pinged: FIFOCache[str, float] = FIFOCache(memory)  # by thread
+        self._shared: FIFOCache[str, int] = FIFOCache(memory)  # by thread
 
     def read(self, turn: Turn, position: int) -> CacheReading:
         usage = single_pass(turn.record.usage or Usage())
@@ -135,7 +136,7 @@ class CacheLabeller:
         if thread not in self._shared or reading.label is CacheLabel.TTL_EXPIRY:
             head = request.head_size.at(request.family)  # 0 in a transcript
             shared = min(usage.cache_read, head) if head or reading.warm else usage.cache_read
-        keep(self._shared, thread, shared, self._memory)
+        self._shared[thread] = shared
         self._remember(turn, usage, position, ttl)
         return reading
 
@@ -173,7 +174,7 @@ class CacheLabeller:
         thread = record.thread
         if record.started is not None:
             times = self._pinged if thread.kind is ThreadKind.PING else self._used
-            keep(times, thread.id, record.started, self._memory)
+            times[thread.id] = record.started
         if thread.kind is ThreadKind.PING:
             return
         footprint = CacheFootprint(

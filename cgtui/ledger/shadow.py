@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
+from cachetools import FIFOCache
+
 from cgtui.engine.levers.clear import Clear, hidden_tokens
 from cgtui.engine.levers.runner import combined
 from cgtui.ledger.labels import CacheLabel, CacheReading
@@ -25,7 +27,6 @@ from cgtui.model.wire.message import Ttl
 from cgtui.model.wire.threads import ThreadKind
 from cgtui.model.wire.tokens import Size
 from cgtui.model.wire.usage import TIERS, Usage, single_pass
-from cgtui.recent import keep
 
 _SIZES = CompactionSizes()
 _THREADS_HELD = 256
@@ -51,7 +52,7 @@ class ShadowBill:
     """Credits the levers, given one session's turns in order."""
 
     def __init__(self) -> None:
-        self._threads: dict[str, _ShadowedThread] = {}
+        self._threads = FIFOCache[str, _ShadowedThread](_THREADS_HELD)
 
     def credit(
         self, turn: Turn, position: int, cache: CacheReading, rates: Rates | None
@@ -63,7 +64,7 @@ class ShadowBill:
         }
         if rates and record.succeeded and record.thread.kind is not ThreadKind.PING:
             thread = self._threads.get(record.thread.id) or _ShadowedThread()
-            keep(self._threads, record.thread.id, thread, _THREADS_HELD)
+            self._threads[record.thread.id] = thread
             for lever, saved in thread.savings(turn, position, cache, rates):
                 accounts.setdefault(lever, LeverAccount()).net = saved
         return accounts

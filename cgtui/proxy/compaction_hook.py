@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
+from cachetools import FIFOCache
 from msgspec.structs import replace
 
 from cgtui.agents.claude.thread_tail import Latest, ThreadTail
@@ -28,7 +29,6 @@ from cgtui.proxy.journal import Journal
 from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.planner import Planner
 from cgtui.proxy.running import SessionTiming
-from cgtui.recent import keep
 from cgtui.store.launched import LaunchedSession
 from cgtui.store.launches import Launch
 
@@ -84,7 +84,7 @@ class CompactionTimer:
     def __init__(self, live_config: LiveConfig, planner: Planner, journal: Journal) -> None:
         self._live_config, self._planner, self._journal = live_config, planner, journal
         self._sessions = planner.launched
-        self._watched: dict[tuple[str, str], _TimedThread] = {}
+        self._watched = FIFOCache[tuple[str, str], _TimedThread](_THREADS_HELD)
 
     async def answer(self, event: HookEvent, launch: Launch) -> bytes:
         """The hook's output. If this raises, the hook prints nothing, and the client compacts."""
@@ -229,5 +229,5 @@ class CompactionTimer:
         watched = self._watched.get(key) or _TimedThread(
             thread, ThreadTail(Path(session.transcript), name, self._live_config.prices)
         )
-        keep(self._watched, key, watched, _THREADS_HELD)
+        self._watched[key] = watched
         return watched

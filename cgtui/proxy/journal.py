@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Literal
 
+from cachetools import FIFOCache
+
 from cgtui.agents.claude.thread_tail import Latest, is_busy
 from cgtui.engine.config.settings import Config, Retention
 from cgtui.errors import UserError
@@ -17,7 +19,6 @@ from cgtui.model.session.session import Event, Turn
 from cgtui.model.wire.jsontext import Json
 from cgtui.paths import Home
 from cgtui.proxy.metrics import Metrics
-from cgtui.recent import keep
 from cgtui.store.recorder import Recorder, SessionHeader
 
 log = logging.getLogger("cgtui")
@@ -36,7 +37,8 @@ class Journal:
         self.metrics = Metrics(PriceBook())
         self.incidents: deque[str] = deque(maxlen=20)
         self.clock_offset = 0.0  # of a simulated clock
-        self.latest: dict[tuple[int, str, str], Latest] = {}  # by launcher, session and thread
+        # By launcher, session and thread.
+        self.latest = FIFOCache[tuple[int, str, str], Latest](_THREADS_HELD)
         self._recorder = Recorder(home)
         self._retention: Retention | None = None
         self._loop = asyncio.get_running_loop()
@@ -71,7 +73,7 @@ class Journal:
             )
             failed = failed and not is_busy(f"{record.status} {record.error}")
             latest = Latest(turn.request.model, calls, self.now(), failed)
-            keep(self.latest, (launcher, session, record.thread.id), latest, _THREADS_HELD)
+            self.latest[launcher, session, record.thread.id] = latest
 
     def mark(self, kind: Literal["flip", "config", "incident"], text: str) -> None:
         event = Event(at=self.now(), kind=kind, text=text)

@@ -5,6 +5,7 @@ Every label value is a name from the code, never from a request, so the series a
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from cachetools import FIFOCache
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
@@ -17,7 +18,6 @@ from cgtui.model.money.rates import usd
 from cgtui.model.session.session import Turn
 from cgtui.model.wire.jsontext import Json
 from cgtui.model.wire.usage import TIERS
-from cgtui.recent import keep
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -33,7 +33,7 @@ class Metrics:
     def __init__(self, prices: PriceBook) -> None:
         self.prices = prices
         self._totals = Totals()
-        self._bookkeepers: dict[str, Bookkeeper] = {}  # by session, the least recently used first
+        self._bookkeepers = FIFOCache[str, Bookkeeper](_SESSIONS)  # by session
         self._registry = CollectorRegistry()
         self._registry.register(self)
         self._latency = Histogram(
@@ -45,7 +45,7 @@ class Metrics:
 
     def add(self, session: str, turn: Turn) -> None:
         bookkeeper = self._bookkeepers.get(session) or Bookkeeper(_TURNS_A_SESSION)
-        keep(self._bookkeepers, session, bookkeeper, _SESSIONS)
+        self._bookkeepers[session] = bookkeeper
         self._totals.add(bookkeeper.enter(turn, self._totals.requests, self.prices))
         while len(self._totals.unpriced) > _UNPRICED_MODELS:
             self._totals.unpriced.pop()

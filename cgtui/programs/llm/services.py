@@ -1,12 +1,14 @@
 """Builds each request's `Services`, and answers the inspector when it asks for a program."""
 
 import asyncio
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import httpx
 import msgspec
+from cachetools import FIFOCache
 
 from cgtui.engine.components.extract_llm.acceptance import most_saving
 from cgtui.engine.components.extract_llm.component import expected_usage
@@ -21,7 +23,6 @@ from cgtui.model.wire.jsontext import dumps, loads
 from cgtui.paths import Home
 from cgtui.programs.llm.client import Deadline, HttpModel
 from cgtui.programs.llm.endpoints import IncomingKey, endpoint_for
-from cgtui.recent import keep
 from cgtui.store.charges import Charges
 from cgtui.store.filters import FilterLibrary
 
@@ -71,10 +72,13 @@ class ModelServices:
     def __init__(self, home: Home, client: httpx.AsyncClient, sandbox: Sandbox) -> None:
         self._home, self._client, self._sandbox = home, client, sandbox
         self._library = FilterLibrary(home)
-        self._incoming: dict[str, IncomingKey] = {}  # by session, the latest last
+        self._keys = FIFOCache[str, IncomingKey](_SESSIONS_HELD)  # by session
+        self._keys_lock = threading.Lock()  # requests are planned in several threads
+        self._latest_key: IncomingKey | None = None
 
     def remember(self, session: str, headers: Mapping[str, str], upstream: str) -> None:
-        keep(self._incoming, session, IncomingKey(upstream, Credential.of(headers)), _SESSIONS_HELD)
+        with self._keys_lock:
+            self._keys[session] = self._latest_key = IncomingKey(upstream, Credential.of(headers))
 
     def services(
         self, config: Config, session: str = "", headers: Mapping[str, str] | None = None, upstream: str = ""
@@ -95,7 +99,7 @@ class ModelServices:
             return free
         try:
             charges = Charges(self._home, session)
-            incoming = self._incoming.get(session) if session else self._latest()
+            incoming = self._key_of(session) if session else self._latest_key
             model, totals = self._model(config, incoming, deadline, charges), charges.totals()
             return replace(
                 free,
@@ -114,7 +118,7 @@ class ModelServices:
     async def consider(self, config: Config, question: ProgramRequest) -> ProgramReply:
         charges = Charges(self._home, question.session, by_hand=True)
         # A session that never came through, such as an imported one, borrows the latest key.
-        incoming = self._incoming.get(question.session) or self._latest()
+        incoming = self._key_of(question.session) or self._latest_key
         try:
             model = self._model(config, incoming, Deadline(PATIENCE), charges, question.model)
             instructions = question.brief.instructions or self._library.instructions()
@@ -137,8 +141,9 @@ class ModelServices:
                 charges.keep(call, config.retention.days)
         return ProgramReply(model.name, "", model.host, usage.prompt, model.price(usage), call)
 
-    def _latest(self) -> IncomingKey | None:
-        return next(reversed([*self._incoming.values()]), None)  # a copy, since other lanes add to it
+    def _key_of(self, session: str) -> IncomingKey | None:
+        with self._keys_lock:
+            return self._keys.get(session)
 
     def _model(
         self,

@@ -1,15 +1,13 @@
 """Every call that only POSIX systems have."""
 
 import contextlib
-import fcntl
 import os
 import resource
 import signal
 import socket
 import subprocess
 import threading
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -72,26 +70,6 @@ def start_detached(
     )
     threading.Thread(target=child.wait, daemon=True).start()  # so that a dead one does not linger
     return child
-
-
-@contextlib.contextmanager
-def taking_turns(lock: Path, seconds: float) -> Iterator[None]:
-    """One process at a time, as far as that can be had: it goes ahead if the lock is stuck or unusable."""
-    deadline = time.monotonic() + seconds
-    with contextlib.ExitStack() as stack:
-        with contextlib.suppress(OSError):
-            file = stack.enter_context(lock.open("ab"))
-            while not _lock(file) and time.monotonic() < deadline:
-                time.sleep(0.01)
-        yield
-
-
-def _lock(file: IO[bytes]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def run_in_foreground(command: Sequence[str]) -> int:

@@ -3,8 +3,8 @@
 import os
 import socket
 import time
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 
 import msgspec
@@ -219,11 +219,16 @@ class RunningProxy:
             self.notices.append(f"The running proxy was given {given}, which applies here too.")
 
 
-def _turn_to_start(home: Home) -> AbstractContextManager[None]:
-    """It only spares a second proxy. With no turn to be had, the port decides between two."""
-    with suppress(OSError):
-        control_token(home)  # which makes the folder
-    return posix.taking_turns(log_file(home).with_name("lock"), _TURN_SECONDS)
+@contextmanager
+def _turn_to_start(home: Home) -> Iterator[None]:
+    """Let one process at a time start a proxy. If the lock is stuck or unusable, the port decides."""
+    from filelock import FileLock  # slow to import
+
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):  # a timeout, or a file system without locks
+            control_token(home)  # which makes the folder
+            stack.enter_context(FileLock(log_file(home).with_name("lock"), timeout=_TURN_SECONDS))
+        yield
 
 
 def _spawn(

@@ -95,9 +95,6 @@ class ProgramInput(msgspec.Struct, frozen=True, omit_defaults=True):
     recoded_tokens: int = 0  # of a lossless form that it already has, which a program must beat
 
 
-Specimen = ProgramInput  # its name in components written for the first release
-
-
 class ModelCall(msgspec.Struct, frozen=True, omit_defaults=True):
     """One paid call, with all that is needed to reproduce its verdict."""
 

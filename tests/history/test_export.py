@@ -10,7 +10,7 @@ from cgtui.cli import main
 from cgtui.engine.components.extract_llm.acceptance import assess
 from cgtui.errors import UserError
 from cgtui.history.export import VERSION, read_export
-from cgtui.model.services import Completion, ModelCall, Prompt, Specimen
+from cgtui.model.services import Completion, ModelCall, ProgramInput, Prompt
 from cgtui.model.session.forms import SessionForms
 from cgtui.paths import claude_dir
 from cgtui.programs.sandbox.process import StarlarkSandbox
@@ -42,7 +42,7 @@ async def turn_with_a_model_call():
         Completion(PROGRAM),
         10**9,
         PROGRAM,
-        specimen=Specimen(result.text),
+        specimen=ProgramInput(result.text),
     )
     decision = structs.replace(turn.record.decision, calls=(call,))
     return replace(turn, record=structs.replace(turn.record, decision=decision))

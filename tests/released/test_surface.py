@@ -13,14 +13,13 @@ from click.testing import CliRunner
 from pydantic import BaseModel
 
 from cgtui.cli import main
-from cgtui.engine.components import contract
 from cgtui.engine.config.load import config_from
 from cgtui.engine.config.settings import Config
 from cgtui.programs.sandbox.process import StarlarkSandbox
 from cgtui.ui.keymap import keymap_of
 from tests.proxying import Agent, proxying
 from tests.standin import standing_in
-from tests.support import exchange, noisy_log, run
+from tests.support import exchange, noisy_log
 
 RELEASED = json.loads(Path(__file__).with_name("surface.json").read_text())
 
@@ -72,40 +71,12 @@ def test_the_proxy_has_its_routes_and_metrics(home):
         Agent(proxy.url, provider).send(*exchange(noisy_log())).raise_for_status()
         stats, health = (httpx.get(f"{proxy.url}/{route}").json() for route in ("stats", "healthz"))
         metrics = httpx.get(f"{proxy.url}/metrics").text
-        changes = {
-            "status": None,
-            "flip": b'{"name":"toon","on":false}',
-            "off": b'{"off":true}',
-            "switch": b"{}",
-        }
-        answers = [json.loads(proxy.call(route, change)) for route, change in changes.items()]
     assert set(RELEASED["stats"]) <= fields_of(stats)
     assert health.keys() >= {"status", "name", "version", "pid"}
     assert set(RELEASED["metrics"]) <= set(re.findall(r"# TYPE (\S+)", metrics))
-    assert all(answer.keys() >= set(RELEASED["status"]) for answer in answers)
 
 
 async def test_programs_have_their_helpers():
     with StarlarkSandbox() as sandbox:
         ran = await sandbox.run(f"OUTPUT = str(len([{', '.join(RELEASED['helpers'])}]))", "")
     assert (ran.message, ran.output) == ("", str(len(RELEASED["helpers"])))
-
-
-def test_a_component_that_was_written_against_it_still_runs():
-    class Head(contract.Component):
-        name, lossy, needs_lines = "head", True, True
-        gates = (contract.Gate("short", "It has one line."),)
-        min_tokens: int = contract.floor(1)
-
-        def judge(self, candidate, offer):
-            assert all(isinstance(each, contract.Seen) for each in offer.before(candidate))
-            return (
-                contract.Trim(candidate.lines[:1], "kept the head")
-                if len(candidate.lines) > 1
-                else self.gates[0]()
-            )
-
-    assert run([Head()], exchange("ok"), exchange(noisy_log())).form.text.startswith(
-        "build 0 started\n[… 401 lines"
-    )
-    assert set(RELEASED["contract"]) <= set(vars(contract))

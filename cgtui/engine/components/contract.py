@@ -100,9 +100,6 @@ class LocatedResult(NamedTuple):
     index: int  # type: ignore[assignment]  # of its message
 
 
-Seen = LocatedResult  # its name in components written for the first release
-
-
 class Offer(Protocol):
     """The turn that a component is offered."""
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from cgtui.engine.components import gates
-from cgtui.engine.components.contract import Component, LocatedResult
+from cgtui.engine.components.contract import Component
 from cgtui.engine.draft import DECIDED_ELSEWHERE, HOOK_OVERRULED, NOT_STORED, Draft, keep_originals
 from cgtui.engine.policy import Conditions
 from cgtui.engine.runner import Runner
@@ -15,6 +15,7 @@ from cgtui.model.services import ModelCall, Services
 from cgtui.model.session.history_state import HistoryState
 from cgtui.model.session.memory import Memory, StoredValue, Unavailable
 from cgtui.model.session.record import Form, Origin, Trail
+from cgtui.model.wire.message import LocatedResult
 from cgtui.model.wire.request import Request
 
 _NAMES_ORIGINAL = re.compile(r"originals[/\\]([0-9a-f]{16})\.txt")

@@ -5,7 +5,6 @@ from functools import cached_property
 
 from cgtui.engine.attempt import Attempted
 from cgtui.engine.cache_use import ConversationKeys, ThreadPast, thread_key, tool_sizes
-from cgtui.engine.components.contract import LocatedResult
 from cgtui.engine.draft import REFUSED
 from cgtui.engine.levers import runner
 from cgtui.engine.policy import Conditions
@@ -27,6 +26,7 @@ from cgtui.model.session.record import (
     TokenCount,
     Trail,
 )
+from cgtui.model.wire.message import LocatedResult
 from cgtui.model.wire.request import Request
 from cgtui.model.wire.splice import Edits
 from cgtui.model.wire.tokens import Family, Size

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from cgtui.engine.components.contract import LocatedResult
 from cgtui.engine.split import split_key
 from cgtui.model.session.history_state import HistoryState, RecentHistories
 from cgtui.model.session.memory import Memory, StoredValue, Unavailable
 from cgtui.model.session.record import Form, SweepRecord
+from cgtui.model.wire.message import LocatedResult
 from cgtui.model.wire.request import Request
 
 

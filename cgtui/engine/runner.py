@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from cgtui.engine.components import gates
-from cgtui.engine.components.contract import Candidate, Component, Declined, LocatedResult, Replace
+from cgtui.engine.components.contract import Candidate, Component, Declined, Replace
 from cgtui.engine.draft import RAISED, Draft
 from cgtui.model.money.rates import Rates
 from cgtui.model.services import ModelCall, Services
 from cgtui.model.session.history_state import HistoryState
 from cgtui.model.session.record import Result
+from cgtui.model.wire.message import LocatedResult
 from cgtui.model.wire.request import Request
 
 _BATCH_TOKENS = 250_000  # that a component is offered between two looks at the deadline

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-from cgtui.engine.components.gates import CACHED_PREFIX
 from cgtui.model.money.rates import Money
-from cgtui.model.session.record import ComponentDecision, Decision, Origin, Result
+from cgtui.model.session.record import FROZEN_GATE, ComponentDecision, Decision, Origin, Result
 
 RUN_OUTCOMES = ("ran", "acted", "mutated", "reverted", "discarded")
 PROMPT_TIERS = ("input", "cache_read", "cache_write_5m", "cache_write_1h")
@@ -99,7 +98,7 @@ def activity(decision: Decision) -> defaultdict[str, Account]:
     for name in decision.ran:
         accounts[name].runs["ran"] = 1
         if decision.frozen_candidates and not (split and split.component == name):
-            accounts[name].gates[CACHED_PREFIX.name] = decision.frozen_candidates
+            accounts[name].gates[FROZEN_GATE] = decision.frozen_candidates
     for trail in decision.all_trails:
         for step in trail.steps:
             _count(accounts[step.component], step, trail.form.origin is Origin.OBSERVED)

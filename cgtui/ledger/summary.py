@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cgtui.engine.components.cmdfilter import NO_FILTER_MATCH
 from cgtui.ledger.accounts import absorb
 from cgtui.ledger.anatomy import RESULTS, Anatomy, dissect
 from cgtui.ledger.ledger import Entry, Ledger, SweepAccount, Totals
 from cgtui.ledger.tools import ToolInventory, take_inventory
 from cgtui.model.money.rates import Money
-from cgtui.model.session.record import Outcome, Result, TokenCount
+from cgtui.model.session.record import UNMATCHED_GATE, Outcome, Result, TokenCount
 from cgtui.model.session.session import Session, Source, Turn
 from cgtui.model.wire.threads import ThreadKind, side_purpose
 
@@ -124,7 +123,7 @@ def summarise(session: Session, ledger: Ledger) -> Summary:
         _add_turn(summary, entry)
         for trail in entry.turn.record.decision.trails:
             for step in trail.steps:
-                if step.result is Result.DECLINED and step.gate == NO_FILTER_MATCH.name and step.detail:
+                if step.result is Result.DECLINED and step.gate == UNMATCHED_GATE and step.detail:
                     unmatched[trail.form.key] = step.detail
     if summary.imported:
         summary.saved_nothing.pop(Outcome.UNINSPECTED, None)

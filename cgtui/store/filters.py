@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from cgtui.engine.components.extract_llm.prompt import built_in_instructions
 from cgtui.errors import UserError
 from cgtui.model.services import SavedFilter
 from cgtui.paths import Home
@@ -26,10 +25,10 @@ class FilterLibrary:
         text = read_text(self.prompt_file) if self.prompt_file.exists() else ""
         return text if text.strip() else ""
 
-    def editable_prompt(self) -> Path:
+    def editable_prompt(self, built_in: str) -> Path:
         """The prompt file, which starts as a copy of the built-in one."""
         if not self.prompt_file.exists():
-            write_text(self.prompt_file, built_in_instructions())
+            write_text(self.prompt_file, built_in)
         return self.prompt_file
 
     def filters(self) -> tuple[SavedFilter, ...]:

@@ -30,7 +30,7 @@ def test_a_windows_file_reads_like_a_clean_one(home):
 def test_a_file_that_is_not_text_is_named(home):
     library = FilterLibrary(home)
     library.save("mine", "*", "").write_bytes(b"\xff\xfe\x00")
-    library.editable_prompt().write_bytes(b"\xff\xfe\x00")
+    library.editable_prompt("Be brief.").write_bytes(b"\xff\xfe\x00")
     assert "mine.star:1: this is not UTF-8 text" in library.filters()[0].problem
     with pytest.raises(UserError, match=r"prompt\.md:1: this is not UTF-8"):
         library.instructions()

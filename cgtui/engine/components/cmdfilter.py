@@ -16,13 +16,14 @@ from cgtui.engine.components.lines import as_displayed, for_a_terminal, states_o
 from cgtui.engine.components.matching import Matcher, compiled, matcher
 from cgtui.engine.components.signals import LITTLE_TO_GAIN, trim
 from cgtui.errors import UserError
+from cgtui.model.session.record import UNMATCHED_GATE
 from cgtui.model.shell import QUIET, SEARCHERS, Invocation, headline, invocations
 from cgtui.model.wire.jsontext import utf8
 
 _CAUSES = {"extra_forbidden": "unknown key", "tuple_type": "expected a list", "missing": "is required"}
 _NOTHING = r"[^\s\S]"
 NOT_A_COMMAND = Gate("not_a_command", "The result is not the output of a shell command.")
-NO_FILTER_MATCH = Gate("no_filter_match", "No filter knows the command or the shape of its output.")
+NO_FILTER_MATCH = Gate(UNMATCHED_GATE, "No filter knows the command or the shape of its output.")
 LINES_ASKED_FOR = Gate(
     "lines_asked_for", "The agent asked for these lines, with an option or a tool such as grep."
 )

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from cgtui.model.money.rates import Rates
 from cgtui.model.services import ModelCall, Services
-from cgtui.model.wire.message import ToolCall, ToolResult
+from cgtui.model.wire.message import LocatedResult, ToolCall, ToolResult
 from cgtui.model.wire.request import Request
 
 
@@ -90,14 +90,6 @@ class Gate:
 
     def __call__(self, detail: str = "") -> Declined:
         return Declined(self, detail)
-
-
-class LocatedResult(NamedTuple):
-    """A tool result with its call and its place in the request."""
-
-    result: ToolResult
-    call: ToolCall
-    index: int  # type: ignore[assignment]  # of its message
 
 
 class Offer(Protocol):

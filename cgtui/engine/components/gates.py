@@ -1,8 +1,9 @@
 """Gates that the runner applies to every component, or that several components share."""
 
 from cgtui.engine.components.contract import Gate
+from cgtui.model.session.record import FROZEN_GATE
 
-CACHED_PREFIX = Gate("cached_prefix", "The result was sent before, so it is replayed as it was.")
+CACHED_PREFIX = Gate(FROZEN_GATE, "The result was sent before, so it is replayed as it was.")
 BELOW_FLOOR = Gate("below_output_floor", "The result has fewer tokens than the component's `min_tokens`.")
 TOO_LARGE = Gate(
     "too_large",

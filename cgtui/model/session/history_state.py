@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from cgtui.engine.components.contract import LocatedResult
 from cgtui.model.session.record import Form, Origin, SweepRecord
 from cgtui.model.wire.history import History
-from cgtui.model.wire.message import ToolCall
+from cgtui.model.wire.message import LocatedResult, ToolCall
 from cgtui.model.wire.splice import MessageEdit
 from cgtui.model.wire.tokens import Size
 

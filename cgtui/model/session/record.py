@@ -15,6 +15,10 @@ from cgtui.model.wire.threads import Thread
 from cgtui.model.wire.tokens import Size
 from cgtui.model.wire.usage import Usage
 
+# The gates that the ledger counts by name.
+FROZEN_GATE = "cached_prefix"
+UNMATCHED_GATE = "no_filter_match"
+
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The base of every stored struct."""

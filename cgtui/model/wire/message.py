@@ -1,7 +1,7 @@
 """One message of a conversation, read once into what the engine, the cache and the ledger need."""
 
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -61,6 +61,14 @@ class ToolResult(msgspec.Struct, frozen=True, gc=False):
         # Parsed on demand: few results are ever read twice, and a long history stays small.
         content = loads(self.message_raw)["content"][self.position]["content"]
         return split_reminders(content if self.part is None else content[self.part]["text"])[0]
+
+
+class LocatedResult(NamedTuple):
+    """A tool result with its call and its place in the request."""
+
+    result: ToolResult
+    call: ToolCall
+    index: int  # type: ignore[assignment]  # of its message
 
 
 class Block(msgspec.Struct, frozen=True):

@@ -11,7 +11,12 @@ from textual.containers import Container
 
 from cgtui.engine.components.extract_llm.component import TokenValue
 from cgtui.engine.components.extract_llm.gates import BY_NAME
-from cgtui.engine.components.extract_llm.prompt import ProgramTask, conversation, input_in
+from cgtui.engine.components.extract_llm.prompt import (
+    ProgramTask,
+    built_in_instructions,
+    conversation,
+    input_in,
+)
 from cgtui.errors import UserError
 from cgtui.model.services import ModelCall
 from cgtui.model.text import (
@@ -179,7 +184,9 @@ class CallsScreen(Page[int]):
 
     def action_edit_prompt(self) -> None:
         try:
-            open_file(self.app, "EDITOR", FilterLibrary(self._asker.home).editable_prompt())
+            open_file(
+                self.app, "EDITOR", FilterLibrary(self._asker.home).editable_prompt(built_in_instructions())
+            )
         except UserError as error:
             self.notify(str(error), severity="error")
 

@@ -6,6 +6,7 @@ import pytest
 
 from cgtui.demo.provider import error
 from cgtui.engine.components.extract_llm.component import CallEstimate, TokenValue
+from cgtui.engine.components.extract_llm.prompt import built_in_instructions
 from cgtui.engine.components.extract_llm.settings import ModelSettings
 from cgtui.engine.components.signals import needed_whole
 from cgtui.errors import UserError
@@ -282,7 +283,7 @@ async def test_the_first_call_goes_alone_until_one_has_written_the_cache(world):
 async def test_the_users_prompt_applies_at_once_and_its_version_is_recorded(world):
     versions = []
     for text in ("", "Be brief.", "Be very brief."):
-        path = FilterLibrary(world.home).editable_prompt()
+        path = FilterLibrary(world.home).editable_prompt(built_in_instructions())
         if text:
             path.write_text(text)
         (call,) = (await world.turn(run_of())).calls

@@ -61,12 +61,14 @@ def claude_dir() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
-def write_private(path: Path, content: bytes) -> None:
-    """Replace a file in one step with one that only the user can read."""
+def write_private(path: Path, content: bytes, mode: int | None = None) -> None:
+    """Replace a file in one step with one that only the user can read, unless `mode` says otherwise."""
     partial = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}")
     try:
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(content)
+        if mode is not None:
+            partial.chmod(mode)
         partial.replace(path)
     except OSError:
         partial.unlink(missing_ok=True)

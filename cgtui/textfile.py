@@ -1,10 +1,10 @@
-"""The text files that users edit too: the config, filters, programs and the prompt."""
+"""Reads and writes the user's own files (config, filters, prompt, exports), with errors that name them."""
 
-import shutil
-import tempfile
 from pathlib import Path
+from stat import S_IMODE
 
 from cgtui.errors import UserError
+from cgtui.paths import write_private
 
 
 def read_text(path: Path) -> str:
@@ -18,15 +18,22 @@ def read_text(path: Path) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
-    """The proxy may read it at any moment, so it appears whole. It keeps its mode, and a link stays one."""
-    target = path.resolve()
+    """Save a text file in one step, making its folder if needed. An existing file keeps its mode."""
     try:
+        target = path.resolve()
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+        mode = S_IMODE(target.stat().st_mode) if target.exists() else None
+        write_private(target, text.encode(errors="backslashreplace"), mode)
     except OSError as error:
         raise UserError(f"cannot save {path}: {error.strerror}") from None
+
+
+def write_output(path: Path, content: bytes) -> None:
+    """Write a command's result to the path that the user gave: a private file, or a pipe or device."""
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(content)
+        else:
+            write_private(path.resolve(), content)
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}") from None

@@ -4,7 +4,6 @@ The file is two lines of JSON, compressed with Zstandard: a header that every ve
 then the session, in which each message and each history stands once.
 """
 
-import os
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -19,6 +18,7 @@ from cgtui.model.session.session import Event, Session, Source, Turn
 from cgtui.model.wire.history import EMPTY
 from cgtui.model.wire.jsontext import Json, dumps, loads, utf8
 from cgtui.model.wire.request import Request
+from cgtui.textfile import write_output
 
 FORMAT, VERSION = "cgtui-session", 1
 _MOST_MEGABYTES = 1000  # unpacked
@@ -53,16 +53,7 @@ class _ExportedSession(Record, frozen=True, kw_only=True):
 def write_export(session: Session, path: Path) -> None:
     """Writes the session as it is; `masking.masked` comes first if it may hold secrets."""
     lines = dumps({"format": FORMAT, "version": VERSION}) + b"\n" + dumps(_packed(session)) + b"\n"
-    write_privately(path, zstandard.ZstdCompressor(level=12, write_checksum=True).compress(lines))
-
-
-def write_privately(path: Path, data: bytes) -> None:
-    """A new file can be read only by its owner."""
-    try:
-        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(data)
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
+    write_output(path, zstandard.ZstdCompressor(level=12, write_checksum=True).compress(lines))
 
 
 def read_export(path: Path) -> Session:

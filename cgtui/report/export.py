@@ -4,11 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cgtui.engine.config.settings import Config
-from cgtui.history.export import write_export, write_privately
+from cgtui.history.export import write_export
 from cgtui.history.masking import masked
 from cgtui.model.session.session import Session
 from cgtui.model.text import counted
 from cgtui.report.pages import HtmlPage, MarkdownPage, SessionPage
+from cgtui.textfile import write_output
 
 PAGES: dict[str, Callable[[Session, Config], SessionPage]] = {
     ".html": HtmlPage,
@@ -25,7 +26,7 @@ def export(session: Session, path: Path, config: Callable[[], Config], *, mask: 
         session, count = masked(session)
         note = f"{counted(count, 'likely secret')} masked"
     if page := PAGES.get(path.suffix.lower()):
-        write_privately(path, page(session, config()).text(note).encode())
+        write_output(path, page(session, config()).text(note).encode())
     else:
         write_export(session, path)
     return f"wrote {counted(len(session.turns), 'turn')} to {path}, {note}; look it over before you share it"

@@ -12,28 +12,21 @@ from cgtui import __version__
 from cgtui.cli.options import ProxyFlags, proxy_options
 from cgtui.errors import UserError
 
-COMMANDS = (
-    "claude",
-    "demo",
-    "open",
-    "star",
-    "usage",
-    "report",
-    "replay",
-    "advise",
-    "reduce",
-    "export",
-    "delete",
-    "statusline",
-    "probe",
-    "serve",
-    "stop",
-    "doctor",
-)
+SECTIONS = {
+    "Every day": ("claude", "open", "usage", "demo"),
+    "Saving money": ("advise", "report", "replay", "reduce", "star", "probe"),
+    "Plumbing": ("doctor", "export", "delete", "statusline", "serve", "stop"),
+}
+COMMANDS = tuple(name for names in SECTIONS.values() for name in names)
 
 
 class _Refusal(click.ClickException):
     exit_code = 2  # 1 is a verdict, as of `star`
+
+
+def _command(name: str) -> click.Command:
+    command: click.Command = importlib.import_module(f"cgtui.cli.{name}").command
+    return command
 
 
 class _Commands(click.Group):
@@ -43,8 +36,16 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"cgtui.cli.{cmd_name}").command
-        return command
+        return _command(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        widest = max(map(len, COMMANDS))
+        room = formatter.width - widest - 4
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(widest), _command(name).get_short_help_str(room)) for name in names]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -63,7 +64,7 @@ class _Commands(click.Group):
 def main(flags: ProxyFlags) -> None:
     """See what each turn of Claude Code sent and cost, and shrink what is safe to shrink.
 
-    With no command, opens the live inspector.
+    With no command, opens Home, or the one live session.
     """
     gc.set_threshold(100_000)  # imports and sessions make many objects and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":

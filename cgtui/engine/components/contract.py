@@ -6,6 +6,7 @@ whatever raises, fails to verify or saves nothing.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -123,10 +124,19 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
+class SwitchGroup(StrEnum):
+    """The way in which a lever or a component saves money. The switches pane opens on these."""
+
+    COMPACT = "Compact sooner"
+    CACHE = "Keep the cache"
+    TRIM = "Trim output"
+
+
 class Component(Settings):
     """One named way to shrink candidates. Its fields are its settings; its docstring is its help."""
 
     name: ClassVar[str]
+    group: ClassVar[SwitchGroup] = SwitchGroup.TRIM
     gates: ClassVar[tuple[Gate, ...]] = ()  # its own; the runner's apply to every component
     lossy: ClassVar[bool] = False
     points: ClassVar[bool] = False  # its forms lean on another result, so the hook never runs it

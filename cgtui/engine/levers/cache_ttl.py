@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 from pydantic import Field
 
-from cgtui.engine.components.contract import Declined, Gate, Settings
+from cgtui.engine.components.contract import Declined, Gate, Settings, SwitchGroup
 from cgtui.engine.levers.contract import LaunchOptions, Lever, Moment, Situation, UserProfile, Variant
 from cgtui.model.cache.expiry import needs_long_cache
 from cgtui.model.client import ClientSetup
@@ -47,6 +47,7 @@ class CacheTtl(Lever):
     """
 
     name = "cache_ttl"
+    group = SwitchGroup.CACHE
     title = "1h cache where pauses pay for it"
     tradeoff = _TRADEOFFS["1h"]
     gates = (ALREADY_SO, NO_PAUSE_PAYS, TOO_MUCH_AT_STAKE, STILL_WARM)

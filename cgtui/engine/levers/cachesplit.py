@@ -2,7 +2,7 @@
 
 import re
 
-from cgtui.engine.components.contract import Declined, Gate, floor
+from cgtui.engine.components.contract import Declined, Gate, SwitchGroup, floor
 from cgtui.engine.components.gates import BELOW_FLOOR
 from cgtui.engine.levers.contract import Lever, Moment, Situation
 from cgtui.model.cache.models import traits_of
@@ -34,6 +34,7 @@ class CacheSplit(Lever):
     """
 
     name = "cachesplit"
+    group = SwitchGroup.CACHE
     title = "Share the system prompt's cache between sessions"
     tradeoff = "Every conversation writes the tail anew, which loses if the whole block was cached anyway."
     gates = (NO_VOLATILE_TAIL, NO_LATER_MARK, TOO_SHORT_TO_CACHE, LONG_TAIL)

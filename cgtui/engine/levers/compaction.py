@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec.structs import replace
 from pydantic import PlainValidator
 
-from cgtui.engine.components.contract import Declined, Gate
+from cgtui.engine.components.contract import Declined, Gate, SwitchGroup
 from cgtui.engine.levers.contract import LaunchOptions, Lever, Moment, Situation, UserProfile, Variant
 from cgtui.engine.levers.runner import STOOD_DOWN
 from cgtui.model.client import LARGEST_WINDOW, SMALLEST_WINDOW, ClientSetup, CompactionSizes
@@ -71,6 +71,7 @@ class Compaction(Lever):
     """
 
     name = "compaction"
+    group = SwitchGroup.COMPACT
     title = "Compact when it pays"
     tradeoff = (
         "Each compaction makes the agent wait, and replaces its history with a summary that loses detail."

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import msgspec
 
-from cgtui.engine.components.contract import Declined, Gate, Settings
+from cgtui.engine.components.contract import Declined, Gate, Settings, SwitchGroup
 from cgtui.model.client import ClientSetup, LaunchInfo
 from cgtui.model.money.rates import Rates
 from cgtui.model.session.levers import Effect, ThreadState
@@ -101,6 +101,7 @@ class Lever(Settings):
     """One named way to cut the bill. Its docstring is its help, and its fields are top-level config keys."""
 
     name: ClassVar[str]
+    group: ClassVar[SwitchGroup] = SwitchGroup.TRIM
     title: ClassVar[str]  # what turning it on does, in a few words
     tradeoff: ClassVar[str]  # what the user gives up for the saving
     gates: ClassVar[tuple[Gate, ...]] = ()  # its own; the runner's apply to every lever

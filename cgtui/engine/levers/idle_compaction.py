@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec.structs import replace
 from pydantic import PlainValidator
 
+from cgtui.engine.components.contract import SwitchGroup
 from cgtui.engine.levers.compaction import parse_window, thousands
 from cgtui.engine.levers.contract import LaunchOptions, Lever, UserProfile, Variant
 from cgtui.model.client import LEAST_IDLE_TOKENS, ClientSetup
@@ -27,6 +28,7 @@ class IdleCompaction(Lever):
     """
 
     name = "idle_compaction"
+    group = SwitchGroup.COMPACT
     title = "Compact before a long pause"
     tradeoff = "You come back from a break to a summary. It is paid for also if you never come back."
     turned_on_by = {("idle_compaction",): thousands(LEAST_IDLE_TOKENS)}

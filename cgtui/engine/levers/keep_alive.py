@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from cgtui.engine.components.contract import Declined, Gate, Settings
+from cgtui.engine.components.contract import Declined, Gate, Settings, SwitchGroup
 from cgtui.engine.levers.contract import Lever, Moment, Situation
 from cgtui.model.money.rates import DOLLAR, Money, Rates, usd
 from cgtui.model.session.levers import Effect
@@ -38,6 +38,7 @@ class KeepAlive(Lever):
     """
 
     name = "keep_alive"
+    group = SwitchGroup.CACHE
     title = "Keep the cache alive"
     tradeoff = (
         "It needs an API key, and does nothing on a subscription. Every ping is paid for, also when you do"

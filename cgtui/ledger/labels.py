@@ -2,22 +2,18 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import takewhile
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from cachetools import FIFOCache
 
 from cgtui.model.cache.expiry import has_expired
-from cgtui.model.cache.prefix import is_cached
+from cgtui.model.session.earlier import EarlierTurns, head_key
 from cgtui.model.session.record import TokenCount
 from cgtui.model.session.session import Turn
-from cgtui.model.wire.jsontext import digest
 from cgtui.model.wire.message import Ttl
 from cgtui.model.wire.request import Request
 from cgtui.model.wire.threads import ThreadKind
 from cgtui.model.wire.usage import Usage, single_pass
-
-T = TypeVar("T")
 
 # Clients redo the tail of a prompt now and then. Losing no more than this is still a hit.
 _TAIL_TOKENS, _TAIL_SHARE = 1024, 0.05
@@ -71,46 +67,6 @@ class CacheReading:
     ours: bool = False  # the client sent a live prefix again, and cgtui forwarded another
     kept_alive: int = 0  # tokens that it read only because of pings
     shared: int = 0  # tokens of tools and system that other sessions keep warm, as last seen on a cold turn
-
-
-class EarlierTurns(Generic[T]):
-    """Finds the earlier turn that each turn goes on from, and so should read from the cache.
-
-    It keeps a value for each of the last `memory` turns of one session.
-    """
-
-    def __init__(self, memory: int = 10_000) -> None:
-        self._ends: FIFOCache[tuple[str, str], T] = FIFOCache(memory)  # by thread and lineage
-        self._latest: FIFOCache[str, tuple[int, T]] = FIFOCache(
-            memory
-        )  # by thread, with the depth of its history
-
-    def add(self, turn: Turn, value: T) -> None:
-        thread, history = turn.record.thread, turn.request.history
-        self._ends[thread.id, history.lineage] = value
-        if thread.kind.advances:
-            self._latest[thread.id] = (history.depth, value)
-
-    def latest(self, thread: str) -> T | None:
-        return self._latest[thread][1] if thread in self._latest else None
-
-    def continued_by(self, turn: Turn) -> T | None:
-        thread, history = turn.record.thread, turn.request.history
-        if turn.request.is_delta:
-            return self.latest(thread.id)
-        keys = ((owner, end) for end in history.ends() for owner in (thread.id, thread.parent))
-        key = next((key for key in keys if key in self._ends), ("", ""))
-        since = takewhile(lambda prefix: key[1] not in prefix.lineages, history.prefixes())
-        replies = sum(prefix.message.role == "assistant" for prefix in since)
-        # A fork or a rewind adds one reply to the turn it leaves from. More, in a history that has
-        # not shrunk, is the thread going on with an earlier message edited.
-        if (
-            thread.id in self._latest
-            and replies > bool(key[1])
-            and history.depth >= self._latest[thread.id][0]
-        ):
-            return self.latest(thread.id)
-        return self._ends.get(key)
 
 
 class CacheLabeller:
@@ -213,12 +169,6 @@ def _ttl(request: Request, usage: Usage, source: CacheFootprint | None) -> Ttl |
         return "1h" if usage.cache_write_1h else "5m"
     # Transcripts keep no cache marks.
     return request.ttl or (source and source.ttl) or "5m"
-
-
-def head_key(request: Request) -> str:
-    """Equal for requests whose model, tools and system the cache takes as equal."""
-    blocks = request.tools.blocks + request.system.blocks
-    return digest(request.model, *(block.digest for block in blocks if is_cached(block)))
 
 
 def _extends(request: Request, source: CacheFootprint) -> bool:

@@ -11,10 +11,10 @@ from msgspec import structs
 
 from cgtui.engine.levers.clear import hidden_tokens
 from cgtui.engine.levers.runner import combined, with_ttl
-from cgtui.ledger.labels import EarlierTurns, head_key
 from cgtui.model.cache.expiry import has_expired
 from cgtui.model.money.prices import PriceBook, plain_name
 from cgtui.model.money.rates import Money, Rates
+from cgtui.model.session.earlier import EarlierTurns, head_key
 from cgtui.model.session.forms import SessionForms
 from cgtui.model.session.session import Session, Turn
 from cgtui.model.wire.jsontext import dumps

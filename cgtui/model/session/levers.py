@@ -99,7 +99,7 @@ class ThreadState(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True)
             usage=usage,
             estimate=request.tokens,
             stop_reason=stop_reason,
-            fixed=min(self.fixed or _fixed_prompt(request) or usage.context, usage.context),
+            fixed=min(self.fixed or fixed_prompt(request) or usage.context, usage.context),
         )
         if rates:
             state = self._priced(state, rates)
@@ -123,7 +123,7 @@ class ThreadState(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True)
         )
 
 
-def _fixed_prompt(request: Request) -> int:
+def fixed_prompt(request: Request) -> int:
     """An estimate for a thread that is first seen in mid-conversation; 0 if its bill tells better."""
     for prefix in request.history.since(0) if request.head_size.modern else ():
         if prefix.message.role == "assistant":

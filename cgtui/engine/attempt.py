@@ -64,9 +64,9 @@ class Attempt:
         return self._stored(Attempted({}, trails, tuple(calls), floor_decided), forms, drafts)
 
     async def decide_alone(self, seen: LocatedResult) -> Trail:
-        """Store no form, and lean on no other result. Raises `Unavailable`."""
+        """Decide one result off the wire: no form is stored and no pointer is made. Raises `Unavailable`."""
         draft = self._draft(seen)
-        await self._run([draft], [each for each in self._components if not each.points])
+        await self._run([draft], self._components, on_wire=False)
         keep_originals(self.memory, [draft])
         return draft.trail(self.conditions.blank_form)
 
@@ -87,7 +87,9 @@ class Attempt:
             draft.closed = gates.TOO_LARGE(f"{lines:,} > {_MOST_LINES:,} lines")
         return draft
 
-    async def _run(self, drafts: Sequence[Draft], components: Sequence[Component]) -> list[ModelCall]:
+    async def _run(
+        self, drafts: Sequence[Draft], components: Sequence[Component], *, on_wire: bool = True
+    ) -> list[ModelCall]:
         runner = Runner(
             self.request,
             self.state,
@@ -97,6 +99,7 @@ class Attempt:
             calls=[],
             cold=self.cold,
             observing=self.conditions.policy.observe,
+            on_wire=on_wire,
             overdue=self.conditions.overdue,
         )
         await runner.run(components)

@@ -36,7 +36,11 @@ def recall(memory: Memory, recent: RecentHistories, request: Request) -> Recalle
     # A reply after a form proves that it was taken, even if cgtui died before it could note that.
     answered = {seen.result.key for seen in results if seen.index < state.answered}
     answered |= {system} if state.replies else set()
-    provisional = {key: form for key, (form, settled) in forms.items() if not (settled or key in answered)}
+    provisional = {
+        key: form
+        for key, (form, settled) in forms.items()
+        if not (settled or key in answered or state.lacks_copy(form))
+    }
     for key in (key for key in forms if key not in provisional):
         state.apply(forms[key].value)
     state.split = forms[system].value if system in forms else None

@@ -32,6 +32,7 @@ class Runner:
         sweeping: bool = False,
         observing: bool = False,
         floors: bool = True,
+        on_wire: bool = True,
         overdue: Callable[[], bool] = bool,
     ) -> None:
         self.request = request
@@ -42,6 +43,7 @@ class Runner:
         self.sweeping = sweeping
         self._observing = observing
         self._floors = floors
+        self._on_wire = on_wire
         self._overdue = overdue
         self._state = state
         self._drafts = {draft.key: draft for draft in drafts}
@@ -84,6 +86,8 @@ class Runner:
     def _gate(self, component: Component, draft: Draft) -> Declined | None:
         if draft.closed:
             return draft.closed
+        if component.points and not self._on_wire:
+            return gates.NEEDS_WIRE("run cgtui claude --no-hook")
         if draft.replaced:
             return gates.ALREADY_REPLACED()
         if self._floors and draft.tokens < (floor := component.floor_tokens(self)):

@@ -139,7 +139,7 @@ class Component(Settings):
     group: ClassVar[SwitchGroup] = SwitchGroup.TRIM
     gates: ClassVar[tuple[Gate, ...]] = ()  # its own; the runner's apply to every component
     lossy: ClassVar[bool] = False
-    points: ClassVar[bool] = False  # its forms lean on another result, so the hook never runs it
+    points: ClassVar[bool] = False  # its forms point at another result, so it acts only on the wire
     needs_lines: ClassVar[bool] = False  # it is not offered a recoded candidate
 
     min_tokens: int = floor(100)

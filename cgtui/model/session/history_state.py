@@ -105,8 +105,12 @@ class HistoryState:
                 self.results.append(LocatedResult(result, call, index))
                 self.arrivals.append(self.replies)
 
+    def lacks_copy(self, form: Form) -> bool:
+        """Whether the form points at a result that this history no longer holds, so its text must be sent."""
+        return bool(form.points_at) and form.points_at not in self.numbers
+
     def apply(self, form: Form) -> None:
-        if form.key not in self.numbers or not (form.removed or form.read_back):
+        if form.key not in self.numbers or not (form.removed or form.read_back) or self.lacks_copy(form):
             return
         seen = self.located(form.key)
         earlier, self.forms[form.key] = self.forms.get(form.key), form

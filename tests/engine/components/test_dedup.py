@@ -6,9 +6,14 @@ import pytest
 from cgtui.engine.components.dedup import Dedup
 from cgtui.engine.components.extract import Extract
 from cgtui.engine.components.format import Format
+from cgtui.engine.components.reread import Reread
 from cgtui.engine.components.toon import Toon
+from cgtui.engine.engine import Engine
+from cgtui.engine.policy import Conditions, Policy
+from cgtui.model.session.memory import InMemory
+from cgtui.model.wire.message import ToolCall
 from tests.engine.components.samples import captured, form, gate, read, source, tasks
-from tests.support import decide, exchange, noisy_log, run
+from tests.support import ORIGINALS, RATES, decide, exchange, noisy_log, request, run, user
 
 
 def test_a_repeat_points_at_the_first_copy():
@@ -70,3 +75,29 @@ def test_a_copy_that_the_provider_hides_from_the_model_is_no_target():
     clearing = {"edits": [{"type": "clear_tool_uses_20250919"}]}
     cleared = run([Dedup()], read(source(40)), read(source(40)), context_management=clearing)
     assert compacted.steps[0].gate == cleared.steps[0].gate == "earlier_copy_not_whole"
+
+
+@pytest.mark.parametrize("component", [Dedup(), Reread()])
+@pytest.mark.parametrize("answered", [True, False])
+async def test_the_text_is_sent_once_a_summary_has_replaced_its_copy(component, answered):
+    engine, conditions = Engine(InMemory(ORIGINALS)), Conditions(Policy((component,)), now=0, rates=RATES)
+    first, second = read(source(60)), read(source(60))
+    whole = request([user("Fix it."), *first, *second])
+    plan = await engine.plan(whole, conditions)
+    assert plan.decision.trails[-1].form.points_at
+    if answered:
+        engine.settle(plan, None)
+
+    summarised = await engine.plan(request([user("A summary."), *second]), conditions)
+    assert not summarised.forwarded.edits
+    assert not summarised.forwarded.removed
+    engine.settle(summarised, None)
+    assert engine.replay_only(whole) == plan.edits  # a fork from before the summary keeps its cache
+
+
+async def test_off_the_wire_a_pointer_declines_and_says_how_to_get_the_wire():
+    call, conditions = ToolCall("c1", "Bash", {"command": "make"}), Conditions(Policy((Dedup(), Reread())))
+    trail = await Engine(InMemory(ORIGINALS)).reduce(noisy_log(), call, conditions)
+    assert [(step.gate, step.detail) for step in trail.steps] == [
+        ("needs_wire", "run cgtui claude --no-hook")
+    ] * 2

@@ -112,7 +112,7 @@ class Probe:
             )
         except (httpx.HTTPError, UnicodeError) as error:  # only its kind, since some quote a header
             raise UserError(f"no reply from {self.upstream} ({type(error).__name__})") from None
-        reader = ReplyReader({"content-type": response.headers.get("content-type", "")})
+        reader = ReplyReader({})
         reader.feed(response.content)
         reply = reader.finish()
         cost = (reply.usage and self.prices.cost(self.model, reply.usage)) or 0

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from cgtui.model.wire.usage import Usage, read_bill, updated
 READABLE_ENCODINGS = ("gzip", "deflate", "zstd", "identity")
 _MOST_BYTES = 64_000_000
 _INFLATE_STEP = 1024  # so that no one step can inflate to more than the limit
+_LEADING = BOM_UTF8 + b" \t\r\n"
 _LINE_END = re.compile(rb"[\r\n]")
 _DELTA_FIELDS = {
     "text_delta": "text",
@@ -43,10 +45,11 @@ class ReplyReader:
     """An incremental parser of one reply.
 
     It takes chunks split anywhere, and never raises: what it cannot read stays unknown.
+    A stream is recognised by its content, since gateways mislabel it and the client reads it anyway.
     """
 
     def __init__(self, headers: Mapping[str, str], on_text: Callable[[str], None] | None = None) -> None:
-        self._streamed = "text/event-stream" in headers.get("content-type", "")
+        self._streamed: bool | None = None  # None until the body has begun
         self._inflate = _inflater(headers.get("content-encoding", ""))
         self._on_text = on_text
         self._pending = bytearray()
@@ -54,7 +57,7 @@ class ReplyReader:
         self._message: Json = {}
         self._blocks: dict[int, Json] = {}
         self._pieces: dict[tuple[int, str], list[str]] = {}
-        self._final_usage = not self._streamed
+        self._final_usage = False
         self._error = ""
 
     def feed(self, chunk: bytes) -> None:
@@ -88,6 +91,8 @@ class ReplyReader:
         if self._room < 0:
             return
         self._pending += data
+        if self._streamed is None and (opening := self._pending.lstrip(_LEADING)):
+            self._streamed, self._pending = not opening.startswith(b"{"), opening
         if self._streamed and _LINE_END.search(data):
             *lines, rest = _LINE_END.split(self._pending)
             self._pending = bytearray(rest)
@@ -108,6 +113,7 @@ class ReplyReader:
         match event.get("type", "message"):
             case "message":
                 self._message, self._blocks = event, dict(enumerate(event.get("content") or ()))
+                self._final_usage = not self._streamed
             case "message_start":
                 self._message = dict(event["message"])
             case "content_block_start":

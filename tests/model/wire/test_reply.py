@@ -117,3 +117,17 @@ def test_writes_beyond_the_reported_split_are_five_minute_writes():
         {"cache_creation_input_tokens": 130, "cache_creation": {"ephemeral_1h_input_tokens": 100}}
     )
     assert (usage.cache_write_5m, usage.cache_write_1h) == (30, 100)
+
+
+@pytest.mark.parametrize("kind", ["text/plain", "application/json", ""])
+@pytest.mark.parametrize("opening", [b"", b"\n", b": keep-alive\n\n", b"\xef\xbb\xbf"])
+def test_a_stream_is_read_whatever_its_label(kind, opening):
+    raw = opening + sse(EVENTS)
+    reply, labelled = read(*(raw[at : at + 1] for at in range(len(raw))), kind=kind), read(sse(EVENTS))
+    assert reply.usage.output
+    assert (reply.id, reply.usage) == (labelled.id, labelled.usage)
+
+
+def test_a_whole_reply_is_read_though_it_is_labelled_as_a_stream():
+    reply = read(b"\n ", b'{"id": "msg_1",\n"usage": {"input_tokens": 7, "output_tokens": 3}}')
+    assert (reply.id, reply.usage.input, reply.usage.incomplete) == ("msg_1", 7, False)

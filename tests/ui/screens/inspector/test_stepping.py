@@ -95,7 +95,7 @@ async def test_the_whole_value_is_copied_or_handed_over(transcript, monkeypatch)
     handed = []
     monkeypatch.setattr(outside, "open_file", lambda app, viewer, path: handed.append(path.read_text()))
     async with running(app_for(transcript), SMALL) as pilot:
-        await walk(pilot, ("", "Turns"), ("r", "Turn 2 of 6"), ("y", "Copied"), ("o E",))
+        await walk(pilot, ("", "Turns"), ("r", "Turn 2 of 6"), ("y", "Sent"), ("o E",))
         whole = LOG.replace("\ud83d", "?")
         assert pilot.app.clipboard == handed[1] == whole
         assert handed[0].count("\n") == whole.count("\n") and "\x1b" not in handed[0]

@@ -14,7 +14,7 @@ import msgspec
 from cgtui.advice.trial import Comparison, Replayer, Saving
 from cgtui.engine.config.load import config_from
 from cgtui.engine.config.settings import Config
-from cgtui.engine.levers.compaction import thousands
+from cgtui.engine.levers.compaction import written
 from cgtui.engine.levers.contract import UserProfile
 from cgtui.engine.levers.runner import combined
 from cgtui.errors import UserError
@@ -51,11 +51,11 @@ class WindowSaving(NamedTuple):
 def window_arms(base: Config | None = None) -> dict[str, Config]:
     """`base` with each of the windows. By default nothing else is on."""
     base = base or Config(pipeline=())
-    return {thousands(window): base.model_copy(update={"compaction_window": window}) for window in WINDOWS}
+    return {written(window): base.model_copy(update={"compaction_window": window}) for window in WINDOWS}
 
 
 def curve_of(comparison: Comparison) -> list[WindowSaving]:
-    arms = ((window, thousands(window)) for window in WINDOWS)
+    arms = ((window, written(window)) for window in WINDOWS)
     return [
         WindowSaving(window, comparison.saving(arm), comparison.total(arm).compactions)
         for window, arm in arms

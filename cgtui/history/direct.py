@@ -8,12 +8,13 @@ from msgspec import structs
 
 from cgtui.engine.levers import timing
 from cgtui.engine.levers.cache_ttl import CacheTtl, Lifetimes
-from cgtui.engine.levers.compaction import NOT_DUE, Compaction, thousands
+from cgtui.engine.levers.compaction import NOT_DUE, Compaction
 from cgtui.engine.levers.contract import Moment, Situation
 from cgtui.engine.levers.runner import HELD_OUT, ask
 from cgtui.model.session.levers import LeverDecision, ThreadState
 from cgtui.model.session.record import TurnRecord
 from cgtui.model.session.session import Event, Session, Source, Turn
+from cgtui.model.text import tokens
 from cgtui.model.wire.threads import ThreadKind
 from cgtui.model.wire.usage import single_pass
 from cgtui.store.launched import LaunchedSession, LaunchedSessions
@@ -85,7 +86,7 @@ def _decisions(situation: Situation) -> Iterator[LeverDecision]:
     yield from (LeverDecision(lever=name, gate=HELD_OUT.name) for name in launch.withheld)
     if launch.setup.window != launch.own.window and not launch.held_out:
         yield LeverDecision(
-            lever=Compaction.name, gate=NOT_DUE.name, detail=f"at {thousands(situation.context)}"
+            lever=Compaction.name, gate=NOT_DUE.name, detail=f"at {tokens(situation.context)}"
         )
     if (ttl := launch.setup.ttl(of_subagent)) != launch.own.ttl(of_subagent):
         yield from ask([CacheTtl(cache_ttl=Lifetimes(main=ttl, subagent=ttl))], Moment.REQUEST, situation)

@@ -17,12 +17,13 @@ from msgspec.structs import replace
 from cgtui.agents.claude.thread_tail import Latest, ThreadTail
 from cgtui.engine.config.edit import save_settings
 from cgtui.engine.levers import timing
-from cgtui.engine.levers.compaction import Compaction, parse_window, thousands, written
+from cgtui.engine.levers.compaction import Compaction, parse_window, written
 from cgtui.engine.levers.contract import Lever, Situation
 from cgtui.errors import UserError
 from cgtui.model.cache.models import SMALL_CONTEXT
 from cgtui.model.client import SMALLEST_WINDOW
 from cgtui.model.session.levers import ThreadState
+from cgtui.model.text import tokens
 from cgtui.model.wire.jsontext import dumps
 from cgtui.model.wire.threads import MAIN, Thread, ThreadKind
 from cgtui.proxy.journal import Journal
@@ -169,8 +170,8 @@ class CompactionTimer:
     def _change(self, session: LaunchedSession, steering: Steering, context: int) -> None:
         if steering.compact and context < SMALLEST_WINDOW:
             raise UserError(
-                f"the client offers to compact only from {thousands(SMALLEST_WINDOW)}, and this session"
-                f" is at {thousands(context)}; type /compact there"
+                f"the client offers to compact only from {tokens(SMALLEST_WINDOW)}, and this session"
+                f" is at {tokens(context)}; type /compact there"
             )
         if steering.compact is not None:
             session.compact_next = steering.compact

@@ -8,10 +8,9 @@ from cgtui.advice.advice import Advice, Advisory
 from cgtui.advice.proof import LEAST_SESSIONS, Contrast, MeasuredChange, Proof
 from cgtui.advice.suggestions import Suggestion
 from cgtui.engine.config.settings import Config
-from cgtui.engine.levers.compaction import thousands
 from cgtui.ledger.tools import ToolInventory
 from cgtui.model.money.rates import DOLLAR
-from cgtui.model.text import clock, counted, dollars, model_name, net, plain, share
+from cgtui.model.text import clock, counted, dollars, model_name, net, plain, share, tokens
 from cgtui.report.replay import CLIENTS, UNSEEN, caveats, percent
 from cgtui.report.table import Table
 
@@ -76,7 +75,7 @@ def spread_of(advice: Advice) -> str:
         return ""
     who = f"{saving.gainers:,} of {saving.sessions:,}{' sampled' * advice.sampled}"
     if saving.threshold:
-        who = f"Only sessions over {thousands(saving.threshold)} tokens gain: {who}."
+        who = f"Only sessions over {tokens(saving.threshold)} tokens gain: {who}."
     else:
         who += f" sessions gain{'s' * (saving.gainers == 1)}."
     loss = percent(-saving.worst).plain
@@ -176,7 +175,7 @@ def _who_gains(advice: Advice) -> Text:
     if saving.money <= 0:
         return plain("loses overall", "bad") if saving.money else plain("no gain", "muted")
     if saving.threshold:
-        return plain(f"sessions over {thousands(saving.threshold)}")
+        return plain(f"sessions over {tokens(saving.threshold)}")
     if not saving.gainers:
         return plain("hardly any", "muted")
     return plain(f"{saving.gainers:,} of {counted(saving.sessions, 'session')}")

@@ -7,7 +7,7 @@ from rich.text import Text
 from cgtui.advice.recent import best_window, curve_of
 from cgtui.advice.trial import ArmResult, Comparison, SessionResult
 from cgtui.engine.config.settings import PIPELINE
-from cgtui.engine.levers.compaction import Compaction, thousands
+from cgtui.engine.levers.compaction import Compaction
 from cgtui.model.client import CompactionSizes
 from cgtui.model.text import counted, dollars, model_name, net, one_line, plain, tokens
 from cgtui.report.table import Table, bar
@@ -59,16 +59,12 @@ def arms_table(comparison: Comparison, most_sessions: int) -> Table:
     if len(comparison.sessions) > 1:
         table.add("sessions that gain", *(f"{each.gainers:,} of {each.sessions:,}" for each in savings))
         if any(each.threshold for each in savings):
-            table.add(
-                "only those over", *(thousands(each.threshold) * bool(each.threshold) for each in savings)
-            )
+            table.add("only those over", *(tokens(each.threshold) * bool(each.threshold) for each in savings))
         table.add("median session", *(percent(saving.median) for saving in savings))
         table.add("worst session", *(percent(saving.worst) for saving in savings))
     windows = [Compaction.of(arm).compaction_window for arm in comparison.arms.values()]
     if any(windows):
-        table.add(
-            "compacts at", *(thousands(each) if isinstance(each, int) else each or "" for each in windows)
-        )
+        table.add("compacts at", *(tokens(each) if isinstance(each, int) else each or "" for each in windows))
     for label, count in _COUNTS.items():
         if any(map(count, totals)):
             table.add(label, *map(count, totals))
@@ -113,7 +109,7 @@ def curve_table(bill: Comparison, sizes: CompactionSizes) -> Table:
         drawn = bar(cost, dearest, 18) + plain(" ◀" * (pays and window == chosen), "heading")
         shares = (percent(getattr(saving, name)) for name in spread)
         table.add(
-            thousands(window),
+            tokens(window),
             drawn,
             dollars(cost),
             percent(saving.share),

@@ -35,12 +35,13 @@ from cgtui.cli.client.route import has_api_key, why_direct
 from cgtui.cli.client.sessions import resumed_session, watching_for_transcript
 from cgtui.engine.config.load import load_config
 from cgtui.engine.config.settings import Config
-from cgtui.engine.levers.compaction import Compaction, Window, thousands, written
+from cgtui.engine.levers.compaction import Compaction, Window, written
 from cgtui.engine.levers.contract import LaunchOptions, UserProfile
 from cgtui.engine.levers.runner import set_up
 from cgtui.engine.levers.timing import in_launch
 from cgtui.errors import UserError
 from cgtui.model.client import RESERVE_TOKENS, LaunchInfo, is_held_out
+from cgtui.model.text import tokens
 from cgtui.model.wire.addresses import checked_upstream, is_local, is_local_port
 from cgtui.model.wire.jsontext import Json, dumps
 from cgtui.model.wire.models import parse_model
@@ -244,8 +245,8 @@ def _about_the_window(user: UserSettings, launch: LaunchInfo, wanted: Window, un
         return ""
     limit = launch.limit_for(launch.model) if parse_model(launch.model) else launch.limit
     if window + RESERVE_TOKENS > limit:
-        return f"this model holds {thousands(limit)} tokens, so it compacts before {thousands(window)}"
-    return untimed and f"compacting at a fixed {thousands(window)} tokens, because {untimed}"
+        return f"this model holds {tokens(limit)} tokens, so it compacts before {tokens(window)}"
+    return untimed and f"compacting at a fixed {tokens(window)} tokens, because {untimed}"
 
 
 @contextmanager

@@ -12,12 +12,12 @@ from pydantic import Field
 
 from cgtui.engine.components.contract import Declined, Gate, Settings
 from cgtui.engine.components.mask import Mask
-from cgtui.engine.levers.compaction import thousands
 from cgtui.engine.levers.contract import Lever, Moment, Situation, UserProfile, Variant
 from cgtui.model.cache.expiry import has_expired
 from cgtui.model.cache.prefix import THINKING, Media, is_cached, settings_of
 from cgtui.model.client import RESERVE_TOKENS
 from cgtui.model.session.levers import Effect
+from cgtui.model.text import tokens
 from cgtui.model.wire.jsontext import Json, digest, dumps
 from cgtui.model.wire.message import Block, ToolCall, as_blocks
 from cgtui.model.wire.request import Request
@@ -119,7 +119,7 @@ class Clear(Lever):
         head = _head(request)
         limit = situation.launch.limit_for(request.model, held.whole if held.head == head else state.context)
         if advances and whole >= limit * (_LAST_HELD if held.through else _LAST_START):
-            return NEAR_LIMIT(f"{thousands(whole)} of {thousands(limit)}")
+            return NEAR_LIMIT(f"{tokens(whole)} of {tokens(limit)}")
         excluded = _excluded(state.effects[self.name]) if held.through else self.clear.keep_tools
         if reopens and whole < limit * _LAST_START:
             larger = self._largest(request, situation.pointers)
@@ -139,7 +139,7 @@ class Clear(Lever):
             betas=(BETA,),
             hidden_tokens=held.tokens,
             memo=held._asdict(),
-            note=f"about {thousands(held.tokens)} cleared",
+            note=f"about {tokens(held.tokens)} cleared",
         )
 
     def check(self, effect: Effect, situation: Situation, usage: Usage) -> str:

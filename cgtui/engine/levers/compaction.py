@@ -12,6 +12,7 @@ from cgtui.engine.levers.contract import LaunchOptions, Lever, Moment, Situation
 from cgtui.engine.levers.runner import STOOD_DOWN
 from cgtui.model.client import LARGEST_WINDOW, SMALLEST_WINDOW, ClientSetup, CompactionSizes
 from cgtui.model.session.levers import Effect
+from cgtui.model.text import tokens
 
 Window = int | Literal["auto"]
 
@@ -37,11 +38,11 @@ def parse_window(value: object) -> Window:
     number = re.fullmatch(r"(\d{1,9})(k?)", text)
     if number is None:
         raise ValueError(f"expected `auto` or a number of tokens such as 200k, not `{value}`")
-    tokens = int(number[1]) * (1000 if number[2] else 1)
-    if not SMALLEST_WINDOW <= tokens <= LARGEST_WINDOW:
-        span = f"{thousands(SMALLEST_WINDOW)} to {thousands(LARGEST_WINDOW)}"
+    size = int(number[1]) * (1000 if number[2] else 1)
+    if not SMALLEST_WINDOW <= size <= LARGEST_WINDOW:
+        span = f"{tokens(SMALLEST_WINDOW)} to {tokens(LARGEST_WINDOW)}"
         raise ValueError(f"the client compacts from {span}, not at {value}")
-    return tokens
+    return size
 
 
 def stepped(window: int, direction: int) -> int:
@@ -51,13 +52,9 @@ def stepped(window: int, direction: int) -> int:
     return next((step for step in reversed(_STEPS) if step < window), SMALLEST_WINDOW)
 
 
-def thousands(tokens: int) -> str:
-    return f"{tokens // 1000}k"
-
-
 def written(window: int | str) -> str:
     """A window as a user would type it."""
-    return thousands(window) if isinstance(window, int) and not window % 1000 else str(window)
+    return f"{window // 1000}k" if isinstance(window, int) and not window % 1000 else str(window)
 
 
 def _window_or_off(value: object) -> Window | None:
@@ -105,16 +102,16 @@ class Compaction(Lever):
         least = situation.state.compacted_context + _SIZES.carried
         if context < window:
             about = "about " * (self.compaction_window == "auto")
-            return NOT_DUE(f"at {thousands(context)} of {about}{thousands(max(window, least))}")
+            return NOT_DUE(f"at {tokens(context)} of {about}{tokens(max(window, least))}")
         if context < least or not situation.state.turns:
             return LITTLE_TO_GAIN(
-                f"{thousands(situation.state.compacted_context)} of {thousands(context)} would stay"
+                f"{tokens(situation.state.compacted_context)} of {tokens(context)} would stay"
             )
-        return Effect(compact=True, note=f"compacted at {thousands(context)}")
+        return Effect(compact=True, note=f"compacted at {tokens(context)}")
 
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
         yield Variant("compaction_auto", self.title, self.turned_on_by)
-        window = thousands(profile.window or USUAL_WINDOW)
+        window = tokens(profile.window or USUAL_WINDOW)
         tradeoff = f"{self.tradeoff} For one launch: cgtui claude --compact-at {window}"
         yield Variant("compaction_window", f"Compact at {window}", {("compaction_window",): window}, tradeoff)
 

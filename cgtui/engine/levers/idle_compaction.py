@@ -7,16 +7,17 @@ from msgspec.structs import replace
 from pydantic import PlainValidator
 
 from cgtui.engine.components.contract import SwitchGroup
-from cgtui.engine.levers.compaction import parse_window, thousands
+from cgtui.engine.levers.compaction import parse_window
 from cgtui.engine.levers.contract import LaunchOptions, Lever, UserProfile, Variant
 from cgtui.model.client import LEAST_IDLE_TOKENS, ClientSetup
+from cgtui.model.text import tokens
 
 
 def _size_or_off(value: object) -> int | None:
     if value in (None, "off"):
         return None
     if (tokens := parse_window(value)) == "auto" or tokens < LEAST_IDLE_TOKENS:
-        raise ValueError(f"expected a number of tokens, {thousands(LEAST_IDLE_TOKENS)} or more")
+        raise ValueError(f"expected a number of tokens, {tokens(LEAST_IDLE_TOKENS)} or more")
     return tokens
 
 
@@ -31,7 +32,7 @@ class IdleCompaction(Lever):
     group = SwitchGroup.COMPACT
     title = "Compact before a long pause"
     tradeoff = "You come back from a break to a summary. It is paid for also if you never come back."
-    turned_on_by = {("idle_compaction",): thousands(LEAST_IDLE_TOKENS)}
+    turned_on_by = {("idle_compaction",): tokens(LEAST_IDLE_TOKENS)}
 
     idle_compaction: Annotated[int | None, PlainValidator(_size_or_off)] = None
     """The least context that the client compacts when idle, 100k or more."""

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from cgtui.engine.components.contract import Gate
-from cgtui.engine.levers.compaction import NOT_DUE, Compaction, thousands
+from cgtui.engine.levers.compaction import NOT_DUE, Compaction
 from cgtui.engine.levers.contract import Lever, Moment, Situation
 from cgtui.engine.levers.idle_compaction import IdleCompaction
 from cgtui.engine.levers.runner import ask, combined
 from cgtui.model.cache.expiry import has_expired
 from cgtui.model.client import IDLE_SECONDS, IDLE_TOKENS, RESERVE_TOKENS, LaunchInfo
 from cgtui.model.session.levers import Effect, LeverDecision, ThreadState
+from cgtui.model.text import tokens
 from cgtui.model.wire.usage import Usage
 
 DUE = Gate("due", "The client compacts before its next request.")
@@ -48,7 +49,7 @@ def answer(levers: Sequence[Lever], situation: Situation, *, limit: int, results
         return CompactionAnswer(True, "the thread's size is unknown")
     whole = context + state.usage.cleared_tokens  # what the provider clears may come back
     if whole + max(results, 1) * _LARGEST_RESULT >= min(limit - RESERVE_TOKENS, limit * _SAFE_SHARE):
-        return CompactionAnswer(True, f"{thousands(whole)} is near the model's limit")
+        return CompactionAnswer(True, f"{tokens(whole)} is near the model's limit")
     if is_idle_compaction(situation):
         return CompactionAnswer(True, "the idle cache is about to expire")
     decisions = ask(levers, Moment.BEFORE_REQUEST, situation)
@@ -67,7 +68,7 @@ def failed_to_shrink(compacted: Situation, state: ThreadState) -> str:
     before = replace(compacted.state, usage=Usage(compacted.context))
     if not before.turns or state.turns != before.turns + 1 or before.shrinks_to(state.usage.context):
         return ""
-    return f"a compaction at {thousands(compacted.context)} left {thousands(state.usage.context)}"
+    return f"a compaction at {tokens(compacted.context)} left {tokens(state.usage.context)}"
 
 
 def is_idle_compaction(situation: Situation) -> bool:
@@ -80,7 +81,7 @@ def is_idle_compaction(situation: Situation) -> bool:
 def status(levers: Sequence[Lever], situation: Situation) -> tuple[LeverDecision, ...]:
     """What the levers would answer now, for the record of a turn that no compaction preceded."""
     return tuple(
-        replace(each, effect=None, gate=DUE.name, detail=f"at {thousands(situation.context)}")
+        replace(each, effect=None, gate=DUE.name, detail=f"at {tokens(situation.context)}")
         if each.effect
         else each
         for each in ask(levers, Moment.BEFORE_REQUEST, situation)
@@ -104,5 +105,5 @@ def credit(situation: Situation, *, limit: int) -> tuple[LeverDecision, ...]:
     else:
         lever = Compaction.name
         ours = setup.window != own.window and context < own_window
-    effect = Effect(compact=True, note=f"compacted at {thousands(context)}", memo={"own_window": own_window})
+    effect = Effect(compact=True, note=f"compacted at {tokens(context)}", memo={"own_window": own_window})
     return (LeverDecision(lever=lever, effect=effect, detail=effect.note),) if ours else ()

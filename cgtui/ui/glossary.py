@@ -5,9 +5,11 @@ from functools import cache
 from cgtui.engine.components.gates import SHARED
 from cgtui.engine.config.settings import SWITCHES
 from cgtui.engine.draft import UNDOINGS
+from cgtui.engine.levers.compaction import NOT_DUE
 from cgtui.engine.levers.runner import SHARED_GATES
 from cgtui.engine.levers.timing import DUE
 from cgtui.engine.sweeps import SWEEP_GATES
+from cgtui.model.session.levers import LeverDecision
 
 FIGURES = {
     "ctx": "The tokens in the selected turn's request, as the provider billed them.",
@@ -37,7 +39,6 @@ FIGURES = {
     "ttl_expiry": "A miss: the cache had outlived its five minutes or its hour.",
     "prefix_change": "A miss: something earlier in the request had changed.",
     "uncached": "Nothing was read from the cache or written to it.",
-    "idle: GATE": "The component has removed nothing, and this is the gate that it named last.",
     "unpriced": "The model's price is unknown. Add it under `prices` in the config.",
 }
 MARKS = {
@@ -55,3 +56,12 @@ MARKS = {
 def gate_meanings() -> dict[str, str]:
     own = (gate for switch in SWITCHES.values() for gate in switch.gates)
     return {gate.name: gate.meaning for gate in (*SHARED, *own, *SWEEP_GATES, *SHARED_GATES, DUE)} | UNDOINGS
+
+
+def lever_words(decision: LeverDecision) -> str:
+    """What a lever did on one turn or why it declined, in words and never as a gate's name."""
+    if decision.effect or decision.gate == NOT_DUE.name:
+        return decision.detail or "acted"
+    if decision.gate == DUE.name:
+        return f"due {decision.detail}"
+    return gate_meanings().get(decision.gate, decision.gate).removesuffix(".")

@@ -130,7 +130,7 @@ async def test_the_inspector_follows_a_direct_launch_and_steers_it(launch, proxy
         earlier.unlink()
     client = launch().turn(160_000)
     async with running(live_app(ProxyFlags(proxy.port)), SMALL) as pilot:
-        await walk(pilot, ("", "at 160k of 300k", " idle · "), ("4 < < < <", "compaction*", "due at 160k"))
+        await walk(pilot, ("", "at 160k of 300k"), ("4 < < < <", "Compact sooner*", "due at 160k"))
         assert not await asyncio.to_thread(client.is_held)
         client.compacted()
         client.turn(30_000)

@@ -16,7 +16,7 @@ from cgtui.ui.background import in_background
 from cgtui.ui.model.filtering import TurnFilter
 from cgtui.ui.model.timeline import Timeline
 
-ALL = "all"  # the account that sums every other
+ALL = "All together"  # the name of the account that sums every other
 _ENTERED_AT_ONCE = 20  # turns; more would stall the screen
 
 
@@ -41,7 +41,7 @@ class SessionView:
             self.session.events, self.session.skipped_lines = copy.events, copy.skipped_lines
             self.session.first_skipped = copy.first_skipped
             for turn in new:
-                self._weigh_gates(self.ledger.add(turn))
+                self.ledger.add(turn)
         else:
             self.hold(copy, await in_background(Ledger, config.price_book(), copy.turns))
             self._overrides = config.prices
@@ -53,29 +53,19 @@ class SessionView:
         self.timeline = Timeline(session, ledger.entries)
         self._diagnosis = Diagnosis(session, ledger)
         self._findings: dict[int, Miss | ThinkingRefusal | None] = {}
-        self.latest_gates: dict[str, str] = {}  # by component
-        for entry in ledger.entries:
-            self._weigh_gates(entry)
-
-    def _weigh_gates(self, entry: Entry) -> None:
-        """Of the gates that a component names in one turn, the one that stopped the largest result counts."""
-        decision = entry.turn.record.decision
-        steps = filter(
-            None, (*(step for trail in decision.all_trails for step in trail.steps), decision.split)
-        )
-        by_size = sorted(steps, key=lambda step: step.tokens)
-        self.latest_gates |= {step.component: step.gate for step in by_size if step.gate}
 
     def account(self, name: str) -> Account:
-        """A switch's counts. What a lever saved is not in them, but is its `lever_credit`."""
+        """A switch's counts. What a lever saved is not in them, but in `saved_by`."""
         totals = self.ledger.totals
         if lever := totals.levers.get(name):
             return Account(Counter(acted=lever.acted), lever.gates)
         return totals.overall if name == ALL else totals.components.get(name) or Account()
 
-    def lever_credit(self, name: str) -> Money:
+    def saved_by(self, *names: str) -> Money:
+        """What some switches saved, after their own costs."""
         totals = self.ledger.totals
-        return totals.levers_net if name == ALL else totals.levers[name].net if name in totals.levers else 0
+        accounts = (each.get(name) for each in (totals.components, totals.levers) for name in names)
+        return sum(account.net for account in accounts if account)
 
     def arrange(self) -> None:
         """Lay the timeline out again, and keep the selection on a turn that it lists."""

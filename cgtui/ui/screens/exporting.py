@@ -39,7 +39,7 @@ async def ask_and_export(app: App[Any], state: InspectorState) -> None:
     app.notify("Masking and writing…", timeout=2)
     try:
         done = await asyncio.to_thread(
-            export, replace(view.session, turns=turns), path, lambda: state.saved_config
+            export, replace(view.session, turns=turns), path, lambda: state.switchboard.saved_config
         )
     except UserError as error:
         app.notify(str(error), title="Nothing was exported", severity="error")

@@ -22,8 +22,9 @@ from cgtui.report.wrapping import wrap
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui.actions import bindings
 from cgtui.ui.highlight import highlighted
+from cgtui.ui.model.block import SelectedBlock
 from cgtui.ui.model.history import OutputHistory
-from cgtui.ui.model.state import InspectorState, SelectedBlock
+from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.workbench import WorkbenchState
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.dialogs import ConfirmDialog

@@ -3,10 +3,11 @@ import sys
 
 import grimp
 
+from cgtui.ui.model.block import Tab
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import FileFeed
 from cgtui.ui.model.finding import Place
-from cgtui.ui.model.state import InspectorState, Tab
+from cgtui.ui.model.state import InspectorState
 from tests.history.scribe import chat
 
 

@@ -15,9 +15,10 @@ from cgtui.model.session.record import ComponentDecision, Origin, Result, Trail
 from cgtui.model.session.session import Source
 from cgtui.model.text import counted, one_line, plain, rule, share
 from cgtui.report.wrapping import wrap
+from cgtui.ui.model.block import SelectedBlock, Tab
 from cgtui.ui.model.parts import ResultHistory
-from cgtui.ui.model.state import InspectorState, SelectedBlock, Tab
-from cgtui.ui.screens.inspector.switches import account_lines
+from cgtui.ui.model.state import InspectorState
+from cgtui.ui.screens.inspector.account import account_lines
 from cgtui.ui.screens.inspector.texts import SearchPattern, diff_lines, raw_lines, text_lines
 from cgtui.ui.screens.inspector.turn_pane import TOOLS
 from cgtui.ui.screens.page import pane_title, shell_of
@@ -69,11 +70,12 @@ class DetailPane(TextView):
         stay, self._about = self._topic() == self._about, self._topic()
         self.set_class(state.shows_account, "-account")
         self.display = state.shows_account or block is not None or state.is_loading
-        self.border_title = pane_title(self, "inspector.detail", state.switch.name * state.shows_account)
+        self.border_title = pane_title(
+            self, "inspector.detail", state.switch.name if state.shows_account else ""
+        )
         self.border_subtitle = ""
         if state.shows_account:
-            obstacle = state.switches.obstacles.get(state.switch.name, "")
-            self.show(partial(account_lines, state.switch, state.view, obstacle), stay=stay)
+            self.show(partial(account_lines, state.switch, state.view, state.switches), stay=stay)
         elif block:
             found = state.matches.pattern if state.matches else None
             self.border_title = pane_title(self, "inspector.detail", "") + Content("  ").join(

@@ -72,7 +72,7 @@ class Header(StaticLines):
         state, view = self._state, self._state.view
         if matches := state.matches:
             yield plain(f"{matches.title}: {matches.at + 1} of {len(matches.places)}", "warn")
-        if effect := state.flip_effect:
+        if effect := state.switchboard.flip_effect:
             total = net(sum(effect.by_turn)) if effect.by_turn else plain("replaying…", "muted")
             yield plain(f"{effect.flip} from the start: ", "whatif") + total
         if state.live and view.entries and not view.following:

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable
 from contextlib import suppress
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
@@ -13,22 +12,21 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
 from cgtui.advice.outputs import filter_in
-from cgtui.engine.components.extract_llm.component import ExtractLlm
-from cgtui.engine.config.settings import SWITCHES, Config
-from cgtui.engine.levers.contract import Moment
-from cgtui.engine.levers.registry import LEVERS
+from cgtui.engine.config.settings import SWITCHES
 from cgtui.errors import UserError
 from cgtui.model.text import plain
 from cgtui.ui import outside
 from cgtui.ui.actions import bindings
 from cgtui.ui.background import in_background
 from cgtui.ui.model import finding
+from cgtui.ui.model.block import Tab
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import Feed
 from cgtui.ui.model.filtering import GUIDE, vocabulary
 from cgtui.ui.model.finding import Matches, Place
-from cgtui.ui.model.state import REJECTIONS, InspectorState, Tab
-from cgtui.ui.screens.dialogs import ConfirmDialog, InputDialog
+from cgtui.ui.model.state import REJECTIONS, InspectorState
+from cgtui.ui.screens.dialogs import InputDialog
+from cgtui.ui.screens.inspector import flipping
 from cgtui.ui.screens.inspector.conversation import ConversationPane
 from cgtui.ui.screens.inspector.detail import DetailPane
 from cgtui.ui.screens.inspector.header import Header
@@ -52,9 +50,9 @@ _WHEN_OFFERED = {
     "inspector.save": "save flips",
     "inspector.next_session": "session",
 }
-_PANE, _FLIP, _TAB = (
+_PANE, _TO_SWITCHES, _TAB = (
     {"inspector.next_pane": "pane"},
-    {"inspector.flip": "flip"},
+    {"inspector.components": "switches"},
     {"inspector.next_tab": "tab"},
 )
 _WAYS = {"inspector.conversation": "conversation", "inspector.verdict": "verdict"}
@@ -65,17 +63,12 @@ _CONVERSATION = {
     "inspector.fold": "outline",
 }
 _READING = {"inspector.prompt": "prompt", "inspector.files": "files", "inspector.verdict": "verdict"}
-_TURNS = {"lines.down": "move", **_WAYS, **_PANE, **_FLIP}
+_TURNS = {"lines.down": "move", **_WAYS, **_PANE, **_TO_SWITCHES}
 _TURNS |= {"inspector.search": "search", "inspector.filter": "filter", "inspector.miss": "miss"}
 _BLOCKS = {"list.choose": "fold", **_TAB, **_PANE}
 _DETAIL = {**_TAB, "page.zoom": "zoom", "inspector.copy": "copy", "inspector.pager": "pager", **_PANE}
 _SWITCHES = {"inspector.all_off": "all off", "inspector.detail": "scroll", "inspector.settings": "settings"}
-_NO_TURNS = {**_FLIP, "inspector.sessions": "home", "inspector.advice": "advice"}
-_LEVERS_COVER = {
-    Moment.NEVER: "the next `cgtui claude`, once it is saved.",
-    Moment.OPENING: "conversations that start from now on.",
-    Moment.BEFORE_REQUEST: "every session that was launched with it on, and once saved, later launches.",
-}
+_NO_TURNS = {**_TO_SWITCHES, "inspector.sessions": "home", "inspector.advice": "advice"}
 
 
 class InspectorScreen(Page[None]):
@@ -93,7 +86,7 @@ class InspectorScreen(Page[None]):
         }
         #left { width: 40%; min-width: 31; max-width: 72; }
         #turns, #turn, #detail { height: 1fr; }
-        #components { height: 17; max-height: 43%; }
+        #components { max-height: 43%; }
         #components:focus { max-height: 60%; }
         #detail { padding: 0 0 0 1; }
         #turn StaticLines { max-height: 70%; padding: 0 1; }
@@ -101,8 +94,6 @@ class InspectorScreen(Page[None]):
 
         /* With few rows, the pane that is being read gets most of them. */
         &.-short {
-            #components { height: 8; }
-            #components:focus { height: 60%; }
             #turn { height: 4fr; }
             #detail { height: 3fr; }
             #turn:focus-within { height: 7fr; }
@@ -121,7 +112,7 @@ class InspectorScreen(Page[None]):
         self._detail, self.heading = DetailPane(state), Header(state)
         self._opened = asyncio.Event()
         self._last_search = ""
-        state.watch(self._follow, lambda: state.what_ifs)
+        state.watch(self._follow, lambda: state.switchboard.what_ifs)
         state.watch(self._change_view, lambda: state.shows_conversation)
         state.watch(self._make_room, lambda: bool(state.moves or state.shows_conversation))
         state.watch(self._leave_switches, lambda: state.shows_account)
@@ -143,7 +134,7 @@ class InspectorScreen(Page[None]):
         self._opened.set()
 
     def on_screen_resume(self) -> None:
-        self.state.reload_config()
+        self.state.switchboard.reload()
 
     @work(group="feed", exclusive=True)
     async def _follow(self) -> None:
@@ -202,8 +193,7 @@ class InspectorScreen(Page[None]):
                 | _READING
             )
         if self._switches.has_focus:
-            opens = {"list.choose": "candidates" if self.state.switch.gate else "gates"}
-            return _WHEN_OFFERED | _FLIP | self._switches.hints | opens | _SWITCHES | _PANE
+            return _WHEN_OFFERED | self._switches.hints | _SWITCHES | _PANE
         if (block := self.state.block) is None:
             return _WHEN_OFFERED | _NO_TURNS
         debug = {"inspector.debug": "debug it"} if block.calls else {}
@@ -424,85 +414,28 @@ class InspectorScreen(Page[None]):
         """The change that the verdict names, unless it is on."""
         change = self._verdict.verdict and self._verdict.verdict.change
         offer = change.suggestion if change else None
-        return offer if offer and not offer.is_on(self.state.saved_config) else None
-
-    async def _take_offer(self) -> None:
-        from cgtui.engine.config.edit import save_settings
-
-        if (offer := self._offer) is None:
-            self.notify("The verdict has nothing to turn on.")
-            return
-        config, file = self.state.saved_config, self.state.source.file
-        question = f"{offer.how(config)}\n\n{offer.tradeoff}\n\nSave this in {file}?"
-        if await self.app.push_screen_wait(ConfirmDialog(offer.title, question)):
-            try:
-                save_settings(file, offer.changes(config))
-            except UserError as error:
-                self.notify(str(error), title="Nothing changed", severity="error")
-                return
-            self.state.reload_config()
-            self.notify("The client's own settings apply from the next `cgtui claude`.", title="Saved")
+        return offer if offer and not offer.is_on(self.state.switchboard.saved_config) else None
 
     # Switches
 
     @work(group="flipping")
     async def action_flip(self) -> None:
-        from cgtui.ui.screens.asking import ProgramAsker
-
-        state, name = self.state, self.state.switch.name
         if self._verdict.has_focus:
-            await self._take_offer()
-            return
-        if not self._switches.has_focus or name not in SWITCHES:
+            await flipping.take_offer(self, self.state, self._offer)
+        elif not self._switches.has_focus:
             self._focus_pane(self._switches)
-            self._switches.step(name not in SWITCHES)
-            return
-        before, on = state.config, not state.switches.is_on(name)
-        starts_paying = state.live and on and name == ExtractLlm.name
-        if starts_paying and not await ProgramAsker.of(state).consent(self.app):
-            return
-        if await self._steer(state.flip(name, on)):
-            flip = f"{name} {'on' if on else 'off'}"
-            self.notify(self._meaning_of_flip(before, name), title=flip, timeout=8)
-            self.run_worker(state.replay_flip(before, name, flip), group="replaying", exclusive=True)
-
-    def _meaning_of_flip(self, config: Config, name: str) -> str:
-        if not self.state.live:
-            return "A what-if for this view alone: no traffic changes, and nothing is saved."
-        holds = "What was sent stays as it was, so the cache holds."
-        if lever := LEVERS.get(name):
-            covers = _LEVERS_COVER.get(lever.moment, "every session, from the next request.")
-        elif config.component(name).at_first_send:
-            covers = f"new results in every session, from the next request. {holds}"
+        elif self.state.switch.name in SWITCHES:
+            await flipping.flip(self, self.state, self.state.switch.name)
         else:
-            covers = "sweeps in every session, from the next request."
-        if name in self.state.switches.unsaved:
-            return f"It covers {covers} It is not saved; {self.shell.key_for('inspector.save')} saves it."
-        return f"It covers {covers} That is as the config file has it."
+            self._switches.enter_group()
 
     @work(group="flipping")
     async def action_save(self) -> None:
-        if await self._steer(self.state.save_flips()):
-            self.notify(f"Saved in {self.state.source.file}.")
+        await flipping.save(self, self.state)
 
     @work(group="flipping")
     async def action_all_off(self) -> None:
-        off = not self.state.switches.off
-        if await self._steer(self.state.set_off(off)):
-            changed = "nothing new is changed" if off else "the components that are on act again"
-            self.notify(
-                f"From the next request {changed}, in every session. Earlier forms still replay, "
-                "so the cache holds. This is not saved.",
-                title="Everything is off" if off else "On again",
-            )
-
-    async def _steer(self, change: Awaitable[None]) -> bool:
-        try:
-            await change
-        except UserError as error:
-            self.notify(str(error), title="Nothing changed", severity="error")
-            return False
-        return True
+        await flipping.toggle_all(self, self.state)
 
     # Other screens, each of which is imported when it is first asked for
 
@@ -536,7 +469,8 @@ class InspectorScreen(Page[None]):
     def action_settings(self) -> None:
         from cgtui.ui.screens.settings import SettingsScreen
 
-        section = self.state.switch.name if self._switches.has_focus else None
+        name = self.state.switch.name
+        section = name if self._switches.has_focus and name in SWITCHES else None
         self.app.push_screen(SettingsScreen(self.state.source.file, section))
 
     def action_sessions(self) -> None:

@@ -41,7 +41,7 @@ class TurnList(LineList):
     def __init__(self, state: InspectorState) -> None:
         super().__init__(id="turns", classes="pane")
         self._state = state
-        state.watch(self._redraw, lambda: (state.turn_stamp, state.flip_effect))
+        state.watch(self._redraw, lambda: (state.turn_stamp, state.switchboard.flip_effect))
 
     @property
     def view(self) -> SessionView:
@@ -51,7 +51,7 @@ class TurnList(LineList):
         self._state.go_to(Place(self.view.timeline.rows[self.cursor].position))
 
     def _redraw(self) -> None:
-        view, effect = self.view, self._state.flip_effect
+        view, effect = self.view, self._state.switchboard.flip_effect
         rows, savings = view.timeline.rows, effect.by_turn if effect else ()
         if rows is not self._shown or savings != self._savings:  # a step redraws only its two rows
             self._shown, self._savings = rows, savings

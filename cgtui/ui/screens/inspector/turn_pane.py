@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from cgtui.engine.levers.compaction import NOT_DUE
 from cgtui.ledger.labels import CacheLabel
 from cgtui.ledger.ledger import Entry
 from cgtui.ledger.misses import Miss, remedy
@@ -34,6 +33,7 @@ from cgtui.model.wire.message import ToolCall
 from cgtui.report import cache as cache_text
 from cgtui.report.passages import EVENT_STYLES
 from cgtui.report.wrapping import flow, wrap
+from cgtui.ui.glossary import lever_words
 from cgtui.ui.model.parts import Part, Region, frozen_messages, head_parts, history_of, message_parts, purpose
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.view import SessionView
@@ -452,8 +452,7 @@ def _levers(entry: Entry) -> list[Text]:
     saved = sum(account.net for account in entry.levers.values())
     facts = [net(saved)] * bool(saved)
     for each in sorted(entry.turn.record.decision.levers, key=lambda each: not each.effect):
-        said = each.detail if each.effect or each.gate == NOT_DUE.name else each.gate.replace("_", " ")
-        facts.append(one_line(f"{each.lever}: {said or 'acted'}", "good" if each.effect else "muted"))
+        facts.append(one_line(f"{each.lever}: {lever_words(each)}", "good" if each.effect else "muted"))
     return facts
 
 

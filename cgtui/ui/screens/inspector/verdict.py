@@ -87,7 +87,9 @@ class VerdictStrip(StaticLines, SteppedLines, can_focus=True):
         self._verdicts[view] = replace(verdict, change=before.change if before else None)
         self.redraw()
         try:
-            verdict = await until_cancelled(verdict.with_change, session, spend, self._state.saved_config)
+            verdict = await until_cancelled(
+                verdict.with_change, session, spend, self._state.switchboard.saved_config
+            )
         except UserError as error:
             verdict = verdict.without_change(f"Cannot replay it: {error}")
         self._verdicts[view] = verdict
@@ -121,7 +123,7 @@ class VerdictStrip(StaticLines, SteppedLines, can_focus=True):
         else:
             ways = _WAYS.get(sentence.evidence, [sentence.evidence])
             text.append(f" [{' '.join(key_for(f'inspector.{way}') for way in ways)}]", "accent")
-        if offer and offer.is_on(self._state.saved_config):
+        if offer and offer.is_on(self._state.switchboard.saved_config):
             text.append(" It is on now.", "muted")
         elif offer:
             keys = [key_for("inspector.verdict")] * (not self.has_focus) + [key_for("inspector.flip")]

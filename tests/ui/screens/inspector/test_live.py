@@ -14,7 +14,6 @@ from starlette.responses import JSONResponse, StreamingResponse
 
 from cgtui.demo.provider import error
 from cgtui.engine.config.load import load_config
-from cgtui.engine.levers.registry import LEVERS
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.ui.launch import app_for, live_app
 from tests.proxying import Agent, launched, proxying, recorded
@@ -62,7 +61,7 @@ async def test_watching_and_flipping_while_the_agent_works(home, size):
         await walk(
             pilot,
             (
-                f"space {'j ' * len(LEVERS)}space",
+                "space j j space space",
                 "extract off",
                 "extract*",
                 "from the start: −$",
@@ -88,7 +87,7 @@ async def test_watching_and_flipping_while_the_agent_works(home, size):
 
 async def test_trouble_is_shown_and_the_inspector_outlives_the_proxy(home):
     async with watching(home, pipeline=["mask"]) as (pilot, proxy, agent):
-        await until(pilot, "! needs a sweep")
+        await until(pilot, "mask ! needs a sweep")
         agent.provider.replies.append(error(529, HOSTILE, "overloaded_error"))
         await send(agent, *exchange("ok"))
         await walk(pilot, ("", "✗ 529", "[/markup]"))
@@ -184,14 +183,14 @@ async def test_the_config_is_the_proxys_own_whichever_command_gave_it_its_flags(
     with standing_in() as provider, proxying(home, provider.url) as proxy:
         proxy.steer("switch", {"config": str(file), "preset": "max"})
         async with running(live_app(ProxyFlags(proxy.port))) as pilot:
-            await walk(pilot, ("", "Home"), ("i", "[x] mask"))
+            await walk(pilot, ("", "Home"), ("i", "Switches"), ("4 j j space", "[x] mask"))
             state = pilot.app.screen.state
             assert state.config == load_config(file, "max")
             assert "needs a sweep" not in screen_text(pilot.app)
 
             file.write_text("notify: true\n")  # which changes nothing in the proxy's status
             await until(pilot, lambda: state.config.notify)
-            await walk(pilot, ("4 j space", "*"))
+            await walk(pilot, ("space", "*"))
             assert state.source.latest().enabled == proxy.status().enabled != load_config(file, "max").enabled
 
 

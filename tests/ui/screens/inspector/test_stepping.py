@@ -4,14 +4,16 @@ import asyncio
 import re
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
 from cgtui.advice import trial
-from cgtui.engine.levers.registry import LEVERS
+from cgtui.engine.components.contract import SwitchGroup
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.ui import outside
 from cgtui.ui.launch import app_for
+from cgtui.ui.model.switchboard import members
 from tests.history.scribe import Scribe, call, chat, result, text
 from tests.support import noisy_log
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, screen_text, typing, until, walk
@@ -19,7 +21,8 @@ from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, screen_text, ty
 LOG = f"{HOSTILE}\n{noisy_log()}"
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "A" * 8000}}
 
-PAST_LEVERS = "j " * len(LEVERS)
+TO_DEDUP = "4 j j space"
+TO_EXTRACT = f"{TO_DEDUP} j j j j"
 
 
 def billed(read, written):
@@ -72,7 +75,8 @@ async def test_stepping_finding_and_reading(transcript, size):
             ("n", "Turn 6 of 6", "/needle: 2 of 2"),
             ("2 j", "(image/png, 6 KB)"),
             (f"1 F t h tab e tab {typing('')}", "thread:expl", "2 of 6 turns"),
-            (f"escape 4 {PAST_LEVERS} j j j j j enter", "would act 1", "cached_prefix"),
+            (f"escape {TO_EXTRACT} enter", "would act 1"),
+            ("j", "cached_prefix", "sent before"),
         )
 
 
@@ -80,8 +84,8 @@ async def test_a_gate_leads_to_its_candidates_and_a_frozen_result_to_its_decisio
     async with running(app_for(transcript)) as pilot:
         await walk(
             pilot,
-            ("", "cgtui changed nothing here", "toon             idle: below_output_floor"),
-            (f"4 {PAST_LEVERS} j enter j j", "fewer tokens than"),
+            ("", "cgtui changed nothing here", "Trim output"),
+            (f"{TO_DEDUP} enter j j", "fewer tokens than"),
             ("enter", "dedup at below_output_floor: 1 of 2", "Turn 4 of 6"),
             ("escape # 6 enter 2 g enter", "▾ 5 earlier messages"),
             ("j j j j", "cached_prefix", "decided in turn 2"),
@@ -106,7 +110,7 @@ async def test_a_flip_replays_the_session_turn_by_turn(transcript):
         await walk(
             pilot,
             ("", "would save $"),
-            (f"4 {PAST_LEVERS} j j j j j space", "extract off from the start: −$"),
+            (f"{TO_EXTRACT} space", "extract off from the start: −$"),
         )
         await gone(pilot, "would save $")
         [first, second] = (row[:64] for row in turn_rows(pilot)[:2])
@@ -177,7 +181,7 @@ async def test_quitting_stops_a_flips_replay(transcript, monkeypatch):
 
     monkeypatch.setattr(trial, "flip_difference", endless)
     async with running(app_for(transcript)) as pilot:
-        await walk(pilot, ("", "would save $"), ("space space", "replaying…"))
+        await walk(pilot, ("", "would save $"), ("space space space", "replaying…"))
         await until(pilot, started.is_set)
     assert await asyncio.to_thread(ended.wait, 20)
 
@@ -224,5 +228,16 @@ async def test_rewinds_and_interrupts_have_rows_where_they_happened(tmp_path):
 
 async def test_a_preset_before_open_is_the_config_of_the_what_ifs(transcript):
     async with running(app_for(transcript, ProxyFlags(preset="max"))) as pilot:
-        await until(pilot, "[x] mask")
+        await walk(pilot, ("", "Trim output"), (TO_DEDUP, "[x] mask"))
         assert "needs a sweep" not in screen_text(pilot.app)
+
+
+async def test_a_recording_shows_its_switches_as_they_ran_and_the_groups_add_up(home):
+    home.create()
+    home.config_file.write_text("preset: 'off'\nkeep_alive: {enabled: true}\n")
+    async with running(app_for(Path("sample_sessions/rounding-bug.cgtui"))) as pilot:
+        await walk(pilot, ("", "Compact sooner      1 of 2 on"), ("4 space", "[x] compaction"))
+        await walk(pilot, ("j j space", "[x] cachesplit", "[ ] keep_alive"))
+        view = pilot.app.screen.state.view
+    saved = [view.saved_by(*members(group, view)) for group in SwitchGroup]
+    assert sum(saved) == view.ledger.totals.total_net > max(saved)

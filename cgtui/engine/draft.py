@@ -9,7 +9,6 @@ from cgtui.engine.components.contract import (
     Component,
     Declined,
     Line,
-    LocatedResult,
     Recode,
     Repeat,
     Replace,
@@ -17,6 +16,7 @@ from cgtui.engine.components.contract import (
 )
 from cgtui.model.session.memory import Memory, original_path
 from cgtui.model.session.record import ComponentDecision, Form, Result, Trail
+from cgtui.model.wire.message import LocatedResult
 from cgtui.model.wire.tokens import Family, Size, size_of
 
 # Why the runner undid a change, or why one never reached the provider.

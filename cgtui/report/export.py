@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cgtui.engine.config.settings import Config
 from cgtui.history.export import write_export
-from cgtui.history.masking import masked
+from cgtui.history.masking.session import masked
 from cgtui.model.session.session import Session
 from cgtui.model.text import counted
 from cgtui.report.pages import HtmlPage, MarkdownPage, SessionPage

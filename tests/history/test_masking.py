@@ -10,10 +10,10 @@ from click.testing import CliRunner
 from cgtui.cli import main
 from cgtui.engine.components.format import Format
 from cgtui.engine.components.toon import Toon
-from cgtui.history import masking
 from cgtui.history.export import read_export, write_export
-from cgtui.history.masking import masked, masker_for
-from cgtui.history.secrets import Masker
+from cgtui.history.masking import session as masking
+from cgtui.history.masking.masker import Masker
+from cgtui.history.masking.session import masked, masker_for
 from cgtui.model.session.forms import SessionForms
 from cgtui.model.session.record import TurnRecord
 from cgtui.model.session.session import Session, Source, Turn

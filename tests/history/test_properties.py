@@ -9,7 +9,7 @@ from cgtui.errors import UserError
 from cgtui.history.export import read_export, write_export
 from cgtui.history.files import identify
 from cgtui.history.load import SessionReader
-from cgtui.history.masking import masked
+from cgtui.history.masking.session import masked
 from cgtui.history.skim import Skimmer
 from cgtui.paths import Home
 from tests.history.scribe import Scribe, call, result, sent, text

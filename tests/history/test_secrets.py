@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 import pytest
 
-from cgtui.history.secret_patterns import secrets_in
-from cgtui.history.secrets import Masker
+from cgtui.history.masking.masker import Masker
+from cgtui.history.masking.patterns import secrets_in
 
 # Built from parts, so that no scanner takes this file for a leak.
 KEY = "sk-" + "ant-api03-" + "Zq7x" * 10

@@ -7,7 +7,6 @@ from cgtui.engine.components.contract import (
     Candidate,
     Component,
     Gate,
-    LocatedResult,
     Offer,
     Replace,
     Verdict,
@@ -15,7 +14,7 @@ from cgtui.engine.components.contract import (
 )
 from cgtui.engine.components.lines import close_small_gaps, numbered, with_gaps
 from cgtui.engine.components.signals import protected_lines
-from cgtui.model.wire.message import ToolCall
+from cgtui.model.wire.message import LocatedResult, ToolCall
 
 NO_EARLIER_COPY = Gate("no_earlier_identical_output", "No earlier result in this request is the same.")
 COPY_NOT_WHOLE = Gate(

@@ -6,7 +6,6 @@ from cgtui.engine.components.anchors import anchor_in
 from cgtui.engine.components.contract import (
     Candidate,
     Gate,
-    LocatedResult,
     Offer,
     Replace,
     SweepOnly,
@@ -15,6 +14,7 @@ from cgtui.engine.components.contract import (
 )
 from cgtui.engine.components.lines import close_small_gaps, numbered, with_gaps
 from cgtui.engine.components.signals import protected_lines
+from cgtui.model.wire.message import LocatedResult
 
 NOT_A_FAILED_RUN = Gate("not_a_failed_run", "The result is not that of a command that failed.")
 NOT_SUPERSEDED = Gate("not_superseded", "The same command was not run again.")

@@ -1,4 +1,4 @@
-"""Masking known secrets in any text, however they are spelled there.
+"""Masks known secrets in any text, however they are spelled there, and random-looking strings too.
 
 A mask stays on its line and is the same wherever its secret occurs, so line numbers, duplicates
 and a program's verdict survive.
@@ -12,10 +12,12 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus, unquote
 
-from cgtui.history.secret_patterns import DEEPEST_ESCAPING, unescaped
+from cgtui.history.masking.patterns import DEEPEST_ESCAPING, unescaped
+from cgtui.history.masking.randomness import random_spans
+from cgtui.history.masking.scanner import Scanner
 from cgtui.model.wire.jsontext import utf8
 
-_ANCHOR = 4  # characters by which a spelling is looked up; no secret is shorter
+_SHORTEST = 4  # characters; no secret is shorter
 _SHORTEST_PIECE, _LONGEST_PIECE = 8, 1000
 _CUT = re.compile(r"[\r\n…]|\.\.\.|\Z")
 _WORD_START = re.compile(r"(?<![^\W_])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\d\[]m)|(?<= -p)")
@@ -29,43 +31,47 @@ class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
         self.count = 0  # of different secrets
         self._masks: dict[str, str] = {}  # by spelling
+        self._random_masks: dict[str, str] = {}
         for secret in dict.fromkeys(secrets):
             self._add(secret)
-        # Aho-Corasick would do this, but its libraries have no wheels for the newest Python.
-        self._lengths: dict[str, set[int]] = {}  # of the spellings, by their anchor
+        self._openings = Scanner.for_literals(spelling[:_SHORTEST_PIECE] for spelling in self._masks)
+        self._lengths: dict[str, set[int]] = {}  # of the spellings, by their first characters
         for spelling in self._masks:
-            self._lengths.setdefault(spelling[:_ANCHOR], set()).add(len(spelling))
+            self._lengths.setdefault(spelling[:_SHORTEST], set()).add(len(spelling))
         long = {text: mask for text, mask in self._masks.items() if not _is_wordlike(text)}
         self._heads = _Heads(long)
         self._tails = _Heads({text[::-1]: mask for text, mask in long.items()})
 
     def mask(self, text: str) -> str:
-        if not self._masks:
-            return text
-        spans = [*self._whole(text), *self._heads.cut_off(text)]
-        spans += [(len(text) - to, len(text) - at, mask) for at, to, mask in self._tails.cut_off(text[::-1])]
-        parts, done = [], 0
-        for start, end, mask in sorted(spans, key=lambda span: (span[0], -span[1])):
-            if end > done:
-                parts += [text[done:start], mask]
-                done = end
-        return "".join(parts) + text[done:]
+        if self._masks:
+            spans = [*self._whole(text), *self._heads.cut_off(text)]
+            last = len(text)
+            spans += [(last - to, last - at, mask) for at, to, mask in self._tails.cut_off(text[::-1])]
+            text = _replaced(text, sorted(spans, key=lambda span: (span[0], -span[1])))
+        return _replaced(text, ((at, to, self._random_mask(text[at:to])) for at, to in random_spans(text)))
+
+    def _new_mask(self) -> str:
+        self.count += 1
+        return f"MASKED_{self.count}"
+
+    def _random_mask(self, string: str) -> str:
+        if string not in self._random_masks:
+            self._random_masks[string] = self._new_mask()
+        return self._random_masks[string]
 
     def _add(self, secret: str) -> None:
         readings = [secret, unescaped(secret), unquote(secret), html.unescape(secret)]
         mask = next((self._masks[reading] for reading in readings if reading in self._masks), None)
-        if mask is None:
-            self.count += 1
-            mask = f"MASKED_{self.count}"
+        mask = mask or self._new_mask()
         for reading in dict.fromkeys(readings):
             for spelling in _spellings(reading):
-                if len(spelling) >= _ANCHOR and "\n" not in spelling:
+                if len(spelling) >= _SHORTEST and "\n" not in spelling:
                     self._masks.setdefault(spelling, mask)
 
     def _whole(self, text: str) -> Iterator[tuple[int, int, str]]:
         lengths, covered = self._lengths, 0
-        for start in [at for at in range(len(text)) if text[at : at + _ANCHOR] in lengths]:
-            for length in lengths[text[start : start + _ANCHOR]]:
+        for start in self._openings.starts(text):
+            for length in lengths.get(text[start : start + _SHORTEST], ()):
                 end = start + length
                 # A huge secret that repeats itself would be compared again at each of its characters.
                 if end > len(text) or (start < covered and length > _LONGEST_PIECE):
@@ -84,20 +90,18 @@ class _Heads:
     def __init__(self, masks: dict[str, str]) -> None:
         self._masks = masks
         self._sorted = sorted(masks)
-        self._openings = {text[:_SHORTEST_PIECE] for text in masks}
+        self._openings = Scanner.for_literals(text[:_SHORTEST_PIECE] for text in masks)
         self._longest = min(max(map(len, masks), default=0), _LONGEST_PIECE)
 
     def cut_off(self, text: str) -> Iterator[tuple[int, int, str]]:
-        line = 0
-        for cut in _CUT.finditer(text):
-            end = cut.start()
-            for start in range(max(line, end - self._longest), end - _SHORTEST_PIECE + 1):
-                if text[start : start + _SHORTEST_PIECE] in self._openings and (
-                    mask := self._mask_of(text[start:end])
-                ):
-                    yield start, end, mask
-                    break
-            line = cut.end()
+        if not self._masks:
+            return
+        end = 0
+        for start in self._openings.starts(text):
+            if start >= end and (cut := _CUT.search(text, start)):
+                end = cut.start()
+            if _SHORTEST_PIECE <= end - start <= self._longest and (mask := self._mask_of(text[start:end])):
+                yield start, end, mask
 
     def _mask_of(self, piece: str) -> str | None:
         at = bisect_left(self._sorted, piece)
@@ -106,13 +110,23 @@ class _Heads:
         return None
 
 
+def _replaced(text: str, spans: Iterable[tuple[int, int, str]]) -> str:
+    """The text with each span, given in order, replaced by its mask."""
+    parts, done = [], 0
+    for start, end, mask in spans:
+        if end > done:
+            parts += [text[done:start], mask]
+            done = end
+    return "".join(parts) + text[done:]
+
+
 def _is_wordlike(text: str) -> bool:
     """Whether it could turn up inside another word or number by chance."""
     return len(text) < 6 or (len(text) < 12 and (text.isalpha() or text.isdigit()))
 
 
 def _spellings(secret: str) -> set[str]:
-    """As it is written in a URL, XML, a shell, CSV, Base64, and strings of JSON or TOON."""
+    """The ways to write a secret in a URL, XML, a shell, CSV, Base64, and strings of JSON or TOON."""
     raw = utf8(secret)
     found = {secret, quote(raw, safe=""), quote(raw), quote_plus(raw), b64encode(raw).decode()}
     found |= {html.escape(secret), html.escape(secret, quote=False), secret.replace('"', '""')}

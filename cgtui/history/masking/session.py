@@ -1,16 +1,21 @@
-"""A session with its likely secrets masked, and its forms still tied to their results."""
+"""Copies a session with its likely secrets masked, keeping each form tied to its result."""
 
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from enum import Enum
 from functools import cache
+from itertools import islice
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
-from cgtui.history.secret_patterns import secrets_in, secrets_named
-from cgtui.history.secrets import Masker
+from cgtui.errors import UserError
+from cgtui.history.masking.calls import secrets_printed
+from cgtui.history.masking.masker import Masker
+from cgtui.history.masking.names import secrets_named
+from cgtui.history.masking.patterns import secrets_in
+from cgtui.history.masking.randomness import random_spans
 from cgtui.model.session.parts import message_from, name_of, session_histories, session_messages
 from cgtui.model.session.session import Session, Turn
 from cgtui.model.wire.history import EMPTY
@@ -24,37 +29,51 @@ _DIGEST = re.compile(r"[0-9a-f]{32}")
 _ABOUT_THE_USER = ("metadata", "safeguards")  # request fields with device ids and local settings
 # A password may be any word, such as "user" or "main". Masked in these fields, it would break the session.
 _API_STRUCTURE = {"type", "role", "id", "tool_use_id", "name", "model", "media_type", "cache_control"}
+_API_STRUCTURE |= {"encrypted_content", "encrypted_index"}
 _RECORD_STRUCTURE = {"uid", "id", "turn", "session", "thread", "model", "stop_reason", "miss_reason", "usage"}
 _RECORD_STRUCTURE |= {"component", "ran", "gate", "reason", "tool", "read_back", "original", "signatures"}
 _RECORD_LINKS = {"key", "candidate", "points_at", "anchor", "sweeps"}  # made of digests of text
 _OPAQUE = ("thinking", "redacted_thinking", "base64")  # types whose `signature` or `data` is not text
+# Every random string is masked where it stands whole. So many are also followed into other spellings.
+_RANDOM_FOLLOWED, _LONGEST_FOLLOWED = 2000, 200
 
 
 def masked(session: Session) -> tuple[Session, int]:
     """The masked copy, and how many different secrets were found."""
-    masker = masker_for(session)
-    return _Copier(masker).session(session), masker.count
+    try:
+        masker = masker_for(session)
+        return _Copier(masker).session(session), masker.count
+    except RecursionError:
+        raise UserError(
+            "cannot mask this session: a tool's input or result is nested hundreds of levels deep."
+            " --no-mask exports it with any secrets that it holds"
+        ) from None
 
 
 def masker_for(session: Session) -> Masker:
-    """Masks any text with the secrets that are found anywhere in the session."""
-    found: list[str] = []
+    """A masker for the secrets that are found anywhere in the session."""
+    messages = session_messages(session)
+    found, random = list(_printed_secrets(messages)), list[str]()
 
     @cache
     def search(text: str) -> str:
         found.extend(secrets_in(text))
+        spans = islice(random_spans(text), _RANDOM_FOLLOWED - len(random))
+        random.extend(text[start:end] for start, end in spans if end - start <= _LONGEST_FOLLOWED)
         return text
 
-    contents = [loads(message.raw) for message in session_messages(session)]
+    contents = [loads(message.raw) for message in messages]
     for value in (*contents, *(turn.request.params for turn in session.turns)):
         found.extend(_secret_members(value))
         _map_json(value, search)
     records = [turn.record for turn in session.turns]
     _map_record([records, session.events, session.inherited, session.inherited_sweeps], search, str)
-    return Masker(found)
+    return Masker(found + random)
 
 
 class _Copier:
+    """Copies one session through a masker."""
+
     def __init__(self, masker: Masker) -> None:
         self._mask = cache(masker.mask)
         self._messages: dict[tuple[str, str], Message] = {}
@@ -108,6 +127,14 @@ class _Copier:
 
     def _rename(self, text: str) -> str:
         return _DIGEST.sub(lambda found: self._renamed.get(found[0], found[0]), text)
+
+
+def _printed_secrets(messages: list[Message]) -> Iterator[str]:
+    blocks = [block for message in messages for block in message.blocks]
+    calls = {block.call.id: block.call for block in blocks if block.call}
+    for block in blocks:
+        if block.result and (call := calls.get(block.result.call_id)):
+            yield from secrets_printed(call, block.result.text)
 
 
 def _secret_members(value: Any) -> Iterator[str]:

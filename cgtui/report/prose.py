@@ -1,8 +1,9 @@
-"""A model's Markdown, for a terminal, a web page or a Markdown file.
+"""Renders a model's Markdown for a terminal, a web page or a Markdown file.
 
-Its HTML, links and images are not read as such, so they stay text and nothing in a reply can load or run.
+HTML, links and images stay text, so nothing in a reply can load or run.
 """
 
+import html
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -34,7 +35,7 @@ class ProseBlock(NamedTuple):
 
     @property
     def indent(self) -> str:
-        """What stands before its other lines."""
+        """The prefix of each line after the first."""
         return re.sub(r"[^>]", " ", self.marker)
 
 
@@ -99,17 +100,18 @@ def _inline(token: Token) -> Text:
 
 
 def as_html(text: str) -> str:
+    if len(text) > _LONGEST:
+        return f"<pre>{html.escape(safe(text))}</pre>"
     return str(_parser().render(safe(text)))
 
 
 def as_markdown(text: str) -> str:
-    """The same Markdown, written anew with every character of its text escaped."""
-    return "".join("\n" * (1 if _joins(block) else 2) + _written(block) for block in blocks_of(text)).strip(
-        "\n"
-    )
+    """The Markdown rewritten with all of its text escaped."""
+    blocks = (("\n" if _continues_list(block) else "\n\n") + _written(block) for block in blocks_of(text))
+    return "".join(blocks).strip("\n")
 
 
-def _joins(block: ProseBlock) -> bool:
+def _continues_list(block: ProseBlock) -> bool:
     return block.tight and block.kind == "paragraph" and block.marker != block.indent
 
 
@@ -137,9 +139,8 @@ def _spans(line: Text, *, in_table: bool = False) -> str:
             written += code_span(inside)
         else:
             words = inside.strip()
-            written += escaped(inside).replace(
-                escaped(words), f"{mark}{escaped(words)}{mark}" * bool(words), 1
-            )
+            marked = f"{mark}{escaped(words)}{mark}" if words else ""
+            written += escaped(inside).replace(escaped(words), marked, 1)
         at = end
     return written + escaped(line.plain[at:])
 
@@ -151,7 +152,7 @@ def escaped(text: str) -> str:
 
 
 def code_span(line: str) -> str:
-    ticks, space = _fence(line, 1), " " * ("`" in line)
+    ticks, space = _fence(line, 1), " " if "`" in line else ""
     return f"{ticks}{space}{safe(line)}{space}{ticks}" if line.strip() else ""
 
 

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class UserError(Exception):
-    """Something the user can mend. The message names the cause."""
+    """An error that the user can fix. The message names the cause."""
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:

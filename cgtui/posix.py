@@ -23,7 +23,7 @@ def limit_memory(limit: int) -> None:
 
 
 def allow_many_open_files() -> None:
-    """Each stream takes two, and macOS starts a process with 256."""
+    """Raise the limit on open files. Each stream takes two, and macOS starts a process with 256."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
     if 0 <= soft < wanted:
@@ -68,17 +68,17 @@ def start_detached(
         pass_fds=keep,
         start_new_session=True,
     )
-    threading.Thread(target=child.wait, daemon=True).start()  # so that a dead one does not linger
+    threading.Thread(target=child.wait, daemon=True).start()  # reaps it when it exits
     return child
 
 
 def run_in_foreground(command: Sequence[str]) -> int:
-    """Run a program as if it stood in this one's place, and return its exit code as a shell would."""
+    """Run a program, passing signals on to it, and return its exit code as a shell would."""
     child = subprocess.Popen(command, close_fds=False)  # an argument may name one, as `<(...)` does
     from_keys = (signal.SIGINT, signal.SIGQUIT)
 
     def pass_on(number: int, _: object) -> None:
-        if number not in from_keys or not _has_the_terminal():  # else the child got it as well
+        if number not in from_keys or not _has_the_terminal():  # the terminal sends key signals to both
             child.send_signal(number)
 
     before = {each: signal.signal(each, pass_on) for each in (*from_keys, signal.SIGTERM, signal.SIGHUP)}

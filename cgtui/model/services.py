@@ -1,4 +1,4 @@
-"""What a component may ask of the world outside the engine: a model and a sandbox."""
+"""The interfaces through which a component reaches a model and a sandbox."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Fault(StrEnum):
 
 
 class Repair(msgspec.Struct, frozen=True):
-    """One Python-ism that was mended."""
+    """One Python construct that was rewritten as Starlark."""
 
     name: str
     line: int  # in the program as written
@@ -33,7 +33,7 @@ class Repair(msgspec.Struct, frozen=True):
 
 
 class Run(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What came of running a program on one input."""
+    """The result of running a program on one input."""
 
     output: str = ""
     summary: str = ""
@@ -86,11 +86,11 @@ class Model(Protocol):
 
 
 class ProgramInput(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A program's input, and what its output is held to."""
+    """A program's input, with the facts that its output is checked against."""
 
     text: str
     subject: str = ""  # the command that printed it, or else the tool and its argument
-    identifiers: tuple[str, ...] = ()  # in it, that the conversation is about
+    identifiers: tuple[str, ...] = ()  # names in the text that the conversation mentions
     family: Family = Family.MODERN
     recoded_tokens: int = 0  # of a lossless form that it already has, which a program must beat
 
@@ -113,7 +113,7 @@ class ModelCall(msgspec.Struct, frozen=True, omit_defaults=True):
     prompt_version: str = ""
     aggressiveness: Aggressiveness = "medium"
     retry: bool = False  # the prompt held an earlier program and its error
-    advice: str = ""  # the economic gate's arithmetic
+    advice: str = ""  # the sum of expected cost and saving, in words
     against_advice: bool = False
     token_worth: Money = 0  # what the gate expected each removed token to save, over the turns to come
 

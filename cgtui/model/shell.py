@@ -43,7 +43,7 @@ QUIET = _PREPARERS | {
 }
 _WITH_VERBS = {"bun", "cargo", "docker", "gh", "git", "go", "kubectl", "npm", "pip", "pnpm", "uv", "yarn"}
 _KEYWORDS = {"!", "{", "}", "do", "done", "elif", "else", "fi", "if", "then", "until", "while"}
-# Each runs the words after its options. The listed options take a value.
+# Launchers, which run the command after their options. The listed options take a value.
 _LAUNCHERS = {
     **dict.fromkeys(["bunx", "command", "exec", "nohup", "time", "pipenv run", "poetry run", "pdm run"], ()),
     **dict.fromkeys(["bun x", "bundle exec", "hatch run", "pnpm dlx", "pnpm exec", "yarn dlx"], ()),
@@ -63,7 +63,7 @@ _GLOBAL_OPTIONS = {"git": ("-C", "-c", "--git-dir", "--work-tree"), "go": ("-C",
 
 
 class Invocation(NamedTuple):
-    """One program of a command line with its arguments, less the launchers and variables before it."""
+    """One program of a command line with its arguments, without launchers or variables before it."""
 
     name: str
     args: tuple[str, ...]
@@ -72,7 +72,7 @@ class Invocation(NamedTuple):
 
     @property
     def searches(self) -> bool:
-        """Whether it searches or lists files, as against filtering another program's output."""
+        """Whether it searches or lists files, and does not just filter another program's output."""
         if self.name == "git":
             return self.args[:1] in (("grep",), ("ls-files",)) or "--name-only" in self.args
         return self.name in SEARCHERS | _LISTERS and not self.piped and "-exec" not in self.args

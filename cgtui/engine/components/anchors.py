@@ -1,6 +1,6 @@
 """Recognises edit anchors: file contents and diffs, which the agent's next edit must match exactly.
 
-There are two tests. `anchor_in` looks for evidence that a result shows a file. `doubt_about` also counts
+There are two tests. `anchor_in` looks for evidence that a result shows a file. `possible_anchor` also counts
 any call that names a file, and is for components that know nothing of a result but its shape.
 """
 
@@ -58,8 +58,8 @@ def anchor_in(call: ToolCall, text: str) -> str:
     return "numbered lines of a file" if _GUTTER.match(text) else ""
 
 
-def doubt_about(call: ToolCall) -> str:
-    """The reason why a call could have shown a file, such as "names a.json"; empty if there is none."""
+def possible_anchor(call: ToolCall) -> str:
+    """The reason to suspect that a call shows a file, such as "names a.json"; empty if there is none."""
     if call.name in ("Grep", "Glob"):
         return ""
     if any(_words(key) & _FILE_ARGUMENT_WORDS for key in call.input):
@@ -76,7 +76,7 @@ def doubt_about(call: ToolCall) -> str:
 
 
 def mixes_in_a_file(call: ToolCall) -> bool:
-    """Whether a search's output could hold other lines than hits and paths, such as those of a file."""
+    """Whether a search command also prints something other than hits and paths, such as a file."""
     if call.name == "Grep":
         return "." in str(call.input.get("path", "")).rpartition("/")[2].strip(".")
     printing = (run for run in programs_of(call.command) if not run.piped)
@@ -84,9 +84,9 @@ def mixes_in_a_file(call: ToolCall) -> bool:
 
 
 def programs_of(command: str, depth: int = 0) -> Iterator[Invocation]:
-    """Each program that prints, with those that it may run in turn, as `ssh` and `docker exec` do.
+    """Each program in a command that prints, including those run through `ssh` or `docker exec`.
 
-    No list of wrappers is kept: any argument may start a command, or be a whole one.
+    There is no list of wrappers: any argument may be a command, or the start of one.
     """
     for run in invocations(command):
         if run.redirected or run.name in QUIET:
@@ -102,22 +102,22 @@ def programs_of(command: str, depth: int = 0) -> Iterator[Invocation]:
                 yield Invocation(name, run.args[at : at + 20], piped=False, redirected=False)
 
 
-class SparesAnchors(Component):
+class SkipsFileReads(Component):
     """A component that changes how text looks, and so leaves file contents and diffs alone."""
 
     skip_file_reads: bool = True
     """Leave file contents and diffs alone, however they were read."""
 
-    def spared(self, candidate: Candidate) -> Declined | None:
-        """A refusal if there is evidence that the candidate shows a file."""
+    def decline_file(self, candidate: Candidate) -> Declined | None:
+        """A decline if the candidate is known to show a file or a diff, else None."""
         reason = self.skip_file_reads and anchor_in(candidate.call, candidate.original)
         return SKIP_FILE_READS(reason) if reason else None
 
-    def spared_in_doubt(self, candidate: Candidate) -> Declined | None:
-        """A refusal if the candidate so much as could show a file."""
-        if declined := self.spared(candidate):
+    def decline_possible_file(self, candidate: Candidate) -> Declined | None:
+        """A decline if the candidate might show a file or a diff, else None."""
+        if declined := self.decline_file(candidate):
             return declined
-        reason = self.skip_file_reads and doubt_about(candidate.call)
+        reason = self.skip_file_reads and possible_anchor(candidate.call)
         return SKIP_FILE_READS(reason) if reason else None
 
 
@@ -166,7 +166,7 @@ def _shows_a_file(run: Invocation) -> bool:
 
 
 def _omits_file_names(search: Invocation) -> bool:
-    """Whether grep was told to leave file names out, or was given one file and so does that unasked."""
+    """Whether grep prints no file names: it was told not to, or it was given only one file."""
     operands = [arg for arg in search.args if not arg.startswith("-")][1:]
     one_file = (
         len(operands) == 1 and re.search(r"\w\.\w+$|^[A-Z]\w+$", operands[0]) and "*" not in operands[0]
@@ -175,7 +175,7 @@ def _omits_file_names(search: Invocation) -> bool:
 
 
 def _operands(run: Invocation) -> tuple[str, ...]:
-    """The arguments that could name a file to print, which a script that is being run is not."""
+    """The arguments that could name a file to print. A script that is being run is left out."""
     if run.searches:
         return run.args[-1:] if run.name in SEARCHERS and _omits_file_names(run) else ()
     if run.name in _TAKE_AN_EXPRESSION:

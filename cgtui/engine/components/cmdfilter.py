@@ -9,7 +9,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from cgtui.engine.components.anchors import SparesAnchors, programs_of
+from cgtui.engine.components.anchors import SkipsFileReads, programs_of
 from cgtui.engine.components.contract import Candidate, Declined, Gate, Offer, Settings, Verdict, floor
 from cgtui.engine.components.extract import is_finished_progress
 from cgtui.engine.components.lines import as_displayed, for_a_terminal, states_of
@@ -28,7 +28,7 @@ LINES_ASKED_FOR = Gate(
     "lines_asked_for", "The agent asked for these lines, with an option or a tool such as grep."
 )
 MIXED_OUTPUT = Gate("mixed_output", "The command also runs a program that no filter knows.")
-NO_KNOWN_NOISE = Gate("no_known_noise", "A filter matched, and knows none of the lines to be noise.")
+NO_KNOWN_NOISE = Gate("no_known_noise", "A filter matched the command, but none of the lines is noise.")
 
 _SHELL_TOOLS = ("Bash", "BashOutput", "TaskOutput")
 _PASSING_ON = ("cat", "head", "tail", "tee")
@@ -92,11 +92,11 @@ class Filter(Settings):
         return self
 
     def knows(self, command: str) -> bool:
-        """Whether `commands` fits one program with its arguments."""
+        """Whether the filter applies to this program with its arguments."""
         return bool(matcher(self.commands, "start")(utf8(command)))
 
     def is_overruled_by(self, command: str) -> bool:
-        """Whether `unless` fits the command line."""
+        """Whether the command line matches `unless`, which turns the filter off."""
         return bool(matcher(self.unless, "anywhere")(utf8(command)))
 
     def unprefixed(self, lines: Sequence[bytes]) -> list[bytes]:
@@ -104,7 +104,7 @@ class Filter(Settings):
         return [line[found.end() :] if (found := prefix.match(line)) else line for line in lines]
 
     def noise(self, lines: Sequence[bytes]) -> set[int]:
-        """The positions of the lines that it knows to be noise."""
+        """The positions of the lines that this filter would drop."""
         found = map(matcher(self.drop + self.headings, "whole"), lines)
         known = {at: min(patterns) for at, patterns in enumerate(found) if patterns}
         return {at for at, pattern in known.items() if pattern < len(self.drop) or at + 1 in known}
@@ -168,7 +168,7 @@ def _parsed(text: str, name: str) -> Filter:
     return Filter.model_validate({"name": name, **tomllib.loads(text)})
 
 
-class CmdFilter(SparesAnchors):
+class CmdFilter(SkipsFileReads):
     """Drops known noise, such as passing tests and download progress, from a command's output.
 
     Filters are chosen by the command or by the shape of the output. A line that no filter knows stays, and
@@ -190,7 +190,7 @@ class CmdFilter(SparesAnchors):
         call = candidate.call
         if not call.command and call.name not in _SHELL_TOOLS:
             return NOT_A_COMMAND()
-        if declined := self.spared(candidate):
+        if declined := self.decline_file(candidate):
             return declined
         offered = candidate.lines or ()
         chosen, noise = self.noise_in(call.command, [line.text for line in offered])
@@ -199,13 +199,13 @@ class CmdFilter(SparesAnchors):
             return NO_FILTER_MATCH(headline(call.command))
         if not noise:
             return NO_KNOWN_NOISE(names)
-        if declined := self._in_doubt(candidate, chosen):
+        if declined := self._decline_if_wanted(candidate, chosen):
             return declined
         kept = [line for at, line in enumerate(offered) if at not in noise]
         return trim(kept, offered, f"filter {names}: {len(noise):,} lines of noise")
 
-    def _in_doubt(self, candidate: Candidate, chosen: Sequence[Filter]) -> Declined | None:
-        """The reason why lines that look like noise may be none, given the command that printed them."""
+    def _decline_if_wanted(self, candidate: Candidate, chosen: Sequence[Filter]) -> Declined | None:
+        """A decline if the command suggests that lines which look like noise are wanted, else None."""
         command = candidate.call.command
         runs = invocations(command)
         if any(map(_picks_lines, programs_of(command))) or any(
@@ -216,7 +216,7 @@ class CmdFilter(SparesAnchors):
         unknown = [run for run in printing if not any(one.knows(str(run)) for one in chosen)]
         if unknown and len(printing) > 1:
             return MIXED_OUTPUT(unknown[0].name)
-        return None if printing and not unknown else self.spared_in_doubt(candidate)
+        return None if printing and not unknown else self.decline_possible_file(candidate)
 
     def noise_in(self, command: str, output: Sequence[str]) -> tuple[list[Filter], set[int]]:
         """The filters that apply, and the positions of the lines that they would drop."""
@@ -237,7 +237,7 @@ class CmdFilter(SparesAnchors):
 
 
 def _is_all_shown(line: str) -> bool:
-    """Whether a line's last state, which is all that patterns see, stands for the whole line."""
+    """Whether the last state of a redrawn line, which is all that patterns see, has lost nothing."""
     return (
         "\r" not in line
         or len(states_of(line)) == bool(as_displayed(line).strip())
@@ -246,7 +246,7 @@ def _is_all_shown(line: str) -> bool:
 
 
 def _picks_lines(run: Invocation) -> bool:
-    """Whether a program selects or reorders lines, as against passing them on."""
+    """Whether a program selects or reorders its input lines, as grep and sort do."""
     if run.name not in SEARCHERS:
         return run.piped and run.name not in _PASSING_ON
     options = takewhile(lambda arg: arg.startswith("-"), run.args)

@@ -2,15 +2,15 @@
 
 from pydantic import Field
 
-from cgtui.engine.components.anchors import SparesAnchors
+from cgtui.engine.components.anchors import SkipsFileReads
 from cgtui.engine.components.contract import Candidate, Gate, Offer, Verdict, floor
 from cgtui.engine.components.signals import LITTLE_TO_GAIN, protected_lines, trim
 
-FEW_LINES = Gate("few_lines", "The head and the tail are all there is.")
-IS_A_REPORT = Gate("is_a_report", "The result is one of `keep_tools`, written to be read whole.")
+FEW_LINES = Gate("few_lines", "The result has no lines between its head and its tail.")
+IS_A_REPORT = Gate("is_a_report", "The tool is in `keep_tools`, so its result is kept whole.")
 
 
-class Collapse(SparesAnchors):
+class Collapse(SkipsFileReads):
     """Keeps only the head, the tail and the protected lines of an oversized result."""
 
     name = "collapse"
@@ -31,7 +31,7 @@ class Collapse(SparesAnchors):
     def judge(self, candidate: Candidate, offer: Offer) -> Verdict:
         if candidate.call.name in self.keep_tools:
             return IS_A_REPORT(candidate.call.name)
-        if declined := self.spared(candidate):
+        if declined := self.decline_file(candidate):
             return declined
         lines, ends = candidate.lines or (), self.head_lines + self.tail_lines
         if len(lines) <= ends:

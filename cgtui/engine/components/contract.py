@@ -25,7 +25,7 @@ class Line(NamedTuple):
 
 
 class Repeat(NamedTuple):
-    """A run of lines that copies the lines from `source` on. All three are line numbers of the original."""
+    """Lines `first` to `last` of the original, which repeat the lines that start at `source`."""
 
     first: int
     last: int
@@ -41,7 +41,7 @@ class Candidate:
     original: str
     text: str  # with the gap markers of earlier trims
     tokens: int  # of `text`
-    # The original's lines that are left. None once it was recoded, when lines no longer map.
+    # The original's remaining lines. None after a recoding, which has no line-by-line mapping.
     lines: tuple[Line, ...] | None
 
 
@@ -76,7 +76,7 @@ class Replace:
 
     text: str
     note: str
-    points_at: str = ""  # the key of a result that must stay whole for this form to be true
+    points_at: str = ""  # the key of the earlier result that this form refers to
 
 
 Verdict = Declined | Recode | Trim | Replace
@@ -113,7 +113,7 @@ class Offer(Protocol):
         """Whether the forwarded request holds that result byte for byte."""
 
 
-def floor(default: int, meaning: str = "Leave results alone that have fewer tokens than this.") -> Any:
+def floor(default: int, meaning: str = "Skip results with fewer tokens than this.") -> Any:
     """A setting for a size floor, which `replay --lift-floors` finds and sets to 1."""
     return Field(default, ge=0, description=meaning, json_schema_extra={"floor": True})
 
@@ -137,7 +137,7 @@ class Component(Settings):
 
     name: ClassVar[str]
     group: ClassVar[SwitchGroup] = SwitchGroup.TRIM
-    gates: ClassVar[tuple[Gate, ...]] = ()  # its own; the runner's apply to every component
+    gates: ClassVar[tuple[Gate, ...]] = ()  # besides those that the runner applies to every component
     lossy: ClassVar[bool] = False
     points: ClassVar[bool] = False  # its forms point at another result, so it acts only on the wire
     needs_lines: ClassVar[bool] = False  # it is not offered a recoded candidate
@@ -154,7 +154,7 @@ class Component(Settings):
 
     @property
     def newest_kept(self) -> int:
-        """The number of latest results that it never sweeps."""
+        """How many of the latest results a sweep by this component leaves alone."""
         return 0
 
     def floor_tokens(self, offer: Offer) -> int:
@@ -162,7 +162,7 @@ class Component(Settings):
         return self.min_tokens
 
     def obstacle(self, services: Services) -> str:
-        """The reason why it cannot act at all, with the fix; empty if it can."""
+        """Why the component cannot act at all, and how to fix that; empty if it can."""
         return ""
 
     def judge(self, candidate: Candidate, offer: Offer) -> Verdict:
@@ -173,7 +173,7 @@ class Component(Settings):
         return [self.judge(candidate, offer) for candidate in candidates]
 
     def restores(self, form: str, source: str) -> bool:
-        """Whether decoding `form`, one of its `Recode` texts, gives back all that `source` held."""
+        """Whether `form`, which this component proposed in a `Recode`, decodes to `source`."""
         return False
 
 

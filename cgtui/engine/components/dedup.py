@@ -46,12 +46,12 @@ class Dedup(Component):
         if not (whole := list(filter(offer.is_whole, copies))):
             return COPY_NOT_WHOLE() if copies else NO_EARLIER_COPY()
         for target in whole:
-            if described := _told_apart(target, offer.before(candidate)):
+            if described := _unambiguous_description(target, offer.before(candidate)):
                 break
         else:
             return AMBIGUOUS()
         lines = numbered(candidate.original)
-        # Source code that says "error" reports none.
+        # In a file's contents, the word "error" is code and not a failure.
         is_a_file = not candidate.result.is_error and anchor_in(candidate.call, candidate.original)
         kept = [] if is_a_file else protected_lines(lines)
         # Not "see above": the form must stay true once a compaction has removed its target.
@@ -60,8 +60,8 @@ class Dedup(Component):
         return Replace(f"[cgtui: {note}]\n{shown}", note, points_at=target.result.key)
 
 
-def _told_apart(target: LocatedResult, earlier: Iterable[LocatedResult]) -> str:
-    """Words for the target's call that fit no call with another output; empty if there are none."""
+def _unambiguous_description(target: LocatedResult, earlier: Iterable[LocatedResult]) -> str:
+    """A description of the target's call that fits no call with a different output; empty if none does."""
     described = _described(target.call)
     same = [
         seen.result.digest == target.result.digest for seen in earlier if _described(seen.call) == described

@@ -29,7 +29,7 @@ def descriptions(model: type[BaseModel]) -> dict[str, str]:
 def _docstrings(kind: type) -> dict[str, str]:
     try:
         [definition] = ast.parse(dedent(inspect.getsource(kind))).body
-    except OSError:  # a generated class, whose fields are described where they were declared
+    except OSError:  # a generated class has no source, and inherits its descriptions
         return {}
     found = {}
     for pair in pairwise(ast.iter_child_nodes(definition)):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from cgtui.engine.components.anchors import SparesAnchors
+from cgtui.engine.components.anchors import SkipsFileReads
 from cgtui.engine.components.contract import Candidate, Gate, Line, Offer, Repeat, Verdict, floor
 from cgtui.engine.components.json_values import opens_as_json
 from cgtui.engine.components.lines import as_displayed, for_a_terminal, repeat_marker, states_of
@@ -29,7 +29,7 @@ _SHORTEST_REPEAT = 3  # lines
 _LONGEST_STATE = 300  # characters; it also bounds the time that the patterns take
 _SIZE = r"[\d.]+ ?[kKMGT]?i?B"
 _POSITION = re.compile(r"(?<![\w./,-])(\d+(?:\.\d+)?)(?: ?%|/(\d+)(?![\w/.-]))")
-# What changes with progress and says nothing else: the rate, the time left, the bytes so far and the bar.
+# The parts of a progress line that carry no other news: rate, time left, bytes so far and the bar.
 _GAUGES = re.compile(
     rf"[\d.?]+ ?(?:[A-Za-z]*/s|s/it)\b|[\d:]+<[\d:?]+|(?i:eta):? [\d:hms-]+|{_SIZE}(?= ?[|/])"
     r"|[#=>█-▏░-▓━╸╺⠀-⣿|,]|-{2,}|\.{2,}|\bdone\.?\s*$"
@@ -37,7 +37,7 @@ _GAUGES = re.compile(
 _DISPLAY = re.compile(r"%|[#=█━]{3}|/s\b")  # without one of these, 3/12 could be a date
 
 
-class Extract(SparesAnchors):
+class Extract(SkipsFileReads):
     """Removes colours, the earlier states of a progress bar that was redrawn in place, and exact repeats.
 
     The marker for a repeat names the lines that it repeats. Rows that differ in any way all stay, and so
@@ -54,7 +54,7 @@ class Extract(SparesAnchors):
     """The shortest block that is dropped when it repeats further down."""
 
     def judge(self, candidate: Candidate, offer: Offer) -> Verdict:
-        if declined := self.spared_in_doubt(candidate):
+        if declined := self.decline_possible_file(candidate):
             return declined
         offered = candidate.lines or ()
         lines = [_cleaned(line) for line in offered] if for_a_terminal(candidate.text) else list(offered)
@@ -69,12 +69,12 @@ class Extract(SparesAnchors):
         return trim([line for line in lines if line.number not in dropped], offered, note, repeats)
 
     def _repeats(self, lines: Sequence[Line]) -> Iterator[Repeat]:
-        """Each run of lines that copies earlier ones, less its last line, which stays."""
+        """Each run of lines that repeats earlier ones. Its last line is left out, so that it stays."""
         texts = [line.text for line in lines]
         if len(set(texts)) == len(texts):
             return
         openings = list(pairwise(texts))
-        # Where the same two lines go on in several ways, what follows tells near copies apart, and stays.
+        # If the same two lines have several continuations, the third line stays to tell the blocks apart.
         ways_on = Counter(opening for opening, _ in set(zip(openings, texts[_OPENING:], strict=False)))
         first_at: dict[tuple[str, str], int] = {}
         latest_at: dict[tuple[str, str], int] = {}
@@ -83,7 +83,7 @@ class Extract(SparesAnchors):
             opening = openings[at]
             first, previous = first_at.setdefault(opening, at), latest_at.get(opening, at)
             latest_at[opening] = at
-            # A short block that follows itself needs no opening.
+            # A short block that repeats back to back needs no opening lines.
             length = _shared(lines, previous, at) if 0 < at - previous < self.min_block_lines else 0
             if length >= max(at - previous, _SHORTEST_REPEAT):
                 yield from _worth_marking(lines[at : at + length - 1], lines[previous])
@@ -108,12 +108,12 @@ def _worth_marking(copy: Sequence[Line], source: Line) -> Iterator[Repeat]:
 
 
 def _shared(lines: Sequence[Line], earlier: int, later: int) -> int:
-    """The number of lines that are the same from two positions on."""
+    """The length of the run of equal lines that starts at both positions."""
     return next(length for length in count() if not _continues(lines, earlier, later, length))
 
 
 def _continues(lines: Sequence[Line], earlier: int, later: int, length: int) -> bool:
-    """Whether two runs of `length` lines go on with the same line, not with an earlier component's gap."""
+    """Whether the next line after both runs is the same, with no lines already dropped before it."""
     if later + length == len(lines):
         return False
     one, other = lines[earlier + length], lines[later + length]
@@ -122,7 +122,7 @@ def _continues(lines: Sequence[Line], earlier: int, later: int, length: int) -> 
 
 
 def _cleaned(line: Line) -> Line:
-    """The line without what is provably noise: invisible escapes, decoration and finished progress."""
+    """The line without invisible escapes, colours and the earlier states of a progress bar."""
     text = _INVISIBLE.sub("", line.text)
     plain = _DECORATION.sub("", text)
     if "\x1b" not in plain and (not _RED.search(text) or protection(plain)):
@@ -133,11 +133,11 @@ def _cleaned(line: Line) -> Line:
 
 class _State(NamedTuple):
     label: list[str]  # the words that must not change
-    shares: list[float]  # how far it has got, from 0 to 1, by each measure that it gives
+    shares: list[float]  # each measure of progress on the line, from 0 to 1
 
 
 def is_finished_progress(line: str) -> bool:
-    """Whether each earlier state of a redrawn line is provably its last state at an earlier moment."""
+    """Whether the earlier states of a redrawn line differ from its last one only in progress."""
     texts = states_of(line)
     if len(texts) < 2 or max(map(len, texts)) > _LONGEST_STATE:
         return False

@@ -16,10 +16,10 @@ from cgtui.engine.components.lines import close_small_gaps, numbered, with_gaps
 from cgtui.engine.components.signals import protected_lines
 from cgtui.model.wire.message import LocatedResult
 
-NOT_A_FAILED_RUN = Gate("not_a_failed_run", "The result is not that of a command that failed.")
+NOT_A_FAILED_RUN = Gate("not_a_failed_run", "The result is not from a failed command.")
 NOT_SUPERSEDED = Gate("not_superseded", "The same command was not run again.")
 
-# A pipe into `tail` hides the exit code, but not the test runner's own word for it.
+# A pipe into `tail` hides the exit code, so the test runner's own summary counts too.
 _FAILED_TESTS = re.compile(
     r"\n(?:FAIL(?:ED)?\s|--- FAIL|test result: FAILED|[=\sA-Za-z:]{0,80}[1-9]\d* failed)"
 )

@@ -2,14 +2,14 @@
 
 import msgspec
 
-from cgtui.engine.components.anchors import SparesAnchors
+from cgtui.engine.components.anchors import SkipsFileReads
 from cgtui.engine.components.contract import Candidate, Declined, Gate, Offer, Recode, Verdict
 from cgtui.engine.components.json_values import NOT_JSON, compact, documents, opened
 
 ALREADY_COMPACT = Gate("already_compact", "The JSON has no whitespace to remove.")
 
 
-class Format(SparesAnchors):
+class Format(SkipsFileReads):
     """Removes the whitespace from JSON.
 
     JSON inside a `stdout` string is shown without its escapes. Numbers stay as they were written.
@@ -22,7 +22,7 @@ class Format(SparesAnchors):
         found = documents(candidate.text)
         if isinstance(found, Declined):
             return found
-        if declined := self.spared_in_doubt(candidate):
+        if declined := self.decline_possible_file(candidate):
             return declined
         lines = []
         for value, source in found:

@@ -39,7 +39,7 @@ def opens_as_json(text: str) -> bool:
 
 
 def documents(text: str) -> list[tuple[Any, str]] | Declined:
-    """Each JSON value of `text` with its source: one, or several as `jq` prints them. Change none of them."""
+    """Each JSON value in `text`, with its source. The values are cached, so do not change them."""
     if not opens_as_json(text):
         return NOT_JSON()
     if len(text) > _LARGEST:
@@ -62,7 +62,7 @@ def _parsed(text: str) -> list[tuple[Any, str]] | Declined:
 
 
 def content(text: str) -> Any | Declined:
-    """The value of `text`, with an envelope opened. Several values are read as one array."""
+    """The JSON value of `text`, with JSON inside `stdout` parsed. Several values become one array."""
     found = documents(text)
     if isinstance(found, Declined):
         return found
@@ -75,7 +75,7 @@ def is_one_value(text: str) -> bool:
 
 
 def opened(value: Any) -> Any:
-    """An envelope with the JSON in its `stdout` string parsed; any other value as it is."""
+    """The value with the JSON in its `stdout` string parsed, if it has one."""
     if isinstance(value, dict) and isinstance(output := value.get(ENVELOPE_FIELD), str):
         inner = documents(output)
         if not isinstance(inner, Declined) and len(inner) == 1:

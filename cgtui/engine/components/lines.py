@@ -10,7 +10,7 @@ _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|
 
 
 def numbered(text: str) -> tuple[Line, ...]:
-    # Several times faster than calling `Line`, and every result is numbered.
+    # Builds a `Line` several times faster than its constructor, which matters for long results.
     return tuple(map(tuple.__new__, itertools.repeat(Line), enumerate(text.split("\n"), 1)))
 
 
@@ -46,7 +46,7 @@ def repeat_marker(repeat: Repeat) -> str:
     if (end := min(copied_to, first - 1)) == source:
         named = f"line {source}"
     else:
-        named = f"lines {source}-{end}{' repeated' * (end < copied_to)}"
+        named = f"lines {source}-{end}{' repeated' if end < copied_to else ''}"
     return f"{gap_marker(first, last).removesuffix(']')}, the same as {named}]"
 
 
@@ -63,7 +63,7 @@ def with_gaps(
         if line.number > expected:
             shown.append(named.get((expected, line.number - 1)) or gap_marker(expected, line.number - 1))
         if redrawn and (states := redrawn.get(line.number)):
-            shown.append(f"[… {states} earlier state{'s' * (states > 1)} of the next line omitted]")
+            shown.append(f"[… {states} earlier state{'s' if states > 1 else ''} of the next line omitted]")
         shown.append(line.text)
         expected = line.number + 1
     if expected <= total:
@@ -72,7 +72,7 @@ def with_gaps(
 
 
 def close_small_gaps(kept: Sequence[Line], offered: Sequence[Line]) -> tuple[Line, ...]:
-    """`kept`, and each run of dropped lines that is shorter than its marker would be."""
+    """`kept`, plus each run of dropped lines that is shorter than its marker would be."""
     keeping = {line.number: line for line in kept}
     result: list[Line] = []
     dropped: list[Line] = []
@@ -97,5 +97,5 @@ def close_small_gaps(kept: Sequence[Line], offered: Sequence[Line]) -> tuple[Lin
 
 
 def with_footer(text: str, original_path: str) -> str:
-    """A lossy form, ending with where its original can be read."""
+    """The text with a last line that names the file which holds the original."""
     return f"{text}\n[cgtui: full output in {original_path}]"

@@ -8,7 +8,9 @@ from cgtui.engine.components.contract import Candidate, Gate, Offer, Replace, Sw
 from cgtui.engine.components.lines import numbered, with_gaps
 
 AMONG_NEWEST = Gate("among_newest", "The result is one of the newest `keep_last`.")
-HOLDS_INSTRUCTIONS = Gate("holds_instructions", "The result is one of `keep_tools`, which steer the agent.")
+HOLDS_INSTRUCTIONS = Gate(
+    "holds_instructions", "The tool is in `keep_tools`, since its results instruct the agent."
+)
 
 
 class Mask(SweepOnly):

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from glob import escape
 from itertools import takewhile
 
-from cgtui.engine.components.anchors import SparesAnchors
+from cgtui.engine.components.anchors import SkipsFileReads
 from cgtui.engine.components.contract import Candidate, Gate, Offer, Verdict
 from cgtui.engine.components.extract_llm.acceptance import assess, proposal
 from cgtui.engine.components.extract_llm.gates import DEADLINE, OF_A_PROGRAM
@@ -22,11 +22,11 @@ _VERB = re.compile(r"[a-z][\w:-]*")
 _TOOL = re.compile(r"mcp__\S+|(?:[A-Z][a-z]+)+")
 _SCRIPT = re.compile(r"[\w./][\w./-]*\.(?:py|js|mjs|ts|rb|sh)")
 _INTERPRETERS = {"bash", "node", "perl", "python", "ruby", "sh", "zsh"}
-# These print whatever they are pointed at, so their name says nothing of what their output looks like.
+# General tools: their output depends on their arguments, so a rule needs more than their name.
 _GENERAL = {*SEARCHERS, *"awk cat cut diff fd find head jq ls nl sed sort tail tee tr uniq wc".split()}
 _GENERAL |= {"curl", "ssh", "wget", *_INTERPRETERS}
 _TAKE_PATHS = {"eslint", "flake8", "jest", "mypy", "pylint", "pytest", "rspec", "tsc"}
-# After these comes the word that says what runs, as in `npm run lint` and `gh pr checks`.
+# Programs that take a subcommand, as in `npm run lint` and `gh pr checks`.
 _GROUPS = {"compose", "exec", "issue", "mod", "pr", "run", "tool", "workflow"}
 # In `git add . && git commit`, the output is the second program's.
 _MOSTLY_SILENT = {"git add", "git checkout", "git fetch", "go build", "go vet", "gofmt", "goimports"}
@@ -35,12 +35,15 @@ _COMPARED = 200  # characters of a command, in the search for the nearest rule
 
 
 def names_of(call: ToolCall) -> tuple[str, ...]:
-    """What a rule is tried on: the whole command, each program in it, or another tool with its argument."""
+    """The texts that a rule is matched against: the whole command and each program in it.
+
+    For a tool that is not a shell, it is the tool's name with its argument.
+    """
     return (subject_of(call), *map(str, invocations(call.command)))
 
 
 def call_of(subject: str) -> ToolCall:
-    """A call with that subject, which is all that a program's input records of one."""
+    """A tool call rebuilt from its subject, which is all that a `ProgramInput` records."""
     tool, _, argument = subject.partition(" ")
     if _TOOL.fullmatch(tool):
         return ToolCall("", tool, {"query": argument})
@@ -52,7 +55,7 @@ def fits(rule: str, names: Iterable[str]) -> bool:
 
 
 def family_rule(call: ToolCall) -> str:
-    """The rule for the calls that print like this one, such as `go test*`; empty if none can be told."""
+    """A rule that fits calls with similar output, such as `go test*`; empty if there is none."""
     if not call.command:
         return "" if call.name in ("Grep", "Glob", "Read") else f"{escape(call.name)}*"
     families = list(filter(None, map(_family_of, invocations(call.command))))
@@ -70,7 +73,7 @@ def _family_of(run: Invocation) -> str:
 
 
 def suggested_rule(call: ToolCall) -> str:
-    """The call's family. For a general tool such as grep, that is the tool on the same file or address."""
+    """The rule to offer for a new filter. For a general tool such as grep, it names the file too."""
     if rule := family_rule(call):
         return rule
     run = main_program(call.command)
@@ -81,17 +84,17 @@ def suggested_rule(call: ToolCall) -> str:
 
 
 def general_tool_in(rule: str) -> str:
-    """A tool such as grep that the rule fits whatever it is pointed at; empty if there is none."""
+    """The general tool, such as grep, whose every use the rule fits; empty if there is none."""
     return next((tool for tool in ("grep", *sorted(_GENERAL)) if fits(rule, [f"{tool} x"])), "")
 
 
 def filter_behind(detail: str) -> str:
-    """The name of the filter that a decision of `programs` is about, from its detail; empty if none ran."""
+    """The name of the saved filter in a decision's detail; empty if none ran."""
     return found[1] if (found := _DECIDED_BY.match(detail)) else ""
 
 
-class Programs(SparesAnchors):
-    """Run the filters saved from the workbench, in the sandbox and at no model cost."""
+class Programs(SkipsFileReads):
+    """Runs the filters saved from the workbench, in the sandbox and at no model cost."""
 
     name = "programs"
     lossy = True
@@ -109,7 +112,7 @@ class Programs(SparesAnchors):
         saved = chosen_filter(services.filters, names_of(candidate.call))
         if saved is None or services.sandbox is None:
             return NO_SAVED_FILTER(self.obstacle(services) or _nearest(services.filters, candidate.call))
-        if declined := self.spared(candidate):
+        if declined := self.decline_file(candidate):
             return declined
         if services.out_of_time():
             return DEADLINE()
@@ -123,7 +126,7 @@ class Programs(SparesAnchors):
 
 
 def chosen_filter(filters: Sequence[SavedFilter], names: Sequence[str]) -> SavedFilter | None:
-    """The enabled filter with the longest rule that fits a call of these names."""
+    """The enabled filter with the longest rule that fits one of `names`."""
     fitting = (saved for saved in filters if saved.enabled and not saved.problem and fits(saved.rule, names))
     return max(fitting, key=lambda saved: len(saved.rule), default=None)
 

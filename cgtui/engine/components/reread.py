@@ -48,7 +48,7 @@ class Reread(Component):
 
     min_tokens: int = floor(300)
     min_run: int = Field(8, ge=2)
-    """Omit no run of fewer unchanged lines than this."""
+    """The shortest run of unchanged lines to omit."""
     context_lines: int = Field(2, ge=0)
     """Unchanged lines to show on each side of what differs."""
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from cgtui.engine.components.anchors import SparesAnchors, mixes_in_a_file
+from cgtui.engine.components.anchors import SkipsFileReads, mixes_in_a_file
 from cgtui.engine.components.contract import Candidate, Gate, Offer, Recode, Verdict, floor
 from cgtui.model.shell import invocations, is_search
+from cgtui.model.text import counted
 
-NOT_A_SEARCH = Gate("not_a_search", "The result is not that of a search or a listing.")
+NOT_A_SEARCH = Gate("not_a_search", "The result is not from a search or a listing.")
 NO_REPEATED_PATH = Gate("no_repeated_path", "No path or directory starts enough lines in a row.")
 AMBIGUOUS = Gate("ambiguous_fold", "One of the lines could be mistaken for a heading.")
 
@@ -33,7 +34,7 @@ class _Group(NamedTuple):
     lines: list[str]
 
 
-class SearchFold(SparesAnchors):
+class SearchFold(SkipsFileReads):
     """Writes a repeated path or directory once, as a heading, in the output of grep, rg, find and ls.
 
     A heading holds until the next heading or empty line. Every line keeps its number and its text.
@@ -48,10 +49,10 @@ class SearchFold(SparesAnchors):
         call, runs = candidate.call, invocations(candidate.call.command)
         if not is_search(call):
             # Output of an unknown command, as `reduce` may be given, is judged by its shape.
-            declined = self.spared_in_doubt(candidate)
+            declined = self.decline_possible_file(candidate)
             if declined or call.name != "Bash" or runs:
                 return declined or NOT_A_SEARCH()
-        # Beside a file's contents, only what is surely a search hit may be folded.
+        # If the output also holds a file's contents, fold only the lines that are surely search hits.
         strict = self.skip_file_reads and mixes_in_a_file(call)
         groups = list(_groups(_entries(candidate.text.split("\n"), strict)))
         headings = sum(bool(group.heading) for group in groups)
@@ -60,7 +61,7 @@ class SearchFold(SparesAnchors):
         text = _written(groups)
         if not self.restores(text, candidate.text):
             return AMBIGUOUS()
-        return Recode(text, f"{headings:,} heading{'s' * (headings > 1)}")
+        return Recode(text, counted(headings, "heading"))
 
     def restores(self, form: str, source: str) -> bool:
         return "\n".join(_unfolded(form)) == source
@@ -98,7 +99,7 @@ def _shortest(run: list[_Hit]) -> list[_Group]:
         if len(run) == 1 or any(entry.line == shared for entry in run) or shared.endswith("/"):
             return plain
         return min(plain, [_Group(shared, [_under_file(entry) for entry in run])], key=_length)
-    # What the first and the last path in sorted order share, all share.
+    # The common prefix of the first and last paths in sorted order is common to all.
     folders = zip(shared.split("/")[:-1], last.split("/")[:-1], strict=False)
     directory = "".join(f"{name}/" for name, _ in takewhile(lambda pair: pair[0] == pair[1], folders))
 

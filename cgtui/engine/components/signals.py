@@ -14,7 +14,7 @@ from cgtui.engine.components.matching import matcher
 from cgtui.model.wire.jsontext import utf8
 from cgtui.model.wire.message import ToolCall
 
-LITTLE_TO_GAIN = Gate("little_to_gain", "What could be dropped is hardly longer than the note that says so.")
+LITTLE_TO_GAIN = Gate("little_to_gain", "The droppable lines are hardly longer than their markers.")
 
 _LEAST_GAIN = 200  # characters; the footer that names the original takes about half of that
 
@@ -28,7 +28,7 @@ class Protection(StrEnum):
     SUMMARY = "summary"
 
 
-# Matched against lower-case text. A word that is part of a path or a name reports nothing.
+# Matched against lower-case text. A word inside a path or a name does not count.
 _WORD = r"(?:^|[^\w/-])(?:{})(?:$|[^\w/.-]|\.(?:$|\W))"
 # "can't" is ordinary prose, unless it opens a message: after a program's name, a time or a log level.
 _OPENING = r"(?:^\W*|[:\]|]\s+|\d\d:\d\d\S*\s+|\b(?:info|debug|notice)\s+|\bmsg\W+)(?:{})\b"
@@ -111,7 +111,7 @@ def with_protected(kept: Sequence[Line], offered: Sequence[Line]) -> list[Line]:
 
 
 def protected_lines(lines: Sequence[Line]) -> list[Line]:
-    """The least of `lines` that a filter must keep."""
+    """The protected lines, with only the first of any that are identical."""
     return lost_lines((), lines)
 
 
@@ -126,11 +126,11 @@ def trim(kept: Sequence[Line], offered: Sequence[Line], note: str, repeats: Sequ
 
 
 def needed_whole(call: ToolCall, text: str) -> str:
-    """The kind of a result in which every line counts, such as "prose"; empty if it is of no such kind."""
+    """The kind of result, such as "prose", if none of its lines may be dropped; otherwise empty."""
     if call.name in _MESSAGE_TOOLS:
         return f"a message from {call.name}"
     lines = [line for line in without_escapes(text).split("\n") if line.strip()]
-    # A log also has sentences, but it repeats them with other numbers.
+    # A log has sentences too, but it repeats them with different numbers.
     sentences = {_DIGITS.sub("", line) for line in lines if _is_a_sentence(line)}
     if 2 * sum(map(len, sentences)) > len(text):
         return "prose"

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from pydantic import Field
 
-from cgtui.engine.components.anchors import SparesAnchors
+from cgtui.engine.components.anchors import SkipsFileReads
 from cgtui.engine.components.contract import Candidate, Declined, Gate, Offer, Replace, Verdict, floor
 from cgtui.engine.components.json_values import NOT_JSON, compact, content
 from cgtui.engine.components.lines import gap_marker
@@ -24,7 +24,7 @@ _GOOD_IF_TRUE = re.compile(r"(?i)ok|success|succeeded|passed|healthy|ready|valid
 _BAD_IF_SET = re.compile(r"(?i)err|fail|warn|exception|exit_?code|return_?code")
 
 
-class SmartCrush(SparesAnchors):
+class SmartCrush(SkipsFileReads):
     """Keeps the first, the last, and the odd or failing items of the longest array in a JSON result.
 
     An item is odd if it has a rare field, a rare value in a field that mostly repeats, or a number
@@ -47,7 +47,7 @@ class SmartCrush(SparesAnchors):
         value = content(candidate.original)
         if isinstance(value, Declined):
             return value
-        if declined := self.spared_in_doubt(candidate):
+        if declined := self.decline_possible_file(candidate):
             return declined
         items = max(_arrays(value), key=len, default=[])
         total = len(items)

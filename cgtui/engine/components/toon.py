@@ -4,20 +4,20 @@ from typing import Any
 
 import msgspec
 
-from cgtui.engine.components.anchors import SparesAnchors
+from cgtui.engine.components.anchors import SkipsFileReads
 from cgtui.engine.components.contract import Candidate, Declined, Gate, Offer, Recode, Verdict
 from cgtui.engine.components.json_values import NOT_JSON, compact, content, is_one_value
 
 NO_TABLE = Gate("not_uniform_object_array", "The JSON has no array of flat records that share their keys.")
-NOT_SHORTER = Gate("not_shorter", "Minified JSON is as short.")
+NOT_SHORTER = Gate("not_shorter", "TOON would be no shorter than minified JSON.")
 
 # The encoder would respell 1.10 as 1.1, so a number passes through it as a word with this flag.
 _NUMBER = "\ue000"
 _FEWEST_ROWS = 3
 
 
-class Toon(SparesAnchors):
-    """Writes JSON that holds an array of like records as TOON, which names their keys once.
+class Toon(SkipsFileReads):
+    """Writes JSON that holds an array of similar records as TOON, which names their keys once.
 
     It also reaches JSON inside a `stdout` string. Numbers stay as they were written.
     """
@@ -29,9 +29,9 @@ class Toon(SparesAnchors):
         value = content(candidate.text)
         if isinstance(value, Declined):
             return value
-        if declined := self.spared_in_doubt(candidate):
+        if declined := self.decline_possible_file(candidate):
             return declined
-        # TOON would show several values, one after another, as the array that they are not.
+        # TOON would show several separate values as one array, which would be wrong.
         if not (rows := _table_rows(value)) or not is_one_value(candidate.text):
             return NO_TABLE()
         import toon_format

@@ -18,7 +18,7 @@ _COMPARED_LINES = 200
 
 
 class Cause(StrEnum):
-    """Why a prefix was lost. Those that a comparison finds are in the order of the prompt."""
+    """Why a cached prefix was lost. The causes that a comparison finds are listed in prompt order."""
 
     IDLE = "idle_time"
     MODEL = "model"
@@ -44,7 +44,7 @@ class Difference(NamedTuple):
         return (order.index(self.cause), self.place) < (order.index(other.cause), other.place)
 
     def diff(self) -> tuple[str, ...]:
-        """The lines about the first change, each after a space, a minus or a plus."""
+        """A diff of the lines around the first change."""
         if self.before == self.after:
             return ()
         parted = next(at for at, (a, b) in enumerate(zip_longest(self.before, self.after)) if a != b)
@@ -56,7 +56,7 @@ class Difference(NamedTuple):
         )
         hunks = islice(difflib.unified_diff(old, new, lineterm="", n=1), 3, None)  # past the headers
         first = list(takewhile(lambda line: not line.startswith("@@"), hunks))
-        return tuple(line[:_WIDEST] + "…" * (len(line) > _WIDEST) for line in first)
+        return tuple(line if len(line) <= _WIDEST else f"{line[:_WIDEST]}…" for line in first)
 
 
 class _Placed(NamedTuple):
@@ -76,7 +76,7 @@ class _Placed(NamedTuple):
 
 
 def first_difference(before: Request, after: Request) -> Difference | None:
-    """None if `after` can read all that `before` cached. What a capture lacks is not compared."""
+    """The first difference that loses cached tokens, or None. Parts that a capture lacks are skipped."""
     if before.model != after.model:
         return Difference(Cause.MODEL, "the model changed", (), before.model, after.model)
     if is_whole(before) and is_whole(after):
@@ -88,7 +88,7 @@ def first_difference(before: Request, after: Request) -> Difference | None:
 
 
 def is_whole(request: Request) -> bool:
-    """Whether the capture holds more of it than its messages, as most transcripts do not."""
+    """Whether the request has its tools or system prompt, which most transcripts leave out."""
     return bool(request.tools.blocks or request.system.blocks or request.params.keys() - {"cache_control"})
 
 

@@ -10,7 +10,8 @@ def expires_at(used: float, ttl: Ttl) -> float:
 def has_expired(idle: float | None, ttl: Ttl | None, margin: float = 0) -> bool:
     """Whether an entry is gone after `idle` seconds, if it outlives its TTL by `margin`.
 
-    With no history the answer is no, because rewriting a live cache is the dearer mistake.
+    An unknown idle time counts as not expired, because rewriting a live cache is the more expensive
+    mistake.
     """
     return idle is not None and ttl is not None and idle >= TTL_SECONDS[ttl] + margin
 

@@ -18,7 +18,7 @@ class ModelTraits(NamedTuple):
 
 @cache
 def traits_of(model: str) -> ModelTraits:
-    """A model's rules. One that is not known is taken to behave like the newest, so it binds."""
+    """A model's traits. An unknown model is assumed to behave like the newest."""
     if (name := parse_model(model)) is None:
         return ModelTraits(512, binds_thinking=True)
     line, version = name.line, name.version
@@ -33,7 +33,7 @@ def traits_of(model: str) -> ModelTraits:
 
 
 def context_limit(model: str, seen: int = 0) -> int:
-    """The context window that Claude Code gives a model, whose context has been `seen` that large."""
+    """The context window that Claude Code gives a model. `seen` is the largest context seen so far."""
     name = parse_model(model)
     is_large = "[1m]" in model.lower() or (name is not None and name.version >= (4, 7))
     return LARGE_CONTEXT if is_large or seen > SMALL_CONTEXT else SMALL_CONTEXT

@@ -63,7 +63,7 @@ class Position(NamedTuple):
 
 
 def _positions(request: Request, media: Media) -> Iterator[Position]:
-    """From the last block back to the first, at the cost of only those that are asked for."""
+    """The end of each block, last first, computed lazily."""
     head = _head(request, media)
     scope = digest(head[-1].key if head else request.model, dumps(settings_of(request, media)))
     head_marks = sum(bool(position.block.mark) for position in head)
@@ -99,7 +99,7 @@ def can_carry_mark(block: Block) -> bool:
 
 
 def reachable(request: Request, media: Media) -> Iterator[tuple[Position, Ttl | None]]:
-    """The positions at which a read is tried, last first, each with its breakpoint's TTL if it is one."""
+    """The positions where the cache is looked up, last first, each with its TTL if it is a breakpoint."""
     automatic = mark_of(request.params)  # it marks the last block that can carry a mark
     tries, later = 0, _NO_BLOCK
     for position in _positions(request, media):
@@ -117,7 +117,7 @@ def reachable(request: Request, media: Media) -> Iterator[tuple[Position, Ttl | 
 
 
 def as_read(request: Request) -> Request:
-    """Without the thinking that an older model strips once the user has spoken again."""
+    """The request without the thinking that older models strip after a new user message."""
     keeps = "clear_thinking" in str(request.params.get("context_management"))
     if keeps or traits_of(request.model).keeps_thinking or "thinking" not in request.params:
         return request

@@ -30,7 +30,7 @@ class _CachedPrefix:
     longer: list["_CachedPrefix"] = field(default_factory=list)  # entries that were built on this one
 
     def is_live(self, now: float) -> bool:
-        # Reading a longer prefix renews those inside it. Asking here keeps each read O(1).
+        # Reading a longer prefix renews the ones inside it. Working that out here keeps each read O(1).
         pending = [self]
         while pending:
             entry = pending.pop()
@@ -41,14 +41,14 @@ class _CachedPrefix:
 
 
 class PromptCache:
-    """One workspace's cache. Give it requests in the order in which they started."""
+    """A model of one workspace's cache. Give it requests in the order in which they started."""
 
     def __init__(self) -> None:
         self._entries: dict[str, _CachedPrefix] = {}
         self._media = MediaIndex()
 
     def bill(self, request: Request, now: float, name: str = "", latency: float = 0) -> PromptUsage:
-        """What it writes can be read once its reply starts, `latency` seconds from now."""
+        """Bill a request. What it writes becomes readable `latency` seconds later, when its reply starts."""
         request = as_read(request)
         family, minimum = request.family, _minimum(request)
         hit, read = None, 0
@@ -73,7 +73,7 @@ class PromptCache:
         return PromptUsage(usage, hit.writer if hit else None)
 
     def _write(self, key: str, entry: _CachedPrefix) -> _CachedPrefix:
-        # Of requests sent in parallel each pays, and the first to answer makes the entry readable.
+        # Parallel requests each pay for the write, and the first to answer makes the entry readable.
         if (parallel := self._entries.get(key)) and parallel.readable > entry.used:
             entry.readable = min(entry.readable, parallel.readable)
         self._entries[key] = entry
@@ -81,5 +81,5 @@ class PromptCache:
 
 
 def _minimum(request: Request) -> int:
-    """The fewest of the request's own tokens that are cached."""
+    """The smallest prefix that gets cached, not counting the provider's own tool instructions."""
     return traits_of(request.model).min_prefix_tokens - (_TOOL_PROMPT_TOKENS if request.tools.blocks else 0)

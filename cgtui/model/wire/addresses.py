@@ -1,4 +1,4 @@
-"""Which upstream addresses the proxy takes."""
+"""Checks the address of an upstream."""
 
 from urllib.parse import urlsplit
 

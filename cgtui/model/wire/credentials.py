@@ -1,4 +1,4 @@
-"""What kind of credential a request carries, which decides whether cgtui may make calls of its own."""
+"""Classifies a request's credential, which decides whether cgtui may make calls of its own."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -39,7 +39,7 @@ def _secret(header: str) -> str:
 
 
 def _kind(secret: str, headers: Mapping[str, str]) -> CredentialKind:
-    """The token's own prefix counts first, since either kind may come in either header."""
+    """The kind of a secret. Its prefix counts first, since either kind may come in either header."""
     if secret.startswith(_SUBSCRIPTION):
         return CredentialKind.SUBSCRIPTION
     key = _secret(headers.get("x-api-key", "").strip())

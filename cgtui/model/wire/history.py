@@ -18,7 +18,7 @@ class History:
     depth: int  # how many messages
     id: str  # equal for equal bytes
     key: str  # equal for histories that the provider's cache takes as equal
-    lineage: str  # equal whatever the cache marks, string or block form, reminders and thinking
+    lineage: str  # like `key`, but also ignoring reminders and thinking
     lineages: tuple[str, ...]  # the lineage after each block of `message` that counts
     size: Size
     marks: int  # how many cache marks
@@ -68,7 +68,7 @@ class History:
         return found[::-1]
 
     def shared_with(self, other: "History") -> "History":
-        """The longest prefix of this history that the cache takes as a prefix of `other` too."""
+        """The longest prefix that this history shares with `other`, as the cache compares them."""
         mine, theirs = self, other
         while mine.key != theirs.key:
             if mine.depth >= theirs.depth:

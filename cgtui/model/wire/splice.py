@@ -60,7 +60,7 @@ def splice(body: Body, edits: Edits) -> bytes:
 
 
 def as_prewarm(raw: bytes) -> bytes:
-    """The same request, asking only that its cache be read."""
+    """The request changed into a keep-alive ping, which only reads its cache."""
     members = member_spans(raw)
     values = {"max_tokens": b"0", "stream": b"false"}
     return _overwrite(raw, [(members[name], value) for name, value in values.items() if name in members])
@@ -123,7 +123,7 @@ def _has_other_mark(message: Message, ttl: Ttl) -> bool:
 
 
 def _with_marks(raw: bytes, blocks: Span | None, ttl: Ttl) -> bytes:
-    """`raw`, with this lifetime in the cache mark of each block in the array at `blocks`."""
+    """`raw` with `ttl` set in each cache mark of the array at `blocks`."""
     spans = filter(None, (member_spans(raw, block).get("cache_control") for block in item_spans(raw, blocks)))
     marks = ((span, loads(raw[slice(*span)])) for span in spans)
     return _overwrite(raw, [(span, dumps(mark | {"ttl": ttl})) for span, mark in marks if mark])

@@ -1,4 +1,4 @@
-"""Which session and thread a request belongs to."""
+"""Works out which session and thread a request belongs to."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -40,7 +40,7 @@ class Thread(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_subagent(self) -> bool:
-        """Whether it is a subagent's, also when it is that subagent's compaction or ping."""
+        """Whether the turn belongs to a subagent, including that subagent's compactions and pings."""
         return bool(self.parent) or self.kind is ThreadKind.SUBAGENT
 
 
@@ -75,7 +75,7 @@ def thread_of(request: Request, headers: Mapping[str, str]) -> Thread:
 
 
 def side_purpose(request: Request) -> str:
-    """What Claude Code made a side call for, in a user's words."""
+    """The purpose of one of Claude Code's side calls, in plain words."""
     if b"security monitor" in request.system.raw[:2000]:
         return "safety check"
     match request.params:
@@ -101,7 +101,7 @@ def _guess_kind(request: Request, agent: str) -> ThreadKind:
         return ThreadKind.COMPACTION
     if _asks_aside(said):
         return ThreadKind.SIDE
-    # Claude Code's own threads always have tools. Another client's need not.
+    # Claude Code's main thread and subagents always have tools. Other clients may have none.
     if not request.tools.blocks and (_session_in_metadata(request) or not request.ttl):
         return ThreadKind.SIDE
     return ThreadKind.SUBAGENT if agent else ThreadKind.MAIN

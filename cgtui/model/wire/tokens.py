@@ -99,7 +99,7 @@ SIGNATURE_OVERHEAD = 300  # characters
 PER_SIGNATURE_CHARACTER = (0.216, 0.278)
 
 _TOOL_FRAME = Size(90, 90)  # not fitted: what two captured sets of tools were billed beyond their JSON
-_PIECE_CHARACTERS = 32_000  # counted in one go, during which no other thread can relay a stream
+_PIECE_CHARACTERS = 32_000  # counted at a time, since counting blocks the threads that relay streams
 _PIXELS_PER_TOKEN = 750
 _LARGEST_IMAGE = Size(1568, 4784)  # the provider scales larger ones down
 _USUAL_IMAGE = Size(1500, 1500)
@@ -115,7 +115,7 @@ def counts(text: str) -> list[int]:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """No count spans the end of a line, so the pieces' counts add up to the text's."""
+    """The text in pieces that end at line ends, so that their counts add up to the whole text's."""
     start = 0
     while start < len(text):
         end = text.find("\n", start + _PIECE_CHARACTERS) + 1 or len(text)

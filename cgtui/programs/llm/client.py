@@ -79,7 +79,7 @@ class HttpModel:
         except httpx.ConnectError as error:
             return Completion(failure=f"cannot connect to {endpoint.host}: {error}")
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            # Only its kind, since the text of some quotes a header.
+            # Report only the error's type, since its text can quote a header.
             return self._unanswered(prompt, f"{type(error).__name__} from {endpoint.host}")
         if response.status_code != 200:
             return Completion(failure=f"status {response.status_code}: {self._complaint(response)}")
@@ -92,7 +92,7 @@ class HttpModel:
         return replace(completion, usage=completion.usage or self._estimate(prompt, completion.text))
 
     def _unanswered(self, prompt: Prompt, failure: str) -> Completion:
-        """The provider may well have billed it, so its prompt is charged."""
+        """The completion for a call with no answer. Its prompt is charged, since it may have been billed."""
         return Completion(usage=self._estimate(prompt, ""), failure=failure)
 
     def _estimate(self, prompt: Prompt, reply: str) -> Usage:

@@ -1,4 +1,4 @@
-"""Where a cheap model is reached, and how its two protocols are written and read."""
+"""The endpoints of the cheap model, with the request and reply formats of Anthropic and OpenAI."""
 
 import os
 from collections.abc import Callable, Collection
@@ -62,7 +62,7 @@ class Endpoint:
         if prompt.cache_context:
             system[-1]["cache_control"] = {"type": "ephemeral"}
         body = {"model": self.model, "max_tokens": self.settings.max_reply_tokens, "system": system}
-        # From 5.5 on, Haiku thinks unless it is told not to, out of the reply's tokens.
+        # From 5.5 on, Haiku thinks by default, and thinking counts against the reply's token limit.
         if "haiku" in self.model or self.settings.thinking == "none":
             body["thinking"] = {"type": "disabled"}
         return body | {"messages": [{"role": "user", "content": prompt.task}]}
@@ -86,7 +86,7 @@ class OpenAiEndpoint(Endpoint):
         return {"authorization": f"Bearer {self.key}"} if self.key else {}
 
     def write(self, prompt: Prompt) -> Json:
-        # OpenAI's newer models refuse the older name, which is the one that its imitators know.
+        # OpenAI's newer models refuse `max_tokens`, and compatible servers know only that name.
         renamed = self.host.endswith(("openai.com", ".azure.com"))
         system = f"{prompt.instructions}\n\n{prompt.context}".rstrip()
         thinking = self.settings.thinking

@@ -26,7 +26,7 @@ from cgtui.programs.llm.endpoints import IncomingKey, endpoint_for
 from cgtui.store.charges import Charges
 from cgtui.store.filters import FilterLibrary
 
-PATIENCE = 240  # seconds, for a call that keeps no agent waiting
+ASK_TIMEOUT = 240  # seconds, for a call that keeps no agent waiting
 _SESSIONS_HELD = 64
 
 
@@ -53,7 +53,7 @@ class ProgramReply(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True, slots=True)
 class _DeadlineSandbox:
-    """A sandbox that is not waited for past the request's deadline."""
+    """A sandbox whose runs are abandoned at the request's deadline."""
 
     sandbox: Sandbox
     deadline: Deadline
@@ -67,7 +67,7 @@ class _DeadlineSandbox:
 
 
 class ModelServices:
-    """The source of models and sandboxes. It holds the API keys that it has seen in memory only."""
+    """Provides each request's model and sandbox. API keys that it has seen are held in memory only."""
 
     def __init__(self, home: Home, client: httpx.AsyncClient, sandbox: Sandbox) -> None:
         self._home, self._client, self._sandbox = home, client, sandbox
@@ -83,7 +83,7 @@ class ModelServices:
     def services(
         self, config: Config, session: str = "", headers: Mapping[str, str] | None = None, upstream: str = ""
     ) -> Services:
-        """For one request; or with `config` alone, to learn what stands in a component's way."""
+        """The services for one request. Given only `config`, they serve to check a component's set-up."""
         if headers:
             self.remember(session, headers, upstream)
         settings = config.extract_llm
@@ -112,15 +112,15 @@ class ModelServices:
             return replace(free, no_model=str(error))
 
     async def answer(self, config: Config, body: bytes) -> bytes:
-        """The `ask` route. Raises `ValueError` if `body` is not a `ProgramRequest`."""
+        """Handle the `ask` route. Raises `ValueError` if `body` is not a `ProgramRequest`."""
         return dumps(await self.consider(config, msgspec.convert(loads(body), ProgramRequest)))
 
     async def consider(self, config: Config, question: ProgramRequest) -> ProgramReply:
         charges = Charges(self._home, question.session, by_hand=True)
-        # A session that never came through, such as an imported one, borrows the latest key.
+        # A session that never passed through the proxy uses the latest key.
         incoming = self._key_of(question.session) or self._latest_key
         try:
-            model = self._model(config, incoming, Deadline(PATIENCE), charges, question.model)
+            model = self._model(config, incoming, Deadline(ASK_TIMEOUT), charges, question.model)
             instructions = question.brief.instructions or self._library.instructions()
             spent = charges.totals().today
         except UserError as error:
@@ -155,7 +155,7 @@ class ModelServices:
     ) -> HttpModel:
         settings = config.extract_llm
         wanted = settings.model
-        if name and name != wanted.model:  # the configured prices are another model's
+        if name and name != wanted.model:  # the configured prices are for another model
             wanted = wanted.model_copy(update={"model": name, "prices": None})
         endpoint = endpoint_for(wanted, incoming, config.price_book())
         return HttpModel(endpoint, self._client, deadline, charges, settings.daily_cap)

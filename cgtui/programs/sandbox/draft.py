@@ -1,4 +1,4 @@
-"""A program's text through its edits. Each character remembers where it stood as written."""
+"""Edits a program's text, and tracks where each character stood in the original."""
 
 import ast
 import warnings
@@ -39,12 +39,12 @@ class SourceEdits:
 
     @cached_property
     def tree(self) -> ast.Module:
-        """Raises `SyntaxError`."""
-        with warnings.catch_warnings(action="ignore"):  # of escapes such as "\d"
+        """The parsed text. Raises `SyntaxError`."""
+        with warnings.catch_warnings(action="ignore"):  # it warns of escapes such as "\d"
             return ast.parse(self.text)
 
     def offset(self, line: int, column: int) -> int:
-        """Of a position counted from 1, as errors give them."""
+        """The offset in the text of a line and column, both counted from 1."""
         line = min(max(line, 1), len(self.lines))
         return self._starts[line - 1] + min(max(column - 1, 0), len(self.lines[line - 1]))
 
@@ -68,11 +68,11 @@ class SourceEdits:
         )
 
     def lead(self, node: ast.stmt) -> str:
-        """What stands before a statement on its line: its indentation, unless it shares the line."""
+        """The text before a statement on its line, which is usually its indentation."""
         return self.text[self._starts[node.lineno - 1] : self.span(node).start]
 
     def before(self, node: ast.stmt, *statement: Part) -> Edit:
-        """Insert a simple statement."""
+        """An edit that inserts a simple statement before `node`."""
         start, lead = self.span(node).start, self.lead(node)
         return Edit(Span(start, start), [*statement, "; " if lead.strip() else f"\n{lead}"])
 
@@ -81,7 +81,7 @@ class SourceEdits:
         return Edit(Span(start, start), [prefix]), Edit(Span(end, end), [suffix])
 
     def edited(self, edits: Iterable[Edit]) -> "SourceEdits":
-        """Edits must not overlap. Insertions at one place keep their order."""
+        """A copy with the edits made. They must not overlap, and insertions at one place keep their order."""
         pieces: list[str] = []
         origins: list[int] = []
         done = 0

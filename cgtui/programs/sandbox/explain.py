@@ -1,4 +1,4 @@
-"""What an error means in plain words, and how the same thing is said in Starlark."""
+"""Explains a program's error in plain words, and shows how to write the same thing in Starlark."""
 
 import re
 from typing import NamedTuple

@@ -28,7 +28,7 @@ def _parses(parser: str, text: object) -> bool:
 
 
 def _loads(text: str) -> object:
-    """Starlark's own decoder sorts keys and rounds big integers."""
+    """Parse JSON with Python, since Starlark's own decoder sorts keys and rounds big integers."""
     return json.loads(text, parse_constant=_finite, parse_float=_finite)
 
 
@@ -39,7 +39,7 @@ def _finite(number: str | float) -> float:
     return float(number)
 
 
-# These are called with tuples, sets and keys as the program had them. Each is a member of `py`.
+# The members of `py`. They receive the program's tuples, sets and keys unchanged.
 EXACT: dict[str, Callable[..., object]] = {
     **{name: getattr(str, name) for name in sorted(STRING_METHODS)},
     "format": lambda template, /, *values, **named: _Formatter().format(template, *values, **named),
@@ -59,7 +59,7 @@ EXACT: dict[str, Callable[..., object]] = {
 
 
 class _Formatter(string.Formatter):
-    """`str.format`, less its way to the attributes of Python's objects."""
+    """`str.format` without access to the attributes of Python objects."""
 
     def get_field(self, field_name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if "." in field_name:

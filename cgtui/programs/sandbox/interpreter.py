@@ -1,4 +1,4 @@
-"""One job, inside the worker: mend the program, run it under its budget, and say what came of it."""
+"""Runs one job inside the worker: repairs the program, runs it within its budget, and reports."""
 
 import ast
 import difflib
@@ -63,7 +63,7 @@ def execute(job: Job) -> Trace:
         (job.program.translate(_HIDE), job.text.translate(_HIDE)) if hides else (job.program, job.text)
     )
     try:
-        repaired, run = _settle(program, text, deadline)
+        repaired, run = _repair_and_run(program, text, deadline)
     except (RecursionError, MemoryError):  # as Python's parser reports deep nesting
         return Trace(Run(fault=Fault.BUDGET, message=protocol.TOO_DEEP))
     run = replace(run, repairs=repaired.repairs, repaired=repaired.draft.text if repaired.repairs else "")
@@ -81,8 +81,8 @@ def execute(job: Job) -> Trace:
     return Trace(run, fix, tracer.record(repaired.draft, rerun))
 
 
-def _settle(program: str, text: str, deadline: float) -> tuple[RepairedProgram, Run]:
-    """Run again each time a runtime guard fires, with its construct repaired."""
+def _repair_and_run(program: str, text: str, deadline: float) -> tuple[RepairedProgram, Run]:
+    """Repair and run a program. Whenever a runtime guard fires, repair that construct and run again."""
     confirmed: frozenset[str] = frozenset()
     while True:
         repaired = repair(program, confirmed)
@@ -92,14 +92,14 @@ def _settle(program: str, text: str, deadline: float) -> tuple[RepairedProgram, 
         attempt = _Execution(repaired.guarded, text, deadline)
         run = attempt.run()
         if run.fault is Fault.SYNTAX:
-            return repaired, _in_its_own_terms(repaired.draft, text, deadline)
+            return repaired, _unguarded_error(repaired.draft, text, deadline)
         if attempt.confirmed <= confirmed:
             return repaired, run
         confirmed |= attempt.confirmed
 
 
-def _in_its_own_terms(draft: SourceEdits, text: str, deadline: float) -> Run:
-    """The syntax error of a program without its runtime guards, which its author never wrote."""
+def _unguarded_error(draft: SourceEdits, text: str, deadline: float) -> Run:
+    """The syntax error of a program, found without the runtime guards so that it quotes only its author."""
     nodes = list(ast.walk(draft.tree))
     if statement := next((node for node in nodes if isinstance(node, ast.Match)), None):
         return _failure(Fault.SYNTAX, "there is no `match` statement", draft, draft.span(statement).start)
@@ -195,7 +195,7 @@ class _Execution:
         return _failure(fault, _without_wild_guess(message), self._draft, at)
 
     def _call_at(self, line: int) -> int:
-        """A traceback gives no column: take the line's only call of a helper, or else its first word."""
+        """A likely column, since tracebacks have none: the line's only helper call, or the first word."""
         text = self._draft.lines[line - 1]
         calls = [call.start() for call in re.finditer(r"\b(?:_?py|re|json)\.\w+\(", text)]
         return self._draft.offset(line, 1 + (calls[0] if len(calls) == 1 else len(text) - len(text.lstrip())))
@@ -206,7 +206,7 @@ def _sets_output(node: ast.AST) -> bool:
 
 
 def _without_wild_guess(message: str) -> str:
-    """The interpreter offers `int` for `set`, and `pop` for `copy`."""
+    """The message without a far-fetched "did you mean", such as `int` for `set` or `pop` for `copy`."""
     guess = _GUESS.search(message)
     if not guess:
         return message

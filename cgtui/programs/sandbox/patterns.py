@@ -1,7 +1,7 @@
-"""Regular expressions: RE2's linear time, with Python's answers.
+"""Regular expressions that behave as Python's do, run by RE2 in linear time where possible.
 
-Where RE2 lacks a construct or would answer differently, Python's own engine runs instead,
-and only the wall clock bounds it.
+Where RE2 lacks a construct or would answer differently, Python's engine runs, bounded only by the time
+limit.
 """
 
 import re
@@ -51,7 +51,7 @@ def _engine(pattern: str, flags: int, text: str) -> re.Pattern[str]:
 
 def _matches(pattern: str, flags: int, text: str, most: int = 0) -> list[Match]:
     matches = list(islice(_engine(pattern, flags, text).finditer(text), most or None))
-    if any(match.start() == match.end() for match in matches):  # each engine steps past these its own way
+    if any(match.start() == match.end() for match in matches):  # the engines treat empty matches differently
         return list(islice(re.finditer(pattern, text, flags), most or None))
     return matches
 
@@ -85,7 +85,7 @@ def split(pattern: str, flags: int, text: str, most: int) -> list[str | None]:
 
 
 def sub(pattern: str, flags: int, text: str, new: str | list[str], most: int) -> str:
-    """`new` is a template, or the text for each match. RE2's own `sub` garbles non-ASCII templates."""
+    """Replace matches with `new`, a template or a text for each. RE2's `sub` garbles non-ASCII templates."""
     pieces, done = [], 0
     for index, match in enumerate(_matches(pattern, flags, text, most)):
         pieces += [text[done : match.start()], _expanded(new, match) if isinstance(new, str) else new[index]]

@@ -33,14 +33,14 @@ class StarlarkSandbox:
 
     def __init__(self) -> None:
         self._worker: _Worker | None = None
-        # An exchange outlives a caller that was cancelled, so no reply is left for the next one.
+        # An exchange finishes even if its caller is cancelled, so the next caller never gets a stale reply.
         self._thread = ThreadPoolExecutor(1, "sandbox")
 
     async def run(self, program: str, text: str) -> Run:
         return (await self._submit(Job(program, text))).run
 
     async def trace(self, program: str, text: str, *, steps: bool = True) -> Trace:
-        """Run for someone who is debugging: with a fix to offer, and the variables at each line."""
+        """Run a program for the workbench, recording the variables at each line and suggesting a fix."""
         return await self._submit(Job(program, text, steps))
 
     @property
@@ -68,7 +68,7 @@ class StarlarkSandbox:
         return await asyncio.wrap_future(self._thread.submit(self._exchange, job))
 
     def _exchange(self, job: Job, may_retry: bool = True) -> Trace:
-        if self._worker and self._worker.killed_because:  # just as it replied
+        if self._worker and self._worker.killed_because:  # it died just after replying
             self._retire()
         worker = self._worker = self._worker or _Worker()
         try:
@@ -101,7 +101,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            # It is given what Python needs to start, and so no credential.
+            # Only the variables that Python needs to start, so no credential.
             env={name: value for name, value in os.environ.items() if name.startswith(_INHERITED)},
             start_new_session=True,  # Ctrl-C is for its parent
         )

@@ -1,4 +1,4 @@
-"""What passes between the sandbox and its worker, one JSON line each, and the limits both enforce."""
+"""The messages between the sandbox and its worker, one JSON line each, and the limits on a run."""
 
 from typing import IO, TypeVar
 
@@ -13,7 +13,7 @@ MAX_STEPS = 10_000_000
 PREVIEW_CHARACTERS = 120  # of a string in a trace
 MAX_MEMORY_BYTES = 1 << 30
 MAX_SECONDS = 2.0
-# The worker stops a program itself where it can, and so knows the line. Past this it is killed.
+# The worker stops a program itself where it can, and reports the line. After this long it is killed.
 KILL_SECONDS = MAX_SECONDS + 0.3
 
 OUT_OF_STEPS = f"the program took more than {MAX_STEPS:,} steps"
@@ -41,7 +41,7 @@ class TraceStep(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Fix(msgspec.Struct, frozen=True):
-    """A way past a fault that may change what the program does."""
+    """A suggested edit that removes a fault, but may change what the program does."""
 
     does: str
     program: str

@@ -11,7 +11,7 @@ from cgtui.programs.sandbox.draft import Edit, SourceEdits, Span
 from cgtui.programs.sandbox.protocol import TraceStep
 
 FIRST_STEPS = 2_000
-LAST_STEPS = 500  # a failure is at the end
+LAST_STEPS = 500  # kept as well as the first, since a failure is at the end
 
 
 class TraceRecorder:
@@ -34,7 +34,7 @@ class TraceRecorder:
 
 
 def record(draft: SourceEdits, run: Callable[[SourceEdits, TraceRecorder], None]) -> tuple[TraceStep, ...]:
-    """The first steps and the last. A program does the same on every run, so two runs can share the work."""
+    """The first and last steps of a run. A program is deterministic, so a second run can fetch the last."""
     if not draft.tree.body:
         return ()
     traced = _instrumented(draft)
@@ -80,7 +80,7 @@ def _block(draft: SourceEdits, body: list[ast.stmt], scope: str) -> Iterator[Edi
 
 
 def _comprehensions(draft: SourceEdits, node: ast.AST, scope: str) -> Iterator[Edit]:
-    """A step for each item, since most filters do all of their work in one. Those inside it get none."""
+    """Edits that record a step for each item of a comprehension. Nested comprehensions get none."""
     if not isinstance(node, ast.ListComp | ast.DictComp):
         for child in ast.iter_child_nodes(node):
             yield from _comprehensions(draft, child, scope)

@@ -1,4 +1,4 @@
-"""The worker process: answers jobs from standard input until its parent goes."""
+"""The worker process, which runs jobs from standard input until its parent exits."""
 
 import faulthandler
 import sys
@@ -18,7 +18,7 @@ def main() -> None:
             job = protocol.receive(jobs, protocol.Job)
         except EOFError:
             return
-        # Should the parent die now, nobody is left to kill a runaway. This timer needs no GIL.
+        # If the parent dies, nothing else would kill a runaway program. This timer works without the GIL.
         faulthandler.dump_traceback_later(protocol.KILL_SECONDS + 1, exit=True)
         trace = execute(job)
         faulthandler.cancel_dump_traceback_later()

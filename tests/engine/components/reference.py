@@ -13,8 +13,7 @@ from cgtui.engine.components.cmdfilter import Filter, bundled_filters
 from cgtui.engine.components.descriptions import descriptions
 from cgtui.engine.components.registry import COMPONENTS
 from cgtui.engine.config.presets import PRESETS
-from cgtui.engine.draft import UNDOINGS
-from tests.engine.components.samples import output_of, read, swept
+from tests.engine.components.samples import output_of, read
 from tests.support import exchange, run
 
 PAGE = Path(__file__).parents[3] / "docs/components.md"
@@ -28,7 +27,8 @@ A component is one way to shrink tool results. When it leaves a result alone, it
 called a gate. The text that it sends in a result's place is called a form. A lossless form is checked by
 decoding it. A lossy one drops whole lines or JSON records, marks each gap with a count, and names a file
 that holds the original. Most act when a result is first sent; a sweep is an opt-in step that reopens
-older results.
+older results. `dedup` and `reread` point at an earlier result, so they act only where the proxy does the
+trimming: `cgtui claude --no-hook` or `cgtui serve`.
 
 The `default` preset removes only what is provably noise, so output that it does not know stays whole.
 Errors, warnings, `file:line:` diagnostics and a run's summary are **protected lines**. No built-in filter
@@ -83,28 +83,18 @@ _WAITING = [
     "ready",
     "10%\r60%\r100%",
 ]
-_PACKING = [f"assets/images/products/large/photograph-{n}.png" for n in range(12)]
-_PACKING[8] = "warning: over 2 MB"
 _PASSING = [f"tests/test_cart.py::test_total[{n}] PASSED" for n in range(9)]
-_ORDERS = [{"id": n, "state": "failed" if n == 12 else "shipped"} for n in range(1, 21)]
 _CODE = [f"total+=price_of(items[{n}],discount=rates[{n}])" for n in range(1, 13)]
 _RECORDS = json.dumps([{"id": n, "state": "open"} for n in range(3)], separators=(",", ":"))
 
 # Each component's settings for its example, and the exchanges; the last is the one shown.
 EXAMPLES = {
-    "failed_run": ({}, [exchange("\n".join([*_PASSING, "1 failed, 9 passed"]), "pytest", is_error=True)]),
-    "mask": ({"keep_last": 0, "peek_chars": 60}, [read(_CODE)]),
     "dedup": ({}, [read(_CODE), read(_CODE)]),
     "reread": ({"context_lines": 0}, [read(_CODE), read([*_CODE, "check(total)"])]),
-    "smartcrush": ({"keep_first": 1, "keep_last": 0}, [exchange(json.dumps(_ORDERS, indent=0), "./orders")]),
     "format": ({}, [exchange(json.dumps({"stdout": json.dumps({"total": 1.5}, indent=2)}), "./orders")]),
     "toon": ({}, [exchange(_RECORDS, "./orders")]),
     "cmdfilter": ({}, [exchange("\n".join([*_PASSING, "9 passed"]), "pytest -v")]),
     "extract": ({}, [exchange("\n".join(_WAITING), "./build")]),
-    "collapse": (
-        {"head_lines": 1, "tail_lines": 3, "context_lines": 0},
-        [exchange("\n".join(_PACKING), "./pack")],
-    ),
     "searchfold": ({}, [exchange("\n".join(_HITS), "grep -rn total src")]),
 }
 _MOST_REMOVED_SHOWN = 3  # lines in a row
@@ -124,11 +114,8 @@ def page():
         "## Gates that components share",
         *bullets("", [(f"`{gate.name}`", gate.meaning) for gate in shared]),
     ]
-    parts += bullets(
-        "A change is undone for one of these reasons", [(f"`{why}`", text) for why, text in UNDOINGS.items()]
-    )
-    parts += ["## Bundled command filters", TESTED_ON]
-    parts += bullets("", [(f"`{one.name}`", one.about) for one in bundled_filters()])
+    bundled = ", ".join(f"`{one.name}`" for one in bundled_filters())
+    parts += ["## Bundled command filters", f"{bundled}.", TESTED_ON]
     keys = [(f"`{key}`", meaning) for key, meaning in descriptions(Filter).items() if meaning]
     return "\n\n".join([*parts, OWN_FILTERS, *bullets("", keys)]) + "\n"
 
@@ -147,13 +134,10 @@ def _overview():
 
 def _example(name):
     if name not in EXAMPLES:
-        return ["[programs.md](programs.md) shows a program at work."]
+        return ["See [programs](programs.md)."] if name in ("programs", "extract_llm") else []
     settings, exchanges = EXAMPLES[name]
     component, shown = COMPONENTS[name](min_tokens=1, **settings), exchanges[-1]
-    if name == "failed_run":
-        trail = swept([component], shown, exchange("10 passed", "pytest"))[0]
-    else:
-        trail = swept([component], shown)[0] if component.in_sweeps else run([component], *exchanges)
+    trail = run([component], *exchanges)
     given = ", ".join(f"`{key}: {value}`" for key, value in settings.items())
     after = trail.form.text.partition("\n[cgtui: full output in ")[0]
     return [*([f"With {given}:"] if given else []), _block(_diff(output_of(shown), after), "diff")]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from cgtui.engine.components.anchors import SparesAnchors, anchor_in
+from cgtui.engine.components.anchors import SkipsFileReads, anchor_in
 from cgtui.engine.components.extract import Extract
 from cgtui.engine.components.registry import COMPONENTS
 from cgtui.model.wire.message import ToolCall
@@ -82,7 +82,7 @@ def test_an_anchor_is_also_known_by_its_tool_or_its_shape():
 
 @pytest.mark.parametrize("name", FILTERS)
 def test_no_filter_changes_a_file(name):
-    assert issubclass(COMPONENTS[name], SparesAnchors)
+    assert issubclass(COMPONENTS[name], SkipsFileReads)
     paths = "\n".join(f"src/shop/cart/item_{n}.py" for n in range(500))
     for text in (json.dumps(tasks(99), indent=2), noisy_log(), paths, output_of(captured("pytest-pass"))):
         [step] = run([COMPONENTS[name](min_tokens=1)], exchange(text, "cat file")).steps

@@ -1,7 +1,7 @@
-"""Acceptance: what a program kept of its input, what is put back, and whether the result may be sent.
+"""Decides whether a program's output may be sent, and builds the form from it.
 
-The form is rebuilt from the input, so no byte of a program's own reaches the agent. A protected line
-that the program dropped is put back, and so is one mention of each identifier in play.
+The form is rebuilt from the input, so no text written by a program reaches the agent. Protected lines that
+the program dropped are put back, and so is one mention of each identifier that the conversation uses.
 """
 
 import re
@@ -48,15 +48,15 @@ _BLANK_MEMBER = re.compile(r'"\w+"\s*:\s*(?:null|false|0|""|\[\]|\{\})(?=\s*(?:[
 
 
 class Invented(ValueError):
-    """The error for an output that holds something that the input does not."""
+    """Raised when a program's output holds something that its input does not."""
 
 
 class Restored(NamedTuple):
     """A line, record or key that a program dropped and that was put back."""
 
     text: str
-    identifier: str = ""  # that it is the last mention of; empty if it is protected in itself
-    number: int = 0  # of a line
+    identifier: str = ""  # the identifier that it was put back for; empty if it is protected
+    number: int = 0  # the line number, if it is a line
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ class Selection:
     form: str  # with its gaps marked
     dropped: tuple[str, ...]  # lines, records or keys with their values
     restored: tuple[Restored, ...] = ()
-    lines: tuple[Line, ...] | None = None  # that were kept; None for JSON
+    lines: tuple[Line, ...] | None = None  # the kept lines; None for JSON
 
 
 class Check(NamedTuple):
@@ -81,8 +81,8 @@ class Check(NamedTuple):
 class Assessment:
     """The verdict on one run of a program."""
 
-    failures: dict[Gate, str]  # each with its detail, the deciding one first
-    tokens: int  # to beat
+    failures: dict[Gate, str]  # with their details; the first one decides
+    tokens: int  # the size of the input, which the output must be under
     selection: Selection | None = None
     tokens_after: int = 0  # of the selection, with its markers
 
@@ -171,7 +171,7 @@ def describe(run: Run) -> str:
 
 
 def proposal(candidate: Candidate, selection: Selection, note: str) -> Trim | Replace:
-    """An accepted selection from `input_of(candidate)`, as the runner takes it."""
+    """The runner's proposal for a selection that was accepted."""
     note = "; ".join([note, *_by_gate(selection.restored).values()])
     if selection.lines is None or candidate.lines is None:
         return Replace(selection.form, note)
@@ -195,7 +195,7 @@ def _tokens_sent(form: str, given: ProgramInput) -> int:
 
 
 def _by_gate(restored: Sequence[Restored]) -> dict[Gate, str]:
-    """What was put back, in words, under the gate that would otherwise have rejected the program."""
+    """A description of what was put back, by the gate that applies if nothing is then saved."""
     said = {}
     if protected := [each.text.strip() for each in restored if not each.identifier]:
         said[LOST_ERROR] = f"put back {len(protected):,} protected, the first: {protected[0][:120]}"
@@ -224,7 +224,7 @@ def _select_lines(text: str, output: str, identifiers: Sequence[str]) -> Selecti
 
 
 def _positions(lines: tuple[Line, ...], output: str) -> list[int]:
-    """Where each line of `output` stands in `lines`, whatever its indentation, colour and order."""
+    """The position in `lines` of each line of `output`, ignoring indentation, colour and order."""
     shown = [as_displayed(line.text).strip() for line in lines]
     places = defaultdict(list)
     for at, text in enumerate(shown):
@@ -259,7 +259,7 @@ class _JsonPruner:
     array, since a marker in each record would cost what was saved.
     """
 
-    unmentioned: list[str] = field(default_factory=list)  # identifiers, until a mention is put back
+    unmentioned: list[str] = field(default_factory=list)  # identifiers that no kept part mentions yet
     dropped: list[str] = field(default_factory=list)
     restored: list[Restored] = field(default_factory=list)
 
@@ -267,7 +267,7 @@ class _JsonPruner:
         return Selection(_text(self._prune(raw, wanted)), tuple(self.dropped), tuple(self.restored))
 
     def _prune(self, raw: bytes, wanted: Any, keys: dict[str, None] | None = None, path: str = "") -> bytes:
-        """Inside an array, the paths of dropped keys are gathered in `keys`."""
+        """The JSON `raw` cut down to `wanted`. Inside an array, `keys` collects the dropped keys."""
         value = loads(raw)
         if value == wanted:
             return raw
@@ -323,7 +323,7 @@ class _JsonPruner:
         return b"[" + b",".join(shown) + b"]"
 
     def _must_stay(self, piece: str) -> bool:
-        """Whether a record or key that the program dropped is put back. Either way, it is noted."""
+        """Whether a dropped record or key must be put back. It is noted as restored or as dropped."""
         names = [name for name in self.unmentioned if name in piece]
         self.unmentioned = [name for name in self.unmentioned if name not in names]
         if _is_protected(piece):
@@ -337,7 +337,7 @@ class _JsonPruner:
 
 
 def _places(items: list[Any], wanted: list[Any]) -> dict[int, Any]:
-    """Each wanted record, by the index of the item that it is, or else is a part of. Raises `Invented`."""
+    """The wanted records, by the index of the item that each comes from. Raises `Invented`."""
     for fits in (lambda part, item: part == item, _is_part):
         remaining = enumerate(items)
         found = [next((at for at, item in remaining if fits(part, item)), -1) for part in wanted]

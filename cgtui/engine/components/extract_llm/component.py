@@ -55,7 +55,7 @@ def expected_usage(
 
 
 def worst_cost(prompt: Prompt, model: Model, reply_limit: int) -> Money:
-    """The most that a call can cost, which the dollar cap sets aside."""
+    """The most that a call can cost. This much of the daily cap is reserved for it."""
     return model.price(expected_usage(prompt, model.name, reply=reply_limit))
 
 
@@ -86,7 +86,7 @@ class CallEstimate:
     cost: Money
     removed: int  # tokens, expected
     value: TokenValue | None  # None if the agent's model is unpriced
-    sunk: Money = 0  # on earlier calls for the same result
+    sunk: Money = 0  # already spent on calls for the same result
 
     @property
     def token_worth(self) -> Money:
@@ -118,13 +118,13 @@ class ExtractLlm(Component):
 
     min_tokens: int = floor(1000)
     per_output: bool = True
-    """Attempt new results."""
+    """Write programs for new results."""
     allow_on_caching_backend: bool = True
-    """Attempt them on warm cached turns too."""
+    """Write programs on turns with a warm cache too."""
     cold_cache: ColdCache = ColdCache()
     """Attempt frozen results on a turn whose cache has expired."""
     fire_on: Literal["pressure", "size"] = "pressure"
-    """`pressure`: the trigger and the economic gate bind. `size`: the result's size alone decides."""
+    """`pressure` needs the trigger and an expected gain. `size` calls for any large result."""
     trigger: Trigger = Trigger()
     """How large the whole request must be."""
     skip_file_reads: bool | Literal["auto"] = "auto"
@@ -225,8 +225,8 @@ class CallScheduler:
         waiting, verdicts = list(self._admitted), {}
         while waiting and waiting[0].task.cache_context and not self._answered:
             admitted = waiting.pop(0)
-            verdicts[admitted] = await self._settle(admitted)
-        verdicts.update(zip(waiting, await asyncio.gather(*map(self._settle, waiting)), strict=True))
+            verdicts[admitted] = await self._repair_and_run(admitted)
+        verdicts.update(zip(waiting, await asyncio.gather(*map(self._repair_and_run, waiting)), strict=True))
         return [entry if isinstance(entry, Declined) else verdicts[entry] for entry in admissions]
 
     def _admit_all(self, candidates: list[Candidate]) -> list[_AdmittedCall | Declined]:
@@ -292,7 +292,7 @@ class CallScheduler:
             return gates.DAILY_CAP(f"${usd(spent):.4f} + up to ${usd(reserved):.4f} > ${cap:g}")
         return None
 
-    async def _settle(self, admitted: _AdmittedCall) -> Verdict:
+    async def _repair_and_run(self, admitted: _AdmittedCall) -> Verdict:
         if self._offer.services.out_of_time():
             return gates.DEADLINE(f"{self._settings.deadline_seconds:g} s")
         call = await self._call(admitted)

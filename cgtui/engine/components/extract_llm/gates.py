@@ -1,9 +1,9 @@
-"""Why no call was made, and why a call or its program came to nothing."""
+"""The gates of `extract_llm`: why no call was made, or why its program was not used."""
 
 from cgtui.engine.components.contract import Gate
 from cgtui.model.services import Fault
 
-WARM_SWEEP = Gate("warm_sweep", "`cold_cache` attempts frozen results only on a cold turn.")
+WARM_SWEEP = Gate("warm_sweep", "`cold_cache` reopens old results only when the cache has expired.")
 WARM_CACHE = Gate("warm_cache", "The turn is cached and warm, and `allow_on_caching_backend` is off.")
 BELOW_TRIGGER = Gate("below_request_trigger", "The request is smaller than `trigger.min_request_tokens`.")
 NO_MODEL = Gate("no_model", "There is no model that cgtui may call.")
@@ -13,7 +13,7 @@ SESSION_CAP = Gate("session_cap", "This session has had `llm_max_per_session` ca
 DAILY_CAP = Gate("daily_cap", "The call could take today's spend past `llm_max_usd_per_day`.")
 DEADLINE = Gate("deadline", "The request has waited `deadline_seconds`, so the result goes as it is.")
 NEEDED_WHOLE = Gate("needed_whole", "The result is a plan, a report, other prose or a list of files.")
-NOTHING_TO_DROP = Gate("nothing_to_drop", "What no program may drop is already as long as the result.")
+NOTHING_TO_DROP = Gate("nothing_to_drop", "The lines that must stay are as long as the whole result.")
 BEFORE_A_CALL = (
     WARM_SWEEP,
     NEEDED_WHOLE,
@@ -43,9 +43,9 @@ EMPTY = Gate("output_empty", "The program kept nothing.")
 INVENTED = Gate("output_invented", "The output is not made of whole lines, records or keys of the input.")
 NO_SAVING = Gate("output_saves_nothing", "With its markers, the output is no shorter than the input.")
 LOST_ERROR = Gate("error_line_dropped", "With its protected lines put back, the output saves nothing.")
-LOST_IDENTIFIER = Gate("identifier_dropped", "With the names in play put back, the output saves nothing.")
+LOST_IDENTIFIER = Gate("identifier_dropped", "It saves nothing once recently used names are put back.")
 OF_A_PROGRAM = (*FAULTS.values(), EMPTY, INVENTED, NO_SAVING, LOST_ERROR, LOST_IDENTIFIER)
-# The names of those that show a fault in the program. At the others it merely has nothing to save.
+# The gates that mean a faulty program. The others mean only that it saved nothing.
 FAILURES = frozenset(gate.name for gate in (*FAULTS.values(), EMPTY, INVENTED))
 
 BY_NAME = {gate.name: gate for gate in (*OF_A_REPLY, *OF_A_PROGRAM)}

@@ -1,4 +1,4 @@
-"""One call for one program: its input, the prompt, and what comes of the reply."""
+"""Builds the prompt that asks a model for a program, then runs and assesses the reply."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _IDENTIFIER = re.compile(
     r"|\b([\w/-]{2,80}\.[a-z]{1,4}|[A-Za-z]\w{0,40}_\w{1,80}|[A-Za-z][a-z]+[A-Z]\w{1,80}|[A-Z]{2,10}-\d+)\b"
 )
 _MOST_IDENTIFIERS = 12
-_LOOK_BACK = 200  # messages, for the last thing that each side said
+_LOOK_BACK = 200  # messages searched for the latest user and assistant text
 _RECENT_CHARACTERS = 2000  # of each message
 
 
@@ -47,7 +47,7 @@ def subject_of(call: ToolCall) -> str:
 
 
 def conversation(request: Request, messages: int | None) -> str:
-    """The last `messages`, clipped and without their results; or with None, everything."""
+    """The last `messages` as text, clipped and without tool results. None gives the whole conversation."""
     said = []
     for prefix in islice(request.history.prefixes(), messages):
         text = "\n".join(_parts(prefix.message, with_results=messages is None))
@@ -67,7 +67,7 @@ def _parts(message: Message, with_results: bool) -> Iterator[str]:
 
 
 def prose_of(message: Message) -> str:
-    """What a message says in words, without its reminders."""
+    """A message's text blocks, without its reminders."""
     if not any(block.type == "text" for block in message.blocks):
         return ""
     texts = (split_reminders(block["text"])[0] for block in message.content if block["type"] == "text")
@@ -83,7 +83,7 @@ def _last_words(request: Request) -> str:
 
 
 class RemovalTarget(NamedTuple):
-    """The share of a result that a prompt asks to remove, and how it says so."""
+    """The share of a result that a prompt asks to remove, and the sentence that asks for it."""
 
     share: float
     advice: str
@@ -123,12 +123,12 @@ class ProgramTask(msgspec.Struct, frozen=True, kw_only=True):
     aggressiveness: Aggressiveness = "medium"
     candidate: str = ""
     cache_context: bool = False
-    samples: tuple[ProgramInput, ...] = ()  # more outputs of the command, for a program that is to be kept
+    samples: tuple[ProgramInput, ...] = ()  # more outputs of the command, for a filter that will be saved
     rejected: tuple[str, str] | None = None  # an earlier program, and why it was rejected
 
     @classmethod
     def of(cls, call: ModelCall) -> "ProgramTask":
-        """The same result and conversation as that call's, to be asked about with today's prompt."""
+        """The task of an earlier call, to be asked again with the current prompt."""
         context = "\n".join(call.prompt.context.split("\n")[1:-1])  # without its tags
         return cls(
             specimen=call.specimen,
@@ -173,7 +173,7 @@ def program_in(reply: str) -> str:
 
 
 def _quoted(tag: str, data: str) -> str:
-    """Data in tags that it cannot close."""
+    """The data inside a tag, with any closing tag in the data defused."""
     return f"<{tag}>\n{data.replace(f'</{tag}', f'< /{tag}')}\n</{tag}>"
 
 

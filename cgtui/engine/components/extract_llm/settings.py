@@ -22,7 +22,7 @@ class ColdCache(Settings):
     """The settings for turns whose cache has expired."""
 
     enabled: bool = False
-    """On a turn whose cache has expired, attempt frozen results too."""
+    """When the cache has expired, write programs for old results too."""
     min_tokens: int = floor(1000)
 
 

@@ -1,1 +1,1 @@
-"""Free repair: Python-isms mended into Starlark that means the same, or else left to fail."""
+"""Rewrites Python constructs as Starlark with the same meaning, without calling a model."""

@@ -13,7 +13,7 @@ _MISSING_METHODS = frozenset(
     "add copy difference discard intersection isdisjoint issubset most_common popitem reverse sort "
     "symmetric_difference union".split()
 )
-# Methods that Starlark has, and the kind of receiver on which they part from Python's.
+# Methods that Starlark has, each with the guard that detects when it would differ from Python's.
 _GUARDED_METHODS = {"count": "sequence", "isdigit": "isdigit", "splitlines": "splitlines"} | dict.fromkeys(
     ("isspace", "lstrip", "rsplit", "rstrip", "split", "strip"), "separators"
 )
@@ -39,7 +39,8 @@ def _function(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
             return rewrite
         case "next", [ast.Call(args=[items]) as made, *default] if facts.callee(made) == "iter":
             return facts.replace(name, node, *facts.helper(name, items, *default))
-        case "filter", [ast.Constant(value=None) as test, _]:  # Starlark's would drop only each None
+        # Starlark's `filter(None, ...)` drops only None.
+        case "filter", [ast.Constant(value=None) as test, _]:
             return facts.replace("filter(None)", test, "bool")
         case "isinstance", [_, ast.Tuple()]:
             return facts.replace("tuple isinstance", node, *rewrite.edits[0].parts)
@@ -51,7 +52,7 @@ def _function(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
 
 
 def _as_value(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
-    """`key=str.lower` and `map(str, rows)`."""
+    """Wrap `str` or one of its methods in a lambda, as in `key=str.lower` and `map(str, rows)`."""
     holder = facts.parent.get(node)
     match node:
         case ast.Attribute(value=owner, attr=method) if facts.builtin(owner) == "str":
@@ -72,11 +73,11 @@ def _module_member(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
 
 
 def _group(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
-    """`match[1]`."""
+    """Rewrite `match[1]` as `match.group(1)`."""
     match node:
         case ast.Subscript(value=found, slice=group, ctx=ast.Load()) if not isinstance(group, ast.Slice):
             values = facts.values_of(found.id) if isinstance(found, ast.Name) else [found]
-            # A loop's variable or a parameter has no value to see, and may be a match too.
+            # The value of a loop variable or a parameter is unknown, so it may be a match too.
             if any(map(_finds, facts.nodes if None in values else values)):
                 rewrite = facts.replace("match[group]", node, found, ".group(", *facts.listed([group]), ")")
                 return rewrite.only_if("match", found)
@@ -122,7 +123,7 @@ def _format(rewrite: Rewrite, template: ast.expr, values: list[ast.expr]) -> Rew
 
 
 def _iteration(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
-    """Starlark's strings are not iterable."""
+    """Rewrite iteration over a string, which Starlark does not allow."""
     if (
         not isinstance(node, ast.expr)
         or isinstance(node, _NEVER_STRINGS)

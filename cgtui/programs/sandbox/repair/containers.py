@@ -20,7 +20,7 @@ def _is_set(node: ast.AST | None, facts: ProgramFacts) -> bool:
 
 
 def _is_shown(node: ast.AST, facts: ProgramFacts) -> bool:
-    """Whether the value is printed or asked for its type, where a dict would give itself away."""
+    """Whether the value is printed or asked for its type, which would reveal that it became a dict."""
     match facts.parent[node]:
         case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
             return any(_is_shown_here(use, facts) for use in facts.uses[name])
@@ -57,8 +57,8 @@ def _set(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     return None
 
 
-def _defaulting(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
-    """Each use that relies on the default is mended. The constructor tells which they are, so it is last."""
+def _default_dict(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
+    """Rewrite a `Counter` or `defaultdict` as a dict: first each use of its default, then the constructor."""
     kind = facts.callee(node)
     if kind not in ("Counter", "defaultdict") or not isinstance(node, ast.Call) or node.keywords:
         return None
@@ -69,7 +69,7 @@ def _defaulting(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
         if len(holder.targets) > 1 or len(facts.bindings[name.id]) > 1:
             return None
         uses = list(facts.uses[name.id])
-    if default is None or not all(_stays_in_sight(use, facts) for use in uses):
+    if default is None or not all(_works_as_dict(use, facts) for use in uses):
         return None
     for use in uses:
         if use not in facts.nodes:
@@ -90,8 +90,8 @@ def _default(call: ast.Call, facts: ProgramFacts) -> str | None:
     return None
 
 
-def _stays_in_sight(use: ast.expr, facts: ProgramFacts) -> bool:
-    """Under another name, or in print, a plain dict would not do."""
+def _works_as_dict(use: ast.expr, facts: ProgramFacts) -> bool:
+    """Whether a dict can stand in at this use. It cannot if the value is printed, copied or aliased."""
     match holder := facts.parent[use]:
         case ast.Attribute(attr=name):
             return name != "copy"
@@ -125,4 +125,4 @@ def _with_default(use: ast.expr, kind: str, default: str, facts: ProgramFacts) -
     return None
 
 
-RULES: tuple[Rule, ...] = (_set, _defaulting)
+RULES: tuple[Rule, ...] = (_set, _default_dict)

@@ -38,7 +38,7 @@ def _quoted(text: str) -> str:
 
 
 def _literal(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
-    """Adjacent strings, `1_000`, and escapes such as r"\\"" that Starlark reads in its own way."""
+    """Rewrite adjacent strings, `1_000`, and escapes that Starlark reads differently."""
     if facts.builtin(node) == "__name__":
         return facts.replace("__name__", node, '"__main__"')
     if not isinstance(node, ast.Constant) or type(node.value) not in (str, int, float):
@@ -74,7 +74,7 @@ def _formatting(pieces: list[ast.expr], within: Span, facts: ProgramFacts) -> li
     template = _template(pieces, values)
     arguments: list[Part] = []
     for value in map(ast.unparse, values):
-        # Carried over where it can be found, so that an error inside it has its own column.
+        # Reuse the original text where possible, so that an error inside it keeps its column.
         at = facts.draft.text.find("{" + value, *within) + 1
         arguments.append(Span(at, at + len(value)) if at else value)
     return [
@@ -101,7 +101,7 @@ def _template(pieces: list[ast.expr], values: list[ast.expr]) -> str:
 
 
 def _generator(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
-    """A list is made at once, and a generator as it is read. Mend it only where that cannot show."""
+    """Rewrite a generator as a list, where evaluating it all at once cannot change the result."""
     if not isinstance(node, ast.GeneratorExp) or not isinstance(call := facts.parent[node], ast.Call):
         return None
     method = call.func if isinstance(call.func, ast.Attribute) else None
@@ -125,7 +125,7 @@ def _generator(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
 
 
 def _collection(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
-    """What is read to its end where it is made could as well be a list or a dict."""
+    """Rewrite `chain` and `OrderedDict.fromkeys` as helpers, where the result is consumed at once."""
     if not isinstance(node, ast.Call) or not isinstance(call := facts.parent[node], ast.Call):
         return None
     reader = call.func.attr if isinstance(call.func, ast.Attribute) else facts.callee(call)
@@ -156,7 +156,7 @@ def _comparison(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
 
 
 def _type_name(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
-    """`type(x)` is a string, so comparing it with `dict` is silently false."""
+    """Rewrite `type(x) == dict`, which is always false in Starlark because `type` returns a string."""
     if (name := facts.builtin(node)) not in _TYPE_NAMES:
         return None
     holder = facts.parent[node]

@@ -1,4 +1,4 @@
-"""What rules may know of a program, and what they answer with."""
+"""The facts about a program that repair rules use, and the `Rewrite` that they return."""
 
 import ast
 from collections import defaultdict
@@ -20,7 +20,7 @@ class Rewrite:
 
     name: str
     edits: Sequence[Edit]
-    # If given, it is needed only once one of `operands` has a value of this kind: see the prelude.
+    # If set, the repair is made only when an operand turns out to be of this kind at run time.
     runtime_guard: str = ""
     operands: Sequence[ast.expr] = ()
 
@@ -61,7 +61,7 @@ class ProgramFacts:
         return parts[1:]
 
     def builtin(self, node: ast.AST) -> str:
-        """The name that `node` is, unless the program gives that name a meaning of its own."""
+        """The name of the built-in that `node` refers to; empty if the program rebinds that name."""
         return node.id if isinstance(node, ast.Name) and not self.bindings[node.id] else ""
 
     def callee(self, node: ast.AST) -> str:
@@ -76,12 +76,12 @@ class ProgramFacts:
         return ""
 
     def values_of(self, name: str) -> list[ast.expr | None]:
-        """What each binding of a name assigns to it; None where that is not plain to see."""
+        """The value that each binding assigns to a name; None where it is not a simple assignment."""
         parents = [self.parent[binding] for binding in self.bindings[name]]
         return [node.value if isinstance(node, ast.Assign | ast.AnnAssign) else None for node in parents]
 
     def reach(self, *nodes: ast.AST) -> Iterator[ast.AST]:
-        """Every node that evaluating these may evaluate, through the program's own functions too."""
+        """Every node that evaluating these nodes may reach, including the program's own functions."""
         pending, seen = list(nodes), set()
         while pending:
             for each in ast.walk(pending.pop()):
@@ -92,7 +92,7 @@ class ProgramFacts:
                     pending += [node for node in self.values_of(each.id) if isinstance(node, ast.Lambda)]
 
     def pure(self, *nodes: ast.AST) -> bool:
-        """Whether evaluating them more often, or earlier, can change nothing."""
+        """Whether these nodes have no side effects, so they can be evaluated earlier or more often."""
         return not any(self._has_effect(each) for each in self.reach(*nodes))
 
     def scope(self, node: ast.AST) -> ast.FunctionDef | ast.Module:
@@ -119,12 +119,12 @@ Rule = Callable[[ast.AST, ProgramFacts], Rewrite | None]
 
 
 def operand(node: ast.expr) -> list[Part]:
-    """An expression that can stand beside any operator."""
+    """The node's text, in brackets if an operator beside it would need them."""
     return [node] if isinstance(node, _ATOMS) and node.lineno == node.end_lineno else ["(", node, ")"]
 
 
 def _outside_f_strings(node: ast.AST) -> Iterator[ast.AST]:
-    """Outer nodes first. Positions inside an f-string are unreliable, so it is mended before its parts."""
+    """Every node outside f-strings, outer ones first. Positions inside an f-string are unreliable."""
     yield node
     if not isinstance(node, ast.JoinedStr):
         for child in ast.iter_child_nodes(node):

@@ -1,4 +1,4 @@
-"""Fixes for what no repair could mend. Each may change what the program does, so only its user applies it."""
+"""Suggests fixes for faults that no repair covers. A fix may change the result, so the user applies it."""
 
 import ast
 import re
@@ -9,7 +9,7 @@ from cgtui.programs.sandbox.protocol import Fix
 
 
 def fix_for(run: Run, draft: SourceEdits) -> Fix | None:
-    """`draft` is the mended program that failed."""
+    """A fix for a failed run of the repaired program `draft`, or None."""
     if run.line is None or run.column is None:
         return _missing_output(draft) if run.fault is Fault.NOT_A_STRING else None
     place = (run.line, run.column)
@@ -23,7 +23,7 @@ def fix_for(run: Run, draft: SourceEdits) -> Fix | None:
 
 
 def fix_for_syntax(error: SyntaxError, draft: SourceEdits) -> Fix | None:
-    """One closing bracket too many, if the program can be read without it."""
+    """A fix that removes an extra closing bracket, if the program then parses."""
     if not (stray := re.match(r"(?:closing parenthesis|unmatched) '(.)'", error.msg)):
         return None
     at = draft.offset(error.lineno or 1, error.offset or 1)
@@ -35,7 +35,7 @@ def fix_for_syntax(error: SyntaxError, draft: SourceEdits) -> Fix | None:
 
 
 def _missing_output(draft: SourceEdits) -> Fix | None:
-    """Small models define a filter and never call it, print their answer, or misname it."""
+    """A fix that sets `OUTPUT`, if the program printed its answer, misnamed it or never called its filter."""
     for node in reversed(draft.tree.body):
         match node:
             case ast.Expr(value=ast.Call(func=ast.Name(id="print"), args=[answer], keywords=[])):

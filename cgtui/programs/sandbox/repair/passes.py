@@ -1,7 +1,7 @@
 """The repair loop, which applies the rules until none has a rewrite left.
 
-A repair is an edit of the text, so comments and layout survive it. It gives CPython's result or an
-error, never another result: where that cannot be told, the rule keeps quiet and the program fails.
+A repair edits the text, so comments and layout survive. A repaired program gives CPython's result or an
+error. Where a rule cannot be sure of that, it does nothing and the program fails.
 """
 
 import re
@@ -27,9 +27,9 @@ class RepairedProgram:
     """A program after every repair that applies."""
 
     draft: SourceEdits
-    guarded: SourceEdits  # the same, but it stops where a runtime guard finds that a repair is needed
+    guarded: SourceEdits  # `draft` with guards, which stop it where another repair is needed
     repairs: tuple[Repair, ...]
-    error: SyntaxError | None = None  # it is not even Python
+    error: SyntaxError | None = None  # set if it is not valid Python either
 
 
 @lru_cache(64)
@@ -41,7 +41,9 @@ def repair(program: str, confirmed: frozenset[str]) -> RepairedProgram:
             found = list(_rewrites(draft))
         except SyntaxError as error:
             return RepairedProgram(draft, draft, tuple(repairs), error)
-        due = _apart([each for each in found if not each.runtime_guard or _site(each, draft) in confirmed])
+        due = _non_overlapping(
+            [each for each in found if not each.runtime_guard or _site(each, draft) in confirmed]
+        )
         if not due:
             return RepairedProgram(
                 draft, _guarded(draft, found), tuple(sorted(repairs, key=lambda each: each.line))
@@ -76,7 +78,7 @@ def _tabs(facts: ProgramFacts) -> list[Edit]:
     ]
 
 
-def _apart(rewrites: list[Rewrite]) -> list[Rewrite]:
+def _non_overlapping(rewrites: list[Rewrite]) -> list[Rewrite]:
     """The rewrites that do not overlap an earlier one. The next pass finds the others again."""
     chosen: list[Rewrite] = []
     taken: list[Span] = []
@@ -89,7 +91,7 @@ def _apart(rewrites: list[Rewrite]) -> list[Rewrite]:
 
 
 def _site(rewrite: Rewrite, draft: SourceEdits) -> str:
-    """Names a construct in every draft of its program."""
+    """A key for the construct that a rewrite changes, the same in every draft of the program."""
     return f"{rewrite.name} {draft.origins[rewrite.edits[0].span.start]}"
 
 

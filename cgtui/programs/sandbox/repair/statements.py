@@ -15,7 +15,7 @@ _CONDITIONAL = (ast.BoolOp, ast.IfExp, ast.Lambda, ast.comprehension, ast.Joined
 
 
 def _import(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
-    """An import of anything else goes once no name of it is used, which other rules may see to."""
+    """Remove an import of a module that the sandbox provides, or whose names are no longer used."""
     if not isinstance(node, ast.Import | ast.ImportFrom):
         return None
     aliases = []
@@ -39,7 +39,7 @@ def _removal(node: ast.stmt, facts: ProgramFacts) -> Edit:
 
 
 def _annotation(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
-    """Starlark would enforce them, and knows few of Python's types."""
+    """Remove type annotations, which Starlark would enforce without knowing most Python types."""
     draft = facts.draft
     match node:
         case ast.AnnAssign(value=None):
@@ -58,7 +58,7 @@ def _annotation(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
 
 
 def _header(node: ast.stmt | ast.ExceptHandler, last: ast.AST | None, facts: ProgramFacts) -> Span:
-    """From a compound statement's keyword to its colon. `last` is the expression before that."""
+    """The span from a compound statement's keyword to its colon, which follows the expression `last`."""
     start = facts.draft.span(node).start
     return Span(start, facts.draft.text.index(":", facts.draft.span(last).end if last else start) + 1)
 
@@ -67,7 +67,7 @@ def _while(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     if not isinstance(node, ast.While) or node.orelse:
         return None
     header, first = _header(node, node.test, facts), node.body[0]
-    loop: list[Part] = ["for _pass in range(1 << 30):"]  # the step budget ends long before
+    loop: list[Part] = ["for _pass in range(1 << 30):"]  # the step budget runs out long before this ends
     if isinstance(node.test, ast.Constant) and node.test.value:
         return facts.replace("while", header, *loop)
     indent = facts.draft.lead(first)
@@ -93,7 +93,7 @@ def _loop_else(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
 
 
 def _breaks(block: Iterable[ast.AST]) -> Iterator[ast.Break]:
-    """Those that leave the loop whose body this is."""
+    """The `break` statements that leave the loop with this body."""
     for node in block:
         if isinstance(node, ast.Break):
             yield node
@@ -103,7 +103,7 @@ def _breaks(block: Iterable[ast.AST]) -> Iterator[ast.Break]:
 
 
 def _try(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
-    """Ask first whether the text parses, or the item is there. Any other error still ends the program."""
+    """Rewrite a `try` as an `if` that checks whether the text parses or the item exists."""
     match node:
         case ast.Try(body=[first, *_], handlers=[handler], orelse=[], finalbody=[]):
             call = _parser_call(first, facts)
@@ -130,7 +130,7 @@ def _try(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
 
 
 def _parser_call(node: ast.stmt, facts: ProgramFacts) -> ast.Call | None:
-    """A call of `json.loads`, `int`, `float` or `.index` that a statement makes before it has an effect."""
+    """The call of `json.loads`, `int`, `float` or `.index` in a statement, if no side effect precedes it."""
     if not isinstance(node, ast.Assign | ast.AugAssign | ast.Expr | ast.Return) or node.value is None:
         return None
     parts = list(ast.walk(node.value))
@@ -150,7 +150,7 @@ def _parser_call(node: ast.stmt, facts: ProgramFacts) -> ast.Call | None:
 
 
 def _global(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
-    """A function cannot assign an outer variable, but it can change a list of one that stands for it."""
+    """Rewrite an outer variable that a function assigns as a one-item list, which it may change."""
     if not isinstance(node, ast.Global | ast.Nonlocal):
         return None
     if any(isinstance(each, ast.JoinedStr | ast.AnnAssign) for each in facts.nodes):
@@ -211,7 +211,7 @@ def _assignment(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
 
 
 def _splice(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
-    """`lines[a:b] = new` and `del lines[a:b]`."""
+    """Rewrite `lines[a:b] = new` and `del lines[a:b]`."""
     match node:
         case (
             ast.Assign(targets=[ast.Subscript(value=items, slice=ast.Slice(step=None) as part)])
@@ -224,7 +224,7 @@ def _splice(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
 
 
 def _walrus(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
-    """One that is evaluated first can be a statement before its own, or a loop of its comprehension."""
+    """Move a `:=` that is evaluated first into a statement of its own, or a loop in its comprehension."""
     draft = facts.draft
     match node:
         case ast.If(test=test) | ast.Assign(value=test) | ast.Return(value=ast.expr() as test) if (
@@ -246,7 +246,7 @@ def _first_named(test: ast.AST) -> ast.NamedExpr | None:
 
 
 def _is_local(named: ast.NamedExpr, facts: ProgramFacts) -> bool:
-    """Whether its comprehension alone uses the name, and only once it is set."""
+    """Whether the name of a `:=` is used only in its comprehension, and only after it is set."""
     loop: ast.AST = named
     while not isinstance(loop, ast.comprehension):
         loop = facts.parent[loop]

@@ -37,8 +37,8 @@ def briefs(paths: list[Path], messages: int | None) -> Iterator[ProgramTask]:
                 continue
             if not anchor_in(call, result.text):
                 commands.add(headline(call.command))
-                specimen = input_in(request, call, result.text)
-                yield ProgramTask(specimen=specimen, context=conversation(request, messages))
+                program_input = input_in(request, call, result.text)
+                yield ProgramTask(program_input=program_input, context=conversation(request, messages))
 
 
 async def main(config_file: str, count: str, *paths: str) -> None:
@@ -47,8 +47,8 @@ async def main(config_file: str, count: str, *paths: str) -> None:
     with StarlarkSandbox() as sandbox:
         async with httpx.AsyncClient() as client:
             desk = ModelServices(Home.locate(), client, sandbox)
-            for brief in islice(wanted, int(count)):
-                answer = await desk.consider(config, ProgramRequest(brief, paying=True))
+            for task in islice(wanted, int(count)):
+                answer = await desk.consider(config, ProgramRequest(task, paying=True))
                 if answer.call is None:
                     sys.exit(answer.refusal)
                 reasons[answer.call.reason or "accepted"] += 1

@@ -64,7 +64,7 @@ def command(
     from cgtui.ui.model.workbench import WorkbenchState
     from cgtui.ui.screens.workbench.screen import Workbench
 
-    state = WorkbenchState(ProgramTask(specimen=given), program=source, file=program)
+    state = WorkbenchState(ProgramTask(program_input=given), program=source, file=program)
     Shell(Workbench(state), ProxyFlags(config=config_file)).run()
 
 

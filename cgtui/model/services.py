@@ -109,7 +109,7 @@ class ModelCall(msgspec.Struct, frozen=True, omit_defaults=True):
     reason: str = ""  # the name of its failure; empty if it was accepted
     detail: str = ""
     saved_tokens: int = 0
-    specimen: ProgramInput = ProgramInput("")
+    program_input: ProgramInput = msgspec.field(default=ProgramInput(""), name="specimen")  # as it is stored
     prompt_version: str = ""
     aggressiveness: Aggressiveness = "medium"
     retry: bool = False  # the prompt held an earlier program and its error

@@ -42,7 +42,7 @@ async def turn_with_a_model_call():
         Completion(PROGRAM),
         10**9,
         PROGRAM,
-        specimen=ProgramInput(result.text),
+        program_input=ProgramInput(result.text),
     )
     decision = structs.replace(turn.record.decision, calls=(call,))
     return replace(turn, record=structs.replace(turn.record, decision=decision))
@@ -66,7 +66,7 @@ async def test_a_masked_export_keeps_its_forms_and_its_verdicts(home, tmp_path):
     (call,) = turn.record.decision.calls
     assert call.candidate == turn.request.history.message.blocks[0].result.key
     with StarlarkSandbox() as sandbox:
-        assert assess(await sandbox.run(call.program, call.specimen.text), call.specimen).accepted
+        assert assess(await sandbox.run(call.program, call.program_input.text), call.program_input).accepted
 
 
 async def test_no_mask_keeps_every_byte(home, tmp_path):

@@ -187,7 +187,7 @@ async def test_the_inspector_gets_a_quote_and_then_a_call_with_the_component_off
     desk = ModelServices(world.home, world.client, world.sandbox)
 
     async def put(**fields):
-        question = ProgramRequest(ProgramTask(specimen=ProgramInput(pytest_log())), "one", **fields)
+        question = ProgramRequest(ProgramTask(program_input=ProgramInput(pytest_log())), "one", **fields)
         return msgspec.json.decode(await desk.answer(world.config, dumps(question)), type=ProgramReply)
 
     assert "no API key" in (await put()).refusal

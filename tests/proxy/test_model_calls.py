@@ -63,7 +63,7 @@ async def test_the_inspector_asks_with_the_key_that_the_proxy_holds(home):
     with standing_in(script) as provider, proxying(home, provider.url) as proxy:
         Agent(proxy.url, provider).send(*exchange("ok"))
         question = ProgramRequest(
-            ProgramTask(specimen=ProgramInput(report("billing", 99))), "s1", paying=True
+            ProgramTask(program_input=ProgramInput(report("billing", 99))), "s1", paying=True
         )
         call = msgspec.json.decode(await ControlClient(proxy).ask(dumps(question)), type=ProgramReply).call
         assert len(recorded(proxy).turns) == 1

@@ -116,9 +116,9 @@ class Programs(SkipsFileReads):
             return declined
         if services.out_of_time():
             return DEADLINE()
-        specimen = input_of(candidate, offer.request)
-        run = await services.sandbox.run(saved.program, specimen.text)
-        found = assess(run, specimen)
+        program_input = input_of(candidate, offer.request)
+        run = await services.sandbox.run(saved.program, program_input.text)
+        found = assess(run, program_input)
         if found.gate:
             return found.gate(f"filter {saved.name}: {found.detail}")
         assert found.selection is not None

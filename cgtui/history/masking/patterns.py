@@ -182,8 +182,8 @@ def _beside_names(text: str, spans: list[Span]) -> Iterator[str]:
         for label in _matches(pattern, text, spans):
             if label.start() < taken or hint_of(label["name"]) is Hint.NONE:
                 continue
-            if found := _VALUE.match(text, label.end()):
-                value = found["quoted"] if found["quote"] else _bare_value(label, found)
+            if written := _VALUE.match(text, label.end()):
+                value = written["quoted"] if written["quote"] else _bare_value(label, written)
                 taken = label.end() + len(value)
                 yield from secrets_named(label["name"], value)
     yield from filter(is_literal, map(_stated_value, _matches(_SENTENCE, text, spans)))

@@ -33,7 +33,7 @@ _SESSIONS_HELD = 64
 class ProgramRequest(msgspec.Struct, frozen=True):
     """The inspector's request for a program, or for its price."""
 
-    brief: ProgramTask
+    task: ProgramTask
     session: str = ""
     model: str = ""  # in place of the configured one, at the same endpoint
     token_worth: Money = 0  # recorded with the call
@@ -121,21 +121,21 @@ class ModelServices:
         incoming = self._key_of(question.session) or self._latest_key
         try:
             model = self._model(config, incoming, Deadline(ASK_TIMEOUT), charges, question.model)
-            instructions = question.brief.instructions or self._library.instructions()
+            instructions = question.task.instructions or self._library.instructions()
             spent = charges.totals().today
         except UserError as error:
             return ProgramReply(refusal=str(error))
-        if not most_saving(question.brief.specimen):
+        if not most_saving(question.task.program_input):
             return ProgramReply(model.name, NOTHING_TO_DROP.meaning)
-        brief = msgspec.structs.replace(question.brief, instructions=instructions)
-        worst, cap = model.worst_cost(brief.prompt()), config.extract_llm.daily_cap
+        task = msgspec.structs.replace(question.task, instructions=instructions)
+        worst, cap = model.worst_cost(task.prompt()), config.extract_llm.daily_cap
         if worst and spent + worst > cap:
             figures = f"${usd(spent):.4f} spent today + up to ${usd(worst):.4f} > ${usd(cap):g}"
             return ProgramReply(model.name, f"{figures}: raise llm_max_usd_per_day")
-        usage = expected_usage(brief.prompt(), model.name)
+        usage = expected_usage(task.prompt(), model.name)
         call = None
         if question.paying:
-            call = await ask(brief, model, self._sandbox)
+            call = await ask(task, model, self._sandbox)
             call = msgspec.structs.replace(call, token_worth=question.token_worth)
             with suppress(UserError):  # it is charged already, and the user must still see it
                 charges.keep(call, config.retention.days)

@@ -151,7 +151,7 @@ class WorkbenchState(Watched):
         self.written = self.program  # what its file holds
         self.tab = ReportTab.ATTEMPTS if calls and not calls[-1].program else ReportTab.VERDICT
         self.output_at = 0
-        self.lines = task.specimen.text.split("\n")
+        self.lines = task.program_input.text.split("\n")
         self.evaluation: Evaluation | None = None
         self.stepper: Stepper | None = None
         self.sandbox = StarlarkSandbox()
@@ -201,8 +201,8 @@ class WorkbenchState(Watched):
         """Take one of the past outputs as the input."""
         self.output_at = at % len(self.outputs)
         output = self.outputs[self.output_at]
-        self.task = replace(self.task, specimen=output.as_input(), context="", candidate=output.key)
-        self.lines, self.token_worth = self.task.specimen.text.split("\n"), output.token_worth
+        self.task = replace(self.task, program_input=output.as_input(), context="", candidate=output.key)
+        self.lines, self.token_worth = self.task.program_input.text.split("\n"), output.token_worth
         self.evaluation = self.stepper = None
         self.publish()
 
@@ -211,12 +211,12 @@ class WorkbenchState(Watched):
     async def evaluate(self) -> Evaluation:
         """Run the program as it stands, unless that is done, so that no key acts on an older one."""
         while True:
-            program, given, last = self.program, self.task.specimen, self.evaluation
+            program, given, last = self.program, self.task.program_input, self.evaluation
             if last and last.program == program and last.given is given:
                 return last
             traced = await self.sandbox.trace(program, given.text, steps=False)
             found = await asyncio.to_thread(assess, traced.run, given)
-            if given is self.task.specimen:
+            if given is self.task.program_input:
                 self.evaluation, self.stepper = (
                     Evaluation(program, given, traced.run, found, traced.fix),
                     None,

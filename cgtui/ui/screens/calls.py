@@ -146,7 +146,7 @@ class CallsScreen(Page[int]):
         label = plain(f"  {where} {'retry ' if call.retry else ''}", "muted")
         saved = plain(f"−{tokens(call.saved_tokens)} tok  " if call.saved_tokens else "", "good")
         cost = plain(dollars(call.cost), "warn" if call.against_advice else "muted")
-        return spread(label + one_line(call.specimen.subject), saved + cost, width)
+        return spread(label + one_line(call.program_input.subject), saved + cost, width)
 
     @property
     def _chosen(self) -> SessionCall | None:
@@ -156,7 +156,7 @@ class CallsScreen(Page[int]):
     def on_line_list_moved(self) -> None:
         row = self._rows[self._list.cursor] if self._rows else None
         self._detail.border_title = (
-            one_line(row.call.specimen.subject) if isinstance(row, SessionCall) else ""
+            one_line(row.call.program_input.subject) if isinstance(row, SessionCall) else ""
         )
         if isinstance(row, SessionCall):
             self._detail.show(lambda width: call_lines(row.call, width))
@@ -208,7 +208,7 @@ async def open_on_result(
     """Ask for a program for a result of `request`. With no call, the workbench has a starter program."""
     settings, rates = asker.config.extract_llm, asker.config.price_book().rates(request.model)
     task = ProgramTask(
-        specimen=input_in(request, call, result.text),
+        program_input=input_in(request, call, result.text),
         context=conversation(request, settings.messages_shown),
         aggressiveness=settings.aggressiveness,
         candidate=result.key,

@@ -142,7 +142,7 @@ class FiltersScreen(Page[int]):
 
 
 def _on_outputs(outputs: Sequence[PastOutput], **options: Any) -> WorkbenchState:
-    state = WorkbenchState(ProgramTask(specimen=ProgramInput("")), outputs=outputs, **options)
+    state = WorkbenchState(ProgramTask(program_input=ProgramInput("")), outputs=outputs, **options)
     if outputs:
         state.show_output(0)
     return state
@@ -213,6 +213,8 @@ def open_on_filter(page: Page[Any], asker: ProgramAsker, block: SelectedBlock) -
     if not (saved and block.part and block.part.call):
         page.notify(f"The filter {name} is not in {library.folder}.", severity="warning")
         return
-    task = ProgramTask(specimen=input_in(block.entry.turn.request, block.part.call, block.history.original))
+    task = ProgramTask(
+        program_input=input_in(block.entry.turn.request, block.part.call, block.history.original)
+    )
     state = WorkbenchState(task, program=saved.program, file=library.file_of(saved))
     page.app.push_screen(Workbench(state, asker))

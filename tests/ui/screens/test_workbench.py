@@ -31,7 +31,7 @@ GUARDED = (
 async def bench(program, text=PYTEST, size=LARGE, **options):
     screen = Workbench(
         WorkbenchState(
-            ProgramTask(specimen=ProgramInput(text, "pytest -v tests/")), program=program, **options
+            ProgramTask(program_input=ProgramInput(text, "pytest -v tests/")), program=program, **options
         )
     )
     async with running(Shell(screen), size) as pilot:

@@ -234,7 +234,7 @@ class CallScheduler:
         context = conversation(request, self._settings.messages_shown)
         tasks = [
             ProgramTask(
-                specimen=input_of(candidate, request),
+                program_input=input_of(candidate, request),
                 context=context,
                 instructions=self._offer.services.instructions,
                 aggressiveness=self._settings.aggressiveness,
@@ -261,7 +261,7 @@ class CallScheduler:
         return admit(cached=False)
 
     def _admit(self, candidate: Candidate, task: ProgramTask, sunk: Money = 0) -> _AdmittedCall | Declined:
-        if not (most := most_saving(task.specimen)):
+        if not (most := most_saving(task.program_input)):
             return gates.NOTHING_TO_DROP()
         prompt = task.prompt()
         usage = expected_usage(prompt, self._model.name, warm=bool(self._admitted))
@@ -307,7 +307,7 @@ class CallScheduler:
             return gates.BY_NAME[call.reason](f"{call.detail}; {arithmetic}")
         assert call.run is not None
         note = f"{call.run.summary or 'a program filtered it'}; {arithmetic}"
-        selection = select(call.specimen.text, call.run.output, call.specimen.identifiers)
+        selection = select(call.program_input.text, call.run.output, call.program_input.identifiers)
         return proposal(admitted.candidate, selection, note)
 
     async def _call(self, admitted: _AdmittedCall) -> ModelCall:

@@ -117,7 +117,7 @@ def built_in_instructions() -> str:
 class ProgramTask(msgspec.Struct, frozen=True, kw_only=True):
     """Everything that one call asks of a model."""
 
-    specimen: ProgramInput
+    program_input: ProgramInput
     context: str = ""
     instructions: str = ""  # in place of the built-in ones
     aggressiveness: Aggressiveness = "medium"
@@ -131,7 +131,7 @@ class ProgramTask(msgspec.Struct, frozen=True, kw_only=True):
         """The task of an earlier call, to be asked again with the current prompt."""
         context = "\n".join(call.prompt.context.split("\n")[1:-1])  # without its tags
         return cls(
-            specimen=call.specimen,
+            program_input=call.program_input,
             context=context,
             aggressiveness=call.aggressiveness,
             candidate=call.candidate,
@@ -148,15 +148,15 @@ class ProgramTask(msgspec.Struct, frozen=True, kw_only=True):
         return Prompt(instructions, context, self._request(), self.cache_context, self.candidate)
 
     def _request(self) -> str:
-        text, (share, advice) = self.specimen.text, REMOVAL[self.aggressiveness]
-        shown, parts = (self.specimen, *self.samples), []
+        text, (share, advice) = self.program_input.text, REMOVAL[self.aggressiveness]
+        shown, parts = (self.program_input, *self.samples), []
         for each in shown:
             excerpt = _excerpt(each.text, _SHOWN_CHARACTERS // min(len(shown), 2))
             parts += [_quoted("command", each.subject[:500]), _quoted("tool_result", excerpt)]
         scope = _FOR_A_FAMILY if self.samples else f"INPUT has {text.count(chr(10)) + 1} lines."
         parts.append(f"{scope} {advice} Aim to remove about {share:.0%} of it.")
-        if self.specimen.identifiers and not self.samples:
-            parts.append(f"Identifiers to keep: {', '.join(self.specimen.identifiers)}")
+        if self.program_input.identifiers and not self.samples:
+            parts.append(f"Identifiers to keep: {', '.join(self.program_input.identifiers)}")
         if self.rejected:
             parts.append(
                 "Your last program was thrown away. Fix it.\n```python\n{}\n```\n{}".format(*self.rejected)
@@ -197,7 +197,7 @@ async def ask(task: ProgramTask, model: Model, sandbox: Sandbox) -> ModelCall:
         completion=completion,
         cost=model.price(completion.usage) if completion.usage else 0,
         program=program_in(completion.text),
-        specimen=task.specimen,
+        program_input=task.program_input,
         prompt_version=task.version,
         aggressiveness=task.aggressiveness,
         retry=task.rejected is not None,
@@ -211,6 +211,6 @@ async def ask(task: ProgramTask, model: Model, sandbox: Sandbox) -> ModelCall:
     if not call.program:
         opening = " ".join(completion.text.split())[:80] or "it was empty"
         return replace(call, reason=NO_PROGRAM.name, detail=f"no program in reply: {opening}")
-    run = await sandbox.run(call.program, task.specimen.text)
-    found = assess(run, task.specimen)
+    run = await sandbox.run(call.program, task.program_input.text)
+    found = assess(run, task.program_input)
     return replace(call, run=run, reason=found.reason, detail=found.detail, saved_tokens=found.saved_tokens)

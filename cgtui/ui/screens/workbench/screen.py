@@ -68,8 +68,8 @@ class Workbench(Page[None]):
 
     def on_mount(self) -> None:
         state = self.state
-        state.watch(self._take_program, lambda: (state.program, state.task.specimen))
-        state.watch(self._draw_texts, lambda: (state.evaluation, state.task.specimen))
+        state.watch(self._take_program, lambda: (state.program, state.task.program_input))
+        state.watch(self._draw_texts, lambda: (state.evaluation, state.task.program_input))
         state.watch(self._follow_trace, lambda: state.traced and (state.traced, state.traced.at))
         state.watch(self._draw_report)
         state.publish()
@@ -143,7 +143,7 @@ class Workbench(Page[None]):
         state, evaluation = self.state, self.state.evaluation
         figures = view.headline(evaluation, state.token_worth) if evaluation else plain("running…", "muted")
         place = f"output {state.output_at + 1:,} of {len(state.outputs):,} · " if state.outputs else ""
-        self.set_heading("Workbench", place + state.task.specimen.subject, figures)
+        self.set_heading("Workbench", place + state.task.program_input.subject, figures)
         name = state.file.name if state.file else "extract.star"
         self.editor.border_title = one_line(name + " (not written)" * state.unwritten)
         tabs = (plain(tab, "heading" if tab is state.tab else "muted") for tab in ReportTab)
@@ -246,7 +246,7 @@ class Workbench(Page[None]):
 
     def action_copy(self) -> None:
         output = self.state.evaluation.run.output if self.state.evaluation else ""
-        texts: dict[object, str] = {self._input: self.state.task.specimen.text, self._output: output}
+        texts: dict[object, str] = {self._input: self.state.task.program_input.text, self._output: output}
         outside.copy(self.app, texts.get(self.focused, self.state.program))
 
     @work(group="ask")

@@ -155,11 +155,11 @@ def attempts(calls: Sequence[ModelCall], shown: int, width: int) -> Iterator[Tex
     headings = ["<", "<verdict", "reduction", "cost", "net", "<model", "<removal", "<prompt"]
     table = Table("Attempts", headings)
     for at, call in enumerate(calls):
-        size = size_of(call.specimen.text).at(call.specimen.family)
+        size = size_of(call.program_input.text).at(call.program_input.family)
         table.add(
             plain(f"{'▸' if at == shown else ' '}{at + 1}", "accent"),
             plain(call.reason, "bad") if call.reason else plain("accepted", "good"),
-            share(call.saved_tokens, call.specimen.recoded_tokens or size),
+            share(call.saved_tokens, call.program_input.recoded_tokens or size),
             dollars(call.cost),
             net(call.saved_tokens * call.token_worth - call.cost)
             if call.token_worth or call.reason

@@ -59,11 +59,11 @@ def test_what_the_conversation_names_must_stay():
         assistant("I will run test_cart.py."),
         user(" "),
     ]
-    specimen = input_in(request(said), ToolCall("id", "Bash", {"command": "pytest"}), LOG)
-    assert specimen.identifiers == ("test_case_42", "test_cart.py")
-    found = assess(Run(FAILURE), specimen)
+    program_input = input_in(request(said), ToolCall("id", "Bash", {"command": "pytest"}), LOG)
+    assert program_input.identifiers == ("test_case_42", "test_cart.py")
+    found = assess(Run(FAILURE), program_input)
     assert found.accepted and "test_case_42 PASSED" in found.selection.form
-    assert assess(Run(f"{FAILURE}\ntests/test_cart.py::test_case_42 PASSED"), specimen).accepted
+    assert assess(Run(f"{FAILURE}\ntests/test_cart.py::test_case_42 PASSED"), program_input).accepted
 
 
 def test_kept_lines_are_the_inputs_own_with_true_numbers():

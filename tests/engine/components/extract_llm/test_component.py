@@ -52,7 +52,7 @@ async def test_an_accepted_program_trims_with_true_line_numbers(world):
 async def test_numbers_stay_true_after_an_earlier_trim(world):
     world.configure(["extract", "extract_llm"])
     decision = await world.turn(exchange(f"{noisy_log()}\n{pytest_log()}"))
-    assert "omitted" not in decision.calls[0].specimen.text
+    assert "omitted" not in decision.calls[0].program_input.text
     assert "[… 100 lines omitted: 404-503]\ntests/test_cart.py::test_case_100" in decision.trails[0].form.text
 
 

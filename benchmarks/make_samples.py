@@ -32,7 +32,7 @@ def record(script: Script, started: float, path: Path) -> None:
     HOME.mkdir()
     try:
         with staged(player.provider, HOME, ProxyFlags()) as stage:
-            player.may_compact = stage.may_compact
+            player.plugin = stage.plugin(player.session)
             asyncio.run(player.play(stage.url))
         with closing(Captures(stage.home)) as captures:
             write_export(captures.load(player.session), path)

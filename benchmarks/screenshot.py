@@ -88,7 +88,7 @@ def main(target: Path) -> None:
     script = Script.load(*DEMO)
     player = Player(script, started=time.time() - script.seconds)
     with TemporaryDirectory() as folder, staged(player.provider, Path(folder), ProxyFlags()) as stage:
-        player.may_compact = stage.may_compact
+        player.plugin = stage.plugin(player.session)
         rows = asyncio.run(photograph(player, stage, len(script.turns) + 1))
     target.write_text(svg(rows), encoding="utf-8")
 

@@ -1,3 +1,3 @@
 """The instrument panel for a coding agent's context."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

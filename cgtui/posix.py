@@ -48,6 +48,14 @@ def is_alive(pid: int) -> bool:
     return pid > 0
 
 
+def kill_all(pids: Sequence[int]) -> None:
+    """Kill these processes, stopping all of them first so that none can start another again."""
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in filter(None, pids):
+            with contextlib.suppress(OSError):
+                os.kill(pid, number)
+
+
 def start_detached(
     command: Sequence[str],
     channel: socket.socket,

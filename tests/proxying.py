@@ -9,13 +9,14 @@ from contextlib import contextmanager, suppress
 import httpx
 from ruamel.yaml import YAML
 
+from cgtui.demo.plugin import ScriptedPlugin
 from cgtui.model.wire.jsontext import dumps
 from cgtui.model.wire.reply import ReplyReader
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.starter import RunningProxy
 from cgtui.store.captures import Captures
 from cgtui.store.launches import Launch
-from tests.support import body, exchange, user
+from tests.support import MODEL, body, exchange, user
 
 KEY = "sk-ant-api03-made-up-key-for-tests"
 
@@ -50,6 +51,22 @@ def proxying(home, upstream, **settings):
 def launched(proxy, upstream, **launch):
     """The base URL that `cgtui claude` would give a client whose provider is `upstream`."""
     return proxy.url + proxy.register(Launch(upstream, **launch))
+
+
+def started(proxy, session="s1", launch="", threshold=967_000, reading="allow", **start):
+    """The plugin of a client that has just started, and has said what it would do by itself."""
+    plugin = ScriptedPlugin(proxy, launch, session, model=MODEL, **start)
+    plugin.notice = plugin.report("measured", threshold=threshold, reading={"decision": reading}).get(
+        "notice"
+    )
+    return plugin
+
+
+def offer(plugin, output, command="make", agent="main", waiting=0, rewriters=(), **result):
+    """The text that the client would store for a tool's output. `waiting` other calls are still open."""
+    call, results = exchange(output, command, **result)
+    fields = {"reply": call["content"], "block": results["content"][0], "rewriters": rewriters}
+    return plugin.report("result", agent=agent, open=waiting, **fields).get("text", output)
 
 
 def kill(proxy):

@@ -91,7 +91,7 @@ class Arm:
         self._policy = config.policy()
         self._levers = self._policy.levers
         own = USUAL_CLIENTS[client] if client else ClientSetup()
-        self._launch = LaunchInfo(own, runner.set_up(self._levers, own, LaunchOptions()))
+        self._launch = LaunchInfo(own, runner.set_up(self._levers, own, LaunchOptions()), plugin=True)
         self._lifetimes = [Effect(ttl=self._launch.setup.ttl(of_subagent)) for of_subagent in (False, True)]
         self._moments = {lever.moment for lever in self._levers}
         self._ping_cap = KeepAlive.of(config).keep_alive.daily_cap_usd

@@ -13,11 +13,12 @@ from cgtui.cli.options import ProxyFlags, proxy_options
 from cgtui.errors import UserError
 
 SECTIONS = {
-    "Every day": ("claude", "open", "usage", "demo"),
+    "Every day": ("install", "claude", "open", "usage", "demo"),
     "Saving money": ("advise", "report", "replay", "reduce", "star", "probe"),
-    "Plumbing": ("doctor", "export", "delete", "statusline", "serve", "stop"),
+    "Plumbing": ("doctor", "export", "delete", "statusline", "serve", "stop", "uninstall"),
 }
 COMMANDS = tuple(name for names in SECTIONS.values() for name in names)
+_FOR_THE_PLUGIN = ("connect", "verdict")
 
 
 class _Refusal(click.ClickException):
@@ -34,7 +35,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        if cmd_name not in COMMANDS + _FOR_THE_PLUGIN:
             return None
         return _command(cmd_name)
 

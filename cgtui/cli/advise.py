@@ -48,7 +48,7 @@ def command(
     from cgtui.advice.advice import Adviser
     from cgtui.advice.filters import uncovered
     from cgtui.advice.proof import apply_advice, proof_of
-    from cgtui.agents.claude.settings import UserSettings, own_setup
+    from cgtui.agents.claude.settings import UserSettings
     from cgtui.engine.config.load import load_config
     from cgtui.history.corpus import Corpus
     from cgtui.paths import Home
@@ -63,7 +63,7 @@ def command(
     file = config_file or home.config_file
     corpus = Corpus.at(home, paths, warn) if paths else Corpus.everything(home, warn)
     with progress("Replaying") as on_progress:
-        adviser = Adviser(corpus, config, as_model, as_client, own_setup(UserSettings.read()))
+        adviser = Adviser(corpus, config, as_model, as_client, UserSettings.read().setup)
         advisory = adviser.advise(between(0, 0.9, on_progress))
         proof = proof_of(corpus, config, between(0.9, 1, on_progress))
     for warning in warnings(advisory, config):

@@ -16,7 +16,9 @@ class _PassesOn(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
-        takes_value = {name: not option.is_flag for option in options for name in option.opts}
+        takes_value = {
+            name: not option.is_flag for option in options for name in (*option.opts, *option.secondary_opts)
+        }
         ours: list[str] = []
         theirs: list[str] = []
         for word in (words := iter(args)):
@@ -31,13 +33,13 @@ class _PassesOn(click.Command):
 
 
 @click.command("claude", cls=_PassesOn)
+@click.option("--direct/--proxy", default=None, help="Send no request through cgtui, or insist on that.")
 @click.option(
-    "--hook", is_flag=True, help="Shrink output in a tool hook, so the transcript holds the short form."
+    "--hook/--no-hook",
+    default=True,
+    help="Trim in the plugin, which is safe to resume in any way; or on the wire, where all components act.",
 )
 @click.option("--compact-at", metavar="200k|auto", help="Have the client compact its context at this size.")
-@click.option(
-    "--direct", is_flag=True, help="Send no request through cgtui. The client's own levers still apply."
-)
 @click.option("--no-status-line", is_flag=True, help="Add no status line to Claude Code.")
 @click.option("--no-exit-bill", is_flag=True, help="Print no bill when Claude Code exits.")
 @click.argument("arguments", metavar="[ARGS]...", nargs=-1, type=click.UNPROCESSED)
@@ -46,16 +48,16 @@ def command(
     flags: ProxyFlags,
     hook: bool,
     compact_at: str | None,
-    direct: bool,
+    direct: bool | None,
     no_status_line: bool,
     no_exit_bill: bool,
     arguments: tuple[str, ...],
 ) -> None:
-    """Run Claude Code through the proxy, for this launch only.
+    """Run Claude Code through the proxy, with the plugin.
 
     Every other argument goes to Claude Code.
     """
-    from cgtui.cli.client.launcher import Launcher
+    from cgtui.cli.client.launcher import LaunchChoices, launch
     from cgtui.engine.levers.compaction import parse_window
     from cgtui.paths import Home
 
@@ -70,5 +72,5 @@ def command(
         window = parse_window(compact_at) if compact_at else None
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--compact-at") from None
-    turned_off = ["status_line"] * no_status_line + ["exit_bill"] * no_exit_bill
-    sys.exit(Launcher(home, flags, warn, profile, hook, window, direct, turned_off).run(arguments))
+    choices = LaunchChoices(flags, direct, not hook, window, not no_status_line, not no_exit_bill)
+    sys.exit(launch(home, choices, arguments, warn, profile))

@@ -48,7 +48,7 @@ def command(flags: ProxyFlags, report: bool) -> None:
         TemporaryDirectory(prefix="cgtui-demo-") as folder,
         staged(player.provider, Path(folder), flags) as stage,
     ):
-        player.may_compact = stage.may_compact
+        player.plugin = stage.plugin(player.session)
         if report or not is_interactive():
             from cgtui.cli.reporting import print_report
             from cgtui.engine.config.load import load_config

@@ -8,10 +8,9 @@ from cgtui.cli.output import warn
 
 
 @click.command("serve")
-@click.option("--revived", is_flag=True, hidden=True)
 @click.option("--handover", is_flag=True, hidden=True)
 @proxy_options
-def command(flags: ProxyFlags, revived: bool, handover: bool) -> None:
+def command(flags: ProxyFlags, handover: bool) -> None:
     """Run the proxy with no inspector."""
     # httpx would load its own command line, and with it rich and pygments: 5 MB and 50 ms.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
@@ -26,4 +25,4 @@ def command(flags: ProxyFlags, revived: bool, handover: bool) -> None:
     if handover:
         serve_handed_over(Home.locate(), flags, announce)
     else:
-        serve(Home.locate(), flags, announce, revived=revived)
+        serve(Home.locate(), flags, announce)

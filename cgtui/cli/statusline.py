@@ -4,20 +4,19 @@ import os
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import click
 
-from cgtui.cli.client.status_line import StatusLine
+from cgtui.agents.claude.status_line import StatusLine
+from cgtui.paths import Home
 
 
 @click.command("statusline")
-@click.option("--figures", hidden=True, help="The file in which `cgtui claude` keeps its sessions' figures.")
 @click.pass_context
-def command(context: click.Context, figures: str | None) -> None:
+def command(context: click.Context) -> None:
     """Print a status line for Claude Code: context, cache and cost.
 
-    `cgtui claude` sets it up by itself. For plain `claude`, add this to ~/.claude/settings.json:
+    The plugin shows the same line by itself. To have it as your own, add this to ~/.claude/settings.json:
 
     \b
         "statusLine": {"type": "command", "command": "cgtui statusline", "refreshInterval": 10}
@@ -26,5 +25,5 @@ def command(context: click.Context, figures: str | None) -> None:
         click.echo(context.get_help())
         return
     with suppress(Exception):  # whatever is printed stands under the user's prompt
-        line = StatusLine(sys.stdin.buffer.read(), Path(figures) if figures else None, time.time())
+        line = StatusLine(sys.stdin.buffer.read(), str(Home.locate().data_dir), time.time())
         os.write(1, f"{line}\n".encode())

@@ -3,11 +3,11 @@
 import asyncio
 import uuid
 from collections import defaultdict
-from collections.abc import Callable
 from itertools import islice
 
 import httpx
 
+from cgtui.demo.plugin import ScriptedPlugin
 from cgtui.demo.provider import Reply, StandIn
 from cgtui.demo.script import Call, Script, ScriptStep
 from cgtui.errors import UserError
@@ -37,7 +37,7 @@ class Player:
         self.provider = StandIn(self._answer)
         self.provider.now = started
         self.session = str(uuid.UUID(digest(script.name, str(started)), version=4))
-        self.may_compact: Callable[[str], bool] = lambda session: False  # the client's PreCompact hook
+        self.plugin: ScriptedPlugin | None = None
         self._script, self._step, self._unplayed = script, ScriptStep(), iter(script.turns)
         self._system, self._tools = dict(script.system), script.tools
         self._params: Json = {"model": script.model, "max_tokens": 32000, "thinking": {"type": "adaptive"}}
@@ -62,19 +62,27 @@ class Player:
                     raise UserError(f"the demo could not go on: {error!r}") from None
 
     def _compacts_before(self, step: ScriptStep) -> bool:
-        return bool(step.summary) and self.may_compact(self.session)
+        return bool(step.summary and self.plugin and self.plugin.begin(step.user))
 
     async def _take_turn(self, client: httpx.AsyncClient, step: ScriptStep) -> None:
         self._step = step
         self._apply_changes(step)
         history = self._histories[step.agent]
         history.append({"role": "user", "content": self._results(step.agent) + _text(step.user)})
+        if self.plugin and step.compacts:
+            await asyncio.to_thread(self.plugin.compacting, automatic=step.user == _SUMMARISE)
+        elif self.plugin:
+            await asyncio.to_thread(self.plugin.request, self._params["model"], step.agent)
         response = await self._send(client, step)
         if response.status_code == 400:  # Claude Code's answer to a refused signature
             for message in history:
                 message["content"] = [block for block in message["content"] if block["type"] != "thinking"]
             response = await self._send(client, step)
         response.raise_for_status()
+        if self.plugin and step.compacts:
+            await asyncio.to_thread(self.plugin.compacted)
+        elif self.plugin and (usage := self.provider.log[-1].usage):
+            await asyncio.to_thread(self.plugin.billed, usage, step.agent)
         self._said[step.agent] = step.text
         if step.compacts:
             history[:] = [{"role": "user", "content": _text(f"The conversation so far:\n\n{step.text}")}]

@@ -8,13 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cgtui.demo.loopback import serving
+from cgtui.demo.plugin import ScriptedPlugin
 from cgtui.demo.provider import StandIn
 from cgtui.engine.config.edit import save_settings
 from cgtui.engine.config.load import load_config
-from cgtui.engine.levers.contract import LaunchOptions
-from cgtui.engine.levers.runner import set_up
-from cgtui.model.client import USUAL_CLIENTS, LaunchInfo
-from cgtui.model.wire.jsontext import dumps
 from cgtui.paths import Home
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.starter import RunningProxy
@@ -37,7 +34,7 @@ class Stage(NamedTuple):
     home: Home
     flags: ProxyFlags  # that attach to its proxy
     url: str  # for the agent
-    may_compact: Callable[[str], bool]  # asks the proxy about a session, as the client's hook does
+    plugin: Callable[[str], ScriptedPlugin]  # for a session, by its id
 
     def stop(self) -> None:
         """Once the proxy has ended, every turn is in the store."""
@@ -61,24 +58,13 @@ def staged(provider: StandIn, folder: Path, flags: ProxyFlags) -> Iterator[Stage
     with serving(provider) as upstream, _environment(variables):
         # In the file as well, so that the settings screen does not name the real provider.
         save_settings(home.config_file, {("port",): flags.port or 0, ("upstream",): upstream})
-        own = USUAL_CLIENTS["api-key"]
-        setup = set_up(load_config(home.config_file, flags.preset).policy().levers, own, LaunchOptions())
         try:
             proxy = RunningProxy.ensure(home, ProxyFlags(flags.port or 0, upstream, preset=flags.preset))
-            prefix = proxy.register(Launch(upstream, PROJECT, pid=os.getpid(), levers=LaunchInfo(own, setup)))
+            prefix = proxy.register(Launch(upstream, PROJECT, pid=os.getpid()))
             attaching = ProxyFlags(proxy.port, upstream, preset=flags.preset)
-            yield Stage(
-                home, attaching, proxy.url + prefix, partial(_may_compact, proxy, prefix, setup.asks_first)
-            )
+            yield Stage(home, attaching, proxy.url + prefix, partial(ScriptedPlugin, proxy, prefix))
         finally:
             _stop_proxy(home)
-
-
-def _may_compact(proxy: RunningProxy, prefix: str, asks_first: bool, session: str) -> bool:
-    event = dumps({"hook_event_name": "PreCompact", "session_id": session, "trigger": "auto"})
-    return asks_first and not proxy.call(f"session?launch={prefix.rpartition('/')[2]}", event).startswith(
-        b"{"
-    )
 
 
 def _stop_proxy(home: Home) -> None:

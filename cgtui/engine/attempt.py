@@ -14,7 +14,7 @@ from cgtui.engine.runner import Runner
 from cgtui.model.services import ModelCall, Services
 from cgtui.model.session.history_state import HistoryState
 from cgtui.model.session.memory import Memory, StoredValue, Unavailable
-from cgtui.model.session.record import Form, Origin, Trail
+from cgtui.model.session.record import Form, Origin, PluginResult, Trail
 from cgtui.model.wire.message import LocatedResult
 from cgtui.model.wire.request import Request
 
@@ -45,30 +45,55 @@ class Attempt:
     cold: bool = False
 
     async def decide(self, unknown: list[LocatedResult]) -> Attempted:
-        unseen = [seen for seen in unknown if seen.index < self.state.answered or self.request.is_delta]
-        fresh, blank = unknown[len(unseen) :], self.conditions.blank_form
+        """Decide each new result that the plugin has not, and store every form."""
+        fresh = self._fresh(unknown)
         try:
-            hooked = self.memory.hooked([seen.call.id for seen in fresh]) if self.conditions.hooked else {}
-            drafts = [self._draft(seen) for seen in fresh if seen.call.id not in hooked]
+            offered = self._offered_by_plugin(fresh)
+            drafts = [self._draft(seen) for seen in fresh if seen.call.id not in offered]
         except Unavailable as error:
             return Attempted(failure=str(error))
         calls = await self._run(drafts, self._components)
-        by_key = {draft.key: draft.trail(blank) for draft in drafts}
-        trails = tuple(
-            by_key.get(seen.result.key) or _from_hook(seen, hooked[seen.call.id], blank) for seen in fresh
-        )
-        in_vain = not (self.state.removed or any(trail.form.removed for trail in trails))
+        attempted = self._gathered(fresh, offered, drafts, calls)
+        in_vain = not (self.state.removed or any(trail.form.removed for trail in attempted.trails))
         floor_decided = in_vain and not self.conditions.overdue() and await self._acts_without_floors(drafts)
-        forms = [trail.form for trail in trails]
-        forms += (Form(key=seen.result.key, origin=Origin.UNSEEN) for seen in unseen)
-        return self._stored(Attempted({}, trails, tuple(calls), floor_decided), forms, drafts)
+        return self._stored(replace(attempted, floor_decided=floor_decided), unknown, drafts)
 
-    async def decide_alone(self, seen: LocatedResult) -> Trail:
+    def as_recorded(self, unknown: list[LocatedResult]) -> Attempted:
+        """What the plugin decided on the new results, with no component run. Raises `Unavailable`."""
+        fresh = self._fresh(unknown)
+        return self._stored(self._gathered(fresh, self._offered_by_plugin(fresh), [], []), unknown, [])
+
+    async def decide_alone(self, seen: LocatedResult) -> PluginResult:
         """Decide one result off the wire: no form is stored and no pointer is made. Raises `Unavailable`."""
         draft = self._draft(seen)
-        await self._run([draft], self._components, on_wire=False)
-        keep_originals(self.memory, [draft])
-        return draft.trail(self.conditions.blank_form)
+        calls = await self._run([draft], self._components, on_wire=False)
+        if not self.conditions.observing:
+            keep_originals(self.memory, [draft])
+        return PluginResult(trail=draft.trail(self.conditions.blank_form), calls=tuple(calls))
+
+    def _fresh(self, unknown: list[LocatedResult]) -> list[LocatedResult]:
+        """The results that no reply follows yet. Any other was sent before, and is frozen as it is."""
+        return [seen for seen in unknown if seen.index >= self.state.answered and not self.request.is_delta]
+
+    def _offered_by_plugin(self, fresh: list[LocatedResult]) -> dict[str, PluginResult]:
+        return {} if self.conditions.wire else self.memory.plugin_results([seen.call.id for seen in fresh])
+
+    def _gathered(
+        self,
+        fresh: list[LocatedResult],
+        offered: dict[str, PluginResult],
+        drafts: list[Draft],
+        calls: list[ModelCall],
+    ) -> Attempted:
+        """The plugin's trails and the drafts', in the order of the request."""
+        blank = self.conditions.blank_form
+        by_key = {draft.key: draft.trail(blank) for draft in drafts}
+        for seen in fresh:
+            if result := offered.get(seen.call.id):
+                by_key[seen.result.key] = _as_sent(result.trail, seen, blank)
+                calls += result.calls
+        trails = tuple(by_key[seen.result.key] for seen in fresh if seen.result.key in by_key)
+        return Attempted({}, trails, tuple(calls))
 
     @property
     def _components(self) -> list[Component]:
@@ -79,8 +104,6 @@ class Attempt:
         where = (value for name, value in seen.call.input.items() if name not in _PROSE)
         if named := _NAMES_ORIGINAL.search(" ".join(map(str, where))):
             draft.closed, draft.read_back = gates.READS_ORIGINAL(), self.memory.owner(named[1])
-        elif self.conditions.hooked:
-            draft.closed = gates.HOOK_IN_CHARGE()
         elif (length := len(draft.original)) > _MOST_CHARACTERS:
             draft.closed = gates.TOO_LARGE(f"{length:,} > {_MOST_CHARACTERS:,} characters")
         elif (lines := draft.original.count("\n") + 1) > _MOST_LINES:
@@ -98,8 +121,8 @@ class Attempt:
             services=self.conditions.services,
             calls=[],
             cold=self.cold,
-            observing=self.conditions.policy.observe,
-            on_wire=on_wire,
+            observing=self.conditions.observing,
+            on_wire=on_wire and self.conditions.wire,
             overdue=self.conditions.overdue,
         )
         await runner.run(components)
@@ -118,10 +141,13 @@ class Attempt:
         await runner.run(self._components)
         return any(draft.removed for draft in again)
 
-    def _stored(self, attempted: Attempted, forms: list[Form], drafts: list[Draft]) -> Attempted:
+    def _stored(self, attempted: Attempted, unknown: list[LocatedResult], drafts: list[Draft]) -> Attempted:
         """Store the forms. The request carries whatever the memory then holds, or else the originals."""
+        decided = {trail.form.key: trail.form for trail in attempted.trails}
+        keys = (seen.result.key for seen in unknown)
+        forms = [decided.get(key) or Form(key=key, origin=Origin.UNSEEN) for key in keys]
         try:
-            if not self.conditions.policy.observe:
+            if not self.conditions.observing:
                 keep_originals(self.memory, drafts)
             kept = self.memory.claim(forms) if forms else {}
         except Unavailable as error:
@@ -145,12 +171,13 @@ class Attempt:
         return replace(attempted, forms=kept, trails=trails)
 
 
-def _from_hook(seen: LocatedResult, hooked: Trail, blank: Form) -> Trail:
-    """The hook's trail, now that its result is on the wire. The client trims a form and appends to it."""
+def _as_sent(trail: Trail, seen: LocatedResult, blank: Form) -> Trail:
+    """The plugin's trail, tied to its result as a request holds it. The client may have appended to that."""
+    origin = Origin.OBSERVED if trail.form.origin is Origin.OBSERVED else Origin.PLUGIN
     form = msgspec.structs.replace(
-        hooked.form, key=seen.result.key, origin=Origin.HOOK, session=blank.session, turn=blank.turn
+        trail.form, key=seen.result.key, origin=origin, session=blank.session, turn=blank.turn
     )
-    trail = msgspec.structs.replace(hooked, form=form)
-    if form.text is not None and form.text.strip() not in seen.result.text:
+    trail = msgspec.structs.replace(trail, form=form)
+    if origin is Origin.PLUGIN and form.text is not None and form.text.strip() not in seen.result.text:
         return msgspec.structs.replace(trail.discarded(HOOK_OVERRULED), hook_original="")
     return trail

@@ -91,7 +91,7 @@ def look_back(memory: Memory, request: Request, conditions: Conditions, state: H
     )
     may_sweep = (
         conditions.thread.kind.advances
-        and not (conditions.policy.observe or conditions.hooked or request.is_delta)
+        and not (conditions.observing or request.is_delta)
         # A branch may already go on from a history that was sent before, with thinking bound to it.
         and history.lineage not in cache_uses
         and state.answered < history.depth

@@ -34,7 +34,7 @@ UNDOINGS = {
     NOT_STORED: "The form could not be written to disk, so the original went.",
     DECIDED_ELSEWHERE: "Another request stored its form for this result first.",
     REFUSED: "The provider answered 400, and took the request without the change.",
-    HOOK_OVERRULED: "The client did not send the hook's form.",
+    HOOK_OVERRULED: "The client did not keep the plugin's form.",
 }
 
 

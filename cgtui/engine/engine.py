@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from cgtui.engine.attempt import Attempt
-from cgtui.engine.cache_use import ThreadPast, look_back, thread_key
+from cgtui.engine.cache_use import ThreadPast, look_back
 from cgtui.engine.draft import NOT_STORED, keep_originals
 from cgtui.engine.levers import runner, timing
-from cgtui.engine.levers.contract import Moment
+from cgtui.engine.levers.contract import Access, Moment
 from cgtui.engine.plan import Plan
 from cgtui.engine.policy import Conditions
 from cgtui.engine.recall import recall, restore_originals
@@ -20,9 +20,9 @@ from cgtui.engine.split import SystemForm, system_form
 from cgtui.engine.sweeps import Sweeper
 from cgtui.model.services import ModelCall
 from cgtui.model.session.history_state import HistoryState, RecentHistories
-from cgtui.model.session.levers import LeverDecision, ThreadState
+from cgtui.model.session.levers import LeverDecision
 from cgtui.model.session.memory import Memory, Settlement, Unavailable
-from cgtui.model.session.record import Trail
+from cgtui.model.session.record import PluginResult, Trail
 from cgtui.model.wire.history import EMPTY, History
 from cgtui.model.wire.message import Message, ToolCall
 from cgtui.model.wire.request import Request
@@ -42,8 +42,8 @@ class Engine:
         self._unsettled: deque[Settlement] = deque(maxlen=_MOST_UNSETTLED)
 
     async def plan(self, request: Request, conditions: Conditions) -> Plan:
-        if conditions.policy.observe:
-            unpaid = replace(conditions.services, model=None, no_model="observe mode makes no paid call")
+        if conditions.observing:
+            unpaid = replace(conditions.services, model=None, no_model="a what-if makes no paid call")
             conditions = replace(conditions, services=unpaid)
         memory, frozen = self._memory, self._frozen(request, conditions)
         recalled = frozen.recalled
@@ -71,6 +71,13 @@ class Engine:
         except Unavailable as error:
             return replace(plan, failure=str(error))
         return plan
+
+    def recorded(self, request: Request, conditions: Conditions) -> Plan:
+        """The plan of a request that was sent without the proxy, from what the plugin decided for it."""
+        frozen = self._frozen(request, conditions)
+        past = look_back(self._memory, request, conditions, frozen.recalled.settled)
+        attempt = Attempt(self._memory, request, conditions, frozen.forwarded)
+        return replace(frozen, past=past, attempted=attempt.as_recorded(frozen.recalled.unknown))
 
     def replay_only(self, request: Request) -> Edits:
         """The forms that exist, and nothing else."""
@@ -100,11 +107,6 @@ class Engine:
         finally:  # one that the memory refuses is tried again with the next
             self._unsettled += waiting
 
-    def thread_state(self, session: str, thread: str) -> ThreadState:
-        """A thread after its latest turn. Raises `Unavailable`."""
-        latest = self._memory.cache_uses([key := thread_key(session, thread)]).get(key)
-        return (latest and latest.state) or ThreadState()
-
     async def reduce(
         self, text: str, call: ToolCall, conditions: Conditions, model: str = "", earlier: History = EMPTY
     ) -> Trail | None:
@@ -113,9 +115,14 @@ class Engine:
         result = {"type": "tool_result", "tool_use_id": call.id, "content": text}
         history = earlier.then(Message.of({"role": "assistant", "content": [use]}))
         history = history.then(Message.of({"role": "user", "content": [result]}))
+        decided = await self.trim(Request(model, history), conditions)
+        return decided.trail if decided else None
+
+    async def trim(self, request: Request, conditions: Conditions, cold: bool = False) -> PluginResult | None:
+        """Decide the request's only result, before the client stores it. None if it has no text."""
         state = HistoryState()
-        state.extend(history)
-        attempt = Attempt(self._memory, Request(model, history), conditions, state)
+        state.extend(request.history)
+        attempt = Attempt(self._memory, request, conditions, state, cold)
         return await attempt.decide_alone(state.results[0]) if state.results else None
 
     def _frozen(self, request: Request, conditions: Conditions) -> Plan:
@@ -158,6 +165,9 @@ def _ask_levers(frozen: Plan, past: ThreadPast) -> tuple[LeverDecision, ...]:
         pointers={form.key: form.points_at for form in forms if form.points_at},
         denied_tokens=past.denied_tokens,
     )
+    if conditions.decided is not None:
+        rest = [lever for lever in levers if lever.needs > Access.PLUGIN]
+        return conditions.decided + runner.ask(rest, Moment.REQUEST, situation)
     decisions = runner.ask(levers, Moment.REQUEST, situation)
     if conditions.auto_compaction:
         limit = conditions.launch.limit_for(request.model, situation.context)

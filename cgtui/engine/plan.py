@@ -156,7 +156,7 @@ class Plan:
             frozen_candidates=len(settled.results) - len(trails),
             replayed=settled.reductions,
             trails=trails,
-            removed=self._tallies(forwarded.removed, self._first(Origin.PROXY, Origin.HOOK)),
+            removed=self._tallies(forwarded.removed, self._first(Origin.PROXY, Origin.PLUGIN)),
             would_remove=self._tallies(forwarded.would_remove, self._first(Origin.OBSERVED)),
             read_back=self._tallies(forwarded.read_back, self._first_read_back()),
             calls=self.attempted.calls + self.sweep_calls,
@@ -216,13 +216,13 @@ class Plan:
         reasons = (
             (self.recalled.failure or self.request.is_delta, Outcome.UNINSPECTED),
             (self.undone, Outcome.UNDONE),
-            (self.new_sweep or any(self._first(Origin.PROXY, Origin.HOOK)), Outcome.REDUCED),
+            (self.new_sweep or any(self._first(Origin.PROXY, Origin.PLUGIN)), Outcome.REDUCED),
             (any(self._first(Origin.OBSERVED)), Outcome.OBSERVED),
             (self.forwarded.removed, Outcome.REPLAYED),
             (self.incident, Outcome.UNDONE),
             (not self.settled.results, Outcome.NO_TOOL_RESULTS),
             (not self.attempted.trails, Outcome.ALL_FROZEN),
-            (not self.conditions.policy.pipeline, Outcome.OFF),
+            (not any(trail.steps for trail in self.attempted.trails), Outcome.OFF),
             (self.attempted.floor_decided, Outcome.BELOW_FLOOR),
         )
         return next((outcome for applies, outcome in reasons if applies), Outcome.NOTHING_REDUCIBLE)

@@ -7,12 +7,12 @@ from typing import Literal
 from pydantic import Field
 
 from cgtui.engine.components.contract import Component, Settings
-from cgtui.engine.levers.contract import Lever, Situation
+from cgtui.engine.levers.contract import Access, Lever, Situation
 from cgtui.engine.levers.registry import LEVERS
 from cgtui.model.client import LaunchInfo
 from cgtui.model.money.rates import Rates
 from cgtui.model.services import Services
-from cgtui.model.session.levers import ThreadState
+from cgtui.model.session.levers import LeverDecision, ThreadState
 from cgtui.model.session.record import Form, Origin
 from cgtui.model.wire.request import Request
 from cgtui.model.wire.threads import Thread
@@ -69,16 +69,26 @@ class Conditions:
     turn: str = ""
     rates: Rates | None = None
     services: Services = field(default_factory=Services)
-    hooked: bool = False  # the launch reduces through the tool hook
+    wire: bool = True  # the history may be changed on the wire; if not, only the plugin trims
+    decided: tuple[LeverDecision, ...] | None = None  # what the plugin has carried out for this request
     launch: LaunchInfo = field(default_factory=LaunchInfo)
     subscription: bool = False
     auto_compaction: bool = False  # the request asks for a summary, and the user did not
     overdue: Callable[[], bool] = bool  # whether planning has passed its deadline
 
     @property
+    def observing(self) -> bool:
+        """Whether the components' decisions are only recorded."""
+        return self.policy.observe or not self.wire
+
+    @property
+    def access(self) -> Access:
+        return Access.WIRE if self.wire else Access.LAUNCH
+
+    @property
     def blank_form(self) -> Form:
         """A form with the origin, session and turn that every new one gets."""
-        origin = Origin.OBSERVED if self.policy.observe else Origin.PROXY
+        origin = Origin.OBSERVED if self.observing else Origin.PROXY
         return Form(key="", origin=origin, session=self.session, turn=self.turn)
 
     def situation(self, request: Request, state: ThreadState, cold: bool) -> Situation:
@@ -94,4 +104,5 @@ class Conditions:
             self.launch,
             self.subscription,
             self.policy.observe,
+            access=self.access,
         )

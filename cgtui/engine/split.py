@@ -66,8 +66,7 @@ def system_form(memory: Memory, request: Request, conditions: Conditions, state:
     blank = Form(key=split_key(request, state.opening), origin=conditions.blank_form.origin)
     proposed = _propose(request, conditions, blank)
     try:
-        too_late = state.split or conditions.hooked
-        if proposed.form != blank and (too_late or _began_unsplit(memory, request, conditions, state)):
+        if proposed.form != blank and (state.split or _began_unsplit(memory, request, conditions, state)):
             proposed = SystemForm(
                 blank, _declined(CACHED_PREFIX.name, "fixed by the conversation's first request")
             )
@@ -80,7 +79,9 @@ def system_form(memory: Memory, request: Request, conditions: Conditions, state:
 
 
 def _propose(request: Request, conditions: Conditions, blank: Form) -> SystemForm:
-    for decision in ask(conditions.policy.levers, Moment.OPENING, Situation(request=request)):
+    for decision in ask(
+        conditions.policy.levers, Moment.OPENING, Situation(request=request, access=conditions.access)
+    ):
         if decision.effect and (at := decision.effect.split):
             return SystemForm(
                 msgspec.structs.replace(blank, text=f"{at.block}:{at.offset}"), _acted(request, at)

@@ -1,108 +1,173 @@
-"""Credits the levers on the transcript of a direct launch, whose requests cgtui never saw."""
+"""Lays cgtui's decisions over the transcript of a session whose requests did not pass through the proxy."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import PurePath
 
 from msgspec import structs
 
+from cgtui.engine.engine import Engine
 from cgtui.engine.levers import timing
-from cgtui.engine.levers.cache_ttl import CacheTtl, Lifetimes
-from cgtui.engine.levers.compaction import NOT_DUE, Compaction
-from cgtui.engine.levers.contract import Moment, Situation
-from cgtui.engine.levers.runner import HELD_OUT, ask
+from cgtui.engine.levers.contract import Situation
+from cgtui.engine.policy import Conditions
+from cgtui.errors import UserError
 from cgtui.model.session.levers import LeverDecision, ThreadState
-from cgtui.model.session.record import TurnRecord
+from cgtui.model.session.memory import InMemory
+from cgtui.model.session.record import Decision, PluginResult, TurnRecord
 from cgtui.model.session.session import Event, Session, Source, Turn
-from cgtui.model.text import tokens
 from cgtui.model.wire.threads import ThreadKind
-from cgtui.model.wire.usage import single_pass
-from cgtui.store.launched import LaunchedSession, LaunchedSessions
+from cgtui.model.wire.usage import Usage, single_pass
+from cgtui.store.launched import LaunchedSession, LaunchedSessions, LoggedRequest
+
+_SAME_MOMENT = 60  # seconds between the plugin's report of a compaction and the transcript's mark
 
 
-def with_levers(session: Session, launches: LaunchedSessions, earlier: Sequence[Turn] = ()) -> Session:
-    """A copy with the levers' decisions, if this is the transcript of a direct launch. Else the session.
+class _LoggedMemory(InMemory):
+    """A memory whose only decisions are those in the plugin's log."""
 
-    Turns that are as they were in an `earlier` copy are the same objects, so that they need no new pricing.
-    """
-    launched = launches.find(session.id) if session.source is Source.TRANSCRIPT else None
-    if not (launched and launched.was_direct):
-        return session
-    turns = list(_credited(session, launched))
-    for at, (old, new) in enumerate(zip(earlier, turns, strict=False)):
-        if old.request is new.request and old.reply is new.reply and old.record == new.record:
-            turns[at] = old
-    return replace(session, turns=turns, direct=True)
+    def __init__(self, log: LaunchedSessions) -> None:
+        super().__init__(PurePath())
+        self._log = log
+
+    def plugin_results(self, call_ids: Collection[str]) -> dict[str, PluginResult]:
+        with suppress(UserError):
+            return self._log.results(call_ids)
+        return {}
 
 
-def _credited(session: Session, launched: LaunchedSession) -> Iterator[Turn]:
-    """The session's turns with the levers' decisions, and a turn for each compaction that they caused."""
-    states: defaultdict[str, ThreadState] = defaultdict(ThreadState)
-    latest: dict[str, Turn] = {}
-    waiting = [each for each in session.events if each.kind == "compaction" and each.text.startswith("auto ")]
+class DirectDecisions:
+    """The decisions behind one transcript. It keeps up as the transcript grows."""
 
-    def situation(turn: Turn, now: float, context: int) -> Situation | None:
-        """None at a time when it was not running as a direct launch."""
-        thread, launch = turn.record.thread, launched.launch_at(now)
-        if not (launch and launch.direct):
+    def __init__(self, log: LaunchedSessions) -> None:
+        self._log, self._engine = log, Engine(_LoggedMemory(log))
+        self._logged: list[LoggedRequest] = []
+        self._trims: dict[str, Decision] = {}  # by turn
+        self._given: dict[str, Turn] = {}
+
+    def over(self, session: Session) -> Session:
+        """A copy of the session with each turn's decisions, or the session itself if cgtui made none.
+
+        A turn that has not changed since the last call is the same object, so that it is not priced again.
+        """
+        launched = self._log.find(session.id) if session.source is Source.TRANSCRIPT else None
+        if not (launched and launched.was_direct):
+            return session
+        with suppress(UserError):
+            self._logged += self._log.requests(session.id, skipping=len(self._logged))
+        turns = list(map(self._reused, self._turns(session, _Levers(launched, self._logged))))
+        return replace(session, turns=turns, direct=True)
+
+    def _turns(self, session: Session, levers: "_Levers") -> Iterator[Turn]:
+        """The session's turns, and one more for each compaction of ours whose call the transcript lacks."""
+        marks = [
+            each for each in session.events if each.kind == "compaction" and each.text.startswith("auto ")
+        ]
+        for turn in session.turns:
+            record, now = turn.record, turn.record.started or 0
+            own = [each for each in marks if each.thread == record.thread.id]
+            decision = self._trimmed(session, turn) if levers.had_plugin else record.decision
+            if record.thread.kind is ThreadKind.COMPACTION:  # the newest clients log the call, with its bill
+                for mark in [each for each in own if now <= each.at <= now + record.seconds + _SAME_MOMENT]:
+                    marks.remove(mark)
+                    decision = structs.replace(decision, levers=levers.behind(mark))
+            elif record.thread.kind.advances and record.usage:
+                for mark in [each for each in own if each.at <= now]:
+                    marks.remove(mark)
+                    yield from levers.summarising_call(mark)
+                decision = levers.added_to(decision, turn, single_pass(record.usage))
+            yield replace(turn, record=structs.replace(record, decision=decision))
+        for mark in marks:
+            yield from levers.summarising_call(mark)
+
+    def _trimmed(self, session: Session, turn: Turn) -> Decision:
+        """The turn's regions and trails. One that the plugin had no part in keeps its what-ifs."""
+        record = turn.record
+        if record.uid not in self._trims:
+            conditions = Conditions(
+                now=record.started, thread=record.thread, session=session.id, turn=record.uid, wire=False
+            )
+            plan = self._engine.recorded(turn.request, conditions)
+            self._engine.settle(plan, record.usage)
+            self._trims[record.uid] = plan.decision
+        decision = self._trims[record.uid]
+        ours = decision.trails or decision.removed or not record.decision.trails
+        return decision if ours else record.decision
+
+    def _reused(self, turn: Turn) -> Turn:
+        old = self._given.get(turn.record.uid)
+        if not (
+            old and old.request is turn.request and old.reply is turn.reply and old.record == turn.record
+        ):
+            old = self._given[turn.record.uid] = turn
+        return old
+
+
+class _Levers:
+    """What the levers did in one session: as the plugin logged it, or else as its launch fixed it."""
+
+    def __init__(self, launched: LaunchedSession, logged: list[LoggedRequest]) -> None:
+        self.had_plugin = launched.launch.plugin or any(launch.plugin for _, launch in launched.earlier)
+        self._launched = launched
+        self._requests = {_key(each.thread, each.usage): each for each in logged if each.usage}
+        self._compactions = [each for each in logged if not each.usage]
+        self._states: defaultdict[str, ThreadState] = defaultdict(ThreadState)
+        self._latest: dict[str, Turn] = {}
+
+    def added_to(self, decision: Decision, turn: Turn, usage: Usage) -> Decision:
+        """The decision with its levers. Give it a thread's turns in order."""
+        record, thread = turn.record, turn.record.thread.id
+        if logged := self._requests.get(_key(thread, usage)):
+            decision = structs.replace(
+                decision, levers=logged.levers, ran=logged.ran, observing=logged.observing
+            )
+        elif fixed := self._fixed(turn, record.started or 0, usage.context):
+            decision = structs.replace(decision, levers=timing.as_fixed(fixed))
+        self._states[thread] = self._states[thread].after(
+            turn.request, usage, record.started, None, record.stop_reason
+        )
+        self._latest[thread] = turn
+        return decision
+
+    def behind(self, mark: Event) -> tuple[LeverDecision, ...]:
+        """The lever that caused a compaction, if one did."""
+        near = (each for each in self._compactions if each.thread == mark.thread)
+        logged = min(near, key=lambda each: abs(each.at - mark.at), default=None)
+        if logged and abs(logged.at - mark.at) < _SAME_MOMENT:
+            return logged.levers
+        before, state = self._latest.get(mark.thread), self._states[mark.thread]
+        fixed = before and self._fixed(before, mark.at, mark.tokens_before or state.context)
+        if not (before and fixed):
+            return ()
+        return timing.credit(fixed, limit=fixed.launch.limit_for(before.record.model, state.usage.context))
+
+    def summarising_call(self, mark: Event) -> Iterator[Turn]:
+        """The call that the transcript leaves out. It has no usage, so the ledger estimates its cost."""
+        if (before := self._latest.get(mark.thread)) and (decisions := self.behind(mark)):
+            record = TurnRecord(
+                uid=f"compaction-{mark.thread}-{mark.at}",
+                thread=structs.replace(before.record.thread, kind=ThreadKind.COMPACTION),
+                model=before.record.model,
+                started=mark.at,
+                decision=Decision(levers=decisions),
+            )
+            yield Turn(record, before.request)
+
+    def _fixed(self, turn: Turn, now: float, context: int) -> Situation | None:
+        """The thread at that time, if it was then running with its levers fixed at launch."""
+        thread, launch = turn.record.thread, self._launched.launch_at(now)
+        if not (launch and launch.direct) or launch.plugin:
             return None
-        state = states[thread.id]
+        state = self._states[thread.id]
         return Situation(thread, state, now, None, context, launch=launch, subscription=launch.subscription)
 
-    def credit(event: Event) -> tuple[LeverDecision, ...]:
-        waiting.remove(event)
-        before, state = latest.get(event.thread), states[event.thread]
-        here = before and situation(before, event.at, event.tokens_before or state.context)
-        was_needed = any((state.at or 0) <= at <= event.at for at in launched.needed)
-        if not (before and here) or event.at < (state.at or 0) or was_needed:
-            return ()
-        return timing.credit(here, limit=here.launch.limit_for(before.record.model, state.usage.context))
 
-    def unlogged(events: list[Event]) -> Iterator[Turn]:
-        return (_summarising(latest[each.thread], each, made) for each in events if (made := credit(each)))
-
-    for turn in session.turns:
-        record, now = turn.record, turn.record.started or 0
-        own = [each for each in waiting if each.thread == record.thread.id]
-        if record.thread.kind is ThreadKind.COMPACTION:  # the newest clients log the call, with its bill
-            event = next((each for each in own if now <= each.at <= now + record.seconds + 60), None)
-            yield _with(turn, credit(event) if event else ())
-        elif record.thread.kind.advances and record.usage:
-            yield from unlogged([each for each in own if each.at <= now])
-            usage = single_pass(record.usage)
-            here = situation(turn, now, usage.context)
-            yield _with(turn, tuple(_decisions(here)) if here else ())
-            name = record.thread.id
-            states[name] = states[name].after(turn.request, usage, now, None, record.stop_reason)
-            latest[name] = turn
-        else:
-            yield turn
-    yield from unlogged(list(waiting))
+def _key(thread: str, usage: Usage) -> tuple[str, int, int, int]:
+    """What tells a request from the others, since the plugin is not told a reply's id."""
+    return thread, usage.input, usage.cache_read, usage.cache_write
 
 
-def _decisions(situation: Situation) -> Iterator[LeverDecision]:
-    """What the launch's set-up meant for a turn. The hook's own answers are not kept."""
-    launch, of_subagent = situation.launch, situation.thread.is_subagent
-    yield from (LeverDecision(lever=name, gate=HELD_OUT.name) for name in launch.withheld)
-    if launch.setup.window != launch.own.window and not launch.held_out:
-        yield LeverDecision(
-            lever=Compaction.name, gate=NOT_DUE.name, detail=f"at {tokens(situation.context)}"
-        )
-    if (ttl := launch.setup.ttl(of_subagent)) != launch.own.ttl(of_subagent):
-        yield from ask([CacheTtl(cache_ttl=Lifetimes(main=ttl, subagent=ttl))], Moment.REQUEST, situation)
-
-
-def _summarising(before: Turn, event: Event, decisions: tuple[LeverDecision, ...]) -> Turn:
-    """The call that the transcript leaves out. It has no usage, so the shadow bill estimates its cost."""
-    record = TurnRecord(
-        uid=f"compaction-{event.thread}-{event.at}",
-        thread=structs.replace(before.record.thread, kind=ThreadKind.COMPACTION),
-        model=before.record.model,
-        started=event.at,
-    )
-    return _with(Turn(record, before.request), decisions)
-
-
-def _with(turn: Turn, decisions: tuple[LeverDecision, ...]) -> Turn:
-    decision = structs.replace(turn.record.decision, levers=decisions)
-    return replace(turn, record=structs.replace(turn.record, decision=decision))
+def with_levers(session: Session, log: LaunchedSessions) -> Session:
+    """A copy of a finished session with cgtui's decisions."""
+    return DirectDecisions(log).over(session)

@@ -165,7 +165,7 @@ class _ShadowedThread:
         if shadow.at and (waited := billed.idle_since(shadow.waiting_since)):
             shadow.at += waited
         shadow.waiting_since = None
-        if kind is ThreadKind.COMPACTION and _would_not_compact(shadow, billed, undone):
+        if kind is ThreadKind.COMPACTION and _would_not_compact(shadow, billed, undone, self._real.ttl):
             instructions = (
                 _instruction_size(request.history).at(request.family) if billed.turn.record.usage else 0
             )
@@ -262,9 +262,13 @@ class _ShadowedThread:
         return shadow.cached if shadow.skipped or really_expired or hidden != shadow.hidden else read
 
 
-def _would_not_compact(shadow: _Shadow, billed: _BilledTurn, undone: Effect) -> bool:
+def _would_not_compact(shadow: _Shadow, billed: _BilledTurn, undone: Effect, ttl: Ttl | None) -> bool:
     """Whether a summarising call is the levers' doing, directly or not."""
-    armed = undone.ttl == "1h" and _is_idling(shadow, billed) and billed.usage.context >= IDLE_TOKENS
+    armed = (
+        (ttl, shadow.ttl) == ("1h", "5m")
+        and _is_idling(shadow, billed)
+        and billed.usage.context >= IDLE_TOKENS
+    )
     already_has = shadow.extra + shadow.hidden < 0 and billed.usage.context >= shadow.window
     return undone.compact or armed or already_has
 

@@ -1,4 +1,4 @@
-"""What levers can tell Claude Code at launch, and how it compacts by itself."""
+"""The client's settings that levers can change, and how the client compacts by itself."""
 
 from typing import Literal, NamedTuple
 
@@ -23,7 +23,6 @@ class ClientSetup(msgspec.Struct, frozen=True, omit_defaults=True):
     """The client's settings that bear on the bill. None leaves one as the client has it."""
 
     window: int | None = None  # the context at which it compacts
-    asks_first: bool = False  # its PreCompact hook asks cgtui before it does
     idle_tokens: int | None = None  # the least context that it compacts when idle
     main_ttl: Ttl | None = None
     subagent_ttl: Ttl | None = None
@@ -35,18 +34,18 @@ class ClientSetup(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class LaunchInfo(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What levers know of the launch that a thread belongs to."""
+    """What levers know of the client that runs a thread."""
 
     own: ClientSetup = ClientSetup()  # the client as it would be without cgtui
     setup: ClientSetup = ClientSetup()  # and as the levers set it up
-    held_out: bool = False  # the lot put it in the control group
+    held_out: bool = False  # randomly chosen for the control group
     withheld: tuple[str, ...] = ()  # the levers that it then goes without
     subscription: bool = False  # as far as the launch can tell, the client has no API key
     direct: bool = False  # its requests do not pass through cgtui
     window: int | Literal["auto", "off"] | None = None  # its own `compaction_window`, above the config's
     model: str = ""  # as the user named it
     limit: int = LARGE_CONTEXT  # the most that its settings let a context hold
-    not_shrinking: str = ""  # how a compaction of the thread in question failed to shrink it
+    plugin: bool = False  # the plugin runs in it, so levers can act in mid-session
 
     def limit_for(self, model: str, seen: int = 0) -> int:
         """The smallest context limit that anything suggests, for a model that was billed for `seen`."""
@@ -56,9 +55,9 @@ class LaunchInfo(msgspec.Struct, frozen=True, omit_defaults=True):
         return min(LARGE_CONTEXT if seen > SMALL_CONTEXT else self.limit, context_limit(model + suffix, seen))
 
 
-def is_held_out(share: float, *lot: str) -> bool:
-    """Whether `holdout` puts a conversation in the control group. The same `lot` always draws alike."""
-    return int(digest(*lot)[:8], 16) < share * 16**8
+def is_held_out(share: float, session: str) -> bool:
+    """Whether `holdout` puts a conversation in the control group. The same id always gets the same answer."""
+    return int(digest(session)[:8], 16) < share * 16**8
 
 
 # Today's client with nothing set, by how the user signs in.

@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import msgspec
 from starlette.applications import Starlette
@@ -13,19 +12,19 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response, Strea
 from starlette.routing import Route
 
 from cgtui import __version__
-from cgtui.engine.levers.compaction import Compaction
 from cgtui.errors import UserError
 from cgtui.model.session.memory import Unavailable
 from cgtui.model.wire.addresses import checked_upstream
 from cgtui.model.wire.jsontext import dumps, loads
-from cgtui.proxy.compaction_hook import CompactionTimer, HookEvent, Steering
 from cgtui.proxy.journal import Journal
 from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.metrics import CONTENT_TYPE
 from cgtui.proxy.planner import Planner
+from cgtui.proxy.plugin import steering
+from cgtui.proxy.plugin.events import Report
+from cgtui.proxy.plugin.service import PluginService
 from cgtui.proxy.relay import Relay
-from cgtui.proxy.running import ProxyStatus
-from cgtui.proxy.tool_hook import answer_hook
+from cgtui.proxy.running import ProxyStatus, SessionTiming
 from cgtui.proxy.upkeep import Upkeep
 from cgtui.store.launches import Launch, Launches
 
@@ -56,19 +55,16 @@ class ControlRoutes:
     planner: Planner
     journal: Journal
     relay: Relay
+    plugins: PluginService
     launches: Launches
     upkeep: Upkeep
     upstream: str
     shut_down: Callable[[], None]
 
-    @cached_property
-    def timer(self) -> CompactionTimer:
-        return CompactionTimer(self.live_config, self.planner, self.journal)
-
     def app(self) -> Starlette:
         reads = (self.status, self.events)
-        steering = (self.flip, self.off, self.switch, self.timing, self.stop)
-        writes = (*steering, self.register, self.ask, self.hook, self.session, self.relayed)
+        changes = (self.flip, self.off, self.switch, self.timing, self.stop)
+        writes = (*changes, self.register, self.ask, self.plugin, self.sessions)
         routes = [
             *(Route(f"/{each.__name__}", each) for each in (self.healthz, self.stats, self.metrics)),
             *(Route(CONTROL_PREFIX + each.__name__, each) for each in reads),
@@ -96,9 +92,9 @@ class ControlRoutes:
             pid=run.pid,
             version=__version__,
             upstream=self.upstream,
-            preset=live_config.config.preset,
-            mode=live_config.config.mode,
-            enabled=live_config.enabled,
+            preset=live_config.in_force.config.preset,
+            mode=live_config.in_force.config.mode,
+            enabled=live_config.in_force.enabled,
             off=run.off,
             unsaved=run.unsaved,
             config_file=str(live_config.file),
@@ -107,7 +103,6 @@ class ControlRoutes:
             incidents=tuple(self.journal.incidents),
             active=self.relay.active,
             now=self.journal.now(),
-            times_compactions=True,
         )
         return _json(dumps(status))
 
@@ -121,8 +116,8 @@ class ControlRoutes:
     async def flip(self, request: Request) -> Response:
         flip = msgspec.json.decode(await request.body(), type=_Flip)
         self.live_config.flip(flip.name, flip.on, flip.save)
-        if flip.name == Compaction.name:
-            self.timer.flipped(flip.on)
+        for session in self.plugins.sessions.values():
+            steering.follow_flip(session, flip.name, flip.on)
         return await self._steered(request)
 
     async def off(self, request: Request) -> Response:
@@ -147,30 +142,32 @@ class ControlRoutes:
     async def ask(self, request: Request) -> Response:
         return _json(
             await self.planner.lanes.run(
-                "ask", self.planner.model_services.answer(self.live_config.config, await request.body())
+                "ask",
+                self.planner.model_services.answer(self.live_config.in_force.config, await request.body()),
             )
         )
 
-    async def hook(self, request: Request) -> Response:
-        event = dict(loads(await request.body()))
-        answering = answer_hook(event, self.planner, self.live_config)
-        return _json(dumps(await self.planner.lanes.run(object(), answering)))  # it follows no other work
+    async def plugin(self, request: Request) -> Response:
+        report = msgspec.convert(loads(await request.body()), Report)
+        return _json(dumps(await self.plugins.answer(report)))
 
-    async def session(self, request: Request) -> Response:
-        """The hooks about a whole session: SessionStart and PreCompact."""
-        event = msgspec.json.decode(await request.body(), type=HookEvent)
-        launch = self.launches.find(request.query_params["launch"])
-        return PlainTextResponse(await self.timer.answer(event, launch) if launch else "")
-
-    async def relayed(self, request: Request) -> Response:
-        """The sessions of the launcher with this pid. It answers once their turns are in the store."""
+    async def sessions(self, request: Request) -> Response:
+        """The sessions that the launcher with this pid relayed. It answers once their turns are stored."""
         launcher = msgspec.json.decode(await request.body(), type=int)
-        sessions = {session: None for pid, session, _ in self.journal.latest if pid == launcher}
-        return _json(await self.journal.flush(lambda: dumps(list(sessions))))
+        sessions = list(self.journal.relayed.pop(launcher, ()))
+        return _json(await self.journal.flush(lambda: dumps(sessions)))
 
     async def timing(self, request: Request) -> Response:
-        steering = msgspec.json.decode(await request.body(), type=Steering)
-        return _json(dumps(await self.timer.steer(steering)))
+        wanted = msgspec.json.decode(await request.body(), type=steering.Steering)
+        session = self.plugins.sessions.get(wanted.session)
+        if wanted != steering.Steering(wanted.session):
+            if session is None:
+                raise UserError("this session's client has exited, or does not have the plugin")
+            steering.steer(session, wanted, self.live_config)
+            self.plugins.save(session)
+        if session is None:
+            return _json(dumps(SessionTiming()))
+        return _json(dumps(steering.standing(session, self.plugins.in_force(session), self.journal.now())))
 
     async def stop(self, request: Request) -> Response:
         self.shut_down()

@@ -34,6 +34,12 @@ class Exchange:
         self.answered = False
         self._uploaded = asyncio.Event()
 
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it is from another program, which has only inherited a launch's base URL."""
+        is_client = self.conversation[0] or self.headers.get("user-agent", "").startswith("claude-cli/")
+        return bool(self.launch.pid) and not is_client
+
     async def body(self) -> bytes | AsyncIterator[bytes]:
         """The whole body; or past the limit, a stream of it that holds no more in memory."""
         read, size = [], 0

@@ -1,7 +1,7 @@
 """The proxy's front door: who may come in, and where each request goes."""
 
 import hmac
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from starlette.datastructures import Headers
@@ -11,6 +11,7 @@ from cgtui.model.wire.addresses import LOOPBACK
 from cgtui.paths import Home
 from cgtui.proxy.control import CONTROL_PREFIX, OPEN_ROUTES
 from cgtui.proxy.exchange import Exchange, send_error
+from cgtui.proxy.live_session import LiveSession
 from cgtui.proxy.relay import Relay
 from cgtui.proxy.running import TOKEN_HEADER, stored_token
 from cgtui.store.launches import PREFIX, Launch, Launches
@@ -24,6 +25,7 @@ class Gateway:
     relay: Relay
     control: ASGIApp
     launches: Launches
+    sessions: Mapping[str, LiveSession]
     default: Launch  # for a request with no prefix
     token: str = field(repr=False)
     on_new_launch: Callable[[], None]
@@ -44,7 +46,23 @@ class Gateway:
             return await send_error(
                 send, 502, "this launch is unknown; start again with `cgtui claude`", retry=False
             )
-        return await self.relay.forward(Exchange(scope, receive, send, launch, path), path)
+        exchange = Exchange(scope, receive, send, launch, path)
+        if refusal := self._wrong_route(exchange):
+            return await send_error(send, 502, refusal, retry=False)
+        return await self.relay.forward(exchange, path)
+
+    def _wrong_route(self, exchange: Exchange) -> str:
+        """Why the request's credential may not be meant for its launch's upstream, if it may not."""
+        session, gateway = exchange.conversation[0], exchange.launch.gateway
+        if not exchange.launch.upstream:
+            return "the config file has a mistake, so the upstream is unknown; `cgtui doctor` names the line"
+        live = self.sessions.get(session)
+        if gateway and not exchange.is_foreign and gateway.has_changed(live.folder if live else ""):
+            return (
+                "your settings now name another gateway than this launch began with, so nothing was sent."
+                f" Exit, and go on with `cgtui claude --resume {session}`"
+            )
+        return ""
 
     def _refusal(self, headers: Headers, path: str) -> str:
         # A web page can reach loopback, by its own origin or by a name that it has pointed here.

@@ -19,6 +19,7 @@ class Handover(msgspec.Struct):
     run: RunFile | None = None  # of the proxy that this one is to go on from
     launches: dict[str, Launch] = {}
     listener: int | None = None  # the descriptor, when it comes from a supervisor
+    tolerant: bool = False  # start even if the config has a mistake, with everything off
     error: str = ""
 
     def line(self) -> bytes:

@@ -3,15 +3,12 @@
 import asyncio
 import logging
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Literal
 
-from cachetools import FIFOCache
-
-from cgtui.agents.claude.thread_tail import Latest, is_busy
 from cgtui.engine.config.settings import Config, Retention
 from cgtui.errors import UserError
 from cgtui.model.money.prices import PriceBook
@@ -24,7 +21,6 @@ from cgtui.store.recorder import Recorder, SessionHeader
 log = logging.getLogger("cgtui")
 
 _MOST_WAITING = 500  # writes, beyond which turns go unrecorded rather than fill the memory
-_THREADS_HELD = 1000
 _BATCH_SECONDS = 0.05
 _PRUNE_SECONDS = 600
 _REPEAT_SECONDS = 60  # before the same incident is reported again
@@ -38,7 +34,7 @@ class Journal:
         self.incidents: deque[str] = deque(maxlen=20)
         self.clock_offset = 0.0  # of a simulated clock
         # By launcher, session and thread.
-        self.latest = FIFOCache[tuple[int, str, str], Latest](_THREADS_HELD)
+        self.relayed: defaultdict[int, dict[str, None]] = defaultdict(dict)  # each launcher's sessions
         self._recorder = Recorder(home)
         self._retention: Retention | None = None
         self._loop = asyncio.get_running_loop()
@@ -46,6 +42,10 @@ class Journal:
         self._waiting = 0
         self._pruned = self._reported = 0.0
         self._listeners: set[asyncio.Queue[Json | None]] = set()
+
+    @property
+    def has_listeners(self) -> bool:
+        return bool(self._listeners)
 
     def now(self) -> float:
         return time.time() + self.clock_offset
@@ -61,23 +61,11 @@ class Journal:
                 self.metrics.add(heading.id, turn)
             self._prune()
 
-        self._write(write, {"type": "turn", "session": heading.id})
-
-    def note_latest(self, launcher: int, session: str, turn: Turn) -> None:
-        """Remember how a thread's request ended, for the hook that precedes its next one."""
-        record, blocks = turn.record, turn.reply.blocks if turn.reply else ()
-        if record.thread.kind.advances:
-            calls, failed = (
-                sum(bool(each.call) for each in blocks),
-                record.status >= 400 or bool(record.error),
-            )
-            failed = failed and not is_busy(f"{record.status} {record.error}")
-            latest = Latest(turn.request.model, calls, self.now(), failed)
-            self.latest[launcher, session, record.thread.id] = latest
+        self.write(write, {"type": "turn", "session": heading.id})
 
     def mark(self, kind: Literal["flip", "config", "incident"], text: str) -> None:
         event = Event(at=self.now(), kind=kind, text=text)
-        self._write(lambda: self._recorder.mark(event), {"type": "status"})
+        self.write(lambda: self._recorder.mark(event), {"type": "status"})
 
     def incident(self, text: str, *, recorded: bool = True) -> None:
         if text in self.incidents and time.monotonic() - self._reported < _REPEAT_SECONDS:
@@ -119,13 +107,16 @@ class Journal:
         """Wait for every write so far, then call `read` where no write can disturb it."""
         return await self._loop.run_in_executor(self._writer, read)
 
-    def _write(self, write: Callable[[], None], then: Json) -> None:
+    def write(self, write: Callable[[], None], then: Json | None = None) -> None:
+        """Run `write` after every earlier one, and then publish an event."""
+
         def done(outcome: asyncio.Future[None]) -> None:
             self._waiting -= 1
             if error := outcome.exception():
                 cause = str(error) if isinstance(error, UserError) else type(error).__name__
                 self.incident(f"Turns are not being recorded: {cause}", recorded=False)
-            self.publish(then)
+            if then:
+                self.publish(then)
 
         if self._waiting >= _MOST_WAITING:
             self.incident("Turns are not being recorded: the disk is not keeping up", recorded=False)

@@ -65,7 +65,10 @@ class Pinger:
             task.cancel()
 
     def _allowed(self, exchange: Exchange) -> bool:
-        wanted = any(lever.moment is Moment.PAUSE for lever in self._live_config.policy.levers)
+        wanted = any(
+            lever.moment is Moment.PAUSE
+            for lever in self._live_config.for_launch(exchange.launch).policy.levers
+        )
         # Only a launch can tell that its client has exited.
         return (
             wanted
@@ -73,9 +76,9 @@ class Pinger:
             and exchange.launch.running
         )
 
-    def _delay(self, situation: Situation) -> float | None:
+    def _delay(self, exchange: Exchange, situation: Situation) -> float | None:
         """The levers are asked as they stand now, so a flip during the pause counts."""
-        policy = self._live_config.policy
+        policy = self._live_config.for_launch(exchange.launch).policy
         return combined(
             ask(policy.levers, Moment.PAUSE, replace(situation, observing=policy.observe))
         ).ping_after
@@ -83,18 +86,18 @@ class Pinger:
     async def _keep_warm(
         self, exchange: Exchange, heading: SessionHeader, planned: PlannedRequest, turn: TurnRecord
     ) -> None:
-        rates, last = self._live_config.prices.rates(turn.model, turn.started, turn.usage), turn
+        rates, last = self._live_config.in_force.prices.rates(turn.model, turn.started, turn.usage), turn
         if not (rates and turn.usage and planned.plan):
             return
         state = planned.plan.state_after(turn.usage, turn.stop_reason)
         situation = replace(
             planned.plan.conditions.situation(planned.body.request, state, cold=False), rates=rates
         )
-        while (delay := self._delay(situation)) and last.started is not None:
+        while (delay := self._delay(exchange, situation)) and last.started is not None:
             while self._journal.now() < last.started + delay:
                 await asyncio.sleep(_TICK_SECONDS)
             expired = has_expired(self._journal.now() - last.started, state.ttl)
-            if expired or not (self._allowed(exchange) and self._delay(situation)):
+            if expired or not (self._allowed(exchange) and self._delay(exchange, situation)):
                 return
             situation = replace(situation, pings=situation.pings + 1)
             try:
@@ -115,7 +118,10 @@ class Pinger:
         self, exchange: Exchange, heading: SessionHeader, turn: PlannedRequest, cost: Money
     ) -> TurnRecord:
         charges = Charges(self._home, turn.session, purse="pings")
-        cap = round(KeepAlive.of(self._live_config.config).keep_alive.daily_cap_usd * DOLLAR)
+        cap = round(
+            KeepAlive.of(self._live_config.for_launch(exchange.launch).config).keep_alive.daily_cap_usd
+            * DOLLAR
+        )
         if (reservation := await asyncio.to_thread(charges.reserve, cost, cap)) is None:
             raise UserError("it would pass keep_alive.daily_cap_usd")
         pending = PendingTurn(_as_ping(turn), exchange.headers, self._journal.now())
@@ -139,7 +145,9 @@ class Pinger:
         self._journal.record(heading, landed)
         record = landed.record
         billed = (
-            self._live_config.prices.cost(record.model, record.usage, record.started) if record.usage else 0
+            self._live_config.in_force.prices.cost(record.model, record.usage, record.started)
+            if record.usage
+            else 0
         )
         await asyncio.to_thread(charges.settle, reservation, billed or 0)
         if record.succeeded and turn.plan:

@@ -18,7 +18,6 @@ from cgtui.engine.levers.runner import combined
 from cgtui.engine.plan import Plan
 from cgtui.engine.policy import Conditions
 from cgtui.model.client import LaunchInfo, is_held_out
-from cgtui.model.session.levers import ThreadState
 from cgtui.model.session.record import Decision, Outcome, TurnRecord
 from cgtui.model.session.session import Turn
 from cgtui.model.wire.credentials import Credential, CredentialKind
@@ -31,10 +30,10 @@ from cgtui.paths import Home
 from cgtui.programs.llm.services import ModelServices
 from cgtui.programs.sandbox.process import StarlarkSandbox
 from cgtui.proxy.lanes import Lanes
-from cgtui.proxy.live_config import LiveConfig
+from cgtui.proxy.live_config import InForce, LiveConfig
+from cgtui.proxy.live_session import LiveSession
 from cgtui.proxy.upstream import Headers, for_a_turn, new_client
 from cgtui.store.forms import StoredMemory
-from cgtui.store.launched import LaunchedSessions
 from cgtui.store.launches import Launch
 from cgtui.store.probes import ProbeResults
 
@@ -67,11 +66,11 @@ class Planner:
         self.lanes = Lanes()
         self.memory = StoredMemory(home)
         self.engine = Engine(self.memory)
-        self.launched = LaunchedSessions(home)
+        self.plugin_sessions: dict[str, LiveSession] = {}
         self.sandbox = StarlarkSandbox()
         self.model_services = ModelServices(home, new_client(trust), self.sandbox)
         self.generation: object = None  # of the stored forms that the engine remembers
-        self._home, self._live_config, self._salt = home, live_config, str(home.data_dir)
+        self._home, self._live_config = home, live_config
         self._reader = RequestReader()
 
     def forget_lost_forms(self) -> bool:
@@ -83,31 +82,33 @@ class Planner:
         return lost
 
     async def plan(
-        self, raw: bytes, headers: Mapping[str, str], launch: Launch, now: float
+        self, raw: bytes, headers: Mapping[str, str], launch: Launch, in_force: InForce, now: float
     ) -> PlannedRequest | None:
         """None for a body that is not a request that cgtui can read."""
         if (body := self._read(raw)) is None:
             return None
-        request, live_config = body.request, self._live_config
+        request = body.request
         turn = PlannedRequest(
             body, raw, session_of(request, headers), thread_of(request, headers), uuid.uuid4().hex[:16]
         )
         try:
-            levers = self._launch_info(launch, turn)
-            policy = live_config.policy_for(levers)
+            plugin = self.plugin_sessions.get(turn.session)
+            levers = plugin.relayed() if plugin else _without_plugin(launch, in_force, turn.session)
+            policy = in_force.policy_for(levers)
             conditions = Conditions(
                 policy.lossless() if launch.lossless else policy,
                 now,
                 turn.thread,
                 turn.session,
                 turn.uid,
-                live_config.prices.rates(request.model, now),
-                self.model_services.services(live_config.config, turn.session, headers, launch.upstream),
-                launch.hooked,
-                levers,
+                in_force.prices.rates(request.model, now),
+                self.model_services.services(in_force.config, turn.session, headers, launch.upstream),
+                wire=not plugin.trims if plugin else launch.wire,
+                decided=plugin.decided(turn.thread) if plugin else None,
+                launch=levers,
                 subscription=Credential.of(headers).kind is CredentialKind.SUBSCRIPTION,
                 auto_compaction=headers.get("x-claude-code-compaction") == "auto",
-                overdue=_deadline(),
+                overdue=planning_deadline(),
             )
             return _carrying(turn, await self.engine.plan(request, conditions))
         except Exception as error:  # a fault of ours must not stop the agent, nor break its cache
@@ -138,23 +139,13 @@ class Planner:
     async def settle(self, plan: Plan, usage: Usage | None, stop_reason: str = "") -> None:
         self.engine.settle(plan, usage, stop_reason)
 
-    async def thread_state(self, session: str, thread: str) -> ThreadState:
-        return self.engine.thread_state(session, thread)
-
     async def obstacles(self, upstreams: set[str]) -> dict[str, str]:
-        config = self._live_config.config
+        config = self._live_config.in_force.config
         services = self.model_services.services(config)
         found = {name: why for name in COMPONENTS if (why := config.component(name).obstacle(services))}
         probes = ProbeResults.load(self._home)
         tried = all(probes.passed(Clear.name, upstream) for upstream in upstreams)
         return found if tried else found | {Clear.name: UNTRIED}
-
-    def _launch_info(self, launch: Launch, turn: PlannedRequest) -> LaunchInfo:
-        """As the user has steered the session since. A conversation with no launcher draws its own lot."""
-        if not launch.pid and is_held_out(self._live_config.config.holdout, self._salt, turn.session):
-            return structs.replace(launch.levers, held_out=True)
-        session = self.launched.find(turn.session) if launch.pid else None
-        return session.launch_of(turn.thread.id) if session and session.pid == launch.pid else launch.levers
 
     def _read(self, raw: bytes) -> Body | None:
         try:
@@ -163,7 +154,18 @@ class Planner:
             return None
 
 
-def _deadline() -> Callable[[], bool]:
+def _without_plugin(launch: Launch, in_force: InForce, session: str) -> LaunchInfo:
+    """What levers know of a client whose plugin has not reported: only what its launch fixed."""
+    is_control = launch.levers.window is None and is_held_out(in_force.config.holdout, session)
+    held_out = launch.levers.held_out if launch.pid else is_control
+    setup = launch.levers.setup
+    if launch.levers.plugin:  # it was expected to load, so nothing but the tools was fixed
+        setup = structs.replace(launch.levers.own, denied_tools=setup.denied_tools)
+    return structs.replace(launch.levers, plugin=False, held_out=held_out, setup=setup)
+
+
+def planning_deadline() -> Callable[[], bool]:
+    """A test of whether the components have had their time, counted from now on this thread."""
     soonest, end = time.monotonic() + _DEADLINE_SECONDS, time.thread_time() + _DEADLINE_SECONDS
     return lambda: time.monotonic() > soonest and time.thread_time() > end  # the second is a system call
 

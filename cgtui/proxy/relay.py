@@ -16,6 +16,7 @@ from cgtui.model.wire.reply import ReplyReader
 from cgtui.model.wire.usage import Usage
 from cgtui.proxy.exchange import Exchange
 from cgtui.proxy.journal import Journal
+from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.pings import Pinger
 from cgtui.proxy.planner import PendingTurn, Planner
 from cgtui.proxy.upstream import Headers, for_a_turn
@@ -34,15 +35,24 @@ class Relay:
     """The forwarder of every request that is meant for the provider."""
 
     def __init__(
-        self, client: httpx.AsyncClient, planner: Planner, journal: Journal, pings: Pinger, simulated: bool
+        self,
+        client: httpx.AsyncClient,
+        live_config: LiveConfig,
+        planner: Planner,
+        journal: Journal,
+        pings: Pinger,
+        simulated: bool,
     ) -> None:
         self.active = 0
+        self.has_unwatched_client = False  # one whose exit nothing would report
         self._client, self._planner, self._journal, self._pings = client, planner, journal, pings
-        self._simulated = simulated
+        self._live_config, self._simulated = live_config, simulated
         self._caught_up: asyncio.Future[None] | None = None  # pending while a lane is stuck
 
     async def forward(self, exchange: Exchange, route: str) -> None:
         self.active += 1
+        is_watched = exchange.launch.running or exchange.conversation[0] in self._planner.plugin_sessions
+        self.has_unwatched_client |= not is_watched
         try:
             await exchange.while_connected(self._forward(exchange, route))
         except httpx.HTTPError as error:
@@ -55,7 +65,8 @@ class Relay:
 
     async def _forward(self, exchange: Exchange, route: str) -> None:
         body, headers = await exchange.body(), exchange.outgoing_headers
-        if exchange.method == "POST" and isinstance(body, bytes) and route in (TURN_ROUTE, _COUNT_ROUTE):
+        is_ours = exchange.method == "POST" and not exchange.is_foreign
+        if is_ours and isinstance(body, bytes) and route in (TURN_ROUTE, _COUNT_ROUTE):
             if route == _COUNT_ROUTE:
                 if await self._count_as_held(exchange, body):
                     return await exchange.end()
@@ -63,7 +74,7 @@ class Relay:
                 body, headers = replayed or body, for_a_turn(headers)
             elif pending := await self._plan(exchange, body):
                 return await self._turn(exchange, pending)
-        if route == TURN_ROUTE and exchange.method == "POST" and not self._is_stuck:
+        if is_ours and route == TURN_ROUTE and not self._is_stuck:
             self._journal.incident("A request was too large or malformed to inspect, and went as it came.")
         async with aclosing(await self._send(exchange, headers, body)) as response:
             await exchange.relay(response)
@@ -110,7 +121,8 @@ class Relay:
             now = float(clock)
         else:
             now = self._journal.now()
-        plan = partial(self._planner.plan, body, exchange.headers, exchange.launch, now)
+        in_force = self._live_config.for_launch(exchange.launch)
+        plan = partial(self._planner.plan, body, exchange.headers, exchange.launch, in_force, now)
         planned = await self._on_lane(exchange, plan)
         if planned is None:
             return None
@@ -181,7 +193,8 @@ class Relay:
         if forms_stand and planned.plan and (turn.record.succeeded or turn.record.usage):
             self._settle(exchange, planned.plan, turn.record.usage, turn.record.stop_reason)
         heading = SessionHeader(planned.session, exchange.launch.project, self._simulated)
-        self._journal.note_latest(exchange.launch.pid, planned.session, turn)
+        if exchange.launch.pid:
+            self._journal.relayed[exchange.launch.pid][planned.session] = None
         self._journal.record(heading, turn)
         self._pings.consider(exchange, heading, planned, turn.record)
 

@@ -34,6 +34,8 @@ class RunFile(msgspec.Struct):
     off: bool = False
     network: str = ""  # the `network_name` of its environment
     supervisor: int = 0  # its pid
+    socket: str = ""  # on which the plugin reaches it
+    version: str = ""
 
     @property
     def alive(self) -> bool:
@@ -63,6 +65,11 @@ def run_dir(home: Home) -> Path:
     return home.data_dir / "run"
 
 
+def address_file(home: Home) -> Path:
+    """The file in which the plugin finds the server's socket and token."""
+    return run_dir(home) / "address"
+
+
 def log_file(home: Home) -> Path:
     return run_dir(home) / "proxy.log"
 
@@ -87,7 +94,7 @@ def run_files(home: Home) -> dict[int, RunFile]:
 
 
 def token_file(home: Home) -> Path:
-    """It holds a whole header line, so that curl can send it without showing it to `ps`."""
+    """The token's file. It holds a whole header line, for `curl -H @FILE`."""
     return run_dir(home) / "token"
 
 
@@ -120,6 +127,13 @@ def control_token(home: Home, proposed: str = "") -> str:
     return stored_token(home)
 
 
+def publish_address(home: Home, run: RunFile, token: str) -> bytes:
+    """Tell the plugin where the server is, and return what it was told. Raises `OSError`."""
+    address = msgspec.json.encode({"socket": run.socket, "token": token})
+    write_private(address_file(home), address)
+    return address
+
+
 class ProxyStatus(msgspec.Struct, frozen=True):
     """Every field has a default, so that one version of cgtui can read another's."""
 
@@ -138,15 +152,16 @@ class ProxyStatus(msgspec.Struct, frozen=True):
     incidents: tuple[str, ...] = ()
     active: int = 0  # requests in flight
     now: float = 0
-    times_compactions: bool = False  # it answers the PreCompact hook
 
 
 class SessionTiming(msgspec.Struct, frozen=True):
-    """How the `compaction` lever stands in one session."""
+    """How the switches stand in one session that has the plugin, and above all its compaction."""
 
-    timed: bool = False  # its client asks first; nothing below is set otherwise
+    timed: bool = False  # its compactions can be steered
     on: bool = False
     state: str = ""  # in a few words
     window: int = 0  # for `auto`, a forecast
     own_window: bool = False  # it is this session's, and not the config's
     compact_next: bool = False
+    enabled: tuple[str, ...] | None = None  # its launch may have a config of its own
+    obstacles: dict[str, str] = {}  # by switch: why it cannot act in this session, with the fix

@@ -7,6 +7,7 @@ import os
 import socket
 import ssl
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,8 +15,10 @@ from types import FrameType
 
 import httpx
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from cgtui import posix
+from cgtui import __version__, posix
+from cgtui.agents.claude.plugin import plugin_folder, write_plugin
 from cgtui.engine.config.load import load_config
 from cgtui.engine.config.settings import Config
 from cgtui.errors import UserError
@@ -29,26 +32,34 @@ from cgtui.proxy.journal import Journal
 from cgtui.proxy.live_config import LiveConfig, watch_config
 from cgtui.proxy.pings import Pinger
 from cgtui.proxy.planner import Planner
+from cgtui.proxy.plugin.listener import Listener, socket_path
+from cgtui.proxy.plugin.service import PluginService
 from cgtui.proxy.relay import Relay
-from cgtui.proxy.running import HOST, RunFile, network_name, new_token, run_files, stored_token
+from cgtui.proxy.running import (
+    HOST,
+    UPKEEP_SECONDS,
+    RunFile,
+    address_file,
+    network_name,
+    new_token,
+    stored_token,
+)
 from cgtui.proxy.upkeep import Upkeep
 from cgtui.proxy.upstream import new_client, trust
 from cgtui.store.launches import Launch, Launches
 
 _GRACE_SECONDS = 10  # for streams in flight when the proxy is stopped
 _SETTLE_SECONDS = 10  # for the last writes after that
+IDLE_SECONDS = float(os.environ.get("CGTUI_IDLE_SECONDS", 120))  # with no client and no inspector
 
 Announce = Callable[[int, str], None]  # is given the port and the upstream
 
 
-def serve(home: Home, flags: ProxyFlags, announce: Announce, *, revived: bool = False) -> None:
-    """Serve in the foreground. `revived` is how an older cgtui asks to go on from a dead proxy's file."""
-    dead = run_files(home).get(flags.port or 0) if revived else None
-    if dead:
-        dead.supervisor = 0
-    parts = _Parts.of(home, flags, Handover(run=dead))
+def serve(home: Home, flags: ProxyFlags, announce: Announce) -> None:
+    """Serve in the foreground."""
+    parts = _Parts.of(home, flags, Handover())
     parts.publish()
-    parts.serve(announce)
+    parts.serve(announce, exits_when_idle=False)
 
 
 def serve_handed_over(home: Home, flags: ProxyFlags, announce: Announce) -> None:
@@ -72,7 +83,7 @@ def serve_handed_over(home: Home, flags: ProxyFlags, announce: Announce) -> None
             parts.publish()
             with suppress(OSError):  # whoever asked has gone, but the next may attach
                 channel.sendall(parts.upkeep.state.line())
-    parts.serve(announce)
+    parts.serve(announce, exits_when_idle=True)
 
 
 @dataclass
@@ -81,7 +92,7 @@ class _Parts:
 
     home: Home
     run: RunFile
-    config: Config | None  # None in a restart, which must succeed even on a bad one
+    config: Config | None  # None if the file has a mistake, which must not keep a launch or a restart waiting
     listener: socket.socket
     token: str = field(repr=False)
     launches: Launches
@@ -89,12 +100,15 @@ class _Parts:
     authorities: ssl.SSLContext
     client: httpx.AsyncClient
     problems: list[str]
+    restarted: bool
 
     @classmethod
     def of(cls, home: Home, flags: ProxyFlags, given: Handover) -> "_Parts":
         posix.allow_many_open_files()
         problems: list[str] = []
-        config = None if given.run else load_config(flags.config, flags.preset)
+        config = None
+        with suppress(*[UserError] if given.run or given.tolerant else []):
+            config = None if given.run else load_config(flags.config, flags.preset)
         authorities = trust(problems.append) if given.run else trust()
         client = new_client(authorities)
         flags = given.run.flags if given.run else flags
@@ -104,19 +118,36 @@ class _Parts:
             listener = socket.socket(fileno=given.listener)
         run = given.run or RunFile(listener.getsockname()[1], config=flags.config_name, preset=flags.preset)
         run.pid, run.network = os.getpid(), network_name(os.environ)
-        run.upstream = checked_upstream(flags.upstream or (config.upstream if config else ""), run.port)
+        run.version, run.socket = __version__, run.socket or socket_path(home, run.port)
+        upstream = flags.upstream or (config.upstream if config else "")
+        run.upstream = checked_upstream(upstream, run.port) if upstream else None
         token, launches = given.token or stored_token(home) or new_token(), Launches(home, given.launches)
         upkeep = Upkeep(home, run, token, launches, listener)
-        return cls(home, run, config, listener, token, launches, upkeep, authorities, client, problems)
+        return cls(
+            home,
+            run,
+            config,
+            listener,
+            token,
+            launches,
+            upkeep,
+            authorities,
+            client,
+            problems,
+            bool(given.run),
+        )
 
     def publish(self) -> None:
         self.problems += filter(None, [self.upkeep.publish()])
+        with suppress(OSError):
+            if plugin_folder(self.home).is_dir():  # cgtui may have been upgraded
+                write_plugin(self.home, address_file(self.home))
 
-    def serve(self, announce: Announce) -> None:
+    def serve(self, announce: Announce, *, exits_when_idle: bool) -> None:
         announce(self.run.port, self.run.upstream or "")
         _tune()
         with asyncio.Runner(loop_factory=uvicorn.Config("", log_config=None).get_loop_factory()) as runner:
-            runner.run(_serve(self))
+            runner.run(_serve(self, exits_when_idle))
         self.run.remove(self.home)
 
 
@@ -150,24 +181,50 @@ class _Server(uvicorn.Server):
         self.force_exit, self.should_exit = self.should_exit, True
         self.on_exit()
 
+    def protocol(self) -> asyncio.Protocol:
+        """A connection to the same app, for a socket that uvicorn did not open."""
+        if not self.config.loaded:
+            self.config.load()
+        return HttpToolsProtocol(self.config, self.server_state, {})
 
-async def _serve(parts: _Parts) -> None:
+
+async def _serve(parts: _Parts, exits_when_idle: bool) -> None:
     home, upkeep, launches = parts.home, parts.upkeep, parts.launches
     upstream, journal = parts.run.upstream or "", Journal(home)
-    if parts.config is None:
+    if parts.restarted:
         journal.mark("incident", "The proxy had ended, and was started again.")
     for problem in parts.problems:
         journal.incident(problem, recorded=False)
     live_config = LiveConfig(home, parts.run, journal, parts.config)
     planner = Planner(home, live_config, parts.authorities)
     pings = Pinger(home, parts.client, live_config, planner, journal)
-    relay = Relay(parts.client, planner, journal, pings, simulated=bool(os.environ.get("CGTUI_SIMULATED")))
+    relay = Relay(
+        parts.client, live_config, planner, journal, pings, simulated=bool(os.environ.get("CGTUI_SIMULATED"))
+    )
+    plugins = PluginService(home, live_config, planner, journal, launches)
     control = ControlRoutes(
-        live_config, planner, journal, relay, launches, upkeep, upstream, lambda: server.handle_exit()
+        live_config,
+        planner,
+        journal,
+        relay,
+        plugins,
+        launches,
+        upkeep,
+        upstream,
+        lambda: server.handle_exit(),
     )
     server = _Server(
         uvicorn.Config(
-            Gateway(home, relay, control.app(), launches, Launch(upstream), parts.token, upkeep.report),
+            Gateway(
+                home,
+                relay,
+                control.app(),
+                launches,
+                plugins.sessions,
+                Launch(upstream),
+                parts.token,
+                upkeep.report,
+            ),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -180,14 +237,32 @@ async def _serve(parts: _Parts) -> None:
         )
     )
 
+    listener = Listener(parts.run.socket, server.protocol)
+
+    def is_needed() -> bool:
+        has_launches = any(each.running for each in launches.known.values())
+        has_clients = plugins.has_clients or has_launches or relay.has_unwatched_client
+        return has_clients or bool(relay.active) or journal.has_listeners or not exits_when_idle
+
+    async def look_after() -> None:
+        needed_at = time.monotonic()
+        while time.monotonic() - needed_at < IDLE_SECONDS:
+            await listener.keep_open()
+            await asyncio.sleep(UPKEEP_SECONDS)
+            plugins.forget_silent()
+            needed_at = time.monotonic() if is_needed() else needed_at
+        server.handle_exit()
+
     def wind_down() -> None:
+        listener.close()
         upkeep.dismiss()
         journal.dismiss_listeners()
 
     loop = asyncio.get_running_loop()
     server.on_exit = lambda: loop.call_soon_threadsafe(wind_down)
     upkeep.report()
-    chores = asyncio.gather(watch_config(home, live_config, journal), upkeep.keep_up(journal))
+    chores = asyncio.gather(watch_config(home, live_config, journal), upkeep.keep_up(journal), look_after())
+    await listener.keep_open()
     await server.serve([parts.listener])
     chores.cancel()
     with suppress(TimeoutError):

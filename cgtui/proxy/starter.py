@@ -27,15 +27,12 @@ from cgtui.proxy.running import (
     run_files,
     stored_token,
 )
-from cgtui.proxy.supervisor import START_SECONDS
+from cgtui.proxy.supervisor import FROZEN_SECONDS, START_SECONDS
 from cgtui.store.launches import Launch, Launches, prefix_of
 
 _TURN_SECONDS = 4  # that one command waits for another which is starting a proxy
+_ANSWER_SECONDS = 3
 _OTHER_NETWORK = "was started with another HTTPS_PROXY or other certificates"
-
-
-class _TooOld(UserError):
-    """The running proxy has no such route."""
 
 
 class RunningProxy:
@@ -45,9 +42,8 @@ class RunningProxy:
         self.home, self.port = home, run.port
         self.url = f"http://{HOST}:{run.port}"
         self.notices: list[str] = []  # for the user to see once
-        self._run, self._environment = run, environment
+        self.run, self._environment = run, environment
         self._token, self._launches = stored_token(home), Launches(home)  # in case their files go
-        self.displaced: Json | None = None  # the settings that this command's flags replaced
 
     @classmethod
     def running(
@@ -65,34 +61,39 @@ class RunningProxy:
         environment: Mapping[str, str] | None = None,
         *,
         relaying: bool = False,
+        tolerant: bool = False,
     ) -> "RunningProxy":
         """Attach to the proxy on `flags.port`, or on any port if there is none; or else start one.
 
-        One that is wanted for `relaying` must reach the network in the way that `environment` says.
+        One that is wanted for `relaying` must reach the network in the way that `environment` says. With
+        `tolerant`, one starts even if the config has a mistake. Another version's is left to its clients.
         """
         with _turn_to_start(home):
             running = cls.running(home, flags.port, environment)
-            alike = [each for each in running if each._shares_our_network()]
-            if usable := alike or ([] if relaying else running):
+            current = [each for each in running if each.run.version == __version__]
+            alike = [each for each in current if each._shares_our_network()]
+            if usable := alike or ([] if relaying else current):
                 usable[0]._attach(flags)
                 return usable[0]
+            why = _OTHER_NETWORK if current else "is of another version of cgtui"
             if running and flags.port is not None:
-                raise UserError(f"the proxy on port {flags.port} {_OTHER_NETWORK}")
-            proxy = cls._start(home, flags._replace(port=0) if running else flags, environment)
+                raise UserError(f"the proxy on port {flags.port} {why}")
+            flags = flags._replace(port=0) if running else flags
+            proxy = cls._start(home, flags, Handover(tolerant=tolerant), environment)
             if running:
-                proxy.notices.append(f"The running proxy {_OTHER_NETWORK}, so another is on {proxy.port}.")
-            if flags.config or flags.preset:
-                proxy.displaced = {"config": None, "preset": None}
+                proxy.notices.append(f"The running proxy {why}, so another is on {proxy.port}.")
             return proxy
 
     @classmethod
-    def _start(cls, home: Home, flags: ProxyFlags, environment: Mapping[str, str] | None) -> "RunningProxy":
+    def _start(
+        cls, home: Home, flags: ProxyFlags, handover: Handover, environment: Mapping[str, str] | None
+    ) -> "RunningProxy":
         try:
-            run, token = _spawn(home, flags, Handover(), environment)
+            run, token = _spawn(home, flags, handover, environment)
         except UserError as error:
             if flags.port is not None or "cannot listen" not in str(error):
                 raise
-            proxy = cls._start(home, flags._replace(port=0), environment)
+            proxy = cls._start(home, flags._replace(port=0), handover, environment)
             proxy.notices.append(f"The usual port is taken, so the proxy is on {proxy.port}.")
             return proxy
         proxy = cls(home, run, environment)
@@ -106,17 +107,17 @@ class RunningProxy:
 
     @property
     def pid(self) -> int:
-        return self._run.pid
+        return self.run.pid
 
     @property
     def supervisor(self) -> int:
         """The pid of what restarts it; 0 if nothing does."""
-        return self._run.supervisor
+        return self.run.supervisor
 
     def is_up(self) -> bool:
         """It is up while it restarts, too. Only a port that the user's own processes hold gets the token."""
         self._refresh()
-        if not self._run.alive:
+        if not self.run.alive:
             return False
         try:
             socket.create_connection((HOST, self.port), timeout=5).close()
@@ -133,16 +134,13 @@ class RunningProxy:
                 return False
             if not self._shares_our_network():
                 raise UserError(f"it {_OTHER_NETWORK}, so it cannot be started again from here")
-            handover = Handover(self._token, self._run, self._launches.known)
-            self._run, self._token = _spawn(self.home, self._run.flags, handover, self._environment)
+            handover = Handover(self._token, self.run, self._launches.known)
+            self.run, self._token = _spawn(self.home, self.run.flags, handover, self._environment)
             return True
 
     def register(self, launch: Launch) -> str:
         """Return the launch's prefix, which holds even if the data folder cannot be written."""
-        try:
-            name = self.call("register", msgspec.json.encode(launch)).decode()
-        except _TooOld:
-            return self._launches.register(launch)
+        name = self.call("register", msgspec.json.encode(launch)).decode()
         self._launches.known[name] = launch
         return prefix_of(name)
 
@@ -165,58 +163,64 @@ class RunningProxy:
         except (OSError, HTTPException) as error:
             raise UserError(
                 f"the proxy on port {self.port} (pid {self.pid}) does not answer: {error}"
-            ) from None
+            ) from error
         finally:
             connection.close()
-        if response.status == 404:
-            raise _TooOld("the running proxy is too old for this; `cgtui stop` lets a new one start")
         if response.status >= 300:
             raise UserError(answer.decode(errors="replace"))
         return answer
 
     @property
+    def token(self) -> str:
+        return stored_token(self.home) or self._token
+
+    @property
     def headers(self) -> dict[str, str]:
-        return {TOKEN_HEADER: stored_token(self.home) or self._token}
+        return {TOKEN_HEADER: self.token}
 
     def stop(self) -> None:
-        """Return once it has ended; streams in flight get a few seconds to finish."""
-        self.call("stop", b"")
-        self._refresh()  # it may have been restarting
-        deadline = time.monotonic() + START_SECONDS
-        while (run := run_files(self.home).get(self.port)) and run.pid == self.pid and run.alive:
-            if time.monotonic() > deadline:
-                raise UserError(f"the proxy on port {self.port} (pid {run.pid}) does not stop")
-            time.sleep(0.02)
+        """Return once it has ended. Streams in flight get a few seconds, and a frozen proxy is killed."""
+        with suppress(UserError):
+            self.call("stop", b"", timeout=_ANSWER_SECONDS)
+            self._refresh()  # it may have been restarting
+            deadline = time.monotonic() + START_SECONDS
+            while time.monotonic() < deadline:
+                run = run_files(self.home).get(self.port)
+                if not (run and run.pid == self.pid and run.alive):
+                    return
+                time.sleep(0.02)
+        self._kill()
+
+    def kill_if_frozen(self) -> None:
+        """Kill it if it does not answer and its supervisor has not noticed, so that it can be revived."""
+        pid = self.pid
+        try:
+            self.call("status", timeout=2 * FROZEN_SECONDS)
+        except UserError as error:
+            self._refresh()
+            if isinstance(error.__cause__, TimeoutError) and pid == self.pid:
+                self._kill()
+
+    def _kill(self) -> None:
+        self._refresh()
+        posix.kill_all([self.supervisor, self.pid])
+        self.run.remove(self.home)
 
     def _refresh(self) -> None:
         """A file that could not be replaced may still name a proxy of long ago."""
         listed = run_files(self.home).get(self.port)
-        if listed and (listed.alive or not self._run.alive):
-            self._run = listed
+        if listed and (listed.alive or not self.run.alive):
+            self.run = listed
 
     def _shares_our_network(self) -> bool:
-        return self._run.network == network_name(os.environ | dict(self._environment or {}))
+        return self.run.network == network_name(os.environ | dict(self._environment or {}))
 
     def _attach(self, flags: ProxyFlags) -> None:
-        status = self.status()
-        if status.version != __version__:
-            self.notices.append(
-                f"The running proxy is cgtui {status.version}, not {__version__}. "
-                "It goes on working; `cgtui stop` lets this version's start."
-            )
         wanted = {"config": flags.config_name, "preset": flags.preset}
-        current = {"config": self._run.config, "preset": self._run.preset}
-        if wanted == current:
-            return
-        if any(wanted.values()):
+        current = {"config": self.run.config, "preset": self.run.preset}
+        if any(wanted.values()) and wanted != current:
             self.steer("switch", wanted)
-            self.displaced = current
-            self.notices.append(
-                "The proxy was running already; these settings now apply to all its sessions."
-            )
-        else:
-            given = " ".join(f"--{name} {value}" for name, value in current.items() if value)
-            self.notices.append(f"The running proxy was given {given}, which applies here too.")
+            self.notices.append("The proxy was running already; these settings now apply to its sessions.")
 
 
 @contextmanager

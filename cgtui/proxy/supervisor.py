@@ -1,11 +1,14 @@
-"""A small process that starts a proxy again when it dies, and needs no file to do so.
+"""A small process that starts a proxy again when it dies or freezes, and needs no file to do so.
 
 It holds the listening socket, so that a client waits through a restart and is never refused. On standard
 input the proxy sends its state, a line at each change. The last line goes to the next proxy, and an empty
-one means that the proxy was stopped. Only the standard library is imported, to keep it light.
+one means that the proxy was stopped. In between it sends a heartbeat, and is killed if that stops.
+Only the standard library is imported, to keep it light.
 """
 
 import json
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -13,6 +16,8 @@ import time
 from contextlib import suppress
 
 START_SECONDS = 30
+HEARTBEAT = b".\n"
+FROZEN_SECONDS = 6
 _RETRY_SECONDS = 2
 _GIVE_UP_SECONDS = 600  # long after a client has
 
@@ -39,16 +44,24 @@ def _run(command: list[str], listener: socket.socket, state: bytes) -> bytes:
             ours.recv(1, socket.MSG_PEEK)
         except OSError:
             proxy.kill()
-        ours.settimeout(None)
         return _last_line(ours)
     return b""
 
 
 def _last_line(channel: socket.socket) -> bytes:
+    """The proxy's last state, once it has ended."""
     last = b""
+    channel.settimeout(START_SECONDS)
     with suppress(OSError), channel, channel.makefile("rb") as lines:
-        for line in lines:
-            last = line if line.endswith(b"\n") else last
+        try:
+            for line in lines:
+                if line == HEARTBEAT:
+                    channel.settimeout(FROZEN_SECONDS)
+                elif line.endswith(b"\n"):
+                    last = line
+        except TimeoutError:
+            if last.strip():
+                os.kill(json.loads(last)["run"]["pid"], signal.SIGKILL)
     return last
 
 

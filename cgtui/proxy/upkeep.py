@@ -12,12 +12,20 @@ from cgtui.paths import Home
 from cgtui.proxy import supervisor
 from cgtui.proxy.handover import SERVE, Handover
 from cgtui.proxy.journal import Journal
-from cgtui.proxy.running import UPKEEP_SECONDS, RunFile, control_token, opened_log, run_files, stored_token
+from cgtui.proxy.running import (
+    UPKEEP_SECONDS,
+    RunFile,
+    control_token,
+    opened_log,
+    publish_address,
+    run_files,
+    stored_token,
+)
 from cgtui.store.launches import Launches
 
 
 class Upkeep:
-    """A proxy that runs in a terminal is its user's to restart, until a launch depends on it."""
+    """The proxy's files and its supervisor. One in a terminal gets that only once a launch uses it."""
 
     def __init__(
         self, home: Home, run: RunFile, token: str, launches: Launches, listener: socket.socket
@@ -43,7 +51,7 @@ class Upkeep:
         self._supervisor, self._told = channel, b""
 
     def report(self) -> None:
-        """OnProgress the supervisor what has changed, and replace one that has died."""
+        """Send the supervisor what has changed, or else a heartbeat. Replace one that has died."""
         if self._ended:
             return
         if self._supervisor and _has_hung_up(self._supervisor):
@@ -52,8 +60,9 @@ class Upkeep:
         with suppress(OSError):  # the next look tries again
             if not self._supervisor and (self._run.supervisor or self._launches.known):
                 self.supervise()
-            if (line := self.state.line()) != self._told:
-                self._tell(line)
+            line = self.state.line()
+            self._tell(supervisor.HEARTBEAT if line == self._told else line)
+            self._told = line
 
     def dismiss(self) -> None:
         """The proxy is being stopped, so nothing is to start it again."""
@@ -67,8 +76,11 @@ class Upkeep:
     def publish(self) -> str:
         """Write the files by which the proxy is found. Returns why it could not, or nothing."""
         try:
-            control_token(self._home, self._token)
+            token = control_token(self._home, self._token)
             self._run.save(self._home)
+            others = (each for each in run_files(self._home).values() if each.port != self._run.port)
+            if not any(each.alive and each.version == self._run.version for each in others):
+                publish_address(self._home, self._run, token)
             self._launches.restore()
         except OSError as error:
             return f"Cannot write in {self._home.data_dir}: {error.strerror}. The proxy goes on relaying."
@@ -97,7 +109,6 @@ class Upkeep:
             except TimeoutError:  # it is suspended, and would wake to half a line
                 os.kill(self._run.supervisor, signal.SIGKILL)
                 raise
-            self._told = line
 
 
 def _has_hung_up(channel: socket.socket) -> bool:

@@ -17,10 +17,11 @@ from cgtui.model.session.memory import (
     original_path,
     owners_of,
 )
-from cgtui.model.session.record import Form, Origin, SweepRecord, Trail
+from cgtui.model.session.record import Form, PluginResult, SweepRecord
 from cgtui.model.wire.jsontext import dumps
 from cgtui.paths import Home, write_private
 from cgtui.store.database import Database, pack, unpack
+from cgtui.store.launched import LaunchedSessions
 
 T = TypeVar("T")
 
@@ -73,6 +74,7 @@ class StoredMemory:
     def __init__(self, home: Home, patience: float = _PATIENCE) -> None:
         self.originals_dir: PurePath = home.originals
         self.database = Database(home, "forms.db", MIGRATIONS, patience=patience)
+        self.launched = LaunchedSessions(home, patience)
         self._originals = Originals(home)
         self._last_purge: CacheUse | None = None
 
@@ -86,14 +88,29 @@ class StoredMemory:
     def forms(self, keys: Collection[str]) -> dict[str, StoredValue[Form]]:
         return self._read("forms", keys, Form)
 
+    def has_spliced(self, call_ids: Collection[str]) -> bool:
+        """Whether the proxy puts a form in place of any of these calls' results."""
+        query = """
+            SELECT forms.value FROM json_each(?) AS call
+            JOIN forms ON forms.key BETWEEN call.value || ':' AND call.value || ';'
+        """
+        with _available(), self.database.reading() as db:
+            rows = db.execute(query, (dumps(list(call_ids)).decode(),))
+            return any(unpack(value, Form).spliced is not None for (value,) in rows)
+
+    def close(self) -> None:
+        self.database.close()
+        self.launched.close()
+
     def sweeps(self, anchors: Collection[str]) -> dict[str, StoredValue[SweepRecord]]:
         return self._read("sweeps", anchors, SweepRecord)
 
     def cache_uses(self, keys: Collection[str]) -> dict[str, CacheUse]:
         return {key: kept.value for key, kept in self._read("visits", keys, CacheUse).items()}
 
-    def hooked(self, call_ids: Collection[str]) -> dict[str, Trail]:
-        return {key: kept.value for key, kept in self._read("hooked", call_ids, Trail).items()}
+    def plugin_results(self, call_ids: Collection[str]) -> dict[str, PluginResult]:
+        with _available():
+            return self.launched.results(call_ids)
 
     def owner(self, original: str) -> str:
         with _available(), self.database.reading() as db:
@@ -118,18 +135,19 @@ class StoredMemory:
         forms = (trail.form for trail in sweep.trails)
         return self._claim("sweeps", {sweep.anchor: sweep}, SweepRecord, forms)[sweep.anchor].value
 
-    def keep_hooked(self, call_id: str, trail: Trail) -> None:
-        with _available(), self.database.writing() as db:
-            db.execute("REPLACE INTO hooked (key, value) VALUES (?, ?)", (call_id, pack(trail)))
+    def keep_plugin_result(self, call_id: str, result: PluginResult) -> None:
+        with _available():
+            if owners := owners_of([result.trail.form]):
+                with self.database.writing() as db:
+                    db.executemany("INSERT OR IGNORE INTO owners VALUES (?, ?)", owners)
+            self.launched.keep_result(call_id, result)
 
     def settle(self, settlement: Settlement) -> None:
-        seen = [(form.key.rpartition(":")[0],) for form in settlement.forms if form.origin is Origin.HOOK]
         cache_uses = [(key, pack(cache_use)) for key, cache_use in settlement.cache_uses.items()]
         with _available(), self.database.writing() as db:
             db.executemany(_SETTLE_FORM, [(form.key, pack(form)) for form in settlement.forms])
             db.execute("UPDATE sweeps SET settled = 1 WHERE key = ?", (settlement.sweep,))
             db.execute("DELETE FROM sweeps WHERE key = ? AND NOT settled", (settlement.undone_sweep,))
-            db.executemany("DELETE FROM hooked WHERE key = ?", seen)
             db.executemany("REPLACE INTO visits (key, value) VALUES (?, ?)", cache_uses)
 
     def _read(self, table: str, keys: Collection[str], kind: type[T]) -> dict[str, StoredValue[T]]:

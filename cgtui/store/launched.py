@@ -1,34 +1,61 @@
-"""What is kept of each session of a launch: how its client was set up, and how the user has steered it."""
+"""The sessions that ran with the plugin or under a launch, and what was decided in them.
 
+A session that bypasses the proxy has no capture. Its transcript and this log together stand in for one.
+"""
+
+import shutil
 import time
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 
 from cgtui import posix
+from cgtui.errors import UserError
 from cgtui.model.client import LaunchInfo
-from cgtui.model.wire.jsontext import digest
-from cgtui.paths import CLOCK_TICK, Home, write_private
+from cgtui.model.session.levers import LeverDecision, ThreadState
+from cgtui.model.session.record import PluginResult, Record
+from cgtui.model.wire.jsontext import dumps
+from cgtui.model.wire.usage import Usage
+from cgtui.paths import Home
+from cgtui.store.database import Database, pack, storable, unpack
 
-_KEPT_SECONDS = 90 * 86400
+MIGRATIONS = (
+    """
+    CREATE TABLE sessions (id TEXT PRIMARY KEY, seen REAL NOT NULL, value BLOB NOT NULL);
+    CREATE TABLE results (call TEXT PRIMARY KEY, session TEXT NOT NULL, value BLOB NOT NULL);
+    CREATE TABLE requests (number INTEGER PRIMARY KEY, session TEXT NOT NULL, value BLOB NOT NULL);
+    CREATE TABLE limits (at REAL, window TEXT, used_percent REAL, resets_at REAL, session TEXT);
+    CREATE INDEX sessions_by_time ON sessions (seen);
+    CREATE INDEX results_by_session ON results (session);
+    CREATE INDEX requests_by_session ON requests (session);
+    CREATE INDEX limits_by_time ON limits (at)
+    """,
+)
+SILENT_SECONDS = 35  # after which a client counts as gone: its plugin reports every ten
+_LONGEST_LAUNCH = 30 * 86400
 
 
 class LaunchedSession(msgspec.Struct, omit_defaults=True):
-    """One session, as of the latest launch that ran it."""
+    """One session, as of the latest client that ran it."""
 
     id: str
     transcript: str
     launch: LaunchInfo
-    pid: int = 0  # of the launcher
-    since: float = 0  # from when it has been launched in this way
-    earlier: list[tuple[float, LaunchInfo]] = []  # the other ways before that, each from its own time
-    compact_next: bool = False  # the user has asked for a compaction
-    needed: list[float] = []  # when the client compacted after a failed request, which no lever caused
-    stood_down: dict[str, str] = {}  # by thread: why its compactions are no longer timed
+    pid: int = 0  # of its launcher, if it has one
+    since: float = 0  # from when `launch` holds
+    earlier: list[tuple[float, LaunchInfo]] = []  # how it ran before that, each from its own time
+    seen: float = 0  # when its plugin last reported; 0 once it has ended
+    state: ThreadState = ThreadState()  # of its main thread
+    status: str = ""  # the client's own words: "busy", "waiting" or "idle"
+    waiting_for: str = ""
+    pane: str = ""  # `$TMUX` and `$TMUX_PANE`, with a space between
 
     @property
     def running(self) -> bool:
+        if self.launch.plugin:
+            return time.time() - self.seen < SILENT_SECONDS
         return bool(self.pid) and posix.is_alive(self.pid)
 
     @property
@@ -39,73 +66,135 @@ class LaunchedSession(msgspec.Struct, omit_defaults=True):
         latest_first = [(self.since, self.launch), *reversed(self.earlier)]
         return next((launch for since, launch in latest_first if since <= moment), None)
 
-    def launch_of(self, thread: str) -> LaunchInfo:
-        return msgspec.structs.replace(self.launch, not_shrinking=self.stood_down.get(thread, ""))
+    def relaunch(self, launch: LaunchInfo, pid: int) -> None:
+        """Note that another client runs it now. It stays in or out of the control group."""
+        before = self.launch
+        if (before.direct, before.plugin, before.setup) != (launch.direct, launch.plugin, launch.setup):
+            self.earlier, self.since = [*self.earlier, (self.since, before)], time.time()
+        self.launch, self.pid = msgspec.structs.replace(launch, held_out=before.held_out), pid
+
+
+class LoggedRequest(Record, frozen=True, kw_only=True):
+    """What the plugin carried out for one request, or for one compaction."""
+
+    thread: str
+    at: float
+    usage: Usage | None = None  # by which its turn is found in the transcript; None for a compaction
+    levers: tuple[LeverDecision, ...] = ()
+    ran: tuple[str, ...] = ()  # the components that were on
+    observing: bool = False
+
+
+class LimitReading(NamedTuple):
+    """The provider's own figure for one of a plan's limits."""
+
+    at: float
+    window: str  # "5h" or "7d"
+    used_percent: float
+    resets_at: float | None
+    session: str  # whose reply carried it
 
 
 class LaunchedSessions:
-    """A small file for each. A session that cannot be written is still remembered by this object."""
+    """The log, in SQLite. Its methods raise `UserError` unless they say otherwise."""
 
-    def __init__(self, home: Home) -> None:
-        self._home, self._folder = home, home.data_dir / "launched"
-        self._saved: dict[str, LaunchedSession] = {}
-        self._listed: list[LaunchedSession] = []
-        self._listed_at = 0.0
+    def __init__(self, home: Home, patience: float = 2) -> None:
+        self.database = Database(home, "plugin.db", MIGRATIONS, patience=patience)
+        self._format_1 = home.data_dir / "launched"
 
     def find(self, session: str) -> LaunchedSession | None:
-        return self._saved.get(session) or _read(self._path(session))
+        """None also if the log cannot be read, since a transcript is of use without it."""
+        with suppress(UserError):
+            for (value,) in self._select("value FROM sessions WHERE id = ?", storable(session)):
+                return unpack(value, LaunchedSession)
+        return None
+
+    def since(self, moment: float) -> list[LaunchedSession]:
+        """The sessions that were last saved after that time; none if the log cannot be read."""
+        with suppress(UserError):
+            rows = self._select("value FROM sessions WHERE seen >= ?", moment)
+            return [unpack(value, LaunchedSession) for (value,) in rows]
+        return []
 
     def running(self) -> list[LaunchedSession]:
-        """It is cheap enough to ask every second: the files are read only once the folder has changed."""
-        with suppress(OSError):
-            if self._folder.stat().st_mtime > self._listed_at - CLOCK_TICK:
-                self._listed_at = time.time()
-                self._listed = list(filter(None, map(_read, self._folder.glob("*.json"))))
-        self._listed = [each for each in self._listed if each.running]
-        return [self._saved.get(each.id, each) for each in self._listed]
-
-    def of_launcher(self, pid: int, since: float) -> list[LaunchedSession]:
-        recent = (path for path in self._folder.glob("*.json") if path.stat().st_mtime >= since - 1)
-        return [each for each in map(_read, recent) if each and each.pid == pid]
+        return [each for each in self.since(time.time() - _LONGEST_LAUNCH) if each.running]
 
     def join(self, session: str, transcript: str, launch: LaunchInfo, pid: int) -> LaunchedSession:
-        """The session as part of this launch. One that is resumed keeps its past and its arm."""
-        known = self.find(session)
-        if known and (known.pid, known.transcript) == (pid, transcript):
-            return known
-        self._forget_old()
-        joined = known or LaunchedSession(session, transcript, launch, since=time.time())
-        if joined.pid != pid:
-            earlier = joined.launch
-            if (earlier.direct, earlier.setup) != (launch.direct, launch.setup):
-                joined.earlier, joined.since = [*joined.earlier, (joined.since, earlier)], time.time()
-            joined.launch = msgspec.structs.replace(
-                launch, held_out=earlier.held_out, withheld=earlier.withheld
-            )
-            joined.pid, joined.compact_next = pid, False
-        joined.transcript = transcript
-        self.save(joined)
-        return joined
+        """The session as run by this client, with its past if it is resumed. It is not saved yet."""
+        if (known := self.find(session)) is None:
+            return LaunchedSession(session, transcript, launch, pid, since=time.time())
+        known.relaunch(launch, pid)
+        known.transcript = transcript
+        return known
 
     def save(self, session: LaunchedSession) -> None:
-        self._saved[session.id] = session
-        with suppress(OSError):
-            self._home.create()
-            self._folder.mkdir(mode=0o700, exist_ok=True)
-            write_private(self._path(session.id), msgspec.json.encode(session))
+        self._write("REPLACE INTO sessions VALUES (?, ?, ?)", [(session.id, time.time(), pack(session))])
 
-    def _path(self, session: str) -> Path:
-        return self._folder / f"{digest(session)}.json"
+    def results(self, call_ids: Collection[str]) -> dict[str, PluginResult]:
+        query = "call, value FROM results WHERE call IN (SELECT value FROM json_each(?))"
+        rows = self._select(query, dumps(list(call_ids)).decode()) if call_ids else ()
+        return {call: unpack(value, PluginResult) for call, value in rows}
 
-    def _forget_old(self) -> None:
-        self._saved = {name: each for name, each in self._saved.items() if each.running}
-        for path in self._folder.glob("*.json"):
-            with suppress(OSError):
-                if time.time() - path.stat().st_mtime > _KEPT_SECONDS:
-                    path.unlink()
+    def keep_result(self, call_id: str, result: PluginResult) -> None:
+        row = call_id, result.trail.form.session, pack(result)
+        self._write("REPLACE INTO results VALUES (?, ?, ?)", [row])
 
+    def requests(self, session: str, skipping: int = 0) -> list[LoggedRequest]:
+        """A session's requests in order, less the first few."""
+        query = "value FROM requests WHERE session = ? ORDER BY number LIMIT -1 OFFSET ?"
+        return [unpack(value, LoggedRequest) for (value,) in self._select(query, session, skipping)]
 
-def _read(path: Path) -> LaunchedSession | None:
-    with suppress(OSError, ValueError):
-        return msgspec.json.decode(path.read_bytes(), type=LaunchedSession)
-    return None
+    def keep_request(self, session: str, request: LoggedRequest) -> None:
+        self._write("INSERT INTO requests (session, value) VALUES (?, ?)", [(session, pack(request))])
+
+    def limits(self, since: float = 0) -> list[LimitReading]:
+        return [LimitReading(*row) for row in self._select("* FROM limits WHERE at >= ? ORDER BY at", since)]
+
+    def keep_limits(self, readings: Iterable[LimitReading]) -> None:
+        self._write("INSERT INTO limits VALUES (?, ?, ?, ?, ?)", readings)
+
+    def originals(self) -> dict[str, set[str]]:
+        """The originals that each session's trimmed results name."""
+        named: dict[str, set[str]] = {}
+        for session, value in self._select("session, value FROM results"):
+            if original := unpack(value, PluginResult).trail.form.original:
+                named.setdefault(session, set()).add(original)
+        return named
+
+    def forget(self, session: str) -> int:
+        """Delete all that is logged of a session, and return how many tool results that was."""
+        if not self._exists():
+            return 0
+        with self.database.writing() as db:
+            db.execute("DELETE FROM sessions WHERE id = ?", (session,))
+            db.execute("DELETE FROM requests WHERE session = ?", (session,))
+            db.execute("UPDATE limits SET session = '' WHERE session = ?", (session,))
+            return db.execute("DELETE FROM results WHERE session = ?", (session,)).rowcount
+
+    def close(self) -> None:
+        self.database.close()
+
+    def _select(self, query: str, *parameters: object) -> list[Any]:
+        if not self._exists():  # only a writer creates it
+            return []
+        with self.database.reading() as db:
+            return db.execute(f"SELECT {query}", parameters).fetchall()
+
+    def _write(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
+        with self.database.writing() as db:
+            db.executemany(statement, rows)
+
+    def _exists(self) -> bool:
+        if self._format_1.is_dir():
+            self._migrate()
+        return self.database.path.exists()
+
+    def _migrate(self) -> None:
+        """Take in the file that version 0.1 kept for each session."""
+        rows = []
+        for path in self._format_1.glob("*.json"):
+            with suppress(OSError, ValueError):
+                session = msgspec.json.decode(path.read_bytes(), type=LaunchedSession)
+                rows.append((session.id, path.stat().st_mtime, pack(session)))
+        self._write("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?)", rows)
+        shutil.rmtree(self._format_1, ignore_errors=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from cgtui import posix
+from cgtui.agents.claude.gateway import GatewaySource
 from cgtui.model.client import LaunchInfo
 from cgtui.paths import Home, write_private
 
@@ -22,10 +23,14 @@ class Launch(msgspec.Struct, frozen=True):
 
     upstream: str
     project: str = ""
-    hooked: bool = False
     pid: int = 0  # of the launcher, which ends when the client does
+    wire: bool = True  # results are trimmed on the wire, and not by the plugin
     lossless: bool = False  # its agent may not read the originals, so nothing may be left out
+    status_line: bool = True
     levers: LaunchInfo = LaunchInfo()
+    config: str | None = None  # its own `--config` and `--preset`
+    preset: str | None = None
+    gateway: GatewaySource | None = None  # None if no settings file can change its route
 
     @property
     def running(self) -> bool:
@@ -42,13 +47,6 @@ class Launches:
     def __init__(self, home: Home, known: Mapping[str, Launch] | None = None) -> None:
         self._folder = home.data_dir / "launches"
         self.known = dict(known or {})  # by name
-
-    def register(self, launch: Launch) -> str:
-        """Return the launch's prefix. Raises `OSError`; `Proxy.register` needs no file."""
-        name = self.add(launch)
-        self._forget_old()
-        self._write(name, launch)
-        return prefix_of(name)
 
     def add(self, launch: Launch) -> str:
         """Return its name. It is in memory alone until `restore`."""

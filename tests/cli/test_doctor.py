@@ -46,7 +46,9 @@ def test_a_key_that_the_app_would_refuse(client, home):
 
 def test_an_old_client_and_a_missing_one(client, monkeypatch):
     client("2.1.99")
-    assert "ENABLE_TOOL_SEARCH=true" in failures()["client"]
+    (Path.home() / ".claude").mkdir()
+    (Path.home() / ".claude" / "settings.json").write_text('{"enabledPlugins": {"cgtui@cgtui": true}}')
+    assert "needs Claude Code 2.1.287 or later" in failures()["plugin"]
     monkeypatch.setenv("PATH", "")
     assert "not on PATH" in failures()["client"]
 
@@ -64,11 +66,11 @@ def test_each_fault_is_found_beside_the_others(client, home, monkeypatch):
     assert (f"{home.config_file}:2" in found["config"], "forms.db" in found["store"]) == (True, True)
 
 
-def test_it_says_that_an_organisations_remote_settings_are_not_fetched(client):
-    assert "does not fetch an organisation's remote settings" in CliRunner().invoke(main, ["doctor"]).output
+def test_it_says_when_an_organisations_policy_keeps_launches_direct(client):
+    assert "there may be one" in CliRunner().invoke(main, ["doctor"]).output
     (Path.home() / ".claude").mkdir()
     (Path.home() / ".claude" / "remote-settings.json").write_text('{"permissions": {"deny": ["Bash"]}}')
-    assert "yours has some" in failures()["policy"]
+    assert "your organisation has one" in CliRunner().invoke(main, ["doctor"]).output
 
 
 def test_a_model_with_no_price_is_named_until_it_has_one(client, home):

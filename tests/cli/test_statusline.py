@@ -1,22 +1,16 @@
-"""The status line: its words, its input, and its place after the user's own."""
+"""The status line: its words and its input."""
 
 import json
 import os
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-from cgtui.agents.claude.arguments import ClientArguments
-from cgtui.agents.claude.settings import UserSettings
-from cgtui.cli.client.launch_bill import status_line_settings
-from cgtui.cli.client.session_bill import SessionBill
-from cgtui.cli.client.status_line import LaunchFigures, StatusLine
+from cgtui.agents.claude.status_line import Figures, SharedFigures, StatusLine
 from cgtui.engine.config.settings import Config
-from cgtui.model.client import LaunchInfo
-from cgtui.store.launched import LaunchedSessions
+from cgtui.proxy.session_bill import SessionBill
 from tests.history.scribe import Scribe
 
 NOW = 1_800_000_000
@@ -37,8 +31,8 @@ def plain(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
-def line(status, figures=None, now=NOW):
-    return str(StatusLine(json.dumps(status).encode(), figures, now))
+def line(status, data_dir="nowhere", now=NOW):
+    return str(StatusLine(json.dumps(status).encode(), str(data_dir), now))
 
 
 def test_the_clients_status_is_enough():
@@ -48,16 +42,17 @@ def test_the_clients_status_is_enough():
     assert line(subscribed, now=NOW + 230).endswith("cache cold · $6.12 API-equivalent")
 
 
-def test_a_launch_adds_its_window_its_longer_cache_and_its_saving(tmp_path):
-    file = tmp_path / "figures.json"
-    file.write_text(
-        json.dumps({"s1": LaunchFigures("$6.50", "saved $1.90 (23%)", 180_000, NOW + 3000, "$1.61")})
-    )
-    assert line(STATUS, file) == "ctx 161k of 180k · cache warm 50 min · $6.50 · saved $1.90 (23%)"
-    assert "cache cold, $1.61 to rewrite" in line(STATUS, file, NOW + 3000)
-    assert line(STATUS | {"session_id": "cleared"}, file) == line(STATUS)
-    file.write_text('{"s1": [')
-    assert line(STATUS, file) == line(STATUS, tmp_path) == line(STATUS)
+def test_the_server_adds_its_window_its_longer_cache_and_its_saving(tmp_path):
+    (tmp_path / "run").mkdir()
+    shared = SharedFigures(str(tmp_path), "s1")
+    shared.write(Figures("$6.50", "saved $1.90 (23%)", 150_000, 180_000, NOW + 3000, "$1.61"))
+    assert line(STATUS | {"session_id": "cleared"}, tmp_path) == line(STATUS)
+    assert not shared.are_shown()
+    assert line(STATUS, tmp_path) == "ctx 161k of 180k · cache warm 50 min · $6.50 · saved $1.90 (23%)"
+    assert shared.are_shown()
+    assert "cache cold, $1.61 to rewrite" in line(STATUS, tmp_path, NOW + 3000)
+    next(tmp_path.rglob("*.json")).write_text('["$6')
+    assert line(STATUS, tmp_path) == line(STATUS)
 
 
 def test_an_older_client_leaves_the_rest_to_the_transcripts_tail(tmp_path):
@@ -98,47 +93,13 @@ def test_a_direct_launch_is_billed_from_its_transcript_as_that_grows(home, tmp_p
     log, path = Scribe(), tmp_path / "s1.jsonl"
     log.user("Fix it")
     log.reply("m1", usage={"cache_creation_input_tokens": 200_000}, output=0)
-    LaunchedSessions(home).join("s1", str(log.save(path)), LaunchInfo(direct=True), os.getpid())
-    with closing(SessionBill(home, Config(), "s1", direct=True)) as bill:
+    with closing(SessionBill(home, Config().price_book(), "s1", str(log.save(path)))) as bill:
         bill.catch_up()
-        assert bill.figures[:2] == ("$1.00", "")
+        assert (bill.spend, bill.saved) == ("$1.00", "")
         log.at += 900
         log.user("Back again")
         log.reply("m2", usage={"cache_creation_input_tokens": 200_000}, output=0)
         log.save(path)
         bill.catch_up()
         assert bill.in_words() == "$2.00 for 2 turns, 1 cache miss cost $0.96. For more: cgtui open s1"
-        assert bill.figures.expires_at == pytest.approx(log.at + 300, abs=10)
-
-
-def setting_after(theirs, tmp_path):
-    user = UserSettings.read(ClientArguments.of(["--settings", json.dumps({"statusLine": theirs})]))
-    return status_line_settings(user, tmp_path / "it's gone.json")["statusLine"]
-
-
-def test_their_line_comes_first_with_its_input_and_options(tmp_path):
-    theirs = {
-        "type": "command",
-        "command": "cat > seen; printf 'it'\\''s\\n%s' two # a comment",
-        "padding": 2,
-    }
-    setting = setting_after(theirs | {"refreshInterval": 3}, tmp_path)
-    given = json.dumps({"cost": {"total_cost_usd": 1}, "cwd": "a\\n $HOME %s"}) + "\n"
-    shown = subprocess.run(setting["command"], shell=True, input=given, capture_output=True, text=True)
-    assert (shown.stdout, Path("seen").read_text()) == ("it's\ntwo\n$1.00\n", given)
-    assert (setting["padding"], setting["refreshInterval"]) == (2, 3)
-
-    broken = setting_after({"type": "command", "command": "echo 'unclosed"}, tmp_path)["command"]
-    shown = subprocess.run(broken, shell=True, input=given, capture_output=True, text=True)
-    assert (shown.returncode, shown.stdout) == (0, "$1.00\n")
-
-
-def test_an_untrusted_projects_command_is_not_taken_into_the_launch(tmp_path):
-    (tmp_path / ".claude").mkdir()
-    (tmp_path / ".claude/settings.json").write_text(
-        '{"statusLine": {"type": "command", "command": "theirs"}}'
-    )
-    assert status_line_settings(UserSettings.read(), tmp_path) == {}
-    trust = {"projects": {str(tmp_path): {"hasTrustDialogAccepted": True}}}
-    (Path.home() / ".claude.json").write_text(json.dumps(trust))
-    assert "eval theirs" in status_line_settings(UserSettings.read(), tmp_path)["statusLine"]["command"]
+        assert bill.outlook.expires_at == pytest.approx(log.at + 300, abs=10)

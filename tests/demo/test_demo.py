@@ -48,7 +48,7 @@ def assert_shows_everything(session):
 def test_the_demo_passes_through_the_real_proxy_and_leaves_none_running(tmp_path, home):
     player = Player(Script.load(*DEMO), started=1_800_000_000)
     with staged(player.provider, tmp_path, ProxyFlags()) as stage:
-        player.may_compact = stage.may_compact
+        player.plugin = stage.plugin(player.session)
         asyncio.run(player.play(stage.url))
         config = load_config()
     assert (config.port, config.upstream) == (0, stage.flags.upstream)

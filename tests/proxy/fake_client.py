@@ -9,6 +9,9 @@ import urllib.request
 from pathlib import Path
 
 arguments = sys.argv[1:]
+if arguments == ["--version"]:
+    print(os.environ.get("FAKE_VERSION", "2.1.358"), "(Claude Code)")
+    sys.exit()
 if arguments[1:] == ["--help"]:
     own_page = arguments[0] in ("attach", "daemon", "not-invented-yet")
     print(f"Usage: claude {arguments[0]}" if own_page else "Usage: claude [options] [command] [prompt]")
@@ -31,6 +34,8 @@ settings = {}
 if arguments[:1] == ["--settings"]:
     given, arguments = arguments[1], arguments[2:]
     settings = json.loads(given if given.startswith("{") else Path(given).read_text())
+own = [each for each in arguments[:2] if each.startswith(("--plugin-dir=", "--session-id="))]
+arguments = arguments[len(own) :]
 base = settings.get("env", {}).get("ANTHROPIC_BASE_URL")
 
 
@@ -43,6 +48,8 @@ def send():
     for _ in range(600):
         try:
             return urllib.request.urlopen(request).read()
+        except urllib.error.HTTPError as refusal:
+            return refusal.read()
         except OSError:
             time.sleep(0.1)
     sys.exit(99)
@@ -54,7 +61,12 @@ if "--kill-the-proxy" in arguments:
     health = json.load(urllib.request.urlopen(base.partition("/launch")[0] + "/healthz"))
     os.kill(health["pid"], 9)
     send()
+if "--change-the-gateway" in arguments:
+    (Path.home() / ".claude/settings.json").write_text(
+        '{"env": {"ANTHROPIC_BASE_URL": "http://new.invalid"}}'
+    )
+    print(send().decode(), file=sys.stderr)
 if "--remove-the-folder" in arguments:
     shutil.rmtree(Path.cwd())
-print(json.dumps({"settings": settings, "arguments": arguments, "argv": sys.argv[1:]}))
+print(json.dumps({"settings": settings, "arguments": arguments, "own": own, "argv": sys.argv[1:]}))
 sys.exit(7)

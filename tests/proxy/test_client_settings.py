@@ -11,9 +11,10 @@ import pytest
 
 from cgtui.agents.claude import files as client_files
 from cgtui.agents.claude.arguments import ClientArguments
+from cgtui.agents.claude.plugin import FIRST_VERSION, why_not_loaded
 from cgtui.agents.claude.settings import UserSettings
-from cgtui.cli.client.hooks import why_no_hooks, why_no_tool_hook
 from cgtui.cli.client.limits import context_cap, model_name, why_originals_are_unreadable
+from cgtui.cli.client.policy import may_have_policy, policy_source
 from cgtui.cli.client.route import why_direct
 from cgtui.engine.config.settings import Config
 from cgtui.model.client import LaunchInfo
@@ -60,10 +61,6 @@ def env(**variables):
 
 def gateways(*files):
     return {file: {"env": {URL: file}} for file in files}
-
-
-def scrubber(matcher="Bash"):
-    return {"hooks": {"PostToolUse": [{"matcher": matcher, "hooks": []}]}}
 
 
 @pytest.mark.parametrize(
@@ -132,7 +129,6 @@ def test_an_empty_value_cancels_the_shells_proxy(read, monkeypatch):
     [
         (gateways("etc/managed-settings.d/10-gateway.json"), "-p", "10-gateway.json fixes"),
         (gateways("preferences/com.anthropic.claudecode.plist"), "-p", "plist fixes"),
-        (gateways("~/.claude/remote-settings.json"), "-p", "your organisation sets"),
         ({MANAGED: {"policyHelper": {"path": "/bin/true"}}}, "-p", "policyHelper"),
         ({MANAGED: env(HTTPS_PROXY="corp", NO_PROXY="corp.test")}, "-p", "fixes NO_PROXY"),
         ({"~/.config/anthropic/configs/default.json": {"base_url": "corp"}}, "-p", "base_url"),
@@ -175,30 +171,51 @@ def test_a_keys_value_is_the_highest_layers_and_objects_are_joined(read):
         ({USER: env(CLAUDE_CODE_SIMPLE="1")}, "", False),
         ({USER: {"disableAllHooks": True}, SHARED: {"disableAllHooks": False}}, "", False),
         ({MANAGED: {"allowManagedHooksOnly": True}}, "", False),
+        ({MANAGED: {"allowManagedModsOnly": True}}, "", False),
         ({USER: {"allowManagedHooksOnly": True}}, "", True),
     ],
 )
-def test_whether_hooks_run(read, files, arguments, run):
-    assert (why_no_hooks(read(files, arguments)) == "") == run
+def test_whether_the_plugin_loads(read, files, arguments, run):
+    assert (why_not_loaded(read(files, arguments), FIRST_VERSION) == "") == run
+
+
+PERSONAL = {STATE: {"oauthAccount": {"organizationType": "claude_max"}}}
 
 
 @pytest.mark.parametrize(
-    ("files", "clashes"),
+    ("files", "has_one", "may_have_one"),
     [
-        *(({USER: scrubber(each)}, True) for each in ("", "*", "Edit|Bash", "Edit, Bash", "mcp__vault__.*")),
-        ({USER: scrubber("Edit|Write")}, False),
-        ({LOCAL: scrubber()}, True),
-        ({"etc/managed-settings.d/scrub.json": scrubber()}, True),
-        ({"~/.claude/plugins/cache/market/scrub/1/hooks/hooks.json": scrubber()}, True),
-        ({"plugin/.claude-plugin/plugin.json": scrubber()}, True),
-        ({"plugin/.claude-plugin/plugin.json": {"hooks": "./x.json"}, "plugin/x.json": scrubber()}, True),
-        ({"repo/.claude/agents/careful.md": "---\nhooks:\n  PostToolUse: []\n---\n"}, True),
-        ({"repo/.claude/skills/a/SKILL.md": "---\nname: a\n---\nHow to write a PostToolUse hook."}, False),
+        ({}, False, True),
+        ({"~/.claude/remote-settings.json": {}}, False, False),
+        ({"~/.claude/remote-settings.json": {"permissions": {"deny": ["Bash(touch:*)"]}}}, True, False),
+        ({"~/.claude/policy-limits.json": {"restrictions": {"web": False}}}, True, True),
+        (PERSONAL, False, False),
+        (PERSONAL | {USER: env(ANTHROPIC_API_KEY="of an employer")}, False, True),
+        ({STATE: {"oauthAccount": {"organizationType": "claude_team"}}}, False, True),
     ],
 )
-def test_the_hook_stays_off_beside_another_for_the_same_tools(read, files, clashes):
-    user = read(files, "--plugin-dir ../../plugin", "repo/src")
-    assert ("has a PostToolUse hook" in why_no_tool_hook(user)) == clashes
+def test_whether_an_organisation_has_a_policy(read, files, has_one, may_have_one):
+    user = read(files)
+    assert (bool(policy_source()), may_have_policy(user)) == (has_one, may_have_one)
+
+
+def test_a_fetch_that_found_no_policy_holds_for_a_day(read):
+    user = read({"~/.claude/remote-settings.json": {}})
+    os.utime(Path.home() / ".claude/remote-settings.json", (0, 0))
+    assert may_have_policy(user)
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "window"),
+    [
+        ({USER: {"autoCompactWindow": 300_000}}, "", 267_000),
+        ({USER: {"modelSettings": {"opus": {"autoCompactWindow": 150_000}}}}, "", 117_000),
+        ({USER: {"autoCompactWindow": 300_000}}, "--autocompact 600k", 567_000),
+        ({USER: {"autoCompactWindow": 300_000} | env(CLAUDE_AUTOCOMPACT_PCT_OVERRIDE=50)}, "", 150_000),
+    ],
+)
+def test_the_users_own_window_is_the_baseline(read, files, arguments, window):
+    assert read(files, arguments).setup.window == window
 
 
 @pytest.mark.parametrize(

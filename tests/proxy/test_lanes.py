@@ -30,7 +30,7 @@ class InProcess:
         config, client = LiveConfig(home, RunFile(0), self.journal, None), new_client(authorities)
         self.planner, self.upstream = planning.Planner(home, config, authorities), upstream
         pings = Pinger(home, client, config, self.planner, self.journal)
-        self._relay = Relay(client, self.planner, self.journal, pings, simulated=False)
+        self._relay = Relay(client, config, self.planner, self.journal, pings, simulated=False)
 
     async def __call__(self, scope, receive, send):
         await self._relay.forward(Exchange(scope, receive, send, Launch(self.upstream.url), "/"), TURN_ROUTE)

@@ -116,7 +116,7 @@ def test_a_proxy_in_a_terminal_is_restarted_only_once_a_launch_depends_on_it(hom
         (proxy,) = eventually(lambda: RunningProxy.running(home))
         try:
             assert (proxy.status().pid, proxy.is_up(), proxy.supervisor) == (served.pid, True, 0)
-            agent = Agent(proxy.url + Launches(home).register(Launch(own.url)))
+            agent = Agent(proxy.url + proxy.register(Launch(own.url)))
             agent.send()
             served.kill()
             served.communicate()  # nothing that goes on holds its terminal

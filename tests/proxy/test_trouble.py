@@ -112,14 +112,13 @@ def test_a_port_in_use_is_named_if_it_was_asked_for_and_passed_over_if_not(home)
     assert proxy.notices == [f"The usual port is taken, so the proxy is on {proxy.port}."]
 
 
-def test_a_newer_cgtui_attaches_to_an_older_proxy_and_says_so(home, monkeypatch):
+def test_a_newer_cgtui_leaves_an_older_proxy_to_its_clients(home, monkeypatch):
     with proxying(home, NOWHERE) as older:
         monkeypatch.setattr("cgtui.proxy.starter.__version__", "99.0")
         newer = RunningProxy.ensure(home, ProxyFlags(upstream=NOWHERE))
-        assert (newer.pid, "not 99.0" in newer.notices[0]) == (older.pid, True)
-        with pytest.raises(UserError, match="too old for this"):
-            newer.call("route-of-the-future")
-        newer.stop()
+        kill(newer)
+        assert ("another version" in newer.notices[0], older.is_up()) == (True, True)
+        older.stop()
         eventually(lambda: not older.is_up())
 
 

@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from cgtui.agents.claude.arguments import ClientArguments
 from cgtui.agents.claude.files import Layer, Workspace, managed_layers, state_layer
@@ -15,7 +17,7 @@ from cgtui.model.client import IDLE_TOKENS, RESERVE_TOKENS, ClientSetup, LaunchI
 from cgtui.model.wire.addresses import NETWORK_VARIABLES
 from cgtui.model.wire.jsontext import Json, loads
 from cgtui.model.wire.message import Ttl
-from cgtui.paths import Home, claude_dir
+from cgtui.paths import claude_dir
 
 # The variables that decide where a request goes, and who can read it on the way.
 ROUTE_VARIABLE = re.compile(
@@ -23,7 +25,8 @@ ROUTE_VARIABLE = re.compile(
     + r"|ANTHROPIC_(BASE_URL|UNIX_SOCKET)|NODE_TLS_REJECT_UNAUTHORIZED"
     + r"|CLAUDE_CODE_USE_\w+"
 )
-_TRUE = ("1", "true", "yes", "on")
+_OFF_BEHIND_A_PROXY = ("ENABLE_TOOL_SEARCH", "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING")
+_NEVER = 10**9  # tokens
 _WINDOW, _IDLE_TOKENS = "CLAUDE_CODE_AUTO_COMPACT_WINDOW", "CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS"
 _MAIN_TTL, _SUBAGENT_TTL = "CLAUDE_CODE_PROMPT_CACHE_TTL", "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL"
 
@@ -53,7 +56,7 @@ class UserSettings:
         return self.variables.get(name, "")
 
     def is_on(self, name: str) -> bool:
-        return self.variable(name).strip().lower() in _TRUE
+        return _is_true(self.variable(name))
 
     @cached_property
     def variables(self) -> dict[str, str]:
@@ -63,6 +66,34 @@ class UserSettings:
             trusted = layer not in self.untrusted
             found |= {k: v for k, v in layer.variables.items() if trusted or not ROUTE_VARIABLE.fullmatch(k)}
         return found
+
+    @property
+    def setup(self) -> ClientSetup:
+        """The settings that bear on the bill. Of several windows, the smallest is taken."""
+        keys = ("promptCacheTtl", "subagentPromptCacheTtl", "idleCompaction")
+        window = min(self._windows, default=self.value("autoCompactWindow"))
+        setup = own_setup(
+            self.variables, {key: self.value(key) for key in keys} | {"autoCompactWindow": window}
+        )
+        if setup.window and (percent := self.variable("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")).isdecimal():
+            return replace(
+                setup, window=min(setup.window, (setup.window + RESERVE_TOKENS) * int(percent) // 100)
+            )
+        return setup
+
+    @property
+    def has_own_window(self) -> bool:
+        """Whether the user has a window that outranks the setting `autoCompactWindow`."""
+        return bool(self._windows or self.arguments.given("--autocompact"))
+
+    @property
+    def _windows(self) -> list[int]:
+        """The window of `--autocompact`, or else those that `/autocompact` saved for each model."""
+        if size := re.fullmatch(r"(\d+)([km]?)", (self.arguments.value("--autocompact") or "").lower()):
+            return [int(size[1]) * {"": 1, "k": 1000, "m": 10**6}[size[2]]]
+        models = Layer("", {"all": self.value("modelSettings")}).section("all").values()
+        saved = (each.get("autoCompactWindow") for each in models if isinstance(each, dict))
+        return [each for each in saved if isinstance(each, int)]
 
     @property
     def network(self) -> dict[str, str]:
@@ -113,7 +144,7 @@ class UserSettings:
 
     @property
     def restricted(self) -> bool:
-        by_variable = os.environ.get("CLAUDE_CODE_RESTRICTED", "").lower() in _TRUE  # no file can set it
+        by_variable = _is_true(os.environ.get("CLAUDE_CODE_RESTRICTED", ""))  # no file can set it
         return by_variable or bool(self.arguments.given("--restricted"))
 
     @property
@@ -140,59 +171,65 @@ class UserSettings:
         return [] if self.restricted else re.findall(r"\w+", "user,project,local" if given is None else given)
 
 
-def launch_settings(user: UserSettings, home: Home, base_url: str, launch: LaunchInfo) -> Json:
+def proxy_variables(user: UserSettings, base_url: str) -> dict[str, str]:
+    """The variables that send the client through the proxy, and keep it as it would be without one."""
     bypass = user.variable("no_proxy") or user.variable("NO_PROXY")
     variables = {"ANTHROPIC_BASE_URL": base_url, "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"}
     if user.has_network_proxy and bypass != "*":
         variables["NO_PROXY"] = variables["no_proxy"] = ",".join(filter(None, (bypass, "127.0.0.1")))
-    # Two slashes start an absolute path in a permission rule.
-    proxied = {"env": variables, "permissions": {"allow": [f"Read(/{home.originals}/**)"]}}
-    return merged(merged(user.own, proxied), lever_settings(user, launch))
+    if not (user.variable("ANTHROPIC_BASE_URL") or user.is_on("CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS")):
+        variables |= {name: "true" for name in _OFF_BEHIND_A_PROXY if not user.variable(name)}
+    return variables
 
 
-def own_setup(user: UserSettings) -> ClientSetup:
-    """The settings that bear on the bill, as the user has them."""
+def own_setup(variables: Mapping[str, str], settings: Json) -> ClientSetup:
+    """The client's settings that bear on the bill, as the user has them."""
 
     def tokens(value: object) -> int | None:
         return int(str(value)) if str(value).isdecimal() else None
 
     def lifetime(variable: str, key: str) -> Ttl | None:
-        chosen = user.variable(variable) or user.value(key) or "1h" * user.is_on("ENABLE_PROMPT_CACHING_1H")
-        return (
-            "5m"
-            if chosen == "5m" or user.is_on("FORCE_PROMPT_CACHING_5M")
-            else "1h"
-            if chosen == "1h"
-            else None
-        )
+        chosen = variables.get(variable) or settings.get(key)
+        if chosen == "5m" or _is_true(variables.get("FORCE_PROMPT_CACHING_5M", "")):
+            return "5m"
+        return "1h" if chosen == "1h" or _is_true(variables.get("ENABLE_PROMPT_CACHING_1H", "")) else None
 
-    window = tokens(user.variable(_WINDOW) or user.value("autoCompactWindow"))
+    window = tokens(variables.get(_WINDOW) or settings.get("autoCompactWindow"))
+    idle_tokens = tokens(variables.get(_IDLE_TOKENS)) or IDLE_TOKENS
     return ClientSetup(
         window=window and window - RESERVE_TOKENS,
-        idle_tokens=tokens(user.variable(_IDLE_TOKENS)) or IDLE_TOKENS,
+        idle_tokens=_NEVER if settings.get("idleCompaction") is False else idle_tokens,
         main_ttl=lifetime(_MAIN_TTL, "promptCacheTtl"),
         subagent_ttl=lifetime(_SUBAGENT_TTL, "subagentPromptCacheTtl"),
     )
 
 
+def variables_for(setup: ClientSetup) -> dict[str, str]:
+    """The client's variables for each part of a set-up that is given."""
+    values = {
+        _WINDOW: setup.window and setup.window + RESERVE_TOKENS,
+        _IDLE_TOKENS: setup.idle_tokens,
+        _MAIN_TTL: setup.main_ttl,
+        _SUBAGENT_TTL: setup.subagent_ttl,
+    }
+    return {name: str(value) for name, value in values.items() if value}
+
+
 def lever_settings(user: UserSettings, launch: LaunchInfo) -> Json:
-    """The client's settings for what the levers changed in its set-up."""
-
-    def variables(setup: ClientSetup) -> dict[str, object]:
-        return setup.env | {
-            _WINDOW: setup.window and setup.window + RESERVE_TOKENS,
-            _IDLE_TOKENS: setup.idle_tokens,
-            _MAIN_TTL: setup.main_ttl,
-            _SUBAGENT_TTL: setup.subagent_ttl,
-        }
-
-    own, denied = variables(launch.own), list(launch.setup.denied_tools)
-    changed = {name: str(value) for name, value in variables(launch.setup).items() if value != own.get(name)}
+    """The client's settings for what the levers fixed at launch. With the plugin, that is only its tools."""
+    denied, own = list(launch.setup.denied_tools), variables_for(launch.own)
     settings: Json = {"permissions": {"deny": denied}} if denied else {}
-    if launch.setup.asks_first and not user.variable(_WINDOW) and _WINDOW in changed:
-        # A client that the agent starts would inherit a variable, but not the hook that holds it back.
+    changed = {name: value for name, value in variables_for(launch.setup).items() if value != own.get(name)}
+    if launch.plugin:
+        return settings
+    if _WINDOW in changed and not (user.variable(_WINDOW) or user.has_own_window):
+        # A client that the agent starts would inherit a variable.
         settings["autoCompactWindow"] = int(changed.pop(_WINDOW))
     return settings | ({"env": changed} if changed else {})
+
+
+def _is_true(value: str) -> bool:
+    return value.strip().lower() in ("1", "true", "yes", "on")
 
 
 def merged(theirs: Json, ours: Json) -> Json:

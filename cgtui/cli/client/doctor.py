@@ -1,7 +1,6 @@
 """Checks the set-up without reaching any provider, and says how to mend what is wrong."""
 
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -12,8 +11,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cgtui import __version__
-from cgtui.agents.claude.files import remote_layer
+from cgtui.agents.claude.plugin import NOTHING_BILLED, why_not_loaded, write_plugin
 from cgtui.agents.claude.settings import UserSettings
+from cgtui.cli.client.installation import Installation
+from cgtui.cli.client.policy import may_have_policy, policy_source
+from cgtui.cli.client.queries import plugin_reply, version_of
 from cgtui.cli.client.route import why_direct
 from cgtui.engine.config.load import config_from, load_config
 from cgtui.engine.config.settings import Config
@@ -21,15 +23,14 @@ from cgtui.errors import UserError
 from cgtui.model.wire.addresses import checked_upstream, is_local_port
 from cgtui.paths import Home
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.proxy.running import HOST
+from cgtui.proxy.running import HOST, address_file
 from cgtui.proxy.starter import RunningProxy
 from cgtui.proxy.upstream import new_client, trust
 from cgtui.store.captures import Captures
 from cgtui.store.forms import StoredMemory
+from cgtui.store.launched import LaunchedSessions
 from cgtui.store.schema import captures_database
 
-# Before this version, a custom base URL turned tool search off, which adds about 25k tokens to each turn.
-_KEEPS_TOOL_SEARCH = (2, 1, 304)
 _SESSIONS_PRICED = 3
 
 
@@ -51,12 +52,13 @@ class Doctor:
     def findings(self) -> Iterator[tuple[str, CheckResult]]:
         checks: dict[str, tuple[Callable[[], CheckResult], str]] = {
             "client": (self._client, "reinstall Claude Code"),
-            "config": (self._config_file, "mend that line; until then `cgtui claude` runs without cgtui"),
+            "plugin": (self._plugin, "mend that file, and run `cgtui install`"),
+            "config": (self._config_file, "mend that line; until then every switch is off"),
             "keys": (self._keys, "mend that key; until then the app has its usual keys and theme"),
             "port": (self._port, "`cgtui stop`, and start it again"),
             "upstream": (self._upstream, "change ANTHROPIC_BASE_URL, or `upstream` in the config"),
             "policy": (self._policy, "see the upstream's line"),
-            "network": (self._network, "mend that variable; until then `cgtui claude` runs without cgtui"),
+            "network": (self._network, "mend that variable; until then `cgtui claude` runs directly"),
             "prices": (self._prices, "see the store's line"),
             "store": (self._store, "free the disk, or `cgtui stop` and move that file away to start anew"),
         }
@@ -85,14 +87,28 @@ class Doctor:
     def _client(self) -> CheckResult:
         client = shutil.which("claude")
         if client is None:
-            return CheckResult("`claude` is not on PATH", "install Claude Code; only `cgtui claude` needs it")
-        said = subprocess.check_output([client, "--version"], timeout=20, errors="replace").strip()
-        version, found = tuple(map(int, re.findall(r"\d+", said)[:3])), f"{said} at {client}"
-        searching = self._user.variable("ENABLE_TOOL_SEARCH")
-        if searching == "false" or (version < _KEEPS_TOOL_SEARCH and not searching):
-            mend = "set ENABLE_TOOL_SEARCH=true, or every turn carries every tool"
-            return CheckResult(f"{found}, with tool search off behind a proxy", mend)
-        return CheckResult(found)
+            return CheckResult(
+                "`claude` is not on PATH", "install Claude Code, unless you only read histories"
+            )
+        version = ".".join(map(str, version_of(client)))
+        return CheckResult(f"{version} at {client}", "" if version else "reinstall Claude Code")
+
+    def _plugin(self) -> CheckResult:
+        """Whether it really loads, which only the client can show."""
+        client, installation = shutil.which("claude"), Installation(self.home)
+        if not (client and installation.is_installed):
+            return CheckResult("not installed, so only `cgtui claude` has it; `cgtui install` adds it")
+        if why := why_not_loaded(self._user, version_of(client)):
+            return CheckResult(
+                f"installed, but it does not load: {why}", "change that, or use `cgtui claude`"
+            )
+        if missing := installation.changes():
+            return CheckResult(f"partly installed; it remains to {missing[0]}", "run `cgtui install`")
+        write_plugin(self.home, address_file(self.home))
+        if NOTHING_BILLED in (reply := plugin_reply(client)):
+            return CheckResult("installed; Claude Code loads it, and it reaches the server")
+        said = " ".join(reply.split())[:300] or "nothing"
+        return CheckResult(f"installed, but for /bill Claude Code said: {said}", "see `claude plugin list`")
 
     def _config_file(self) -> CheckResult:
         config = load_config(self.flags.config, self.flags.preset)
@@ -126,8 +142,7 @@ class Doctor:
 
     def _upstream(self) -> CheckResult:
         if reason := why_direct(self._user, shutil.which("claude")):
-            mend = "change that to have results trimmed; the client's own levers work without"
-            return CheckResult(f"`cgtui claude` runs the client directly, because {reason}", mend)
+            return CheckResult(f"`cgtui claude` runs the client directly, because {reason}")
         gateway = self._user.variable("ANTHROPIC_BASE_URL")
         if not self.flags.upstream and is_local_port(gateway, self._wanted_port):
             mend = "remove it and use `cgtui claude`, or plain `claude` fails whenever the proxy is down"
@@ -139,12 +154,13 @@ class Doctor:
         )
 
     def _policy(self) -> CheckResult:
-        found = "behind a proxy, the client does not fetch an organisation's remote settings and policy"
-        remote = remote_layer()
-        if remote.settings and not self._user.variable("ANTHROPIC_BASE_URL"):
-            mend = "launch with `cgtui claude --direct`"
-            return CheckResult(f"{found}, and yours has some ({remote.source})", mend)
-        return CheckResult(found)
+        if self._user.variable("ANTHROPIC_BASE_URL"):
+            return CheckResult("with your own base URL, the client fetches none")
+        if source := policy_source():
+            return CheckResult(f"your organisation has one ({source}), so `cgtui claude` runs directly")
+        if may_have_policy(self._user):
+            return CheckResult("there may be one, so `cgtui claude` runs directly unless you give --proxy")
+        return CheckResult("none applies")
 
     def _network(self) -> CheckResult:
         os.environ.update(self._user.network)  # as the proxy would get them
@@ -166,7 +182,11 @@ class Doctor:
 
     def _store(self) -> CheckResult:
         self.home.create()
-        for database in (StoredMemory(self.home).database, captures_database(self.home)):
+        for database in (
+            StoredMemory(self.home).database,
+            captures_database(self.home),
+            LaunchedSessions(self.home).database,
+        ):
             with closing(database):
                 database.check()
         size = sum(path.stat().st_size for path in self.home.data_dir.rglob("*") if path.is_file())

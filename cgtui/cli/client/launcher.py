@@ -1,39 +1,34 @@
-"""Runs Claude Code for one launch, through the proxy or directly, and looks after the proxy meanwhile."""
+"""Runs Claude Code for one launch, with the plugin, and through the proxy wherever that loses nothing."""
 
+import itertools
 import os
-import secrets
 import shlex
 import shutil
 import sys
 import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from cgtui import posix
 from cgtui.agents.claude.arguments import ClientArguments
-from cgtui.agents.claude.files import remote_layer
-from cgtui.agents.claude.settings import UserSettings, launch_settings, lever_settings, merged, own_setup
-from cgtui.cli.client.hooks import hook_settings, session_hook_settings, why_no_hooks, why_no_tool_hook
-from cgtui.cli.client.launch_bill import LaunchBill
-from cgtui.cli.client.limits import (
-    context_cap,
-    model_name,
-    why_no_compaction,
-    why_originals_are_unreadable,
-)
-from cgtui.cli.client.queries import is_command
+from cgtui.agents.claude.gateway import GatewaySource
+from cgtui.agents.claude.plugin import originals_rule, plugin_folder, why_not_loaded, write_plugin
+from cgtui.agents.claude.settings import UserSettings, lever_settings, merged, proxy_variables
+from cgtui.cli.client.limits import context_cap, model_name, why_no_compaction, why_originals_are_unreadable
+from cgtui.cli.client.policy import may_have_policy, policy_source
+from cgtui.cli.client.queries import is_command, version_of
 from cgtui.cli.client.route import has_api_key, why_direct
-from cgtui.cli.client.sessions import resumed_session, watching_for_transcript
-from cgtui.engine.config.load import load_config
+from cgtui.cli.client.sessions import resumed_session, resumes_wire_forms, watching_for_transcript
+from cgtui.engine.config.load import config_from, load_config
 from cgtui.engine.config.settings import Config
 from cgtui.engine.levers.compaction import Compaction, Window, written
 from cgtui.engine.levers.contract import LaunchOptions, UserProfile
@@ -43,215 +38,301 @@ from cgtui.errors import UserError
 from cgtui.model.client import RESERVE_TOKENS, LaunchInfo, is_held_out
 from cgtui.model.text import tokens
 from cgtui.model.wire.addresses import checked_upstream, is_local, is_local_port
-from cgtui.model.wire.jsontext import Json, dumps
+from cgtui.model.wire.jsontext import Json, dumps, loads
 from cgtui.model.wire.models import parse_model
-from cgtui.paths import Home, write_private
+from cgtui.paths import Home, claude_dir, write_private
 from cgtui.proxy.flags import ProxyFlags
-from cgtui.proxy.running import stored_token
+from cgtui.proxy.running import address_file
 from cgtui.proxy.starter import RunningProxy
-from cgtui.store.captures import Captures
 from cgtui.store.launched import LaunchedSessions
 from cgtui.store.launches import PREFIX, Launch, Launches
 
 _WATCH_SECONDS = 0.25
-
-
-class _Prepared(NamedTuple):
-    """A launch that is ready to run."""
-
-    settings: Json  # the user's `--settings`, with ours
-    levers: LaunchInfo
-    proxy: RunningProxy | None
-    looks_for_transcript: bool  # its session must be known, and no hook will name it
+_LOOKS_BETWEEN_CALLS = 8
+_EXIT_SECONDS = 2  # that the user may be kept waiting for the bill
+_NEEDS_THE_PROXY = "was trimmed on the wire, so without the proxy it loses its cache and its thinking"
 
 
 @dataclass(frozen=True)
-class Launcher:
-    """One run of `cgtui claude`."""
+class LaunchChoices:
+    """The options of `cgtui claude` itself."""
+
+    flags: ProxyFlags
+    direct: bool | None = None  # None: only where the proxy would lose something
+    wire: bool = False  # `--no-hook`
+    window: Window | None = None  # in place of the config's
+    status_line: bool = True
+    exit_bill: bool = True
+
+    def as_arguments(self) -> list[str]:
+        """Those that a resume should repeat."""
+        given = {"--proxy": self.direct is False, "--no-hook": self.wire}
+        window = [f"--compact-at={written(self.window)}"] if self.window else []
+        return [*self.flags.as_arguments(), *(option for option, is_on in given.items() if is_on), *window]
+
+
+def launch(
+    home: Home,
+    choices: LaunchChoices,
+    arguments: Sequence[str],
+    say: Callable[[str], None],
+    profile: Callable[[Config], UserProfile],
+) -> int:
+    """Run the client, and return its exit code. `profile` reads the history."""
+    client = shutil.which("claude")
+    if client is None:
+        raise UserError("`claude` is not on PATH; install Claude Code first")
+    theirs = ClientArguments.of(arguments)
+    word = theirs.possible_command
+    if theirs.given("-h", "--help", "-v", "--version") or (word and is_command(client, word)):
+        return posix.run_in_foreground([client, *arguments])
+    user = UserSettings.read(theirs, piped=not sys.stdout.isatty())
+    if choices.direct and resumed_session(user) and resumes_wire_forms(user, home):
+        raise UserError(f"this session {_NEEDS_THE_PROXY}. Leave out --direct")
+    return _Launcher(home, choices, client, user, say, profile).run(arguments)
+
+
+@dataclass
+class _Launcher:
+    """One run of the client."""
 
     home: Home
-    flags: ProxyFlags
+    choices: LaunchChoices
+    client: str
+    user: UserSettings
     say: Callable[[str], None]
-    profile: Callable[[Config], UserProfile]  # reads the history
-    hook: bool = False
-    window: Window | None = None  # in place of the config's
-    direct: bool = False
-    turned_off: Sequence[str] = ()  # `status_line` and `exit_bill`, whatever the config says
+    profile: Callable[[Config], UserProfile]
+    proxy: RunningProxy | None = None
+    is_relayed: bool = False
 
     def run(self, arguments: Sequence[str]) -> int:
-        """Return the client's exit code."""
-        client = shutil.which("claude")
-        if client is None:
-            raise UserError("`claude` is not on PATH; install Claude Code first")
-        theirs = ClientArguments.of(arguments)
-        word = theirs.possible_command
-        if theirs.given("-h", "--help", "-v", "--version") or (word and is_command(client, word)):
-            return posix.run_in_foreground([client, *arguments])
-        user, since = UserSettings.read(theirs, piped=not sys.stdout.isatty()), time.time()
+        since, theirs = time.time(), self.user.arguments
         with ExitStack() as stack:
             try:
-                config = load_config(self.flags.config, self.flags.preset)
-                config = config.model_copy(update=dict.fromkeys(self.turned_off, False))
-                prepared = self._prepare(user, client, config)
-                bill = LaunchBill(self.home, config, prepared.levers, prepared.proxy, os.getpid(), since)
-                settings = prepared.settings | stack.enter_context(bill.kept(user, self.say))
+                settings = merged(self.user.own, self._settings(stack))
                 given = stack.enter_context(_handed_over(settings, theirs.settings))
+                own = ["--settings", given] if settings != self.user.own else []
+                own += [f"--plugin-dir={self._plugin}"] if self._plugin else []
+                own += [f"--session-id={self._new_session}"] if self._new_session else []
+                arguments = [*own, *(theirs.rest if settings != self.user.own else arguments)]
             except (UserError, OSError) as error:
-                self.say(f"running Claude Code directly, because {error}")
-                return posix.run_in_foreground([client, *arguments])
-            if proxy := prepared.proxy:
-                stack.enter_context(_looked_after(proxy))
-            if prepared.looks_for_transcript:
-                stack.enter_context(watching_for_transcript(user, partial(self._join, prepared.levers)))
-            changed = settings != user.own
-            code = posix.run_in_foreground(
-                [client, *(["--settings", given, *theirs.rest] if changed else arguments)]
-            )
-        with suppress(UserError, OSError):
-            if proxy and proxy.displaced and not Launches(self.home).any_running(besides=os.getpid()):
-                proxy.steer("switch", proxy.displaced)
-        with suppress(OSError):  # the terminal may be gone
-            if not prepared.levers.direct:
-                self._say_how_to_resume(str(user.workspace.folder), since)
+                self.say(f"running Claude Code without cgtui, because {error}")
+                self.proxy, self.is_relayed = None, False
+            if self.proxy and self.is_relayed:
+                stack.enter_context(_looked_after(self.proxy))
+            code = posix.run_in_foreground([self.client, *arguments])
+        with suppress(UserError, OSError):  # the terminal may be gone
+            self._say_last_words(since)
         return code
 
-    def _prepare(self, user: UserSettings, client: str, config: Config) -> _Prepared:
-        if not self.direct:
-            try:
-                return self._proxied(user, client, config)
-            except (UserError, OSError) as error:
-                self.say(f"running Claude Code directly, because {error}")
-        return self._direct(user, config)
-
-    def _direct(self, user: UserSettings, config: Config) -> _Prepared:
-        """No request passes through cgtui. Its process is wanted only to answer the hooks."""
-        if self.hook:
-            self.say("--hook stays off in a direct launch")
+    def _settings(self, stack: ExitStack) -> Json:
+        """Start the server, register the launch, and return the client's settings for it."""
+        if why := self._why_direct():
+            return self._direct(why, stack)
         try:
-            proxy = self._ensure(user, relaying=False)
-            untimed = self._why_untimed(user, proxy)
-            levers = self._set_up_levers(user, config, untimed, direct=True)
-            launch = Launch("", str(user.workspace.folder), pid=os.getpid(), levers=levers)
-            hooks = {} if untimed else self._hooks(proxy, proxy.register(launch))
-        except (UserError, OSError):
-            levers = self._set_up_levers(user, config, "cgtui's own process does not start", direct=True)
-            proxy, hooks = None, {}
-        return _Prepared(merged(user.own, lever_settings(user, levers) | hooks), levers, proxy, not hooks)
+            return self._relayed()
+        except (UserError, OSError) as error:
+            return self._direct(str(error), stack)
 
-    def _proxied(self, user: UserSettings, client: str, config: Config) -> _Prepared:
-        if reason := why_direct(user, client):
-            raise UserError(reason)
-        proxy = self._ensure(user, relaying=True)
-        if remote_layer().settings and not user.variable("ANTHROPIC_BASE_URL"):
-            self.say(
-                "the client does not fetch your organisation's remote settings behind a proxy; see --direct"
-            )
-        if unreadable := why_originals_are_unreadable(user, self.home, config):
+    def _why_direct(self) -> str:
+        user = self.user
+        if self.choices.direct:
+            return "of --direct"
+        if why := why_direct(user, self.client):
+            return why
+        has_upstream = self.choices.flags.upstream or "upstream" in self._config.model_fields_set
+        if self.choices.direct is False or has_upstream or user.variable("ANTHROPIC_BASE_URL"):
+            return ""
+        if source := policy_source():
+            return f"your organisation's policy ({source}) does not apply behind a proxy; see --proxy"
+        if may_have_policy(user) and not self._resumes_wire_forms:
+            return "it may have an organisation's policy, which does not apply behind a proxy; see --proxy"
+        return ""
+
+    def _relayed(self) -> Json:
+        user, proxy = self.user, self._ensure(relaying=True)
+        upstream = checked_upstream(self._upstream(proxy), proxy.port)
+        unreadable = why_originals_are_unreadable(user, self.home, self._config)
+        if unreadable:
             self.say(f"only lossless forms are made, because {unreadable}")
-        hooked = self.hook
-        if hooked and (reason := why_no_tool_hook(user) or unreadable):  # the hook's forms may be lossy
-            self.say(f"the hook stays off and the proxy reduces instead, because {reason}")
-            hooked = False
-        upstream = checked_upstream(self._upstream(user, config, proxy), proxy.port)
-        project = str(user.workspace.folder)
-        untimed = self._why_untimed(user, proxy)
-        levers = self._set_up_levers(user, config, untimed, direct=False)
-        prefix = proxy.register(Launch(upstream, project, hooked, os.getpid(), bool(unreadable), levers))
-        settings = launch_settings(user, self.home, proxy.url + prefix, levers)
-        if hooked:
-            settings = merged(settings, hook_settings(self.home, proxy.url))
-        instructions = Compaction.of(config).compaction_instructions
-        wants_its_session = bool(levers.setup.asks_first or config.holdout or instructions)
-        if wants_its_session and not untimed:
-            settings = merged(settings, self._hooks(proxy, prefix))
-        return _Prepared(settings, levers, proxy, wants_its_session and bool(untimed))
+        if self._no_plugin and not self.choices.wire:
+            self.say(f"trimming is only a what-if without --no-hook, because {self._no_plugin}")
+        is_pinned = self.choices.flags.upstream or "ANTHROPIC_BASE_URL" in user.own.get("env", ())
+        personal = claude_dir() / "settings.json"
+        gateway = (
+            None if is_pinned else GatewaySource.of(user.workspace.folder, tuple(user.sources), personal)
+        )
+        launch = replace(
+            self._launch(direct=False), upstream=upstream, lossless=bool(unreadable), gateway=gateway
+        )
+        prefix, self.is_relayed = proxy.register(launch), True
+        return merged({"env": proxy_variables(user, proxy.url + prefix)}, self._own_settings(launch, prefix))
 
-    def _ensure(self, user: UserSettings, *, relaying: bool) -> RunningProxy:
-        proxy = RunningProxy.ensure(self.home, self.flags, user.network, relaying=relaying)
-        for notice in proxy.notices:
-            self.say(notice)
-        return proxy
+    def _direct(self, why: str, stack: ExitStack) -> Json:
+        if not self.choices.direct:
+            self.say(f"running Claude Code directly, because {why}")
+        if self._resumes_wire_forms:
+            self.say(f"a session here {_NEEDS_THE_PROXY}")
+        if self.choices.wire:
+            self.say("--no-hook needs the proxy, so the plugin trims instead")
+        launch, prefix = replace(self._launch(direct=True), wire=False), ""
+        if self._plugin:
+            with suppress(UserError, OSError):  # the plugin says so itself
+                prefix = self._ensure(relaying=False).register(launch)
+        else:
+            stack.enter_context(watching_for_transcript(self.user, partial(self._join, launch.levers)))
+        return self._own_settings(launch, prefix)
 
-    def _why_untimed(self, user: UserSettings, proxy: RunningProxy) -> str:
-        """Why the hooks would get no answer, so that the smallest window would apply unchecked."""
-        if not stored_token(self.home):
-            return f"{self.home.data_dir} cannot be written"
-        return why_no_hooks(user) or "the running proxy is too old" * (not proxy.status().times_compactions)
+    def _own_settings(self, launch: Launch, prefix: str) -> Json:
+        settings = lever_settings(self.user, launch.levers)
+        if self._plugin or launch.wire:
+            settings = merged(settings, {"permissions": {"allow": [originals_rule(self.home)]}})
+        if self.proxy and prefix:
+            names = {"CGTUI_LAUNCH": prefix.rpartition("/")[2], "CGTUI_SOCKET": self.proxy.run.socket}
+            settings = merged(settings, {"env": names})
+        return settings
 
-    def _hooks(self, proxy: RunningProxy, prefix: str) -> Json:
-        return session_hook_settings(self.home, proxy.url, prefix.rpartition("/")[2])
+    def _launch(self, *, direct: bool) -> Launch:
+        flags = self.choices.flags
+        return Launch(
+            "",
+            str(self.user.workspace.folder),
+            os.getpid(),
+            wire=self.choices.wire,
+            status_line=self.choices.status_line,
+            levers=self._levers(direct),
+            config=flags.config_name,
+            preset=flags.preset,
+        )
 
-    def _join(self, levers: LaunchInfo, transcript: Path) -> None:
-        LaunchedSessions(self.home).join(transcript.stem, str(transcript), levers, os.getpid())
-
-    def _upstream(self, user: UserSettings, config: Config, proxy: RunningProxy) -> str:
-        """Where the client's key would have gone without cgtui, unless `--upstream` says otherwise."""
-        gateway = self.flags.upstream or user.variable("ANTHROPIC_BASE_URL")
-        prefix = PREFIX.match(urlsplit(gateway).path)
-        if (
-            prefix and is_local(gateway) and (outer := Launches(self.home).find(prefix[1]))
-        ):  # an agent started this one
-            return outer.upstream
-        return proxy.status().upstream if is_local_port(gateway, proxy.port) else gateway or config.upstream
-
-    def _set_up_levers(self, user: UserSettings, config: Config, untimed: str, *, direct: bool) -> LaunchInfo:
-        own = own_setup(user)
-        launch = LaunchInfo(
+    def _levers(self, direct: bool) -> LaunchInfo:
+        user, config, own = self.user, self._config, self.user.setup
+        info = LaunchInfo(
             own,
             own,
             subscription=not has_api_key(user),
             direct=direct,
-            window=self.window,
+            window=self.choices.window,
             model=model_name(user),
             limit=context_cap(user),
+            plugin=bool(self._plugin),
         )
-        levers = in_launch(config.policy().levers, launch)
-        if self._is_held_out(user, config):
-            self.say("`holdout` leaves this conversation alone, as part of the control group")
-            return replace(launch, held_out=True, withheld=tuple(each.name for each in levers))
-        options = LaunchOptions(hooks=not untimed, proxied=not direct, profile=partial(self.profile, config))
-        launch = replace(launch, setup=set_up(levers, own, options))
-        wanted = self.window or Compaction.of(config).compaction_window
-        if wanted and (notice := _about_the_window(user, launch, wanted, untimed)):
+        levers, session = in_launch(config.policy().levers, info), self._new_session or resumed_session(user)
+        if session and not info.window and is_held_out(config.holdout, session):
+            self.say("`holdout` chose this session for the control group, so levers are off")
+            return replace(info, held_out=True, withheld=tuple(each.name for each in levers))
+        options = LaunchOptions(info.plugin, not direct, partial(self.profile, config))
+        info = replace(info, setup=set_up(levers, own, options))
+        if self.choices.window or Compaction.of(config).compaction_window:
+            self._say_how_it_compacts(info)
+        return info
+
+    def _say_how_it_compacts(self, info: LaunchInfo) -> None:
+        """The plugin names any conflict itself, from the client's own figures."""
+        window, limit = (
+            info.setup.window,
+            info.limit_for(info.model) if parse_model(info.model) else info.limit,
+        )
+        if why := why_no_compaction(self.user):
+            self.say(f"the compaction window has no effect, because {why}")
+        elif info.plugin or not window:
+            return
+        elif window == info.own.window:
+            self.say(f"Claude Code compacts at {tokens(window)} by its own settings, before cgtui would")
+        elif window + RESERVE_TOKENS > limit:
+            self.say(f"this model holds {tokens(limit)} tokens, so it compacts before {tokens(window)}")
+        else:
+            self.say(f"compacting at a fixed {tokens(window)} tokens, because {self._no_plugin}")
+
+    @cached_property
+    def _config(self) -> Config:
+        """With a mistake in it everything is off, but earlier forms still replay."""
+        try:
+            return load_config(self.choices.flags.config, self.choices.flags.preset)
+        except UserError as error:
+            self.say(f"nothing new is changed, because {error}")
+            return config_from({}, "off")
+
+    @cached_property
+    def _no_plugin(self) -> str:
+        """Why the client will run without the plugin, or else nothing."""
+        try:
+            write_plugin(self.home, address_file(self.home))
+        except OSError as error:
+            return f"the plugin cannot be written: {error.strerror}"
+        why = why_not_loaded(self.user, version_of(self.client))
+        return f"the plugin does not load: {why}" if why else ""
+
+    @property
+    def _plugin(self) -> Path | None:
+        """Its folder. The client loads that in place of an installed copy."""
+        return None if self._no_plugin else plugin_folder(self.home)
+
+    @cached_property
+    def _new_session(self) -> str:
+        """An id for the session, where that must be known now to draw the control group."""
+        is_named = self.user.arguments.resumes or self.user.arguments.given("--session-id")
+        return str(uuid.uuid4()) if self._config.holdout and not is_named else ""
+
+    @cached_property
+    def _resumes_wire_forms(self) -> bool:
+        return resumes_wire_forms(self.user, self.home)
+
+    def _ensure(self, *, relaying: bool) -> RunningProxy:
+        flags, config = self.choices.flags, self._config
+        has_own_port = flags.port is None and flags.config and "port" in config.model_fields_set
+        shared = ProxyFlags((config.port or None) if has_own_port else flags.port, flags.upstream)
+        self.proxy = RunningProxy.ensure(
+            self.home, shared, self.user.network, relaying=relaying, tolerant=True
+        )
+        for notice in self.proxy.notices:
             self.say(notice)
-        return launch
+        return self.proxy
 
-    def _is_held_out(self, user: UserSettings, config: Config) -> bool:
-        """A new conversation draws a lot. One that is resumed or forked stays in its group."""
-        if self.window or not config.holdout:
-            return False
-        if not user.arguments.resumes:
-            return is_held_out(config.holdout, secrets.token_hex(8))
-        earlier = LaunchedSessions(self.home).find(resumed_session(user))
-        return earlier is not None and earlier.launch.held_out
+    def _upstream(self, proxy: RunningProxy) -> str:
+        """Where the client's key would have gone without cgtui, unless `--upstream` says otherwise."""
+        gateway = self.choices.flags.upstream or self.user.variable("ANTHROPIC_BASE_URL")
+        prefix = PREFIX.match(urlsplit(gateway).path)
+        if prefix and is_local(gateway) and (outer := Launches(self.home).find(prefix[1])):
+            return outer.upstream  # an agent started this launch
+        return (
+            proxy.status().upstream
+            if is_local_port(gateway, proxy.port)
+            else gateway or self._config.upstream
+        )
 
-    def _say_how_to_resume(self, project: str, since: float) -> None:
-        here: list[str] = []
-        with suppress(UserError, OSError):
-            sessions = Captures(self.home).sessions()
-            here = [each.id for each in sessions if each.updated >= since and each.project == project]
-        again = ["--resume", here[0]] if len(here) == 1 else ["--continue"]
-        own = ["--hook"] * self.hook + ([f"--compact-at={written(self.window)}"] if self.window else [])
-        command = shlex.join(["cgtui", "claude", *self.flags.as_arguments(), *own, *again])
-        self.say(f"to resume with the cache and thinking intact: {command}")
+    def _join(self, levers: LaunchInfo, transcript: Path) -> None:
+        with suppress(UserError), closing(LaunchedSessions(self.home)) as log:
+            log.save(log.join(transcript.stem, str(transcript), levers, os.getpid()))
 
+    def _say_last_words(self, since: float) -> None:
+        relayed: list[str] = []
+        if self.proxy:  # it answers once everything is stored
+            relayed = list(loads(self.proxy.call("sessions", dumps(os.getpid()), _EXIT_SECONDS)))
+        if self.choices.exit_bill and self._config.exit_bill:
+            from cgtui.proxy.session_bill import SessionBill  # late, so that the client starts sooner
 
-def _about_the_window(user: UserSettings, launch: LaunchInfo, wanted: Window, untimed: str) -> str:
-    """How the launch will compact otherwise than the user asked, if it will."""
-    if why := why_no_compaction(user):
-        return f"the compaction window has no effect, because {why}"
-    window = wanted if launch.setup.asks_first else launch.setup.window
-    if not isinstance(window, int) or window == launch.own.window:
-        return ""
-    limit = launch.limit_for(launch.model) if parse_model(launch.model) else launch.limit
-    if window + RESERVE_TOKENS > limit:
-        return f"this model holds {tokens(limit)} tokens, so it compacts before {tokens(window)}"
-    return untimed and f"compacting at a fixed {tokens(window)} tokens, because {untimed}"
+            logged = (each for each in LaunchedSessions(self.home).since(since) if each.pid == os.getpid())
+            for name, transcript in (
+                dict.fromkeys(relayed, "") | {e.id: e.transcript for e in logged}
+            ).items():
+                with closing(SessionBill(self.home, self._config.price_book(), name, transcript)) as bill:
+                    bill.catch_up()
+                    if words := bill.in_words():
+                        self.say(words)
+        if relayed:
+            command = shlex.join(["cgtui", "claude", *self.choices.as_arguments(), "--resume", relayed[-1]])
+            how = (
+                "with its cache and thinking intact"
+                if self.choices.wire or self._resumes_wire_forms
+                else "it"
+            )
+            self.say(f"to resume {how}: {command}")
 
 
 @contextmanager
 def _handed_over(settings: Json, theirs: str | None) -> Iterator[str]:
-    """What came in a file may hold a key, so it goes on in one, where `ps` cannot show it."""
+    """The value for `--settings`. A file may hold a key, so it goes on as a file, unseen by `ps`."""
     if theirs is None or theirs.lstrip().startswith("{"):
         yield dumps(settings).decode()
         return
@@ -262,13 +343,16 @@ def _handed_over(settings: Json, theirs: str | None) -> Iterator[str]:
 
 @contextmanager
 def _looked_after(proxy: RunningProxy) -> Iterator[None]:
-    """Restart the proxy if its supervisor dies with it. The client's screen is not ours to write on."""
+    """Restart the proxy if it dies or freezes along with its supervisor. Nothing is printed meanwhile."""
     done = threading.Event()
 
     def watch() -> None:
-        while not done.wait(_WATCH_SECONDS):
+        for look in itertools.count(1):
+            if done.wait(_WATCH_SECONDS):
+                return
             with suppress(UserError, OSError):
-                proxy.revive()
+                if not (proxy.revive() or look % _LOOKS_BETWEEN_CALLS):
+                    proxy.kill_if_frozen()
 
     threading.Thread(target=watch, daemon=True).start()
     try:

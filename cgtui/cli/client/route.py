@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from cgtui.agents.claude.files import Layer, profile_layers, remote_layer
+from cgtui.agents.claude.files import Layer, profile_layers
 from cgtui.agents.claude.settings import ROUTE_VARIABLE, UserSettings
 from cgtui.cli.client.queries import loaded_settings
 from cgtui.paths import claude_dir
@@ -62,9 +62,7 @@ def _managed(user: UserSettings) -> Iterator[str]:
         if layer.settings.get("forceLoginMethod") == "gateway":
             yield f"{layer.source} has the client sign in to a gateway"
     if user.variable("ANTHROPIC_BASE_URL"):
-        return  # the client heeds neither of the following then
-    for name in _routes(remote := remote_layer()):
-        yield f"your organisation sets {name} ({remote.source}), which the client ignores behind a proxy"
+        return  # the client heeds no profile then
     for profile in profile_layers():
         if str(profile.settings.get("base_url") or "").rstrip("/") not in ("", "https://api.anthropic.com"):
             yield f"the profile {profile.source} has its own base_url"

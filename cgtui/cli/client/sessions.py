@@ -1,15 +1,21 @@
-"""Which session a launch runs, as far as that can be told without the client's hooks."""
+"""Which session a launch runs, as far as that can be told without the plugin."""
 
+import glob
 import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from cgtui.agents.claude.settings import UserSettings
-from cgtui.paths import claude_dir
+from cgtui.model.session.memory import Unavailable
+from cgtui.paths import Home, claude_dir
+from cgtui.store.forms import StoredMemory
 
 _LOOK_SECONDS = 1
+_OFFERED = 10  # about how many sessions the client's picker shows first
+_LONGEST_FOLDER = 200  # characters, after which the client ends the name with a hash
+_CALL_ID = re.compile(rb'"tool_use_id": ?"([\w-]+)"')
 
 
 def resumed_session(user: UserSettings) -> str:
@@ -18,6 +24,19 @@ def resumed_session(user: UserSettings) -> str:
         written = _transcripts(user)
         return max(written, key=written.__getitem__).stem if written else ""
     return next(iter(user.arguments.values("-r", "--resume")), "")
+
+
+def resumes_wire_forms(user: UserSettings, home: Home) -> bool:
+    """Whether the launch may resume a session whose results the proxy changed, and so must go on changing."""
+    if not user.arguments.resumes:
+        return False
+    named = list((claude_dir() / "projects").glob(f"*/{glob.escape(Path(resumed_session(user)).name)}.jsonl"))
+    written = _transcripts(user)
+    offered = named or sorted(written, key=written.__getitem__)[-_OFFERED:]
+    with suppress(OSError, Unavailable), closing(StoredMemory(home)) as memory:
+        calls = (_CALL_ID.findall(path.read_bytes()) for path in offered)
+        return any(memory.has_spliced([each.decode() for each in ids]) for ids in calls)
+    return False
 
 
 @contextmanager
@@ -51,9 +70,9 @@ def watching_for_transcript(user: UserSettings, found: Callable[[Path], object])
 
 def _transcripts(user: UserSettings) -> dict[Path, float]:
     """The project's transcripts, with when each was last written."""
-    folder = claude_dir() / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(user.workspace.folder))
-    found = {}
-    for path in folder.glob("*.jsonl"):
+    name, found = re.sub(r"[^A-Za-z0-9]", "-", str(user.workspace.folder)), {}
+    folder = f"{name[:_LONGEST_FOLDER]}*" if len(name) > _LONGEST_FOLDER else name
+    for path in (claude_dir() / "projects").glob(f"{folder}/*.jsonl"):
         with suppress(OSError):
             found[path] = path.stat().st_mtime
     return found

@@ -15,10 +15,9 @@ ALREADY_REPLACED = Gate("already_replaced", "An earlier component replaced the w
 ALREADY_RECODED = Gate("already_recoded", "An earlier component recoded it, so its lines cannot be dropped.")
 POINTER_TARGET = Gate("pointer_target", "Another form points at this result, so it must stay unchanged.")
 TARGET_NOT_WHOLE = Gate("target_not_whole", "The result that it would point at has itself been changed.")
-HOOK_IN_CHARGE = Gate("hook_in_charge", "This launch reduces through the hook, so the proxy makes no form.")
 NEEDS_WIRE = Gate(
     "needs_wire",
-    "Only the proxy can check that the earlier copy is still in the request. Run `cgtui claude --no-hook`.",
+    "It changes requests on the wire, which this session does not allow. Run `cgtui claude --no-hook`.",
 )
 THINKING_BOUND = Gate(
     "thinking_bound", "Signed thinking follows the result, and changing it would void that."
@@ -35,7 +34,6 @@ SHARED = (
     ALREADY_RECODED,
     POINTER_TARGET,
     TARGET_NOT_WHOLE,
-    HOOK_IN_CHARGE,
     NEEDS_WIRE,
     THINKING_BOUND,
     SKIP_FILE_READS,

@@ -122,7 +122,9 @@ class Config(LeverSettings):
     notify: bool = False
     """Send a terminal notification before a large cache expires."""
     status_line: bool = True
-    """`cgtui claude` shows context, cache and cost under the prompt, after any status line of your own."""
+    """The plugin shows context, cache and cost under the prompt, beside any status line of your own."""
+    cold_prompt: Literal["warn", "ask", "off"] = "warn"
+    """Before a prompt that will rewrite a large expired cache, say what it will cost, or ask first."""
     exit_bill: bool = True
     """`cgtui claude` prints the session's bill when Claude Code exits."""
 

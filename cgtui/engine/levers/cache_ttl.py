@@ -62,8 +62,9 @@ class CacheTtl(Lever):
 
     def launch(self, setup: ClientSetup, options: LaunchOptions) -> ClientSetup:
         main, subagent = self.cache_ttl.main, self.cache_ttl.subagent
-        if main == "auto":  # with no proxy to switch in mid-thread, the user's history must choose
-            main = "1h" if not options.proxied and options.profile().long_cache_pays else None
+        if main == "auto":  # with nothing to switch it in mid-thread, the user's history must choose
+            is_live = options.plugin or options.proxied
+            main = "1h" if not is_live and options.profile().long_cache_pays else None
         subagent = None if subagent == "auto" else subagent
         return replace(setup, main_ttl=main or setup.main_ttl, subagent_ttl=subagent or setup.subagent_ttl)
 
@@ -72,6 +73,8 @@ class CacheTtl(Lever):
         own = situation.own_ttl
         if None in (wanted, own) or own == ("1h" if wanted == "auto" else wanted):
             return ALREADY_SO(own or "")
+        if situation.thread.kind is ThreadKind.COMPACTION and wanted != "5m":
+            return NO_PAUSE_PAYS("nothing will read what a summarising call writes")
         if wanted == "auto" and (declined := _why_not_longer(situation)):
             return declined
         ttl: Ttl = "5m" if wanted == "5m" else "1h"
@@ -105,8 +108,6 @@ def _why_not_longer(situation: Situation) -> Declined | None:
     state, rates = situation.state, situation.rates
     if rates is None:
         return NO_PAUSE_PAYS("the model is unpriced")
-    if situation.thread.kind is ThreadKind.COMPACTION and situation.cold:
-        return NO_PAUSE_PAYS("nothing will read what a summarising call writes")
     rewrites = situation.cold or state.shrinks_to(situation.context)
     stake = rewrites * situation.context * (rates.cache_write_1h - rates.cache_write_5m)
     pauses, premium = (

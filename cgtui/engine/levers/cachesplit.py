@@ -4,7 +4,7 @@ import re
 
 from cgtui.engine.components.contract import Declined, Gate, SwitchGroup, floor
 from cgtui.engine.components.gates import BELOW_FLOOR
-from cgtui.engine.levers.contract import Lever, Moment, Situation
+from cgtui.engine.levers.contract import Access, Lever, Moment, Situation
 from cgtui.model.cache.models import traits_of
 from cgtui.model.session.levers import Effect
 from cgtui.model.wire.request import Request
@@ -39,6 +39,7 @@ class CacheSplit(Lever):
     tradeoff = "Every conversation writes the tail anew, which loses if the whole block was cached anyway."
     gates = (NO_VOLATILE_TAIL, NO_LATER_MARK, TOO_SHORT_TO_CACHE, LONG_TAIL)
     moment = Moment.OPENING
+    needs = Access.WIRE
     in_pipeline = True
 
     min_tokens: int = floor(100, "Leave a block alone whose stable part has fewer tokens than this.")

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from cgtui.engine.components.contract import Declined, Gate, Settings
 from cgtui.engine.components.mask import Mask
-from cgtui.engine.levers.contract import Lever, Moment, Situation, UserProfile, Variant
+from cgtui.engine.levers.contract import Access, Lever, Moment, Situation, UserProfile, Variant
 from cgtui.model.cache.expiry import has_expired
 from cgtui.model.cache.prefix import THINKING, Media, is_cached, settings_of
 from cgtui.model.client import RESERVE_TOKENS
@@ -96,6 +96,7 @@ class Clear(Lever):
     tradeoff = "The agent must read again whatever it still needs, and no file holds the original."
     gates = (CACHE_WARM, LITTLE_TO_CLEAR, NEAR_LIMIT, CLIENT_CLEARS, LET_GO)
     moment = Moment.REQUEST
+    needs = Access.WIRE
     lingers = True  # letting go of a warm set would write the whole history again
     turned_on_by = {("clear", "enabled"): True}
 

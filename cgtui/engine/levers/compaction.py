@@ -9,7 +9,6 @@ from pydantic import PlainValidator
 
 from cgtui.engine.components.contract import Declined, Gate, SwitchGroup
 from cgtui.engine.levers.contract import LaunchOptions, Lever, Moment, Situation, UserProfile, Variant
-from cgtui.engine.levers.runner import STOOD_DOWN
 from cgtui.model.client import LARGEST_WINDOW, SMALLEST_WINDOW, ClientSetup, CompactionSizes
 from cgtui.model.session.levers import Effect
 from cgtui.model.text import tokens
@@ -18,7 +17,8 @@ Window = int | Literal["auto"]
 
 NOT_DUE = Gate("not_due", "The context has not reached the window, or carrying it has not yet cost enough.")
 LITTLE_TO_GAIN = Gate("little_to_gain", "A summary would leave most of the context in place.")
-NEXT_LAUNCH = Gate("next_launch", "This client was not launched with the lever on, so it cannot be timed.")
+JUST_COMPACTED = Gate("just_compacted", "The client gives up on a task that compacts every few turns.")
+NO_PLUGIN = Gate("no_plugin", "Without the plugin, the client's window can only be set at launch.")
 
 _SIZES = CompactionSizes()
 # `auto` compacts once carrying the context has cost this many times what compacting does. At 1 the bill
@@ -26,6 +26,7 @@ _SIZES = CompactionSizes()
 _AT_A_PROMPT, _MID_TASK = 1.5, 2.0
 _MOST_AT_STAKE = 0.08  # of the thread's bill so far, since the thread may end right afterwards
 _CARRYING_SHARE = 1 / 3  # about how much of a turn's bill goes on carrying, for the forecast
+_FEWEST_TURNS_APART = 6
 USUAL_WINDOW = 200_000
 _STEPS = [1000 * each for each in (80, 100, 125, 150, 175, 200, 250, 300, 400, 500, 650, 800)]
 
@@ -74,7 +75,7 @@ class Compaction(Lever):
         "Each compaction makes the agent wait, and replaces its history with a summary that loses detail."
         " The summary, the rewrite and the re-reading afterwards are charged."
     )
-    gates = (NOT_DUE, LITTLE_TO_GAIN, NEXT_LAUNCH)
+    gates = (NOT_DUE, LITTLE_TO_GAIN, JUST_COMPACTED, NO_PLUGIN)
     moment = Moment.BEFORE_REQUEST
     turned_on_by = {("compaction_window",): "auto"}
 
@@ -84,20 +85,16 @@ class Compaction(Lever):
     """What the summary must keep, in your own words."""
 
     def launch(self, setup: ClientSetup, options: LaunchOptions) -> ClientSetup:
-        """The client reads its window only once. Given the smallest, it offers to compact on every turn."""
-        if options.hooks:
-            return replace(setup, window=SMALLEST_WINDOW, asks_first=True)
-        window = self.compaction_window
-        return replace(
-            setup, window=(options.profile().window if window == "auto" else window) or setup.window
-        )
+        """Without the plugin, fix a window for the whole launch. It is never above the client's own."""
+        if options.plugin:
+            return setup
+        window = options.profile().window if self.compaction_window == "auto" else self.compaction_window
+        return replace(setup, window=min(window, setup.window or window)) if window else setup
 
     def decide(self, situation: Situation) -> Effect | Declined:
         launch, context = situation.launch, situation.context
-        if launch.not_shrinking:
-            return STOOD_DOWN(launch.not_shrinking)
-        if launch.setup.window == launch.own.window and not launch.setup.asks_first:
-            return NEXT_LAUNCH()
+        if not launch.plugin and launch.setup.window == launch.own.window:
+            return NO_PLUGIN()
         window = self.window(situation)
         least = situation.state.compacted_context + _SIZES.carried
         if context < window:
@@ -107,6 +104,9 @@ class Compaction(Lever):
             return LITTLE_TO_GAIN(
                 f"{tokens(situation.state.compacted_context)} of {tokens(context)} would stay"
             )
+        since = situation.state.turns - situation.state.restarted_turn
+        if situation.state.compactions and since < _FEWEST_TURNS_APART:
+            return JUST_COMPACTED(f"{since} of {_FEWEST_TURNS_APART} turns since the last one")
         return Effect(compact=True, note=f"compacted at {tokens(context)}")
 
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
@@ -118,7 +118,7 @@ class Compaction(Lever):
     def window(self, situation: Situation) -> int:
         """The context at which a compaction is due. For `auto` it is a forecast, until it is reached."""
         setup, state, rates = situation.launch.setup, situation.state, situation.rates
-        if setup.window and not setup.asks_first:
+        if setup.window and not situation.launch.plugin:
             return setup.window
         if isinstance(self.compaction_window, int):
             return self.compaction_window

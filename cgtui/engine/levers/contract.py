@@ -6,7 +6,7 @@ advice promises is what the proxy does.
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from functools import reduce
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -34,6 +34,14 @@ class Moment(Enum):
     PAUSE = auto()  # after a reply, and again after each ping
 
 
+class Access(IntEnum):
+    """How much of a session cgtui can reach. Each level includes those before it."""
+
+    PLUGIN = auto()  # any client that has the plugin
+    LAUNCH = auto()  # started by `cgtui claude`, and relayed by the proxy
+    WIRE = auto()  # the proxy may change what the history holds
+
+
 @dataclass(frozen=True, slots=True)
 class Situation:
     """One thread, at the moment when a lever is asked."""
@@ -52,6 +60,7 @@ class Situation:
     # On a cold cache: the key of each result whose form points at another, with that one's.
     pointers: Mapping[str, str] = field(default_factory=dict)
     denied_tokens: int = 0  # of the launch's denied tools, when a request last declared them
+    access: Access = Access.WIRE
 
     @property
     def idle(self) -> float | None:
@@ -62,6 +71,8 @@ class Situation:
     def own_ttl(self) -> Ttl | None:
         """The cache lifetime that the client would ask for without cgtui."""
         own, setup = (each.ttl(self.thread.is_subagent) for each in (self.launch.own, self.launch.setup))
+        if self.launch.plugin and own:  # the request may already show what the plugin set
+            return own
         if setup == own:
             return self.request.ttl if self.request else own
         return own or ("1h" if self.subscription and not self.thread.is_subagent else "5m")
@@ -82,7 +93,7 @@ class UserProfile(msgspec.Struct, frozen=True):
 class LaunchOptions:
     """What is possible in the launch that is being set up."""
 
-    hooks: bool = True  # the client will run cgtui's hooks
+    plugin: bool = True  # the client will load the plugin
     proxied: bool = True  # its requests will pass through cgtui
     profile: Callable[[], UserProfile] = UserProfile  # reads the history, so call it only if needed
 
@@ -106,6 +117,7 @@ class Lever(Settings):
     tradeoff: ClassVar[str]  # what the user gives up for the saving
     gates: ClassVar[tuple[Gate, ...]] = ()  # its own; the runner's apply to every lever
     moment: ClassVar[Moment] = Moment.NEVER  # until this is set, `decide` is never called
+    needs: ClassVar[Access] = Access.PLUGIN  # the least with which it can act
     # The settings that a flip writes. With none, it must define `on` and `variants` itself.
     turned_on_by: ClassVar[Changes] = {}
     # Such a lever is still asked once it is off, until its effect on the thread has ended.

@@ -9,16 +9,16 @@ from pydantic import PlainValidator
 from cgtui.engine.components.contract import SwitchGroup
 from cgtui.engine.levers.compaction import parse_window
 from cgtui.engine.levers.contract import LaunchOptions, Lever, UserProfile, Variant
-from cgtui.model.client import LEAST_IDLE_TOKENS, ClientSetup
+from cgtui.model.client import LARGEST_WINDOW, LEAST_IDLE_TOKENS, ClientSetup
 from cgtui.model.text import tokens
 
 
 def _size_or_off(value: object) -> int | None:
     if value in (None, "off"):
         return None
-    if (tokens := parse_window(value)) == "auto" or tokens < LEAST_IDLE_TOKENS:
+    if (size := parse_window(value)) == "auto" or size < LEAST_IDLE_TOKENS:
         raise ValueError(f"expected a number of tokens, {tokens(LEAST_IDLE_TOKENS)} or more")
-    return tokens
+    return size
 
 
 class IdleCompaction(Lever):
@@ -38,7 +38,8 @@ class IdleCompaction(Lever):
     """The least context that the client compacts when idle, 100k or more."""
 
     def launch(self, setup: ClientSetup, options: LaunchOptions) -> ClientSetup:
-        return replace(setup, idle_tokens=self.idle_compaction)
+        is_off = (setup.idle_tokens or 0) > LARGEST_WINDOW  # in the client's own settings
+        return setup if is_off else replace(setup, idle_tokens=self.idle_compaction)
 
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
         return super().variants(profile) if profile.main_ttl == "1h" else []

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from cgtui.engine.components.contract import Declined, Gate, Settings, SwitchGroup
-from cgtui.engine.levers.contract import Lever, Moment, Situation
+from cgtui.engine.levers.contract import Access, Lever, Moment, Situation
 from cgtui.model.money.rates import DOLLAR, Money, Rates, usd
 from cgtui.model.session.levers import Effect
 from cgtui.model.wire.message import TTL_SECONDS
@@ -46,6 +46,7 @@ class KeepAlive(Lever):
     )
     gates = (NO_API_KEY, NOT_WAITING, NOT_WORTH_A_PING)
     moment = Moment.PAUSE
+    needs = Access.LAUNCH
     turned_on_by = {("keep_alive", "enabled"): True}
 
     keep_alive: Pings = Field(default_factory=Pings)

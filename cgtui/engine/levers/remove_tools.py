@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from cgtui.engine.components.contract import Declined, Gate
-from cgtui.engine.levers.contract import LaunchOptions, Lever, Moment, Situation, UserProfile, Variant
+from cgtui.engine.levers.contract import Access, LaunchOptions, Lever, Moment, Situation, UserProfile, Variant
 from cgtui.model.client import ClientSetup
 from cgtui.model.session.levers import Effect
 
@@ -23,6 +23,7 @@ class RemoveTools(Lever):
     )
     gates = (SIZE_UNKNOWN,)
     moment = Moment.REQUEST
+    needs = Access.LAUNCH
     lingers = True  # the client has its list until it exits
 
     remove_tools: tuple[str, ...] = ()

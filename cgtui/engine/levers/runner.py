@@ -7,6 +7,7 @@ from functools import reduce
 from msgspec.structs import replace
 
 from cgtui.engine.components.contract import Declined, Gate
+from cgtui.engine.components.gates import NEEDS_WIRE
 from cgtui.engine.levers.contract import LaunchOptions, Lever, Moment, Situation
 from cgtui.model.client import ClientSetup
 from cgtui.model.session.levers import Effect, LeverDecision, ThreadState
@@ -19,7 +20,7 @@ STOOD_DOWN = Gate(
     "stood_down", "The provider did not do what the lever expected, so it stopped for this thread."
 )
 RAISED = Gate("raised", "The lever raised an error, so the request went without it.")
-SHARED_GATES = (HELD_OUT, OBSERVING, STOOD_DOWN, RAISED)
+SHARED_GATES = (HELD_OUT, OBSERVING, STOOD_DOWN, RAISED, NEEDS_WIRE)
 
 _LONG_CACHE_BETA = "extended-cache-ttl-2025-04-11"
 
@@ -105,8 +106,9 @@ def _shared_gate(lever: Lever, situation: Situation) -> Declined | None:
         return STOOD_DOWN(why)
     if lever.lingers and lever.name in situation.state.effects:
         return None
-    # The client was launched with its window, so compaction goes on as that launch expects.
-    return OBSERVING() if situation.observing and lever.moment in (Moment.REQUEST, Moment.PAUSE) else None
+    if lever.needs > situation.access:
+        return NEEDS_WIRE("run cgtui claude --no-hook")
+    return OBSERVING() if situation.observing else None
 
 
 def _surprise(lever: Lever, effect: Effect, situation: Situation, usage: Usage) -> str:

@@ -1,19 +1,15 @@
-"""Answers the client when it offers to compact, and says whose doing a compaction was.
-
-A timed launch has the smallest window, so past that the client offers to compact before every request.
-Holding a compaction back is safe only while the request will fit. Wherever there is doubt, it goes ahead.
-"""
+"""Says how the compaction lever stands in a thread, and which lever caused a compaction."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from cgtui.engine.components.contract import Gate
+from cgtui.engine.levers.cache_ttl import CacheTtl, Lifetimes
 from cgtui.engine.levers.compaction import NOT_DUE, Compaction
 from cgtui.engine.levers.contract import Lever, Moment, Situation
 from cgtui.engine.levers.idle_compaction import IdleCompaction
-from cgtui.engine.levers.runner import ask, combined
+from cgtui.engine.levers.runner import HELD_OUT, ask
 from cgtui.model.cache.expiry import has_expired
 from cgtui.model.client import IDLE_SECONDS, IDLE_TOKENS, RESERVE_TOKENS, LaunchInfo
 from cgtui.model.session.levers import Effect, LeverDecision, ThreadState
@@ -22,16 +18,7 @@ from cgtui.model.wire.usage import Usage
 
 DUE = Gate("due", "The client compacts before its next request.")
 
-_LARGEST_RESULT = 25_000  # tokens; the client's own cap
-_SAFE_SHARE = 0.8  # of the model's limit. Holding back was harmless there, and fatal at 0.965
 _EARLY_SECONDS = 240  # before the client's idle timer, for the two clocks to differ by
-
-
-class CompactionAnswer(NamedTuple):
-    """Whether the client may compact now, and why."""
-
-    go_ahead: bool
-    why: str
 
 
 def in_launch(levers: Sequence[Lever], launch: LaunchInfo) -> tuple[Lever, ...]:
@@ -40,27 +27,6 @@ def in_launch(levers: Sequence[Lever], launch: LaunchInfo) -> tuple[Lever, ...]:
         return tuple(levers)
     others = tuple(each for each in levers if not isinstance(each, Compaction))
     return others if launch.window == "off" else (Compaction(compaction_window=launch.window), *others)
-
-
-def answer(levers: Sequence[Lever], situation: Situation, *, limit: int, results: int) -> CompactionAnswer:
-    """`limit` is the model's context window, and `results` how many tool results the request will add."""
-    state, context = situation.state, situation.context
-    if not state.turns:
-        return CompactionAnswer(True, "the thread's size is unknown")
-    whole = context + state.usage.cleared_tokens  # what the provider clears may come back
-    if whole + max(results, 1) * _LARGEST_RESULT >= min(limit - RESERVE_TOKENS, limit * _SAFE_SHARE):
-        return CompactionAnswer(True, f"{tokens(whole)} is near the model's limit")
-    if is_idle_compaction(situation):
-        return CompactionAnswer(True, "the idle cache is about to expire")
-    decisions = ask(levers, Moment.BEFORE_REQUEST, situation)
-    if combined(decisions).compact:
-        return CompactionAnswer(True, "it is due")
-    own_gates = {gate.name for lever in levers for gate in lever.gates}
-    if timing := next((each for each in decisions if each.gate in own_gates), None):
-        return CompactionAnswer(False, timing.detail)
-    # No lever is timing this thread, so it compacts where the client would have by itself.
-    window = situation.launch.own.window
-    return CompactionAnswer(bool(window and context >= window), "the client's own window applies")
 
 
 def failed_to_shrink(compacted: Situation, state: ThreadState) -> str:
@@ -72,7 +38,7 @@ def failed_to_shrink(compacted: Situation, state: ThreadState) -> str:
 
 
 def is_idle_compaction(situation: Situation) -> bool:
-    """The client's hook does not tell one from the others. Only the time since the last request does."""
+    """Whether an automatic compaction is the client's idle one, which only its timing shows."""
     idle, state = situation.idle or 0, situation.state
     in_time = state.ttl == "1h" and idle >= IDLE_SECONDS - _EARLY_SECONDS and not has_expired(idle, "1h")
     return in_time and state.context >= (situation.launch.setup.idle_tokens or IDLE_TOKENS) * 0.9
@@ -105,5 +71,22 @@ def credit(situation: Situation, *, limit: int) -> tuple[LeverDecision, ...]:
     else:
         lever = Compaction.name
         ours = setup.window != own.window and context < own_window
+    return caused_by(lever, context, own_window) if ours else ()
+
+
+def caused_by(lever: str, context: int, own_window: int) -> tuple[LeverDecision, ...]:
+    """The record of a compaction that a lever caused. By itself the client would wait for `own_window`."""
     effect = Effect(compact=True, note=f"compacted at {tokens(context)}", memo={"own_window": own_window})
-    return (LeverDecision(lever=lever, effect=effect, detail=effect.note),) if ours else ()
+    return (LeverDecision(lever=lever, effect=effect, detail=effect.note),)
+
+
+def as_fixed(situation: Situation) -> tuple[LeverDecision, ...]:
+    """What the settings that were fixed at launch meant for a turn that cgtui did not see."""
+    launch, of_subagent = situation.launch, situation.thread.is_subagent
+    decisions = [LeverDecision(lever=name, gate=HELD_OUT.name) for name in launch.withheld]
+    if launch.setup.window != launch.own.window and not launch.held_out:
+        detail = f"at {tokens(situation.context)}"
+        decisions.append(LeverDecision(lever=Compaction.name, gate=NOT_DUE.name, detail=detail))
+    if (ttl := launch.setup.ttl(of_subagent)) != launch.own.ttl(of_subagent):
+        decisions += ask([CacheTtl(cache_ttl=Lifetimes(main=ttl, subagent=ttl))], Moment.REQUEST, situation)
+    return tuple(decisions)

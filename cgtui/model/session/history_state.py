@@ -71,7 +71,7 @@ class HistoryState:
     @property
     def tokens_removed(self) -> Size:
         """By how much the forwarded history is shorter than the client's. The hook's forms are in both."""
-        forms = (form for form in self.forms.values() if form.origin is Origin.HOOK)
+        forms = (form for form in self.forms.values() if form.origin is Origin.PLUGIN)
         by_hook = sum((size for form in forms for size in form.removed.values()), Size())
         return sum(self.removed.values(), self.thinking_removed) - by_hook
 

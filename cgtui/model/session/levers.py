@@ -52,6 +52,7 @@ class ThreadState(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True)
     spent: Money = 0
     compactions: int = 0
     restarted: int = 0  # its context right after the latest compaction
+    restarted_turn: int = 0  # and the number of that turn
     carrying_cost: Money = 0  # paid since then to carry what a compaction would remove
     # The 1h cache against the 5m one, over all its turns, whichever it really had.
     pause_cost: Money = 0  # what the pauses that only the 1h cache outlives cost on the 5m one
@@ -104,7 +105,8 @@ class ThreadState(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True)
         if rates:
             state = self._priced(state, rates)
         if self.shrinks_to(usage.context) and usage.cleared_tokens <= self.usage.cleared_tokens:
-            state = replace(state, compactions=self.compactions + 1, restarted=usage.context, carrying_cost=0)
+            state = replace(state, compactions=self.compactions + 1, carrying_cost=0)
+            state = replace(state, restarted=usage.context, restarted_turn=state.turns)
         return state
 
     def _priced(self, state: "ThreadState", rates: Rates) -> "ThreadState":

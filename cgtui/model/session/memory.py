@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from cgtui.model.session.levers import ThreadState
-from cgtui.model.session.record import Form, Record, SweepRecord, Trail
+from cgtui.model.session.record import Form, PluginResult, Record, SweepRecord
 from cgtui.model.wire.message import Ttl
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ class Memory(Protocol):
 
     def cache_uses(self, keys: Collection[str]) -> dict[str, CacheUse]: ...
 
-    def hooked(self, call_ids: Collection[str]) -> dict[str, Trail]: ...
+    def plugin_results(self, call_ids: Collection[str]) -> dict[str, PluginResult]: ...
 
     def owner(self, original: str) -> str:
         """The component that pays for reading this original back, by the first form that named it."""
@@ -69,8 +69,6 @@ class Memory(Protocol):
         """Keep the forms as provisional, and return what is kept: the first writer wins."""
 
     def claim_sweep(self, sweep: SweepRecord) -> SweepRecord: ...
-
-    def keep_hooked(self, call_id: str, trail: Trail) -> None: ...
 
     def settle(self, settlement: Settlement) -> None: ...
 
@@ -95,7 +93,6 @@ class InMemory:
         self._forms: dict[str, StoredValue[Form]] = {}
         self._sweeps: dict[str, StoredValue[SweepRecord]] = {}
         self._cache_uses: dict[str, CacheUse] = {}
-        self._hooked: dict[str, Trail] = {}
         self._owners: dict[str, str] = {}
 
     def forms(self, keys: Collection[str]) -> dict[str, StoredValue[Form]]:
@@ -107,8 +104,8 @@ class InMemory:
     def cache_uses(self, keys: Collection[str]) -> dict[str, CacheUse]:
         return _found(self._cache_uses, keys)
 
-    def hooked(self, call_ids: Collection[str]) -> dict[str, Trail]:
-        return _found(self._hooked, call_ids)
+    def plugin_results(self, call_ids: Collection[str]) -> dict[str, PluginResult]:
+        return {}
 
     def owner(self, original: str) -> str:
         return self._owners.get(original, "")
@@ -126,9 +123,6 @@ class InMemory:
     def claim_sweep(self, sweep: SweepRecord) -> SweepRecord:
         self._note_owners(trail.form for trail in sweep.trails)
         return self._sweeps.setdefault(sweep.anchor, StoredValue(sweep, False)).value
-
-    def keep_hooked(self, call_id: str, trail: Trail) -> None:
-        self._hooked[call_id] = trail
 
     def settle(self, settlement: Settlement) -> None:
         for form in settlement.forms:

@@ -28,7 +28,7 @@ class Origin(StrEnum):
     """How a form came to be."""
 
     PROXY = "proxy"  # attempted at first send
-    HOOK = "hook"  # shortened before the client saw it, so the request already holds the form
+    PLUGIN = "hook"  # decided before the client stored it, so the request already holds the form
     OBSERVED = "observed"  # left alone; its text is what would have been sent
     UNSEEN = "unseen"  # it had an assistant message after it when cgtui first saw it
     SWEEP = "sweep"
@@ -96,7 +96,7 @@ class Trail(Record, frozen=True, kw_only=True):
     tokens: int  # of the original
     tokens_after: int
     steps: tuple[ComponentDecision, ...] = ()
-    hook_original: str = ""  # the output that the hook shortened, which no request holds
+    hook_original: str = ""  # the output that the plugin shortened, which no request holds
 
     def discarded(self, why: str, sent: Form | None = None) -> "Trail":
         """The same trail for a change that never reached the provider, which got `sent` or the original."""
@@ -105,6 +105,13 @@ class Trail(Record, frozen=True, kw_only=True):
             for step in self.steps
         )
         return replace(self, form=sent or self.form.left_alone(), tokens_after=self.tokens, steps=steps)
+
+
+class PluginResult(Record, frozen=True, kw_only=True):
+    """What the components decided on a tool result that the plugin offered them."""
+
+    trail: Trail
+    calls: tuple[ModelCall, ...] = ()
 
 
 class TokenCount(Record, frozen=True, kw_only=True):

@@ -30,6 +30,7 @@ class Request:
     tools: Message = NO_TOOLS
     system: Message = NO_SYSTEM
     params: Json = field(default_factory=dict)  # every other top-level field
+    unlisted_tokens: int = 0  # of the parts that are known only by their size
 
     @property
     def family(self) -> Family:
@@ -41,7 +42,7 @@ class Request:
 
     @property
     def tokens(self) -> int:
-        return (self.head_size + self.history.size).at(self.family)
+        return (self.head_size + self.history.size).at(self.family) + self.unlisted_tokens
 
     @property
     def ttl(self) -> Ttl | None:

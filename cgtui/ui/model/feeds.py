@@ -12,7 +12,7 @@ from cgtui.engine.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.history.active import RECENT_SECONDS
 from cgtui.history.locate import Target
-from cgtui.model.session.session import Session, Source, Turn
+from cgtui.model.session.session import Session, Source
 from cgtui.model.wire.jsontext import Json
 from cgtui.paths import Home
 from cgtui.proxy.client import ControlClient
@@ -46,12 +46,11 @@ class FileFeed:
         self._shown = False
 
     async def follow(self, config: Config) -> AsyncIterator[Session | None]:
-        from cgtui.history.direct import with_levers
+        from cgtui.history.direct import DirectDecisions
 
-        launches, given = LaunchedSessions(Home.locate()), list[Turn]()
+        decisions = DirectDecisions(LaunchedSessions(Home.locate()))
         async for read in self._observed(config):
-            session = read and await asyncio.to_thread(with_levers, read, launches, given)
-            given = session.turns if session else given
+            session = read and await asyncio.to_thread(decisions.over, read)
             self.busy = self._next_work  # not sooner, or a jump would not wait for these turns
             yield session
 
@@ -225,7 +224,7 @@ class LiveFeed:
                 if each.launch.direct:
                     since = 0 if each.id == self._chosen else time.time() - RECENT_SECONDS
                     sources.add(each.transcript, _transcript(Path(each.transcript), config, since))
-                if each.launch.setup.asks_first:
+                if each.launch.plugin:
                     with suppress(UserError):  # the proxy's own events say if it is down
                         timings[each.id] = await control.timing(each.id)
             if timings != self.timings:

@@ -109,7 +109,7 @@ def history_of(part: Part, turn: Turn, forms: SessionForms) -> ResultHistory:
     position, trail = forms.decided(turn, part.key) or (None, None)
     form = forms.form(turn, part.key)
     changed = form.text if form else None
-    if trail and trail.hook_original and form and form.origin is Origin.HOOK:
+    if trail and trail.hook_original and form and form.origin is Origin.PLUGIN:
         text, changed = trail.hook_original, text
     return ResultHistory(text, changed, bool(form and form.origin is Origin.OBSERVED), trail, position)
 

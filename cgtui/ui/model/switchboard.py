@@ -92,8 +92,10 @@ class Switchboard:
             if each.in_sweeps and not each.at_first_send and each.name not in self._recorded
         }
         timing = (self._live.timings if self._live else {}).get(session, SessionTiming())
-        enabled = (*self.config.enabled, *self._recorded)
-        return Switches(enabled, status.off, status.unsaved, lacking | status.obstacles, timing)
+        enabled = (*self.config.enabled, *self._recorded) if timing.enabled is None else timing.enabled
+        return Switches(
+            enabled, status.off, status.unsaved, lacking | status.obstacles | timing.obstacles, timing
+        )
 
     def start_as_recorded(self, view: SessionView) -> None:
         """Turn on just the switches that ran in a capture, whatever today's config says."""

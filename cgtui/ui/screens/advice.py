@@ -14,7 +14,7 @@ from textual.containers import Horizontal, Vertical
 from cgtui.advice.advice import Advice, Adviser, Advisory
 from cgtui.advice.filters import RecurringCommand, uncovered
 from cgtui.advice.proof import Proof, apply_advice, proof_of
-from cgtui.agents.claude.settings import UserSettings, own_setup
+from cgtui.agents.claude.settings import UserSettings
 from cgtui.engine.levers.compaction import Compaction
 from cgtui.engine.levers.remove_tools import RemoveTools
 from cgtui.errors import UserError
@@ -101,7 +101,7 @@ class AdviceScreen(RepricingScreen):
         corpus = Corpus(home) if opened and opened.is_dir() else Corpus.everything(home, skipped.append)
         if opened and not corpus:
             corpus = Corpus.at(home, [opened], skipped.append)
-        adviser = Adviser(corpus, self.config, self.as_model, own=own_setup(UserSettings.read()))
+        adviser = Adviser(corpus, self.config, self.as_model, own=UserSettings.read().setup)
         advisory = adviser.advise(between(0, 0.9, on_progress))
         self._skipped = skipped
         return advisory, proof_of(corpus, self.config, between(0.9, 1, on_progress))

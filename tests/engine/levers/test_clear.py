@@ -8,18 +8,15 @@ import pytest
 
 from cgtui.demo.editing import ContextEditor
 from cgtui.demo.provider import LoggedRequest, StandIn, error
+from cgtui.engine.cache_use import thread_key
 from cgtui.engine.components.dedup import Dedup
 from cgtui.engine.engine import Engine
-from cgtui.engine.levers import timing
 from cgtui.engine.levers.clear import BETA, CLEAR_THINKING, CLEAR_USES, UNTRIED, Clear
-from cgtui.engine.levers.compaction import Compaction
-from cgtui.engine.levers.contract import Situation
 from cgtui.engine.policy import Conditions, Policy
 from cgtui.ledger.cache_review import CacheReview
 from cgtui.ledger.ledger import Ledger
 from cgtui.model.client import LaunchInfo
 from cgtui.model.money.prices import PriceBook
-from cgtui.model.session.levers import ThreadState
 from cgtui.model.session.memory import InMemory
 from cgtui.model.session.record import TurnRecord
 from cgtui.model.session.session import Session, Source, Turn
@@ -27,7 +24,7 @@ from cgtui.model.wire.jsontext import dumps
 from cgtui.model.wire.request import RequestReader
 from cgtui.model.wire.splice import splice
 from cgtui.model.wire.threads import Thread, ThreadKind
-from cgtui.model.wire.usage import Usage, read_bill
+from cgtui.model.wire.usage import read_bill
 from cgtui.store.probes import ProbeResults
 from tests.advice.sessions import bill
 from tests.proxying import Agent, kill, proxying, recorded
@@ -141,7 +138,7 @@ def test_a_set_is_made_on_a_cold_cache_and_stands_still_under_every_reading(edit
     assert_held(grown)
     assert grown[0].usage.cleared_uses > held[0].usage.cleared_uses
     assert talk.misses == [("idle_time", "client")] * 2
-    assert talk.engine.thread_state("s", "main").compactions == 0
+    assert talk.engine._memory.cache_uses([key := thread_key("s", "main")])[key].state.compactions == 0
 
 
 @pytest.mark.parametrize("moves", ["in steps", "sliding"])
@@ -236,17 +233,6 @@ def test_the_client_sees_its_whole_history_well_before_that_reaches_the_limit():
     assert 8000 < held[-1].context + held[-1].cleared_tokens < 9000
     assert gate(records[len(held)]) == gate(talk.step(after=COLD)) == "near_limit"
     assert talk.misses[1] == ("edited_message", "cgtui")
-
-
-def test_a_compaction_is_not_held_back_while_cleared_tokens_could_fill_the_context():
-    def goes_ahead(cleared):
-        state = ThreadState(turns=9, usage=Usage(cache_read=70_000, cleared_tokens=cleared))
-        situation = Situation(state=state, context=70_000)
-        return timing.answer(
-            [Compaction(compaction_window="150k")], situation, limit=200_000, results=1
-        ).go_ahead
-
-    assert (goes_ahead(0), goes_ahead(70_000)) == (False, True)
 
 
 def test_no_pointer_is_left_pointing_at_a_cleared_result():

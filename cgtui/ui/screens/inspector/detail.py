@@ -32,7 +32,7 @@ _MARKS = {
 }
 _ORIGINS = {
     Origin.OBSERVED: ("What-if: the result went as it was.", "whatif"),
-    Origin.HOOK: ("The hook shortened it before the client saw it.", "muted"),
+    Origin.PLUGIN: ("The plugin shortened it before the client stored it.", "muted"),
     Origin.SWEEP: ("A sweep reopened it.", "muted"),
 }
 _ROOMY = 70  # cells

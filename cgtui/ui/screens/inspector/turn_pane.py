@@ -48,7 +48,7 @@ _GUTTERS = {
     Region.REPLY: ("│ ", "faint"),
 }
 _RULES = {Region.ATTEMPTED: "▲ sent before   ▼ new", Region.REPLY: "▼ reply"}
-_WHO = {Origin.OBSERVED: "would: ", Origin.HOOK: "hook: ", Origin.SWEEP: "swept: "}
+_WHO = {Origin.OBSERVED: "would: ", Origin.PLUGIN: "plugin: ", Origin.SWEEP: "swept: "}
 _PREVIEWED = ("user", "assistant", "result")
 _LONGEST_PREVIEW, _LONGEST_UNFOLDED = 6, 400  # rows
 _SOURCE_OF_PREVIEW, _SOURCE_OF_UNFOLDED = 3000, 200_000  # characters, more than those rows hold

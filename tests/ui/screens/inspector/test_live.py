@@ -16,7 +16,7 @@ from cgtui.demo.provider import error
 from cgtui.engine.config.load import load_config
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.ui.launch import app_for, live_app
-from tests.proxying import Agent, launched, proxying, recorded
+from tests.proxying import Agent, launched, offer, proxying, recorded, started
 from tests.standin import standing_in
 from tests.support import MODEL, body, exchange, noisy_log, prose, results_of, user
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, screen_text, until, walk
@@ -155,20 +155,13 @@ async def test_an_opened_capture_grows_while_the_proxy_records_it(home):
             await until(pilot, " of 2")
 
 
-async def test_a_hooks_result_an_incident_and_a_ping_are_shown(home):
+async def test_a_plugins_result_an_incident_and_a_ping_are_shown(home):
     async with watching(home, keep_alive={"enabled": True}) as (pilot, proxy, agent):
-        event = {
-            "hook_event_name": "PostToolUse",
-            "session_id": "s1",
-            "tool_use_id": "t1",
-            "tool_name": "Bash",
-        }
-        event |= {"tool_input": {"command": "make"}, "tool_response": {"stdout": noisy_log()}}
-        answer = json.loads(await asyncio.to_thread(proxy.call, "hook", json.dumps(event).encode(), 20))
-        shortened = answer["hookSpecificOutput"]["updatedToolOutput"]["stdout"]
-        agent.url = launched(proxy, agent.provider.url, hooked=True, pid=os.getpid())
+        agent.url = launched(proxy, agent.provider.url, wire=False, pid=os.getpid())
+        plugin = await asyncio.to_thread(started, proxy, "s1", agent.url)
+        shortened = await asyncio.to_thread(offer, plugin, noisy_log(), call_id="t1")
         await send(agent, user(prose(1, 8000)), *exchange(shortened, call_id="t1"))
-        await walk(pilot, ("", "hook: extract", "before the client saw it", "− waiting for the lock"))
+        await walk(pilot, ("", "plugin: extract", "before the client stored it", "− waiting for the lock"))
 
         agent.provider.now += 275
         clock = {"x-cgtui-clock": str(agent.provider.now)}

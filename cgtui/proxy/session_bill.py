@@ -1,0 +1,77 @@
+"""One session's running bill in a few words, for the status line, `/bill` and the end of a launch."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from cgtui.errors import UserError
+from cgtui.history.direct import DirectDecisions
+from cgtui.history.load import SessionReader
+from cgtui.ledger.ledger import Ledger, Totals
+from cgtui.ledger.next_turn import NextTurnCost, next_turn_cost
+from cgtui.model.money.prices import PriceBook
+from cgtui.model.session.session import Session
+from cgtui.model.text import counted, dollars, share
+from cgtui.paths import Home
+from cgtui.store.captures import Captures
+from cgtui.store.launched import LaunchedSessions
+
+
+class SessionBill:
+    """A ledger that keeps up with a session as it grows."""
+
+    def __init__(self, home: Home, prices: PriceBook, session: str, transcript: str) -> None:
+        self.outlook: NextTurnCost | None = None
+        self._id, self._transcript = session, transcript
+        self._ledger, self._captures = Ledger(prices), Captures(home)
+        self._decisions = DirectDecisions(LaunchedSessions(home))
+        self._reader: SessionReader | None = None
+
+    @property
+    def spend(self) -> str:
+        return _spend(self._ledger.totals)
+
+    @property
+    def saved(self) -> str:
+        return _saved(self._ledger.totals)
+
+    def catch_up(self) -> None:
+        with suppress(UserError):  # nothing has been written yet
+            session = self._read()
+            self._ledger = Ledger(self._ledger.prices, session.turns)
+            self.outlook = next_turn_cost(session, self._ledger.prices)
+
+    def in_words(self) -> str:
+        return bill_in_words(self._ledger.totals, self._id)
+
+    def close(self) -> None:
+        self._captures.close()
+
+    def _read(self) -> Session:
+        with suppress(UserError):
+            return self._captures.load(self._id)
+        self._reader = self._reader or SessionReader(Path(self._transcript))
+        self._reader.refresh()
+        return self._decisions.over(self._reader.session)
+
+
+def bill_in_words(totals: Totals, session: str) -> str:
+    """Spend, saving and misses in one line; empty if nothing was billed."""
+    if not (spend := _spend(totals)):
+        return ""
+    facts = [f"{spend} for {counted(totals.labels.total(), 'turn')}", _saved(totals)]
+    if misses := sum(count for label, count in totals.labels.items() if label.is_miss):
+        cost = f" cost {dollars(extra)}" if (extra := totals.miss_cost.total()) else ""
+        facts.append(counted(misses, "cache miss", "cache misses") + cost)
+    return f"{', '.join(filter(None, facts))}. For more: cgtui open {session[:8]}"
+
+
+def _spend(totals: Totals) -> str:
+    priced = f"{dollars(totals.spend)} API-equivalent" if totals.equivalent_spend else dollars(totals.spend)
+    return " + ".join(filter(None, (priced if totals.spend else "", "unpriced" if totals.unpriced else "")))
+
+
+def _saved(totals: Totals) -> str:
+    about = "about " if totals.levers_net else ""  # a lever's credit is an estimate
+    if (net := totals.total_net) < 0:
+        return f"lost {about}{dollars(-net)}"
+    return f"saved {about}{dollars(net)} ({share(totals.total_share, 1)})" if net else ""

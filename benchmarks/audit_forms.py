@@ -21,7 +21,7 @@ from cgtui.engine.components.registry import COMPONENTS
 from cgtui.engine.config.presets import PRESETS
 from cgtui.engine.engine import Engine
 from cgtui.engine.policy import Conditions, Policy
-from cgtui.history.load import read_sessions
+from cgtui.history.corpus import read_sessions
 from cgtui.model.session.record import Form
 from cgtui.model.session.session import Session
 from cgtui.paths import Home

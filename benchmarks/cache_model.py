@@ -11,7 +11,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from cgtui.history.load import read_sessions
+from cgtui.history.corpus import read_sessions
 from cgtui.model.cache.prompt_cache import PromptCache
 from cgtui.model.session.session import Session
 from cgtui.model.wire.usage import Usage

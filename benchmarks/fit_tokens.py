@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cgtui.history.load import read_sessions
+from cgtui.history.corpus import read_sessions
 from cgtui.model.session.session import Session, Turn
 from cgtui.model.wire import tokens
 from cgtui.model.wire.message import as_blocks

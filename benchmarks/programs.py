@@ -18,7 +18,7 @@ import httpx
 from cgtui.engine.components.anchors import anchor_in
 from cgtui.engine.components.extract_llm.prompt import ProgramTask, conversation, input_in
 from cgtui.engine.config.load import load_config
-from cgtui.history.load import read_sessions
+from cgtui.history.corpus import read_sessions
 from cgtui.model.shell import headline
 from cgtui.model.wire.jsontext import dumps
 from cgtui.paths import Home

@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 from cgtui.engine.components.anchors import anchor_in
-from cgtui.history.load import read_sessions
+from cgtui.history.corpus import read_sessions
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.shell import headline, is_search
 from cgtui.model.wire.message import ToolCall, ToolResult

@@ -1,9 +1,10 @@
 """Where cgtui keeps things."""
 
-import hashlib
 import os
+import re
 import threading
 from dataclasses import dataclass
+from fnmatch import translate
 from pathlib import Path
 
 import platformdirs
@@ -44,10 +45,9 @@ class Home:
     def originals(self) -> Path:
         return self.data_dir / "originals"
 
-    def index_file(self, source: str, kind: str) -> Path:
-        """Where the history's index keeps one kind of figures for a file's path or a capture's id."""
-        name = hashlib.blake2b(ascii(source).encode(), digest_size=12).hexdigest()
-        return self.data_dir.joinpath("index", f"{name}.{kind}")
+    @property
+    def captures_file(self) -> Path:
+        return self.data_dir / "store" / "captures.db"
 
 
 def bundled(folder: str) -> Path:
@@ -73,3 +73,26 @@ def write_private(path: Path, content: bytes, mode: int | None = None) -> None:
     except OSError:
         partial.unlink(missing_ok=True)
         raise
+
+
+def files_under(folder: Path, *patterns: str) -> list[Path]:
+    """The matching files under a folder, and whatever could hide some: dead links and closed folders.
+
+    The files of a folder come before those of its subfolders. Links are followed, but no folder is
+    entered twice.
+    """
+    found: list[Path] = []
+    entered: set[str] = set()
+    matches = re.compile("|".join(map(translate, patterns))).match
+    walk = os.walk(folder, onerror=lambda error: found.append(Path(error.filename)), followlinks=True)
+    for parent, folders, names in walk:
+        if (real_path := os.path.realpath(parent)) in entered:
+            folders.clear()
+            continue
+        entered.add(real_path)
+        folders.sort()
+        base = Path(parent)
+        for name in sorted(names):
+            if matches(name) or ("." not in name and not os.access(base / name, os.F_OK)):
+                found.append(base / name)
+    return found

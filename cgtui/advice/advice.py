@@ -30,8 +30,6 @@ from cgtui.engine.levers.cache_ttl import CacheTtl
 from cgtui.engine.levers.compaction import Compaction
 from cgtui.engine.levers.contract import UserProfile
 from cgtui.history.corpus import Corpus
-from cgtui.history.index import Index
-from cgtui.history.load import Mapped, Reader
 from cgtui.ledger.accounts import absorb
 from cgtui.ledger.ledger import Ledger
 from cgtui.ledger.tools import ToolInventory, ToolUse, take_inventory
@@ -100,12 +98,6 @@ class _Surveyed(msgspec.Struct):
     commands: dict[str, CommandCost]
     by_model: dict[str, Money]  # what its main thread paid
     times: list[float]  # its first and last
-
-
-class _Replayed(Reader):
-    """Replaying takes several times as long as reading, so workers pay sooner."""
-
-    worth_workers = 6_000_000
 
 
 class Adviser:
@@ -179,11 +171,10 @@ class Adviser:
         arms[_NO_WINDOW] = self._levers_of(self._config.with_lever(Compaction()))
         estimates = {each.name: estimate for each, estimate in CLIENT_CHANGES}
         trial = replace(trial, arms=arms, baseline=present, estimates=estimates)
-        index = Index(self._corpus.home, "survey", Mapped[_Surveyed], self._inputs_of(trial))
         results, tools, elsewhere, times = [], ToolInventory(), 0, []
         commands: dict[str, CommandCost] = {}
         for found in self._corpus.map(
-            partial(_surveyed, trial), on_progress, index=index, reader=_Replayed()
+            partial(_surveyed, trial), on_progress, kind="survey", depends_on=self._inputs_of(trial)
         ):
             results.append(found.result)
             absorb(tools, ToolInventory(defaultdict(ToolUse, found.tools), found.searched))
@@ -245,8 +236,9 @@ class Adviser:
         return savings
 
     def _replay(self, kind: str, corpus: Corpus, trial: Replayer, on_progress: OnProgress) -> Comparison:
-        index = Index(corpus.home, kind, Mapped[SessionResult], self._inputs_of(trial))
-        results = corpus.map(partial(_figures, trial), on_progress, index=index, reader=_Replayed())
+        results = corpus.map(
+            partial(_figures, trial), on_progress, kind=kind, depends_on=self._inputs_of(trial)
+        )
         return trial.compare(results)
 
     def _inputs_of(self, trial: Replayer) -> str:

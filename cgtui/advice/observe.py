@@ -34,10 +34,12 @@ class Observer:
             return
         for position in range(kept, len(session.turns)):
             turn = session.turns[position]
-            uid = turn.record.uid
+            uid, real = turn.record.uid, turn.record.decision
+            if real.ran or real.trails or real.removed:  # the plugin ran the components
+                continue
             if uid not in self._decisions:
                 self._decisions[uid] = await self._decide(session, turn)
-            record = replace(turn.record, decision=self._decisions[uid])
+            record = replace(turn.record, decision=replace(self._decisions[uid], levers=real.levers))
             session.turns[position] = replace_fields(turn, record=record)
 
     def close(self) -> None:

@@ -12,17 +12,15 @@ from typing import NamedTuple
 import msgspec
 
 from cgtui.advice.advice import Advice, Advisory
+from cgtui.agents.claude.remarks import last_reply, remarks
 from cgtui.engine.config.edit import save_settings
 from cgtui.engine.config.settings import Config
 from cgtui.engine.levers.runner import HELD_OUT
 from cgtui.errors import UserError
 from cgtui.history.corpus import Corpus
-from cgtui.history.index import Index
-from cgtui.history.load import Mapped
 from cgtui.ledger.ledger import Ledger
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import Money, usd
-from cgtui.model.remarks import last_reply, remarks
 from cgtui.model.session.session import Session, Source
 from cgtui.model.wire.threads import ThreadKind
 from cgtui.paths import Home, write_private
@@ -127,8 +125,7 @@ def proof_of(corpus: Corpus, config: Config, on_progress: OnProgress = no_progre
         applied = msgspec.json.decode(_record_of(home).read_bytes(), type=AppliedChange)
     if not applied and config.enabled == config.pipeline:
         return None
-    index = Index(home, "outcome", Mapped[SessionOutcome], repr(prices))
-    outcomes = corpus.map(partial(outcome_of, prices), on_progress, index=index)
+    outcomes = corpus.map(partial(outcome_of, prices), on_progress, kind="outcome", depends_on=repr(prices))
     return weigh(sorted((each for each in outcomes if each.requests), key=lambda each: each.started), applied)
 
 

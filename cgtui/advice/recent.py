@@ -19,8 +19,6 @@ from cgtui.engine.levers.contract import UserProfile
 from cgtui.engine.levers.runner import combined
 from cgtui.errors import UserError
 from cgtui.history.corpus import Corpus
-from cgtui.history.index import Index
-from cgtui.history.load import Mapped
 from cgtui.ledger.compaction import compactions_in, typical
 from cgtui.model.client import CompactionSizes
 from cgtui.model.money.prices import PriceBook
@@ -107,8 +105,11 @@ class RecentUsage:
 
     @classmethod
     def of(cls, corpus: Corpus, prices: PriceBook, on_progress: OnProgress = no_progress) -> Self:
-        index = Index(corpus.home, "habits", Mapped[_SessionHabits], repr(prices))
-        return cls._from(latest(corpus).map(partial(_SessionHabits.of, prices), on_progress, index=index))
+        return cls._from(
+            latest(corpus).map(
+                partial(_SessionHabits.of, prices), on_progress, kind="habits", depends_on=repr(prices)
+            )
+        )
 
     @classmethod
     def of_session(cls, session: Session, prices: PriceBook) -> Self:

@@ -10,8 +10,8 @@ from cgtui.cli.output import printable
 @proxy_options
 def command(flags: ProxyFlags) -> None:
     """Check the set-up, and print where things are kept. Exits with 1 if anything needs mending."""
+    from cgtui.agents.claude.layout import history_folder
     from cgtui.cli.client.doctor import Doctor
-    from cgtui.history.locate import history_folder
     from cgtui.paths import Home
     from cgtui.proxy.running import log_file
     from cgtui.ui.keymap import keymap_of

@@ -25,7 +25,8 @@ def command(name: str, output: Path, no_mask: bool) -> None:
     ID is a session's id or the start of it, or the path of a transcript.
     """
     from cgtui.engine.config.load import load_config
-    from cgtui.history.locate import load, locate
+    from cgtui.history.follow import load
+    from cgtui.history.locate import locate
     from cgtui.paths import Home
     from cgtui.report.export import export
 
@@ -35,4 +36,4 @@ def command(name: str, output: Path, no_mask: bool) -> None:
         raise UserError(f"{target} holds several sessions; name one of its files")
     if isinstance(target, Path) and output.exists() and output.samefile(target):
         raise UserError(f"{output} is the session's own file; name another with -o")
-    warn(export(load(target, home), output, load_config, mask=not no_mask))
+    warn(export(load(home, target, whole=True), output, load_config, mask=not no_mask))

@@ -57,7 +57,7 @@ def print_report(paths: Sequence[Path], config: Config, *, as_json: bool, observ
             whole.first_skipped = whole.first_skipped or part.first_skipped
             for line in part.turns:
                 turns.write(f"{',' if turns.tell() else ''}\n    {line}")
-        whole.summary.skipped_files = len(corpus.skipped.warnings)
+        whole.summary.skipped_files = corpus.skipped.files
         if paths and not whole.summary.sessions:
             raise UserError(f"no session in {', '.join(map(str, paths))} could be read")
         if not whole.summary.sessions:

@@ -1,6 +1,6 @@
-"""`cgtui usage`: spend by day, week, month, project, model or session."""
+"""`cgtui usage`: spend by time, project, model, agent, session or prompt."""
 
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,53 +14,79 @@ if TYPE_CHECKING:
     from cgtui.history.spending import Spending
     from cgtui.model.money.prices import PriceBook
 
-_BY = click.Choice(["day", "week", "month", "project", "model", "session"])
+_KEYS = ("day", "week", "month", "project", "model", "agent", "session", "prompt")
 _DATE = click.DateTime(["%Y-%m-%d", "%Y%m%d"])
+
+
+def _keys(context: click.Context, option: click.Parameter, value: str) -> list[str]:
+    keys = list(dict.fromkeys(key.strip().lower() for key in value.split(",")))
+    if len(keys) > 2 or not set(keys) <= set(_KEYS):
+        raise click.BadParameter(f"`{value}` is not one of {', '.join(_KEYS)}, or two of them with a comma")
+    return keys
 
 
 @click.command()
 @session_paths
-@click.option("--by", type=_BY, default="day", show_default=True, help="What a row is.")
+@click.option(
+    "--by",
+    default="day",
+    metavar="KEY",
+    callback=_keys,
+    help=f"What a row is: {', '.join(_KEYS)}; or two, as in month,model.",
+)
 @click.option("--since", type=_DATE, metavar="DATE", help="The first day, such as 2026-06-01.")
 @click.option("--until", type=_DATE, metavar="DATE", help="The last day.")
+@click.option("--project", default="", metavar="NAME", help="Only this project: its folder's name or path.")
+@click.option("--agent", default="", metavar="NAME", help="Only this agent, such as claude.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @config_option
 def command(
     paths: tuple[Path, ...],
-    by: str,
+    by: list[str],
     since: datetime | None,
     until: datetime | None,
+    project: str,
+    agent: str,
     as_json: bool,
     config_file: Path | None,
 ) -> None:
-    """Show spend by day, week, month, project, model or session.
+    """Show spend by day, month, project, model, session or prompt.
 
-    A PATH is a session's file, or a folder of them. With none, covers Claude Code's history and
-    what cgtui recorded. Each request counts once.
+    A PATH is a session's file, or a folder of them. With none, covers your agents' history, what
+    cgtui recorded, and the figures that it has kept of deleted sessions. Each request counts once.
     """
+    from cgtui.agents.registry import AGENTS
     from cgtui.history.corpus import Corpus
-    from cgtui.history.spending import Spending, billed_sessions
+    from cgtui.history.spending import Selection, Spending, billed_sessions
     from cgtui.paths import Home
     from cgtui.report.table import print_tables
     from cgtui.report.usage import usage_json, usage_table
 
     if since and until and since > until:
         raise UserError(f"--since {since:%Y-%m-%d} is after --until {until:%Y-%m-%d}")
-    home, spending = (
-        Home.locate(),
-        Spending(by, since.date() if since else None, until.date() if until else None),
+    if agent and agent.lower() not in AGENTS:
+        raise UserError(f"--agent `{agent}` is not one of {', '.join(AGENTS)}")
+    project = (
+        str(Path(project).resolve())
+        if project in (".", "..") or project.startswith(("./", "../"))
+        else project
     )
+    selection = Selection(
+        since.date() if since else None, until.date() if until else None, project, agent.lower()
+    )
+    home = Home.locate()
     prices = _prices(config_file or home.config_file)
     corpus = Corpus.at(home, paths, warn) if paths else Corpus.everything(home, warn)
-    with progress("Reading") as tell:
-        spending.add(billed_sessions(corpus, prices, tell))
+    with corpus.catalog.opened(), progress("Reading") as tell:
+        spending = Spending(billed_sessions(corpus, prices, tell), by, selection)
+        complete_from = None if paths else date.fromtimestamp(corpus.catalog.archive.kept_since())
     if paths and not spending.sessions:
         raise UserError(f"no session in {', '.join(map(str, paths))} could be read")
     _warn_of_gaps(spending)
     if as_json:
-        print_json(usage_json(spending, len(corpus.skipped.warnings)))
+        print_json(usage_json(spending, corpus.skipped.files, complete_from))
     elif spending.total.requests:
-        print_tables([usage_table(spending)])
+        print_tables([usage_table(spending, complete_from)])
 
 
 def _prices(file: Path) -> "PriceBook":
@@ -68,7 +94,7 @@ def _prices(file: Path) -> "PriceBook":
     from cgtui.model.money.prices import PriceBook
     from cgtui.textfile import read_text
 
-    if not file.exists() or "prices" not in read_text(file):
+    if not file.exists() or "price" not in read_text(file).lower():
         return PriceBook()
     from cgtui.engine.config.load import load_config
 
@@ -76,7 +102,7 @@ def _prices(file: Path) -> "PriceBook":
 
 
 def _warn_of_gaps(spending: "Spending") -> None:
-    from cgtui.history.locate import history_folder
+    from cgtui.agents.registry import history_folders
     from cgtui.model.text import counted
 
     if spending.skipped_lines:
@@ -88,6 +114,8 @@ def _warn_of_gaps(spending: "Spending") -> None:
     if spending.undated:
         warn(f"left out {counted(spending.undated, 'request')} with no date")
     if not spending.sessions:
-        warn(f"found no session in {history_folder()}, and cgtui has recorded none")
+        warn(f"found no session in {' or '.join(map(str, history_folders()))}, and cgtui has recorded none")
+    elif spending.selection.project and not spending.total.requests:
+        warn("no request matches; `cgtui usage --by project` lists the projects")
     elif not spending.total.requests:
-        warn("no request falls on those days" if spending.since or spending.until else "found no request")
+        warn("no request falls on those days" if any(spending.selection[:2]) else "found no request")

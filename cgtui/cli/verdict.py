@@ -10,7 +10,8 @@ from cgtui.cli.output import printable
 def command(name: str) -> None:
     """Print one session's cost and its verdict."""
     from cgtui.engine.config.load import load_config
-    from cgtui.history.locate import load, locate
+    from cgtui.history.follow import load
+    from cgtui.history.locate import locate
     from cgtui.ledger.conversation import Conversation
     from cgtui.ledger.ledger import Ledger
     from cgtui.paths import Home
@@ -18,7 +19,7 @@ def command(name: str) -> None:
     from cgtui.report.verdict import Verdict
 
     home, config = Home.locate(), load_config()
-    session = load(locate(name, home), home)
+    session = load(home, locate(name, home))
     ledger = Ledger(config.price_book(), session.turns)
     verdict = Verdict.of(Conversation(session, ledger.entries)).with_change(
         session, ledger.totals.spend, config

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import msgspec
 
 from cgtui import posix
+from cgtui.agents.claude.layout import history_folder
 from cgtui.agents.claude.rows import TranscriptRow, read_row
 from cgtui.errors import UserError
-from cgtui.history.locate import history_folder
 from cgtui.model.jsonl import epoch
 from cgtui.paths import Home, claude_dir
 from cgtui.store.captures import Captures
@@ -145,5 +145,5 @@ def _last_rows(path: Path, size: int) -> Iterator[TranscriptRow]:
 def _is_unfinished(row: TranscriptRow) -> bool:
     if row.type == "user":
         return not row.text.startswith(_NOT_REQUESTS)
-    calls = any(block.get("type") in ("tool_use", "thinking") for block in row.blocks)
+    calls = any(block.type in ("tool_use", "thinking") for block in row.blocks)
     return calls or bool(row.message and row.message.stop_reason == "tool_use")

@@ -1,29 +1,34 @@
-"""The sessions to replay, from files or from cgtui's store, read one at a time."""
+"""A set of sessions in which each request counts once, read one at a time."""
 
-import heapq
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from random import Random
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
+from cgtui.agents.registry import history_folders
 from cgtui.errors import UserError
-from cgtui.history.files import SessionFiles, find_sessions
-from cgtui.history.index import Index
-from cgtui.history.load import WHOLE, Captured, Mapped, Reader, Warn, map_sessions
-from cgtui.history.locate import history_folder
-from cgtui.model.session.session import Session
+from cgtui.history.archive import Archive, Entry
+from cgtui.history.catalog import Catalog, Known
+from cgtui.history.copies import Inherited
+from cgtui.history.files import Warn, find_sessions, identify
+from cgtui.history.index import Index, stamp_of
+from cgtui.history.places import Place, oldest_first
+from cgtui.history.workers import in_workers, worker_count
 from cgtui.paths import Home
 from cgtui.progress import OnProgress, no_progress
-from cgtui.store.captures import Captures
+
+if TYPE_CHECKING:
+    from cgtui.history.facts import SessionFacts
+    from cgtui.model.session.session import Session
+    from cgtui.store.captures import CaptureSummary
 
 T = TypeVar("T")
-_StoredSession = SessionFiles | Captured
 
 
 class Skipped:
-    """The files that a corpus leaves out. Each is reported once, however often the corpus is read."""
+    """The warnings about a corpus. Each is reported once, however often the corpus is read."""
 
     def __init__(self, warn: Warn = None) -> None:
         self.warnings: list[str] = []
@@ -35,99 +40,242 @@ class Skipped:
             if self._warn:
                 self._warn(warning)
 
+    @property
+    def files(self) -> int:
+        return sum(warning.startswith("skipped: ") for warning in self.warnings)
 
-@dataclass(frozen=True, slots=True)
+
 class Corpus:
-    """A set of sessions, oldest first, in which each request counts once."""
+    """Sessions, oldest first. A part of a corpus still knows which requests the rest is billed for."""
 
-    home: Home
-    sessions: Sequence[_StoredSession] = ()
-    skipped: Skipped = field(default_factory=Skipped)
+    def __init__(
+        self,
+        home: Home,
+        sessions: Iterable[Place] = (),
+        skipped: Skipped | None = None,
+        archived: dict[str, Entry] | None = None,
+    ) -> None:
+        self.home, self.sessions, self.skipped = home, oldest_first(sessions), skipped or Skipped()
+        self.catalog = Catalog(home, self.sessions, self.skipped.add, archived)
 
     @classmethod
     def at(cls, home: Home, paths: Sequence[Path], warn: Warn = None) -> Self:
-        """The sessions in these files and folders."""
+        """The sessions in these files and folders. They are not archived."""
         skipped = Skipped(warn)
-        return cls(home, find_sessions(paths, skipped.add), skipped)
+        with Index(home) as index:
+            places = [Place.of_files(files) for files in find_sessions(paths, index, skipped.add)]
+            index.forget_deleted({place.name for place in places})
+        return cls(home, places, skipped)
 
     @classmethod
     def recorded(cls, home: Home) -> Self:
-        """The sessions that passed through cgtui."""
-        return cls(home, _captured(home))
+        """The sessions that passed through the proxy, as it recorded them."""
+        return cls(home, _captured(home).values())
 
     @classmethod
     def everything(cls, home: Home, warn: Warn = None) -> Self:
-        """Claude Code's history and cgtui's captures. A session that is in both is merged by reply."""
-        skipped, captured = Skipped(warn), {each.id: each for each in _captured(home)}
-        history: list[SessionFiles] = []
-        with suppress(UserError):  # there is none
-            history = find_sessions([history_folder()], skipped.add)
-        sessions: list[_StoredSession] = []
-        for files in history:
-            capture = captured.pop(files.id, None)
-            sessions.append(replace(capture, transcript=files) if capture else files)
-        return cls(home, list(heapq.merge(sessions, captured.values(), key=_began)), skipped)
+        """The agents' history, cgtui's captures and the archive. A session that is in several is one."""
+        skipped, places = Skipped(warn), list[Place]()
+        roots = history_folders()
+        with Index(home) as index, Archive(home, skipped.add) as archive:
+            for root in roots:
+                with suppress(UserError):  # it holds no session
+                    places += [
+                        Place.of_files(each, str(root)) for each in find_sessions([root], index, skipped.add)
+                    ]
+            captured = _captured(home, skipped.add)
+            places = [place._replace(capture=_capture_of(captured.pop(place.id, None))) for place in places]
+            archived = archive.entries()
+            places = _with_archived([*places, *captured.values()], archive, archived, set(map(str, roots)))
+            index.forget_deleted({place.name for place in places if place.files})
+        return cls(home, places, skipped, archived)
 
     def __len__(self) -> int:
         return len(self.sessions)
 
     @property
     def size(self) -> int:
-        return sum(each.size for each in self.sessions)
+        return sum(place.size for place in self.sessions)
 
     def newest(self, budget: int) -> Self:
         """The latest sessions, as far as the one that takes them over `budget` bytes."""
-        return self._first(sorted(self.sessions, key=lambda each: -(each.started or 0)), budget)
+        return self._first(sorted(self.sessions, key=lambda each: -(each.header.started or 0)), budget)
 
     def sample(self, budget: int) -> Self:
-        """Sessions drawn by lot, to about `budget` bytes. Each keeps its lot as the history grows."""
-        return self._first(
-            sorted(self.sessions, key=lambda each: Random(repr(_began(each))).random()), budget
-        )
+        """Random sessions, to about `budget` bytes. The choice is stable as the history grows."""
+        from random import Random
 
-    def _first(self, entries: list[_StoredSession], budget: int) -> Self:
-        taken = set()
-        for each in entries:
-            taken.add(each)
-            if (budget := budget - each.size) <= 0:
-                break
-        return replace(self, sessions=[each for each in self.sessions if each in taken])
+        ranked = sorted(self.sessions, key=lambda each: Random(repr(each.header.started or 0)).random())
+        return self._first(ranked, budget)
+
+    def only(self, places: Iterable[Place]) -> Self:
+        from copy import copy
+
+        part, names = copy(self), {place.name for place in places}
+        part.sessions = [place for place in self.sessions if place.name in names]
+        return part
+
+    def known(self, on_progress: OnProgress = no_progress, workers: int | None = None) -> list[Known]:
+        """The sessions that could be read. The first call reads, and archives, those that have changed."""
+        known = self.catalog.known(on_progress, workers)
+        return [known[place.name] for place in self.sessions if place.name in known]
+
+    def fingerprint(self, on_progress: OnProgress = no_progress) -> str:
+        """A version that changes whenever any session does."""
+        return stamp_of((), [(each.place.name, each.version) for each in self.known(on_progress)])
+
+    def map_facts(
+        self, function: "Callable[[SessionFacts, Inherited], T]", kind: str, depends_on: str = ""
+    ) -> Iterator[tuple[Known, T]]:
+        """Apply `function` to each session's facts, unless the index has its result as `kind`."""
+        sessions, index = self.known(), self.catalog.index
+        with self.catalog.opened():
+            for known in sessions:
+                version = f"{known.version} {depends_on}"
+                value = index.get(kind, known.cached_as, version)
+                if value is None and (facts := self.catalog.facts(known)):
+                    index.put(kind, known.cached_as, version, value := function(facts, known.inherited))
+                if value is not None:
+                    yield known, value
 
     def map(
         self,
-        function: Callable[[Session], T],
+        function: "Callable[[Session], T]",
         on_progress: OnProgress = no_progress,
         workers: int | None = None,
-        index: Index[Mapped[T]] | None = None,
-        reader: Reader = WHOLE,
+        *,
+        kind: str = "",
+        depends_on: str = "",
+        worth_workers: int = 20_000_000,
     ) -> Iterator[T]:
-        """Apply `function` to each session. It and its results must pickle, unless there is one worker."""
-        return (value for _, value in self.pairs(function, on_progress, workers, index, reader))
+        """Apply `function` to each whole session, with its messages. Deleted ones are left out.
+
+        With a `kind`, results are kept in the index; `depends_on` spells out the settings behind them.
+        The function and its results must pickle.
+        """
+        pairs = self.pairs(function, on_progress, workers, kind, depends_on, worth_workers)
+        return (value for _, value in pairs)
 
     def pairs(
         self,
-        function: Callable[[Session], T],
-        on_progress: OnProgress = no_progress,
-        workers: int | None = None,
-        index: Index[Mapped[T]] | None = None,
-        reader: Reader = WHOLE,
-    ) -> Iterator[tuple[_StoredSession, T]]:
+        function: "Callable[[Session], T]",
+        on_progress: OnProgress,
+        workers: int | None,
+        kind: str,
+        depends_on: str,
+        worth_workers: int,
+    ) -> Iterator[tuple[Known, T]]:
         """What `map` gives, each after the session that it is of."""
-        done, whole = 0, self.size or 1
-        for entry, value in map_sessions(function, self.sessions, workers, self.skipped.add, index, reader):
-            done += entry.size
-            on_progress(min(done / whole, 1))  # a live session grows
-            yield entry, value
+        from cgtui.store.launched import LaunchedSessions
+
+        sessions, launches = [each for each in self.known() if each.place.target], LaunchedSessions(self.home)
+        versions = [f"{each.version} {depends_on} {launches.find(each.place.id)!r}" for each in sessions]
+        with Index(self.home) as index:
+            is_kept = [
+                bool(kind) and index.has(kind, each.place.name, version)
+                for each, version in zip(sessions, versions, strict=True)
+            ]
+            unread = [each for each, kept in zip(sessions, is_kept, strict=True) if not kept]
+            sizes, done = {each.place.name: each.place.size for each in unread}, 0
+            total, apply = sum(sizes.values()), partial(_apply, function, self.home)
+            count = workers or worker_count(len(unread), total, worth_workers)
+            with closing(in_workers(apply, [(each,) for each in unread], count)) as results:
+                for known, version, kept in zip(sessions, versions, is_kept, strict=True):
+                    stored = index.get(kind, known.place.name, version) if kept else None
+                    values, damage = (stored, "") if stored else apply(known) if kept else next(results)
+                    if damage:
+                        self.skipped.add(f"skipped: {damage}")
+                    elif kind and not stored:
+                        index.put(kind, known.place.name, version, values)
+                    done += sizes.get(known.place.name, 0)
+                    on_progress(done / total if total else 1)
+                    yield from ((known, value) for value in values)
+
+    def _first(self, places: list[Place], budget: int) -> Self:
+        taken = []
+        for place in places:
+            if place.target:
+                taken.append(place)
+                if (budget := budget - place.size) <= 0:
+                    break
+        return self.only(taken)
 
 
-def _captured(home: Home) -> list[Captured]:
-    with closing(Captures(home)) as captures:
-        return [
-            Captured(home, each.id, each.started, each.bytes, each.project, each.first_prompt)
-            for each in reversed(captures.sessions())
-        ]
+def read_sessions(paths: Sequence[Path], warn: Warn = None) -> "Iterator[Session]":
+    """The sessions at these paths, one at a time."""
+    return Corpus.at(Home.locate(), paths, warn).map(lambda session: session, workers=1)
 
 
-def _began(entry: _StoredSession) -> float:
-    first = entry.transcript or entry if isinstance(entry, Captured) else entry
-    return first.started or 0
+def archive_session(home: Home, transcript: Path, warn: Warn = None) -> None:
+    """Bring the archive up to date with one transcript, reading no other. Raises `UserError`."""
+    files, skipped = identify(transcript).with_subagents(), Skipped(warn)
+    path = transcript.absolute()
+    # A client that was given another config folder keeps its history in the same layout.
+    root = next((folder for folder in history_folders() if path.is_relative_to(folder)), path.parent.parent)
+    place = Place.of_files(files, str(root))
+    place = place._replace(capture=_capture_of(_captured(home, skipped.add).get(place.id)))
+    with Archive(home, skipped.add) as archive:
+        archived = archive.entries()
+        place = _with_archived([place], archive, archived, set())[0]
+    Corpus(home, [place], skipped, archived).known(workers=1)
+
+
+def _apply(function: "Callable[[Session], T]", home: Home, known: Known) -> tuple[list[T], str]:
+    """The function's result and no damage, or no result and why the session could not be read."""
+    from cgtui.history.loading import load_session
+
+    try:
+        session = load_session(home, known.place, known.inherited)
+    except UserError as error:
+        if not (known.place.files and known.place.files.in_folder):
+            raise
+        return [], str(error)
+    return [function(session)], ""
+
+
+def _captured(home: Home, warn: Warn = None) -> dict[str, Place]:
+    """The captures by id. If they cannot be read, that is passed to `warn`, or else raised."""
+    if not os.path.exists(home.captures_file):  # noqa: PTH110 (`Path.exists` raises for a closed folder)
+        return {}
+    from cgtui.store.captures import Captures
+
+    try:
+        with closing(Captures(home)) as captures:
+            return {each.id: Place.of_capture(each) for each in captures.sessions()}
+    except UserError as error:
+        if not warn:
+            raise
+        warn(str(error))
+        return {}
+
+
+def _capture_of(place: Place | None) -> "CaptureSummary | None":
+    return place.capture if place else None
+
+
+def _with_archived(
+    places: list[Place], archive: Archive, archived: dict[str, Entry], roots: set[str]
+) -> list[Place]:
+    """The places, and then the archived sessions that are no longer there.
+
+    A session that has moved, or of which only the capture is left, takes over its entry. The entries of
+    another history folder are left out while that exists, since its user has chosen this one.
+    """
+    present = {place.name for place in places}
+    is_shown = {
+        root: root in roots or not os.access(root, os.R_OK)
+        for root in {each.root for each in archived.values()}
+    }
+    gone = {name: entry for name, entry in archived.items() if name not in present and is_shown[entry.root]}
+    by_id = {(entry.agent, entry.header.id): name for name, entry in gone.items()}
+    found = []
+    for place in places:
+        if place.name not in archived and (old := by_id.pop((place.agent, place.id), None)):
+            entry = gone.pop(old)
+            if place.files:
+                archive.rename(old, place.name)
+                archived[place.name] = archived.pop(old)
+            else:
+                place = place._replace(name=old, header=entry.header, root=entry.root)
+        found.append(place)
+    return found + [Place(name, entry.header, entry.agent, root=entry.root) for name, entry in gone.items()]

@@ -16,7 +16,7 @@ from cgtui.errors import UserError
 from cgtui.model.session.levers import LeverDecision, ThreadState
 from cgtui.model.session.memory import InMemory
 from cgtui.model.session.record import Decision, PluginResult, TurnRecord
-from cgtui.model.session.session import Event, Session, Source, Turn
+from cgtui.model.session.session import CompactionEvent, Session, Source, Turn
 from cgtui.model.wire.threads import ThreadKind
 from cgtui.model.wire.usage import Usage, single_pass
 from cgtui.store.launched import LaunchedSession, LaunchedSessions, LoggedRequest
@@ -44,32 +44,26 @@ class DirectDecisions:
         self._log, self._engine = log, Engine(_LoggedMemory(log))
         self._logged: list[LoggedRequest] = []
         self._trims: dict[str, Decision] = {}  # by turn
-        self._given: dict[str, Turn] = {}
 
     def over(self, session: Session) -> Session:
-        """A copy of the session with each turn's decisions, or the session itself if cgtui made none.
-
-        A turn that has not changed since the last call is the same object, so that it is not priced again.
-        """
+        """A copy of the session with each turn's decisions, or the session itself if cgtui made none."""
         launched = self._log.find(session.id) if session.source is Source.TRANSCRIPT else None
         if not (launched and launched.was_direct):
             return session
         with suppress(UserError):
             self._logged += self._log.requests(session.id, skipping=len(self._logged))
-        turns = list(map(self._reused, self._turns(session, _Levers(launched, self._logged))))
+        turns = list(self._turns(session, _Levers(launched, self._logged)))
         return replace(session, turns=turns, direct=True)
 
     def _turns(self, session: Session, levers: "_Levers") -> Iterator[Turn]:
         """The session's turns, and one more for each compaction of ours whose call the transcript lacks."""
-        marks = [
-            each for each in session.events if each.kind == "compaction" and each.text.startswith("auto ")
-        ]
+        marks = [each for each in session.compactions() if each.trigger == "auto"]
         for turn in session.turns:
             record, now = turn.record, turn.record.started or 0
             own = [each for each in marks if each.thread == record.thread.id]
             decision = self._trimmed(session, turn) if levers.had_plugin else record.decision
             if record.thread.kind is ThreadKind.COMPACTION:  # the newest clients log the call, with its bill
-                for mark in [each for each in own if now <= each.at <= now + record.seconds + _SAME_MOMENT]:
+                for mark in [each for each in own if each.call is turn]:
                     marks.remove(mark)
                     decision = structs.replace(decision, levers=levers.behind(mark))
             elif record.thread.kind.advances and record.usage:
@@ -82,7 +76,7 @@ class DirectDecisions:
             yield from levers.summarising_call(mark)
 
     def _trimmed(self, session: Session, turn: Turn) -> Decision:
-        """The turn's regions and trails. One that the plugin had no part in keeps its what-ifs."""
+        """The turn's regions and trails."""
         record = turn.record
         if record.uid not in self._trims:
             conditions = Conditions(
@@ -91,17 +85,7 @@ class DirectDecisions:
             plan = self._engine.recorded(turn.request, conditions)
             self._engine.settle(plan, record.usage)
             self._trims[record.uid] = plan.decision
-        decision = self._trims[record.uid]
-        ours = decision.trails or decision.removed or not record.decision.trails
-        return decision if ours else record.decision
-
-    def _reused(self, turn: Turn) -> Turn:
-        old = self._given.get(turn.record.uid)
-        if not (
-            old and old.request is turn.request and old.reply is turn.reply and old.record == turn.record
-        ):
-            old = self._given[turn.record.uid] = turn
-        return old
+        return self._trims[record.uid]
 
 
 class _Levers:
@@ -130,7 +114,7 @@ class _Levers:
         self._latest[thread] = turn
         return decision
 
-    def behind(self, mark: Event) -> tuple[LeverDecision, ...]:
+    def behind(self, mark: CompactionEvent) -> tuple[LeverDecision, ...]:
         """The lever that caused a compaction, if one did."""
         near = (each for each in self._compactions if each.thread == mark.thread)
         logged = min(near, key=lambda each: abs(each.at - mark.at), default=None)
@@ -142,7 +126,7 @@ class _Levers:
             return ()
         return timing.credit(fixed, limit=fixed.launch.limit_for(before.record.model, state.usage.context))
 
-    def summarising_call(self, mark: Event) -> Iterator[Turn]:
+    def summarising_call(self, mark: CompactionEvent) -> Iterator[Turn]:
         """The call that the transcript leaves out. It has no usage, so the ledger estimates its cost."""
         if (before := self._latest.get(mark.thread)) and (decisions := self.behind(mark)):
             record = TurnRecord(

@@ -1,148 +1,152 @@
-"""The history's index: a cache, in the data folder, of what each file or capture came to.
+"""The index: a cache, in SQLite, of whatever was worked out from each file or capture.
 
-Each entry is a file that is replaced in one step, so processes need no lock. Its checksum also covers
-cgtui's code and the prices, so a stale entry looks like a damaged one, and both are worked out again.
-Values are figures, by the names of models, tools and commands. They hold no prompt and no output.
+It is safe to delete. A value that is stale, damaged or cannot be stored is simply worked out again.
+Values can hold a user's words, so they are deleted once their file has gone.
 """
 
 import os
+import pickle
+import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Self
 
-import msgspec
-from xxhash import xxh3_64, xxh3_64_digest
+from xxhash import xxh3_64, xxh3_64_digest, xxh3_64_hexdigest
 
-from cgtui.paths import CLOCK_TICK, Home, write_private
+from cgtui.errors import UserError
+from cgtui.paths import CLOCK_TICK, Home
+from cgtui.store.database import Damaged, Database
 
-T = TypeVar("T")
-
-_CHECKSUM = 8  # bytes
-_CHUNK = 1 << 20
-_LIFETIME = 30 * 86_400  # seconds, so that the entries of deleted files go too
-
-
-class _Stat(NamedTuple):
-    size: int
-    inode: int
-    modified: int
-    changed: int  # no program can set this one back
+_SCHEMA = """
+    CREATE TABLE entries (name BLOB, kind TEXT, checksum BLOB, value BLOB, UNIQUE (name, kind))
+"""
+_BATCH_BYTES = 4_000_000  # of values that wait to be written together
+_FINE_TICK = 0.02  # seconds: as `CLOCK_TICK`, for a file system whose times have fractions
 
 
-class _Mark(NamedTuple):
-    """A file as it was when a value was worked out from it."""
+class Index:
+    """Values by kind and name. A name is a file's absolute path, or anything that does not start with `/`.
 
-    path: bytes
-    stat: _Stat
-    digest: bytes
-    settled: bool  # it was old enough that any later write would show in its times
+    A value is returned only to a caller that gives the `version` it was stored with, and only to the
+    same code. Use it in a `with` block, whose end writes what is still waiting.
+    """
+
+    def __init__(self, home: Home) -> None:
+        self._database = Database(home, "index.db", [_SCHEMA], patience=2, folder="index")
+        self._waiting: dict[tuple[bytes, str], tuple[bytes, bytes]] = {}
+        self._waiting_bytes = 0
+
+    def __enter__(self) -> Self:
+        if not self._database.path.exists():
+            for file in self._database.path.parent.glob("?" * 24 + ".*"):  # the index of earlier releases
+                with suppress(OSError):
+                    file.unlink()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.flush()
+        self._database.close()
+
+    def get(self, kind: str, name: str, version: str) -> Any:
+        """The stored value, or None."""
+        data = self._pickled(kind, name, version)
+        return pickle.loads(data) if data else None
+
+    def has(self, kind: str, name: str, version: str) -> bool:
+        return self._pickled(kind, name, version) is not None
+
+    def put(self, kind: str, name: str, version: str, value: object) -> None:
+        data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        self._waiting[os.fsencode(name), kind] = _checksum(version, data), data
+        self._waiting_bytes += len(data)
+        if self._waiting_bytes > _BATCH_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        rows, self._waiting, self._waiting_bytes = self._waiting, {}, 0
+        try:
+            if rows:
+                with self._database.writing() as db:
+                    db.executemany(_PUT, [(*key, *entry) for key, entry in rows.items()])
+        except Damaged:
+            self._discard()
+        except UserError:
+            pass
+
+    def forget(self, names: Iterable[str]) -> None:
+        """Delete every value with one of these names, leaving no byte of it. Raises `UserError`."""
+        self.flush()
+        if (rows := [(os.fsencode(name),) for name in names]) and self._database.path.exists():
+            try:
+                with self._database.writing() as db:
+                    db.executemany("DELETE FROM entries WHERE name = ?", rows)
+                self._database.scrub()
+            except Damaged:
+                self._discard()
+
+    def forget_deleted(self, present: Collection[str]) -> None:
+        """Forget the files that no longer exist. Those in `present` are known to."""
+        names = (os.fsdecode(name) for (name,) in self._select("SELECT DISTINCT name FROM entries"))
+        unseen = (name for name in names if name.startswith("/") and name not in present)
+        with suppress(UserError):  # the next run tries again
+            self.forget([name for name in unseen if not os.path.lexists(name)])
+
+    def _pickled(self, kind: str, name: str, version: str) -> bytes | None:
+        key = os.fsencode(name), kind
+        rows = [self._waiting[key]] if key in self._waiting else self._select(_GET, key)
+        sound = (
+            data
+            for checksum, data in rows
+            if isinstance(data, bytes) and checksum == _checksum(version, data)
+        )
+        return next(sound, None)
+
+    def _select(self, query: str, parameters: tuple[object, ...] = ()) -> list[Any]:
+        try:
+            return self._database.select(query, parameters)
+        except Damaged:
+            self._discard()
+        except UserError:
+            pass
+        return []
+
+    def _discard(self) -> None:
+        self._database.close()
+        shutil.rmtree(self._database.path.parent, ignore_errors=True)
 
 
-class _Stored(msgspec.Struct, Generic[T], array_like=True):
-    marks: list[_Mark]
-    version: str
-    value: T
+_GET = "SELECT checksum, value FROM entries WHERE name = ? AND kind = ?"
+_PUT = "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)"
 
 
-class Index(Generic[T]):
-    """One kind of value, of a type that msgspec can store. `depends_on` spells out the settings behind it."""
+def stamp_of(files: Iterable[Path], *others: object) -> str:
+    """A version that changes with any of these files, with `others`, and with cgtui's code.
 
-    def __init__(self, home: Home, kind: str, value_type: type[T], depends_on: str = "") -> None:
-        self.home, self._kind = home, kind
-        self._decoder = msgspec.msgpack.Decoder(_Stored[value_type])  # type: ignore[valid-type]
-        self._salt = xxh3_64(_code() + ascii(depends_on).encode()).intdigest()
-
-    def entry(self, files: Sequence[Path], name: str = "", version: str = "") -> "IndexEntry[T]":
-        """The entry for some files, which the first one names, or for a `name`, such as a capture's id."""
-        place = self.home.index_file(name or str(files[0].absolute()), self._kind)
-        entry = IndexEntry(self, place, files, _stats(files), version)
-        with suppress(OSError, msgspec.DecodeError):
-            data = memoryview(place.read_bytes())
-            if data[:_CHECKSUM] == xxh3_64_digest(data[_CHECKSUM:], self._salt):
-                entry.compare(self._decoder.decode(data[_CHECKSUM:]))
-        return entry
-
-    def write(self, place: Path, stored: _Stored[T]) -> None:
-        data = msgspec.msgpack.encode(stored)
-        self.home.create()
-        place.parent.mkdir(mode=0o700, exist_ok=True)
-        _prune_once(place.parent)
-        write_private(place, xxh3_64_digest(data, self._salt) + data)
+    Take it before reading the files. No program can set a file's ctime back, but two writes within one
+    tick of the clock get the same ctime, so the stamp of a file that was just written never recurs.
+    """
+    now, states = time.time(), list[object]()
+    for file in files:
+        try:
+            stat = file.stat()
+        except OSError:
+            continue
+        tick = _FINE_TICK if stat.st_ctime_ns % 10**9 else CLOCK_TICK
+        fresh = os.urandom(8) if abs(now - stat.st_ctime) < tick else None
+        states.append((file.name, stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns, fresh))
+    return xxh3_64_hexdigest(ascii((states, others)).encode(), _code())
 
 
-@dataclass(slots=True)
-class IndexEntry(Generic[T]):
-    """What the index knows of some files. Get it before reading them, and `keep` what they came to."""
-
-    _index: Index[T]
-    _place: Path
-    _files: Sequence[Path]
-    _stats: list[_Stat] | None
-    _version: str
-    value: T | None = None  # if they are as they were
-    earlier: T | None = None  # if they have only been added to
-
-    def keep(self, value: T) -> T:
-        """Store the value if that can be done, and if the files did not change while they were read."""
-        with suppress(OSError, OverflowError, UnicodeError):
-            if self._stats is not None:
-                marks = [_mark(*each) for each in zip(self._files, self._stats, strict=True)]
-                if _stats(self._files) == self._stats:
-                    self._index.write(self._place, _Stored(marks, self._version, value))
-        return value
-
-    def compare(self, stored: _Stored[T]) -> None:
-        paths = [os.fsencode(file) for file in self._files]
-        if self._stats is None or stored.version != self._version or paths != [m.path for m in stored.marks]:
-            return
-        pairs = zip(stored.marks, self._stats, strict=True)
-        doubtful = [(mark, now) for mark, now in pairs if not (mark.settled and mark.stat == now)]
-        if any(_digest(mark.path, mark.stat.size) != mark.digest for mark, _ in doubtful):
-            return
-        if any(now.size != mark.stat.size for mark, now in doubtful):
-            self.earlier = stored.value
-        else:
-            self.value = self.keep(stored.value) if doubtful else stored.value
-
-
-def _stats(files: Sequence[Path]) -> list[_Stat] | None:
-    try:
-        return [_Stat(s.st_size, s.st_ino, s.st_mtime_ns, s.st_ctime_ns) for s in map(os.stat, files)]
-    except OSError:
-        return None
-
-
-def _mark(file: Path, stat: _Stat) -> _Mark:
-    path, settled = os.fsencode(file), time.time() - stat.changed / 1e9 > CLOCK_TICK
-    return _Mark(path, stat, _digest(path, stat.size), settled)
-
-
-def _digest(path: bytes, size: int) -> bytes:
-    """The hash of a file's first bytes. It takes far less time than parsing them."""
-    hasher = xxh3_64()
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        while size > 0 and (chunk := file.read(min(size, _CHUNK))):
-            hasher.update(chunk)
-            size -= len(chunk)
-    return hasher.digest()
+def _checksum(version: str, value: bytes) -> bytes:
+    return xxh3_64_digest(value, xxh3_64(ascii(version).encode(), _code()).intdigest())
 
 
 @cache
-def _prune_once(folder: Path) -> None:
-    oldest = time.time() - _LIFETIME
-    for file in folder.iterdir():
-        with suppress(OSError):
-            if file.stat().st_mtime < oldest:
-                file.unlink()
-
-
-@cache
-def _code() -> bytes:
+def _code() -> int:
     """A fingerprint of cgtui and of the list prices, taken without importing them."""
     hasher = xxh3_64()
     for package in ("cgtui", "genai_prices"):
@@ -154,4 +158,4 @@ def _code() -> bytes:
                 with suppress(OSError):
                     stat = os.stat(path)  # noqa: PTH116
                     hasher.update(ascii((path, stat.st_size, stat.st_mtime_ns)).encode())
-    return hasher.digest()
+    return hasher.intdigest()

@@ -1,27 +1,18 @@
 """The sessions in Home's list, with what each cost and saved on each day."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import partial
 from typing import Any, NamedTuple
 
-from cgtui.history.corpus import Corpus
-from cgtui.history.index import Index
-from cgtui.history.load import Captured, Mapped
-from cgtui.history.locate import Target
+from cgtui.history.places import Target
+from cgtui.history.reviews import Review
 from cgtui.history.spending import BilledSession, Spent, day_of, monday_of, quarter_of
-from cgtui.ledger.ledger import Ledger
-from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import Money
-from cgtui.model.session.session import Session
 from cgtui.model.text import project_name
-from cgtui.paths import Home
-from cgtui.store.launched import LaunchedSessions
 
 UNITS = ("day", "week", "month")
-_Quarters = list[tuple[int | None, Money, int]]  # the net saving and the misses in each quarter of an hour
 
 
 class Period(NamedTuple):
@@ -42,14 +33,6 @@ class Period(NamedTuple):
         return day is not None and self.of(self.unit, day) == self
 
 
-class Review(NamedTuple):
-    """What only a session's ledger can tell, by day. That takes a whole reading, so it comes later."""
-
-    net: Counter[date | None]
-    misses: Counter[date | None]
-    latest: float | None  # of the bills that it is as new as
-
-
 @dataclass(slots=True, eq=False)
 class Listing:
     """A session in Home's list."""
@@ -57,47 +40,72 @@ class Listing:
     session: BilledSession
     days: dict[date | None, Spent]
     steered: bool  # it was recorded or launched by cgtui, and so can have saved something
-    review: Review | None = None
+    review: Review | None = None  # which takes a whole reading, and so comes later
+    reviewed: str = ""  # the version of the session that the review is of
 
     @classmethod
-    def of(cls, session: BilledSession, launches: LaunchedSessions) -> "Listing":
+    def of(cls, session: BilledSession, steered: bool) -> "Listing":
         days: defaultdict[date | None, Spent] = defaultdict(Spent)
-        for quarter, _, spent in session.bills.parts:
+        for quarter, _, _, spent in session.spend.parts:
             days[day_of(quarter)].add(spent)
-        return cls(
-            session, dict(days), isinstance(session.stored, Captured) or bool(launches.find(session.id))
-        )
+        return cls(session, dict(days), steered)
 
     @property
-    def target(self) -> Target:
-        stored = self.session.stored
-        return stored.id if isinstance(stored, Captured) else stored.path
+    def name(self) -> str:
+        return self.session.place.name
+
+    @property
+    def target(self) -> Target | None:
+        return self.session.place.target
 
     @property
     def date(self) -> float | None:
-        return self.session.bills.latest or self.session.stored.started
+        return self.session.spend.latest or self.session.place.header.started
 
     def matches(self, query: str) -> bool:
-        about = f"{self.session.project} {self.session.stored.first_prompt} {self.session.id}".casefold()
+        spend = self.session.spend
+        about = f"{spend.folder} {spend.title} {spend.prompts.get(1, '')} {self.session.id}".casefold()
         return all(word in about for word in query.casefold().split())
+
+    def saved_in(self, period: Period | None) -> Money:
+        quarters = self.review.net if self.review else ()
+        return sum(net for quarter, net in quarters if period is None or period.holds(day_of(quarter)))
+
+    def misses_in(self, period: Period | None) -> int:
+        misses = self.review.misses if self.review else ()
+        return sum(period is None or period.holds(day_of(quarter_of(miss.at))) for miss in misses)
+
+
+def chains(listings: Iterable[Listing]) -> list[list[Listing]]:
+    """The listings, given oldest first, with each resume after the session that it went on from.
+
+    A branch, and a second resume of the same session, start chains of their own.
+    """
+    found: dict[str, list[Listing]] = {}  # by the name of each chain's last session
+    for listing in listings:
+        known = listing.session.known
+        earlier = [] if known.place.header.forked_from else found.pop(known.inherited.continues, [])
+        found[listing.name] = [*earlier, listing]
+    return list(found.values())
 
 
 class ListingRow(NamedTuple):
-    """A session's figures, for the whole of it or for one period. None is not known, or not yet."""
+    """The figures of a chain of sessions, in all or for one period. None is not known, or not yet."""
 
-    listing: Listing
+    listing: Listing  # the latest, which the row is named after and opens
     spent: Spent
     net: Money | None
     misses: int | None
+    chain: list[Listing]
 
     @classmethod
-    def of(cls, listing: Listing, period: Period | None) -> "ListingRow":
-        days = [day for day in listing.days if period is None or period.holds(day)]
-        spent, review = Spent.sum(listing.days[day] for day in days), listing.review
-        if review is None:
-            return cls(listing, spent, None, None)
-        net = sum(net for day, net in review.net.items() if period is None or period.holds(day))
-        return cls(listing, spent, net if listing.steered else None, sum(review.misses[day] for day in days))
+    def of(cls, chain: list[Listing], period: Period | None) -> "ListingRow":
+        days = (item for listing in chain for item in listing.days.items())
+        spent = Spent.sum(spent for day, spent in days if period is None or period.holds(day))
+        if not all(listing.review for listing in chain):
+            return cls(chain[-1], spent, None, None, chain)
+        net = sum(each.saved_in(period) for each in chain) if any(each.steered for each in chain) else None
+        return cls(chain[-1], spent, net, sum(each.misses_in(period) for each in chain), chain)
 
 
 # What each column sorts by, None going last, and whether the largest come first.
@@ -107,9 +115,9 @@ ORDERS: dict[str, tuple[Callable[[ListingRow], Any], bool]] = {
     "spend": (lambda row: row.spent.cost, True),
     "net": (lambda row: row.net, True),
     "misses": (lambda row: row.misses, True),
-    "context": (lambda row: row.listing.session.bills.largest_context, True),
-    "project": (lambda row: project_name(row.listing.session.project).casefold() or None, False),
-    "first prompt": (lambda row: row.listing.session.stored.first_prompt.casefold() or None, False),
+    "context": (lambda row: row.listing.session.spend.largest_context, True),
+    "project": (lambda row: project_name(row.listing.session.spend.project).casefold() or None, False),
+    "title": (lambda row: row.listing.session.spend.title.casefold() or None, False),
 }
 
 
@@ -119,25 +127,3 @@ def arranged(rows: Iterable[ListingRow], column: str, descending: bool) -> list[
         (pair for pair in keyed if pair[0] is not None), key=lambda pair: pair[0], reverse=descending
     )
     return [row for _, row in known] + [row for key, row in keyed if key is None]
-
-
-def reviewed(listing: Listing, home: Home, prices: PriceBook) -> Review:
-    """The session's savings and misses as the inspector counts them. Raises `UserError`."""
-    stored = listing.session.stored
-    corpus = Corpus(home, [replace(stored, transcript=None) if isinstance(stored, Captured) else stored])
-    index = Index(home, "review", Mapped[_Quarters], repr(prices))
-    review = Review(Counter(), Counter(), listing.session.bills.latest)
-    for quarters in corpus.map(partial(_quarters, prices), workers=1, index=index):
-        for quarter, net, misses in quarters:
-            review.net[day_of(quarter)] += net
-            review.misses[day_of(quarter)] += misses
-    return review
-
-
-def _quarters(prices: PriceBook, session: Session) -> _Quarters:
-    net, misses = Counter[int | None](), Counter[int | None]()
-    for entry in Ledger(prices, session.turns).entries:
-        quarter = quarter_of(entry.turn.record.started)
-        net[quarter] += entry.total_net
-        misses[quarter] += bool(entry.turn.record.usage) and entry.label.is_miss
-    return [(quarter, net[quarter], misses[quarter]) for quarter in net]

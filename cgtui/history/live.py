@@ -1,25 +1,29 @@
 """The live sessions as Home shows them. Each is read once, and after that only for what is new."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 from cgtui.errors import UserError
 from cgtui.history.active import LONGEST_STEP, RECENT_SECONDS, ActiveSession, Activity, active_sessions
-from cgtui.history.load import SessionReader
-from cgtui.history.spending import Spent, bills_of
+from cgtui.history.facts import project_of, title_of, with_links
+from cgtui.history.follow import Follower
+from cgtui.history.places import Target
+from cgtui.history.spending import Spent
 from cgtui.ledger.next_turn import NextTurnCost, next_turn_cost
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.session.session import Session
 from cgtui.paths import Home
-from cgtui.store.captures import Captures
 from cgtui.store.launched import LaunchedSessions
+
+_OPENING_TURNS = 5  # among which the first prompt is
 
 
 class Standing(NamedTuple):
     """Where a session's turns leave it."""
 
     project: str
-    first_prompt: str
+    title: str
     began: float
     spent: Spent
     outlook: NextTurnCost | None
@@ -39,13 +43,13 @@ class LiveSessions:
 
     def __init__(self, home: Home) -> None:
         self._home, self._launches = home, LaunchedSessions(home)
-        self._followed: dict[object, _Follower] = {}
+        self._followed: dict[object, _Watched] = {}
 
     def look(self, prices: PriceBook, now: float, answering: Collection[str]) -> list[LiveSession]:
         """In the order in which they began, those that have ended last. The proxy names `answering`."""
         found, followed, self._followed = [], self._followed, {}
         for each in active_sessions(self._home, self._launches, now):
-            follower = followed.pop(each.target, None) or _Follower(self._home)
+            follower = followed.pop(each.target, None) or _Watched(self._home, each.target)
             self._followed[each.target] = follower
             try:
                 standing = follower.standing(each, prices, now)
@@ -59,51 +63,40 @@ class LiveSessions:
         return sorted(found, key=lambda each: (each.activity is Activity.ENDED, each.standing.began))
 
 
-class _Follower:
-    """One session's transcript or capture."""
+class _Watched:
+    """One live session."""
 
-    def __init__(self, home: Home) -> None:
-        self._captures = Captures(home)
-        self._reader: SessionReader | None = None
-        self._session: Session | None = None
-        self._first_prompt = ""
-        self._known: tuple[object, Standing] | None = None  # and what it was worked out from
+    def __init__(self, home: Home, target: Target) -> None:
+        self._home, self._target = home, target
+        self._follower: Follower | None = None
+        self._known: tuple[str, Standing] | None = None  # after the prices that it was worked out at
 
     def standing(self, source: ActiveSession, prices: PriceBook, now: float) -> Standing:
         # A client can be left open for days, and its session need not stay in memory.
         resting = source.activity is not Activity.WORKING and now - source.active > RECENT_SECONDS
         if not (resting and self._known):
-            session = self._read(source)
-            version = repr(prices), len(session.events), [turn.record for turn in session.turns]
-            if not self._known or self._known[0] != version:
-                self._known = version, _standing(session, self._first_prompt, prices)
+            follower = self._follower = self._follower or Follower(self._home, self._target)
+            if follower.refresh() or not self._known or self._known[0] != repr(prices):
+                self._known = repr(prices), _standing(follower.session, prices)
         if resting:
             self.close()
         return self._known[1]
 
     def close(self) -> None:
-        self._reader = self._session = None
-        self._captures.close()
-
-    def _read(self, source: ActiveSession) -> Session:
-        if isinstance(source.target, str):
-            self._session = self._session or self._captures.load(source.id)
-            self._captures.refresh(self._session)
-            self._first_prompt = self._first_prompt or self._captures.find(source.id).first_prompt
-            return self._session
-        self._reader = self._reader or SessionReader(source.target)
-        self._reader.refresh()
-        self._first_prompt = self._reader.files.first_prompt
-        return self._reader.session
+        if self._follower:
+            self._follower.close()
+        self._follower = None
 
 
-def _standing(session: Session, first_prompt: str, prices: PriceBook) -> Standing:
-    records = [turn.record for turn in session.turns if turn.record.thread.kind.advances]
+def _standing(session: Session, prices: PriceBook) -> Standing:
+    records = [turn.record for turn in session.turns]
+    advancing = [record for record in records if record.thread.kind.advances]
+    named = session if session.title else with_links(replace(session, turns=session.turns[:_OPENING_TURNS]))
     return Standing(
-        session.project,
-        first_prompt,
-        began=records[0].started or 0 if records else float("inf"),
-        spent=Spent.sum(spent for _, _, spent in bills_of(prices, session).parts),
+        project_of(session.project),
+        title_of(named),
+        began=advancing[0].started or 0 if advancing else float("inf"),
+        spent=Spent.sum(Spent.of(prices, each.model, each.usage, each.started) for each in records),
         outlook=next_turn_cost(session, prices),
-        unfinished=bool(records) and records[-1].stop_reason == "tool_use",
+        unfinished=bool(advancing) and advancing[-1].stop_reason == "tool_use",
     )

@@ -1,25 +1,24 @@
-"""What many sessions cost, by time, project, model or session. It reads only their bills."""
+"""What sessions cost, worked out from their facts, and grouped by time, project, model, agent or prompt."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, timedelta
 from functools import lru_cache, partial
 from operator import add
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
+from cgtui.history.catalog import Known
+from cgtui.history.copies import Inherited
 from cgtui.history.corpus import Corpus
-from cgtui.history.files import SessionFiles
-from cgtui.history.index import Index
-from cgtui.history.load import Captured, Mapped
-from cgtui.history.skim import Skimmer
-from cgtui.model.money.prices import PriceBook, SizeTiers
+from cgtui.history.places import Place
+from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import Money
-from cgtui.model.session.session import Session
-from cgtui.model.wire.threads import MAIN, Thread, ThreadKind
-from cgtui.model.wire.usage import TIERS
+from cgtui.model.wire.usage import TIERS, Usage
 from cgtui.progress import OnProgress, no_progress
+
+if TYPE_CHECKING:
+    from cgtui.history.facts import SessionFacts
 
 UNKNOWN = "unknown"
 _QUARTER_HOUR = 900  # every time zone's days begin on one, so the index serves them all
@@ -33,6 +32,15 @@ class Spent(Struct, array_like=True, gc=False):
     spend: Money = 0
     tokens: tuple[int, ...] = (0,) * len(TIERS)
     unpriced: frozenset[str] = frozenset()  # models that `spend` leaves out
+    incomplete: int = 0  # requests whose output is a lower bound
+
+    @classmethod
+    def of(cls, prices: PriceBook, model: str, usage: Usage | None, at: float | None) -> "Spent":
+        """One request."""
+        if usage is None:
+            return cls(1)
+        spend, unpriced = prices.charge(model, usage, at)
+        return cls(1, spend, usage.totals, unpriced, int(usage.incomplete))
 
     @classmethod
     def sum(cls, parts: Iterable["Spent"]) -> "Spent":
@@ -45,6 +53,7 @@ class Spent(Struct, array_like=True, gc=False):
         self.requests += other.requests
         self.spend += other.spend
         self.tokens = tuple(map(add, self.tokens, other.tokens))
+        self.incomplete += other.incomplete
         if other.unpriced:
             self.unpriced |= other.unpriced
 
@@ -54,79 +63,81 @@ class Spent(Struct, array_like=True, gc=False):
         return None if self.unpriced and not self.spend else self.spend
 
 
-class SessionBills(Struct):
-    """What the index keeps of a session's bills."""
+class SessionSpend(NamedTuple):
+    """A session's facts at some prices, without the requests that it copied."""
 
-    parts: list[tuple[int | None, str, Spent]]  # by quarter of an hour, and model
+    title: str
+    folder: str
     project: str
+    parts: list[tuple[int | None, str, int, Spent]]  # by quarter of an hour, model, and prompt number
+    prompts: dict[int, str]  # by number, from 1; their text goes with the transcript
     latest: float | None  # when its last reply ended
     largest_context: int  # these two are of the main thread
     compactions: int
-    limit: tuple[float, float] | None  # when a subscription's 5h limit was last reported, and the share used
+    limit: tuple[float, float] | None
     skipped_lines: int
     first_skipped: str
     copied: int  # turns that a resume or a fork took from an earlier session, and that are counted there
 
+    @property
+    def total(self) -> Spent:
+        return Spent.sum(part[-1] for part in self.parts)
+
 
 class BilledSession(NamedTuple):
-    """A session's bills, and where it is kept."""
+    """A session, and what it cost."""
 
-    stored: SessionFiles | Captured
-    bills: SessionBills
+    known: Known
+    spend: SessionSpend
+
+    @property
+    def place(self) -> Place:
+        return self.known.place
 
     @property
     def id(self) -> str:
-        return self.stored.id
-
-    @property
-    def project(self) -> str:
-        return self.stored.project or self.bills.project
+        return self.known.place.id
 
 
 def billed_sessions(
     corpus: Corpus, prices: PriceBook, on_progress: OnProgress = no_progress, workers: int | None = None
 ) -> Iterator[BilledSession]:
-    """The bills of each session, with each request once."""
-    index = Index(corpus.home, "bills", Mapped[SessionBills], repr(prices))
-    # The price tables take longer to import than one session does to read.
-    listed = Index(corpus.home, "prices", dict[tuple[str, int], SizeTiers]).entry([], "list prices")
-    prices.looked_up |= listed.value or {}
-    for pair in corpus.pairs(partial(bills_of, prices), on_progress, workers, index, Skimmer(corpus.home)):
-        yield BilledSession(*pair)
-    if prices.looked_up != (listed.value or {}):
-        listed.keep(dict(prices.looked_up))
+    """What each session cost, with each request once."""
+    corpus.known(on_progress, workers)
+    return (
+        BilledSession(*pair) for pair in corpus.map_facts(partial(spend_of, prices), "spend", repr(prices))
+    )
 
 
-def bills_of(prices: PriceBook, session: Session) -> SessionBills:
-    records = [turn.record for turn in session.turns]
-    parts: defaultdict[tuple[int | None, str], Spent] = defaultdict(Spent)
-    for record in records:
-        spent = Spent(requests=1)
-        if usage := record.usage:
-            spent.spend = sum(prices.itemise(record.model, usage, record.started).values())
-            spent.tokens = tuple(map(usage.total, TIERS))
-            spent.unpriced = frozenset(prices.unpriced(record.model, usage))
-        parts[quarter_of(record.started), record.model].add(spent)
-    main = (record.usage for record in records if record.thread.kind is ThreadKind.MAIN)
-    # A capture holds the summarising call, and a transcript a mark.
-    calls = sum(
-        record.succeeded and record.thread == Thread(MAIN, ThreadKind.COMPACTION) for record in records
-    )
-    marks = sum((event.kind, event.thread) == ("compaction", MAIN) for event in session.events)
-    ends = (
-        record.started + record.seconds for record in records if record.started and quarter_of(record.started)
-    )
-    limits = ((each.started or 0, each.utilisation["5h"]) for each in records if "5h" in each.utilisation)
-    return SessionBills(
+def spend_of(prices: PriceBook, facts: "SessionFacts", inherited: Inherited) -> SessionSpend:
+    requests = facts.billed(inherited)
+    own = [each for each in requests if not each.step.copied]
+    numbers = {prompt: number for number, prompt in enumerate(sorted({each.prompt for each in own}), 1)}
+    parts: dict[tuple[int | None, str, int], Spent] = {}
+    for request in own:
+        step = request.step
+        spent = Spent.of(prices, step.model, step.usage, step.at)
+        key = quarter_of(step.at), step.model, numbers[request.prompt]
+        if key in parts:
+            parts[key].add(spent)
+        else:
+            parts[key] = spent
+    ends = (each.step.at + each.seconds for each in own if each.step.at and quarter_of(each.step.at))
+    main = (each.step.usage for each in own if each.step.thread.kind == "main")
+    copied_until = max((each.step.at or 0 for each in requests if each.step.copied), default=-1)
+    return SessionSpend(
+        facts.title,
+        facts.folder,
+        facts.project,
         [(*key, spent) for key, spent in parts.items()],
-        session.project,
+        {number: facts.prompts[prompt] for prompt, number in numbers.items() if prompt < len(facts.prompts)},
         latest=max(ends, default=None),
         largest_context=max((usage.context for usage in main if usage), default=0),
-        compactions=max(calls, marks),
-        limit=max(limits, default=None),
-        skipped_lines=session.skipped_lines,
-        first_skipped=session.first_skipped,
-        copied=len(session.copied),
+        compactions=sum(at > copied_until for at in facts.compactions),
+        limit=facts.limit,
+        skipped_lines=facts.skipped_lines if facts.first_skipped else 0,
+        first_skipped=facts.first_skipped,
+        copied=len(requests) - len(own),
     )
 
 
@@ -135,7 +146,7 @@ def quarter_of(at: float | None) -> int | None:
 
 
 def day_of(quarter: int | None) -> date | None:
-    """The local day of a part of a session's bills."""
+    """The local day of a quarter of an hour."""
     return None if quarter is None else date.fromtimestamp(quarter * _QUARTER_HOUR)
 
 
@@ -144,58 +155,104 @@ def monday_of(day: date) -> date:
     return day - timedelta(day.weekday())
 
 
-# The key of a row, given a session, a day and a model.
-GROUPINGS: dict[str, Callable[[BilledSession, date | None, str], object]] = {
-    "day": lambda session, day, model: day,
-    "week": lambda session, day, model: day and monday_of(day),
-    "month": lambda session, day, model: day and f"{day:%Y-%m}",
-    "project": lambda session, day, model: session.project,
-    "model": lambda session, day, model: model,
-    "session": lambda session, day, model: session.id,
+class Part(NamedTuple):
+    """The requests of one session that share a day, a model and a prompt."""
+
+    session: BilledSession
+    day: date | None
+    model: str
+    prompt: int
+
+
+GROUPINGS: dict[str, Callable[[Part], object]] = {
+    "day": lambda part: part.day,
+    "week": lambda part: part.day and monday_of(part.day),
+    "month": lambda part: part.day and part.day.isoformat()[:7],
+    "project": lambda part: part.session.spend.project,
+    "model": lambda part: part.model,
+    "agent": lambda part: part.session.place.agent,
+    "session": lambda part: part.session.id,
+    "prompt": lambda part: f"{part.session.id}#{part.prompt}",
 }
 BY_TIME = ("day", "week", "month")
 
 
-class SpendRow(Struct):
+class Selection(NamedTuple):
+    """The requests to count. Both ends of the range of days are in it, and an empty field selects all."""
+
+    since: date | None = None
+    until: date | None = None
+    project: str = ""  # its folder, or the last parts of that, in any case
+    agent: str = ""
+    session: str = ""
+
+    def has(self, session: BilledSession) -> bool:
+        return (
+            self.agent in ("", session.place.agent)
+            and self.session in ("", session.id)
+            and (not self.project or _as_path(session.spend.project).endswith(_as_path(self.project)))
+        )
+
+
+def _as_path(folder: str) -> str:
+    return "/" + folder.replace("\\", "/").strip("/").casefold()
+
+
+class SpendRow(NamedTuple):
     """One group of requests."""
 
+    keys: tuple[str, ...]  # one for each grouping
+    first: Part
     spent: Spent
-    session: BilledSession  # the first that has a part in it
     models: set[str]
 
 
 class Spending:
-    """Sessions' bills, grouped by one of `GROUPINGS`. Both ends of the range of days are in it."""
+    """Spend grouped by some of `GROUPINGS`. To drill into a row, group again with a narrower `selection`."""
 
-    def __init__(self, by: str, since: date | None = None, until: date | None = None) -> None:
-        self.by, self.since, self.until = by, since, until
+    def __init__(
+        self, sessions: Iterable[BilledSession], by: Sequence[str], selection: Selection | None = None
+    ) -> None:
+        self.by, self.selection = by, selection or Selection()
         self.total = Spent()
         self.sessions = self.skipped_lines = 0
         self.first_skipped = ""
         self.undated = 0  # requests that the range leaves out only because they have no time
-        self._rows: dict[str, SpendRow] = {}
-
-    def add(self, sessions: Iterable[BilledSession]) -> None:
+        self._rows: dict[tuple[str, ...], SpendRow] = {}
         for session in sessions:
             self.sessions += 1
-            self.skipped_lines += session.bills.skipped_lines
-            self.first_skipped = self.first_skipped or session.bills.first_skipped
-            for quarter, model, spent in session.bills.parts:
-                self._add(session, day_of(quarter), model, spent)
+            if self.selection.has(session):
+                self._add(session)
 
-    def _add(self, session: BilledSession, day: date | None, model: str, spent: Spent) -> None:
-        if day is None and (self.since or self.until):
-            self.undated += spent.requests
-        elif day is None or (self.since or day) <= day <= (self.until or day):
-            key = str(GROUPINGS[self.by](session, day, model) or UNKNOWN)
-            row = self._rows.get(key) or self._rows.setdefault(key, SpendRow(Spent(), session, set()))
-            row.spent.add(spent)
-            row.models.add(model)
-            self.total.add(spent)
+    def _add(self, session: BilledSession) -> None:
+        self.skipped_lines += session.spend.skipped_lines
+        self.first_skipped = self.first_skipped or session.spend.first_skipped
+        since, until = self.selection.since, self.selection.until
+        for quarter, model, prompt, spent in session.spend.parts:
+            part = Part(session, day := day_of(quarter), model, prompt)
+            if day is None and (since or until):
+                self.undated += spent.requests
+            elif day is None or (since or day) <= day <= (until or day):
+                keys = tuple([str(GROUPINGS[by](part) or UNKNOWN) for by in self.by])
+                row = self._rows.get(keys) or self._rows.setdefault(
+                    keys, SpendRow(keys, part, Spent(), set())
+                )
+                row.spent.add(spent)
+                row.models.add(model)
+                self.total.add(spent)
 
     @property
-    def rows(self) -> list[tuple[str, SpendRow]]:
-        """In the order of time, or else the dearest first."""
-        return sorted(
-            self._rows.items(), key=lambda row: (self.by not in BY_TIME and -row[1].spent.spend, row[0])
-        )
+    def rows(self) -> list[SpendRow]:
+        """Times in their order, and other keys with the most expensive first."""
+        first_totals: dict[str, Money] = {}
+        for row in self._rows.values():
+            first_totals[row.keys[0]] = first_totals.get(row.keys[0], 0) + row.spent.spend
+
+        def order(row: SpendRow) -> list[tuple[Money, str]]:
+            costs = [first_totals[row.keys[0]], *[row.spent.spend] * (len(self.by) - 1)]
+            return [
+                (0 if by in BY_TIME else -cost, key)
+                for by, cost, key in zip(self.by, costs, row.keys, strict=True)
+            ]
+
+        return sorted(self._rows.values(), key=order)

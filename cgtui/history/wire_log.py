@@ -1,6 +1,7 @@
 """Requests captured on the wire, one `{ts, request, usage}` object a line."""
 
 import sys
+from pathlib import Path
 
 from cgtui.model.jsonl import checked_usage, epoch
 from cgtui.model.session.record import TurnRecord
@@ -15,9 +16,12 @@ class WireLog:
     """A parser that turns a wire capture's lines into a session's turns."""
 
     def __init__(self, session: Session) -> None:
-        self._session = session
+        self.session = session
         self._requests = RequestReader(budget=sys.maxsize)  # the session holds every history anyway
         self._published = 0
+
+    def begin(self, path: Path) -> None:
+        """A log is one file, so there is nothing to note."""
 
     def take(self, line: bytes) -> None:
         parts = {name: line[start:end] for name, (start, end) in member_spans(line).items()}
@@ -26,17 +30,17 @@ class WireLog:
         request = self._requests.read(parts["request"]).request
         bill = read_bill({"model": request.model, "usage": checked_usage(loads(parts.get("usage", b"null")))})
         record = TurnRecord(
-            uid=digest(str(len(self._session.turns)), line)[:24],
+            uid=digest(str(len(self.session.turns)), line)[:24],
             thread=thread_of(request, {}),
             model=bill.model,
             started=epoch(loads(parts.get("ts", b"null"))),
             usage=bill.usage,
         )
-        self._session.simulated |= parts.get("simulated") == b"true"
-        self._session.turns.append(Turn(record, request))
+        self.session.simulated |= parts.get("simulated") == b"true"
+        self.session.turns.append(Turn(record, request))
 
     def publish(self) -> int:
-        turns = self._session.turns
+        turns = self.session.turns
         kept, self._published = self._published, len(turns)
         # Recorders write a line when its reply ends, and some logs are saved newest first.
         if all(turn.record.started is not None for turn in turns[kept:]):

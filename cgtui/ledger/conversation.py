@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple
 
+from cgtui.agents.claude.remarks import Remark, last_reply, remarks
 from cgtui.ledger.ledger import Entry
 from cgtui.model.money.rates import Money
-from cgtui.model.remarks import Remark, last_reply, remarks
 from cgtui.model.session.session import Session, Source
 from cgtui.model.wire.message import Block, Message, ToolCall
 from cgtui.model.wire.threads import ThreadKind

@@ -1,8 +1,8 @@
 """Reading a file of JSON lines that may still be growing."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from itertools import chain
@@ -12,11 +12,14 @@ from typing import Any, BinaryIO
 
 from msgspec import DecodeError, Struct
 
-from cgtui.model.wire.jsontext import Json
+from cgtui.model.wire.jsontext import Json, loads
 
 LONGEST_LINE = 64_000_000  # bytes: twice the largest request that the provider takes
+_NEWLINE, _BRACE = b"\n{"
 _BUFFER = 1 << 18
 _MOST_TOKENS = 10**12
+# A count that is not written as a plain whole number below `_MOST_TOKENS`.
+_ODD_COUNT = re.compile(rb's"\s*:\s*(?![\s\[{]|\d{1,12}\s*[,}])')
 _LATEST = 1e11  # seconds, in the year 5138
 
 
@@ -58,28 +61,26 @@ class JsonlFile:
         with self.path.open("rb", buffering=_BUFFER) as file:
             file.seek(mark.offset)
             for line in lines_of(file):
-                ended = line.endswith(b"\n")
-                if len(line) == LONGEST_LINE:
+                ended, size, fault = line[-1] == _NEWLINE, len(line), ""
+                if size == LONGEST_LINE:
                     ended = any(piece.endswith(b"\n") for piece in chain([line], lines_of(file)))
-                    fault = f"it is longer than {LONGEST_LINE // 10**6} MB"
-                elif fault := _fault(take, trimmed(line)):
-                    fault = fault if ended else "it is cut short"
+                    size, fault = file.tell() - mark.offset, f"it is longer than {LONGEST_LINE // 10**6} MB"
+                elif content := line if line[0] == _BRACE else trimmed(line):  # trimming copies the line
+                    try:
+                        take(content)
+                    except ValueError as error:
+                        fault = _describe(error) if ended else "it is cut short"
                 if fault:
                     mark.first_skipped = mark.first_skipped or f"{self.path.name}:{mark.number}: {fault}"
                     if not ended:
                         mark.cut_short = True  # its end may yet be written
                         return
                     mark.bad += 1
-                mark.offset, mark.number, mark.mid_line = file.tell(), mark.number + ended, not ended
+                mark.offset, mark.number, mark.mid_line = mark.offset + size, mark.number + ended, not ended
 
 
-def _fault(take: Callable[[bytes], None], line: bytes) -> str:
-    try:
-        if line:
-            take(line)
-    except ValueError as error:
-        return "it is not JSON" if type(error) in (JSONDecodeError, DecodeError) else str(error)
-    return ""
+def _describe(error: ValueError) -> str:
+    return "it is not JSON" if type(error) in (JSONDecodeError, DecodeError) else str(error)
 
 
 def lines_of(file: BinaryIO) -> Iterator[bytes]:
@@ -94,6 +95,12 @@ def trimmed(line: bytes) -> bytes:
 def checked_usage(data: object) -> Json | None:
     """A line's `usage` object. An impossible count raises `ValueError`, so that it cannot pass for zero."""
     return _checked(data) if isinstance(data, dict) and data else None
+
+
+def usage_in(raw: bytes) -> Json | None:
+    """`checked_usage` of a JSON text. Searching the text for an odd count is quicker than a walk."""
+    data = loads(raw)
+    return data if data and isinstance(data, dict) and not _ODD_COUNT.search(raw) else checked_usage(data)
 
 
 def _checked(usage: Json) -> Json:
@@ -119,11 +126,13 @@ def _count(name: str, value: Any) -> int:
 
 def epoch(stamp: object) -> float | None:
     """The time in an ISO 8601 text, or in a number of seconds, or of milli-, micro- or nanoseconds."""
-    with suppress(ValueError, OverflowError, OSError):
-        if isinstance(stamp, str) and not stamp.replace(".", "", 1).isdigit():
+    try:
+        if isinstance(stamp, str) and (stamp.endswith("Z") or not stamp.replace(".", "", 1).isdigit()):
             moment = datetime.fromisoformat(stamp)
             return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
         if isinstance(stamp, str | int | float):
             readings = (float(stamp) / 1000**power for power in range(4))
             return next((seconds for seconds in readings if 0 <= seconds < _LATEST), None)
+    except (ValueError, OverflowError, OSError):
+        pass
     return None

@@ -4,16 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from cgtui.errors import UserError
-from cgtui.history.direct import DirectDecisions
-from cgtui.history.load import SessionReader
+from cgtui.history.follow import Follower
 from cgtui.ledger.ledger import Ledger, Totals
 from cgtui.ledger.next_turn import NextTurnCost, next_turn_cost
 from cgtui.model.money.prices import PriceBook
-from cgtui.model.session.session import Session
 from cgtui.model.text import counted, dollars, share
 from cgtui.paths import Home
-from cgtui.store.captures import Captures
-from cgtui.store.launched import LaunchedSessions
 
 
 class SessionBill:
@@ -21,10 +17,8 @@ class SessionBill:
 
     def __init__(self, home: Home, prices: PriceBook, session: str, transcript: str) -> None:
         self.outlook: NextTurnCost | None = None
-        self._id, self._transcript = session, transcript
-        self._ledger, self._captures = Ledger(prices), Captures(home)
-        self._decisions = DirectDecisions(LaunchedSessions(home))
-        self._reader: SessionReader | None = None
+        self._id, self._ledger = session, Ledger(prices)
+        self._follower = Follower(home, session, transcript=Path(transcript))
 
     @property
     def spend(self) -> str:
@@ -36,22 +30,15 @@ class SessionBill:
 
     def catch_up(self) -> None:
         with suppress(UserError):  # nothing has been written yet
-            session = self._read()
-            self._ledger = Ledger(self._ledger.prices, session.turns)
-            self.outlook = next_turn_cost(session, self._ledger.prices)
+            if self._follower.refresh():
+                self._ledger = self._follower.ledger(self._ledger.prices)
+                self.outlook = next_turn_cost(self._follower.session, self._ledger.prices)
 
     def in_words(self) -> str:
         return bill_in_words(self._ledger.totals, self._id)
 
     def close(self) -> None:
-        self._captures.close()
-
-    def _read(self) -> Session:
-        with suppress(UserError):
-            return self._captures.load(self._id)
-        self._reader = self._reader or SessionReader(Path(self._transcript))
-        self._reader.refresh()
-        return self._decisions.over(self._reader.session)
+        self._follower.close()
 
 
 def bill_in_words(totals: Totals, session: str) -> str:

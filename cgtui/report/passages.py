@@ -19,7 +19,7 @@ from cgtui.model.wire.threads import ThreadKind, side_purpose
 from cgtui.report.cache import summary
 
 EVENT_STYLES = {"flip": "accent", "config": "accent", "incident": "bad", "compaction": "whatif"}
-EVENT_STYLES |= {"rewind": "warn", "interrupt": "warn"}
+EVENT_STYLES |= {"resume": "accent", "rewind": "warn", "interrupt": "warn"}
 _LEADING_CD = re.compile(r"^cd \S+ *(?:&&|;|\n)\s*")
 
 

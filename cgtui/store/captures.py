@@ -114,9 +114,6 @@ class Captures:
         try:
             Charges(self._home, summary.id).forget()
             self._database.scrub()
-            indexed = self._home.index_file(summary.id, "*")
-            for file in indexed.parent.glob(indexed.name):
-                file.unlink(missing_ok=True)
         except (UserError, OSError) as error:
             raise UserError(f"the session is deleted, but may have left traces in {error}") from None
 

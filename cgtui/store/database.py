@@ -22,6 +22,10 @@ _LOOK_AGAIN_SECONDS = 0.02
 _CANNOT_WRITE = ("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_IOERR", "SQLITE_FULL")
 
 
+class Damaged(UserError):
+    """A file that SQLite finds malformed, or that is no database."""
+
+
 class Database:
     """A SQLite file for any number of threads. Connections are made as needed, and anew after any trouble.
 
@@ -29,8 +33,10 @@ class Database:
     database, is refused and left exactly as it is.
     """
 
-    def __init__(self, home: Home, name: str, migrations: Sequence[str], *, patience: float) -> None:
-        self.path = home.data_dir / "store" / name
+    def __init__(
+        self, home: Home, name: str, migrations: Sequence[str], *, patience: float, folder: str = "store"
+    ) -> None:
+        self.path = home.data_dir / folder / name
         self._home, self._migrations, self._patience = home, migrations, patience
         self._idle: list[sqlite3.Connection] = []
         self._guard, self._writer = threading.Lock(), threading.Lock()
@@ -66,6 +72,13 @@ class Database:
                 raise
             yield connection
 
+    def select(self, query: str, parameters: Sequence[object] = ()) -> list[Any]:
+        """The rows of one query. A file that does not exist yet has none, and is not created."""
+        if not self.path.exists():
+            return []
+        with self.reading() as connection:
+            return connection.execute(query, parameters).fetchall()
+
     def check(self) -> None:
         """Raises `UserError` unless every page can be read and the file can be written."""
         with self.reading() as connection:
@@ -94,7 +107,10 @@ class Database:
             yield
         except (sqlite3.Error, OSError, zstandard.ZstdError, msgspec.ValidationError) as error:
             self.close()
-            raise UserError(f"{self.path}: {error}") from None
+            is_damaged = getattr(error, "sqlite_errorname", "").startswith(
+                ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+            )
+            raise (Damaged if is_damaged else UserError)(f"{self.path}: {error}") from None
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:

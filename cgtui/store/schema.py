@@ -47,7 +47,9 @@ class StoredTurn(msgspec.Struct, frozen=True):
 
 
 def captures_database(home: Home) -> Database:
-    return Database(home, "captures.db", MIGRATIONS, patience=30)  # a large one takes seconds to scrub
+    return Database(
+        home, home.captures_file.name, MIGRATIONS, patience=30
+    )  # a large one takes seconds to scrub
 
 
 def compress(raw: bytes, base: bytes | None = None) -> bytes:

@@ -25,12 +25,12 @@ def app_for(target: Path | str | None, flags: ProxyFlags | None = None) -> Shell
     """The app on a file, a capture's id, a folder to pick from, or None for Home."""
 
     def first_screen() -> Screen[None]:
-        from cgtui.ui.model.feeds import feed_of
+        from cgtui.ui.model.feeds import SessionFeed
         from cgtui.ui.screens.inspector.screen import InspectorScreen
 
         app.config.read()  # a config that is wrong ends the app here, with its cause
         if isinstance(target, str) or (target and not target.is_dir()):
-            return InspectorScreen(feed_of(app.home, target), app.config)
+            return InspectorScreen(SessionFeed(app.home, target), app.config)
         from cgtui.ui.screens.home.screen import HomeScreen
 
         return HomeScreen(InspectorScreen, app.config, target)

@@ -13,9 +13,9 @@ from cgtui.engine.config.edit import save_settings
 from cgtui.engine.config.load import config_from, load_config
 from cgtui.engine.config.settings import Config
 from cgtui.engine.levers.contract import UserProfile
-from cgtui.history import load
+from cgtui.history import loading
 from cgtui.history.corpus import Corpus
-from cgtui.history.load import SessionReader
+from cgtui.history.reader import read_session
 from cgtui.ledger.ledger import Ledger
 from cgtui.ledger.tools import ToolInventory, ToolUse
 from cgtui.ledger.traffic import Traffic
@@ -194,15 +194,17 @@ def test_a_session_keeps_its_lot_as_the_history_grows(home, tmp_path):
     drawn = []
     for number in range(12):
         transcript(tmp_path, f"s{number}", turns=1, at=START + number)
-        drawn += [each.path.stem for each in Corpus.at(home, [tmp_path]).sample(1).sessions]
+        drawn += [each.id for each in Corpus.at(home, [tmp_path]).sample(1).sessions]
     assert all(now in (before, f"s{at}") for at, (before, now) in enumerate(pairwise(drawn), 1))
 
 
 def test_only_a_session_that_changed_is_read_again_and_the_answer_is_a_cold_read_s(
     home, tmp_path, monkeypatch
 ):
-    read, real = [], load.SessionReader
-    monkeypatch.setattr(load, "SessionReader", lambda path: read.append(path.stem) or real(path))
+    read, real = [], loading.read_session
+    monkeypatch.setattr(
+        loading, "read_session", lambda files, **how: read.append(files.path.stem) or real(files, **how)
+    )
 
     def warm_and_cold(config, **options):
         read.clear()
@@ -243,7 +245,7 @@ def test_progress_rises_to_the_end(home, tmp_path):
 def test_a_capture_and_the_transcript_of_one_session_are_merged_by_reply(home):
     folder = claude_dir() / "projects" / "shop"
     transcript(folder, "direct", turns=2, at=START - 999)
-    *_, last = SessionReader(transcript(folder, "both", turns=61)).session.turns
+    *_, last = read_session(transcript(folder, "both", turns=61)).turns
     # The proxy has a clock of its own, and also sees the calls that a transcript leaves out.
     resumed = structs.replace(last.record, uid="captured", started=last.record.started + 0.2)
     title = structs.replace(resumed, uid="title", id="msg_title", started=resumed.started + 1)
@@ -260,7 +262,7 @@ def test_a_capture_and_the_transcript_of_one_session_are_merged_by_reply(home):
 def test_a_fork_s_copies_of_captured_replies_count_once(home):
     folder = claude_dir() / "projects" / "shop"
     original = transcript(folder, "original", turns=3)
-    for turn in SessionReader(original).session.turns:
+    for turn in read_session(original).turns:
         record(home, "original", Turn(structs.replace(turn.record, seconds=0.5), turn.request))
     (folder / "the-fork.jsonl").write_bytes(original.read_bytes())
     assert list(Corpus.everything(home).map(lambda session: len(session.turns))) == [3, 0]

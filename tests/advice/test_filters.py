@@ -5,7 +5,7 @@ from cgtui.advice.outputs import command_costs
 from cgtui.engine.components.programs import Programs
 from cgtui.engine.config.load import config_from
 from cgtui.history.corpus import Corpus
-from cgtui.history.load import SessionReader
+from cgtui.history.reader import read_session
 from cgtui.ledger.ledger import Ledger
 from cgtui.model.services import SavedFilter, Services
 from cgtui.programs.sandbox.process import StarlarkSandbox
@@ -131,7 +131,7 @@ def test_recurring_commands_are_ranked_unless_a_filter_covers_them(home, tmp_pat
     exchanges += [
         exchange("\n".join(f"a.go:{n}:2: undefined: x" for n in range(99)), "vet") for _ in range(3)
     ]
-    session, config = SessionReader(write_session(tmp_path / "a.jsonl", *exchanges)).session, config_from({})
+    session, config = read_session(write_session(tmp_path / "a.jsonl", *exchanges)), config_from({})
     costs = command_costs(Ledger(config.price_book(), session.turns).entries)
     ranked = uncovered(costs, config, home)
     assert [(rule, cost.outputs) for rule, cost in ranked] == [("deploy*", 4), ("mirror sync*", 3)]

@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 from msgspec import structs
 
+from cgtui.agents.claude.bills import BillParser
 from cgtui.cli import main
-from cgtui.history.skim import Skim
 from cgtui.model.session.record import TurnRecord
 from cgtui.model.session.session import Turn
 from cgtui.model.wire.threads import Thread, ThreadKind
@@ -106,16 +106,18 @@ def test_subagents_count_once_wherever_the_client_wrote_them(tmp_path):
     assert spent(tmp_path) == (3, 0.18)
 
 
-def test_only_new_lines_are_read_and_the_index_holds_no_words(history, home, monkeypatch):
+def test_only_new_lines_of_a_growing_session_are_read(history, monkeypatch):
     shop, path = history
     rows()
-    taken, take = [], Skim.take
-    monkeypatch.setattr(Skim, "take", lambda skim, line: taken.append(line) or take(skim, line))
     six_cents(shop, "e")
     shop.save(path)
-    assert (rows("--by", "model"), len(taken)) == ([(MODEL, 0.3)], 1)
-    kept = b"".join(file.read_bytes() for file in (home.data_dir / "index").iterdir())
-    assert (MODEL.encode() in kept, b"secret" in kept, b"reply" in kept) == (True, False, False)
+    time.sleep(0.03)  # a file that was written within a tick of the clock gets no bookmark
+    rows()
+    taken, take = [], BillParser.take
+    monkeypatch.setattr(BillParser, "take", lambda parser, line: taken.append(line) or take(parser, line))
+    six_cents(shop, "f")
+    shop.save(path)
+    assert (rows("--by", "model"), len(taken)) == ([(MODEL, 0.36)], 1)
 
 
 def test_an_unpriced_model_is_named_until_the_config_prices_it(tmp_path, home):

@@ -4,7 +4,7 @@ import itertools
 import json
 from datetime import UTC, datetime
 
-from cgtui.history.load import SessionReader
+from cgtui.history.reader import read_session
 
 START = 1_780_000_000
 USAGE = {"input_tokens": 3, "cache_read_input_tokens": 900, "cache_creation_input_tokens": 100}
@@ -58,7 +58,7 @@ class Scribe:
         return path
 
     def read(self, folder):
-        return SessionReader(self.save(folder / "s1.jsonl")).session
+        return read_session(self.save(folder / "s1.jsonl"))
 
 
 def chat(session, *replies, **options):

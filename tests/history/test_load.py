@@ -1,13 +1,17 @@
 import json
-from operator import attrgetter
 
 import pytest
 
 from cgtui.errors import UserError
-from cgtui.history.files import find_sessions
-from cgtui.history.load import SessionReader, map_sessions, read_sessions
+from cgtui.history.corpus import Corpus, read_sessions
+from cgtui.history.reader import SessionReader, read_session
+from cgtui.paths import Home
 from tests.history.scribe import START, USAGE, chat, ids
 from tests.support import assistant, body, user
+
+
+def find_sessions(paths, warn=None):
+    return [place.files for place in Corpus.at(Home.locate(), paths, warn).sessions]
 
 
 def forked(folder):
@@ -25,17 +29,17 @@ def forked(folder):
 def test_a_copied_reply_counts_once_in_the_session_that_it_came_from(tmp_path):
     forked(tmp_path)
     sessions = list(read_sessions([tmp_path, tmp_path / "a.jsonl"]))
-    assert [(session.id, ids(session), len(session.events)) for session in sessions] == [
-        ("z", ["m1", "m2", "m3"], 1),
-        ("a", ["m4"], 0),
-        ("b", ["m5"], 0),
+    assert [(session.id, ids(session), [each.kind for each in session.events]) for session in sessions] == [
+        ("z", ["m1", "m2", "m3"], ["compaction"]),
+        ("a", ["m4"], ["resume"]),
+        ("b", ["m5"], []),
     ]
 
 
-def test_workers_leave_out_copies_too(tmp_path):
+def test_workers_leave_out_copies_too(tmp_path, home):
     forked(tmp_path)
-    mapped = map_sessions(attrgetter("events"), find_sessions([tmp_path]), workers=2)
-    assert [(files.path.stem, len(events)) for files, events in mapped] == [("z", 1), ("a", 0), ("b", 0)]
+    corpus = Corpus.at(home, [tmp_path])
+    assert list(corpus.map(ids, workers=2)) == [["m1", "m2", "m3"], ["m4"], ["m5"]]
 
 
 def test_subagent_files_belong_to_their_session_or_else_stand_alone(tmp_path):
@@ -69,6 +73,7 @@ def test_a_stray_file_in_a_folder_is_only_a_warning(tmp_path):
 
 def test_following_finds_new_subagents_and_starts_over_if_the_file_shrinks(tmp_path):
     reader = SessionReader(chat("s1", "m1", "m2").save(tmp_path / "s1.jsonl"))
+    reader.refresh()
     agent = chat("s1", "a1", isSidechain=True, agentId="a").save(tmp_path / "s1/subagents/agent-a.jsonl")
     assert (reader.refresh(), ids(reader.session)) == (2, ["m1", "m2", "a1"])
     agent.unlink()
@@ -85,7 +90,7 @@ def test_wire_captures_share_their_history_and_need_no_clock(tmp_path):
         {"ts": START * 1000 + 500, "request": body(second, ttl=None), "usage": None},
     ]
     (tmp_path / "wire.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    session = SessionReader(tmp_path / "wire.jsonl").session
+    session = read_session(tmp_path / "wire.jsonl")
     one, two = session.turns
     assert (one.record.started, one.record.usage.prompt) == (None, 1003)
     assert (two.record.started, two.record.usage, session.skipped_lines) == (START + 0.5, None, 2)

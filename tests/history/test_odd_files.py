@@ -6,7 +6,7 @@ import pytest
 
 from cgtui.errors import UserError
 from cgtui.history.export import read_export, write_export
-from cgtui.history.load import SessionReader
+from cgtui.history.reader import read_session
 from cgtui.model.jsonl import JsonlFile, epoch
 from tests.history.scribe import START, USAGE, Scribe, chat, ids, text
 from tests.support import body, user
@@ -15,7 +15,7 @@ from tests.support import body, user
 def wire(path, *lines):
     rows = ({"ts": START, "request": body([user("hi")]), "usage": USAGE} | line for line in lines)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return SessionReader(path).session
+    return read_session(path)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_reply_that_only_wrote_is_billed_but_one_that_was_zeroed_is_not(tmp_pa
 def test_a_file_in_utf_16_is_refused_not_half_read(tmp_path):
     (tmp_path / "s1.jsonl").write_text(chat("s1", "m1", "m2").bytes().decode(), "utf-16")
     with pytest.raises(UserError, match="in UTF-8"):
-        SessionReader(tmp_path / "s1.jsonl")
+        read_session(tmp_path / "s1.jsonl")
 
 
 def test_a_line_past_the_limit_is_skipped_once_and_the_rest_is_read(tmp_path, monkeypatch):
@@ -82,4 +82,4 @@ def test_an_export_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch)
 def test_indented_json_is_named_as_such(tmp_path, value):
     (tmp_path / "x.json").write_text(json.dumps(value, indent=2))
     with pytest.raises(UserError, match="is one JSON value, not one on each line"):
-        SessionReader(tmp_path / "x.json")
+        read_session(tmp_path / "x.json")

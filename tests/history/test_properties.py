@@ -8,9 +8,9 @@ import pytest
 from cgtui.errors import UserError
 from cgtui.history.export import read_export, write_export
 from cgtui.history.files import identify
-from cgtui.history.load import SessionReader
+from cgtui.history.index import Index
 from cgtui.history.masking.session import masked
-from cgtui.history.skim import Skimmer
+from cgtui.history.reader import SessionReader, read_growing, read_session
 from cgtui.paths import Home
 from tests.history.scribe import Scribe, call, result, sent, text
 
@@ -98,7 +98,8 @@ def test_any_value_anywhere_costs_at_most_its_own_row(tmp_path, home, seed):
 
 
 def skimmed(home, path):
-    return Skimmer(home).files(identify(path))
+    with Index(home) as index:
+        return read_growing(identify(path), index)
 
 
 def bills(session):
@@ -120,7 +121,7 @@ def test_a_skim_that_goes_on_from_the_index_is_as_a_cold_one(tmp_path, home, see
     for end in sorted([ends[9], *rng.sample(ends, 4), *rng.sample(range(ends[0], len(whole)), 6)]):
         path.write_bytes(whole[:end])
         assert skimmed(home, path) == skimmed(Home.at(tmp_path / f"cold-{end}"), path)
-    assert bills(skimmed(home, path)) == bills(SessionReader(path).session)
+    assert bills(skimmed(home, path)) == bills(read_session(path))
 
 
 def _at(holder, key):

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from cgtui.cli import main
 from cgtui.history.export import write_export
-from cgtui.history.load import SessionReader
+from cgtui.history.reader import read_session
 from tests.history.scribe import START, Scribe, call, chat, result, text
 
 MODEL = "claude-opus-5"
@@ -56,7 +56,7 @@ def test_replies_that_share_an_id_are_separate_requests(tmp_path, ids, between):
             six_cents(scribe, name, block, **fields.get(between, {}))
     path = scribe.save(tmp_path / "s1.jsonl")
     assert spent(path) == (12, 0.72)
-    assert len({turn.record.uid for turn in SessionReader(path).session.turns}) == 12
+    assert len({turn.record.uid for turn in read_session(path).turns}) == 12
     scribe.save(tmp_path / "fork.jsonl")
     assert spent(tmp_path) == (12, 0.72)
 

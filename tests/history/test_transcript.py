@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from cgtui.history.load import SessionReader
+from cgtui.history.reader import read_session
 from cgtui.model.wire.threads import Thread, ThreadKind
 from tests.history.scribe import START, USAGE, Scribe, call, chat, ids, result, sent, text
 
@@ -157,7 +157,7 @@ def test_bad_lines_are_counted_and_the_conversation_is_joined_across_them(tmp_pa
     log.rows.append({"type": "yet-to-be-invented", "message": "not an object", "data": 1})
     path = tmp_path / "s1.jsonl"
     path.write_bytes(b"\xff\xfe\n" + log.bytes() + b'[1]\n{"type": "user", "mess')
-    session = SessionReader(path).session
+    session = read_session(path)
     assert (ids(session), session.skipped_lines) == (["m1", "m2", "m3"], 4)
     assert next(iter(session.turns[-1].request.history)).text == "ask m1"
 
@@ -168,7 +168,7 @@ def test_a_file_as_an_editor_saves_it_reads_like_a_clean_one(tmp_path):
     log.reply("m2")
     path = tmp_path / "saved.jsonl"
     path.write_bytes(b"\xef\xbb\xbf" + log.bytes().replace(b"\n", b"\r\n\r\n").rstrip())
-    session = SessionReader(path).session
+    session = read_session(path)
     assert session.skipped_lines == 0
     assert session.turns[1].request.history.message.text == "one\u2028line, cut inside \ud83d"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from cgtui.history.load import SessionReader
+from cgtui.history.reader import read_session
 from cgtui.ledger.anatomy import dissect
 from cgtui.ledger.conversation import Conversation
 from cgtui.ledger.ledger import Ledger
@@ -13,7 +13,7 @@ from tests.story import story
 
 
 def read(path):
-    session = SessionReader(path).session
+    session = read_session(path)
     return Conversation(session, Ledger(PriceBook(), session.turns).entries)
 
 

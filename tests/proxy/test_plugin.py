@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from cgtui.history.direct import with_levers
-from cgtui.history.load import SessionReader
+from cgtui.history.reader import read_session
 from cgtui.ledger.ledger import Ledger
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.wire.usage import Usage
@@ -188,9 +188,7 @@ def test_a_transcript_shows_the_plugins_decisions_and_their_credit(server, tmp_p
                 *exchange(offer(plugin, noisy_log(), call_id="t-credit"), call_id="t-credit")[1]["content"]
             )
     httpx.get(f"{server.url}/stats")
-    session = with_levers(
-        SessionReader(log.save(tmp_path / "s1.jsonl")).session, LaunchedSessions(server.home)
-    )
+    session = with_levers(read_session(log.save(tmp_path / "s1.jsonl")), LaunchedSessions(server.home))
     decision = session.turns[1].record.decision
     (trail,) = decision.trails
     assert (trail.hook_original, decision.frozen_messages) == (noisy_log(), 2)

@@ -1,5 +1,5 @@
 from cgtui.engine.config.settings import Config
-from cgtui.history.load import SessionReader
+from cgtui.history.reader import read_session
 from cgtui.ledger.conversation import Conversation
 from cgtui.ledger.ledger import Ledger
 from cgtui.model.money.prices import PriceBook
@@ -10,7 +10,7 @@ from tests.story import story
 
 
 def sentences(path):
-    session = SessionReader(path).session
+    session = read_session(path)
     ledger = Ledger(PriceBook(), session.turns)
     verdict = Verdict.of(Conversation(session, ledger.entries))
     return [each.text.plain for each in verdict.with_change(session, ledger.totals.spend, Config()).sentences]

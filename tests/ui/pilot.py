@@ -9,7 +9,7 @@ from textual._xterm_parser import XTermParser
 from cgtui.ledger.ledger import Ledger
 from cgtui.paths import Home
 from cgtui.ui.model.config import ConfigSource
-from cgtui.ui.model.feeds import FileFeed
+from cgtui.ui.model.feeds import SessionFeed
 from cgtui.ui.model.state import InspectorState
 
 SMALL, LARGE = (80, 24), (160, 45)
@@ -69,7 +69,7 @@ async def burst(pilot, typed):
 
 def state_of(session=None, ledger=None, selected=0):
     """The inspector's state on a session, for a screen that opens from it."""
-    state = InspectorState(FileFeed(Path()), ConfigSource(Home.locate()), print)
+    state = InspectorState(SessionFeed(Home.locate(), Path()), ConfigSource(Home.locate()), print)
     if session:
         state.view.hold(session, ledger or Ledger(state.config.price_book(), session.turns))
     state.view.selected = selected

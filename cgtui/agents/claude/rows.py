@@ -1,43 +1,67 @@
-"""One line of a Claude Code transcript, of which only the fields that cgtui uses are decoded."""
+"""One line of a Claude Code transcript. Tool output and arguments are most of its bytes, and are skipped."""
 
+import json
 from typing import Any
 
 import msgspec
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Raw, UnsetType
 
-from cgtui.model.wire.jsontext import Json, loads
-from cgtui.model.wire.message import as_blocks
+from cgtui.model.wire.jsontext import loads
 
-CHAINED = ("user", "assistant", "attachment", "system", "progress")
+CHAINED = ("user", "assistant", "attachment", "system", "progress")  # the rows that name their parent
 
-# Older clients do not record how they worded an attachment, only these fields that they quoted.
-_QUOTED = {
-    "agent_listing_delta": "addedLines",
-    "deferred_tools_delta": "addedLines",
-    "edited_text_file": "snippet",
-    "file": "content",
-    "hook_additional_context": "content",
-    "mcp_instructions_delta": "addedBlocks",
-    "queued_command": "prompt",
-    "skill_listing": "content",
-}
-_NEEDED = {"text": ("text",), "tool_use": ("id", "name"), "tool_result": ("tool_use_id",)}
+_NULL = Raw(b"null")
 
 
 class _Fields(msgspec.Struct, rename="camel", gc=False):
     pass
 
 
+class CallInput(msgspec.Struct, gc=False):
+    """The arguments of a tool call that show which subagent it started."""
+
+    prompt: Any = None
+    subagent_type: Any = ""
+
+
+class BlockHead(msgspec.Struct, gc=False):
+    """A content block without its tool output."""
+
+    type: str
+    text: str | None = None
+    id: str | None = None
+    name: str | None = None
+    tool_use_id: str | None = None
+    input: CallInput | str | list[Any] | float | bool | None = None
+    trigger: Any = None  # of a "fallback" block
+
+    def __post_init__(self) -> None:
+        if (
+            (self.type == "tool_result" and self.tool_use_id is None)
+            or (self.type == "tool_use" and (self.id is None or self.name is None))
+            or (self.type == "text" and self.text is None)
+        ):
+            raise ValueError(f"a {self.type} block is incomplete")
+
+
 class RowMessage(msgspec.Struct, gc=False):
     """A row's `message` field. In a reply it usually holds one block."""
 
-    content: str | list[Json] | None = None
+    content: str | list[BlockHead] | None = None
     id: str | None = None
     model: str | None = None
     stop_reason: str | None = None
     stop_details: Any = None
-    usage: Json | None = None
+    usage: Raw = _NULL  # every row of a reply repeats it, so it is decoded only when it changes
     diagnostics: Any = None
+
+
+class Attachment(_Fields):
+    """A row's `attachment` field, as far as it logs a call that the client made for itself."""
+
+    source: Any = None
+    sent: Any = None
+    came: Any = None
 
 
 class ToolOutcome(_Fields):
@@ -51,7 +75,13 @@ class Progress(_Fields):
 
     type: str = ""
     agent_id: str | None = None
-    message: Any = None  # of "agent_progress": a subagent's own row
+    message: Raw = _NULL  # of "agent_progress": a subagent's own row
+
+
+class Origin(_Fields):
+    """The `forkedFrom` field of a row that `/branch` copied."""
+
+    session_id: str = ""
 
 
 class Preserved(_Fields):
@@ -90,38 +120,30 @@ class TranscriptRow(_Fields):
     simulated: bool | None = None  # cgtui's own samples say so
     is_api_error_message: bool | None = None
     compact_metadata: CompactionMetadata | None = None
-    attachment: Json | None = None
+    attachment: Attachment | None = None
+    forked_from: Origin | None = None
+    custom_title: str | None = None
+    ai_title: str | None = None
     # Subagents.
     is_sidechain: bool | None = None
     agent_id: str | None = None
-    tool_use_result: ToolOutcome | str | list[Any] | float | bool | None = None
+    tool_use_result: ToolOutcome | str | list[Raw] | float | bool | None = None
     data: Progress | None = None
     parent_call: str | None = msgspec.field(default=None, name="parentToolUseID")
     # What the newest clients record of each request.
     id: str | None = None
     request_ref: str | None = None
-    shape_hash: str | None = None
-    shape: Json | None = None
-    params: Json | None = None
     prompt_cache_requested: str | None = None
-    rendered: list[RowMessage] | None = None
-    rendered_role: str | None = None
     # What `claude -p` prints, in the place of some fields above.
     printed_session: str | None = msgspec.field(default=None, name="session_id")
     printed_request: str | None = msgspec.field(default=None, name="request_id")
     printed_parent: str | None = msgspec.field(default=None, name="parent_tool_use_id")
     printed_agent: str | None = msgspec.field(default=None, name="agent_id")
-    usage: Any = None  # these three are the totals of a "result"
+    # The totals of a "result" or a "cost-state".
+    usage: Any = None
     model_usage: Any = None
     recent_usage: Any = msgspec.field(default=None, name="model_usage_since_last_result")
-
-    def __post_init__(self) -> None:
-        if self.is_printed:
-            self.request_id = self.printed_request
-            if self.printed_parent:
-                self.is_sidechain, self.agent_id = True, self.printed_agent or self.printed_parent
-            if self.subtype == "compact_boundary":
-                self.parent_uuid = None
+    start_time: Any = None
 
     @property
     def is_printed(self) -> bool:
@@ -138,73 +160,42 @@ class TranscriptRow(_Fields):
         return self.type == "result" and self.is_printed and bool(self.usage or self.model_usage)
 
     @property
-    def blocks(self) -> list[Json]:
-        """The content blocks that this row adds to the conversation."""
-        if self.rendered:
-            return [block for part in self.rendered for block in as_blocks(part.content)]
-        if self.attachment:
-            quoted = _text_in(self.attachment.get(_QUOTED.get(str(self.attachment.get("type")), "")))
-            return as_blocks(f"<system-reminder>\n{quoted}\n</system-reminder>") if quoted else []
-        if self.message and self.type in ("user", "assistant") and not self.is_api_error_message:
-            return as_blocks(self.message.content)
-        return []
+    def blocks(self) -> list[BlockHead]:
+        content = self.message.content if self.message else None
+        return [BlockHead("text", content)] if isinstance(content, str) else content or []
 
     @property
     def text(self) -> str:
-        return _text_in(self.message.content) if self.message else ""
-
-    def checked_blocks(self) -> list[Json]:
-        """Its `blocks`. Raises `ValueError` for a malformed one, before later requests are built on it."""
-        _check(blocks := self.blocks)
-        return blocks
-
-    def nested(self) -> "TranscriptRow | None":
-        """The subagent's row that a `progress` row holds."""
-        if not self.data or self.data.type != "agent_progress":
-            return None
-        nested = row_of(self.data.message)
-        nested.agent_id, nested.is_sidechain = self.data.agent_id or self.parent_call, True
-        return nested
+        return "\n".join([block.text for block in self.blocks if block.text])
 
 
-_DECODER = msgspec.json.Decoder(TranscriptRow)
+_decode = msgspec.json.Decoder(TranscriptRow).decode
 
 
 def read_row(line: bytes) -> TranscriptRow:
     """Decode one line. Raises `ValueError` if it is not a transcript's."""
     try:
-        return _DECODER.decode(line)
+        row = _decode(line)
     except (ValueError, RecursionError):
-        return row_of(loads(line))
+        row = _read_unusual(line)
+    if row.printed_session and not row.session_id:
+        row.request_id = row.printed_request
+        if row.printed_parent:
+            row.is_sidechain, row.agent_id = True, row.printed_agent or row.printed_parent
+        if row.subtype == "compact_boundary":
+            row.parent_uuid = None
+    return row
 
 
-def row_of(data: Any) -> TranscriptRow:
+def _read_unusual(line: bytes) -> TranscriptRow:
+    """A line with half a surrogate pair, which msgspec refuses, or of a type that cgtui does not know."""
+    data = loads(line.decode())  # given bytes, it would accept half the lines of a file in UTF-16
     try:
-        return msgspec.convert(data, TranscriptRow)
+        return _decode(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
+    except RecursionError:
+        raise ValueError("JSON is nested too deeply") from None
     except msgspec.ValidationError:
-        # A type of row that cgtui does not know may use a field's name for something else.
+        # An unknown type of row may use a field's name for something else.
         if isinstance(data, dict) and isinstance(data.get("type"), str) and data["type"] not in CHAINED:
             return TranscriptRow("unknown")
         raise
-
-
-def _check(blocks: list[Any]) -> None:
-    for block in blocks:
-        if not isinstance(block, dict) or not isinstance(kind := block.get("type"), str):
-            raise ValueError("a block has no type")
-        if not all(isinstance(block.get(name), str) for name in _NEEDED.get(kind, ())):
-            raise ValueError(f"a {kind} block is incomplete")
-        if not isinstance(block.get("signature") or block.get("data") or "", str):
-            raise ValueError("a signature is not text")
-        if kind == "tool_result":
-            if not isinstance(content := block.get("content"), str | list | None):
-                raise ValueError("a tool result is neither text nor blocks")
-            _check(as_blocks(content))
-
-
-def _text_in(value: Any) -> str:
-    if isinstance(value, list):
-        return "\n".join(filter(None, map(_text_in, value)))
-    if isinstance(value, dict):
-        return _text_in(value.get("text") or value.get("file") or value.get("content"))
-    return value if isinstance(value, str) else ""

@@ -5,11 +5,13 @@ from typing import Any
 
 from msgspec import structs
 
-from cgtui.agents.claude.rows import ToolOutcome, TranscriptRow, row_of
-from cgtui.model.wire.jsontext import Json, loads
-from cgtui.model.wire.threads import MAIN, Thread, ThreadKind
+from cgtui.agents.claude.layout import SUBAGENT_PREFIX
+from cgtui.agents.claude.rows import CallInput, ToolOutcome, TranscriptRow, read_row
+from cgtui.model.wire.jsontext import dumps, loads
+from cgtui.model.wire.threads import MAIN, SIDE, Thread, ThreadKind
 
 OWN_CALLS = "model-calls"  # the agent under which the newest clients log compactions and the like
+_MAIN_THREAD = Thread()
 
 
 class Subagents:
@@ -26,45 +28,50 @@ class Subagents:
 
     def as_conversation(self, row: TranscriptRow) -> TranscriptRow:
         """Recast the log of a call of the client's own as rows that branch from the thread it read."""
-        log = row.attachment
-        if row.agent_id != OWN_CALLS or not log:
+        if (log := row.attachment) is None:
             return row
-        purpose = str(log.get("source"))
-        match log:
-            case {"sent": {"model": model, "from": {"runs": [{"last": last} as run, _, *_]}}}:
+        purpose = str(log.source)
+        match log.sent, log.came:
+            case {"model": model, "from": {"runs": [{"last": last} as run, _, *_]}}, _:
                 kind = ThreadKind.COMPACTION if purpose == "compact" else ThreadKind.SIDE
-                self._asked[purpose] = (
-                    model,
-                    structs.replace(self.thread(str(run.get("agentId", MAIN))), kind=kind),
-                )
+                thread = self.thread(str(run.get("agentId", MAIN)))
+                self._asked[purpose] = model, structs.replace(thread, kind=kind)
                 return _recast(row, type="system", parentUuid=last)
-            case {"sent": {"model": model}}:
-                self._asked[purpose] = model, Thread("side", ThreadKind.SIDE)
+            case {"model": model}, _:
+                self._asked[purpose] = model, Thread(SIDE, ThreadKind.SIDE)
                 return _recast(row, type="system", parentUuid=None)
-            case {"came": {"requestId": str(name)}} if purpose in self._asked:
+            case _, {"requestId": str(name), "usage": usage} if purpose in self._asked:
                 model, self._own_calls[name] = self._asked[purpose]
-                return own_reply(row, model) or row
+                said = {
+                    "id": name,
+                    "model": model,
+                    "usage": usage,
+                    "stop_reason": log.came.get("stop_reason"),
+                }
+                return _recast(row, type="assistant", message=said)
         return row
 
-    def note(self, row: TranscriptRow, thread: str, blocks: list[Json]) -> None:
-        if thread != MAIN and row.type == "user" and thread not in self._prompts:
-            self._prompts[thread] = row.text
+    def note(self, row: TranscriptRow, thread: str) -> None:
+        """Keep whatever a row says of which call started which subagent."""
         if row.printed_parent:
             self._started_by.setdefault(thread, row.printed_parent)
-        if row.data and row.data.agent_id and row.parent_call:
+        if row.type == "assistant":
+            for block in row.blocks:
+                if isinstance(asked := block.input, CallInput) and isinstance(asked.prompt, str) and block.id:
+                    self._calls[block.id] = (thread, str(asked.subagent_type))
+                    self._call_by_prompt[asked.prompt] = block.id
+        elif row.type == "user":
+            if thread != MAIN and thread not in self._prompts:
+                self._prompts[thread] = row.text
+            if isinstance(outcome := row.tool_use_result, ToolOutcome) and outcome.agent_id:
+                for call in filter(None, (block.tool_use_id for block in row.blocks)):
+                    self._started_by.setdefault(str(outcome.agent_id), call)
+        elif row.data and row.data.agent_id and row.parent_call:
             self._started_by.setdefault(row.data.agent_id, row.parent_call)
-        outcome = row.tool_use_result
-        for block in blocks:
-            match block:
-                case {"type": "tool_result"} if isinstance(outcome, ToolOutcome) and outcome.agent_id:
-                    self._started_by.setdefault(str(outcome.agent_id), block["tool_use_id"])
-                case {"type": "tool_use", "input": {"prompt": str(prompt)} as asked}:
-                    self._calls[block["id"]] = (thread, str(asked.get("subagent_type", "")))
-                    self._call_by_prompt[prompt] = block["id"]
 
     def note_file(self, path: Path) -> None:
         """Read the `.meta.json` beside a subagent's transcript, if there is a sound one."""
-        agent = path.stem.removeprefix("agent-")
+        agent = path.stem.removeprefix(SUBAGENT_PREFIX)
         try:
             meta = loads(path.with_suffix(".meta.json").read_bytes())
             self._types[agent] = str(meta.get("agentType", ""))
@@ -76,22 +83,13 @@ class Subagents:
         if reply in self._own_calls:
             return self._own_calls[reply]
         if name == MAIN:
-            return Thread()
+            return _MAIN_THREAD
         call = self._started_by.get(name) or self._call_by_prompt.get(self._prompts.get(name, ""), "")
         parent, asked_for = self._calls.get(call, (MAIN, ""))
         parent = MAIN if parent == name else parent
         return Thread(name, ThreadKind.SUBAGENT, parent, self._types.get(name) or asked_for, call)
 
 
-def own_reply(row: TranscriptRow, model: Any) -> TranscriptRow | None:
-    """The log of a reply to a call of the client's own, as a reply's row."""
-    match row.attachment:
-        case {"came": {"usage": usage, "requestId": str(name)} as came}:
-            said = {"id": name, "model": model, "usage": usage, "stop_reason": came.get("stop_reason")}
-            return _recast(row, type="assistant", message=said)
-    return None
-
-
 def _recast(row: TranscriptRow, **fields: Any) -> TranscriptRow:
     kept = {"uuid": row.uuid, "timestamp": row.timestamp, "isSidechain": True, "agentId": OWN_CALLS}
-    return row_of(kept | fields)
+    return read_row(dumps(kept | fields))

@@ -2,34 +2,28 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import astuple
-from datetime import UTC, datetime
-from decimal import Decimal
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from operator import attrgetter, mul
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from cgtui.model.money.listed import DAY, SizeTiers, listed_on
 from cgtui.model.money.rates import DOLLAR, Money, Rates, per_token
 from cgtui.model.wire.models import parse_model
 from cgtui.model.wire.usage import TIERS, Usage
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, TieredPrices
-
     from cgtui.model.money.overrides import PriceOverride
 
 WEB_SEARCH: Money = DOLLAR // 100
 
-# In the order of the fields of `Rates`.
-_PRICE_KEYS = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok", "output_mtok")
-_DAY = 86_400
 _FIRST_DAY, _LAST_DAY = 19_000, 2_000_000  # counted from 1970: in the years 2022 and 7445
 _DECORATION = re.compile(r"^.*[./](?=claude-)|(?:[-@]\d{8})?(?:-v\d+(?::\d+)?)?(?:\[\w+\])?$")
-_US_ONLY, _BATCH = 1.1, 0.5
-
-# The rates above each size of prompt at which one of them changes, largest first.
-SizeTiers = list[tuple[int, Rates]]
+_BEDROCK_REGION = re.compile(r"(?:^|/)(?:us|eu|jp|au|apac)\.anthropic\.")
+_REGIONAL, _BATCH = 1.1, 0.5
+_STANDARD, _NO_MODELS = Usage(), frozenset[str]()
+_by_tier = attrgetter(*TIERS)
 
 _OVERLAY = {
     "claude-opus-5-6": Rates(*map(per_token, (4, 0.2, 5, 8, 20))),
@@ -53,37 +47,16 @@ def plain_name(model: str) -> str:
 
 
 def fast_factor(model: str) -> int:
+    """How many times the standard price fast mode costs. Of Claude's models only Opus has one."""
+    if (name := parse_model(model)) and name.line != "opus":
+        return 1
     return 6 if plain_name(model) in ("claude-opus-4-6", "claude-opus-4-7") else 2
 
 
-@lru_cache(maxsize=1024)
-def _tiers(name: str, day: int) -> SizeTiers:
-    if not name.startswith("claude") or (entry := _entry(name)) is None:
-        return []
-    prices = entry.get_prices(datetime.fromtimestamp(day * _DAY, UTC))
-    listed: list[Any] = [getattr(prices, key) or prices.input_mtok for key in _PRICE_KEYS]
-    starts = {-1, *(tier.start for price in listed for tier in getattr(price, "tiers", ()))}
-    return [
-        (start, Rates(*(per_token(_at_size(price, start + 1)) for price in listed)))
-        for start in sorted(starts, reverse=True)
-    ]
-
-
-@lru_cache(maxsize=256)
-def _entry(name: str) -> "ModelInfo | None":
-    # The import takes a fifth of a second, which start-up must not pay.
-    from genai_prices.data import providers
-
-    entry = next(provider for provider in providers if provider.id == "anthropic").find_model(name)
-    # The library matches names by their start, which would price a version 4.10 as 4.1.
-    asked, found = parse_model(name), parse_model(entry.id) if entry else None
-    return None if asked and found and asked.version != found.version else entry
-
-
-def _at_size(price: "Decimal | TieredPrices", prompt_tokens: int) -> Decimal:
-    if isinstance(price, Decimal):
-        return price
-    return next((tier.price for tier in reversed(price.tiers) if prompt_tokens > tier.start), price.base)
+def _is_regional(model: str) -> bool:
+    """Whether it is the name of a Bedrock endpoint in one region, which costs more from version 4.5 on."""
+    name = parse_model(model)
+    return bool(name and name.version >= (4, 5) and _BEDROCK_REGION.search(model.lower()))
 
 
 class PriceBook:
@@ -91,35 +64,38 @@ class PriceBook:
 
     def __init__(self, overrides: Mapping[str, "PriceOverride"] | None = None) -> None:
         self._overrides = {undecorated(model): price for model, price in (overrides or {}).items()}
-        # By model and day. A command that must start quickly fills it from its last run.
-        self.looked_up: dict[tuple[str, int], SizeTiers] = {}
+        self._known: dict[tuple[object, ...], SizeTiers] = {}  # by all that `_tiers` depends on
 
     def __repr__(self) -> str:
         return f"PriceBook({self._overrides})"
 
     def rates(self, model: str, at: float | None = None, usage: Usage | None = None) -> Rates | None:
         """A model's rates, or None if it is unpriced. `usage` chooses the size tier, speed and region."""
-        usage = usage or Usage()
-        rates = self._listed(model, at, usage.context)
-        own = self._overrides.get(undecorated(model))
-        if override := own or self._overrides.get(plain_name(model)):
-            rates = override.rates(rates)
-        name = parse_model(model)
-        # A price that the user gave for a fast model's own name already includes the speed.
-        fast = not own if name and name.fast else usage.fast
-        factor = (
-            (0 if usage.free else 1)
-            * (fast_factor(model) if fast else 1)
-            * (_US_ONLY if usage.us_only else 1)
-            * (_BATCH if usage.batch else 1)
-        )
-        if rates is None or factor == 1:
-            return rates
-        return Rates(*(round(rate * factor) for rate in astuple(rates)))
+        usage = usage or _STANDARD
+        # A clock that counts from the start of its capture tells no date, so it gets the latest prices.
+        day = int(at // DAY) if at is not None and _FIRST_DAY <= at // DAY < _LAST_DAY else _LAST_DAY
+        key = model, day, usage.free, usage.fast, usage.us_only, usage.batch
+        if (tiers := self._known.get(key)) is None:
+            tiers = self._known[key] = self._tiers(model, day, usage)
+        for start, rates in tiers:
+            if start < 0 or usage.context > start:
+                return rates
+        return None
 
     def cost(self, model: str, usage: Usage, at: float | None = None) -> Money | None:
         """A turn's cost, or None if its own model is unpriced. An unpriced extra step adds nothing."""
-        return sum(self.itemise(model, usage, at).values()) if self.rates(model) else None
+        spend, unpriced = self.charge(model, usage, at)
+        return None if model in unpriced else spend
+
+    def charge(self, model: str, usage: Usage, at: float | None = None) -> tuple[Money, frozenset[str]]:
+        """A turn's cost, and the unpriced models that it leaves out."""
+        spend, unpriced = usage.web_searches * WEB_SEARCH, _NO_MODELS
+        for name, step in _steps(model, usage):
+            if rates := self.rates(name, at, step):
+                spend += sum(map(mul, _by_tier(step), _by_tier(rates)))
+            else:
+                unpriced |= {name}
+        return spend, unpriced
 
     def itemise(self, model: str, usage: Usage, at: float | None = None) -> dict[str, Money]:
         """The cost of each of `TIERS` and of "web_search", leaving out what `unpriced` names."""
@@ -133,16 +109,23 @@ class PriceBook:
     def unpriced(self, model: str, usage: Usage) -> set[str]:
         return {name for name, _ in _steps(model, usage) if self.rates(name) is None}
 
-    def _listed(self, model: str, at: float | None, prompt_tokens: int) -> Rates | None:
-        """The standard rates at that time (the latest, if it is unknown) for a prompt of that size."""
-        name = plain_name(model)
-        if name in _OVERLAY:
-            return _OVERLAY[name]
-        # A clock that counts from the start of its capture tells no date.
-        day = int(at // _DAY) if at is not None and _FIRST_DAY <= at // _DAY < _LAST_DAY else _LAST_DAY
-        if (tiers := self.looked_up.get((name, day))) is None:
-            tiers = self.looked_up[name, day] = _tiers(name, day)
-        return next((rates for start, rates in tiers if prompt_tokens > start), None)
+    def _tiers(self, model: str, day: int, served: Usage) -> SizeTiers:
+        plain, name = plain_name(model), parse_model(model)
+        tiers = [(-1, _OVERLAY[plain])] if plain in _OVERLAY else listed_on(day, plain)
+        own = self._overrides.get(undecorated(model))
+        if override := own or self._overrides.get(plain):
+            tiers = [(start, override.rates(rates)) for start, rates in tiers] or [(-1, override.rates(None))]
+        # A price that the user gave for a fast model's own name already includes the speed.
+        fast = not own if name and name.fast else served.fast
+        factor = (
+            (0 if served.free else 1)
+            * (fast_factor(model) if fast else 1)
+            * (_REGIONAL if served.us_only or (_is_regional(model) and not override) else 1)
+            * (_BATCH if served.batch else 1)
+        )
+        if factor == 1:
+            return tiers
+        return [(start, Rates(*(round(rate * factor) for rate in _by_tier(rates)))) for start, rates in tiers]
 
 
 def _steps(model: str, usage: Usage) -> list[tuple[str, Usage]]:

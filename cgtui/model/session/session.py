@@ -1,12 +1,16 @@
 """A session as every screen and report sees it, whether it was recorded or imported."""
 
+from bisect import bisect_left, insort
+from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from cgtui.model.session.record import Form, Record, SweepRecord, TurnRecord
+from cgtui.model.tally import Tally
 from cgtui.model.wire.message import Message
 from cgtui.model.wire.request import Request
+from cgtui.model.wire.threads import ThreadKind
 
 
 class Source(StrEnum):
@@ -21,12 +25,24 @@ class Event(Record, frozen=True, kw_only=True):
     """A mark on the timeline that is not a turn."""
 
     at: float
-    kind: Literal["flip", "config", "incident", "compaction"]
+    kind: Literal["flip", "config", "incident", "compaction", "resume"]
     text: str
     thread: str = "main"
-    # Of a compaction; 0 where it was not recorded.
+    # Of a compaction; empty or 0 where they were not recorded.
+    trigger: str = ""  # as the client names it, such as "auto" or "manual"
     tokens_before: int = 0
     tokens_after: int = 0
+
+
+class CompactionEvent(NamedTuple):
+    """One compaction, whether it is known from a transcript's mark, a summarising call, or both."""
+
+    thread: str
+    at: float
+    trigger: str  # these three are as in `Event`
+    tokens_before: int
+    tokens_after: int
+    call: "Turn | None"  # the summarising call, if it was recorded
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +52,9 @@ class Turn:
     record: TurnRecord
     request: Request  # as the client sent it
     reply: Message | None = None
+    # A transcript's parser sets these two, so that they are known without the messages.
+    follows: str | None = None  # the uid of the turn that it continues; None at a start or after a compaction
+    prompt: str = ""  # what the user typed, if this is the first turn to answer it
 
 
 @dataclass(slots=True)
@@ -56,3 +75,32 @@ class Session:
     direct: bool = False  # it ran with cgtui's levers, but without the proxy
     # Turns that a fork or a resume copied. They are billed in the session that they came from.
     copied: list[Turn] = field(default_factory=list)
+    agent: str = "claude"  # an `Agent`'s name
+    title: str = ""  # as the client or the user named it
+    tallies: list[Tally] = field(default_factory=list)
+
+    def compactions(self) -> list[CompactionEvent]:
+        """Every compaction once, in order. A call and a mark between the same two turns are one."""
+        starts, calls = defaultdict[str, list[float]](list), list[Turn]()
+        for turn in self.turns:
+            if turn.record.thread.kind.advances:
+                insort(starts[turn.record.thread.id], turn.record.started or 0)
+            elif turn.record.thread.kind is ThreadKind.COMPACTION and turn.record.succeeded:
+                calls.append(turn)
+
+        def gap(thread: str, at: float | None) -> tuple[str, int]:
+            return thread, bisect_left(starts[thread], at or 0)
+
+        unmarked, found = {gap(call.record.thread.id, call.record.started): call for call in calls}, []
+        for mark in self.events:
+            if mark.kind == "compaction":
+                sizes, call = (
+                    (mark.tokens_before, mark.tokens_after),
+                    unmarked.pop(gap(mark.thread, mark.at), None),
+                )
+                found.append(CompactionEvent(mark.thread, mark.at, mark.trigger, *sizes, call))
+        for call in unmarked.values():
+            record = call.record
+            before = record.usage.context if record.usage else 0
+            found.append(CompactionEvent(record.thread.id, record.started or 0, "", before, 0, call))
+        return sorted(found, key=lambda each: each.at)

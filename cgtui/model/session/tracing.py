@@ -50,7 +50,7 @@ class NamedResult(NamedTuple):
 class _Traced(NamedTuple):
     """What later steps need to know of a turn."""
 
-    index: int
+    position: int
     head: str
     sweeps: tuple[str, ...]
     hidden: int
@@ -78,7 +78,7 @@ class Tracer:
             record.model,
             record.usage,
             _forwarded_ttl(turn),
-            before.index if before else None,
+            before.position if before else None,
             tool_open=record.stop_reason == "tool_use",
             miss_reason=record.miss_reason,
             subscription=record.subscription,

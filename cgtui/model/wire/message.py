@@ -72,7 +72,7 @@ class LocatedResult(NamedTuple):
 
 
 class Block(msgspec.Struct, frozen=True):
-    """One content block of a message, reduced to its size, its hashes and its cache mark."""
+    """One content block of a message, reduced to its text, its size, its hashes and its cache mark."""
 
     type: str  # the API's, or "tool", "deferred_tool" and "attribution" in a request's head
     digest: str  # as the cache compares it: whatever its mark, and string or block form
@@ -84,6 +84,7 @@ class Block(msgspec.Struct, frozen=True):
     call: ToolCall | None = None
     result: ToolResult | None = None
     signature: str = ""  # a digest of a thinking block's signature
+    text: str = ""  # of a text or thinking block
 
 
 class Message:
@@ -130,7 +131,7 @@ class Message:
 
     @property
     def text(self) -> str:
-        return "\n".join(block["text"] for block in self.content if block.get("type") == "text")
+        return "\n".join(block.text for block in self.blocks if block.type in ("text", "attribution"))
 
 
 def as_blocks(content: str | list[Json] | None) -> list[Json]:
@@ -173,13 +174,12 @@ def _read(block: Json, role: str, position: int, raw: bytes) -> Block:
         )
         return Block(kind, seen, size, mark, identity=call.id, call=call)
     if kind in ("thinking", "redacted_thinking"):
-        return Block(kind, seen, size, signature=digest(block.get("signature") or block.get("data") or seen))
-    if role == "system":
-        return Block(kind, seen, size, mark)
+        signature = digest(block.get("signature") or block.get("data") or seen)
+        return Block(kind, seen, size, signature=signature, text=str(block.get("thinking") or ""))
     if kind == "text":
-        said = split_reminders(block["text"])[0]
-        return Block(kind, seen, size, mark, identity=digest(said) if said else "")
-    return Block(kind, seen, size, mark, identity=seen)
+        said = split_reminders(block["text"])[0] if role != "system" else ""
+        return Block(kind, seen, size, mark, identity=digest(said) if said else "", text=block["text"])
+    return Block(kind, seen, size, mark, identity=seen if role != "system" else "")
 
 
 def _read_result(block: Json, position: int, raw: bytes) -> Block:
@@ -210,6 +210,6 @@ def _read_tool(tool: Json) -> Block:
 
 def _read_system(block: Json) -> Block:
     # The provider strips this block before it caches or bills anything.
-    if block.get("text", "").startswith(_ATTRIBUTION):
-        return Block("attribution", _digest(block), Size())
-    return Block(block["type"], _digest(block), size_of_block(block), mark_of(block))
+    if (text := block.get("text", "")).startswith(_ATTRIBUTION):
+        return Block("attribution", _digest(block), Size(), text=text)
+    return Block(block["type"], _digest(block), size_of_block(block), mark_of(block), text=text)

@@ -10,7 +10,7 @@ import zstandard
 
 from cgtui.model.wire.jsontext import Json, loads
 from cgtui.model.wire.message import Message
-from cgtui.model.wire.usage import Usage, read_bill, updated
+from cgtui.model.wire.usage import Usage, miss_reason_of, read_bill, updated
 
 READABLE_ENCODINGS = ("gzip", "deflate", "zstd", "identity")
 _MOST_BYTES = 64_000_000
@@ -146,13 +146,6 @@ class ReplyReader:
             return Message.of({"role": "assistant", "content": content}) if content else None
         except _MALFORMED:
             return None
-
-
-def miss_reason_of(message: Json) -> str:
-    match message:
-        case {"diagnostics": {"cache_miss_reason": {"type": str(reason)}}}:
-            return reason
-    return ""
 
 
 def _arguments(text: str) -> object:

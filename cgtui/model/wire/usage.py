@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -16,6 +17,7 @@ from cgtui.model.wire.jsontext import Json
 
 TIERS = ("input", "cache_read", "cache_write_5m", "cache_write_1h", "output")
 
+_counts = attrgetter(*TIERS)
 _ATTEMPTS = ("message", "fallback_message")  # the entries of `iterations` that try to answer
 _BILLED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")  # even before any output
 _LONG_WORD = re.compile(r"[A-Za-z0-9]{20,}|[0-9a-f-]{36}")
@@ -64,6 +66,13 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
     def context(self) -> int:
         return self.last_step_prompt or self.prompt
 
+    @property
+    def totals(self) -> tuple[int, ...]:
+        """The billed tokens of each of `TIERS`, extra steps included."""
+        if not (self.extra_steps or self.free):
+            return _counts(self)
+        return tuple(map(self.total, TIERS))
+
     def total(self, tier: str) -> int:
         """The billed tokens of one of `TIERS`, extra steps included."""
         return sum(getattr(step, tier) for step in (self, *self.extra_steps) if not step.free)
@@ -76,7 +85,7 @@ class BilledUsage(NamedTuple):
     usage: Usage | None
 
 
-def request_key(reply_id: str, usage: Usage | None, ended: float | None) -> str:
+def request_key(reply_id: str, prompt: int, ended: float | None) -> str:
     """A key that is equal for two records of the same request, or "" for a record with no id.
 
     The id alone will not do: some gateways give every reply one id, or count from 1 at each start.
@@ -85,13 +94,21 @@ def request_key(reply_id: str, usage: Usage | None, ended: float | None) -> str:
     """
     if not reply_id:
         return ""
-    key = f"{reply_id} {usage.prompt if usage else 0}"
+    key = f"{reply_id} {prompt}"
     return key if looks_random(reply_id) else f"{key} {ended or 0:.3f}"
 
 
 @lru_cache(maxsize=16)  # every row of a reply asks
 def looks_random(reply_id: str) -> bool:
-    return any(len(set(word)) >= _RANDOM_CHARACTERS for word in _LONG_WORD.findall(reply_id))
+    return max(map(len, map(set, _LONG_WORD.findall(reply_id))), default=0) >= _RANDOM_CHARACTERS
+
+
+def miss_reason_of(message: Json) -> str:
+    """The provider's own diagnosis of a cache miss, if the reply has one."""
+    match message:
+        case {"diagnostics": {"cache_miss_reason": {"type": str(reason)}}}:
+            return reason
+    return ""
 
 
 def updated(earlier: Json, later: Json) -> Json:
@@ -114,32 +131,30 @@ def read_bill(message: Json, *, incomplete: bool = False) -> BilledUsage:
     model, data = str(message.get("model") or ""), message.get("usage")
     if not isinstance(data, dict):
         return BilledUsage(model, None)
-    usage, blocks = read_usage(data, incomplete=incomplete), _objects(message.get("content"))
-    steps = [step for step in _objects(data.get("iterations")) if step.get("type") in _ATTEMPTS]
-    if any(step["type"] == "fallback_message" for step in steps):
-        *declined, (model, answer) = _attempts(steps, model)
-        usage = _counted_from(answer, usage)
-        usage = replace(usage, extra_steps=(*usage.extra_steps, *_billed_attempts(declined, blocks)))
-    elif steps and any(step.get("type") == "compaction" for step in _objects(data["iterations"])):
-        usage = _counted_from(steps, usage)
+    usage = read_usage(data, incomplete=incomplete)
+    if _has_several_steps(data):
+        steps = [step for step in _objects(data["iterations"]) if step.get("type") in _ATTEMPTS]
+        if any(step["type"] == "fallback_message" for step in steps):
+            *declined, (model, answer) = _attempts(steps, model)
+            usage, billed = _counted_from(answer, usage), _billed_attempts(declined, _blocks(message))
+            usage = replace(usage, extra_steps=(*usage.extra_steps, *billed))
+        elif steps and any(step.get("type") == "compaction" for step in _objects(data["iterations"])):
+            usage = _counted_from(steps, usage)
     if message.get("stop_reason") == "refusal" and not _is_billed(message.get("stop_details")):
         # Some platforms count one token of output for an empty reply.
-        empty = all(block.get("type") == "fallback" for block in blocks)
+        empty = all(block.get("type") == "fallback" for block in _blocks(message))
         usage = replace(usage, free=usage.output <= (1 if empty else 0))
-    return BilledUsage(model, _with_edits(usage, message.get("context_management")))
+    edits = message.get("context_management")
+    return BilledUsage(model, _with_edits(usage, edits) if edits else usage)
 
 
 def read_usage(data: Json, *, incomplete: bool = False) -> Usage:
     """Read the provider's `usage` object, any field of which may be absent or null."""
-    steps = _objects(data.get("iterations"))
-    replies = [step for step in steps if step.get("type") == "message"]
-    write_1h = _count(data.get("cache_creation"), "ephemeral_1h_input_tokens")
-    split = write_1h + _count(data.get("cache_creation"), "ephemeral_5m_input_tokens")
-    return Usage(
+    written, write_1h = _writes(data)
+    usage = Usage(
         input=_count(data, "input_tokens"),
         cache_read=_count(data, "cache_read_input_tokens"),
-        # Server tools write at 5m after the split was reported, and old clients report no split.
-        cache_write_5m=max(_count(data, "cache_creation_input_tokens"), split) - write_1h,
+        cache_write_5m=written - write_1h,
         cache_write_1h=write_1h,
         output=_count(data, "output_tokens"),
         web_searches=_count(data.get("server_tool_use"), "web_search_requests"),
@@ -147,10 +162,43 @@ def read_usage(data: Json, *, incomplete: bool = False) -> Usage:
         us_only=data.get("inference_geo") == "us",
         batch=data.get("service_tier") == "batch",
         model=str(data.get("model") or ""),
-        extra_steps=tuple(read_usage(step) for step in steps if step.get("type") not in _ATTEMPTS),
-        last_step_prompt=read_usage(replies[-1]).prompt if len(replies) > 1 else 0,
         incomplete=incomplete,
     )
+    if not _has_several_steps(data):
+        return usage
+    steps = _objects(data["iterations"])
+    replies = [step for step in steps if step.get("type") == "message"]
+    return replace(
+        usage,
+        extra_steps=tuple(read_usage(step) for step in steps if step.get("type") not in _ATTEMPTS),
+        last_step_prompt=prompt_tokens(replies[-1]) if len(replies) > 1 else 0,
+    )
+
+
+def prompt_tokens(data: Json) -> int:
+    """The size of the prompt that a `usage` object bills."""
+    return _count(data, "input_tokens") + _count(data, "cache_read_input_tokens") + _writes(data)[0]
+
+
+def _writes(data: Json) -> tuple[int, int]:
+    """All the tokens written to the cache, and those of them written for an hour."""
+    split = data.get("cache_creation")
+    for_an_hour = _count(split, "ephemeral_1h_input_tokens")
+    # Server tools write at 5m after the split was reported, and old clients report no split.
+    in_split = for_an_hour + _count(split, "ephemeral_5m_input_tokens")
+    return max(_count(data, "cache_creation_input_tokens"), in_split), for_an_hour
+
+
+def _has_several_steps(data: Json) -> bool:
+    """Whether `iterations` says more than the counts beside it. It usually only repeats them."""
+    steps = data.get("iterations")
+    if not steps or not isinstance(steps, list):
+        return False
+    return len(steps) > 1 or not isinstance(steps[0], dict) or steps[0].get("type") != "message"
+
+
+def _blocks(message: Json) -> list[Json]:
+    return _objects(message.get("content"))
 
 
 def _with_edits(usage: Usage, report: Any) -> Usage:

@@ -5,14 +5,15 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from cgtui.engine.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.history.active import RECENT_SECONDS
-from cgtui.history.locate import Target
-from cgtui.model.session.session import Session, Source
+from cgtui.history.places import Target
+from cgtui.model.session.session import Session, Source, Turn
 from cgtui.model.wire.jsontext import Json
 from cgtui.paths import Home
 from cgtui.proxy.client import ControlClient
@@ -21,6 +22,10 @@ from cgtui.store.captures import Captures
 from cgtui.store.launched import LaunchedSessions
 from cgtui.store.launches import Launches
 from cgtui.ui.background import in_background
+
+if TYPE_CHECKING:
+    from cgtui.advice.observe import Observer
+    from cgtui.history.follow import Follower
 
 _OBSERVED_AT_ONCE = 50  # turns; a thread cannot be cancelled, so each is given little
 _RECENT_SESSIONS = 5  # the most that are shown on attaching
@@ -37,78 +42,50 @@ class Feed(Protocol):
         """Yield a session each time it changes, and None when only the feed's own state has."""
 
 
-class FileFeed:
-    """A file, given at once, then with what each component would have decided, then as it grows."""
+class SessionFeed:
+    """One session: given at once, then with what each component would have decided, then as it grows."""
 
-    def __init__(self, path: Path) -> None:
-        self.busy = self._next_work = "reading"
-        self._path = path
+    def __init__(self, home: Home, target: Target) -> None:
+        self.busy = "reading"
+        self._home, self._target = home, target
         self._shown = False
 
     async def follow(self, config: Config) -> AsyncIterator[Session | None]:
-        from cgtui.history.direct import DirectDecisions
+        from cgtui.history.follow import Follower, unchanged
 
-        decisions = DirectDecisions(LaunchedSessions(Home.locate()))
-        async for read in self._observed(config):
-            session = read and await asyncio.to_thread(decisions.over, read)
-            self.busy = self._next_work  # not sooner, or a jump would not wait for these turns
-            yield session
+        read, observed = list[Turn](), list[Turn]()  # the same turns, before and after the components ran
+        with ExitStack() as stack:
+            follower = stack.enter_context(closing(await in_background(Follower, self._home, self._target)))
+            await in_background(follower.refresh)
+            observer = cache(lambda: stack.enter_context(closing(_observer(config))))
 
-    async def _observed(self, config: Config) -> AsyncIterator[Session | None]:
-        from cgtui.history.load import SessionReader
+            async def latest() -> Session:
+                session = follower.session
+                if session.source is Source.RECORDED:
+                    return session
+                del observed[unchanged(read, session.turns) :]
+                read[:] = session.turns
+                for start in range(len(observed), len(read), _OBSERVED_AT_ONCE):
+                    batch = replace(session, turns=read[start : start + _OBSERVED_AT_ONCE])
+                    await asyncio.to_thread(lambda each: asyncio.run(observer().catch_up(each)), batch)
+                    observed.extend(batch.turns)
+                return replace(session, turns=list(observed))
 
-        reader = await in_background(SessionReader, self._path)
-        session = reader.session
-        self._next_work = "" if session.source is Source.RECORDED else "running the components"
-        yield None if self._shown and self._next_work else session
-        self._shown = True
-        if not self._next_work:
-            return
-        from cgtui.advice.observe import Observer
-
-        def observe(start: int) -> None:
-            end = start + _OBSERVED_AT_ONCE
-            batch = replace(session, turns=session.turns[start:end])
-            asyncio.run(observer.catch_up(batch))
-            session.turns[start:end] = batch.turns
-
-        async def catch_up(kept: int) -> Session:
-            for start in range(kept, len(session.turns), _OBSERVED_AT_ONCE):
-                await asyncio.to_thread(observe, start)
-            self._next_work = ""
-            return session
-
-        with closing(Observer(config.policy(), config.price_book())) as observer:
-            yield await catch_up(0)
-            async for _ in _changes(reader.folder):
-                events = len(session.events)
-                kept = await asyncio.to_thread(reader.refresh)
-                if kept < len(session.turns) or events != len(session.events):
-                    yield await catch_up(kept)
-
-
-class CaptureFeed:
-    """A session that cgtui recorded, with whatever a running proxy adds to it."""
-
-    def __init__(self, home: Home, session_id: str) -> None:
-        self.busy = "reading"
-        self._home, self._id = home, session_id
-
-    async def follow(self, config: Config) -> AsyncIterator[Session | None]:
-        with closing(Captures(self._home)) as captures:
-            session = await asyncio.to_thread(captures.load, self._id)
+            if follower.session.source is not Source.RECORDED:
+                self.busy = "running the components"
+                yield None if self._shown else follower.session
+            self._shown, session = True, await latest()
             self.busy = ""
             yield session
-            async for _ in _changes(self._home.data_dir):
-                held = len(session.turns), len(session.events)
-                await asyncio.to_thread(captures.refresh, session)
-                if held != (len(session.turns), len(session.events)):
-                    yield session
+            async for _ in _changes(follower.folder):
+                if await asyncio.to_thread(follower.refresh):
+                    yield await latest()
 
 
-def feed_of(home: Home, target: Target) -> Feed:
-    """The feed of a file, or of the capture with that id."""
-    return FileFeed(target) if isinstance(target, Path) else CaptureFeed(home, target)
+def _observer(config: Config) -> "Observer":
+    from cgtui.advice.observe import Observer  # slow to import, and a capture needs none
+
+    return Observer(config.policy(), config.price_book())
 
 
 def _changes(folder: Path) -> AsyncIterator[object]:
@@ -157,11 +134,11 @@ class _Merged:
             self._given.put_nowait(error)
 
 
-async def _transcript(path: Path, config: Config, since: float) -> AsyncIterator[Session | None]:
+async def _transcript(home: Home, path: Path, config: Config, since: float) -> AsyncIterator[Session | None]:
     with suppress(UserError, OSError):  # the client writes none before the first prompt
         if path.stat().st_mtime < since:
             return
-        async for session in FileFeed(path).follow(config):
+        async for session in SessionFeed(home, path).follow(config):
             yield session if session and session.turns else None
 
 
@@ -182,7 +159,7 @@ class LiveFeed:
         self.exited: set[str] = set()  # the sessions whose client has
         self._home, self._connect, self._launches = home, connect, Launches(home)
         self._detached: set[str] = set()  # the sessions whose client has outlived its launcher
-        self._followed: dict[str, tuple[Captures, Session]] = {}
+        self._followed: dict[str, Follower] = {}
         self._clock_lead = 0.0
         self._dismissed = ""
 
@@ -223,7 +200,9 @@ class LiveFeed:
             for each in running:
                 if each.launch.direct:
                     since = 0 if each.id == self._chosen else time.time() - RECENT_SECONDS
-                    sources.add(each.transcript, _transcript(Path(each.transcript), config, since))
+                    sources.add(
+                        each.transcript, _transcript(self._home, Path(each.transcript), config, since)
+                    )
                 if each.launch.plugin:
                     with suppress(UserError):  # the proxy's own events say if it is down
                         timings[each.id] = await control.timing(each.id)
@@ -288,9 +267,9 @@ class LiveFeed:
         return [each.id for each in stored if each.id == self._chosen] + [each.id for each in newest][::-1]
 
     def _read(self, session_id: str, stack: ExitStack) -> Session:
+        from cgtui.history.follow import Follower
+
         if session_id not in self._followed:
-            captures = stack.enter_context(closing(Captures(self._home)))
-            self._followed[session_id] = captures, captures.load(session_id)
-        captures, session = self._followed[session_id]
-        captures.refresh(session)
-        return session
+            self._followed[session_id] = stack.enter_context(closing(Follower(self._home, session_id)))
+        self._followed[session_id].refresh(transcript=False)
+        return self._followed[session_id].session

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cgtui.agents.claude.remarks import remarks
 from cgtui.engine.components.extract_llm.gates import FAILURES
 from cgtui.engine.components.gates import CACHED_PREFIX
 from cgtui.ledger.conversation import Conversation
 from cgtui.ledger.ledger import Entry
-from cgtui.model.remarks import remarks
 from cgtui.model.session.record import Result
 from cgtui.model.session.session import Turn
 from cgtui.model.wire.threads import ThreadKind

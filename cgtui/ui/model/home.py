@@ -10,9 +10,10 @@ from pathlib import Path
 
 from cgtui.errors import UserError
 from cgtui.history.corpus import Corpus
-from cgtui.history.listings import ORDERS, UNITS, Listing, ListingRow, Period, Review, arranged, reviewed
+from cgtui.history.listings import ORDERS, UNITS, Listing, ListingRow, Period, arranged, chains
 from cgtui.history.live import LiveSession, LiveSessions
-from cgtui.history.locate import history_folder
+from cgtui.history.locate import forget
+from cgtui.history.reviews import Review, is_steered, reviews
 from cgtui.history.spending import Spent, billed_sessions
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import Money
@@ -47,7 +48,7 @@ class HomeState(Watched):
         self.rows: list[ListingRow] = []
         self.days: dict[date | None, Spent] = {}
         self.in_sight = asyncio.Event()  # work for a hidden screen would slow the one on top
-        self._prices = PriceBook()
+        self._prices, self._corpus = PriceBook(), Corpus(source.home)
         self._answering: dict[str, str] = {}  # by turn: its session
         self._clock_lead = 0.0
         self._news, self._stale, self._rearranged = asyncio.Event(), asyncio.Event(), asyncio.Event()
@@ -66,8 +67,7 @@ class HomeState(Watched):
         return Spent.sum(spent for day, spent in self.days.items() if period.holds(day))
 
     def saved_in(self, period: Period) -> Money:
-        reviews = (each.review for each in self.listings if each.steered and each.review)
-        return sum(net for review in reviews for day, net in review.net.items() if period.holds(day))
+        return sum(each.saved_in(period) for each in self.listings if each.steered)
 
     @property
     def bars(self) -> dict[Period, Money]:
@@ -81,7 +81,7 @@ class HomeState(Watched):
     @property
     def five_hour_limit(self) -> tuple[float, float] | None:
         """When the provider last said how much of a subscription's limit was used, and how much."""
-        latest = max(filter(None, (each.session.bills.limit for each in self.listings)), default=None)
+        latest = max(filter(None, (each.session.spend.limit for each in self.listings)), default=None)
         return latest if latest and self.now - latest[0] < _LIMIT_SECONDS else None
 
     # What the user does
@@ -113,11 +113,13 @@ class HomeState(Watched):
         self.narrow(Period.of(self.unit, max(days)) if days else None)
 
     def delete(self, id: str) -> None:
-        """Delete a capture. Raises `UserError`."""
+        """Delete a session's capture and its archived figures. Raises `UserError`."""
         with closing(Captures(self.source.home)) as captures:
-            captures.delete(id)
+            if any(each.id == id for each in captures.sessions()):
+                captures.delete(id)
+        forget(self.source.home, id)
         self.live = [each for each in self.live or () if each.source.target != id]
-        self._list([each for each in self.listings if each.target != id])
+        self._list([each for each in self.listings if each.session.id != id])
         self._stale.set()
 
     def resume(self) -> None:
@@ -131,16 +133,21 @@ class HomeState(Watched):
 
     def _list(self, listings: list[Listing]) -> None:
         days: defaultdict[date | None, Spent] = defaultdict(Spent)
-        reviews = {each.target: each.review for each in self.listings}
+        before = {each.name: each for each in self.listings}
         for listing in listings:
-            listing.review = reviews.get(listing.target)
+            if known := before.get(listing.name):
+                listing.review, listing.reviewed = known.review, known.reviewed
             for day, spent in listing.days.items():
                 days[day].add(spent)
         self.listings, self.days = listings, dict(days)
         self._arrange()
 
     def _arrange(self) -> None:
-        rows = (ListingRow.of(each, self.period) for each in self.listings if each.matches(self.query))
+        """A search shows each session of a resumed chain by itself."""
+        matching = ([each] for each in self.listings if each.matches(self.query))
+        rows = (
+            ListingRow.of(each, self.period) for each in (matching if self.query else chains(self.listings))
+        )
         self.rows = arranged(
             (row for row in rows if row.spent.requests or not self.period), self.column, self.descending
         )
@@ -194,20 +201,14 @@ class HomeState(Watched):
         def tell(done: float) -> None:
             self.progress = None if self.progress is None else done
 
-        launches = LaunchedSessions(self.source.home)
+        home, launches = self.source.home, LaunchedSessions(self.source.home)
         try:
-            for session in billed_sessions(self._corpus(warn), self._prices, tell, workers=1):
-                yield Listing.of(session, launches)
+            corpus = Corpus.at(home, [self.folder], warn) if self.folder else Corpus.everything(home, warn)
+            for session in billed_sessions(corpus, self._prices, tell, workers=1):
+                yield Listing.of(session, is_steered(session.known, launches))
+            self._corpus = corpus
         except (UserError, OSError) as error:
             warn(str(error))
-
-    def _corpus(self, warn: Callable[[str], None]) -> Corpus:
-        if not self.folder:
-            try:
-                return Corpus.everything(self.source.home, warn)
-            except UserError as error:  # the captures cannot be read
-                warn(str(error))
-        return Corpus.at(self.source.home, [self.folder or history_folder()], warn)
 
     async def follow_reviews(self, in_view: Callable[[], Sequence[ListingRow]]) -> None:
         """Work out the savings of every session that can have any, and the misses of the rows in view."""
@@ -216,11 +217,9 @@ class HomeState(Watched):
             shown = self.rows if self.column == "misses" else in_view()
             wanted = [
                 *(each for each in self.listings[::-1] if each.steered),
-                *(row.listing for row in shown),
+                *(each for row in shown for each in row.chain),
             ]
-            due = [
-                each for each in wanted if not each.review or each.review.latest != each.session.bills.latest
-            ]
+            due = [each for each in wanted if not each.review or each.reviewed != each.session.known.version]
             if not due:
                 with suppress(TimeoutError):  # the user may scroll
                     await asyncio.wait_for(self._rearranged.wait(), _LOOK_SECONDS)
@@ -231,12 +230,14 @@ class HomeState(Watched):
             await asyncio.sleep(_REST * (time.monotonic() - started) if again else 0)
 
     async def _review(self, listing: Listing) -> None:
+        found: list[tuple[object, Review]] = []
         try:
-            review = await in_background(reviewed, listing, self.source.home, self._prices)
+            await in_background(
+                found.extend, reviews(self._corpus.only([listing.session.place]), self._prices)
+            )
         except (UserError, OSError) as error:
-            review = Review(Counter(), Counter(), listing.session.bills.latest)
             self.troubles = [*self.troubles, str(error)]
         for each in self.listings:  # which may have been read anew meanwhile
-            if each.session.id == listing.session.id and each.target == listing.target:
-                each.review = review
+            if each.name == listing.name:
+                each.review, each.reviewed = found[0][1] if found else Review(), listing.session.known.version
         self._arrange()

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -6,6 +7,7 @@ import genai_prices
 import pytest
 from pydantic import ValidationError
 
+from cgtui.model.money import listed
 from cgtui.model.money.overrides import PriceOverride
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import usd
@@ -63,7 +65,7 @@ def test_fast_mode_cost_six_times_as_much_on_older_models():
     [
         "claude-opus-5-6[1m]",
         "claude-opus-5-6-20261201",
-        "us.anthropic.claude-opus-5-6-20261201-v1:0",
+        "global.anthropic.claude-opus-5-6-20261201-v1:0",
         "anthropic/Claude-Opus-5.6",
         "claude-opus-5-6@20261201",
         "claude-opus-5-6@default",
@@ -142,3 +144,10 @@ def test_the_price_library_is_not_imported_until_it_is_needed():
         "sys.exit('genai_prices' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_the_copy_of_the_list_prices_is_the_library_s():
+    copy = json.loads(listed.SNAPSHOT.read_text())
+    if copy["version"] != genai_prices.__version__:
+        pytest.skip("another version is installed, so the copy is not used")
+    assert copy == listed.make_snapshot()

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from cgtui.history.export import write_export
-from cgtui.history.load import SessionReader
+from cgtui.history.reader import read_session
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import usd
 from tests.history.scribe import Scribe, text
@@ -94,7 +94,7 @@ def test_fallbacks_and_refusals_cost_the_same_from_every_source(tmp_path, messag
         streamed(message, counts(1)),
         read(json.dumps(message).encode(), kind="application/json"),
         session.turns[0].record,
-        SessionReader(tmp_path / "s.cgtui").session.turns[0].record,
+        read_session(tmp_path / "s.cgtui").turns[0].record,
     ]
     assert [(reply.model, dollars(reply)) for reply in replies] == [(message["model"], price)] * 4
 
@@ -102,7 +102,7 @@ def test_fallbacks_and_refusals_cost_the_same_from_every_source(tmp_path, messag
 def test_a_wire_capture_prices_each_attempt_at_its_own_model(tmp_path):
     line = {"request": body([user("Go.")], FABLE), "usage": fallback(tried(FABLE, 600))["usage"]}
     (tmp_path / "wire.jsonl").write_text(json.dumps(line))
-    assert dollars(SessionReader(tmp_path / "wire.jsonl").session.turns[0].record) == 0.355
+    assert dollars(read_session(tmp_path / "wire.jsonl").turns[0].record) == 0.355
 
 
 @pytest.mark.parametrize(("written", "price"), [(0, 0.055), (1000, 0.065)])

@@ -1,7 +1,7 @@
 import pytest
 
 from cgtui.errors import UserError
-from cgtui.history.load import SessionReader
+from cgtui.history.reader import read_session
 from cgtui.ledger.ledger import Ledger
 from cgtui.model.money.prices import PriceBook
 from cgtui.paths import bundled
@@ -11,7 +11,7 @@ from cgtui.ui.model.filtering import TurnFilter, vocabulary
 
 @pytest.fixture(scope="module")
 def entries():
-    session = SessionReader(bundled("sample_sessions") / "rounding-bug.cgtui").session
+    session = read_session(bundled("sample_sessions") / "rounding-bug.cgtui")
     return Ledger(PriceBook(), session.turns).entries
 
 

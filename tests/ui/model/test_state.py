@@ -3,16 +3,17 @@ import sys
 
 import grimp
 
+from cgtui.paths import Home
 from cgtui.ui.model.block import Tab
 from cgtui.ui.model.config import ConfigSource
-from cgtui.ui.model.feeds import FileFeed
+from cgtui.ui.model.feeds import SessionFeed
 from cgtui.ui.model.finding import Place
 from cgtui.ui.model.state import InspectorState
 from tests.history.scribe import chat
 
 
 async def test_a_watcher_reacts_only_when_what_it_reads_has_changed(home, tmp_path):
-    feed = FileFeed(chat("s1", "m1", "m2").save(tmp_path / "s1.jsonl"))
+    feed = SessionFeed(Home.locate(), chat("s1", "m1", "m2").save(tmp_path / "s1.jsonl"))
     state, seen = InspectorState(feed, ConfigSource(home), print), []
     await anext(state.follow())
     state.watch(lambda: seen.append(state.view.selected), lambda: state.turn_stamp)

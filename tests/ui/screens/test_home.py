@@ -24,7 +24,10 @@ async def history(home):
     """One recorded session, which is in the client's history too, and two that are only there."""
     record(home, "rec", await reduced_turn("done", prompt=HOSTILE))
     projects = claude_dir() / "projects"
-    chat("rec", "m0").save(projects / "shop/rec.jsonl")
+    recorded = Scribe("rec")
+    recorded.user(HOSTILE)
+    recorded.reply("m0")
+    recorded.save(projects / "shop/rec.jsonl")
     chat("long", "alpha", "m2", "m3").save(projects / "shop/long.jsonl")
     blog = Scribe("short", cwd="/home/dev/blog")
     blog.user("<command-name>/clear</command-name>")
@@ -114,14 +117,14 @@ async def test_last_week_is_totalled_and_the_chart_narrows_the_list():
         assert [row.split("ask ")[1].split()[0] for row in rows(pilot.app)] == ["older", "monday", "sunday"]
 
 
-async def test_a_resumed_session_says_why_it_costs_more_when_it_is_opened():
+async def test_a_resumed_chain_is_one_row_that_opens_its_latest_part():
     resumed = chat("second", "msg_01AbCdEfGhJkLmNpQr")
     resumed.save(claude_dir() / "projects/shop/first.jsonl")
     resumed.user("go on")
     resumed.reply("m2")
     resumed.save(claude_dir() / "projects/shop/second.jsonl")
     async with running(app_for(None)) as pilot:
-        await walk(pilot, ("", "resumed"), ("enter", "Turn 1 of 2", "shows 1 turn of an earlier session"))
+        await walk(pilot, ("", "2 sessions"), ("enter", "Turn 1 of 1", "This is its latest part"))
 
 
 def agent(name, idle, status):

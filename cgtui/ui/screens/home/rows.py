@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping
 from rich.text import Text
 
 from cgtui.history.active import Activity
-from cgtui.history.listings import Listing, ListingRow
+from cgtui.history.listings import ListingRow
 from cgtui.history.live import LiveSession
-from cgtui.history.spending import Spent
 from cgtui.ledger.next_turn import NextTurnCost
 from cgtui.model.text import clock, counted, dollars, fit, net, one_line, plain, project_name, tokens
 
@@ -15,7 +14,7 @@ Cells = Mapping[str, Text]
 Columns = dict[str, int]  # the width of each; a negative one is of figures, aligned right
 
 WIDE = 106
-_PROMPT = "first prompt"
+_TITLE = "title"
 _SOON = 300  # seconds before a cache expires
 _HALF_A_YEAR = 182 * 86_400
 _WORTH_COMPACTING = 200_000  # tokens
@@ -24,10 +23,10 @@ _FIGURES = {"turns": -6, "misses": -7, "net": -8, "context": -8}
 
 
 def line(cells: Cells, columns: Columns, width: int) -> Text:
-    """The first prompt takes the room that the other columns leave."""
+    """The title takes the room that the other columns leave."""
     spare = width - sum(abs(room) + 1 for room in columns.values())
     parts = []
-    for name, room in (columns | {_PROMPT: max(spare, 1)}).items():
+    for name, room in (columns | {_TITLE: max(spare, 1)}).items():
         cell = cells.get(name, Text())
         parts.append(fit(cell, room) if room > 0 else Text.assemble(" " * (-room - cell.cell_len), cell))
     return Text(" ").join(parts)
@@ -38,7 +37,7 @@ def live_columns(width: int) -> Columns:
     return {
         "": state,
         "project": project,
-        _PROMPT: 0,
+        _TITLE: 0,
         "context": -7,
         "cache": -12,
         "spend": -8,
@@ -55,13 +54,13 @@ def live_cells(session: LiveSession, now: float, width: int) -> Cells:
         cells["context"] = plain(tokens(outlook.context))
         cells["cache"] = _countdown(outlook, now, session.activity)
         cells["if cold"] = plain(dollars(outlook.cold_turn), "muted")
-    return cells | _names(standing.project, standing.first_prompt, session.source.id)
+    return cells | _names(standing.project, standing.title, session.source.id)
 
 
 def about_live(session: LiveSession, now: float) -> Iterator[Text]:
     outlook = session.standing.outlook
     if outlook is None or outlook.expires_at is None:
-        yield one_line(session.standing.first_prompt)
+        yield one_line(session.standing.title)
     elif (left := outlook.expires_at - now) < 1:
         yield plain(f"Its cache is cold, so its next turn costs {dollars(outlook.cold_turn)}.")
     else:
@@ -91,18 +90,18 @@ def listing_columns(width: int, sorted_by: str) -> Columns:
     date, project = (12, 20) if width >= WIDE else (6, 12)
     only = sorted_by if sorted_by in _FIGURES else "context"
     figures = {name: room for name, room in _FIGURES.items() if width >= WIDE or name == only}
-    return {"": 1, "date": date, "project": project, _PROMPT: 0, **figures, "spend": -8, " ": 16}
+    return {"": 1, "date": date, "project": project, _TITLE: 0, **figures, "spend": -8, " ": 16}
 
 
 def listing_cells(row: ListingRow, now: float, width: int) -> Cells:
     listing, session = row.listing, row.listing.session
-    return _names(session.project, session.stored.first_prompt, session.id) | {
-        "": plain("●", "accent") if isinstance(listing.target, str) else plain("○", "faint"),
+    return _names(session.spend.project, session.spend.title, session.id) | {
+        "": plain("●", "accent") if session.place.capture else plain("○" if listing.target else "·", "faint"),
         "date": _date(listing.date, now, width),
         "turns": plain(f"{row.spent.requests:,}"),
         "misses": plain("…" if row.misses is None else str(row.misses), "warn" if row.misses else "faint"),
         "net": plain("…" if listing.steered else "–", "faint") if row.net is None else net(row.net),
-        "context": plain(tokens(session.bills.largest_context)),
+        "context": plain(tokens(session.spend.largest_context)),
         "spend": plain(dollars(row.spent.cost), "bold"),
         " ": Text(" ") + _note(row, width),
     }
@@ -110,25 +109,31 @@ def listing_cells(row: ListingRow, now: float, width: int) -> Cells:
 
 def about_listing(row: ListingRow) -> Iterator[Text]:
     session = row.listing.session
-    yield one_line(session.stored.first_prompt)
-    yield one_line(f"{session.id}  {session.project}", "muted")
+    yield one_line(session.spend.prompts.get(1) or session.spend.title)
+    yield one_line(f"{session.id}  {session.spend.folder}", "muted")
 
 
-def about_copies(listing: Listing) -> str:
-    """Why the session costs more in the inspector than in the list, if it does."""
-    if not (copied := listing.session.bills.copied):
+def about_chain(row: ListingRow) -> str:
+    """Why the inspector shows less than the row, if it does."""
+    if len(row.chain) == 1:
         return ""
-    own = dollars(Spent.sum(listing.days.values()).cost)
-    return f"This shows {counted(copied, 'turn')} of an earlier session too. Without them it cost {own}."
+    earlier = ", ".join(
+        f"{each.session.id[:8]} ({dollars(each.session.spend.total.cost)})" for each in row.chain[:-1]
+    )
+    return f"This is its latest part. It was resumed from {earlier}; search for an id to open that part."
 
 
 def _note(row: ListingRow, width: int) -> Text:
     """The one thing most worth knowing about a session's bill."""
-    bills = row.listing.session.bills
+    bills = row.listing.session.spend
     if row.spent.unpriced and row.spent.spend:
         return plain("partly unpriced", "warn")
+    if row.listing.target is None:
+        return plain("figures only", "muted")
+    if len(row.chain) > 1:
+        return plain(f"{len(row.chain)} sessions", "muted")
     if bills.copied:
-        return plain("resumed", "muted")
+        return plain("branch" if row.listing.session.place.header.forked_from else "resumed", "muted")
     if bills.largest_context >= _WORTH_COMPACTING and not bills.compactions:
         return plain("never compacted", "warn")
     if row.net and width < WIDE:
@@ -136,9 +141,9 @@ def _note(row: ListingRow, width: int) -> Text:
     return plain(counted(bills.compactions, "compaction") if bills.compactions else "", "muted")
 
 
-def _names(project: str, first_prompt: str, id: str) -> dict[str, Text]:
-    prompt = one_line(first_prompt) or one_line(id, "muted")
-    return {"project": one_line(project_name(project), "accent"), _PROMPT: prompt}
+def _names(project: str, title: str, id: str) -> dict[str, Text]:
+    prompt = one_line(title) or one_line(id, "muted")
+    return {"project": one_line(project_name(project), "accent"), _TITLE: prompt}
 
 
 def _date(at: float | None, now: float, width: int) -> Text:

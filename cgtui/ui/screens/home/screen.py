@@ -11,17 +11,17 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Input
 
+from cgtui.agents.registry import history_folders
 from cgtui.errors import UserError
 from cgtui.history.active import ActiveSession, Activity
 from cgtui.history.listings import ORDERS, UNITS, ListingRow
 from cgtui.history.live import LiveSession
-from cgtui.history.locate import history_folder
 from cgtui.history.spending import Spent
 from cgtui.model.text import counted, fit, one_line, plain
 from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.config import ConfigSource
-from cgtui.ui.model.feeds import Feed, LiveFeed, feed_of
+from cgtui.ui.model.feeds import Feed, LiveFeed, SessionFeed
 from cgtui.ui.model.home import HomeState
 from cgtui.ui.screens.dialogs import ConfirmDialog
 from cgtui.ui.screens.home import rows
@@ -87,7 +87,7 @@ class HomeScreen(Page[None]):
         self._live_pane, self._history_pane = Pane(id="live-pane"), Pane(id="history-pane")
         self._live_headings, self._headings = StaticLines(), StaticLines()
         self._chart, self._about = SpendChart(state), StaticLines(id="about")
-        self._search = Input(placeholder="Search by project, prompt or id", compact=True)
+        self._search = Input(placeholder="Search by project, title or id", compact=True)
         self._live_rows: list[LiveSession] = []
         self._rows: list[ListingRow] = []
         self._order: object = None  # of `_rows`
@@ -184,7 +184,7 @@ class HomeScreen(Page[None]):
         """The cursor stays on its session, unless it is at the top or the user has rearranged the list."""
         state, cursor = self.state, self._history.cursor
         order = (state.query, state.period, state.column, state.descending)
-        selected = self._rows[cursor].listing.target if cursor and order == self._order else None
+        selected = self._rows[cursor].listing.name if cursor and order == self._order else None
         above = self._live_ids if order == ("", None, "date", True) else ()
         shown = self._rows = [row for row in state.rows if row.listing.session.id not in above]
 
@@ -193,7 +193,7 @@ class HomeScreen(Page[None]):
             return rows.line(cells, rows.listing_columns(width, state.column), width)
 
         self._history.show(len(shown), row, empty=self._why_empty())
-        at = next((at for at, row in enumerate(shown) if row.listing.target == selected), None)
+        at = next((at for at, row in enumerate(shown) if row.listing.name == selected), None)
         if (at := at or (cursor if order == self._order else 0)) != self._history.cursor:
             self._history.place(at)
         self._order, sorted_by = order, {state.column: "▾" if state.descending else "▴"}
@@ -203,7 +203,8 @@ class HomeScreen(Page[None]):
         self._history_pane.border_title = (
             f"Sessions of {name_of(state.period)}" if state.period else "History"
         )
-        count = f"{len(state.rows)} of " * (len(state.rows) < len(state.listings))
+        listed = sum(len(row.chain) for row in state.rows)
+        count = f"{listed} of " if listed < len(state.listings) else ""
         count += counted(len(state.listings), "session")
         spent = f"{count} · spent {amount(Spent.sum(row.spent for row in state.rows))}"
         self._history_pane.border_subtitle = Content(spent if state.listings else "")
@@ -213,7 +214,7 @@ class HomeScreen(Page[None]):
             return "Reading…"
         if self.state.listings:
             return "No other session." if self.state.rows else "No session matches."
-        return f"No sessions yet. Run `cgtui claude` or `cgtui demo`. Looked in {history_folder()}"
+        return f"No sessions yet. Run `cgtui claude` or `cgtui demo`. Looked in {history_folders()[0]}"
 
     def _show_spend(self) -> None:
         state, key = self.state, self.shell.key_for
@@ -272,21 +273,18 @@ class HomeScreen(Page[None]):
         match self._selected:
             case LiveSession(source):
                 self._open_live(source)
-                self._explain_copies(source.id)
-            case ListingRow(listing):
-                self._inspect(feed_of(self.shell.home, listing.target))
-                self._explain_copies(listing.session.id)
-
-    def _explain_copies(self, id: str) -> None:
-        for listing in self.state.listings:
-            if listing.session.id == id and (words := rows.about_copies(listing)):
-                self.app.notify(words, title="A resumed session", timeout=12)
+            case ListingRow(listing) as row if listing.target:
+                self._inspect(SessionFeed(self.shell.home, listing.target))
+                if words := rows.about_chain(row):
+                    self.app.notify(words, title="A resumed session", timeout=12, markup=False)
+            case ListingRow():
+                self.notify("The client has deleted its transcript, so only its figures are left.")
 
     def _open_live(self, source: ActiveSession) -> None:
         if source.is_steered and self.shell.connect:
             self._inspect(LiveFeed(self.shell.home, self.shell.connect, source.id))
         else:
-            self._inspect(feed_of(self.shell.home, source.target))
+            self._inspect(SessionFeed(self.shell.home, source.target))
 
     def _inspect(self, feed: Feed) -> None:
         self.app.push_screen(self._inspector(feed, self.shell.config))
@@ -350,20 +348,25 @@ class HomeScreen(Page[None]):
 
     @work(group="delete")
     async def action_delete(self) -> None:
+        target: Path | str | None
         match self._selected:
             case LiveSession(source, _, standing):
-                target, prompt = source.target, standing.first_prompt
+                id, target, title = source.id, source.target, standing.title
             case ListingRow(listing):
-                target, prompt = listing.target, listing.session.stored.first_prompt
+                id, target, title = listing.session.id, listing.target, listing.session.spend.title
             case _:
                 return
         if isinstance(target, Path):
             self.notify("cgtui deletes only what it recorded, never your own files.", severity="warning")
             return
-        question = f"{prompt[:200] or target}\n\nClaude Code can still resume it."
-        if await self.app.push_screen_wait(ConfirmDialog("Delete this recording?", question)):
+        what, after = (
+            ("this recording", "Claude Code can still resume it.")
+            if target
+            else ("its figures", "Your totals will fall.")
+        )
+        if await self.app.push_screen_wait(ConfirmDialog(f"Delete {what}?", f"{title or id}\n\n{after}")):
             try:
-                self.state.delete(target)
+                self.state.delete(id)
             except UserError as error:
                 self.notify(str(error), title="Not deleted", severity="error")
 

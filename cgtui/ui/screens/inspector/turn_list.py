@@ -7,11 +7,11 @@ from functools import lru_cache
 from rich.text import Text
 from textual.content import Content
 
+from cgtui.agents.claude.remarks import remarks
 from cgtui.ledger.labels import CacheLabel
 from cgtui.ledger.ledger import Entry
 from cgtui.ledger.misses import Miss
 from cgtui.model.money.rates import Money
-from cgtui.model.remarks import remarks
 from cgtui.model.shell import headline, main_program
 from cgtui.model.text import counted, dollars, duration, fit, net, one_line, plain, spread, tokens
 from cgtui.model.wire.message import ToolCall

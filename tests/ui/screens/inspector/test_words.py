@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cgtui.history.load import SessionReader
+from cgtui.history.reader import read_session
 from cgtui.ledger.misses import remedy
 from cgtui.paths import bundled
 from cgtui.report.bill import figures_of
@@ -19,7 +19,7 @@ from tests.ui.pilot import state_of
 
 
 def view_of(path):
-    view = state_of(SessionReader(path).session).view
+    view = state_of(read_session(path)).view
     view.arrange()
     return view
 

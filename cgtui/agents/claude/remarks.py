@@ -1,11 +1,16 @@
 """What the user typed, told apart from what Claude Code adds to a conversation in the user's name."""
 
 import re
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from cgtui.agents.claude.tools import SKILL
 from cgtui.model.session.session import Turn
 from cgtui.model.wire.history import EMPTY, History
+
+if TYPE_CHECKING:
+    from cgtui.agents.claude.rows import BlockHead
+    from cgtui.model.wire.message import Block
 
 _REMINDERS = re.compile(r"<system-reminder>(?s:.*?)(?:</system-reminder>|\Z)")
 # The client's tags have two words, which tells them from pasted HTML.
@@ -33,26 +38,38 @@ def last_reply(history: History) -> History:
 
 
 def remarks(turn: Turn) -> Iterator[Remark]:
-    """Those that a reader would miss. Reminders, and what a command or a skill expands to, are left out."""
+    """The prompts, notices and interrupts that are new in this turn.
+
+    Reminders, and what a command or a skill expands to, are left out.
+    """
     history = turn.request.history
     reply = last_reply(history)
-    expanding = any(block.call and block.call.name == "Skill" for block in reply.message.blocks)
+    expanding = any(block.call and block.call.name == SKILL for block in reply.message.blocks)
     for prefix in history.since(reply.depth):
         blocks = prefix.message.blocks
         if prefix.message.role != "user" or all(block.type == "tool_result" for block in blocks):
             continue
         counted = (at for at, block in enumerate(blocks) if block.identity)
-        content = None
         for at, lineage in zip(counted, prefix.lineages, strict=True):
             block = blocks[at]
             if block.type in _ATTACHED and not expanding:
                 yield Remark("typed", f"[{block.type}]", block.identity, lineage)
             elif block.type == "text":
-                content = content or prefix.message.content
-                text = _REMINDERS.sub("", content[at]["text"]).strip()
+                text = _REMINDERS.sub("", block.text).strip()
                 if not (expanding and _is_plain(text)) and (read := _read(text)):
                     yield Remark(*read, block.identity, lineage)
                 expanding = text.startswith("<command-") and "<local-command-stdout>" not in text
+
+
+def typed_in(blocks: Iterable["BlockHead | Block"]) -> str:
+    """The last thing that the user typed in these blocks, or the kind of what they attached."""
+    typed = ""
+    for block in blocks:
+        if block.type in _ATTACHED:
+            typed = typed or f"[{block.type}]"
+        elif block.text and (read := _read(_REMINDERS.sub("", block.text).strip())) and read[0] == "typed":
+            typed = read[1]
+    return typed
 
 
 def _is_plain(text: str) -> bool:
@@ -72,7 +89,7 @@ def _read(text: str) -> tuple[Literal["typed", "notice", "interrupt"], str] | No
     if tag == "bash-input":
         return "typed", f"! {_inside(tag, text)}"
     if tag.startswith(_UNSPOKEN):
-        return None
+        return _read(text.partition(f"</{tag}>")[2].strip()) if tag.startswith("ide_") else None
     return ("typed", text) if text else None
 
 

@@ -1,4 +1,4 @@
-"""The totals that `claude -p` prints, and what they add to the replies printed before them.
+"""The client's totals by model, and what those of `claude -p` add to the replies printed before them.
 
 A printed reply has only the opening count of its output, and some replies are not printed at all.
 The `result` line that ends each prompt has the true totals, by model.
@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from cgtui.agents.claude.rows import TranscriptRow
 from cgtui.model.jsonl import checked_usage
 from cgtui.model.money.prices import plain_name
-from cgtui.model.wire.usage import TIERS, BilledUsage, Usage, read_usage
+from cgtui.model.tally import Counts, counts_of, usage_of
+from cgtui.model.wire.usage import BilledUsage, Usage, read_usage
 
-_Counts = Counter[tuple[str, str]]  # by model, and by one of the values of `_FIELDS`
 _FIELDS = {
     "inputTokens": "input",
     "cacheReadInputTokens": "cache_read",
@@ -28,21 +28,21 @@ class PrintedTotals:
     """The running totals of one log, which may hold several prompts and several runs."""
 
     def __init__(self) -> None:
-        self._so_far: dict[str, _Counts] = defaultdict(Counter)  # by session
+        self._so_far: dict[str, Counts] = defaultdict(Counter)  # by session
 
     def settle(self, result: TranscriptRow, bills: list[BilledUsage]) -> list[BilledUsage]:
         """The bills since the last result, with all that they lack added to the last as extra steps."""
-        printed = _sum(bills)
+        printed = counts_of(bills)
         model = bills[-1].model if bills else ""
-        totals = _by_model(result.model_usage)
-        if recent := _by_model(result.recent_usage):
+        totals = counts_by_model(result.model_usage)
+        if recent := counts_by_model(result.recent_usage):
             spent = recent
         elif totals:
             # Totals run on through one process, and start again with the next.
             before = self._so_far[result.session]
             spent = totals - before if totals >= before + _prompts(printed) else totals
         else:
-            spent = _sum([BilledUsage(model, read_usage(checked_usage(result.usage) or {}))])
+            spent = counts_of([BilledUsage(model, read_usage(checked_usage(result.usage) or {}))])
         self._so_far[result.session] = totals
         if not (missing := spent - printed) and not bills:
             return []
@@ -54,44 +54,28 @@ class PrintedTotals:
         return [*complete, _topped_up(last, missing, hour)]
 
 
-def _topped_up(bill: BilledUsage, missing: _Counts, writes_last_an_hour: bool) -> BilledUsage:
+def _topped_up(bill: BilledUsage, missing: Counts, writes_last_an_hour: bool) -> BilledUsage:
     usage, steps = bill.usage or Usage(), []
     for model in sorted({model for model, _ in missing}):
-        written = missing[model, "cache_write"]
-        for_an_hour = written if writes_last_an_hour else min(missing[model, "cache_write_1h"], written)
-        own = model == plain_name(bill.model)
-        step = Usage(
-            input=missing[model, "input"],
-            cache_read=missing[model, "cache_read"],
-            cache_write_5m=written - for_an_hour,
-            cache_write_1h=for_an_hour,
-            output=missing[model, "output"],
-            model="" if own else model,
-            last_step_prompt=max(usage.context if own else 0, 1),  # a sum of prompts is not one long prompt
-        )
-        steps += [step] if any(getattr(step, tier) for tier in TIERS) else []
+        if step := usage_of(missing, model, writes_last_an_hour=writes_last_an_hour):
+            is_own = model == plain_name(bill.model)
+            steps.append(
+                replace(step, last_step_prompt=usage.context or 1) if is_own else replace(step, model=model)
+            )
     searches = usage.web_searches + sum(n for (_, field), n in missing.items() if field == "web_searches")
     usage = replace(usage, extra_steps=(*usage.extra_steps, *steps), web_searches=searches, incomplete=False)
     return BilledUsage(bill.model, usage)
 
 
-def _by_model(data: object) -> _Counts:
-    counts: _Counts = Counter()
+def counts_by_model(data: object) -> Counts:
+    """Read a row's `modelUsage` field."""
+    counts: Counts = Counter()
     for model, totals in (checked_usage(data) or {}).items():
         for name, field in _FIELDS.items():
             counts[plain_name(model), field] += totals.get(name, 0) if isinstance(totals, dict) else 0
     return +counts
 
 
-def _sum(bills: list[BilledUsage]) -> _Counts:
-    counts: _Counts = Counter()
-    for model, usage in bills:
-        for step in (usage, *usage.extra_steps) if usage else ():
-            for field in _FIELDS.values():
-                counts[plain_name(step.model or model), field] += getattr(step, field)
-    return +counts
-
-
-def _prompts(counts: _Counts) -> _Counts:
+def _prompts(counts: Counts) -> Counts:
     """The counts that every client's totals include in full."""
     return Counter({key: count for key, count in counts.items() if key[1] != "cache_write_1h"})

@@ -1,0 +1,12 @@
+"""Rewrites cgtui's copy of the list prices from the installed `genai-prices`. Run it after an upgrade."""
+
+import json
+
+from cgtui.model.money.listed import SNAPSHOT, make_snapshot
+
+if __name__ == "__main__":
+    snapshot = make_snapshot()
+    models = ",\n".join(
+        f"  {json.dumps(name)}: {json.dumps(each)}" for name, each in snapshot["models"].items()
+    )
+    SNAPSHOT.write_text(f'{{"version": "{snapshot["version"]}", "models": {{\n{models}\n}}}}\n')

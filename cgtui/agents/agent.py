@@ -1,0 +1,78 @@
+"""What cgtui needs from a coding agent: where its sessions are, how to read them, and how to resume one."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from cgtui.model.session.session import Session
+    from cgtui.model.wire.message import ToolCall
+
+
+class CallKind(StrEnum):
+    """What a tool call does, whatever its agent calls the tool."""
+
+    READ = "read"
+    EDIT = "edit"
+    SHELL = "shell"
+    SEARCH = "search"
+
+
+class Header(NamedTuple):
+    """What a transcript's first and last lines say about it."""
+
+    id: str
+    started: float | None = None
+    updated: float | None = None  # the time of its last line
+    forked_from: str = ""  # the id of the session that it is a branch of, where the agent records that
+    secondary: bool = False  # a log of requests that a fuller transcript may hold too
+
+
+class Parser(Protocol):
+    """Reads the lines of one session's files into `session`, in any number of batches.
+
+    A parser that builds no messages must pickle, so that a later run can go on from where it stopped.
+    """
+
+    session: "Session"
+
+    def begin(self, path: Path) -> None:
+        """Called for each of the session's files before any of their lines."""
+
+    def take(self, line: bytes) -> None:
+        """Read one line. Raises `ValueError` for a malformed one, which is then counted as skipped."""
+
+    def publish(self) -> int:
+        """Bring `session` up to date, and return how many of its first turns are unchanged."""
+
+
+class Agent(Protocol):
+    """One coding agent. Importing it must be quick, so it imports its parser only when asked for one."""
+
+    name: str  # as in `--agent`, JSON and the archive
+    label: str  # as people write it
+
+    def history_folders(self) -> list[Path]:
+        """The folders under which it keeps its transcripts."""
+
+    def find(self, id_start: str) -> list[Path]:
+        """The transcripts in its history whose session's id starts with this."""
+
+    def identify(self, path: Path, first_lines: Iterable[bytes]) -> Header | None:
+        """A file's header, or None if the file is not one of this agent's transcripts."""
+
+    def subagent_files(self, path: Path) -> list[Path]:
+        """The other transcripts that belong to the session at `path`, whether or not they can be read."""
+
+    def side_files(self, subagent_file: Path) -> list[Path]:
+        """The files beside a subagent's transcript that the parser reads too."""
+
+    def parser(self, session: "Session", *, messages: bool) -> Parser:
+        """A parser that fills `session`. Without `messages` it builds no history, which is much quicker."""
+
+    def resume_command(self, session: str, *, fork: bool = False) -> list[str]:
+        """The command that resumes a session, when run in that session's folder."""
+
+    def classify(self, call: "ToolCall") -> CallKind | None:
+        """The kind of a call to one of this agent's tools, or None for any other call."""

@@ -1,0 +1,21 @@
+"""The agents that cgtui can read."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cgtui.agents.agent import Agent, CallKind
+from cgtui.agents.claude.agent import ClaudeCode
+
+if TYPE_CHECKING:
+    from cgtui.model.wire.message import ToolCall
+
+AGENTS: dict[str, Agent] = {agent.name: agent for agent in [ClaudeCode()]}
+
+
+def history_folders() -> list[Path]:
+    return [folder.absolute() for agent in AGENTS.values() for folder in agent.history_folders()]
+
+
+def classify(call: "ToolCall") -> CallKind | None:
+    """What a call does, according to the agent that has a tool of that name."""
+    return next(filter(None, (agent.classify(call) for agent in AGENTS.values())), None)

@@ -1,0 +1,116 @@
+"""Reads one session's files, and goes on from where it stopped when they grow."""
+
+import pickle
+from pathlib import Path
+
+from xxhash import xxh3_64
+
+from cgtui.agents.agent import Parser
+from cgtui.agents.registry import AGENTS
+from cgtui.errors import UserError
+from cgtui.history.files import FileFormat, SessionFiles, identify
+from cgtui.history.index import Index, stamp_of
+from cgtui.model.jsonl import JsonlFile
+from cgtui.model.session.session import Session, Source
+
+_CHUNK = 1 << 20
+
+
+class SessionReader:
+    """A session read from its files. Without `messages`, a transcript's turns hold only their bills."""
+
+    def __init__(self, files: SessionFiles | Path, *, messages: bool = True) -> None:
+        self.files = identify(files) if isinstance(files, Path) else files
+        self._messages = messages
+        self._parser: Parser | None = None
+        self._open: dict[Path, JsonlFile] = {}
+        self.session = Session(self.files.header.id, Source.TRANSCRIPT)
+
+    def refresh(self) -> int:
+        """Update `session`, and return how many of its first turns are unchanged. Raises `UserError`."""
+        if self.files.format is FileFormat.EXPORT:
+            from cgtui.history.export import read_export
+
+            if not (kept := len(self.session.turns)):
+                self.session = read_export(self.files.path)
+            return kept
+        self.feed()
+        return self.publish()
+
+    def feed(self) -> None:
+        """Hand the parser every new line. It starts again if a file has shrunk or gone."""
+        try:
+            self.files = self.files.with_subagents()
+            members = self.files.members
+            if not self._parser or any(
+                path not in members or file.shrank for path, file in self._open.items()
+            ):
+                self._parser, self._open = self._new_parser(), {}
+            for path in members:
+                self._open.setdefault(path, JsonlFile(path))
+                self._parser.begin(path)
+            for path, file in self._open.items():
+                try:
+                    file.feed(self._parser.take)
+                except OSError as error:
+                    if path == self.files.path:
+                        raise
+                    file.skip(error)
+        except OSError as error:
+            raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
+
+    def publish(self) -> int:
+        assert self._parser
+        self.session = session = self._parser.session
+        bookmarks = [file.bookmark for file in self._open.values()]
+        session.skipped_lines = sum(each.skipped for each in bookmarks)
+        session.first_skipped = next((each.first_skipped for each in bookmarks if each.skipped), "")
+        return self._parser.publish()
+
+    def digest(self) -> bytes | None:
+        """A hash of all the bytes that it has read, as the files hold them now. None if it cannot go on."""
+        hasher = xxh3_64()
+        for path, file in self._open.items():
+            if file.bookmark.mid_line:
+                return None
+            try:
+                with path.open("rb", buffering=0) as opened:
+                    for start in range(0, file.bookmark.offset, _CHUNK):
+                        hasher.update(opened.read(min(file.bookmark.offset - start, _CHUNK)))
+            except OSError:
+                return None
+        return hasher.digest()
+
+    def _new_parser(self) -> Parser:
+        files = self.files
+        session = Session(files.header.id, Source(files.format.value), agent=files.agent)
+        if files.format is FileFormat.WIRE:
+            from cgtui.history.wire_log import WireLog
+
+            return WireLog(session)
+        return AGENTS[files.agent].parser(session, messages=self._messages)
+
+
+def read_session(files: SessionFiles | Path, *, messages: bool = True) -> Session:
+    """The session in a file, with its subagents. Raises `UserError`."""
+    reader = SessionReader(files, messages=messages)
+    reader.refresh()
+    return reader.session
+
+
+def read_growing(files: SessionFiles, index: Index) -> Session:
+    """A transcript's bills. The index keeps a bookmark, so that the next call reads only the new lines."""
+    name, agent = str(files.path.absolute()), AGENTS[files.agent]
+    beside = [each for path in files.subagents for each in agent.side_files(path)]
+    version, before = stamp_of(beside, files.members), stamp_of(files.members)
+    digest, saved = index.get("bookmark", name, version) or (None, b"")
+    reader: SessionReader | None = pickle.loads(saved) if digest else None
+    if reader is None or reader.digest() != digest:
+        reader = SessionReader(files, messages=False)
+    reader.feed()
+    digest = reader.digest()
+    if stamp_of(files.members) == before:  # or else the digest may not be of what was read
+        # Saved before publishing, so that a later run makes every turn just as a first reading would.
+        index.put("bookmark", name, version, (digest, pickle.dumps(reader)))
+    reader.publish()
+    return reader.session

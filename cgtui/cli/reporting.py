@@ -5,7 +5,7 @@ import json
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -28,8 +28,8 @@ from cgtui.model.text import counted
 from cgtui.model.wire.jsontext import Json
 from cgtui.paths import Home
 from cgtui.report import cache as cache_text
-from cgtui.report.bill import figures_of, report_tables
-from cgtui.report.table import print_tables
+from cgtui.report.bill import content_tables, figures_of, main_tables, more_tables
+from cgtui.report.table import Table, print_tables
 from cgtui.store.charges import Charges
 
 _TURNS_IN_MEMORY = 4_000_000  # bytes of JSON
@@ -46,7 +46,7 @@ class Report:
     session: str = ""
 
 
-def print_report(paths: Sequence[Path], config: Config, *, as_json: bool, observe: bool) -> None:
+def print_report(paths: Sequence[Path], config: Config, *, as_json: bool, observe: bool, more: bool) -> None:
     examine = partial(_examine, config, as_json, observe)
     whole, margin = Report(), config.sweep.margin_seconds
     corpus = Corpus.at(Home.locate(), paths, warn) if paths else Corpus.recorded(Home.locate())
@@ -68,9 +68,23 @@ def print_report(paths: Sequence[Path], config: Config, *, as_json: bool, observ
         if as_json:
             _print_json(summary_json(whole.summary) | whole.cache.as_json(margin), turns)
         elif whole.summary.sessions:
-            total, *details = report_tables(whole.summary)
-            # The total comes last, so that it is what stays on the screen.
-            print_tables([*details, *cache_text.report_tables(whole.cache, margin), total])
+            print_tables(_tables(whole, margin, more=more))
+
+
+def _tables(report: Report, margin: float, *, more: bool) -> list[Table]:
+    """The total comes last, so that it is what stays on the screen."""
+    summary = report.summary
+    (total, *details), (kinds, *contents) = main_tables(summary), content_tables(summary)
+    tables = [*details, kinds, cache_text.remedies(report.cache)]
+    if more:
+        return [
+            *tables,
+            *contents,
+            *more_tables(summary),
+            *cache_text.report_tables(report.cache, margin),
+            total,
+        ]
+    return [*tables, replace(total, note=f"{total.note} --more adds the diagnostics.".lstrip())]
 
 
 def _examine(config: Config, with_turns: bool, observe: bool, session: Session) -> Report:

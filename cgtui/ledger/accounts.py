@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from cgtui.model.money.rates import Money
 from cgtui.model.session.record import FROZEN_GATE, ComponentDecision, Decision, Origin, Result
+
+Key = TypeVar("Key")
 
 RUN_OUTCOMES = ("ran", "acted", "mutated", "reverted", "discarded")
 PROMPT_TIERS = ("input", "cache_read", "cache_write_5m", "cache_write_1h")
@@ -130,7 +132,7 @@ def _count(account: Account, step: ComponentDecision, observed: bool) -> None:
             account.cut_tokens += step.removed
 
 
-def share_out(amount: int, weights: Mapping[str, int]) -> dict[str, int]:
+def share_out(amount: int, weights: Mapping[Key, int]) -> dict[Key, int]:
     """Divide `amount` in proportion, so that the shares add up to it exactly."""
     shares, left = {}, sum(weights.values())
     for name, weight in weights.items():

@@ -17,10 +17,10 @@ from cgtui.model.money.rates import Money
 from cgtui.model.session.record import Form, Origin
 from cgtui.model.shell import headline
 from cgtui.model.wire.history import History
+from cgtui.model.wire.jsontext import Json
 from cgtui.model.wire.message import Block, Message, ToolCall
 from cgtui.model.wire.request import Request
 from cgtui.model.wire.tokens import Family
-from cgtui.model.wire.usage import Usage
 
 RESULTS, UNRECORDED_HEAD = "tool results", "tools and system"
 _KINDS = {"tool_result": RESULTS, "tool_use": "tool calls", "image": "attachments", "document": "attachments"}
@@ -39,6 +39,15 @@ class BlockCost:
     tokens: int  # as it was first forwarded
     turns: int = 0
     cost: Money = 0
+
+    @property
+    def key(self) -> str:
+        """The name by which the inspector finds the block."""
+        return self.block.identity or self.block.signature or self.block.digest
+
+    @property
+    def content(self) -> Json:
+        return self.message.content[self.message.blocks.index(self.block)]
 
     @property
     def source(self) -> str:
@@ -66,7 +75,8 @@ class Anatomy:
     """A session's spend, broken down by kind of content and by block."""
 
     kinds: Counter[str] = field(default_factory=Counter)  # money; it adds up to the spend
-    lives: list[BlockCost] = field(default_factory=list)  # dearest first
+    lives: list[BlockCost] = field(default_factory=list)  # the most expensive first
+    unplaced: Money = 0  # paid for messages, but for none of their blocks
 
 
 @dataclass(slots=True)
@@ -97,20 +107,15 @@ def dissect(entries: Sequence[Entry]) -> Anatomy:
         lives[name].cost = cost_share
         anatomy.kinds[lives[name].kind] += cost_share
         on_messages -= cost_share
+    anatomy.unplaced = on_messages
     anatomy.kinds["other"] += on_messages
     anatomy.lives = sorted(lives.values(), key=lambda life: -life.cost)
     return anatomy
 
 
-def composition(entry: Entry, head: int, cuts: dict[str, int]) -> Counter[str]:
-    """One turn's billed context in tokens by kind, given its head and what was cut from each result."""
-    request, usage = entry.turn.request, entry.turn.record.usage or Usage()
-    sizes: Counter[str] = Counter()
-    for message in request.history:
-        for block in message.blocks:
-            cut = cuts.get(block.result.key, 0) if block.result else 0
-            sizes[kind_of(message, block)] += max(block.size.at(request.family) - cut, 0)
-    return +Counter(share_out(head, _head_parts(request)) | share_out(usage.context - head, sizes))
+def block_name(block: Block) -> str:
+    """A name for a block that is the same in every turn that holds it."""
+    return block.result.key if block.result else block.digest
 
 
 def cuts_of(entry: Entry) -> Iterator[tuple[Form, int]]:
@@ -186,7 +191,7 @@ class _PricedHistories:
             for block in message.blocks:
                 if block.call:
                     calls[block.call.id] = block.call
-                name = block.result.key if block.result else block.digest
+                name = block_name(block)
                 tokens = block.size.at(node.family) - self._cut.get(name, 0)
                 if name not in lives:
                     call = calls.get(block.result.call_id if block.result else block.identity)

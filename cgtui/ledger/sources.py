@@ -33,6 +33,7 @@ class ContextSource:
     tokens: int = 0
     reads: list[Reading] = field(default_factory=list)  # in order
     edits: list[Reading] = field(default_factory=list)
+    blocks: list[BlockCost] = field(default_factory=list)
 
     @property
     def again(self) -> int:
@@ -41,7 +42,7 @@ class ContextSource:
 
 
 class ContextSources(NamedTuple):
-    """Every call and result of a session, each under one file or one command. The dearest come first."""
+    """Every call and result of a session, each under one file or one command. The costliest come first."""
 
     files: list[ContextSource]
     commands: list[ContextSource]  # and other tools
@@ -52,7 +53,7 @@ def sources_of(anatomy: Anatomy, project: str) -> ContextSources:
     commands: dict[str, ContextSource] = {}
     for life in sorted(anatomy.lives, key=lambda life: life.position):
         if call := life.call:
-            path = _relative(_file_of(call), project)
+            path = relative_path(_file_of(call), project)
             name = path or headline(call.command) or call.name
             _add((files if path else commands).setdefault(name, ContextSource(name)), life, call, path)
     return ContextSources(*(sorted(each.values(), key=_rank) for each in (files, commands)))
@@ -63,6 +64,7 @@ def _rank(source: ContextSource) -> tuple[int, int]:
 
 
 def _add(source: ContextSource, life: BlockCost, call: ToolCall, path: str) -> None:
+    source.blocks.append(life)
     source.cost += life.cost
     source.tokens += life.tokens
     if life.block.type == "tool_result":
@@ -93,7 +95,7 @@ def _joined(folder: str, path: str) -> str:
     return path if path.startswith("~") else posixpath.join(folder, path)
 
 
-def _relative(path: str, project: str) -> str:
+def relative_path(path: str, project: str) -> str:
     """One name for a file, however it was spelt. The home that `~` stands for shows in the project's path."""
     if _DRIVE.match(project):
         path, project = path.replace("\\", "/"), project.replace("\\", "/")

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from cgtui.ledger.accounts import share_out
 from cgtui.ledger.ledger import Entry
-from cgtui.ledger.prompt_cost import heads_of, prompt_cost
+from cgtui.ledger.prompt_cost import head_costs
 from cgtui.model.money.rates import Money
 from cgtui.model.session.session import Turn
-from cgtui.model.wire.message import Message, ToolCall
-from cgtui.model.wire.tokens import Family
+from cgtui.model.wire.message import ToolCall
 
 _PLACEHOLDER = "DeferredToolPlaceholder"  # what Claude Code declares in place of deferred tools
 
@@ -44,7 +42,7 @@ class ToolInventory:
         return not self.searched and any(server_of(name) and use.requests for name, use in self.tools.items())
 
     def unused(self) -> dict[str, ToolUse]:
-        """Tools that were paid for and never called, dearest first."""
+        """Tools that were paid for and never called, the most expensive first."""
         idle = ((name, use) for name, use in self.tools.items() if use.requests and not use.calls)
         return dict(sorted(idle, key=lambda pair: -pair[1].cost))
 
@@ -63,23 +61,15 @@ def server_of(tool: str) -> str:
 
 def take_inventory(entries: Sequence[Entry]) -> ToolInventory:
     inventory = ToolInventory()
-    calls: dict[str, str] = {}
-    declared: dict[tuple[str, Family], tuple[Message, list[Money]]] = {}
-    for entry, head in zip(entries, heads_of(entries), strict=True):
-        request, usage = entry.turn.request, entry.turn.record.usage
-        calls |= {call.id: call.name for call in _recent_calls(entry.turn)}
-        if usage and request.tools.blocks:
-            tokens = head * request.tools.size.modern // max(request.head_size.modern, 1)
-            costs = declared.setdefault((request.tools.id, request.family), (request.tools, []))[1]
-            costs.append(prompt_cost(entry, usage, tokens).head)
-    for (_, family), (tools, costs) in declared.items():
-        inventory.searched |= any(block.type == "deferred_tool" for block in tools.blocks)
-        sizes = {block.name: block.size.at(family) for block in tools.blocks if block.name != _PLACEHOLDER}
-        for name, cost in share_out(sum(costs), sizes).items():
-            use = inventory.tools[name]
-            use.requests += len(costs) if sizes[name] else 0
-            use.tokens_sent += len(costs) * sizes[name]
-            use.cost += cost
+    for head in head_costs(entries):
+        for block, tokens, cost in head.blocks():
+            inventory.searched |= block.type == "deferred_tool"
+            if block.name not in ("", _PLACEHOLDER):
+                use = inventory.tools[block.name]
+                use.requests += head.turns if block.type == "tool" else 0
+                use.tokens_sent += tokens
+                use.cost += cost
+    calls = {call.id: call.name for entry in entries for call in _recent_calls(entry.turn)}
     for name in calls.values():
         inventory.tools[name].calls += 1
     return inventory

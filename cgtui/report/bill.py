@@ -16,18 +16,21 @@ def figures_of(session: Session, ledger: Ledger) -> Summary:
     return summary
 
 
-def report_tables(summary: Summary) -> list[Table]:
-    """The first is the sum of the others."""
+def main_tables(summary: Summary) -> list[Table]:
+    """The tables that most readers want. The first is the sum of the others."""
+    return [bill.overview(summary), bill.by_tier(summary), bill.by_model(summary), saving.switches(summary)]
+
+
+def content_tables(summary: Summary) -> list[Table]:
+    """What the context held, summed over sessions. For one session, the context screen shows this."""
+    return [bill.by_content(summary), bill.results(summary), bill.tools(summary)]
+
+
+def more_tables(summary: Summary) -> list[Table]:
+    """The diagnostics."""
     return [
-        bill.overview(summary),
-        bill.by_tier(summary),
-        bill.by_model(summary),
-        *([bill.side_calls(summary)] if summary.side_calls else []),  # a transcript never holds any
-        bill.by_content(summary),
-        bill.results(summary),
-        bill.dearest_blocks(summary),
-        bill.tools(summary),
-        saving.levers(summary),
+        bill.side_calls(summary),
+        bill.costliest_blocks(summary),
         saving.components(summary),
         saving.by_tier(summary),
         saving.valuations(summary),

@@ -29,7 +29,7 @@ _SIGNS = {"-": "dropped", "+": "good"}
 
 
 def summary(item: Miss | ThinkingRefusal) -> str:
-    """One line, with what matters most first."""
+    """The cause of a miss or a refusal, in one line."""
     finding = item.finding
     if isinstance(item, ThinkingRefusal):
         return f"thinking refused: {finding.what}"
@@ -39,7 +39,7 @@ def summary(item: Miss | ThinkingRefusal) -> str:
 
 
 def finding_lines(item: Miss | ThinkingRefusal) -> Iterator[Text]:
-    """All that is known of it, ending with the diff."""
+    """All that is known of a miss or a refusal, ending with the diff."""
     yield plain(summary(item), "bold")
     yield plain(remedy(item))
     yield _fact("caused by", _party(item.finding))
@@ -51,8 +51,11 @@ def finding_lines(item: Miss | ThinkingRefusal) -> Iterator[Text]:
     else:
         yield _fact("error", plain(item.error))
         yield plain(_REFUSAL_MEANS, "muted")
-    if item.finding.diff:
-        yield from (plain(line, _SIGNS.get(line[:1], "muted")) for line in item.finding.diff)
+    yield from diff_lines(item.finding.diff)
+
+
+def diff_lines(diff: tuple[str, ...]) -> Iterator[Text]:
+    return (plain(line, _SIGNS.get(line[:1], "muted")) for line in diff)
 
 
 def findings_table(items: list[Miss | ThinkingRefusal]) -> Table:
@@ -72,19 +75,25 @@ def review_tables(review: CacheReview, margin: float) -> Iterator[Table]:
 
 def report_tables(review: CacheReview, margin: float) -> Iterator[Table]:
     note = "`cgtui open SESSION`, then c, shows each with its diff."
-    dearest = Table("Dearest misses", ["<Session", "Turn", "Extra", "<By", "<Why"], note, ranked=True)
+    costliest = Table(
+        "Most expensive misses", ["<Session", "Turn", "Extra", "<By", "<Why"], note, ranked=True
+    )
     for miss in sorted(review.misses, key=lambda miss: (miss.cost or 0, miss.tokens), reverse=True):
-        dearest.add(miss.session[:8], _turn(miss), dollars(miss.cost), _party(miss.finding), summary(miss))
+        costliest.add(miss.session[:8], _turn(miss), dollars(miss.cost), _party(miss.finding), summary(miss))
     refused = Table("Thinking refused", ["<Session", "Turn", "<By", "<Why"], _REFUSAL_MEANS, ranked=True)
     for each in review.refusals:
         refused.add(each.session[:8], _turn(each), _party(each.finding), each.finding.what)
-    remedies = Table("What to do about misses", ["Misses", "Extra", "<To do"], ranked=True)
+    yield from (costliest, refused, *review_tables(review, margin))
+
+
+def remedies(review: CacheReview) -> Table:
+    table = Table("What to do about misses", ["Misses", "Extra", "<To do"], ranked=True)
     groups: dict[str, list[Money]] = defaultdict(list)
     for miss in review.misses:
         groups[remedy(miss)].append(miss.cost or 0)
     for advice, costs in sorted(groups.items(), key=lambda pair: -sum(pair[1])):
-        remedies.add(len(costs), dollars(sum(costs) or None), advice)
-    yield from (dearest, remedies, refused, *review_tables(review, margin))
+        table.add(len(costs), dollars(sum(costs) or None), advice)
+    return table
 
 
 def _confusion(calibration: Calibration, margin: float) -> Table:
@@ -93,7 +102,10 @@ def _confusion(calibration: Calibration, margin: float) -> Table:
         said, was = ("cold" if cold else "warm" for cold in cell)
         cost = calibration.cost[cell]
         table.add(
-            said, was, calibration.turns[cell], plain(dollars(cost) * (said != was), "bad" * bool(cost))
+            said,
+            was,
+            calibration.turns[cell],
+            plain(dollars(cost) if said != was else "", "bad" if cost else ""),
         )
     table.note = (
         f"It says cold from {margin:g} s past the TTL. An error costs one rewrite of the cache: a sweep "
@@ -104,12 +116,14 @@ def _confusion(calibration: Calibration, margin: float) -> Table:
 
 
 def _margins(calibration: Calibration, present: float) -> Table:
-    table = Table("Margin past the TTL", ["Margin", "Errors", "Their cost", "Turns so late", "Cold"])
+    table = Table("Margin past the TTL", ["Margin", "Errors", "Their cost", "Turns in this range", "Cold"])
     supported = calibration.supported_margin(present)
     for margin, gaps in calibration.bands().items() if calibration.close_calls else ():
         errors = calibration.errors_at(margin)
         seen = len(gaps), sum(gap.cold for gap in gaps)
-        table.add(f"{'▸ ' * (margin == supported)}{margin} s", errors.turns, dollars(errors.cost), *seen)
+        table.add(
+            f"{'▸ ' if margin == supported else ''}{margin} s", errors.turns, dollars(errors.cost), *seen
+        )
     table.note = "The errors that each margin would have made, and the turns between it and the next. "
     if supported is None:
         table.note += (
@@ -144,7 +158,7 @@ def _aftermath(aftermath: MissesAfterChanges) -> Table:
     table = Table(
         "Misses after cgtui's changes (observational)",
         ["Context", "After a change", "Otherwise", "Excess"],
-        "Misses inside the TTL. Turns are not changed at random, so the excess is not netted.",
+        "Misses inside the TTL. Turns are not changed at random, so the excess is in no saving.",
     )
     if any(group.after_change for group in aftermath.turns):
         for band in CONTEXT_BANDS:

@@ -10,7 +10,6 @@ from cgtui.model.money.rates import Money
 from cgtui.model.text import dollars, one_line, plain, share, tokens
 from cgtui.report.table import Table, bar
 
-PROMPTS, FILES, COMMANDS = "Prompts", "Files", "Commands"
 _CARRYING = "Estimated: what its calls and results cost in all the turns that held them."
 _SHORTEST_NAME, _LONGEST_NAME = 27, 60  # cells
 
@@ -22,22 +21,17 @@ def short_path(path: str, width: int) -> str:
     return path
 
 
-def context_tables(
-    conversation: Conversation, sources: ContextSources, width: int = _LONGEST_NAME
-) -> list[Table]:
-    """The rows are in the order of `Conversation.dearest` and of the sources. A path has `width` cells."""
+def context_tables(conversation: Conversation, sources: ContextSources) -> list[Table]:
+    """The tables of an exported page, each with its most expensive row first."""
     whole = sum(prompt.cost for prompt in conversation.prompts)
-    return [
-        _prompts(conversation, whole),
-        _files(sources.files, whole, max(width, _SHORTEST_NAME)),
-        _commands(sources.commands, whole),
-    ]
+    return [prompts_table(conversation), _files(sources.files, whole), _commands(sources.commands, whole)]
 
 
-def _prompts(conversation: Conversation, whole: Money) -> Table:
+def prompts_table(conversation: Conversation) -> Table:
+    whole = sum(prompt.cost for prompt in conversation.prompts)
     note = "Each with all the turns, subagents and side calls that it set off, so they add up to the bill."
     table = Table(
-        PROMPTS, ["<Prompt", "Spend", "Turns", "Growth", "Share", "<"], note, narrowest=_SHORTEST_NAME
+        "Prompts", ["<Prompt", "Spend", "Turns", "Growth", "Share", "<"], note, narrowest=_SHORTEST_NAME
     )
     ranked = conversation.dearest
     for prompt in ranked:
@@ -49,24 +43,26 @@ def _prompts(conversation: Conversation, whole: Money) -> Table:
     return table
 
 
-def _files(files: Sequence[ContextSource], whole: Money, width: int) -> Table:
+def _files(files: Sequence[ContextSource], whole: Money) -> Table:
     note = f"{_CARRYING} Again is the reads after the first, of any part of the file."
     table = Table(
-        FILES,
+        "Files",
         ["<File", "Spend", "Reads", "Again", "Edits", "Tokens", "Share", "<"],
         note,
         narrowest=_SHORTEST_NAME,
     )
     for file in files:
         counts = (len(file.reads), file.again, len(file.edits))
-        table.add(short_path(file.name, width), _spend(file, whole), *counts, *_part(file, files[0], whole))
+        table.add(
+            short_path(file.name, _LONGEST_NAME), _spend(file, whole), *counts, *_part(file, files[0], whole)
+        )
     return table
 
 
 def _commands(commands: Sequence[ContextSource], whole: Money) -> Table:
     note = f"{_CARRYING} Again is the runs that repeat an earlier one word for word."
     table = Table(
-        COMMANDS,
+        "Commands",
         ["<Command or tool", "Spend", "Runs", "Again", "Tokens", "Share", "<"],
         note,
         narrowest=_SHORTEST_NAME,
@@ -82,5 +78,5 @@ def _spend(source: ContextSource, whole: Money) -> str:
     return dollars(source.cost if whole else None)
 
 
-def _part(source: ContextSource, dearest: ContextSource, whole: Money) -> tuple[str, str, Text]:
-    return tokens(source.tokens), share(source.cost, whole), bar(source.cost, dearest.cost)
+def _part(source: ContextSource, largest: ContextSource, whole: Money) -> tuple[str, str, Text]:
+    return tokens(source.tokens), share(source.cost, whole), bar(source.cost, largest.cost)

@@ -1,22 +1,31 @@
 """What the levers and components did and saved, as tables for `cgtui report` and the bill screen."""
 
 from cgtui.engine.components.gates import CACHED_PREFIX
-from cgtui.ledger.accounts import PROMPT_TIERS, RUN_OUTCOMES, Savings
+from cgtui.engine.config.settings import SWITCHES
+from cgtui.ledger.accounts import PROMPT_TIERS, RUN_OUTCOMES, Account, Savings
+from cgtui.ledger.shadow import LeverAccount
 from cgtui.ledger.summary import Summary
 from cgtui.model.text import counted, dollars, net, plain, share, tokens
+from cgtui.report.gates import gate_meanings
 from cgtui.report.spend import TIER_NAMES, priced
-from cgtui.report.table import Table, bar
+from cgtui.report.table import Table
 
 
-def levers(summary: Summary) -> Table:
+def switches(summary: Summary) -> Table:
     note = (
-        "The bill that the same conversation would have had without the lever, less the real one. It is net"
-        " of summaries, rewrites and what the agent read again, and assumes that it did the same work."
+        "After each switch's own costs: summaries, rewrites, pings, model calls and reading again."
+        " A lever's saving assumes that the agent would have done the same work without it."
     )
-    table = Table("Savings by lever", ["<Lever", "Net", "Turns acted", "<Declined"], note)
-    for name, its in summary.totals.levers.items():
-        declined = ", ".join(f"{gate} {count:,}" for gate, count in its.gates.most_common())
-        table.add(name, net(its.net), its.acted, plain(declined, "muted"))
+    table, totals = Table("Savings", ["<Switch", "Saved", "Turns acted", "<Group"], note), summary.totals
+    for name in dict.fromkeys([*totals.levers, *totals.components]):
+        lever, component = totals.levers.get(name, LeverAccount()), totals.components.get(name, Account())
+        saved, acted = lever.net + component.net, lever.acted or component.runs["acted"]
+        group = plain(SWITCHES[name].group if name in SWITCHES else "", "muted")
+        if saved or acted:
+            table.add(name, net(saved), acted, group)
+        elif component.would_save:
+            would = plain(f"would save {dollars(component.would_save)}", "whatif")
+            table.add(name, would, component.runs["would_act"], group)
     return table
 
 
@@ -30,7 +39,7 @@ def components(summary: Summary) -> Table:
                 table.add(name, *(plain(worth, "whatif") for worth in _split(its.would, summary)))
         return table
     observed = bool(overall.would.parts)
-    headings = ["<Component", "Net", "Saved", "LLM", "Overhead", *["Would save"] * observed]
+    headings = ["<Component", "After costs", "Saved", "Model calls", "Overhead", *["Would save"] * observed]
     table = Table("Savings by component", [*headings, "First", "Replay"], note)
     for name, its in accounts:
         if its.savings.parts or its.would.parts or its.net:
@@ -94,15 +103,17 @@ def activity(summary: Summary) -> Table:
 
 
 def gates(summary: Summary) -> Table:
-    accounts = summary.totals.components
-    note = "Why attempted candidates were declined."
-    if frozen := max((its.gates[CACHED_PREFIX.name] for its in accounts.values()), default=0):
-        note += f" Frozen ones stood at {CACHED_PREFIX.name} {counted(frozen, 'time')}, once in each turn."
-    table = Table("Gates", ["<Component", "<Gate", "Count", "<"], note)
-    for name, its in accounts.items():
-        declined = {gate: count for gate, count in its.gates.most_common() if gate != CACHED_PREFIX.name}
-        for rank, (gate, count) in enumerate(declined.items()):
-            table.add("" if rank else name, gate, count, bar(count, sum(declined.values())))
+    totals = summary.totals
+    note = "Why a lever declined a turn, or a component a new result."
+    if frozen := max((its.gates[CACHED_PREFIX.name] for its in totals.components.values()), default=0):
+        note += f" Results that were sent before were passed over {counted(frozen, 'time')}."
+    table = Table("Gates", ["<Switch", "Count", "<Meaning", "<Gate"], note, narrowest=30)
+    for name, counts in (
+        (name, its.gates) for each in (totals.levers, totals.components) for name, its in each.items()
+    ):
+        declined = [(gate, count) for gate, count in counts.most_common() if gate != CACHED_PREFIX.name]
+        for rank, (gate, count) in enumerate(declined):
+            table.add("" if rank else name, count, gate_meanings().get(gate, ""), plain(gate, "muted"))
     return table
 
 

@@ -39,12 +39,12 @@ def overview(summary: Summary) -> Table:
     if not summary.imported or summary.imported < summary.sessions:
         saved = priced(overall.saved, overall.savings.of().tokens, summary)
         add("saved", saved, "estimated, at the billed tier")
-        add("llm cost", dollars(overall.llm), f"{counted(overall.calls, 'call')}, in real dollars")
+        add("model calls", dollars(overall.llm), f"{counted(overall.calls, 'call')}, in real dollars")
         add("overhead", dollars(overall.overhead), "pings, read-backs, rewrites")
         if levers:  # so that the three shares add up
-            add("trimming", net(overall.net), f"{share(overall.net, without)}, net of those")
+            add("trimming", net(overall.net), f"{share(overall.net, without)}, after those costs")
         else:
-            add("net", net(overall.net), f"{share(totals.net_share, 1)} of the untouched bill")
+            add("after costs", net(overall.net), f"{share(totals.net_share, 1)} of the untouched bill")
     if levers:
         add(
             "levers",
@@ -56,13 +56,13 @@ def overview(summary: Summary) -> Table:
         add("  API-equivalent", net(totals.equivalent_net), "on a subscription")
         add("  real dollars", net(overall.net - totals.equivalent_net), "")
     if summary.asked:
-        add("asked by hand", dollars(summary.asked), "real dollars; not in the net")
+        add("asked by hand", dollars(summary.asked), "real dollars; not in the savings")
     if overall.would.parts:
         would = priced(overall.would_save, overall.would.of().tokens, summary)
         add(
             "would have saved",
             plain(would, "whatif"),
-            f"{share(overall.would_save, totals.spend)}; not in the net",
+            f"{share(overall.would_save, totals.spend)}; not in the savings",
         )
     return table
 
@@ -164,13 +164,13 @@ def _ranking(table: Table, unit: str, lines: Mapping[str, Subtotal], summary: Su
     return table
 
 
-def dearest_blocks(summary: Summary) -> Table:
+def costliest_blocks(summary: Summary) -> Table:
     headings = ["<Block", "Spend", "Tokens", "Turns", "From", *["<Session"] * (summary.sessions > 1)]
-    table = Table("Dearest blocks", headings, "Estimated, over all the turns that held each block.")
+    table = Table("Most expensive blocks", headings, "Estimated, over all the turns that held each block.")
     for block in summary.dearest:
         if block.cost:
             kind = "" if block.kind == RESULTS else f"{block.kind.removeprefix('tool ').removesuffix('s')} "
-            about = _CLUTTER.sub(lambda found: "…/" * found[0].endswith("/"), block.about)
+            about = _CLUTTER.sub(lambda found: "…/" if found[0].endswith("/") else "", block.about)
             figures = (dollars(block.cost), tokens(block.tokens), block.turns, block.position + 1)
             session = [block.session[:8]] * (summary.sessions > 1)
             table.add(plain(kind, "muted") + one_line(about), *figures, *session, turn=block.position)

@@ -21,13 +21,13 @@ from cgtui.progress import OnProgress, no_progress
 from cgtui.report.context import short_path
 
 _WORTH_SAYING = 0.02  # of the bill
-_LONGEST_QUOTE = 36  # cells, so that a sentence fits 80 columns
+_LONGEST_QUOTE = 30  # cells, so that a sentence fits 80 columns
 
 
 class Evidence(StrEnum):
     """Where a sentence can be checked. The first four are screens of the app."""
 
-    GROWTH = "pictures"
+    GROWTH = "context"
     MISSES = "cache"
     BILL = "bill"
     REPLAY = "replay"
@@ -46,15 +46,15 @@ class Sentence(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """Where the money went, the best change, and the dearest prompt and file."""
+    """Where the money went, the best change, and the most expensive prompt and file."""
 
     costs: tuple[Sentence, ...] = ()
     change: Sentence | None = None  # it takes a replay, so it can come later
-    dearest: tuple[Sentence, ...] = ()
+    costliest: tuple[Sentence, ...] = ()
 
     @property
     def sentences(self) -> list[Sentence]:
-        return [*self.costs, *filter(None, [self.change]), *self.dearest]
+        return [*self.costs, *filter(None, [self.change]), *self.costliest]
 
     @classmethod
     def of(cls, conversation: Conversation, sources: ContextSources | None = None) -> "Verdict":
@@ -66,7 +66,7 @@ class Verdict:
             why = "The model is unpriced; add it under `prices` in the config."
             return cls((Sentence(plain(why if totals.unpriced else "Nothing was billed."), Evidence.BILL),))
         sources = sources or sources_of(dissect(conversation.entries), conversation.session.project)
-        return cls(tuple(_costs(totals, conversation)), None, tuple(_dearest(conversation, sources)))
+        return cls(tuple(_costs(totals, conversation)), None, tuple(_costliest(conversation, sources)))
 
     def with_change(
         self, session: Session, spend: Money, config: Config, on_progress: OnProgress = no_progress
@@ -122,12 +122,12 @@ def _misses(totals: Totals) -> str:
     )
 
 
-def _dearest(conversation: Conversation, sources: ContextSources) -> Iterator[Sentence]:
+def _costliest(conversation: Conversation, sources: ContextSources) -> Iterator[Sentence]:
     if len(conversation.prompts) > 1:
         prompt = conversation.dearest[0]
         quote = one_line(prompt.title)
         quote.truncate(_LONGEST_QUOTE, overflow="ellipsis")
-        label = plain(f"Dearest of {len(conversation.prompts):,} prompts: ", "muted")
+        label = plain(f"Most expensive of {len(conversation.prompts):,} prompts: ", "muted")
         text = Text.assemble(label, "“", quote, "” ", (dollars(prompt.spend), "bold"))
         yield Sentence(text, Evidence.PROMPT, prompt.opening)
     if sources.files and (file := sources.files[0]).cost:
@@ -135,5 +135,5 @@ def _dearest(conversation: Conversation, sources: ContextSources) -> Iterator[Se
             counted(len(each), name) for each, name in ((file.reads, "read"), (file.edits, "edit")) if each
         )
         name = one_line(short_path(file.name, _LONGEST_QUOTE))
-        text = Text.assemble(("Dearest file: ", "muted"), name, " ", (dollars(file.cost), "bold"))
+        text = Text.assemble(("Most expensive file: ", "muted"), name, " ", (dollars(file.cost), "bold"))
         yield Sentence(text + plain("".join(f", {use}" for use in uses), "muted"), Evidence.FILES)

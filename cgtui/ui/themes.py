@@ -15,6 +15,7 @@ from textual.app import App
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
+from cgtui.engine.config.upgrade import upgraded
 from cgtui.errors import UserError, unknown
 from cgtui.paths import Home, bundled
 from cgtui.ui.keymap import Keys, keymap_of
@@ -162,7 +163,8 @@ def _appearance_in(config_file: Path) -> _Appearance | None:
     from ruamel.yaml.error import YAMLError
 
     try:
-        return msgspec.convert(YAML(typ="safe").load(config_file.read_bytes()) or {}, _Appearance)
+        settings = msgspec.convert(YAML(typ="safe").load(config_file.read_bytes()) or {}, dict[str, Any])
+        return msgspec.convert(upgraded(settings), _Appearance)
     except (YAMLError, ValueError, OSError):
         return None  # the screen that loads the config says what is wrong with it
 

@@ -58,11 +58,13 @@ def test_observing_a_file_shows_apart_what_would_have_been_saved(capture):
     extract = found["components"]["extract"]
     assert (found["saved_usd"], extract["acted"], extract["would_act"]) == (0, 0, 1)
     assert found["would_save_usd"] > 0
-    assert re.search(r"Component +Would save +First +Replay\nextract +\$0\.0", report(capture, "--observe"))
+    assert re.search(
+        r"Component +Would save +First +Replay\nextract +\$0\.0", report(capture, "--observe", "--more")
+    )
 
 
 def test_the_tables_name_what_is_unpriced_and_print_no_escape(capture):
-    shown = report(capture)
+    shown = report(capture, "--more")
     assert all(text in shown for text in ("$0.052", "Unpriced, so left out: odd [/markup]", "Bash make"))
     assert "\x1b" not in shown
 
@@ -110,7 +112,7 @@ def test_the_total_comes_last_and_a_long_ranking_is_cut(tmp_path, monkeypatch):
         messages += exchange("output " * 50, f"program{number} {'long ' * 40}")
     line = {"ts": 0, "request": body(messages), "usage": {"input_tokens": 10**6}}
     (tmp_path / "x.jsonl").write_text(json.dumps(line))
-    shown = report(tmp_path / "x.jsonl")
+    shown = report(tmp_path / "x.jsonl", "--more")
     assert "and 2 more, which --json lists" in shown
     assert shown.strip().split("\n\n")[-1].startswith("The bill\nspent  $4.00  1 request in 1 session")
     assert max(map(len, shown.splitlines())) <= 80

@@ -63,7 +63,7 @@ def test_the_config_takes_its_keys_presets_and_action_ids():
     assert set(RELEASED["config"]) <= keys_of(Config())
     assert [config_from({"preset": name}).preset for name in RELEASED["presets"]] == RELEASED["presets"]
     for action in RELEASED["actions"]:
-        assert "f12" in keymap_of({action: "f12"}).values(), action
+        assert "f12" in keymap_of(config_from({"keys": {action: "f12"}}).keys).values(), action
 
 
 def test_the_proxy_has_its_routes_and_metrics(home):

@@ -20,8 +20,8 @@ def test_it_names_the_largest_cost_the_pause_and_the_dearest_prompt_and_file(tmp
     largest, pause, _, prompt, file = sentences(story(tmp_path))
     assert largest == "Writing new context to the cache cost $0.40 of the $0.53."
     assert pause == "1 pause let the cache expire, which cost $0.091."
-    assert prompt == "Dearest of 3 prompts: “Who calls it?” $0.33"
-    assert file.startswith("Dearest file: cart.py $") and file.endswith(", 2 reads")
+    assert prompt == "Most expensive of 3 prompts: “Who calls it?” $0.33"
+    assert file.startswith("Most expensive file: cart.py $") and file.endswith(", 2 reads")
 
 
 def test_a_context_that_kept_growing_is_told_to_compact(tmp_path):

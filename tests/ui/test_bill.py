@@ -1,7 +1,4 @@
-from dataclasses import replace
-
 import pytest
-from msgspec import structs
 from textual.screen import Screen
 
 from cgtui.engine.components.extract import Extract
@@ -11,11 +8,11 @@ from cgtui.model.session.session import Event
 from cgtui.report.table import Table
 from cgtui.ui.app import Shell
 from cgtui.ui.screens.bill import BillScreen
-from cgtui.ui.screens.pictures import PicturesScreen
+from cgtui.ui.screens.context.screen import ContextScreen
 from cgtui.ui.widgets.charts import BarLayout, Glyph, sparkline, stacked
 from tests.ledger.turns import PRICES, growing, played, prose, session_of, talk, turn
 from tests.support import noisy_log
-from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, state_of, until
+from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, state_of, until, walk
 
 
 @pytest.fixture
@@ -32,14 +29,15 @@ def opened(app, kind, session):
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE])
-async def test_the_bill_leads_from_the_dearest_block_to_its_turn(session, size):
+async def test_the_bill_leads_from_a_costly_block_to_its_turn(session, size):
     app = Shell(Screen())
     async with running(app, size) as pilot:
         chosen = opened(app, BillScreen, session)
         await until(pilot, "7 requests in 1 session")
-        await pilot.press(*"]" * 9)
-        await until(pilot, "gross, at the fresh rate")
-        await pilot.press(*"kkkk")
+        assert "Gates" not in screen_text(app)
+        await walk(
+            pilot, ("] ] ] ]", "Trim output"), ("] enter j j j", "gross, at the fresh rate"), ("k k k",)
+        )
         await until(pilot, "call Bash run [/")
         assert "\x1b" not in screen_text(app)
         await pilot.press("enter")
@@ -51,25 +49,24 @@ async def test_the_bill_leads_from_the_dearest_block_to_its_turn(session, size):
 @pytest.mark.parametrize("size", [SMALL, LARGE])
 async def test_the_cursor_of_the_charts_is_the_selected_turn(session, size):
     session.events.append(Event(at=1015, kind="flip", text="extract off"))
-    record = structs.replace(session.turns[4].record, utilisation={"5h": 0.42, "7d": 0.07})
-    session.turns[4] = replace(session.turns[4], record=record)
     app = Shell(Screen())
     async with running(app, size) as pilot:
-        chosen = opened(app, PicturesScreen, session)
-        await until(pilot, "Turn 1 ")
-        await pilot.press("n")
-        await until(pilot, "· flip")
-        assert "Turn 3 " in screen_text(app)
-        await pilot.press("n")
-        await until(pilot, "ttl_expiry")
-        assert all(text in screen_text(app) for text in ("read 0", "42% used", "tool results", "saved $"))
-        await pilot.press("h", "escape")
+        chosen = opened(app, ContextScreen, session)
+        await walk(
+            pilot,
+            ("", "turn 7 of 7", "tokens billed"),
+            ("<", "turn 1 of 7", "No earlier turn"),
+            ("n", "turn 3 of 7", "Since turn 2", "nothing cached has changed"),
+            ("space l l", "Since turn 3, pinned"),
+            ("space n", "read 0", "cache miss, +$", "idle 15 min"),
+            ("h v",),
+        )
         await until(pilot, lambda: chosen == [4])
 
 
 @pytest.mark.parametrize(
     ("kind", "empty", "later"),
-    [(BillScreen, "0 requests", "1 request "), (PicturesScreen, "No turns yet", "Turn 1 ")],
+    [(BillScreen, "0 requests", "1 request "), (ContextScreen, "No turns yet", "turn 1 of 1")],
 )
 async def test_an_empty_session_says_so_and_fills_in_as_turns_arrive(kind, empty, later):
     ledger = Ledger(PRICES)

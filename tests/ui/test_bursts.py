@@ -12,7 +12,7 @@ from tests.ui.pilot import SMALL, burst, running, screen_text, until
 
 ESC = "\x1b[27u"  # as a terminal sends it where it cannot be taken for the start of a sequence
 # What opens each screen and dialog from the inspector.
-OPENERS = ["x", "", *"/#F:?bpcLaws,", ",\r", "wm", "s/"]
+OPENERS = ["x", "", *"/#F:?bicLawH,", ",\r", "wM", "H/"]
 KEYS = [*"\r\r\r\r\t jkgGnz[]/#1234ey-", ESC, ESC, ESC]
 
 
@@ -36,7 +36,7 @@ async def test_each_key_goes_to_the_screen_that_the_keys_before_it_led_to(transc
             (f"{ESC}#2\r\r", "Turn 2 of 4"),
             ("c\r\r", "Turn 3 of 4"),
             (f"L\r\r{ESC}#1\r", "Turn 1 of 4"),
-            (f"b{ESC}p{ESC}?{ESC}:{ESC}#4\r", "Turn 4 of 4"),
+            (f"b{ESC}i{ESC}?{ESC}:{ESC}#4\r", "Turn 4 of 4"),
         ):
             await burst(pilot, typed)
             await until(pilot, shown)

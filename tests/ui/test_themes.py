@@ -1,17 +1,19 @@
 from inspect import signature
+from string import ascii_letters
 
 import pytest
 from rich.color import Color
 from textual.actions import parse
 
+from cgtui.engine.config.load import config_from
 from cgtui.errors import UserError
 from cgtui.paths import bundled
-from cgtui.ui.actions import bindings
+from cgtui.ui.actions import ACTIONS, bindings
 from cgtui.ui.app import Shell
 from cgtui.ui.keymap import keymap_of
 from cgtui.ui.screens.bill import BillScreen
+from cgtui.ui.screens.context.screen import ContextScreen
 from cgtui.ui.screens.inspector.screen import InspectorScreen
-from cgtui.ui.screens.pictures import PicturesScreen
 from cgtui.ui.screens.settings import SettingsScreen
 from cgtui.ui.themes import palette, read_theme
 from tests.ui.pilot import running, until
@@ -101,16 +103,7 @@ async def test_no_color_leaves_only_greys(home, monkeypatch):
         ({"lines.dwon": "n"}, "did you mean `lines.down`"),
         ({"lines.down": "ctrl-n"}, "unknown key `ctrl-n`"),
         ({"lines.down": "slash", "lines.up": ["slash"]}, "given to both"),
-        (
-            {"finding.miss": "f9", "opening.bill": "f9"},
-            "`f9` is given to both inspector.miss and inspector.bill",
-        ),
-        ({"inspector.miss": "b"}, "`b` is given to both"),
-        ({"inspector.miss": "/"}, "inspector.search and inspector.miss"),
-        ({"bill.pictures": "j"}, "lines.down and bill.pictures"),
-        ({"app.help": "m"}, "given to both app.help"),
-        ({"advice.save": "m"}, "advice.save and repricing.model"),
-        ({"lines.down": "n", "finding.next": "n"}, "given to both"),
+        ({"inspector.miss": "f9", "inspector.bill": "f9"}, "`f9` is given to both inspector.miss and"),
     ],
 )
 def test_a_slip_in_the_keys_is_named(keys, cause):
@@ -134,24 +127,46 @@ def test_keys_that_are_swapped_or_on_different_screens_or_for_lists_are_taken(ke
 @pytest.mark.parametrize(
     ("keys", "moved"),
     [
-        ({"finding.miss": "v"}, {"inspector.conversation": "alt+v"}),
-        ({"opening.bill": "C"}, {"switches.compact": "alt+C"}),
+        ({"inspector.miss": "v"}, {"inspector.conversation": "alt+v"}),
+        ({"inspector.miss": "/"}, {"inspector.search": "alt+slash"}),
+        ({"app.help": "m"}, {"inspector.miss": "alt+m"}),
+        ({"inspector.bill": "C"}, {"switches.compact": "alt+C"}),
         ({"picker.sort": "h"}, {"picker.earlier": "left,alt+h"}),
     ],
 )
-def test_a_newer_action_makes_way_for_a_key_that_was_free_in_the_first_release(keys, moved):
+def test_the_users_key_wins_over_any_default(keys, moved):
     assert moved.items() <= keymap_of(keys).items()
 
 
-@pytest.mark.parametrize(
-    "former", "moving.next_pane finding.next reading.copy flipping.save opening.bill opening.sessions".split()
-)
-def test_an_action_keeps_the_id_that_it_was_released_with(former):
-    assert keymap_of({former: "f9"}) == {f"inspector.{former.partition('.')[2]}": "f9"}
+def test_two_former_actions_that_became_one_keep_both_keys():
+    config = config_from({"keys": {"opening.pictures": "f8", "inspector.files": ["f9"]}})
+    assert config.keys == {"inspector.context": ("f8", "f9")}
+
+
+def test_no_usual_key_is_bound_twice_on_a_screen():
+    keymap_of({action.id: action.keys.split(",") for action in ACTIONS})
+
+
+def test_a_letter_means_one_thing():
+    """Actions may share a letter only if their names are the same, or are listed here as one meaning."""
+    alike = [
+        {"debug", "edit"},
+        {"editor", "outside", "edit_prompt"},
+        {"next", "next_mark", "next_visit"},
+        {"previous", "previous_mark", "previous_visit"},
+        {"next_turn", "later", "step"},
+        {"previous_turn", "earlier", "step_back"},
+        {"undo", "reset"},
+        {"conversation", "inspect"},
+    ]
+    on_pages = [action for action in ACTIONS if action.scope != "confirm"]
+    for letter in ascii_letters:
+        names = {action.name for action in on_pages if letter in action.keys.split(",")}
+        assert len(names) < 2 or names in alike, letter
 
 
 @pytest.mark.parametrize(
-    ("scope", "screen"), [("inspector", InspectorScreen), ("bill", BillScreen), ("pictures", PicturesScreen)]
+    ("scope", "screen"), [("inspector", InspectorScreen), ("bill", BillScreen), ("context", ContextScreen)]
 )
 def test_every_action_of_a_screen_has_its_method(scope, screen):
     for binding in bindings(scope):

@@ -13,6 +13,7 @@ from ruamel.yaml.error import YAMLError
 from cgtui.engine.components.cmdfilter import CmdFilter, parse_filter
 from cgtui.engine.config.presets import PRESETS
 from cgtui.engine.config.settings import VERSION, Config
+from cgtui.engine.config.upgrade import upgraded
 from cgtui.errors import UserError, unknown
 from cgtui.model.wire.jsontext import Json
 from cgtui.paths import Home
@@ -54,7 +55,7 @@ def config_from(settings: Mapping[str, Any], preset: str | None = None, file: Pa
     if name not in PRESETS:
         cause = unknown("preset", name, PRESETS)
         raise UserError(cause) if preset else refusal(("preset",), cause)
-    own = _without_empty_sections(settings)
+    own = _without_empty_sections(upgraded(settings))
     layered = _merged(own, PRESETS[name]) if preset else _merged(PRESETS[name], own)
     try:
         config = Config.model_validate(layered | {"preset": name})

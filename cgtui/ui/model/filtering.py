@@ -9,7 +9,7 @@ from cgtui.errors import UserError, unknown
 from cgtui.ledger.ledger import Entry
 from cgtui.model.money.rates import usd
 from cgtui.model.text import model_name, safe
-from cgtui.ui.glossary import gate_meanings
+from cgtui.report.gates import gate_meanings
 from cgtui.ui.model.finding import decided_by, misses, prompts, reductions, rejections
 from cgtui.ui.model.parts import frozen_messages, message_parts, new_parts
 

@@ -122,10 +122,12 @@ def places(title: str, entries: Sequence[Entry], keys: Callable[[Entry], list[st
     return Matches(title, [Place(entry.position, key) for entry in entries for key in keys(entry)])
 
 
-def dearest(entries: Sequence[Entry]) -> Matches:
+def costliest(entries: Sequence[Entry]) -> Matches:
     ranked = sorted(entries, key=lambda entry: -(entry.spend or 0))
-    return Matches("dearest turns", [Place(entry.position) for entry in ranked], ranked=True)
+    return Matches("most expensive turns", [Place(entry.position) for entry in ranked], ranked=True)
 
 
-def dearest_prompts(conversation: Conversation) -> Matches:
-    return Matches("dearest prompts", [Place(each.opening) for each in conversation.dearest], ranked=True)
+def costliest_prompts(conversation: Conversation) -> Matches:
+    return Matches(
+        "most expensive prompts", [Place(each.opening) for each in conversation.dearest], ranked=True
+    )

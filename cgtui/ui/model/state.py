@@ -20,6 +20,7 @@ from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import Feed, LiveFeed
 from cgtui.ui.model.filtering import TurnFilter
 from cgtui.ui.model.finding import Matches, Place
+from cgtui.ui.model.opening import OpeningView
 from cgtui.ui.model.parts import Part
 from cgtui.ui.model.switchboard import Switchboard, Switches, SwitchRow
 from cgtui.ui.model.view import SessionView
@@ -50,6 +51,7 @@ class InspectorState(Watched):
         self._cursor: tuple[str, Part | None] = ("", None)
         self._waiting_jump: Callable[[], None] | None = None
         self._is_entering = False  # the feed has given turns that the view does not have yet
+        self._opening: OpeningView | None = None  # of the first session that was shown
         self._notify = notify
 
     # What is shown
@@ -144,6 +146,12 @@ class InspectorState(Watched):
     def _show(self, view: SessionView) -> None:
         if view is not self.view:
             self.view, self.matches, self.switchboard.flip_effect = view, None, None
+        if self._opening is None and view.entries:
+            self._opening = OpeningView(self.source.home, view, is_live=bool(self.live) or self.is_growing)
+            # A key that was pressed while the file was being read has already chosen.
+            self.shows_conversation = self._opening.is_prompts and not (
+                self._waiting_jump or self.shows_account
+            )
         self.outlook = next_turn_cost(view.session, view.ledger.prices)
         self.publish()
 
@@ -190,6 +198,12 @@ class InspectorState(Watched):
     def show_conversation(self, shown: bool) -> None:
         self.shows_conversation, self.shows_account = shown, False
         self.publish()
+
+    def choose_view(self, *, conversation: bool) -> None:
+        """Show the prompts or the turns, and open the next session of this kind in the same way."""
+        if self._opening:
+            self._opening.remember(prompts=conversation)
+        self.show_conversation(conversation)
 
     def show_tab(self, tab: Tab) -> None:
         self.tab, self.shows_account = tab, False

@@ -8,6 +8,8 @@ from cgtui.engine.config.settings import Config
 from cgtui.ledger.accounts import Account
 from cgtui.ledger.ledger import Entry, Ledger
 from cgtui.ledger.misses import Diagnosis, Miss, ThinkingRefusal
+from cgtui.ledger.prompt_cost import heads_of
+from cgtui.ledger.sizes import TurnSizes
 from cgtui.model.money.rates import Money
 from cgtui.model.session.forms import SessionForms
 from cgtui.model.session.session import Session, Source
@@ -52,7 +54,14 @@ class SessionView:
         self.forms = SessionForms(session)
         self.timeline = Timeline(session, ledger.entries)
         self._diagnosis = Diagnosis(session, ledger)
+        self._heads: list[int] = []
         self._findings: dict[int, Miss | ThinkingRefusal | None] = {}
+
+    def sizes(self, entry: Entry) -> TurnSizes:
+        """A turn's blocks in tokens, which add up to its billed context."""
+        if entry.position >= len(self._heads):
+            self._heads = list(heads_of(self.entries))
+        return TurnSizes(entry, self._heads[entry.position], self.forms)
 
     def account(self, name: str) -> Account:
         """A switch's counts. What a lever saved is not in them, but in `saved_by`."""

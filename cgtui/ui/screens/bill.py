@@ -1,6 +1,5 @@
-"""The bill screen: where a session's money went, what filled its context, and what the components saved."""
+"""The bill screen: where a session's money went, and what the switches saved."""
 
-import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -11,32 +10,33 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.worker import Worker
 
-from cgtui.ledger.anatomy import dissect
 from cgtui.ledger.conversation import Conversation
-from cgtui.ledger.sources import ContextSource, ContextSources, sources_of
 from cgtui.model.text import plain, rule
-from cgtui.report.bill import figures_of, report_tables
-from cgtui.report.context import COMMANDS, FILES, context_tables, short_path
+from cgtui.report.bill import figures_of, main_tables, more_tables
+from cgtui.report.context import prompts_table
 from cgtui.report.table import Table
 from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import bindings
-from cgtui.ui.model.finding import Matches, Place
+from cgtui.ui.background import in_background
+from cgtui.ui.model.finding import Matches
 from cgtui.ui.model.state import InspectorState
+from cgtui.ui.screens.context.screen import ContextScreen
 from cgtui.ui.screens.page import Hints, Page, Pane
-from cgtui.ui.screens.pictures import PicturesScreen, headline
 from cgtui.ui.widgets.lines import LineList, StaticLines
 
 _SECONDS_BETWEEN_UPDATES = 2
-_NOTE_WIDTH, _BESIDE_A_PATH, _NAME_IN_A_TITLE = 100, 85, 30  # cells
+_NOTE_WIDTH = 100  # cells
+_MORE = Table("More…", ["<"], "How the savings are counted, why switches declined, and other diagnostics.")
 
 
 class BillScreen(Page[int | Matches]):
-    """The report, a table at a time. It is dismissed with the turn or the reads of a row that was chosen."""
+    """The bill, a table at a time. It is dismissed with the turn of a row that was chosen."""
 
     BINDINGS = bindings("bill")
     CSS = """
     BillScreen {
-        #contents { width: 24; scrollbar-size-vertical: 0; }
+        #contents { width: 20; scrollbar-size-vertical: 0; }
+        &.-wide #contents { width: 26; }
         #sheet { width: 1fr; }
         #headings { padding-left: 1; }
         #rows { height: 999fr; }
@@ -45,13 +45,12 @@ class BillScreen(Page[int | Matches]):
     }
     """
 
-    def __init__(self, state: InspectorState, table: str = "") -> None:
-        """Open on the sum of the bill, or in the rows of the table with that title."""
+    def __init__(self, state: InspectorState) -> None:
         super().__init__()
-        self._wanted = table
-        self._sources: dict[str, list[ContextSource]] = {}  # behind the rows of a table, by its title
         self._state, self._session, self._ledger = state, state.view.session, state.view.ledger
-        self._tables: list[Table] = []
+        self._main: list[Table] = []
+        self._more: list[Table] = []
+        self._shows_more = False
         self._summed = -1  # how many turns the tables cover
         self._adding: Worker[None] | None = None
         self._contents, self._rows = LineList(id="contents", classes="pane"), LineList(id="rows")
@@ -78,39 +77,38 @@ class BillScreen(Page[int | Matches]):
     @work(group="bill")
     async def _add_up(self) -> None:
         # A live session grows while the thread reads it.
-        session = replace(self._session, turns=list(self._session.turns))
-        entries, width = list(self._ledger.entries), self.app.size.width - _BESIDE_A_PATH
+        session, entries = replace(self._session, turns=list(self._session.turns)), list(self._ledger.entries)
 
-        def add_up() -> tuple[ContextSources, list[Table], list[Table]]:
-            sources = sources_of(dissect(entries), session.project)
-            own = context_tables(Conversation(session, entries), sources, width)
-            return sources, own, report_tables(figures_of(session, self._ledger))
+        def add_up() -> tuple[list[Table], list[Table]]:
+            summary = figures_of(session, self._ledger)
+            total, *details = main_tables(summary)
+            return [total, prompts_table(Conversation(session, entries)), *details], more_tables(summary)
 
-        sources, own, usual = await asyncio.to_thread(add_up)
-        self._sources = {FILES: sources.files, COMMANDS: sources.commands}
-        self._show([*own, *usual], self._wanted or usual[0].title)
+        self._main, self._more = await in_background(add_up)
+        self.set_heading("Bill", self._session.project or self._session.id)
+        self._list_tables()
 
-    def _show(self, tables: list[Table], first: str) -> None:
-        is_new, self._tables = not self._tables, tables
-        self.set_heading("Bill", self._session.project or self._session.id, headline(self._ledger.totals))
-        self._contents.show(len(tables), self._draw_title)
-        if is_new:
-            self._contents.place([table.title for table in tables].index(first))
-            self.set_focus(self._rows if self._wanted else self._contents)
+    @property
+    def _tables(self) -> list[Table]:
+        more = [table for table in self._more if table.rows] if self._shows_more else [_MORE]
+        return self._main + more if self._main else []
+
+    def _list_tables(self) -> None:
+        self._contents.show(len(self._tables), self._draw_title)
         self._open()
 
     def leading_hints(self) -> Hints:
-        if not (self._tables and self._rows.has_focus):
-            return {"list.choose": "its rows"}
-        table = self._tables[self._contents.cursor]
-        if table.title in self._sources:
-            return {"list.choose": "each read" if table.title == FILES else "each run"}
+        table = self._tables[self._contents.cursor] if self._tables else None
+        if not (table and self._rows.has_focus):
+            return {"list.choose": "show more" if table is _MORE else "its rows"}
         return {"list.choose": "go there"} if any(row.turn is not None for row in table.rows) else {}
 
     def _open(self) -> None:
         table, self._lines = self._tables[self._contents.cursor], {}
         self._sheet.border_title = table.title
-        self._rows.show(len(table.rows), self._draw_row, empty="Nothing in this session.")
+        self._rows.show(
+            len(table.rows), self._draw_row, empty="" if table is _MORE else "Nothing in this session."
+        )
         self._headings.show(self._draw_headings)
         self._note.show(lambda width: _note_lines(table, width))
         self._note.display = bool(table.note)
@@ -149,28 +147,25 @@ class BillScreen(Page[int | Matches]):
 
     @on(LineList.Chosen, "#contents")
     def _enter_table(self) -> None:
-        self._rows.focus()
+        if self._tables[self._contents.cursor] is _MORE:
+            self._shows_more = True
+            self._list_tables()
+        else:
+            self._rows.focus()
 
     @on(LineList.Chosen, "#rows")
     def _go_to_turn(self, chosen: LineList.Chosen) -> None:
-        table = self._tables[self._contents.cursor]
-        if table.title not in self._sources:
-            self._leave_for(table.rows[chosen.index].turn)
-            return
-        source = self._sources[table.title][chosen.index]
-        noun = "runs" if table.title == COMMANDS else "reads" if source.reads else "edits"
-        places = [Place(each.position, each.key) for each in source.reads or source.edits]
-        self.dismiss(Matches(f"{noun} of {short_path(source.name, _NAME_IN_A_TITLE)}", places, ranked=True))
+        self._leave_for(self._tables[self._contents.cursor].rows[chosen.index].turn)
 
-    def _leave_for(self, turn: int | None) -> None:
-        if turn is not None:
-            self.dismiss(turn)
+    def _leave_for(self, place: int | Matches | None) -> None:
+        if place is not None:
+            self.dismiss(place)
 
     def action_table(self, direction: int) -> None:
         self._contents.step(direction)
 
-    def action_pictures(self) -> None:
-        self.app.push_screen(PicturesScreen(self._state), self._leave_for)
+    def action_context(self) -> None:
+        self.app.push_screen(ContextScreen(self._state), self._leave_for)
 
 
 def _note_lines(table: Table, width: int) -> Iterator[Text]:

@@ -7,9 +7,10 @@ from textual import work
 from textual.app import ComposeResult
 
 from cgtui.model.text import plain, rule
+from cgtui.report.gates import gate_meanings
 from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import BoundAction, bindings, key_name
-from cgtui.ui.glossary import FIGURES, MARKS, gate_meanings
+from cgtui.ui.glossary import FIGURES, MARKS
 from cgtui.ui.screens.dialogs import InputDialog
 from cgtui.ui.screens.page import Hints, Page
 from cgtui.ui.widgets.lines import TextView

@@ -26,7 +26,11 @@ if TYPE_CHECKING:
 Connect = Callable[[], Awaitable["ControlClient"]]
 # Actions to name before the others, by id, each with its label.
 Hints = Mapping[str, str]
-_OPPOSITES = {"lines.down": "lines.up", "inspector.next": "inspector.previous"}
+_OPPOSITES = {
+    "lines.down": "lines.up",
+    "inspector.next": "inspector.previous",
+    "context.previous_turn": "context.next_turn",
+}
 Result = TypeVar("Result")
 
 

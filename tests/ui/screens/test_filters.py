@@ -27,7 +27,7 @@ async def test_a_filter_is_opened_from_its_result_widened_disabled_and_deleted(s
         await walk(
             pilot,
             ("", "would save"),
-            ("r", "e edit the filter"),
+            ("T", "e edit the filter"),
             ("e", "mine.star", "✓ accepted"),
             ("s", "fits 4 of 6 past outputs", "✓ The agent used no name"),
             ("backspace " * 5 + "*", "fits 5 of 6", "✗ used, line 5: copied part_9_3.bin"),

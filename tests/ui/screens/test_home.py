@@ -49,15 +49,15 @@ async def test_sessions_are_totalled_sorted_searched_and_picked(history, size):
         assert len(rows(app)) == 3
         await until(pilot, "+$")
         assert ["[/markup]" in row and "+$" in row for row in rows(app) if "●" in row] == [True]
-        await pilot.press("s")
+        await pilot.press("O")
         assert "ask alpha" in rows(app)[0]
-        await pilot.press("r")
+        await pilot.press("I")
         assert "ask alpha" in rows(app)[-1]
         await pilot.press("/", *"blog")
         await until(pilot, "1 of 3 sessions")
         assert "beta" in rows(app)[0]
         await pilot.press("enter", "enter")
-        await until(pilot, "reply m4")
+        await until(pilot, "Turn 1 of 1")
         await pilot.press("escape")
         await until(pilot, "1 of 3 sessions")
 
@@ -88,7 +88,7 @@ async def test_a_damaged_file_says_so_and_the_rest_are_totalled(tmp_path):
 async def test_a_new_user_is_told_what_to_run():
     async with running(app_for(None), SMALL) as pilot:
         await until(pilot, "Run `cgtui claude`")
-        await pilot.press("enter", "d", "s", "escape")
+        await pilot.press("enter", "d", "O", "escape")
         assert pilot.app.return_code is None
 
 
@@ -110,7 +110,7 @@ async def test_last_week_is_totalled_and_the_chart_narrows_the_list():
             pilot,
             ("", "this week $0.00  last week $5.00", "3 sessions · spent $12.00"),
             ("left", "$2.00 on Sun", "1 of 3 sessions"),
-            ("w", "$5.00 in the week of", "2 of 3 sessions"),
+            ("p", "$5.00 in the week of", "2 of 3 sessions"),
             ("left", "$7.00 in the week of", "ask older"),
             ("escape $", "3 sessions · spent $12.00"),
         )
@@ -150,7 +150,7 @@ async def test_every_live_session_shows_what_it_does_and_when_it_goes_cold(size)
         assert all(words in second for words in ("◐ waiting", "ask second", "cold in ", "$1.00"))
         assert all(words in third for words in ("● working", "ask third", "warm 4:"))
         assert all(words in first for words in ("○ ended", "ask first", " cold "))
-        await walk(pilot, ("", "returning costs $1.00"), ("j enter", "reply third"), ("s", "3 live sessions"))
+        await walk(pilot, ("", "returning costs $1.00"), ("j enter", "reply third"), ("H", "3 live sessions"))
 
 
 async def test_the_live_app_goes_straight_to_an_only_session_and_else_lets_the_user_choose(home):

@@ -34,7 +34,7 @@ async def test_a_bad_value_is_explained_and_a_good_one_saved_with_comments_kept(
         await until(pilot, "* 450")
         assert load_config(file).component("extract").min_tokens == 450
         assert file.read_text().startswith(before)
-        await pilot.press("d", "k", "space")
+        await pilot.press("u", "k", "space")
         await until(pilot, "* off")
         assert load_config(file).component("extract") == config_from({}).component("extract")
         assert "extract" not in load_config(file).enabled
@@ -62,5 +62,5 @@ async def test_a_broken_config_is_shown_and_never_overwritten(file):
     file.write_text("mode: [\n")
     async with running(Shell(SettingsScreen(file))) as pilot:
         await until(pilot, "not valid YAML")
-        await pilot.press("space", "d", "]")
+        await pilot.press("space", "u", "]")
     assert file.read_text() == "mode: [\n"

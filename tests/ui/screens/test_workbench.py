@@ -79,7 +79,7 @@ async def test_it_reruns_as_you_type_and_marks_kept_dropped_and_lost_lines():
             "+$0.1",
         ):
             await until(pilot, text)
-        await pilot.press("i")
+        await pilot.press("e")
         editor.move_cursor((2, 31))
         await pilot.press("enter", *"break")
         assert "line:\n        break\n" in editor.text
@@ -92,9 +92,9 @@ async def test_it_reruns_as_you_type_and_marks_kept_dropped_and_lost_lines():
 async def test_stepping_shows_variables_and_follows_the_input():
     async with bench(GOOD) as (pilot, _):
         for keys, text in (
-            ("nnn", "Step 3 of 168  before line 3"),
-            ("N", '"collected 62 items"'),
-            ("p", '● line   "collected 62 items"'),
+            ("lll", "Step 3 of 168  before line 3"),
+            ("n", '"collected 62 items"'),
+            ("h", '● line   "collected 62 items"'),
             (">", "printed  14 kept"),
             ("<", "Step 1 of 168"),
             ("]", "│ 14 kept"),
@@ -109,7 +109,7 @@ async def test_moving_the_focus_never_types_into_the_program():
     async with bench(GOOD) as (pilot, editor):
         for key in ["tab"] * 5 + ["shift+tab"] * 5:
             await pilot.press(key, "j")
-        await pilot.press("i", "#", "tab", "j", "i", "escape", "j")
+        await pilot.press("e", "#", "tab", "j", "i", "escape", "j")
         assert editor.text == f"#{GOOD}"
 
 
@@ -118,7 +118,7 @@ async def test_the_trace_of_a_failure_opens_where_it_failed():
         pilot,
         _,
     ):
-        await pilot.press("n")
+        await pilot.press("l")
         await until(pilot, "before line 2, which fails")
         await until(pilot, 'line   ""')
 
@@ -134,7 +134,7 @@ async def test_it_follows_its_file_and_writes_it_back(tmp_path):
         await until(pilot, "mine.star (not written)")
         await pilot.press("escape")
         await until(pilot, "Leave without writing?")
-        await pilot.press("n", "w")
+        await pilot.press("n", "W")
         await until(pilot, lambda: file.read_text() == editor.text == GOOD)
 
 
@@ -144,13 +144,13 @@ async def test_asking_again_sets_the_attempts_side_by_side(monkeypatch):
         monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-api-test")
         provider.replies.extend(["I would rather not.", f"```python\n{GOOD}```"])
         async with bench(GUARDED, token_worth=10**8) as (pilot, editor):
-            await pilot.press("a")
+            await pilot.press("x")
             await until(pilot, "Ask a model for a program")
             await pilot.press("enter")
             await until(pilot, "Allow model calls?")
             await pilot.press("y")
             await until(pilot, "no program in reply: I would rather not.")
-            await pilot.press("a")
+            await pilot.press("x")
             await until(pilot, "Ask a model for a program")
             pilot.app.screen.query_one("Input").value = "claude-sonnet-5-6"
             await pilot.press("tab", "enter", "down", "enter", "tab", "Z", "ctrl+s")

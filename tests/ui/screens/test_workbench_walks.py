@@ -28,7 +28,7 @@ async def test_from_a_rejection_to_a_saved_filter(home):
 async def test_from_an_imported_transcript_to_a_starter_program_with_no_model():
     async with running(app_for(SAMPLES / "transcript.jsonl")) as pilot:
         await until(pilot, "would save")
-        await pilot.press("r", "x")
+        await pilot.press("T", "x")
         await until(pilot, "No model to ask")
         await until(pilot, "is_error(line)")
 
@@ -40,7 +40,7 @@ async def test_from_an_imported_transcript_to_a_models_program_in_three_keys(mon
         provider.replies.append("```python\nOUTPUT = INPUT.splitlines()[-1]  # from the model\n```")
         async with running(app_for(SAMPLES / "transcript.jsonl")) as pilot:
             await until(pilot, "would save")
-            await pilot.press("r", "x")
+            await pilot.press("T", "x")
             await until(pilot, "Allow model calls?")
             await pilot.press("y")
             await until(pilot, "# from the model")

@@ -1,7 +1,8 @@
 """The account of a row of the switches pane: what it does, what it saved, and why it declined."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from inspect import cleandoc
+from itertools import accumulate
 
 from rich.text import Text
 
@@ -11,6 +12,7 @@ from cgtui.engine.components.gates import CACHED_PREFIX
 from cgtui.engine.config.settings import SWITCHES
 from cgtui.engine.levers.registry import LEVERS
 from cgtui.ledger.accounts import PROMPT_TIERS, RUN_OUTCOMES, Account, Amount, Savings
+from cgtui.ledger.ledger import Entry
 from cgtui.model.text import (
     counted,
     dollars,
@@ -23,18 +25,20 @@ from cgtui.model.text import (
     share,
     tokens,
 )
+from cgtui.report.gates import gate_meanings
 from cgtui.report.table import Table, bar
 from cgtui.report.wrapping import flow, wrap
-from cgtui.ui.glossary import gate_meanings
 from cgtui.ui.model.switchboard import Switches, SwitchRow, members
 from cgtui.ui.model.view import ALL, SessionView
+from cgtui.ui.widgets.charts import AXIS, BarLayout, Glyph, level, plot
 
 GROUPS = {
     SwitchGroup.COMPACT: "Has the client summarise a long history sooner, so every later turn reads less.",
     SwitchGroup.CACHE: "Keeps the provider's cache readable, so the context need not be written again.",
     SwitchGroup.TRIM: "Shortens tool output, and leaves out what the agent does not use.",
 }
-_BAR = 10  # cells
+_BAR, _CHART_ROWS = 10, 4
+_COST = Glyph("▒", "bad")
 _TIERS = dict(zip(PROMPT_TIERS, ("input", "read", "5m write", "1h write"), strict=True))
 _SAME_WORK = "if the agent did the same work"
 _UNMATCHED = "The bill ranks the commands that no filter matched by what they cost."
@@ -52,6 +56,7 @@ def account_lines(row: SwitchRow, view: SessionView, switches: Switches, width: 
         yield from _group(SwitchGroup(row.name), view, switches, width)
     elif row.name == ALL:
         yield plain("All three groups saved ") + net(view.ledger.totals.total_net) + plain(" after costs.")
+        yield from _chart(view.entries, width)
         yield rule(plain("components, pings and sweeps", "muted"), width)
         yield from _figures(account, ALL, width)
         yield from _tiers(account, width)
@@ -60,6 +65,27 @@ def account_lines(row: SwitchRow, view: SessionView, switches: Switches, width: 
         if account.gates:
             yield rule(plain(f"{unit}s declined, by gate", "muted"), width)
             yield from _histogram(account, width)
+
+
+def _chart(entries: Sequence[Entry], width: int) -> Iterator[Text]:
+    """What trimming has saved, or would have, against what cgtui itself has cost, turn by turn."""
+    is_real = any(entry.saved for entry in entries)
+    saved = list(accumulate(entry.saved if is_real else entry.would_save for entry in entries))
+    costs = list(accumulate(entry.llm + entry.overhead for entry in entries))
+    if not any(saved + costs):
+        return
+    top, columns, style = (
+        max(*saved, *costs, 1),
+        BarLayout(len(entries), width - AXIS),
+        "good" if is_real else "whatif",
+    )
+    bars = []
+    for at in (columns.turns_of(each)[-1] for each in range(columns.bars)):
+        spent = [_COST] * round(_CHART_ROWS * costs[at] / top)
+        bars.append(spent + level(max(saved[at], 0), top, _CHART_ROWS, style)[len(spent) :])
+    name = "trimming saved" if is_real else "trimming would save"
+    yield rule(Text.assemble(("█", style), f" {name}  ", _COST, " cgtui's own costs"), width)
+    yield from plot(bars, _CHART_ROWS, lambda part: dollars(round(part * top)), -1, columns.bar_width)
 
 
 def _purpose(name: str) -> str:

@@ -76,7 +76,11 @@ class ConversationPane(SteppedLines):
         from cgtui.ui.screens.inspector.sections import Folds, Sections
 
         if state.view is not self._view:
-            self._view, self._folds, before = state.view, Folds(), None
+            self._view, self._folds, before = (
+                state.view,
+                Folds(outline=len(state.view.timeline.prompts) > 1),
+                None,
+            )
         sections = self._sections = Sections(state.view, self._folds, self.size.width - 2)
         spots = [
             self._moved(spot, before, sections) for spot in (self._top, self._cursor) if before and self._seen

@@ -147,12 +147,11 @@ def _money(view: SessionView, width: int) -> Text:
     if view.what_if:
         facts += parts
     else:
-        parts.append(figure("trimming" if levers else "saved", dollars(overall.saved)))
-        parts += [figure("llm", dollars(overall.llm))] * (bool(overall.llm) or not levers)
-        parts += [figure("overhead", dollars(overall.overhead))] * (bool(overall.overhead) and width >= _WIDE)
-        facts += parts if width >= _WIDE or not levers else []  # the switches have them too
+        if width >= _WIDE:  # the switches have them too
+            sums = {"trimming": overall.saved, "model calls": overall.llm, "overhead": overall.overhead}
+            facts += [*parts, *(figure(name, dollars(amount)) for name, amount in sums.items() if amount)]
         total = net(totals.total_net) + plain(f" ({share(totals.total_share, 1)})", "muted")
-        facts.append(plain("net ", "muted") + total)
+        facts.append(plain("saved ", "muted") + total)
     if overall.would_save:
         would = f"{dollars(overall.would_save)} ({share(overall.would_save, totals.spend)})"
         facts.append(figure("trim would save", would, "whatif"))

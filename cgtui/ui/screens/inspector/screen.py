@@ -55,14 +55,14 @@ _PANE, _TO_SWITCHES, _TAB = (
     {"inspector.components": "switches"},
     {"inspector.next_tab": "tab"},
 )
-_WAYS = {"inspector.conversation": "conversation", "inspector.verdict": "verdict"}
+_WAYS = {"inspector.conversation": "prompts", "inspector.context": "context"}
 _VERDICT = {"lines.down": "choose", "list.choose": "show why"}
 _CONVERSATION = {
     "inspector.conversation": "turns",
-    "inspector.dearest": "dearest",
-    "inspector.fold": "outline",
+    "inspector.costliest": "most expensive",
+    "inspector.fold": "fold all",
 }
-_READING = {"inspector.prompt": "prompt", "inspector.files": "files", "inspector.verdict": "verdict"}
+_READING = {"inspector.prompt": "prompt", "inspector.context": "context", "inspector.verdict": "verdict"}
 _TURNS = {"lines.down": "move", **_WAYS, **_PANE, **_TO_SWITCHES}
 _TURNS |= {"inspector.search": "search", "inspector.filter": "filter", "inspector.miss": "miss"}
 _BLOCKS = {"list.choose": "fold", **_TAB, **_PANE}
@@ -171,7 +171,7 @@ class InspectorScreen(Page[None]):
             **dict.fromkeys(("miss", "reduction", "rejection", "prompt"), has_turns or state.is_loading),
             "session": len(state.views) > 1,
             "match": bool(state.matches),
-            "dearest": has_turns,  # as all that are not listed; here so that the first turn is a change
+            "costliest": has_turns,  # as all that are not listed; here so that the first turn is a change
             "follow": state.is_growing and has_turns and not view.following,
             "flip": steering or not state.live,
             "save": state.switches.can_be_saved,
@@ -224,7 +224,7 @@ class InspectorScreen(Page[None]):
             self._verdict.shorten()
 
     def action_conversation(self) -> None:
-        self.state.show_conversation(not self.state.shows_conversation)
+        self.state.choose_view(conversation=not self.state.shows_conversation)
 
     @on(ConversationPane.Inspected)
     def _inspect(self) -> None:
@@ -344,6 +344,7 @@ class InspectorScreen(Page[None]):
         self.state.jump("cache misses", finding.misses)
 
     def action_reduction(self) -> None:
+        self._inspect()
         if self.state.tab is not Tab.DIFF:
             self.state.show_tab(Tab.GATES)
         self.state.jump("reductions", finding.reductions)
@@ -352,12 +353,12 @@ class InspectorScreen(Page[None]):
         self._inspect()
         self.state.jump(REJECTIONS, finding.rejections)
 
-    def action_dearest(self) -> None:
+    def action_costliest(self) -> None:
         state, view = self.state, self.state.view
         state.visit(
-            finding.dearest_prompts(view.timeline)
+            finding.costliest_prompts(view.timeline)
             if state.shows_conversation
-            else finding.dearest(view.listed)
+            else finding.costliest(view.listed)
         )
 
     def action_prompt(self) -> None:
@@ -403,9 +404,9 @@ class InspectorScreen(Page[None]):
         if (evidence := chosen.sentence.evidence) == "prompt":
             self.state.show_conversation(True)
             self.set_focus(self._conversation)
-            self.action_dearest()
-        elif evidence == "files":
-            self.action_files()
+            self.action_costliest()
+        elif evidence in ("context", "files"):
+            self.action_context(files=evidence == "files")
         else:
             self.action_open(evidence)
 
@@ -439,8 +440,19 @@ class InspectorScreen(Page[None]):
 
     # Other screens, each of which is imported when it is first asked for
 
-    def action_open(self, name: str, *arguments: str) -> None:
-        """Open `NameScreen(state)` of `screens/name.py`. It may answer with a turn, or with places."""
+    def action_open(self, name: str) -> None:
+        """Open `NameScreen(state)` of `screens/name.py`."""
+        self._visit(
+            resolve_name(f"cgtui.ui.screens.{name}:{name.title().replace('_', '')}Screen")(self.state)
+        )
+
+    def action_context(self, files: bool = False) -> None:
+        from cgtui.ui.screens.context.screen import ContextScreen
+
+        self._visit(ContextScreen(self.state, files=files))
+
+    def _visit(self, screen: Page[int | Matches]) -> None:
+        """Show a screen that may answer with a turn, or with places, and then go there."""
         view = self.state.view
 
         def returned(answer: int | Matches | None) -> None:
@@ -449,16 +461,13 @@ class InspectorScreen(Page[None]):
             if self._verdict.has_focus:
                 self.set_focus(self._main_pane)
             if isinstance(answer, Matches):
+                self._inspect()
                 self.state.matches = None
                 self.state.visit(answer)
             else:
                 self.state.go_to(Place(answer))
 
-        screen = resolve_name(f"cgtui.ui.screens.{name}:{name.title().replace('_', '')}Screen")
-        self.app.push_screen(screen(self.state, *arguments), returned)
-
-    def action_files(self) -> None:
-        self.action_open("bill", "Files")
+        self.app.push_screen(screen, returned)
 
     @work(group="exporting")
     async def action_export(self) -> None:

@@ -27,8 +27,8 @@ from cgtui.model.text import (
     spread,
 )
 from cgtui.model.wire.threads import ThreadKind
+from cgtui.report.gates import gate_meanings, lever_words
 from cgtui.ui.actions import bindings
-from cgtui.ui.glossary import gate_meanings, lever_words
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.switchboard import Switches, SwitchRow, members
 from cgtui.ui.model.view import ALL, SessionView

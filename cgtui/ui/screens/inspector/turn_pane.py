@@ -8,11 +8,9 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from cgtui.ledger.labels import CacheLabel
 from cgtui.ledger.ledger import Entry
-from cgtui.ledger.misses import Miss, remedy
-from cgtui.ledger.summary import regions
-from cgtui.model.session.record import Origin, Outcome, Result, SweepRecord
+from cgtui.ledger.sizes import TurnSizes
+from cgtui.model.session.record import Origin, Result
 from cgtui.model.text import (
     clock,
     counted,
@@ -21,7 +19,6 @@ from cgtui.model.text import (
     fit,
     lines,
     model_name,
-    net,
     one_line,
     plain,
     rule,
@@ -30,14 +27,12 @@ from cgtui.model.text import (
     tokens,
 )
 from cgtui.model.wire.message import ToolCall
-from cgtui.report import cache as cache_text
-from cgtui.report.passages import EVENT_STYLES
-from cgtui.report.wrapping import flow, wrap
-from cgtui.ui.glossary import lever_words
+from cgtui.report.wrapping import wrap
 from cgtui.ui.model.parts import Part, Region, frozen_messages, head_parts, history_of, message_parts, purpose
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.inspector.texts import text_lines
+from cgtui.ui.screens.inspector.turn_summary import summary_lines
 from cgtui.ui.screens.page import Pane, pane_title, shell_of
 from cgtui.ui.widgets.lines import LineList, StaticLines
 
@@ -54,17 +49,6 @@ _LONGEST_PREVIEW, _LONGEST_UNFOLDED = 6, 400  # rows
 _SOURCE_OF_PREVIEW, _SOURCE_OF_UNFOLDED = 3000, 200_000  # characters, more than those rows hold
 _ROOMY, _TALL = 70, 12  # cells, rows
 _STREAM_ROWS = 3
-_MOST_ROWS = 3  # of a miss, a sweep or an event
-_OUTCOMES = {
-    Outcome.NO_TOOL_RESULTS: "no tool results",
-    Outcome.ALL_FROZEN: "every result is frozen",
-    Outcome.NOTHING_REDUCIBLE: "no new result was reducible",
-    Outcome.BELOW_FLOOR: "what was reducible is below a floor",
-    Outcome.OFF: "every component was off",
-    Outcome.UNDONE: "its changes were undone",
-    Outcome.UNINSPECTED: "it was not inspected",
-    Outcome.FAILED: "the request failed",
-}
 
 
 class TurnPane(Pane):
@@ -134,6 +118,7 @@ class BlockList(LineList):
 
     _entry: Entry | None = None
     _rows: tuple[BlockRow, ...] = ()
+    _sizes: TurnSizes  # of `_entry`
     unfolded: frozenset[str] = frozenset()
 
     def __init__(self, state: InspectorState) -> None:
@@ -165,6 +150,8 @@ class BlockList(LineList):
         stay, row = same and not key, self.cursor
         key = key or (self.key if same else "")
         self._entry, self.unfolded = entry, self.unfolded if same else frozenset()
+        if entry:
+            self._sizes = self._state.view.sizes(entry)
         self._lay_out()
         if entry and key and not any(row.key == key for row in self._rows):
             in_head = any(part.key == key for part in head_parts(entry.turn))
@@ -238,8 +225,10 @@ class BlockList(LineList):
         request, decision = entry.turn.request, entry.turn.record.decision
         declared = len(request.tools.blocks)
         if declared or request.system.blocks:
-            about = f"{counted(declared, 'tool')} and the system prompt"
-            yield self._fold(TOOLS, about, request.head_size.at(request.family))
+            yield self._fold(TOOLS, f"{counted(declared, 'tool')} and the system prompt", self._sizes.head)
+        elif self._sizes.head:
+            name = Text.assemble(_GUTTERS[Region.FROZEN], ("  tools and system, not recorded", "muted"))
+            yield BlockRow(lambda width: spread(name, _size(self._sizes.head, width), width), stops=False)
         if TOOLS in self.unfolded:
             for part in head_parts(entry.turn):
                 yield from self._block(entry, part, [])
@@ -247,9 +236,7 @@ class BlockList(LineList):
             about = counted(earlier, "earlier message")
             if decision.replayed:
                 about += f" · {counted(decision.replayed, 'reduction')} replayed"
-            size = next(each.size for each in request.history.prefixes() if each.depth == earlier)
-            removed = sum(tally.total - tally.first for tally in decision.removed.values())
-            yield self._fold(EARLIER, about, max(size.at(request.family) - removed, 0))
+            yield self._fold(EARLIER, about, self._sizes.before(earlier))
 
     def _fold(self, key: str, about: str, size: int) -> BlockRow:
         left = Text.assemble(
@@ -316,10 +303,20 @@ class BlockList(LineList):
         failed = part.block.result and part.block.result.is_error
         kind = one_line("error" if failed else part.kind, "bad" if failed else "muted")
         left = Text.assemble(_GUTTERS[part.region], kind, " " * max(self._indent - kind.cell_len, 1), about)
-        size = _size(part.block.size.at(entry.turn.request.family), width)
+        size = _size(self._tokens(entry, part), width)
         if opening:
             return left
         return spread(left, self._verdict(entry, part, width) or size, width)
+
+    def _tokens(self, entry: Entry, part: Part) -> int:
+        """A block's share of the billed context. A reply is no part of that, so it has its estimate."""
+        request = entry.turn.request
+        if part.region is Region.REPLY:
+            return part.block.size.at(request.family)
+        if part.message in (request.tools, request.system):
+            before = len(request.tools.blocks) if part.message is request.system else 0
+            return self._sizes.head_blocks[before + part.at].tokens
+        return self._sizes.of(part.before.depth, part.at)
 
     def _subject(self, call: ToolCall) -> str:
         """A call's subject, with the project's paths relative, or a row would show little but their start."""
@@ -334,7 +331,8 @@ class BlockList(LineList):
         rejected = any(c.candidate == part.key and c.reason for c in entry.turn.record.decision.calls)
         mark = plain("✗ program rejected  " if width >= _ROOMY else "✗ ", "bad") if rejected else Text()
         if not trail.form.removed:
-            return mark + plain("left alone  " * (width >= _ROOMY), "faint") + _size(trail.tokens, width)
+            size = _size(self._tokens(entry, part), width)
+            return mark + plain("left alone  " if width >= _ROOMY else "", "faint") + size
         observed = trail.form.origin is Origin.OBSERVED
         style = "whatif" if observed else "good"
         if width < _ROOMY:
@@ -369,130 +367,3 @@ def _timing(entry: Entry) -> str:
     took = duration(record.seconds) if record.seconds else ""
     held = f"held {duration(record.added_seconds)}" if record.added_seconds else ""
     return " · ".join(filter(None, (clock(record.started, "%b %d %H:%M:%S"), took, held)))
-
-
-def summary_lines(view: SessionView, entry: Entry, switches_key: str, width: int) -> Iterator[Text]:
-    """The rows above a turn's blocks. A small pane loses the last of them, so trouble comes early."""
-    record = entry.turn.record
-    yield _regions(entry, width)
-    yield _labelled("billed", _bill(entry, width), width)
-    if finding := view.finding(entry):
-        cost = [plain(f"+{dollars(finding.cost)}", "bad")] if isinstance(finding, Miss) else []
-        why = Text(" ").join([*cost, one_line(cache_text.summary(finding), "bad")])
-        yield from _in_full("miss", [why], width)
-        yield from _in_full("to do", [plain(remedy(finding, switches_key))], width)
-    elif problem := view.timeline.trouble(entry):
-        yield from _in_full("error", [one_line(problem, "bad")], width)
-    levers = _levers(entry)
-    if levers:
-        yield _labelled("levers", levers, width)
-    label = "would" if record.decision.observing else "trim" if levers else "saved"
-    yield _labelled(label, _outcome(entry), width)
-    if sweep := record.decision.sweep:
-        yield from _in_full("sweep", _sweep(view, sweep), width, rows=1 if sweep.gate else _MOST_ROWS)
-    for label, position in (("before", entry.position), ("since", entry.position + 1)):
-        events = view.timeline.events.get(position, [])
-        if events and (label == "before" or position == len(view.entries)):
-            newest = events[-1]
-            yield from _in_full(label, [one_line(f"◆ {newest.text}", EVENT_STYLES[newest.kind])], width)
-
-
-def _labelled(label: str, facts: list[Text], width: int) -> Text:
-    return Text.assemble((f"{label:7}", "muted"), side_by_side(facts, width - 7, " · "))
-
-
-def _in_full(label: str, facts: list[Text], width: int, rows: int = _MOST_ROWS) -> Iterator[Text]:
-    shown = list(islice(flow(facts, width - 7, " · "), rows + 1))
-    if len(shown) > rows:
-        shown[-2:] = [fit(shown[-2] + Text(" " * width), width - 7)]  # ends it with an ellipsis
-    for at, row in enumerate(shown):
-        yield Text.assemble((f"{'' if at else label:7}", "muted"), row)
-
-
-def _regions(entry: Entry, width: int) -> Text:
-    record = entry.turn.record
-    frozen, attempted = regions(entry.turn)
-    if record.usage:  # the bill knows what an estimate cannot: a transcript lacks the tools and system
-        removed = sum(tally.first for tally in record.decision.removed.values())
-        frozen = max(record.usage.context - max(attempted - removed, 0), 0)
-    count = "{:,}".format if width > 70 else tokens
-    left, style = plain(f"frozen {count(frozen)}, sent before ", "frozen"), "frozen"
-    if record.usage and entry.label is not CacheLabel.HIT and frozen > record.usage.cache_read:
-        unread = f"{count(frozen - record.usage.cache_read)} " * bool(record.usage.cache_read)
-        style = "bad" if entry.label.is_miss else "frozen"
-        left = plain(f"frozen {count(frozen)}, ", "frozen") + plain(f"{unread}not cached ", style)
-    right = plain(f" {count(attempted)} attempted", "attempted")
-    room = max(width - left.cell_len - right.cell_len, 0)
-    new = min(max(round(room * attempted / max(frozen + attempted, 1)), bool(attempted)), room)
-    return Text.assemble(left, ("━" * (room - new), style), ("■" * new, "attempted"), right)
-
-
-def _bill(entry: Entry, width: int) -> list[Text]:
-    """The turn's cost, and then its tiers, the dearest first."""
-    usage = entry.turn.record.usage
-    if usage is None:
-        return [plain("unknown: the reply gave no usage", "muted")]
-    tiers = {
-        "cache_read": ("read", "read"),
-        "cache_write_5m": ("written 5m", "written"),
-        "cache_write_1h": ("written 1h", "written"),
-        "input": ("fresh", "fresh"),
-        "output": ("or more in the reply" if usage.incomplete else "reply", "accent"),
-    }
-    facts = [plain(dollars(entry.spend), "bold")]
-    for tier in sorted(tiers, key=lambda tier: -entry.bill.get(tier, 0)):
-        if count := getattr(usage, tier):
-            cost = f" {dollars(entry.bill[tier])}" if entry.bill.get(tier) and width > _ROOMY else ""
-            facts.append(Text.assemble(tokens(count), " ", tiers[tier], (cost, "muted")))
-    return facts
-
-
-def _levers(entry: Entry) -> list[Text]:
-    """What the levers saved on this turn, then each one's decision. Those that acted come first."""
-    saved = sum(account.net for account in entry.levers.values())
-    facts = [net(saved)] * bool(saved)
-    for each in sorted(entry.turn.record.decision.levers, key=lambda each: not each.effect):
-        facts.append(one_line(f"{each.lever}: {lever_words(each)}", "good" if each.effect else "muted"))
-    return facts
-
-
-def _outcome(entry: Entry) -> list[Text]:
-    record = entry.turn.record
-    decision = record.decision
-    tallies = (decision.would_remove if decision.observing else decision.removed).values()
-    first, total = sum(tally.first for tally in tallies), sum(tally.total for tally in tallies)
-    facts = []
-    if total and record.succeeded:
-        would = plain(f"save {dollars(entry.would_save)}", "whatif")
-        facts.append(would if decision.observing else net(entry.saved))
-        facts += [plain(f"{first:,} tokens newly removed")] * bool(first)
-        facts += [plain(f"{total - first:,} replayed", "muted")] * (total > first)
-    else:
-        reason = _OUTCOMES.get(decision.outcome if record.succeeded else Outcome.FAILED, "nothing is new")
-        reason = reason if record.status else "it was interrupted"
-        facts.append(plain(f"{'save ' * decision.observing}nothing: {reason}", "muted"))
-    if entry.saved and (decision.observing or not total):
-        facts.append(Text.assemble("really saved ", net(entry.saved)))
-    if decision.calls:
-        facts.append(plain(f"{counted(len(decision.calls), 'model call')} {dollars(-entry.llm)}", "bad"))
-    if entry.overhead:
-        facts.append(plain(f"overhead {dollars(-entry.overhead)}", "bad"))
-    if decision.split_at:
-        facts.append(plain("system prompt split", "muted"))
-    if decision.dropped_thinking:
-        facts.append(plain(f"{counted(decision.dropped_thinking, 'thinking block')} dropped", "warn"))
-    return facts
-
-
-def _sweep(view: SessionView, sweep: SweepRecord) -> list[Text]:
-    sign = "≥" if sweep.reads_paid >= sweep.rewrite_cost else "<"
-    sums = f"reads paid {dollars(sweep.reads_paid)} {sign} rewrite {dollars(sweep.rewrite_cost)}"
-    facts = [plain(f"{tokens(sweep.removable_tokens)} tokens {'removable' if sweep.gate else 'removed'}")]
-    facts.append(plain(sums if sweep.trigger == "break_even" else "the cache was expected cold"))
-    if sweep.gate:
-        return [plain(f"none: {sweep.gate}", "muted"), *facts]
-    account = view.ledger.sweeps.get(sweep.anchor)
-    if account is None:
-        return facts
-    paid = "not yet repaid" if account.paid_at is None else f"repaid by turn {account.paid_at + 1}"
-    return [Text.assemble(net(account.saved - account.cost), f" {paid}"), *facts]

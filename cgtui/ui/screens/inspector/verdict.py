@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from cgtui.report.verdict import Sentence, Verdict
 
 # The actions that lead straight to some evidence, where they are not named after it.
-_WAYS = {"prompt": ["conversation", "dearest"]}
+_WAYS = {"prompt": "costliest", "files": "context"}
 _REST = 5  # times as long as the work took, so that a live session leaves the core mostly idle
 
 
@@ -48,7 +48,10 @@ class VerdictStrip(StaticLines, SteppedLines, can_focus=True):
         self._verdicts: dict[SessionView, Verdict] = {}
         self._chosen, self._is_brief = 0, False
         state.watch(self._stale.set, lambda: (state.view, len(state.view.entries), state.config.prices))
-        state.watch(self.redraw, lambda: (state.view, bool(state.view.entries), state.config))
+        state.watch(
+            self.redraw,
+            lambda: (state.view, bool(state.view.entries), state.config, state.shows_conversation),
+        )
 
     @property
     def verdict(self) -> "Verdict | None":
@@ -110,7 +113,7 @@ class VerdictStrip(StaticLines, SteppedLines, can_focus=True):
             return
         if verdict.change is None and view.ledger.totals.spend:
             facts.insert(len(verdict.costs), plain("Working out what would have changed it…", "muted"))
-        leading = len(facts) - len(verdict.dearest)
+        leading = len(facts) - len(verdict.costliest)
         for _, group in groupby(enumerate(facts), lambda pair: pair[0] < leading):
             yield from flow((fact for _, fact in group), width)
 
@@ -121,7 +124,9 @@ class VerdictStrip(StaticLines, SteppedLines, can_focus=True):
             text = Text.assemble(text, style="cursor" if index == self._chosen else "")
             text = Text.assemble(("▸" if index == self._chosen else " ", "heading"), text)
         else:
-            ways = _WAYS.get(sentence.evidence, [sentence.evidence])
+            ways = [_WAYS.get(sentence.evidence, sentence.evidence)]
+            if sentence.evidence == "prompt" and not self._state.shows_conversation:
+                ways.insert(0, "conversation")
             text.append(f" [{' '.join(key_for(f'inspector.{way}') for way in ways)}]", "accent")
         if offer and offer.is_on(self._state.switchboard.saved_config):
             text.append(" It is on now.", "muted")

@@ -43,7 +43,7 @@ async def test_from_the_rejection_to_a_saved_filter(export, home, size):
     async with running(app_for(export), size) as pilot:
         await walk(
             pilot,
-            ("", "Turn 1 of 2", "net −$"),
+            ("", "Turn 1 of 2", "saved −$"),
             ("!", "Turn 2 of 2", "program rejected: extract.star:2:1", "e debug it"),
             ("3 z", "▶  2 try:", "[/markup] 漢字 🙂"),
             ("e", "Starlark has no exceptions"),
@@ -57,5 +57,5 @@ async def test_from_the_rejection_to_a_saved_filter(export, home, size):
 
 async def test_a_recordings_pipeline_is_not_taken_for_the_users_own(export):
     async with running(app_for(export)) as pilot:
-        await walk(pilot, ("", "[x] extract_llm"), ("a", "You paid"))
+        await walk(pilot, ("", "Trim output"), ("a", "You paid"))
         assert pilot.app.screen.config.enabled == load_config().enabled

@@ -26,7 +26,7 @@ from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, screen_text, un
 async def watching(home, size=LARGE, **settings):
     with standing_in(lambda request: HOSTILE) as provider, proxying(home, provider.url, **settings) as proxy:
         async with running(live_app(ProxyFlags(proxy.port, provider.url)), size) as pilot:
-            await walk(pilot, ("", "cgtui claude"), ("i", "Switches"))
+            await walk(pilot, ("", "cgtui claude"), ("4", "Switches"))
             yield pilot, proxy, Agent(proxy.url, provider)
 
 
@@ -56,7 +56,7 @@ async def test_watching_and_flipping_while_the_agent_works(home, size):
     async with watching(home, size, pipeline=["extract"]) as (pilot, _, agent):
         agent.messages = [user(HOSTILE)]
         first = await send(agent, *noisy(1))
-        await walk(pilot, ("", "Turn 1 of 1", "✓ extract", "[/markup]", "net +$", "warm ", "if cold"))
+        await walk(pilot, ("", "Turn 1 of 1", "✓ extract", "[/markup]", "saved +$", "warm ", "if cold"))
 
         await walk(
             pilot,
@@ -176,7 +176,7 @@ async def test_the_config_is_the_proxys_own_whichever_command_gave_it_its_flags(
     with standing_in() as provider, proxying(home, provider.url) as proxy:
         proxy.steer("switch", {"config": str(file), "preset": "max"})
         async with running(live_app(ProxyFlags(proxy.port))) as pilot:
-            await walk(pilot, ("", "Home"), ("i", "Switches"), ("4 j j space", "[x] mask"))
+            await walk(pilot, ("", "Home"), ("4", "Switches"), ("4 j j space", "[x] mask"))
             state = pilot.app.screen.state
             assert state.config == load_config(file, "max")
             assert "needs a sweep" not in screen_text(pilot.app)

@@ -3,6 +3,7 @@
 import pytest
 
 from cgtui.engine.config.load import load_config
+from cgtui.paths import bundled
 from cgtui.ui.launch import app_for
 from tests.advice.sessions import transcript
 from tests.story import story
@@ -10,9 +11,12 @@ from tests.ui.pilot import HOSTILE, LARGE, SMALL, gone, running, screen_text, ty
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE])
-async def test_the_conversation_leads_to_its_dearest_prompt_its_misses_and_its_turns(tmp_path, size):
-    async with running(app_for(story(tmp_path, answer=f"It is **fixed**. {HOSTILE}")), size) as pilot:
-        await walk(pilot, ("", "of the $0.53"), ("v", "Read cart.py", "It is fixed. [/markup]"))
+async def test_a_transcript_opens_on_its_prompts_which_lead_to_misses_and_turns(tmp_path, size):
+    app = app_for(story(tmp_path, answer=f"It is **fixed**. {HOSTILE}"))
+    async with running(app, size, on_turns=False) as pilot:
+        await walk(
+            pilot, ("", "of the $0.53", "prompt 1 of 3"), ("minus", "Read cart.py", "It is fixed. [/markup]")
+        )
         assert "Be brief" not in screen_text(pilot.app)
         await walk(
             pilot,
@@ -24,10 +28,21 @@ async def test_the_conversation_leads_to_its_dearest_prompt_its_misses_and_its_t
         await walk(pilot, ("v", "Turn 9 of 9"))
 
 
-async def test_the_dearest_file_leads_to_each_read_and_a_notice_is_not_shown_as_a_prompt(tmp_path):
+async def test_the_choice_of_view_is_remembered_and_a_reduced_session_opens_on_its_turns(tmp_path):
+    reduced, untouched = bundled("sample_sessions") / "rounding-bug.cgtui", story(tmp_path)
+    for path, steps in (
+        (reduced, [("", "Turn 1 of 37")]),
+        (untouched, [("", "prompt 1 of 3"), ("v", "Turn 1 of 9")]),
+        (untouched, [("", "Turn 1 of 9")]),
+    ):
+        async with running(app_for(path), on_turns=False) as pilot:
+            await walk(pilot, *steps)
+
+
+async def test_a_file_in_the_context_leads_to_each_read_and_a_notice_is_not_shown_as_a_prompt(tmp_path):
     async with running(app_for(story(tmp_path))) as pilot:
-        await walk(pilot, ("", "Dearest file: cart.py", "8 The build finished"), ("i", "Again"))
-        await walk(pilot, ("enter", "Turn 2 of 9"), ("n", "Turn 3 of 9"))
+        await walk(pilot, ("", "Most expensive file: cart.py", "8 The build finished"))
+        await walk(pilot, ("V G enter", "cart.py  2 reads"), ("j enter", "Turn 2 of 9"), ("n", "Turn 3 of 9"))
 
 
 async def test_the_verdicts_change_can_be_turned_on(tmp_path):

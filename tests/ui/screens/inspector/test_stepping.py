@@ -64,12 +64,12 @@ async def test_stepping_finding_and_reading(transcript, size):
         await walk(
             pilot,
             ("", "Turn 1 of 6", "cgtui changed nothing here", "[/markup] ␛[31mred", "漢字 🙂 \ufffd"),
-            ("r", "Turn 2 of 6", "✓ extract", "What-if", "would  save $"),
+            ("T", "Turn 2 of 6", "✓ extract", "What-if", "would  save $"),
             ("] ] 3 z", "− waiting for the lock", "+ "),
             ("] ]", '"tool_use_id": "t1"'),
             ("escape escape escape j", "Turn 3 of 6 · Explore"),
             ("m", "Turn 6 of 6", "miss: ", "idle 67 min"),
-            ("$", "dearest turns: 1 of 6", "Turn 6 of 6"),
+            ("$", "most expensive turns: 1 of 6", "Turn 6 of 6"),
             ("$", "Turn 1 of 6"),
             (f"/ {typing('needle')}", "/needle: 1 of 2", "Turn 4 of 6", "   2 print(needle)"),
             ("n", "Turn 6 of 6", "/needle: 2 of 2"),
@@ -99,7 +99,7 @@ async def test_the_whole_value_is_copied_or_handed_over(transcript, monkeypatch)
     handed = []
     monkeypatch.setattr(outside, "open_file", lambda app, viewer, path: handed.append(path.read_text()))
     async with running(app_for(transcript), SMALL) as pilot:
-        await walk(pilot, ("", "Turns"), ("r", "Turn 2 of 6"), ("y", "Sent"), ("o E",))
+        await walk(pilot, ("", "Turns"), ("T", "Turn 2 of 6"), ("y", "Sent"), ("o E",))
         whole = LOG.replace("\ud83d", "?")
         assert pilot.app.clipboard == handed[1] == whole
         assert handed[0].count("\n") == whole.count("\n") and "\x1b" not in handed[0]
@@ -153,8 +153,8 @@ async def test_rebound_keys_work_and_are_named_and_the_palette_runs_an_action(tr
     home.config_file.write_text("keys:\n  finding.miss: ctrl+k\n")
     async with running(app_for(transcript)) as pilot:
         await walk(pilot, ("", "ctrl+k miss"), ("m", "Turn 1 of 6"), ("ctrl+k", "Turn 6 of 6"))
-        await walk(pilot, (": c h a r t s", "inspector.pictures"), ("enter", "Pictures", "made of"))
-        await walk(pilot, ("h enter", "Turn 5 of 6"))
+        await walk(pilot, (": f i l l s", "inspector.context"), ("enter", "tokens billed"))
+        await walk(pilot, ("h v", "Turn 5 of 6"))
 
 
 @pytest.mark.parametrize(("config", "cause"), [("", "notes.jsonl"), ("pipeline: [tuon]", "`toon`")])

@@ -9,10 +9,10 @@ from cgtui.ledger.misses import remedy
 from cgtui.paths import bundled
 from cgtui.report.bill import figures_of
 from cgtui.report.cache import findings_table
-from cgtui.report.spend import dearest_blocks, side_calls
+from cgtui.report.spend import costliest_blocks, side_calls
 from cgtui.ui.screens.inspector.detail import in_a_sentence
 from cgtui.ui.screens.inspector.turn_list import subject_of
-from cgtui.ui.screens.inspector.turn_pane import summary_lines
+from cgtui.ui.screens.inspector.turn_summary import summary_lines
 from tests.history.scribe import Scribe, call, result, text
 from tests.support import prose
 from tests.ui.pilot import state_of
@@ -106,5 +106,5 @@ def test_signed_thinking_is_named_by_what_it_led_to(tmp_path):
     log.user(result("t1", "ok"))
     log.reply("m2", **billed(9000, 5000))
     view = view_of(log.save(tmp_path / "s.jsonl"))
-    rows = dearest_blocks(figures_of(view.session, view.ledger)).lines(120)
+    rows = costliest_blocks(figures_of(view.session, view.ledger)).lines(120)
     assert any("thinking before Bash make" in row.plain for row in rows)

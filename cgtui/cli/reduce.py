@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cgtui.agents.claude.tools import BASH
 from cgtui.cli.options import before_the_command, config_option
 from cgtui.cli.output import printable
 from cgtui.errors import UserError
@@ -63,7 +64,7 @@ def _reduce(text: str, subject: str, policy: "Policy") -> "Trail | None":
             no_model="reduce makes no paid call", sandbox=sandbox, filters=FilterLibrary(home).filters()
         )
         conditions = Conditions(replace(policy, observe=False), services=services)
-        call = ToolCall("stdin", "Bash", {"command": subject})
+        call = ToolCall("stdin", BASH, {"command": subject})
         try:
             return asyncio.run(Engine(StoredMemory(home)).reduce(text, call, conditions))
         except Unavailable as error:

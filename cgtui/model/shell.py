@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from cgtui.model.wire.message import ToolCall
-
 _HEREDOC = re.compile(r"""(?<!<)<<-?[ ]*['"\\]?([A-Za-z_]\w*)['"]?""")
 _SUBSTITUTION = r"\$\((?:[^()]++|\([^()]*+\))*+\)"
 _QUOTED = r"""'[^']*+'|"(?:[^"\\]++|\\.)*+\""""
@@ -111,10 +109,6 @@ def headline(command: str) -> str:
         return ""
     has_verb = run.name in _WITH_VERBS and run.args and re.fullmatch(r"[a-z][\w:-]*", run.args[0])
     return f"{run.name} {run.args[0]}" if has_verb else run.name
-
-
-def is_search(call: ToolCall) -> bool:
-    return call.name in ("Grep", "Glob") or any(run.searches for run in invocations(call.command))
 
 
 def _without_heredocs(command: str) -> str:

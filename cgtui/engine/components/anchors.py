@@ -7,6 +7,9 @@ any call that names a file, and is for components that know nothing of a result 
 import re
 from collections.abc import Iterator
 
+from cgtui.agents.agent import CallKind
+from cgtui.agents.claude import tools
+from cgtui.agents.registry import classify
 from cgtui.engine.components.contract import Candidate, Component, Declined
 from cgtui.engine.components.gates import SKIP_FILE_READS
 from cgtui.engine.components.lines import without_escapes
@@ -49,7 +52,7 @@ def anchor_in(call: ToolCall, text: str) -> str:
     for run in programs_of(call.command):
         if _shows_a_file(run):
             return f"shown by git {run.args[0]}" if run.name == "git" else f"shown by {run.name}"
-    if call.name != "Grep" and any(map(_CODE_THAT_READS.search, _code_in(call))):
+    if call.name != tools.GREP and any(map(_CODE_THAT_READS.search, _code_in(call))):
         return "read by a script"
     if "@@ -" in text and _HUNK.search(without_escapes(text)):
         return "holds a diff"
@@ -58,9 +61,13 @@ def anchor_in(call: ToolCall, text: str) -> str:
     return "numbered lines of a file" if _GUTTER.match(text) else ""
 
 
+def is_search(call: ToolCall) -> bool:
+    return classify(call) is CallKind.SEARCH or any(run.searches for run in invocations(call.command))
+
+
 def possible_anchor(call: ToolCall) -> str:
     """The reason to suspect that a call shows a file, such as "names a.json"; empty if there is none."""
-    if call.name in ("Grep", "Glob"):
+    if classify(call) is CallKind.SEARCH:
         return ""
     if any(_words(key) & _FILE_ARGUMENT_WORDS for key in call.input):
         return "is given a path"
@@ -77,7 +84,7 @@ def possible_anchor(call: ToolCall) -> str:
 
 def mixes_in_a_file(call: ToolCall) -> bool:
     """Whether a search command also prints something other than hits and paths, such as a file."""
-    if call.name == "Grep":
+    if call.name == tools.GREP:
         return "." in str(call.input.get("path", "")).rpartition("/")[2].strip(".")
     printing = (run for run in programs_of(call.command) if not run.piped)
     return any(not run.searches or (run.name in SEARCHERS and _omits_file_names(run)) for run in printing)
@@ -122,7 +129,7 @@ class SkipsFileReads(Component):
 
 
 def _is_a_file_tool(call: ToolCall) -> bool:
-    if call.name in ("Grep", "Glob"):
+    if classify(call) is CallKind.SEARCH:
         return any(call.input.get(option) for option in ("-A", "-B", "-C", "context"))
     return bool(_words(call.name.rpartition("__")[2]) & _FILE_TOOL_WORDS) or call.command == "view"
 

@@ -9,6 +9,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
+from cgtui.agents.claude import tools
 from cgtui.engine.components.anchors import SkipsFileReads, programs_of
 from cgtui.engine.components.contract import Candidate, Declined, Gate, Offer, Settings, Verdict, floor
 from cgtui.engine.components.extract import is_finished_progress
@@ -30,7 +31,6 @@ LINES_ASKED_FOR = Gate(
 MIXED_OUTPUT = Gate("mixed_output", "The command also runs a program that no filter knows.")
 NO_KNOWN_NOISE = Gate("no_known_noise", "A filter matched the command, but none of the lines is noise.")
 
-_SHELL_TOOLS = ("Bash", "BashOutput", "TaskOutput")
 _PASSING_ON = ("cat", "head", "tail", "tee")
 
 
@@ -188,7 +188,7 @@ class CmdFilter(SkipsFileReads):
 
     def judge(self, candidate: Candidate, offer: Offer) -> Verdict:
         call = candidate.call
-        if not call.command and call.name not in _SHELL_TOOLS:
+        if not call.command and call.name not in tools.SHELL_OUTPUT:
             return NOT_A_COMMAND()
         if declined := self.decline_file(candidate):
             return declined

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from cgtui.agents.claude import tools
 from cgtui.engine.components.anchors import SkipsFileReads
 from cgtui.engine.components.contract import Candidate, Gate, Offer, Verdict, floor
 from cgtui.engine.components.signals import LITTLE_TO_GAIN, protected_lines, trim
@@ -25,7 +26,7 @@ class Collapse(SkipsFileReads):
     """Lines to keep from the end."""
     context_lines: int = Field(2, ge=0)
     """Lines to keep on each side of a protected line."""
-    keep_tools: tuple[str, ...] = ("Agent", "Task", "AskUserQuestion", "ExitPlanMode", "Skill")
+    keep_tools: tuple[str, ...] = (*tools.DELEGATING, *tools.INSTRUCTING)
     """Tools whose results are never collapsed."""
 
     def judge(self, candidate: Candidate, offer: Offer) -> Verdict:

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from cgtui.engine.components.anchors import SkipsFileReads
+from cgtui.engine.components.anchors import SkipsFileReads, is_search
 from cgtui.engine.components.contract import Candidate, Gate, Line, Offer, Repeat, Verdict, floor
 from cgtui.engine.components.json_values import opens_as_json
 from cgtui.engine.components.lines import as_displayed, for_a_terminal, repeat_marker, states_of
 from cgtui.engine.components.signals import LITTLE_TO_GAIN, protection, trim
-from cgtui.model.shell import is_search
 
 NO_NOISE = Gate("no_obvious_noise", "The result has no colours, redrawn progress or repeats to remove.")
 

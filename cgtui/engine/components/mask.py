@@ -4,6 +4,7 @@ from itertools import islice
 
 from pydantic import Field
 
+from cgtui.agents.claude import tools
 from cgtui.engine.components.contract import Candidate, Gate, Offer, Replace, SweepOnly, Verdict, floor
 from cgtui.engine.components.lines import numbered, with_gaps
 
@@ -25,7 +26,7 @@ class Mask(SweepOnly):
     """How many of the newest results stay as they are."""
     peek_chars: int = Field(120, ge=0)
     """Keep the whole lines that fit in this many characters from the start."""
-    keep_tools: tuple[str, ...] = ("AskUserQuestion", "ExitPlanMode", "Skill")
+    keep_tools: tuple[str, ...] = tools.INSTRUCTING
     """Tools whose results are never masked."""
 
     @property

@@ -7,6 +7,9 @@ from fnmatch import fnmatchcase
 from glob import escape
 from itertools import takewhile
 
+from cgtui.agents.agent import CallKind
+from cgtui.agents.claude import tools
+from cgtui.agents.registry import classify
 from cgtui.engine.components.anchors import SkipsFileReads
 from cgtui.engine.components.contract import Candidate, Gate, Offer, Verdict
 from cgtui.engine.components.extract_llm.acceptance import assess, proposal
@@ -19,7 +22,7 @@ from cgtui.model.wire.message import ToolCall
 NO_SAVED_FILTER = Gate("no_saved_filter", "None of the user's saved filters applies to this command.")
 
 _VERB = re.compile(r"[a-z][\w:-]*")
-_TOOL = re.compile(r"mcp__\S+|(?:[A-Z][a-z]+)+")
+_TOOL = re.compile(rf"{tools.MCP}\S+|(?:[A-Z][a-z]+)+")
 _SCRIPT = re.compile(r"[\w./][\w./-]*\.(?:py|js|mjs|ts|rb|sh)")
 _INTERPRETERS = {"bash", "node", "perl", "python", "ruby", "sh", "zsh"}
 # General tools: their output depends on their arguments, so a rule needs more than their name.
@@ -47,7 +50,7 @@ def call_of(subject: str) -> ToolCall:
     tool, _, argument = subject.partition(" ")
     if _TOOL.fullmatch(tool):
         return ToolCall("", tool, {"query": argument})
-    return ToolCall("", "Bash", {"command": subject})
+    return ToolCall("", tools.BASH, {"command": subject})
 
 
 def fits(rule: str, names: Iterable[str]) -> bool:
@@ -57,7 +60,7 @@ def fits(rule: str, names: Iterable[str]) -> bool:
 def family_rule(call: ToolCall) -> str:
     """A rule that fits calls with similar output, such as `go test*`; empty if there is none."""
     if not call.command:
-        return "" if call.name in ("Grep", "Glob", "Read") else f"{escape(call.name)}*"
+        return "" if classify(call) in (CallKind.SEARCH, CallKind.READ) else f"{escape(call.name)}*"
     families = list(filter(None, map(_family_of, invocations(call.command))))
     printing = [family for family in families if family not in _MOSTLY_SILENT] or families
     return escape(printing[0]) + "*" if printing else ""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from cgtui.agents.claude import tools
 from cgtui.engine.components.contract import Candidate, Component, Gate, Offer, Replace, Verdict, floor
 from cgtui.engine.components.lines import gap_marker
 from cgtui.model.shell import invocations
@@ -96,7 +97,7 @@ class Reread(Component):
 
 def _source(call: ToolCall) -> tuple[str, int]:
     """The one file that a call prints, and the line it starts at; an empty path if there is none."""
-    if call.name == "Read":
+    if call.name == tools.READ:
         return call.subject, 1
     match [run for run in invocations(call.command) if run.name != "cd"]:
         case [("cat", (path,), False, False)]:
@@ -115,7 +116,7 @@ def _same_file(path: str, call: ToolCall) -> bool:
 
 def _excerpt(call: ToolCall, text: str) -> _Excerpt | None:
     lines = text.split("\n")
-    if call.name != "Read":
+    if call.name != tools.READ:
         return _Excerpt(_source(call)[1], lines)
     gutters = [gutter for gutter in map(_GUTTER.match, lines) if gutter]
     first = int(gutters[0][1]) if gutters else 0

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from cgtui.engine.components.anchors import SkipsFileReads, mixes_in_a_file
+from cgtui.agents.agent import CallKind
+from cgtui.agents.registry import classify
+from cgtui.engine.components.anchors import SkipsFileReads, is_search, mixes_in_a_file
 from cgtui.engine.components.contract import Candidate, Gate, Offer, Recode, Verdict, floor
-from cgtui.model.shell import invocations, is_search
+from cgtui.model.shell import invocations
 from cgtui.model.text import counted
 
 NOT_A_SEARCH = Gate("not_a_search", "The result is not from a search or a listing.")
@@ -50,7 +52,7 @@ class SearchFold(SkipsFileReads):
         if not is_search(call):
             # Output of an unknown command, as `reduce` may be given, is judged by its shape.
             declined = self.decline_possible_file(candidate)
-            if declined or call.name != "Bash" or runs:
+            if declined or classify(call) is not CallKind.SHELL or runs:
                 return declined or NOT_A_SEARCH()
         # If the output also holds a file's contents, fold only the lines that are surely search hits.
         strict = self.skip_file_reads and mixes_in_a_file(call)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
+from cgtui.agents.claude import tools
 from cgtui.engine.components.contract import Gate, Line, Repeat, Trim, Verdict
 from cgtui.engine.components.lines import close_small_gaps, with_gaps, without_escapes
 from cgtui.engine.components.matching import matcher
@@ -63,8 +64,6 @@ _PATTERNS = {
         r"^</?persisted-output>|^output too large",
     ),
 }
-# The client's tools whose results are a person's or an agent's own words.
-_MESSAGE_TOOLS = {"Agent", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "SendMessage", "Skill", "Task"}
 # A path alone, after a version control status or the columns of `ls -l`, or before those of a diffstat.
 _FILE_ENTRY = re.compile(
     r"\s*(?:[A-Z?!]{1,2}\d*\s+|(?:new file|\w+ed|both \w+|typechange):\s+|[-dl][-rwxst]{9}.*\s)?"
@@ -127,7 +126,7 @@ def trim(kept: Sequence[Line], offered: Sequence[Line], note: str, repeats: Sequ
 
 def needed_whole(call: ToolCall, text: str) -> str:
     """The kind of result, such as "prose", if none of its lines may be dropped; otherwise empty."""
-    if call.name in _MESSAGE_TOOLS:
+    if call.name in tools.MESSAGING:
         return f"a message from {call.name}"
     lines = [line for line in without_escapes(text).split("\n") if line.strip()]
     # A log has sentences too, but it repeats them with different numbers.

@@ -7,6 +7,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from cgtui.agents.claude import tools
 from cgtui.model.session.forms import SessionForms
 from cgtui.model.session.record import Origin, Trail
 from cgtui.model.session.session import Turn
@@ -74,7 +75,7 @@ class Part:
             return "bash"
         if call and self.block.call and "old_string" in call.input:
             return "diff"
-        if call and call.name == ("Write" if self.block.call else "Read"):
+        if call and call.name == (tools.WRITE if self.block.call else tools.READ):
             return language_of(text, str(call.input.get("file_path", "")))
         prose = self.kind in ("user", "assistant", "system", "thinking")
         return language_of(text) or ("markdown" if prose else "")
@@ -169,7 +170,7 @@ def _call_text(call: ToolCall) -> str:
     given = call.input
     if call.command:
         return call.command
-    if call.name == "Write" and isinstance(given.get("content"), str):
+    if call.name == tools.WRITE and isinstance(given.get("content"), str):
         return str(given["content"])
     if "old_string" in given:
         sides = (("-", given["old_string"]), ("+", given.get("new_string", "")))

@@ -58,7 +58,7 @@ def kill_all(pids: Sequence[int]) -> None:
 
 def start_detached(
     command: Sequence[str],
-    channel: socket.socket,
+    channel: socket.socket | None,
     log: IO[bytes],
     environment: Mapping[str, str] | None = None,
     keep: Sequence[int] = (),
@@ -69,7 +69,7 @@ def start_detached(
     """
     child = subprocess.Popen(
         command,
-        stdin=channel.fileno(),
+        stdin=channel.fileno() if channel else subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=log,
         env=environment,

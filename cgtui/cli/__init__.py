@@ -18,7 +18,7 @@ SECTIONS = {
     "Plumbing": ("doctor", "export", "delete", "statusline", "serve", "stop", "uninstall"),
 }
 COMMANDS = tuple(name for names in SECTIONS.values() for name in names)
-_FOR_THE_PLUGIN = ("connect", "verdict")
+_FOR_THE_PLUGIN = ("archive", "connect", "verdict")
 
 
 class _Refusal(click.ClickException):

@@ -12,7 +12,7 @@ from cgtui.errors import UserError
 from cgtui.history.archive import Archive, Entry
 from cgtui.history.catalog import Catalog, Known
 from cgtui.history.copies import Inherited
-from cgtui.history.files import Warn, find_sessions, identify
+from cgtui.history.files import Warn, find_sessions
 from cgtui.history.index import Index, stamp_of
 from cgtui.history.places import Place, oldest_first
 from cgtui.history.workers import in_workers, worker_count
@@ -204,20 +204,6 @@ class Corpus:
 def read_sessions(paths: Sequence[Path], warn: Warn = None) -> "Iterator[Session]":
     """The sessions at these paths, one at a time."""
     return Corpus.at(Home.locate(), paths, warn).map(lambda session: session, workers=1)
-
-
-def archive_session(home: Home, transcript: Path, warn: Warn = None) -> None:
-    """Bring the archive up to date with one transcript, reading no other. Raises `UserError`."""
-    files, skipped = identify(transcript).with_subagents(), Skipped(warn)
-    path = transcript.absolute()
-    # A client that was given another config folder keeps its history in the same layout.
-    root = next((folder for folder in history_folders() if path.is_relative_to(folder)), path.parent.parent)
-    place = Place.of_files(files, str(root))
-    place = place._replace(capture=_capture_of(_captured(home, skipped.add).get(place.id)))
-    with Archive(home, skipped.add) as archive:
-        archived = archive.entries()
-        place = _with_archived([place], archive, archived, set())[0]
-    Corpus(home, [place], skipped, archived).known(workers=1)
 
 
 def _apply(function: "Callable[[Session], T]", home: Home, known: Known) -> tuple[list[T], str]:

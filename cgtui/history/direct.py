@@ -150,8 +150,3 @@ class _Levers:
 def _key(thread: str, usage: Usage) -> tuple[str, int, int, int]:
     """What tells a request from the others, since the plugin is not told a reply's id."""
     return thread, usage.input, usage.cache_read, usage.cache_write
-
-
-def with_levers(session: Session, log: LaunchedSessions) -> Session:
-    """A copy of a finished session with cgtui's decisions."""
-    return DirectDecisions(log).over(session)

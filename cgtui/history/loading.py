@@ -28,10 +28,11 @@ class Read(NamedTuple):
 
 def load_session(home: Home, place: Place, inherited: Inherited) -> Session:
     """The session with its messages, holding just what it is billed for. Raises `UserError`."""
-    from cgtui.history.direct import with_levers  # these are slow to import, and `usage` needs neither
+    from cgtui.history.direct import DirectDecisions  # these are slow to import, and `usage` needs neither
     from cgtui.store.launched import LaunchedSessions
 
-    transcript = with_levers(read_session(place.files), LaunchedSessions(home)) if place.files else None
+    with closing(LaunchedSessions(home)) as log:
+        transcript = DirectDecisions(log).over(read_session(place.files)) if place.files else None
     return own_part(*merged(transcript, _capture(home, place, messages=True)), inherited)
 
 

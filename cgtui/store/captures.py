@@ -20,7 +20,7 @@ from cgtui.store.forms import StoredMemory
 from cgtui.store.schema import StoredTurn, captures_database, decompress
 
 _STILL_OPEN = 3600  # seconds after its last turn in which an event still belongs to a session
-_SUMMARIES = "SELECT id, project, first_prompt, started, updated, turns, bytes, simulated FROM sessions"
+_SUMMARIES = "SELECT id, project, started, updated, turns, bytes, simulated FROM sessions"
 
 
 class CaptureSummary(NamedTuple):
@@ -28,7 +28,6 @@ class CaptureSummary(NamedTuple):
 
     id: str
     project: str
-    first_prompt: str
     started: float
     updated: float
     turns: int

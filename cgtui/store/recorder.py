@@ -1,14 +1,12 @@
 """Writes turns down, each message once, and prunes old sessions."""
 
-import re
 import sqlite3
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 from cgtui.model.session.session import Event, Turn
 from cgtui.model.wire.history import History
 from cgtui.model.wire.jsontext import digest
-from cgtui.model.wire.message import Message, split_reminders
+from cgtui.model.wire.message import Message
 from cgtui.paths import Home
 from cgtui.store.charges import Charges
 from cgtui.store.database import pack, storable
@@ -16,9 +14,6 @@ from cgtui.store.schema import StoredTurn, captures_database, compress, decompre
 
 _DAY = 86400
 _SECRET_PARAMS = ("authorization_token",)  # of an MCP server that the provider is to call
-_TAGGED = re.compile(r"\A(?:\s*<([\w-]+)>.*?</\1>)+", re.DOTALL)  # what the client puts before a prompt
-# A command that is a prompt has its message before its name. One that the client runs has its name first.
-_PROMPT_COMMAND = re.compile(r"</command-message>\s*<command-name>([^<]*)<[^<]*(?:<command-args>([^<]*))?")
 
 
 class SessionHeader(NamedTuple):
@@ -61,8 +56,6 @@ class Recorder:
                    WHERE number = ?""",
                 (written + len(data), record.started or 0, session),
             )
-            if record.thread.kind.advances:
-                _name_by_first_prompt(db, session, request.history)
 
     def mark(self, event: Event) -> None:
         with self.database.writing() as db:
@@ -133,27 +126,6 @@ def _keep(db: sqlite3.Connection, session: int, message: Message) -> int:
     row = (session, message.id, message.role, likeness, base, data)
     db.execute("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?)", row)
     return len(data)
-
-
-def _name_by_first_prompt(db: sqlite3.Connection, session: int, history: History) -> None:
-    if not db.execute("SELECT first_prompt FROM sessions WHERE number = ?", (session,)).fetchone()[0]:
-        prompt = _first_prompt(history)[:300]
-        db.execute("UPDATE sessions SET first_prompt = ? WHERE number = ?", (storable(prompt), session))
-
-
-def _first_prompt(history: History) -> str:
-    """What the user typed before the first reply, without what the client noted of commands like /clear."""
-    opening = takewhile(lambda message: message.role != "assistant", history)
-    blocks = (block for message in opening if message.role == "user" for block in message.content)
-    texts = [
-        text for block in blocks if block["type"] == "text" and (text := split_reminders(block["text"])[0])
-    ]
-    for text in texts:
-        command = _PROMPT_COMMAND.search(text)
-        typed = " ".join(command.groups("")) if command else _TAGGED.sub("", text)
-        if typed.strip():
-            return typed.strip()
-    return texts[-1] if texts else "(no text)"
 
 
 def _without_secrets(value: Any) -> Any:

@@ -183,7 +183,7 @@ def test_levers_are_priced_on_every_session_and_components_on_a_sample(home, tmp
     assert sampled["trim"].saving.money == pytest.approx(whole["trim"].saving.money, rel=0.1)
     # The sampled session gains another share from the lever than the rest, which must not show.
     [drawn] = Corpus.at(home, [tmp_path]).sample(1).sessions
-    alone = advised(home, drawn.path, OFF)[1]["together"].saving.share
+    alone = advised(home, drawn.files.path, OFF)[1]["together"].saving.share
     errors = [
         abs(share - whole["together"].saving.share) for share in (sampled["together"].saving.share, alone)
     ]

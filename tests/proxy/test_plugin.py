@@ -11,10 +11,14 @@ from pathlib import Path
 import httpx
 import pytest
 
-from cgtui.history.direct import with_levers
-from cgtui.history.reader import read_session
+from cgtui.history.archive import Archive
+from cgtui.history.corpus import Corpus
+from cgtui.history.follow import load
+from cgtui.history.reviews import Review
+from cgtui.history.spending import billed_sessions
 from cgtui.ledger.ledger import Ledger
 from cgtui.model.money.prices import PriceBook
+from cgtui.model.money.rates import DOLLAR
 from cgtui.model.wire.usage import Usage
 from cgtui.paths import Home
 from cgtui.proxy.running import address_file
@@ -188,7 +192,7 @@ def test_a_transcript_shows_the_plugins_decisions_and_their_credit(server, tmp_p
                 *exchange(offer(plugin, noisy_log(), call_id="t-credit"), call_id="t-credit")[1]["content"]
             )
     httpx.get(f"{server.url}/stats")
-    session = with_levers(read_session(log.save(tmp_path / "s1.jsonl")), LaunchedSessions(server.home))
+    session = load(server.home, log.save(tmp_path / "s1.jsonl"))
     decision = session.turns[1].record.decision
     (trail,) = decision.trails
     assert (trail.hook_original, decision.frozen_messages) == (noisy_log(), 2)
@@ -196,6 +200,25 @@ def test_a_transcript_shows_the_plugins_decisions_and_their_credit(server, tmp_p
     assert [each.gate for each in decision.levers] == ["not_due"]
     totals = Ledger(PriceBook(), session.turns).totals
     assert totals.total_net == decision.removed_tokens * PriceBook().rates(MODEL).cache_write_5m > 0
+
+
+def test_a_session_is_archived_as_it_ends(server, tmp_path):
+    log = Scribe("ended")
+    log.user("Fix it")
+    log.reply("m1", usage={"input_tokens": 250_000}, output=0)
+    transcript = log.save(tmp_path / "claude/projects/shop/ended.jsonl")
+    plugin = started(server, "ended", transcript=str(transcript))
+    turn(plugin, 20_000)
+    plugin.report("end")
+
+    def is_reviewed():
+        with Archive(server.home, print) as archive:
+            return archive.read(str(transcript), "review", Review)
+
+    eventually(is_reviewed)
+    shutil.rmtree(tmp_path / "claude")
+    (kept,) = billed_sessions(Corpus.everything(server.home), PriceBook())
+    assert (kept.id, kept.spend.total.spend) == ("ended", DOLLAR)
 
 
 def test_a_cold_prompt_is_priced_and_can_be_held_or_compacted_first(home, tmp_path):

@@ -10,3 +10,9 @@ JOURNAL = "journal.jsonl"  # a workflow's list of its steps, which is no transcr
 
 def history_folder() -> Path:
     return claude_dir() / "projects"
+
+
+def variables_to_find(transcript: Path) -> dict[str, str] | None:
+    """The environment in which `history_folder` holds this transcript. None if it is in no history."""
+    history = transcript.parent.parent
+    return {"CLAUDE_CONFIG_DIR": str(history.parent)} if history.name == history_folder().name else None

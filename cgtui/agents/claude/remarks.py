@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 _REMINDERS = re.compile(r"<system-reminder>(?s:.*?)(?:</system-reminder>|\Z)")
 # The client's tags have two words, which tells them from pasted HTML.
 _TAGGED = re.compile(r"<([a-z]+(?:[-_][a-z]+)+)>")
+# What the IDE or a local command put before a prompt, in the same block.
+_PREAMBLE = re.compile(
+    r"\A<(?:ide_|local-command-|command-).*</(?:ide_|local-command-)\w+>\s*(?=\S)", re.DOTALL
+)
 _NOTICES = ("task-notification", "ci-monitor-event", "teammate-message")
 _UNSPOKEN = ("local-command-", "bash-std", "ide_", "user-prompt-submit-hook", "session-start-hook")
 _INTERRUPTED = "[Request interrupted by user"
@@ -77,6 +81,7 @@ def _is_plain(text: str) -> bool:
 
 
 def _read(text: str) -> tuple[Literal["typed", "notice", "interrupt"], str] | None:
+    text = _PREAMBLE.sub("", text)
     tag = found[1] if (found := _TAGGED.match(text)) else ""
     if text.startswith(_INTERRUPTED):
         return "interrupt", "interrupted by you"
@@ -89,7 +94,7 @@ def _read(text: str) -> tuple[Literal["typed", "notice", "interrupt"], str] | No
     if tag == "bash-input":
         return "typed", f"! {_inside(tag, text)}"
     if tag.startswith(_UNSPOKEN):
-        return _read(text.partition(f"</{tag}>")[2].strip()) if tag.startswith("ide_") else None
+        return None
     return ("typed", text) if text else None
 
 

@@ -1,11 +1,16 @@
 """Answers the plugin's reports, and the inspector's questions about the same sessions."""
 
 import asyncio
+import os
 import secrets
+import sys
 import time
+from pathlib import Path
 
 from msgspec import structs
 
+from cgtui import posix
+from cgtui.agents.claude.layout import variables_to_find
 from cgtui.agents.claude.settings import own_setup
 from cgtui.engine.levers.compaction import Compaction
 from cgtui.model.client import LaunchInfo, is_held_out
@@ -22,7 +27,8 @@ from cgtui.proxy.plugin import events, steering
 from cgtui.proxy.plugin.display import Display
 from cgtui.proxy.plugin.events import Answer
 from cgtui.proxy.plugin.trimming import trim
-from cgtui.store.launched import SILENT_SECONDS, LimitReading, LoggedRequest
+from cgtui.proxy.running import opened_log
+from cgtui.store.launched import SILENT_SECONDS, LaunchedSession, LimitReading, LoggedRequest
 from cgtui.store.launches import Launches
 
 _PROMPT_SECONDS = 1  # within which every report is answered, if only with a ticket
@@ -259,5 +265,13 @@ class PluginService:
         session.record.seen, session.record.status = 0, ""
         if session.main.state.turns:
             self.save(session)
+            self._journal.write(lambda: self._archive(session.record))
         self._display.forget(session.record.id)
         self.sessions.pop(session.record.id, None)
+
+    def _archive(self, ended: LaunchedSession) -> None:
+        """In a process of its own, which slows no request and outlives this server."""
+        if variables := variables_to_find(Path(ended.transcript)):
+            command = [sys.executable, "-P", "-m", "cgtui", "archive", "--", ended.id]
+            with opened_log(self._home) as log:
+                posix.start_detached(command, None, log, os.environ | variables)

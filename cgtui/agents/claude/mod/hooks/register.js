@@ -230,6 +230,7 @@ function measure($) {
 }
 
 async function tick($) {
+  reconnect($)
   const { status } = await ask($, { type: 'tick' })
   if (interactive && address) $.ui.status(status)
 }

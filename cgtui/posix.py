@@ -2,12 +2,16 @@
 
 import contextlib
 import os
+import re
 import resource
 import signal
 import socket
 import subprocess
 import threading
+import time
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from operator import mul
 from pathlib import Path
 from typing import IO
 
@@ -33,10 +37,7 @@ def allow_many_open_files() -> None:
 
 def resident_bytes(pid: int) -> int:
     """The memory that a process holds; 0 if that cannot be told."""
-    try:
-        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)], timeout=0.2)) * 1024
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return 0
+    return int(_ps("rss", pid, timeout=0.2) or 0) * 1024
 
 
 def is_alive(pid: int) -> bool:
@@ -46,6 +47,38 @@ def is_alive(pid: int) -> bool:
     except OSError:
         return False
     return pid > 0
+
+
+def start_ticks(pid: int) -> str:
+    """When a process began, in Linux's clock ticks since boot. Empty on any other system."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19].decode()
+    except (OSError, IndexError):
+        return ""
+
+
+def start_time(pid: int) -> float:
+    """When a process began, to the second; 0 if that cannot be told. An answer is kept for a minute."""
+    return _start_time(pid, time.time() // 60)
+
+
+@lru_cache(maxsize=256)
+def _start_time(pid: int, minute: float) -> float:
+    age = re.findall(r"\d+", _ps("etime", pid))  # [[days-]hours:]minutes:seconds
+    return time.time() - sum(map(mul, map(int, reversed(age)), (1, 60, 3600, 86_400))) if age else 0
+
+
+def terminal_of(pid: int) -> str:
+    """The device of a process's terminal, such as `/dev/ttys003`."""
+    return f"/dev/{_ps('tty', pid)}"
+
+
+def _ps(field: str, pid: int, timeout: float = 2) -> str:
+    try:
+        command = ["ps", "-o", f"{field}=", "-p", str(pid)]
+        return subprocess.check_output(command, text=True, timeout=timeout, stderr=subprocess.DEVNULL).strip()
+    except (OSError, subprocess.SubprocessError):
+        return ""
 
 
 def kill_all(pids: Sequence[int]) -> None:

@@ -19,6 +19,29 @@ class CallKind(StrEnum):
     SEARCH = "search"
 
 
+class Activity(StrEnum):
+    """What a session's client is doing, the most urgent first."""
+
+    PERMISSION = "permission"
+    QUESTION = "question"
+    DONE = "done"
+    WORKING = "working"
+    ENDED = "ended"
+
+
+class Sighting(NamedTuple):
+    """What an agent's files say of a session at this moment."""
+
+    id: str
+    transcript: Path
+    spoke: float = 0  # the time of its last message
+    replied: float = 0  # and of the model's
+    unfinished: bool = False  # a request or a tool call is unanswered
+    doing: str = ""  # that call, or the question asked, or else the last line of the reply
+    activity: Activity | None = None  # None if the client does not say; it is then judged by `unfinished`
+    pid: int = 0  # of its client, if that is known to be running
+
+
 class Header(NamedTuple):
     """What a transcript's first and last lines say about it."""
 
@@ -58,6 +81,9 @@ class Agent(Protocol):
 
     def find(self, id_start: str) -> list[Path]:
         """The transcripts in its history whose session's id starts with this."""
+
+    def recent_sessions(self, since: float) -> Iterable[Sighting]:
+        """The sessions that are running, or were written to since then. It is asked every few seconds."""
 
     def identify(self, path: Path, first_lines: Iterable[bytes]) -> Header | None:
         """A file's header, or None if the file is not one of this agent's transcripts."""

@@ -55,7 +55,7 @@ def command(flags: ProxyFlags, report: bool) -> None:
 
             asyncio.run(player.play(stage.url))
             stage.stop()
-            print_report((), load_config(), as_json=False, observe=False)
+            print_report((), load_config(), as_json=False, observe=False, more=False)
         else:
             from cgtui.cli.live import inspect_live
 

@@ -4,8 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
+from cgtui.agents.agent import Activity
 from cgtui.errors import UserError
-from cgtui.history.active import LONGEST_STEP, RECENT_SECONDS, ActiveSession, Activity, active_sessions
+from cgtui.history.active import LONGEST_STEP, RECENT_SECONDS, ActiveSession, active_sessions
 from cgtui.history.facts import project_of, title_of, with_links
 from cgtui.history.follow import Follower
 from cgtui.history.places import Target
@@ -56,7 +57,7 @@ class LiveSessions:
             except UserError:  # the list of sessions says what is wrong with it
                 continue
             busy = each.id in answering or (standing.unfinished and now - each.active < LONGEST_STEP)
-            activity = each.activity or (Activity.WORKING if busy else Activity.WAITING)
+            activity = each.activity or (Activity.WORKING if busy else Activity.DONE)
             found.append(LiveSession(each, activity, standing))
         for follower in followed.values():
             follower.close()

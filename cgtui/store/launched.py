@@ -7,13 +7,14 @@ import shutil
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from cgtui import posix
 from cgtui.errors import UserError
 from cgtui.model.client import LaunchInfo
+from cgtui.model.limits import LimitReading
 from cgtui.model.session.levers import LeverDecision, ThreadState
 from cgtui.model.session.record import PluginResult, Record
 from cgtui.model.wire.jsontext import dumps
@@ -83,16 +84,6 @@ class LoggedRequest(Record, frozen=True, kw_only=True):
     levers: tuple[LeverDecision, ...] = ()
     ran: tuple[str, ...] = ()  # the components that were on
     observing: bool = False
-
-
-class LimitReading(NamedTuple):
-    """The provider's own figure for one of a plan's limits."""
-
-    at: float
-    window: str  # "5h" or "7d"
-    used_percent: float
-    resets_at: float | None
-    session: str  # whose reply carried it
 
 
 class LaunchedSessions:

@@ -59,7 +59,8 @@ def live_app(flags: ProxyFlags, alongside: Alongside | None = None) -> Shell:
         return asyncio.shield(attaching())  # every screen shares it, so one that closes must not cancel it
 
     def first_screen() -> Screen[None]:
-        from cgtui.history.active import Activity, active_sessions
+        from cgtui.agents.agent import Activity
+        from cgtui.history.active import active_sessions
         from cgtui.store.launched import LaunchedSessions
         from cgtui.ui.model.feeds import LiveFeed
         from cgtui.ui.screens.home.screen import HomeScreen

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cgtui.agents.agent import CallKind, Header, Parser
+from cgtui.agents.agent import CallKind, Header, Parser, Sighting
 from cgtui.agents.claude.layout import JOURNAL, SUBAGENT_PREFIX, history_folder
 from cgtui.agents.claude.tools import KINDS
 from cgtui.model.jsonl import lines_of
@@ -37,6 +37,11 @@ class ClaudeCode:
         return (
             sorted(history_folder().glob(f"*/{escape(id_start)}*.jsonl")) if _ID.fullmatch(id_start) else []
         )
+
+    def recent_sessions(self, since: float) -> Iterable[Sighting]:
+        from cgtui.agents.claude.live import recent_sessions
+
+        return recent_sessions(since)
 
     def identify(self, path: Path, first_lines: Iterable[bytes]) -> Header | None:
         from cgtui.agents.claude.header import read_header

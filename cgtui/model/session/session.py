@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from cgtui.model.limits import LimitReading
 from cgtui.model.session.record import Form, Record, SweepRecord, TurnRecord
 from cgtui.model.tally import Tally
 from cgtui.model.wire.message import Message
@@ -78,6 +79,7 @@ class Session:
     agent: str = "claude"  # an `Agent`'s name
     title: str = ""  # as the client or the user named it
     tallies: list[Tally] = field(default_factory=list)
+    limits: list[LimitReading] = field(default_factory=list)  # where the agent records them itself
 
     def compactions(self) -> list[CompactionEvent]:
         """Every compaction once, in order. A call and a mark between the same two turns are one."""

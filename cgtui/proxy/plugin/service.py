@@ -14,6 +14,7 @@ from cgtui.agents.claude.layout import variables_to_find
 from cgtui.agents.claude.settings import own_setup
 from cgtui.engine.levers.compaction import Compaction
 from cgtui.model.client import LaunchInfo, is_held_out
+from cgtui.model.limits import LimitReading
 from cgtui.model.session.memory import Unavailable
 from cgtui.model.wire.message import Message
 from cgtui.model.wire.threads import MAIN
@@ -28,7 +29,7 @@ from cgtui.proxy.plugin.display import Display
 from cgtui.proxy.plugin.events import Answer
 from cgtui.proxy.plugin.trimming import trim
 from cgtui.proxy.running import opened_log
-from cgtui.store.launched import SILENT_SECONDS, LaunchedSession, LimitReading, LoggedRequest
+from cgtui.store.launched import SILENT_SECONDS, LaunchedSession, LoggedRequest
 from cgtui.store.launches import Launches
 
 _PROMPT_SECONDS = 1  # within which every report is answered, if only with a ticket

@@ -147,7 +147,7 @@ async def test_every_live_session_shows_what_it_does_and_when_it_goes_cold(size)
     async with running(app_for(None), size) as pilot:
         await until(pilot, "○ ended")
         second, third, first = (line for line in screen_text(pilot.app).split("\n") if "200k" in line)
-        assert all(words in second for words in ("◐ waiting", "ask second", "cold in ", "$1.00"))
+        assert all(words in second for words in ("◐ done", "ask second", "cold in ", "$1.00"))
         assert all(words in third for words in ("● working", "ask third", "warm 4:"))
         assert all(words in first for words in ("○ ended", "ask first", " cold "))
         await walk(pilot, ("", "returning costs $1.00"), ("j enter", "reply third"), ("H", "3 live sessions"))

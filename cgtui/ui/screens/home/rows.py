@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from rich.text import Text
 
-from cgtui.history.active import Activity
+from cgtui.agents.agent import Activity
 from cgtui.history.listings import ListingRow
 from cgtui.history.live import LiveSession
 from cgtui.ledger.next_turn import NextTurnCost
@@ -18,7 +18,13 @@ _TITLE = "title"
 _SOON = 300  # seconds before a cache expires
 _HALF_A_YEAR = 182 * 86_400
 _WORTH_COMPACTING = 200_000  # tokens
-_MARKS = {Activity.WORKING: ("●", "good"), Activity.WAITING: ("◐", "warn"), Activity.ENDED: ("○", "muted")}
+_MARKS = {
+    Activity.PERMISSION: ("▲", "bad"),
+    Activity.QUESTION: ("?", "warn"),
+    Activity.DONE: ("◐", "accent"),
+    Activity.WORKING: ("●", "good"),
+    Activity.ENDED: ("○", "muted"),
+}
 _FIGURES = {"turns": -6, "misses": -7, "net": -8, "context": -8}
 
 
@@ -33,7 +39,7 @@ def line(cells: Cells, columns: Columns, width: int) -> Text:
 
 
 def live_columns(width: int) -> Columns:
-    state, project = (17, 20) if width >= WIDE else (9, 10)
+    state, project = (12, 20) if width >= WIDE else (12, 10)
     return {
         "": state,
         "project": project,
@@ -47,8 +53,7 @@ def live_columns(width: int) -> Columns:
 
 def live_cells(session: LiveSession, now: float, width: int) -> Cells:
     (mark, style), standing = _MARKS[session.activity], session.standing
-    spelled_out = width >= WIDE and session.activity is Activity.WAITING
-    state = f"{mark} waiting for you" if spelled_out else f"{mark} {session.activity}"
+    state = f"{mark} {session.activity}"
     cells = {"": plain(state, style), "spend": plain(dollars(standing.spent.cost))}
     if outlook := standing.outlook:
         cells["context"] = plain(tokens(outlook.context))
@@ -76,7 +81,7 @@ def _countdown(outlook: NextTurnCost, now: float, activity: Activity) -> Text:
         return plain("not cached", "muted")
     if (left := outlook.expires_at - now) < 1:
         return plain("cold", "muted")
-    if left <= _SOON and activity is Activity.WAITING:
+    if left <= _SOON and activity not in (Activity.WORKING, Activity.ENDED):
         return plain(f"cold in {_minutes(left)}", "warn")
     return plain(f"warm {_minutes(left)}", "muted" if activity is Activity.ENDED else "good")
 

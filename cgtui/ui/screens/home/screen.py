@@ -11,9 +11,10 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Input
 
+from cgtui.agents.agent import Activity
 from cgtui.agents.registry import history_folders
 from cgtui.errors import UserError
-from cgtui.history.active import ActiveSession, Activity
+from cgtui.history.active import ActiveSession
 from cgtui.history.listings import ORDERS, UNITS, ListingRow
 from cgtui.history.live import LiveSession
 from cgtui.history.spending import Spent

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from cgtui.model.session.session import Session
@@ -52,6 +52,15 @@ class Header(NamedTuple):
     secondary: bool = False  # a log of requests that a fuller transcript may hold too
 
 
+class SearchText(NamedTuple):
+    """One text of a conversation that a search can find. A "prompt" is the user's own words."""
+
+    kind: Literal["prompt", "reply", "call", "result"]
+    text: str  # of a call, the values of its arguments
+    id: str  # the same in every copy that a resume or a fork makes; of a call or its result, the call's id
+    at: float | None = None
+
+
 class Parser(Protocol):
     """Reads the lines of one session's files into `session`, in any number of batches.
 
@@ -96,6 +105,9 @@ class Agent(Protocol):
 
     def parser(self, session: "Session", *, messages: bool) -> Parser:
         """A parser that fills `session`. Without `messages` it builds no history, which is much quicker."""
+
+    def texts(self, line: bytes) -> Iterable[SearchText]:
+        """What one line of a transcript holds, going by that line alone. Raises `ValueError` if malformed."""
 
     def resume_command(self, session: str, *, fork: bool = False) -> list[str]:
         """The command that resumes a session, when run in that session's folder."""

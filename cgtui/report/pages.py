@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import ClassVar
 
 from rich.text import Text
 
+from cgtui.agents.claude.remarks import Remark
 from cgtui.engine.config.settings import Config
 from cgtui.ledger.anatomy import dissect
 from cgtui.ledger.conversation import Conversation, UserPrompt
@@ -14,7 +16,7 @@ from cgtui.ledger.misses import Diagnosis
 from cgtui.ledger.sources import sources_of
 from cgtui.model.session.forms import SessionForms
 from cgtui.model.session.session import Session
-from cgtui.model.text import clock, counted, dollars, one_line, project_name, safe
+from cgtui.model.text import clock, counted, dollars, one_line, plain, project_name, safe
 from cgtui.report import prose
 from cgtui.report.context import context_tables
 from cgtui.report.passages import Narrator, Passage
@@ -63,22 +65,23 @@ def page_of(session: Session, config: Config, masking_note: str) -> Page:
     conversation, totals = Conversation(session, ledger.entries), ledger.totals
     narrator = Narrator(conversation, SessionForms(session), Diagnosis(session, ledger).finding)
     sources = sources_of(dissect(conversation.entries), session.project)
+    parts = [part for prompt in conversation.prompts for part in _prompt_parts(narrator, prompt)]
+    parts += _ending(narrator)
     facts = (
         dollars(totals.spend if totals.spend or not totals.unpriced else None) + " at list prices",
-        counted(len(conversation.prompts), "prompt"),
+        counted(sum(isinstance(part, PromptSection) for part in parts), "prompt"),
         counted(len(session.turns), "turn"),
         clock(session.turns[0].record.started, "%d %b %Y") if session.turns else "",
         "simulated" if session.simulated else "",
         masking_note,
     )
     tables = (each for each in context_tables(conversation, sources) if each.rows)
-    parts = [part for prompt in conversation.prompts for part in _prompt_parts(narrator, prompt)]
     return Page(
         title=one_line(f"{project_name(session.project) or 'Session'} {session.id[:8]}").plain,
         facts=" · ".join(filter(None, facts)),
         verdict=Verdict.of(conversation, sources).with_change(session, totals.spend, config).sentences,
         tables=[replace(each, rows=each.rows[:_ROWS]) for each in tables],
-        conversation=[*parts, *narrator.events(len(session.turns))],
+        conversation=parts,
     )
 
 
@@ -89,6 +92,17 @@ def _prompt_parts(narrator: Narrator, prompt: UserPrompt) -> Iterator[Part]:
     figures = list(filter(None, (narrator.misses(prompt), *narrator.figures(prompt))))
     yield from narrator.events(prompt.opening)
     yield PromptSection(prompt, when, figures, parts)
+
+
+def _ending(narrator: Narrator) -> Iterator[Part]:
+    """What happened after the last turn. A prompt that got no reply has a section too."""
+    end, numbers = len(narrator.conversation.entries), count(len(narrator.conversation.prompts) + 1)
+    for passage in narrator.events(end):
+        if passage.kind == "said":
+            prompt = UserPrompt(next(numbers), end, 0, 0, [Remark("typed", passage.text, "", "")])
+            yield PromptSection(prompt, "", [plain("no reply", "muted")], [passage])
+        else:
+            yield passage
 
 
 def _turn_parts(narrator: Narrator, positions: list[int]) -> Iterator[Part]:
@@ -158,7 +172,8 @@ def _markdown_part(part: Part) -> str:
     if part.call:
         failed = " failed" if part.style else ""
         size = f" ({prose.escaped(part.figures.plain)})" if part.figures else ""
-        return f"- {_escaped_line(part.call.name)} {prose.code_span(part.text)}{failed}{size}\n"
+        subject = f" {prose.code_span(part.text)}" if part.text else ""
+        return f"- {_escaped_line(part.call.name)}{subject}{failed}{size}\n"
     if part.kind == "reply":
         return f"{prose.as_markdown(part.text)}\n"
     if part.kind == "said":

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from rich.text import Text
 
+from cgtui.agents.claude.remarks import answer_in, is_refusal, put_to_user
 from cgtui.ledger.conversation import Conversation, Subagent, UserPrompt
 from cgtui.ledger.labels import CacheLabel
 from cgtui.ledger.ledger import Entry
@@ -19,7 +20,7 @@ from cgtui.model.wire.threads import ThreadKind, side_purpose
 from cgtui.report.cache import summary
 
 EVENT_STYLES = {"flip": "accent", "config": "accent", "incident": "bad", "compaction": "whatif"}
-EVENT_STYLES |= {"resume": "accent", "rewind": "warn", "interrupt": "warn"}
+EVENT_STYLES |= {"resume": "accent", "rewind": "warn", "interrupt": "warn", "prompt": "attempted"}
 _LEADING_CD = re.compile(r"^cd \S+ *(?:&&|;|\n)\s*")
 
 
@@ -74,7 +75,10 @@ class Narrator:
         """What happened just before a turn, or after the last."""
         for event in self.conversation.events.get(position, ()):
             at = min(position, len(self._entries) - 1)
-            yield Passage("note", at, f"◆ {event.text}", style=EVENT_STYLES[event.kind])
+            if event.kind == "prompt":
+                yield Passage("said", at, event.text)
+            else:
+                yield Passage("note", at, f"◆ {event.text}", style=EVENT_STYLES[event.kind])
 
     def turn(self, position: int) -> Iterator[Passage]:
         """All of a turn but the subagents that it starts, and the prompt that it opens with its events."""
@@ -84,14 +88,14 @@ class Narrator:
         for remark in conversation.remarks.get(position, ()):
             if remark.kind == "typed":
                 yield Passage("said", position, remark.text, remark.key)
-            else:
+            elif remark.kind != "answer":  # which stands with its call
                 yield Passage("note", position, f"· {one_line(remark.text).plain}", remark.key, "muted")
         yield from self._notes(entry)
         delegated = {agent.call for agent in conversation.started_in(position)}
         if reply := conversation.reply(position):
             for block, data in zip(reply.blocks, reply.content, strict=True):
                 if block.call and block.call.id not in delegated:
-                    yield self._call(block.call, position)
+                    yield from _with_dialogue(self._call(block.call, position))
                 elif block.type == "text" and data["text"].strip():
                     yield Passage("reply", position, data["text"], block.identity)
 
@@ -146,9 +150,22 @@ class Narrator:
                 f"{trail.tokens:,} → {'~' * would}{trail.tokens_after:,} tok", "whatif" if would else "good"
             )
         style = "bad" if block.result and block.result.is_error else ""
+        if style and block.result and is_refusal(block.result.text):
+            style, figures = "", plain("declined by you", "warn")
         return passage._replace(
             position=returned.position, key=block.identity, style=style, figures=figures, result=block
         )
+
+
+def _with_dialogue(call: Passage) -> Iterator[Passage]:
+    """A call, then the questions or the plan that it put to the user, and what they said."""
+    assert call.call is not None
+    yield call
+    if asked := put_to_user(call.call):
+        yield Passage("reply", call.position, asked, call.key)
+    result = call.result and call.result.result
+    if result and (asked or result.is_error) and (answer := answer_in(result.text)):
+        yield Passage("said", call.position, answer, call.key)
 
 
 def _span(entries: Sequence[Entry]) -> float:

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cgtui.agents.agent import CallKind, Header, Parser, Sighting
+from cgtui.agents.agent import CallKind, Header, Parser, SearchText, Sighting
 from cgtui.agents.claude.layout import JOURNAL, SUBAGENT_PREFIX, history_folder
 from cgtui.agents.claude.tools import KINDS
 from cgtui.model.jsonl import lines_of
@@ -68,6 +68,11 @@ class ClaudeCode:
         from cgtui.agents.claude.bills import BillParser
 
         return BillParser(session)
+
+    def texts(self, line: bytes) -> Iterable[SearchText]:
+        from cgtui.agents.claude.texts import texts_in_line
+
+        return texts_in_line(line)
 
     def resume_command(self, session: str, *, fork: bool = False) -> list[str]:
         return ["claude", "--resume", session, *(["--fork-session"] if fork else [])]

@@ -7,10 +7,18 @@ from pathlib import Path
 
 from msgspec import UNSET, Struct, structs
 
+from cgtui.agents.claude.content import text_in
 from cgtui.agents.claude.layout import SUBAGENT_PREFIX
 from cgtui.agents.claude.remarks import typed_in
 from cgtui.agents.claude.replies import NO_MODEL, Replies, Reply, row_usage, was_sent
-from cgtui.agents.claude.rows import CHAINED, CompactionMetadata, RowMessage, TranscriptRow, read_row
+from cgtui.agents.claude.rows import (
+    CHAINED,
+    BlockHead,
+    CompactionMetadata,
+    RowMessage,
+    TranscriptRow,
+    read_row,
+)
 from cgtui.agents.claude.subagents import OWN_CALLS, Subagents
 from cgtui.agents.claude.totals import PrintedTotals, counts_by_model
 from cgtui.model.jsonl import epoch
@@ -123,6 +131,8 @@ class BillParser:
             self._extend_reply(node, row, row.message)
         elif row.type in ("user", "result"):
             self._note_user(node, row)
+        elif row.attachment and row.attachment.type == "queued_command" and node.thread == MAIN:
+            node.typed = typed_in([BlockHead("text", text_in(row.attachment.prompt))])
         elif row.subtype == "compact_boundary":
             session.events.append(_compaction(node, row.compact_metadata or CompactionMetadata()))
         self.nodes[node.uuid], self._last[node.thread] = node, node.uuid

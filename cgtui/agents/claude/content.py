@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cgtui.agents.claude.remarks import QUEUED
 from cgtui.model.wire.jsontext import Json, dumps
 
 # Older clients do not record how they worded an attachment, only these fields that they quoted.
@@ -26,7 +27,9 @@ def blocks_of(row: Json) -> list[Json]:
                 block for part in parts if isinstance(part, dict) for block in _sound(part.get("content"))
             ]
         case {"attachment": dict(attachment)} if attachment:
-            quoted = _text_in(attachment.get(_QUOTED.get(str(attachment.get("type")), "")))
+            quoted = text_in(attachment.get(_QUOTED.get(str(attachment.get("type")), "")))
+            if quoted and attachment["type"] == "queued_command":
+                quoted = f"{QUEUED}\n{quoted}\n\n"
             return _sound(f"<system-reminder>\n{quoted}\n</system-reminder>") if quoted else []
         case {"type": "user" | "assistant", "message": {"content": content}}:
             return [] if row.get("isApiErrorMessage") else _sound(content)
@@ -56,9 +59,9 @@ def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else dumps(value).decode()
 
 
-def _text_in(value: Any) -> str:
+def text_in(value: Any) -> str:
     if isinstance(value, list):
-        return "\n".join(filter(None, map(_text_in, value)))
+        return "\n".join(filter(None, map(text_in, value)))
     if isinstance(value, dict):
-        return _text_in(value.get("text") or value.get("file") or value.get("content"))
+        return text_in(value.get("text") or value.get("file") or value.get("content"))
     return value if isinstance(value, str) else ""

@@ -6,6 +6,8 @@ from itertools import pairwise
 from pathlib import PureWindowsPath
 from typing import Literal, NamedTuple
 
+from cgtui.agents.claude.remarks import QUEUED
+
 Kind = Literal["memory", "skill", "mcp", "reminder", "said"]
 
 _OPENING, _CLOSING = "<system-reminder>", "</system-reminder>"
@@ -20,8 +22,8 @@ _REMINDERS = {
     "list of agents": ("Available agent types", "agent_listing_delta"),
     "list of deferred tools": ("The following deferred tools", "deferred_tools_delta"),
     "environment": ("# Environment",),
-    "task notifications": ("<task-notification>", "queued_command\n<task-notification>"),
-    "queued messages": ("queued_command",),
+    "task notifications": ("<task-notification>", f"{QUEUED}\n<task-notification>"),
+    "queued messages": (QUEUED,),
     "hook output": ("hook_additional_context",),
     "files changed outside the agent": ("edited_text_file",),
     "attached files": ("file\n",),

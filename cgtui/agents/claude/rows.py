@@ -57,8 +57,10 @@ class RowMessage(msgspec.Struct, gc=False):
 
 
 class Attachment(_Fields):
-    """A row's `attachment` field, as far as it logs a call that the client made for itself."""
+    """A row's `attachment` field, as far as it holds a queued prompt or logs a call of the client's own."""
 
+    type: Any = None
+    prompt: Any = None
     source: Any = None
     sent: Any = None
     came: Any = None

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 from cgtui.agents.claude.bills import BillParser, Node, cache_params
 from cgtui.agents.claude.content import blocks_of
-from cgtui.agents.claude.replies import Reply
+from cgtui.agents.claude.replies import NO_MODEL, Reply
 from cgtui.agents.claude.rows import Preserved, TranscriptRow
-from cgtui.model.session.session import Session, Turn
+from cgtui.model.session.session import Event, Session, Turn
 from cgtui.model.wire.history import EMPTY, History
 from cgtui.model.wire.jsontext import Json, dumps, loads
 from cgtui.model.wire.message import Message, Ttl
 from cgtui.model.wire.request import NO_SYSTEM, NO_TOOLS, Request
-from cgtui.model.wire.threads import Thread
+from cgtui.model.wire.threads import MAIN, Thread
 
 _NOT_PARAMS = ("model", "betas")
 
@@ -45,8 +45,18 @@ class Transcript(BillParser):
         self._requests: dict[str, tuple[Json, str]] = {}  # by id: the settings, and the hash of the head
         self._heads: dict[str, tuple[Message, Message]] = {}  # tools and system, by that hash
         self._shapes: dict[str, str] = {}  # by thread: the hash of its latest head
+        self._unanswered: list[Event] = []  # the prompts since the main thread's last reply
+
+    def publish(self) -> int:
+        earlier = [event for event in self.session.events if event.kind != "prompt"]
+        self.session.events = earlier + self._unanswered
+        return super().publish()
 
     def _row_added(self, node: Node, row: TranscriptRow, line: bytes) -> None:
+        if node.reply and node.thread == MAIN and node.reply.model != NO_MODEL:
+            self._unanswered = []
+        elif node.typed and not node.typed.startswith(("/", "! ")):  # the client answers those itself
+            self._unanswered.append(Event(at=node.at or 0, kind="prompt", text=node.typed))
         data = loads(line)
         blocks = blocks_of(data)
         if node.reply:

@@ -26,7 +26,7 @@ class Event(Record, frozen=True, kw_only=True):
     """A mark on the timeline that is not a turn."""
 
     at: float
-    kind: Literal["flip", "config", "incident", "compaction", "resume"]
+    kind: Literal["flip", "config", "incident", "compaction", "resume", "prompt"]  # a prompt with no reply
     text: str
     thread: str = "main"
     # Of a compaction; empty or 0 where they were not recorded.

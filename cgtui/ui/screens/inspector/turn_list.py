@@ -163,7 +163,7 @@ def subject_of(entry: Entry, width: int) -> Text:
     did = _in_full(calls) if calls else one_line(words[0].text if words else "")
     if said := [remark for remark in remarks(turn) if remark.kind != "interrupt"]:
         typed = Text.assemble(("❯ ", "attempted"), one_line(said[-1].text, "bold"))
-        came = typed if said[-1].kind == "typed" else one_line(said[-1].text, "muted")
+        came = typed if said[-1].kind != "notice" else one_line(said[-1].text, "muted")
         return _both(came, _brief(calls), width)
     if brought and (not did or _outweigh_reply(results, entry)):
         return _both(_in_full(brought), _brief(calls) or plain("reply" * bool(did), "muted"), width)

@@ -12,8 +12,9 @@ _WORDS = "account batch cache cursor entry index ledger offset parser queue reco
 class Conversation:
     """Results rotate through a failing build, `pytest -v`, indented JSON and a file read."""
 
-    def __init__(self, name: str, lines: int = 180) -> None:
+    def __init__(self, name: str, lines: int = 180, *, only_reads: bool = False) -> None:
         self.name, self._lines = name, lines
+        self._kinds = [self._file] if only_reads else [self._build, self._tests, self._records, self._file]
         self._random = random.Random(name)
         tools = [
             {"name": f"Tool{number}", "description": self._prose(380), "input_schema": {"type": "object"}}
@@ -26,7 +27,7 @@ class Conversation:
     def requests(self) -> Iterator[bytes]:
         while True:
             turn = len(self._messages) // 2
-            tool, arguments, output = (self._build, self._tests, self._records, self._file)[turn % 4]()
+            tool, arguments, output = self._kinds[turn % len(self._kinds)]()
             call = {"type": "tool_use", "id": f"toolu_{self.name}_{turn}", "name": tool, "input": arguments}
             result = {"type": "tool_result", "tool_use_id": call["id"], "content": output}
             self._messages.append(_json({"role": "assistant", "content": [call]}))

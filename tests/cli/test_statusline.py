@@ -31,8 +31,8 @@ def plain(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
-def line(status, data_dir="nowhere", now=NOW):
-    return str(StatusLine(json.dumps(status).encode(), str(data_dir), now))
+def line(status, folder="", now=NOW):
+    return str(StatusLine(json.dumps(status).encode(), str(folder), now))
 
 
 def test_the_clients_status_is_enough():
@@ -43,9 +43,9 @@ def test_the_clients_status_is_enough():
 
 
 def test_the_server_adds_its_window_its_longer_cache_and_its_saving(tmp_path):
-    (tmp_path / "run").mkdir()
     shared = SharedFigures(str(tmp_path), "s1")
-    shared.write(Figures("$6.50", "saved $1.90 (23%)", 150_000, 180_000, NOW + 3000, "$1.61"))
+    money = {"spend": "$6.50", "saved": "saved $1.90 (23%)", "cold_turn": "$1.61"}
+    shared.write(Figures(context=150_000, window=180_000, expires_at=NOW + 3000, **money))
     assert line(STATUS | {"session_id": "cleared"}, tmp_path) == line(STATUS)
     assert not shared.are_shown()
     assert line(STATUS, tmp_path) == "ctx 161k of 180k · cache warm 50 min · $6.50 · saved $1.90 (23%)"
@@ -86,7 +86,7 @@ def test_as_a_process_it_prints_no_error_and_imports_nothing_heavy(tmp_path):
         assert (done.returncode, done.stdout) == (0, b"\n")
         said = done.stderr.decode().splitlines()
         assert all(each.startswith("import time:") for each in said)
-        assert {each.split()[-1] for each in said}.isdisjoint({"pydantic", "textual", "httpx", "rich"})
+        assert {each.split()[-1] for each in said}.isdisjoint({"click", "platformdirs", "msgspec"})
 
 
 def test_a_direct_launch_is_billed_from_its_transcript_as_that_grows(home, tmp_path):

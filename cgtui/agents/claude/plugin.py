@@ -25,6 +25,11 @@ def plugin_folder(home: Home) -> Path:
     return home.data_dir / "plugin"
 
 
+def status_folder(home: Home) -> str:
+    """Where the server leaves each session's figures for `cgtui statusline`."""
+    return str(home.data_dir / "run" / "status")
+
+
 def write_plugin(home: Home, address_file: Path) -> Path:
     """Bring the plugin's folder up to date, and return it. Raises `OSError`."""
     # The first command that starts is used, since an upgrade may move the interpreter.
@@ -33,6 +38,7 @@ def write_plugin(home: Home, address_file: Path) -> Path:
         "commands": commands,
         "env": {"CGTUI_HOME": str(home.data_dir)} if home.data_dir == home.config_dir else {},
         "address": str(address_file),
+        "status": status_folder(home),
         "original": str(home.originals / "0.txt"),
     }
     files = {path.relative_to(_SOURCE): path.read_bytes() for path in _SOURCE.rglob("*.js*")}

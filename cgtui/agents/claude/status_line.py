@@ -1,17 +1,24 @@
 """The line under Claude Code's prompt: context, the cache's countdown, cost and saving.
 
-The client starts a process for it every few seconds, so it imports only the standard library.
+The client starts a process for it every few seconds, so it imports as little as it can: `typing` and
+`pathlib` alone would add a third to its time.
 """
+
+from __future__ import annotations
 
 import json
 import os
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from functools import cached_property
 from math import ceil
-from pathlib import Path
-from typing import Any, NamedTuple
+from types import SimpleNamespace
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _TAIL_BYTES = 1_000_000
 _SOON_SECONDS = 120
@@ -19,7 +26,7 @@ _NEARLY_FULL = 0.9
 _PROMPT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
-class Figures(NamedTuple):
+class Figures(SimpleNamespace):
     """What the line shows. Whatever is unknown is left out."""
 
     spend: str = ""
@@ -50,44 +57,44 @@ class Figures(NamedTuple):
 class SharedFigures:
     """Files that hand the server's figures to `cgtui statusline`, and tell the server that it shows them."""
 
-    def __init__(self, data_dir: str, session: str) -> None:
-        self._figures = Path(data_dir, "run", "status", f"{session.encode().hex()}.json")
-        self._shown = self._figures.with_suffix(".shown")
+    def __init__(self, folder: str, session: str) -> None:
+        name = os.path.join(folder, session.encode().hex())
+        self._folder, self._figures, self._shown = folder, f"{name}.json", f"{name}.shown"
 
     def write(self, figures: Figures) -> None:
         with suppress(OSError):
-            self._figures.parent.mkdir(exist_ok=True)
-            self._figures.write_text(json.dumps(figures), "utf-8")
+            os.makedirs(self._folder, exist_ok=True)
+            with open(self._figures, "w") as file:
+                json.dump(vars(figures), file)
 
     def are_shown(self) -> bool:
-        return self._shown.exists()
+        return os.path.exists(self._shown)
 
     def take(self) -> Figures:
         """The figures, which the caller will show. They are empty if the server has none."""
-        with suppress(OSError, ValueError, TypeError):
-            figures = Figures(*json.loads(self._figures.read_bytes()))
-            self._shown.touch()
-            return figures
+        with suppress(OSError, ValueError, TypeError), open(self._figures) as file, open(self._shown, "w"):
+            return Figures(**json.load(file))
         return Figures()
 
     def remove(self) -> None:
         for path in (self._figures, self._shown):
             with suppress(OSError):
-                path.unlink()
+                os.unlink(path)
 
 
 class StatusLine:
     """The line for the client's status JSON. A fact that cannot be had, for whatever reason, is left out."""
 
-    def __init__(self, status: bytes, data_dir: str, now: float) -> None:
+    def __init__(self, status: bytes, folder: str, now: float) -> None:
         self._status: Any = {}
         self._figures, self._now = Figures(), now
         with suppress(Exception):
             self._status = dict(json.loads(status))
-            self._figures = SharedFigures(data_dir, self._status["session_id"]).take()
+            if folder:
+                self._figures = SharedFigures(folder, self._status["session_id"]).take()
 
     def __str__(self) -> str:
-        figures = self._figures
+        figures = Figures(**vars(self._figures))
         facts = {
             "context": self._tokens,
             "window": self._window,
@@ -96,7 +103,7 @@ class StatusLine:
         }
         for name, fact in facts.items():
             with suppress(Exception):
-                figures = figures._replace(**{name: fact()})  # type: ignore[arg-type]
+                setattr(figures, name, fact())
         return figures.line(self._now, coloured=True)
 
     def _window(self) -> int:
@@ -137,15 +144,24 @@ class StatusLine:
     def _replies(self) -> list[tuple[float, Any]]:
         """The time and usage of the main thread's last replies, the newest first."""
         with suppress(OSError, TypeError, ValueError):
-            return list(_last_replies(Path(self._status.get("transcript_path"))))
+            return list(_last_replies(os.fspath(self._status.get("transcript_path"))))
         return []
 
 
-def _last_replies(transcript: Path) -> Iterator[tuple[float, Any]]:
-    if not transcript.is_file():  # a pipe would be waited on for ever
+def print_line() -> None:
+    with suppress(Exception):  # whatever is printed stands under the user's prompt
+        folder = os.environ.get("CGTUI_STATUS", "")  # set by the plugin
+        line = StatusLine(sys.stdin.buffer.read(), folder, time.time())
+        os.write(1, f"{line}\n".encode())
+
+
+def _last_replies(transcript: str) -> Iterator[tuple[float, Any]]:
+    from datetime import datetime
+
+    if not os.path.isfile(transcript):  # a pipe would be waited on for ever
         return
-    with transcript.open("rb") as file:
-        file.seek(max(transcript.stat().st_size - _TAIL_BYTES, 0))
+    with open(transcript, "rb") as file:
+        file.seek(max(os.path.getsize(transcript) - _TAIL_BYTES, 0))
         lines = file.read().split(b"\n")
     for line in reversed(lines):
         with suppress(ValueError, KeyError, TypeError):  # the first and the last may be parts of lines

@@ -4,7 +4,7 @@ import asyncio
 import sys
 from collections.abc import Callable
 
-from cgtui.agents.claude.plugin import NOTHING_BILLED
+from cgtui.agents.claude.plugin import NOTHING_BILLED, status_folder
 from cgtui.agents.claude.status_line import Figures, SharedFigures
 from cgtui.ledger.next_turn import NextTurnCost
 from cgtui.model.client import SMALLEST_WINDOW
@@ -40,14 +40,14 @@ class Display:
         bill = await self._caught_up(session, in_force)
         window = steering.window(session, in_force, self._now()) or session.configured.window
         figures = Figures(
-            bill.spend,
-            bill.saved,
-            session.main.state.usage.context if session.main.context else 0,
-            window or session.record.launch.limit,
-            (bill.outlook and bill.outlook.expires_at) or 0,
-            dollars(bill.outlook.cold_turn) if bill.outlook else "",
+            spend=bill.spend,
+            saved=bill.saved,
+            context=session.main.state.usage.context if session.main.context else 0,
+            window=window or session.record.launch.limit,
+            expires_at=(bill.outlook and bill.outlook.expires_at) or 0,
+            cold_turn=dollars(bill.outlook.cold_turn) if bill.outlook else "",
         )
-        shared = SharedFigures(str(self._home.data_dir), session.record.id)
+        shared = SharedFigures(status_folder(self._home), session.record.id)
         await asyncio.to_thread(shared.write, figures)
         return Answer(status="" if shared.are_shown() else figures.line(self._now()))
 
@@ -89,7 +89,7 @@ class Display:
 
     def forget(self, session: str) -> None:
         if bill := self._bills.pop(session, None):
-            SharedFigures(str(self._home.data_dir), session).remove()
+            SharedFigures(status_folder(self._home), session).remove()
             self._lanes.run(("bill", session), _closed(bill))
 
     def _caught_up(self, session: LiveSession, in_force: InForce) -> asyncio.Future[SessionBill]:

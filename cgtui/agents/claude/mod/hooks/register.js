@@ -127,9 +127,10 @@ async function startServer($) {
 }
 
 async function connect($) {
-  const session = await $.session.id()
+  const [session, installed] = await Promise.all([$.session.id(), installation($)])
+  await $.env.set('CGTUI_STATUS', installed.status) // for `cgtui statusline`, if the user has set that up
   try {
-    const listed = JSON.parse(await $.fs.read((await installation($)).address))
+    const listed = JSON.parse(await $.fs.read(installed.address))
     const known = { ...listed, socket: (await $.env.get('CGTUI_SOCKET')) || listed.socket }
     await introduce($, known, session)
     address = known

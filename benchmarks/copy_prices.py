@@ -9,4 +9,5 @@ if __name__ == "__main__":
     models = ",\n".join(
         f"  {json.dumps(name)}: {json.dumps(each)}" for name, each in snapshot["models"].items()
     )
-    SNAPSHOT.write_text(f'{{"version": "{snapshot["version"]}", "models": {{\n{models}\n}}}}\n')
+    head = f'"version": "{snapshot["version"]}", "priority": {json.dumps(snapshot["priority"])}'
+    SNAPSHOT.write_text(f'{{{head}, "models": {{\n{models}\n}}}}\n')

@@ -49,6 +49,19 @@ def is_alive(pid: int) -> bool:
     return pid > 0
 
 
+def lock_holder(path: Path) -> int | None:
+    """The process that has locked a file, or 0 if none has. None on any system but Linux.
+
+    It takes no lock itself, since that could keep the owner from getting it.
+    """
+    try:
+        table, inode = Path("/proc/locks").read_text(), path.stat().st_ino
+    except OSError:
+        return None
+    held = re.search(rf"^\d+: FLOCK +\w+ +\w+ (\d+) \w+:\w+:{inode} ", table, re.MULTILINE)
+    return int(held[1]) if held else 0
+
+
 def start_ticks(pid: int) -> str:
     """When a process began, in Linux's clock ticks since boot. Empty on any other system."""
     try:

@@ -1,6 +1,6 @@
 """What cgtui needs from a coding agent: where its sessions are, how to read them, and how to resume one."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
@@ -50,6 +50,20 @@ class Header(NamedTuple):
     updated: float | None = None  # the time of its last line
     forked_from: str = ""  # the id of the session that it is a branch of, where the agent records that
     secondary: bool = False  # a log of requests that a fuller transcript may hold too
+    parent: str = ""  # the id of the session whose subagent it is, where only the subagent's file says so
+
+
+def heads_of(headers: Mapping[Path, Header]) -> dict[Path, Path]:
+    """For each file that names a parent among these, the file of the session that it belongs to."""
+    paths, heads = {header.id: path for path, header in reversed(list(headers.items()))}, {}
+    for path, header in headers.items():
+        ancestors = {header.id}
+        while header.parent in paths and header.parent not in ancestors:
+            ancestors.add(header.parent)
+            header = headers[paths[header.parent]]
+        if len(ancestors) > 1 and header.parent not in ancestors:
+            heads[path] = paths[header.id]
+    return heads
 
 
 class SearchText(NamedTuple):
@@ -69,11 +83,11 @@ class Parser(Protocol):
 
     session: "Session"
 
-    def begin(self, path: Path) -> None:
-        """Called for each of the session's files before any of their lines."""
+    def begin(self, path: Path) -> Callable[[bytes], None]:
+        """The function that reads a file's lines. Each of the session's files is begun before any line.
 
-    def take(self, line: bytes) -> None:
-        """Read one line. Raises `ValueError` for a malformed one, which is then counted as skipped."""
+        That function raises `ValueError` for a malformed line, which is then counted as skipped.
+        """
 
     def publish(self) -> int:
         """Bring `session` up to date, and return how many of its first turns are unchanged."""
@@ -84,6 +98,7 @@ class Agent(Protocol):
 
     name: str  # as in `--agent`, JSON and the archive
     label: str  # as people write it
+    names_parents: bool  # its headers say whose subagent each file is, so a folder needs no `subagent_files`
 
     def history_folders(self) -> list[Path]:
         """The folders under which it keeps its transcripts."""

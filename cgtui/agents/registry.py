@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 
 from cgtui.agents.agent import Agent, CallKind
 from cgtui.agents.claude.agent import ClaudeCode
+from cgtui.agents.codex.agent import Codex
 
 if TYPE_CHECKING:
     from cgtui.model.wire.message import ToolCall
 
-AGENTS: dict[str, Agent] = {agent.name: agent for agent in [ClaudeCode()]}
+_ALL: list[Agent] = [ClaudeCode(), Codex()]
+AGENTS = {agent.name: agent for agent in _ALL}
 
 
 def history_folders() -> list[Path]:

@@ -37,7 +37,7 @@ def _keys(context: click.Context, option: click.Parameter, value: str) -> list[s
 @click.option("--since", type=_DATE, metavar="DATE", help="The first day, such as 2026-06-01.")
 @click.option("--until", type=_DATE, metavar="DATE", help="The last day.")
 @click.option("--project", default="", metavar="NAME", help="Only this project: its folder's name or path.")
-@click.option("--agent", default="", metavar="NAME", help="Only this agent, such as claude.")
+@click.option("--agent", default="", metavar="NAME", help="Only this agent: claude or codex.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @config_option
 def command(

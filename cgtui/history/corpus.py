@@ -12,7 +12,7 @@ from cgtui.errors import UserError
 from cgtui.history.archive import Archive, Entry
 from cgtui.history.catalog import Catalog, Known
 from cgtui.history.copies import Inherited
-from cgtui.history.files import Warn, find_sessions
+from cgtui.history.files import SessionFiles, Warn, find_sessions, joined
 from cgtui.history.index import Index, stamp_of
 from cgtui.history.places import Place, oldest_first
 from cgtui.history.workers import in_workers, worker_count
@@ -75,14 +75,15 @@ class Corpus:
     @classmethod
     def everything(cls, home: Home, warn: Warn = None) -> Self:
         """The agents' history, cgtui's captures and the archive. A session that is in several is one."""
-        skipped, places = Skipped(warn), list[Place]()
-        roots = history_folders()
+        skipped, roots = Skipped(warn), history_folders()
         with Index(home) as index, Archive(home, skipped.add) as archive:
-            for root in roots:
+            root_of: dict[Path, str] = {}
+            found: list[SessionFiles] = []
+            for root in filter(os.path.lexists, roots):
                 with suppress(UserError):  # it holds no session
-                    places += [
-                        Place.of_files(each, str(root)) for each in find_sessions([root], index, skipped.add)
-                    ]
+                    found += (here := find_sessions([root], index, skipped.add))
+                    root_of |= {each.path: str(root) for each in here}
+            places = [Place.of_files(each, root_of[each.path]) for each in joined(found)]
             captured = _captured(home, skipped.add)
             places = [place._replace(capture=_capture_of(captured.pop(place.id, None))) for place in places]
             archived = archive.entries()

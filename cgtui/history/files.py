@@ -2,18 +2,19 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from itertools import islice, takewhile, tee
 from pathlib import Path
 from typing import NamedTuple
 
-from cgtui.agents.agent import Header
+from cgtui.agents.agent import Header, heads_of
 from cgtui.agents.claude.layout import JOURNAL
 from cgtui.agents.registry import AGENTS
 from cgtui.errors import UserError
 from cgtui.history.index import Index, stamp_of
-from cgtui.model.jsonl import LONGEST_LINE, epoch, lines_of, trimmed
+from cgtui.model.jsonl import LONGEST_LINE, PACKED, epoch, lines_of, open_jsonl, trimmed
 from cgtui.model.wire.jsontext import loads
 from cgtui.paths import files_under
 
@@ -23,7 +24,7 @@ EXPECTED = (
 )
 Warn = Callable[[str], None] | None
 
-_PATTERNS = ("*.jsonl", "*.cgtui")
+_PATTERNS = ("*.jsonl", f"*{PACKED}", "*.cgtui")
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _LINES_TO_IDENTIFY = 200
 
@@ -58,20 +59,24 @@ class SessionFiles(NamedTuple):
         """A copy that lists the subagents' files as they are now."""
         if self.format is not FileFormat.TRANSCRIPT:
             return self
-        return self._replace(subagents=tuple(AGENTS[self.agent].subagent_files(self.path)))
+        try:
+            return self._replace(subagents=tuple(AGENTS[self.agent].subagent_files(self.path)))
+        except OSError:  # its folder has gone, which reading it will report
+            return self
 
 
 def identify(path: Path) -> SessionFiles:
     """Tell a file's format from its first lines. Raises `UserError` for a file of another kind."""
     try:
-        with path.open("rb") as file:
+        with open_jsonl(path) as file:
             if (start := file.peek(4)).startswith(_ZSTANDARD):
                 return SessionFiles(path, FileFormat.EXPORT, Header(path.stem))
             lines = takewhile(lambda line: len(line) < LONGEST_LINE, lines_of(file))
             for_wire, *for_agents = tee(
                 islice(filter(None, map(trimmed, lines)), _LINES_TO_IDENTIFY), 1 + len(AGENTS)
             )
-            for agent, first_lines in zip(AGENTS.values(), for_agents, strict=True):
+            # Claude Code comes last, because it may need many lines to decide.
+            for agent, first_lines in zip(reversed(AGENTS.values()), for_agents, strict=True):
                 # Wire logs have long lines, so no agent is shown more than the first of them.
                 if header := agent.identify(
                     path, takewhile(lambda line: not _wire_header(path, line), first_lines)
@@ -112,7 +117,8 @@ def find_sessions(paths: Iterable[Path], index: Index, warn: Warn = None) -> lis
     for path in paths:
         known, is_empty = len(skipped), True
         for files in _in_folder(path, index, claimed, skipped) if path.is_dir() else [identify(path)]:
-            found[_identity(files.path)] = whole = files.with_subagents()
+            is_joined_later = files.in_folder and AGENTS[files.agent].names_parents
+            found[_identity(files.path)] = whole = files if is_joined_later else files.with_subagents()
             claimed.update(map(_identity, whole.subagents))
             is_empty = False
         if is_empty and not (found and files_under(path, *_PATTERNS) and len(skipped) == known):
@@ -122,7 +128,20 @@ def find_sessions(paths: Iterable[Path], index: Index, warn: Warn = None) -> lis
     for identity, error in skipped.items():
         if warn and identity not in claimed:
             warn(f"skipped: {error}")
-    return [files for identity, files in found.items() if identity not in claimed]
+    return joined([files for identity, files in found.items() if identity not in claimed])
+
+
+def joined(sessions: list[SessionFiles]) -> list[SessionFiles]:
+    """The sessions, with each whose header names a parent among them made a subagent of that."""
+    heads = heads_of({files.path: files.header for files in sessions})
+    adopted = defaultdict[Path, list[Path]](list)
+    for files in sorted((each for each in sessions if each.path in heads), key=lambda each: each.header.id):
+        adopted[heads[files.path]] += files.members
+    return [
+        files._replace(subagents=(*files.subagents, *adopted[files.path])) if files.path in adopted else files
+        for files in sessions
+        if files.path not in heads
+    ]
 
 
 def _in_folder(

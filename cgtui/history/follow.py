@@ -14,7 +14,7 @@ from cgtui.history.places import Place, Target
 from cgtui.history.reader import SessionReader
 from cgtui.ledger.ledger import Ledger
 from cgtui.model.money.prices import PriceBook
-from cgtui.model.session.session import Session, Source, Turn
+from cgtui.model.session.session import Session, Source, Turn, unchanged
 from cgtui.paths import Home
 from cgtui.store.captures import Captures
 from cgtui.store.launched import LaunchedSessions
@@ -135,12 +135,6 @@ def load(home: Home, target: Target, *, whole: bool = False) -> Session:
     with closing(Follower(home, target, whole=whole)) as follower:
         follower.refresh()
         return follower.session
-
-
-def unchanged(before: list[Turn], after: list[Turn]) -> int:
-    """How many turns at the start of two lists are the same objects."""
-    pairs = enumerate(zip(before, after, strict=False))
-    return next((at for at, (old, new) in pairs if old is not new), min(len(before), len(after)))
 
 
 def _is_same(old: Turn, new: Turn) -> bool:

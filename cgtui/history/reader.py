@@ -34,24 +34,24 @@ class SessionReader:
             if not (kept := len(self.session.turns)):
                 self.session = read_export(self.files.path)
             return kept
+        if self._parser or not self.files.in_folder:  # whose subagents have only just been listed
+            self.files = self.files.with_subagents()
         self.feed()
         return self.publish()
 
     def feed(self) -> None:
         """Hand the parser every new line. It starts again if a file has shrunk or gone."""
         try:
-            self.files = self.files.with_subagents()
             members = self.files.members
             if not self._parser or any(
                 path not in members or file.shrank for path, file in self._open.items()
             ):
                 self._parser, self._open = self._new_parser(), {}
-            for path in members:
-                self._open.setdefault(path, JsonlFile(path))
-                self._parser.begin(path)
+            takers = {path: self._parser.begin(path) for path in members}
+            self._open = {path: self._open.get(path) or JsonlFile(path) for path in members}
             for path, file in self._open.items():
                 try:
-                    file.feed(self._parser.take)
+                    file.feed(takers[path])
                 except OSError as error:
                     if path == self.files.path:
                         raise
@@ -71,7 +71,7 @@ class SessionReader:
         """A hash of all the bytes that it has read, as the files hold them now. None if it cannot go on."""
         hasher = xxh3_64()
         for path, file in self._open.items():
-            if file.bookmark.mid_line:
+            if file.bookmark.mid_line or file.is_packed:
                 return None
             try:
                 with path.open("rb", buffering=0) as opened:

@@ -1,6 +1,7 @@
 """Requests captured on the wire, one `{ts, request, usage}` object a line."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from cgtui.model.jsonl import checked_usage, epoch
@@ -20,8 +21,8 @@ class WireLog:
         self._requests = RequestReader(budget=sys.maxsize)  # the session holds every history anyway
         self._published = 0
 
-    def begin(self, path: Path) -> None:
-        """A log is one file, so there is nothing to note."""
+    def begin(self, path: Path) -> Callable[[bytes], None]:
+        return self.take
 
     def take(self, line: bytes) -> None:
         parts = {name: line[start:end] for name, (start, end) in member_spans(line).items()}

@@ -1,14 +1,17 @@
 """Reading a file of JSON lines that may still be growing."""
 
 import codecs
+import io
+import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from itertools import chain
 from json import JSONDecodeError
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from msgspec import DecodeError, Struct
 
@@ -20,6 +23,9 @@ _BUFFER = 1 << 18
 _MOST_TOKENS = 10**12
 # A count that is not written as a plain whole number below `_MOST_TOKENS`.
 _ODD_COUNT = re.compile(rb's"\s*:\s*(?![\s\[{]|\d{1,12}\s*[,}])')
+PACKED = ".jsonl.zst"  # how the name of a compressed file ends
+_TIMESTAMP = re.compile(rb'"timestamp":\s*"([^"]+)"')
+_TAIL, _LAST_LINES = 32_000, 500_000  # bytes
 _LATEST = 1e11  # seconds, in the year 5138
 
 
@@ -43,10 +49,12 @@ class JsonlFile:
 
     def __init__(self, path: Path, bookmark: Bookmark | None = None) -> None:
         self.path, self.bookmark = path, bookmark or Bookmark()
+        self.is_packed = path.name.endswith(PACKED)  # and so never grows
 
     @property
     def shrank(self) -> bool:
-        return bool(self.bookmark.offset) and self.path.stat().st_size < self.bookmark.offset
+        offset = 0 if self.is_packed else self.bookmark.offset
+        return bool(offset) and self.path.stat().st_size < offset
 
     def skip(self, error: OSError) -> None:
         """Count the unread rest as one skipped line, until the next `feed`."""
@@ -57,9 +65,10 @@ class JsonlFile:
     def feed(self, take: Callable[[bytes], None]) -> None:
         """Hand over each new line. `take` raises `ValueError` for one that it cannot use."""
         mark = self.bookmark
+        if self.is_packed and mark.offset:
+            return
         mark.cut_short, mark.first_skipped = False, mark.first_skipped if mark.bad else ""
-        with self.path.open("rb", buffering=_BUFFER) as file:
-            file.seek(mark.offset)
+        with open_jsonl(self.path, mark.offset) as file:
             for line in lines_of(file):
                 ended, size, fault = line[-1] == _NEWLINE, len(line), ""
                 if size == LONGEST_LINE:
@@ -81,6 +90,38 @@ class JsonlFile:
 
 def _describe(error: ValueError) -> str:
     return "it is not JSON" if type(error) in (JSONDecodeError, DecodeError) else str(error)
+
+
+@contextmanager
+def open_jsonl(path: Path, offset: int = 0) -> Iterator[io.BufferedReader]:
+    """A file's bytes, unpacked if its name says that they are compressed. Raises `OSError`."""
+    with path.open("rb", buffering=_BUFFER) as file:
+        if not path.name.endswith(PACKED):
+            file.seek(offset)
+            yield cast(io.BufferedReader, file)
+            return
+        import zstandard
+
+        try:
+            yield io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
+        except zstandard.ZstdError:
+            raise OSError(0, "its compressed data is damaged", str(path)) from None
+
+
+def last_time(path: Path) -> float | None:
+    """The last `timestamp` in a file, if it is near the end and the file is not compressed."""
+    with path.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - _TAIL, 0))
+        tail = file.read()
+    stamp = _TIMESTAMP.match(tail, tail.rfind(b'"timestamp":'))
+    return epoch(stamp[1].decode(errors="replace")) if stamp else None
+
+
+def last_lines(path: Path, size: int) -> list[bytes]:
+    """The lines near the end of a file of that size, the last first. The earliest may be cut short."""
+    with path.open("rb") as file:
+        file.seek(max(size - _LAST_LINES, 0))
+        return file.read(_LAST_LINES).split(b"\n")[::-1]
 
 
 def lines_of(file: BinaryIO) -> Iterator[bytes]:

@@ -56,7 +56,7 @@ def test_subagent_files_belong_to_their_session_or_else_stand_alone(tmp_path):
 )
 def test_a_file_of_another_kind_is_told_what_was_expected(tmp_path, content):
     (tmp_path / "x.jsonl").write_bytes(content)
-    with pytest.raises(UserError, match=r"x\.jsonl .*expected a Claude Code transcript"):
+    with pytest.raises(UserError, match=r"x\.jsonl .*expected a Claude Code or Codex transcript"):
         SessionReader(tmp_path / "x.jsonl")
     with pytest.raises(UserError, match="holds no session"):
         find_sessions([tmp_path])

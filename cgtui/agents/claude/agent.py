@@ -29,6 +29,7 @@ class ClaudeCode:
     """The `Agent` for Claude Code."""
 
     name, label = "claude", "Claude Code"
+    names_parents = False
 
     def history_folders(self) -> list[Path]:
         return [history_folder()]

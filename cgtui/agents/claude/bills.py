@@ -2,6 +2,7 @@
 
 import heapq
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -61,10 +62,11 @@ class BillParser:
         self._positions: dict[Reply, int] = {}  # in `session.turns`
         self._tally_is_last = False
 
-    def begin(self, path: Path) -> None:
+    def begin(self, path: Path) -> Callable[[bytes], None]:
         if path.name.startswith(SUBAGENT_PREFIX):
             self._own_files.add(path.stem.removeprefix(SUBAGENT_PREFIX))
             self._subagents.note_file(path)
+        return self.take
 
     def take(self, line: bytes) -> None:
         row = read_row(line)

@@ -1,17 +1,13 @@
 """Recognises a Claude Code transcript by its first lines."""
 
-import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from cgtui.agents.agent import Header
 from cgtui.agents.claude.rows import CHAINED, read_row
-from cgtui.model.jsonl import epoch
+from cgtui.model.jsonl import epoch, last_time
 
 _ROWS_WITHOUT_SESSION = ("summary", "file-history-snapshot")
-_TIMESTAMP = re.compile(rb'"timestamp":\s*"([^"]+)"')
-_TAIL = 32_000  # bytes
 
 
 def read_header(path: Path, first_lines: Iterable[bytes]) -> Header | None:
@@ -24,7 +20,7 @@ def read_header(path: Path, first_lines: Iterable[bytes]) -> Header | None:
             continue
         spoken = row.type in CHAINED and row.message
         if row.session_id or row.type in _ROWS_WITHOUT_SESSION or spoken or row.is_result:
-            header = header or Header(path.stem, updated=_last_time(path), secondary=row.is_printed)
+            header = header or Header(path.stem, updated=last_time(path), secondary=row.is_printed)
             header = header._replace(
                 started=header.started or epoch(row.timestamp),
                 forked_from=row.forked_from.session_id if row.forked_from else header.forked_from,
@@ -32,10 +28,3 @@ def read_header(path: Path, first_lines: Iterable[bytes]) -> Header | None:
             if row.type == "assistant":
                 break
     return header
-
-
-def _last_time(path: Path) -> float | None:
-    with path.open("rb") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - _TAIL, 0))
-        stamps = _TIMESTAMP.findall(file.read())
-    return epoch(stamps[-1].decode(errors="replace")) if stamps else None

@@ -13,12 +13,11 @@ from cgtui.agents.agent import Activity, Sighting
 from cgtui.agents.claude.layout import SUBAGENT_PREFIX, history_folder
 from cgtui.agents.claude.rows import TranscriptRow, read_row
 from cgtui.agents.claude.tools import DELEGATING
-from cgtui.model.jsonl import epoch
+from cgtui.model.jsonl import epoch, last_lines
 from cgtui.model.wire.jsontext import loads
 from cgtui.model.wire.message import ToolCall
 from cgtui.paths import claude_dir
 
-_TAIL = 500_000  # bytes
 _NOT_REQUESTS = ("[Request interrupted", "<local-command", "<command-name>", "<bash-")
 _ASKING_LEAVE = ("permission", "approve", "request")  # as in "permission prompt" or "sandbox request"
 
@@ -121,12 +120,10 @@ def _read_tail(path: Path, size: int) -> Sighting:
 
 def _last_rows(path: Path, size: int) -> Iterator[tuple[TranscriptRow, bytes]]:
     """What the user and the model said, the last first."""
-    with path.open("rb") as file:
-        file.seek(max(size - _TAIL, 0))
-        for line in reversed(file.read(_TAIL).split(b"\n")):
-            with suppress(ValueError):
-                if (row := read_row(line)).type in ("user", "assistant") and not row.is_meta:
-                    yield row, line
+    for line in last_lines(path, size):
+        with suppress(ValueError):
+            if (row := read_row(line)).type in ("user", "assistant") and not row.is_meta:
+                yield row, line
 
 
 def _is_unfinished(row: TranscriptRow) -> bool:
@@ -143,6 +140,5 @@ def _described(line: bytes, call_id: str) -> str:
             case {"input": {"questions": [{"question": str(question)}, *_]}}:
                 return question
             case {"name": str(name), "input": dict(given)}:
-                subject = ToolCall(call_id, name, given).subject
-                return f"{name}: {Path(subject).name if 'file_path' in given else subject}".rstrip(": ")
+                return ToolCall(call_id, name, given).brief
     return ""

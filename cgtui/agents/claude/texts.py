@@ -9,6 +9,7 @@ import msgspec
 from cgtui.agents.agent import SearchText
 from cgtui.agents.claude.remarks import answer_in, said_in
 from cgtui.model.jsonl import epoch
+from cgtui.model.wire.jsontext import strings_in
 
 
 class _Row(msgspec.Struct, rename="camel", gc=False):
@@ -65,17 +66,9 @@ def texts_in(role: str, content: Any, name: str, at: float | None, *, is_main: b
                     if kind != "interrupt":
                         yield SearchText("prompt" if kind == "typed" else "result", said, name, at)
             case {"type": "tool_use", "id": str(call), "input": arguments}:
-                yield SearchText("call", "\n".join(_strings(arguments)), call, at)
+                yield SearchText("call", "\n".join(strings_in(arguments)), call, at)
             case {"type": "tool_result", "tool_use_id": str(call), "content": output}:
                 parts = output if isinstance(output, list) else [output]
-                text = "\n".join(_strings([it.get("text") if isinstance(it, dict) else it for it in parts]))
+                text = "\n".join(strings_in([it.get("text") if isinstance(it, dict) else it for it in parts]))
                 answer = answer_in(text)
                 yield SearchText("prompt" if answer else "result", answer or text, call, at)
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _strings(each)

@@ -16,9 +16,13 @@ import msgspec
 from cgtui.model.money.rates import Rates, per_token
 from cgtui.model.wire.models import parse_model
 
-PROVIDERS = {"anthropic": ("claude",)}  # by their ids in the library: how their models' names start
+# By their ids in the library: how their models' names start.
+PROVIDERS = {"anthropic": ("claude",), "openai": ("gpt-", "codex-", "o3", "o4")}
+_COPIED = ("claude", "gpt-5", "gpt-6")
 SNAPSHOT = Path(__file__).with_name("listed.json")
 DAY = 86_400
+_USUAL_PRIORITY = 2
+_FAR_FUTURE = datetime(9000, 1, 1, tzinfo=UTC)
 
 # The rates above each size of prompt at which one of them changes, largest first.
 SizeTiers = list[tuple[int, Rates]]
@@ -40,8 +44,16 @@ def listed_on(day: int, name: str) -> SizeTiers:
 
 
 @cache
+def priority_factor(name: str) -> float:
+    """How many times the standard price OpenAI's priority tier costs for a model."""
+    if name in _snapshot().get("models", ()):
+        return float(_snapshot()["priority"].get(name, _USUAL_PRIORITY))
+    return _priority_in_library(name)
+
+
+@cache
 def _schedule(name: str) -> Schedule:
-    if copied := _snapshot().get(name):
+    if copied := _snapshot().get("models", {}).get(name):
         return [(day, [(start, Rates(*rates)) for start, rates in tiers]) for day, tiers in copied]
     return _from_library(name)
 
@@ -51,14 +63,17 @@ def make_snapshot() -> dict[str, Any]:
     from genai_prices import __version__
     from genai_prices.data import providers
 
-    ids = (model.id for provider in providers if provider.id in PROVIDERS for model in provider.models)
+    listed = [model for provider in providers if provider.id in PROVIDERS for model in provider.models]
+    aliases = (getattr(each, "equals", "") for model in listed for each in getattr(model.match, "or_", ()))
+    ids = [*(model.id for model in listed), *(alias for alias in aliases if "codex" in alias)]
     names = sorted({parsed.canonical if (parsed := parse_model(each)) else each for each in ids})
     models = {
         name: [[day, [[start, list(astuple(rates))] for start, rates in tiers]] for day, tiers in schedule]
         for name in names
-        if (schedule := _from_library(name))
+        if name.startswith(_COPIED) and (schedule := _from_library(name))
     }
-    return {"version": __version__, "models": models}
+    priority = {name: factor for name in models if (factor := _priority_in_library(name)) != _USUAL_PRIORITY}
+    return {"version": __version__, "priority": priority, "models": models}
 
 
 @cache
@@ -69,15 +84,28 @@ def _snapshot() -> dict[str, Any]:
     is_installed = (
         Path(spec.origin).parent.with_name(f"genai_prices-{snapshot['version']}.dist-info").exists()
     )
-    return snapshot["models"] if is_installed else {}
+    return dict(snapshot) if is_installed else {}
+
+
+def _entry(name: str) -> Any:
+    if (provider := provider_of(name)) is None:
+        return None
+    from genai_prices.data import providers
+
+    return next(each for each in providers if each.id == provider).find_model(name)
+
+
+def _priority_in_library(name: str) -> float:
+    """The library dates these prices from when it first checked them, so the latest ratio serves all days."""
+    if not getattr(entry := _entry(name), "price_variants", None):
+        return _USUAL_PRIORITY
+    served = ({"service_tier": "priority"}, None)
+    priority, standard = (_at_size(entry.get_prices(_FAR_FUTURE, each).input_mtok, 0) for each in served)
+    return float(priority / standard) if priority != standard else _USUAL_PRIORITY
 
 
 def _from_library(name: str) -> Schedule:
-    if (provider := provider_of(name)) is None:
-        return []
-    from genai_prices.data import providers
-
-    entry = next(each for each in providers if each.id == provider).find_model(name)
+    entry = _entry(name)
     # The library matches names by their start, which would price a version 4.10 as 4.1.
     asked, found = parse_model(name), parse_model(entry.id) if entry else None
     if entry is None or (asked and found and asked.version != found.version):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from cgtui.model.money.listed import DAY, SizeTiers, listed_on
+from cgtui.model.money.listed import DAY, SizeTiers, listed_on, priority_factor, provider_of
 from cgtui.model.money.rates import DOLLAR, Money, Rates, per_token
 from cgtui.model.wire.models import parse_model
 from cgtui.model.wire.usage import TIERS, Usage
@@ -42,12 +42,20 @@ def undecorated(model: str) -> str:
 @lru_cache(maxsize=256)
 def plain_name(model: str) -> str:
     """The name under which a model is listed, whatever a gateway calls it."""
-    name = parse_model(model)
-    return name.canonical if name else undecorated(model)
+    if name := parse_model(model):
+        return name.canonical
+    bare = model.lower().removeprefix("openai/")
+    return bare if provider_of(bare) == "openai" else undecorated(model)
 
 
-def fast_factor(model: str) -> int:
+def is_openai(model: str) -> bool:
+    return provider_of(plain_name(model)) == "openai"
+
+
+def fast_factor(model: str) -> float:
     """How many times the standard price fast mode costs. Of Claude's models only Opus has one."""
+    if is_openai(model):
+        return priority_factor(plain_name(model))
     if (name := parse_model(model)) and name.line != "opus":
         return 1
     return 6 if plain_name(model) in ("claude-opus-4-6", "claude-opus-4-7") else 2
@@ -113,7 +121,7 @@ class PriceBook:
         plain, name = plain_name(model), parse_model(model)
         tiers = [(-1, _OVERLAY[plain])] if plain in _OVERLAY else listed_on(day, plain)
         own = self._overrides.get(undecorated(model))
-        if override := own or self._overrides.get(plain):
+        if override := own or self._overrides.get(undecorated(plain)):
             tiers = [(start, override.rates(rates)) for start, rates in tiers] or [(-1, override.rates(None))]
         # A price that the user gave for a fast model's own name already includes the speed.
         fast = not own if name and name.fast else served.fast

@@ -106,3 +106,9 @@ class Session:
             before = record.usage.context if record.usage else 0
             found.append(CompactionEvent(record.thread.id, record.started or 0, "", before, 0, call))
         return sorted(found, key=lambda each: each.at)
+
+
+def unchanged(before: list[Turn], after: list[Turn]) -> int:
+    """How many turns at the start of two lists are the same objects."""
+    pairs = enumerate(zip(before, after, strict=False))
+    return next((at for at, (old, new) in pairs if old is not new), min(len(before), len(after)))

@@ -6,6 +6,7 @@ clients send that, msgspec refuses it, and the standard library accepts it at a 
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -39,6 +40,15 @@ def dumps(value: Any) -> bytes:
     except UnicodeEncodeError:
         text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
         return text.encode("utf-8", "backslashreplace")
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """Every string among a JSON value's items and members, without the members' names."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(each)
 
 
 def utf8(text: str) -> bytes:

@@ -34,10 +34,16 @@ class ToolCall(msgspec.Struct, frozen=True):
     @property
     def subject(self) -> str:
         """What the call is about: its command, file, pattern or address."""
-        for name in ("command", "file_path", "pattern", "path", "url", "query", "description"):
+        for name in ("command", "cmd", "file_path", "pattern", "path", "url", "query", "description"):
             if isinstance(value := self.input.get(name), str):
                 return value
         return ""
+
+    @property
+    def brief(self) -> str:
+        """The call in a few words, as in "Bash: make deploy"."""
+        subject = self.subject.rpartition("/")[2] if "file_path" in self.input else self.subject
+        return f"{self.name}: {subject}".rstrip(": ")
 
 
 class ToolResult(msgspec.Struct, frozen=True, gc=False):

@@ -51,7 +51,8 @@ class SessionFeed:
         self._shown = False
 
     async def follow(self, config: Config) -> AsyncIterator[Session | None]:
-        from cgtui.history.follow import Follower, unchanged
+        from cgtui.history.follow import Follower
+        from cgtui.model.session.session import unchanged
 
         read, observed = list[Turn](), list[Turn]()  # the same turns, before and after the components ran
         with ExitStack() as stack:

@@ -1,0 +1,1 @@
+"""Codex: its history of rollouts, which cgtui reads and never changes."""

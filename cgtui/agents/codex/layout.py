@@ -1,0 +1,58 @@
+"""Where Codex keeps its history.
+
+Each thread has one file, a rollout: `sessions/YYYY/MM/DD/rollout-TIME-ID.jsonl`. Archiving moves it to
+`archived_sessions/`, and an old one may be packed as `.jsonl.zst`.
+"""
+
+import os
+import re
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from cgtui.agents.agent import Header
+from cgtui.model.jsonl import LONGEST_LINE, open_jsonl, trimmed
+from cgtui.paths import files_under
+
+FOLDERS = ("sessions", "archived_sessions")
+_NAME = re.compile(r"rollout-.{19}-(.+?)\.jsonl")
+
+
+def codex_home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def rollout_beside(path: Path, thread: str) -> Path | None:
+    """Another thread's rollout, in the history that holds `path`."""
+    return next((each for id, each in rollouts(folders_around(path)) if id == thread), None)
+
+
+def folders_around(path: Path) -> list[Path]:
+    """The folders of the history that holds a rollout, or else just the one that it is in."""
+    top = next((each for each in path.absolute().parents[:4] if each.name in FOLDERS), None)
+    return [top.with_name(name) for name in FOLDERS] if top else [path.parent]
+
+
+def rollouts(folders: list[Path]) -> list[tuple[str, Path]]:
+    """Each rollout in these folders, after its thread's id."""
+    found = (path for folder in folders for path in files_under(folder, "rollout-*"))
+    return [(id, path) for path in found if (id := id_in(path))]
+
+
+def id_in(path: Path) -> str:
+    return found[1] if (found := _NAME.match(path.name)) else ""
+
+
+def header_of(path: Path) -> Header | None:
+    with suppress(OSError, ValueError):
+        return _written_header(path, path.stat().st_ino)
+    return None
+
+
+@lru_cache(maxsize=1 << 16)
+def _written_header(path: Path, inode: int) -> Header:
+    """A rollout's first line never changes. Until it is written this raises, so that nothing is cached."""
+    from cgtui.agents.codex.header import header_in
+
+    with open_jsonl(path) as file:
+        return header_in(trimmed(file.readline(LONGEST_LINE)))

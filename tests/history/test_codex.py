@@ -1,0 +1,141 @@
+"""Codex's rollouts are counted to the token, whichever client wrote them."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import zstandard
+from click.testing import CliRunner
+
+from cgtui.cli import main
+from cgtui.history.reader import SessionReader, read_session
+from cgtui.model.wire.threads import ThreadKind
+from tests.rollouts import Rollout
+
+either_client = pytest.mark.parametrize("records", [True, False], ids=["current", "older"])
+
+
+def usage(*arguments):
+    result = CliRunner().invoke(main, ["usage", "--json", *arguments], catch_exceptions=False)
+    return json.loads(result.stdout)
+
+
+def counted(*arguments):
+    total = Counter()
+    for row in usage(*arguments)["rows"]:
+        total.update(row["usage"], requests=row["requests"])
+    return +total
+
+
+def billed(*rollouts):
+    return sum((each.billed for each in rollouts), Counter())
+
+
+def worked(**options):
+    rollout = Rollout(**options).prompt("Port the parser").run("cargo test", "3 failed", 12_000)
+    return rollout.answer("The lexer drops commas.", 13_000, cached=11_900)
+
+
+@either_client
+def test_a_repeated_event_counts_once(records):
+    rollout = Rollout(records=records).count().prompt("Hello").answer("Hello.", 9000).count().count()
+    rollout.prompt("Again").count().answer("Hello.", 9000).save()
+    assert counted() == billed(rollout)
+
+
+def test_a_total_that_restarts_loses_nothing():
+    rollout = worked(records=False)
+    rollout.total.clear()
+    rollout.prompt("Go on").run("cargo test", "ok", 12_000).answer("Done.", 14_000).save()
+    assert counted() == billed(rollout)
+
+
+@either_client
+@pytest.mark.parametrize("subagent", [True, False])
+def test_a_fork_pays_only_for_its_own_requests_with_or_without_its_parent(records, subagent):
+    parent = worked(records=records)
+    child = parent.fork(subagent=subagent).prompt("Find the callers").answer("Two.", 14_000, cached=12_900)
+    parents_file, _ = parent.save(), child.save()
+    assert counted() == billed(parent, child)
+    assert len(usage("--by", "session")["rows"]) == (1 if subagent else 2)
+    parents_file.unlink()
+    assert counted(str(parents_file.parent)) == billed(child)
+    assert counted() == billed(parent, child)  # the archive has the parent's
+
+
+def test_compactions_are_billed_and_shown():
+    rollout = worked().compact(13_200).prompt("Go on").run("ls", "src", 9000).compact(9500)
+    rollout.answer("Done.", 9100)
+    session = read_session(rollout.save())
+    assert counted() == billed(rollout)
+    assert [each.call.record.usage.context for each in session.compactions()] == [13_200, 9500]
+    assert [turn.prompt for turn in session.turns if turn.prompt] == ["Port the parser", "Go on"]
+
+
+@either_client
+def test_a_subagent_sits_under_its_parent_also_when_it_starts_later(records):
+    parent = worked(records=records)
+    reader = SessionReader(parent.save())
+    reader.refresh()
+    child = parent.fork(subagent=True).prompt("Find the callers").answer("Two.", 14_000)
+    grandchild = child.fork(subagent=True).prompt("Look in tests").answer("None.", 15_000)
+    child.save(), grandchild.save()
+    reader.refresh()
+    threads = [turn.record.thread for turn in reader.session.turns]
+    assert [each.kind for each in threads] == [ThreadKind.MAIN] * 2 + [ThreadKind.SUBAGENT] * 2
+    assert [each.parent for each in threads[2:]] == ["main", child.id]
+
+
+def test_archived_and_packed_files_are_found_under_codex_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    parent, old = worked(), worked(records=False)
+    child = parent.fork(subagent=True).prompt("Look").answer("Seen.", 14_000)
+    first, second = parent.save(tmp_path / "sessions/2026/12/07"), old.save(tmp_path / "sessions/2026/12/07")
+    child.save(tmp_path / "sessions/2026/12/07")
+    assert counted() == billed(parent, old, child)
+    (tmp_path / "archived_sessions").mkdir()
+    first.rename(tmp_path / "archived_sessions" / first.name)
+    Path(f"{second}.zst").write_bytes(zstandard.compress(second.read_bytes()))
+    assert counted() == billed(parent, old, child)  # while both forms are there
+    second.unlink()
+    assert counted() == billed(parent, old, child)
+    assert len(usage("--by", "session")["rows"]) == 2
+
+
+def test_a_broken_line_is_counted_and_an_unknown_event_is_not():
+    rollout = worked().add("hologram", type=[1], role=7).event("telepathy", info="x")
+    path = rollout.prompt("Go on").answer("Done.", 14_000).save()
+    lines = path.read_text().splitlines(keepends=True)
+    path.write_text("".join([*lines[:3], '{"timestamp": "2026\n', *lines[3:]]))
+    assert counted() == billed(rollout)
+    assert read_session(path).skipped_lines == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "tier", "tokens", "dollars"),
+    [
+        ("gpt-6.3-astra", None, 100_000, 0.04 * 8 + 0.05 * 0.4 + 0.01 * 10 + 0.001 * 40),
+        ("gpt-6.3-astra", None, 300_000, 0.24 * 16 + 0.05 * 0.8 + 0.01 * 20 + 0.001 * 60),
+        ("gpt-6.3-astra", "priority", 100_000, 2 * (0.04 * 8 + 0.05 * 0.4 + 0.01 * 10 + 0.001 * 40)),
+        ("gpt-5.5", "priority", 100_000, 2.5 * (0.05 * 5 + 0.05 * 0.5 + 0.001 * 30)),
+    ],
+)
+def test_prices_follow_the_size_and_the_tier(model, tier, tokens, dollars):
+    rollout = Rollout(model=model).event("thread_settings_applied", thread_settings={"service_tier": tier})
+    rollout.prompt("Hello").answer("Hello.", tokens, cached=50_000, written=10_000, output=1000).save()
+    assert usage()["spend_usd"] == pytest.approx(dollars)
+
+
+def test_an_unknown_model_is_unpriced():
+    worked(model="gpt-9-nebula").save()
+    assert usage()["unpriced_models"] == ["gpt-9-nebula"]
+
+
+def test_a_forks_conversation_begins_with_its_parents():
+    parent = worked()
+    child = parent.fork().prompt("Try a table instead").answer("Tried.", 14_000)
+    parent.prompt("Something later").answer("Later.", 14_000).save()
+    (turn,) = read_session(child.save()).turns
+    said = [message.text for message in turn.request.history if message.text]
+    assert said == ["Port the parser", "The lexer drops commas.", "Try a table instead"]

@@ -45,9 +45,6 @@ class Table:
         widths = self._widths(width)
         return [_line(cells, widths, self._words) for cells in self._grid]
 
-    def hides_figures(self, width: int) -> bool:
-        return any(heading.lstrip("<") for heading in self.headings[len(self._widths(width)) :])
-
     @property
     def _grid(self) -> list[tuple[Text, ...]]:
         headings = tuple(plain(heading.lstrip("<"), "muted") for heading in self.headings)

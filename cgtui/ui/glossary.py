@@ -19,7 +19,6 @@ FIGURES = {
     "first, replayed": "A removed token is saved once at its first send, and again in each later turn.",
     "cut": "Of a turn, the tokens newly removed. Of a component, its share of the results that it acted on.",
     "flip": "What the last flip would have saved on that turn, by replay, had it been made at the start.",
-    "so far": "The running total saved, from the first turn to the last.",
     "ran, acted, mutated": "Turns in which it was offered candidates, removed tokens, or changed anything.",
     "reverted, discarded": "Turns in which the runner undid its change, or the provider never got it.",
     "held": "How long cgtui kept the request before forwarding it.",

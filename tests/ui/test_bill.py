@@ -9,7 +9,7 @@ from cgtui.report.table import Table
 from cgtui.ui.app import Shell
 from cgtui.ui.screens.bill import BillScreen
 from cgtui.ui.screens.context.screen import ContextScreen
-from cgtui.ui.widgets.charts import BarLayout, Glyph, sparkline, stacked
+from cgtui.ui.widgets.charts import BarLayout, Glyph, stacked
 from tests.ledger.turns import PRICES, growing, played, prose, session_of, talk, turn
 from tests.support import noisy_log
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, state_of, until, walk
@@ -35,14 +35,8 @@ async def test_the_bill_leads_from_a_costly_block_to_its_turn(session, size):
         chosen = opened(app, BillScreen, session)
         await until(pilot, "7 requests in 1 session")
         assert "Gates" not in screen_text(app)
-        await walk(
-            pilot, ("] ] ] ]", "Trim output"), ("] enter j j j", "gross, at the fresh rate"), ("k k k",)
-        )
-        await until(pilot, "call Bash run [/")
-        assert "\x1b" not in screen_text(app)
-        await pilot.press("enter")
-        await until(pilot, lambda: app.focused.id == "rows")
-        await pilot.press("enter")
+        await walk(pilot, ("] ] ] ]", "Trim output"), ("] enter ] ]", "gross, at the fresh rate"))
+        await walk(pilot, ("[ [", "call Bash run [/"), ("j j enter",))
         await until(pilot, lambda: chosen == [3])
 
 
@@ -86,14 +80,13 @@ def test_every_turn_falls_in_exactly_one_bar(count, width):
     assert columns.bars * columns.bar_width <= width
 
 
-def test_a_sliver_never_fills_a_cell_and_a_loss_has_its_own_sign():
+def test_a_sliver_never_fills_a_cell():
     read, fresh = Glyph("r"), Glyph("f")
     assert stacked([(249, read), (2, fresh)], top=1000, height=10) == [read] * 3
-    assert sparkline([-5, 0, 50, 100], 10).plain == "−▁▄█"
 
 
 def test_a_narrow_table_squeezes_words_before_it_drops_figures():
     table = Table("", ["<Name", "Count", "Cost"])
     table.add("a name that is much too long", 1200, "$3.00")
     assert table.lines(30)[1].plain == "a name that is …  1,200  $3.00"
-    assert (table.hides_figures(30), table.hides_figures(22)) == (False, True)
+    assert table.lines(22)[1].plain == "a name that is…  1,200"

@@ -49,11 +49,11 @@ async def test_it_opens_at_the_selected_turns_miss():
 async def test_a_session_with_no_miss_says_so():
     async with running(Shell(await screen_of(lambda: Rehearsal().send(request(chat(1))))), SMALL) as pilot:
         await until(pilot, "Every turn that could read the cache did")
-        await until(pilot, "No turn has both a clock")
+        await until(pilot, "The predictor has no record yet")
 
 
 async def test_it_keeps_up_with_a_live_session(monkeypatch):
-    monkeypatch.setattr("cgtui.ui.screens.cache._SECONDS_BETWEEN_UPDATES", 0.05)
+    monkeypatch.setattr("cgtui.ui.screens.following._SECONDS_BETWEEN_UPDATES", 0.05)
     session = (await asyncio.to_thread(troubled)).session
     ledger = Ledger(PriceBook({}), session.turns[:1])
     async with running(Shell(CacheScreen(state_of(session, ledger))), SMALL) as pilot:

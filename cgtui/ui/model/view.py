@@ -57,6 +57,10 @@ class SessionView:
         self._heads: list[int] = []
         self._findings: dict[int, Miss | ThinkingRefusal | None] = {}
 
+    def snapshot(self) -> Session:
+        """A copy of the session that a thread can read while this one grows."""
+        return replace(self.session, turns=list(self.session.turns))
+
     def sizes(self, entry: Entry) -> TurnSizes:
         """A turn's blocks in tokens, which add up to its billed context."""
         if entry.position >= len(self._heads):

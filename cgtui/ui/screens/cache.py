@@ -1,7 +1,6 @@
 """The cache screen: every miss with its cause and diff, beside the cold predictor's record."""
 
 from collections.abc import Iterator
-from functools import cache
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -12,14 +11,14 @@ from cgtui.ledger.misses import Miss, ThinkingRefusal
 from cgtui.model.text import counted, dollars, plain, share
 from cgtui.report.cache import finding_lines, findings_table, review_tables
 from cgtui.ui.model.state import InspectorState
-from cgtui.ui.screens.page import Hints, Page, Pane
-from cgtui.ui.widgets.lines import LineList, StaticLines, TextView
+from cgtui.ui.screens.following import FollowingPage
+from cgtui.ui.screens.page import Hints
+from cgtui.ui.widgets.lines import LineList, TextView
+from cgtui.ui.widgets.tables import TableList
 
-_SECONDS_BETWEEN_UPDATES = 2
 
-
-class CacheScreen(Page[int]):
-    """The misses of a session. It is dismissed with the position of a turn that the user chose."""
+class CacheScreen(FollowingPage):
+    """The cache misses of a session."""
 
     CSS = """
     CacheScreen {
@@ -38,7 +37,7 @@ class CacheScreen(Page[int]):
             #findings:focus-within #why { display: block; }
         }
         &.-no-misses {
-            #body #findings #why, #columns { display: none; }
+            #body #findings #why { display: none; }
             #body { layout: vertical; }
             #body > #findings { height: auto; }
             #body > #tables { width: 1fr; height: 1fr; }
@@ -47,58 +46,37 @@ class CacheScreen(Page[int]):
     """
 
     def __init__(self, state: InspectorState) -> None:
-        super().__init__()
-        self._session, self._ledger, self._selected = (
-            state.view.session,
-            state.view.ledger,
-            state.view.selected,
-        )
+        super().__init__(state)
         self._margin = state.config.sweep.margin_seconds
-        self._reviewed: int | None = None  # how many entries
         self._review = CacheReview()
         self._items: list[Miss | ThinkingRefusal] = []
+        self._misses = TableList(id="misses")
+        self._why, self._tables = TextView(id="why", classes="pane"), TextView(id="tables", classes="pane")
 
     def compose_body(self) -> ComposeResult:
-        with Container(id="body"):
-            with Vertical(id="findings"):
-                with Pane(id="misses") as misses:
-                    misses.border_title = "Misses"
-                    yield StaticLines(id="columns")
-                    yield LineList()
-                yield TextView(id="why", classes="pane")
-            yield TextView(id="tables", classes="pane")
+        self._misses.border_title, self._why.border_title = "Misses", "Why"
+        self._tables.border_title = "Predictor and totals"
+        yield Container(Vertical(self._misses, self._why, id="findings"), self._tables, id="body")
 
     def leading_hints(self) -> Hints:
         return {"list.choose": "go to the turn"} if self._items else {}
 
-    def on_mount(self) -> None:
-        self.query_one("#why").border_title = "Why"
-        self.query_one("#tables").border_title = "Predictor and totals"
-        self._catch_up()
-        rows = self.query_one(LineList)
-        rows.place(sum((item.position or 0) < self._selected for item in self._items))
-        self._explain(rows.cursor)
-        self.set_interval(_SECONDS_BETWEEN_UPDATES, self._catch_up)
-
-    def _catch_up(self) -> None:
-        if self._reviewed == len(self._ledger.entries):
-            return
-        self._reviewed = len(self._ledger.entries)
-        self._review = CacheReview.of(self._session, self._ledger, self._margin)
+    async def catch_up(self) -> None:
+        is_first, rows = not self._items, self._misses.rows
+        self._review = CacheReview.of(self.view.session, self.view.ledger, self._margin)
         items: list[Miss | ThinkingRefusal] = [*self._review.misses, *self._review.refusals]
         self._items = sorted(items, key=lambda item: item.position or 0)
         self.set_heading("Cache", figures=self._figures())
         self.set_class(not items, "-no-misses")
-        self._list()
-        self.query_one("#tables", TextView).show(self._table_lines, stay=True)
-
-    def _list(self) -> None:
-        rows, lines = self.query_one(LineList), cache(findings_table(self._items).lines)
-        empty = "None. Every turn that could read the cache did."
-        rows.show(len(self._items), lambda index, width: lines(width)[index + 1], empty=empty)
-        rows.styles.height = min(max(len(self._items), 1), self.app.size.height // 4)
-        self.query_one("#columns", StaticLines).show(lambda width: [Text(" ") + lines(width - 2)[0]])
+        self._misses.show(
+            findings_table(self._items), empty="None. Every turn that could read the cache did."
+        )
+        rows.styles.height = min(max(len(items), 1), self.app.size.height // 4)
+        if is_first:
+            rows.place(sum((item.position or 0) < self.view.selected for item in items))
         self._explain(rows.cursor, stay=True)
+        self._tables.show(self._table_lines, stay=True)
+        self.key_hints.redraw()
 
     def on_line_list_moved(self, event: LineList.Moved) -> None:
         self._explain(event.index)
@@ -109,13 +87,13 @@ class CacheScreen(Page[int]):
 
     def _explain(self, index: int, *, stay: bool = False) -> None:
         if self._items:
-            self.query_one("#why", TextView).show(lambda width: finding_lines(self._items[index]), stay=stay)
+            self._why.show(lambda width: finding_lines(self._items[index]), stay=stay)
 
     def _figures(self) -> Text:
         misses, refusals = self._review.misses, self._review.refusals
         figures = plain(counted(len(misses), "miss", "misses"))
         if cost := sum(miss.cost or 0 for miss in misses):
-            figures.append(f" cost {dollars(cost)}, {share(cost, self._ledger.totals.spend)} of the bill")
+            figures.append(f" cost {dollars(cost)}, {share(cost, self.view.ledger.totals.spend)} of the bill")
         if refusals:
             figures.append(f"  {counted(len(refusals), 'thinking 400')}", "bad")
         return figures
@@ -129,4 +107,4 @@ class CacheScreen(Page[int]):
                     yield plain(table.note, "muted")
                 yield Text()
         if not self._review.calibration.turns:
-            yield plain("No turn has both a clock and an earlier turn to be judged against.", "muted")
+            yield plain("The predictor has no record yet: it needs two turns with known times.", "muted")

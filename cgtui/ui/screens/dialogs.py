@@ -1,15 +1,15 @@
 """Small questions, asked over the screen that needs the answer."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.suggester import Suggester
 from textual.widgets import Input, Static
 
+from cgtui.errors import UserError
 from cgtui.model.text import one_line, plain
 from cgtui.ui.actions import bindings
 from cgtui.ui.screens.page import KeyHints
@@ -43,14 +43,23 @@ class _WordSuggester(Suggester):
 
 
 class InputDialog(ModalScreen[str | None]):
-    """A dialog for one line of text, whose words are completed from `words`. It gives None if cancelled."""
+    """A dialog for one line of text, whose words are completed from `words`. It gives None if cancelled.
+
+    `take` is called with the line. If it raises `UserError`, the dialog shows that and stays open.
+    """
 
     BINDINGS = bindings("ask", "typing")
 
-    def __init__(self, title: str, hint: str | Text = "", value: str = "", words: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        title: str,
+        hint: str = "",
+        value: str = "",
+        words: Sequence[str] = (),
+        take: Callable[[str], object] = str,
+    ) -> None:
         super().__init__()
-        self._title = title
-        self._hint = plain(hint, "muted") if isinstance(hint, str) else hint
+        self._title, self._hint, self._take = title, plain(hint, "muted"), take
         self._input = Input(value, compact=True, suggester=_WordSuggester(words))
 
     def compose(self) -> ComposeResult:
@@ -60,7 +69,13 @@ class InputDialog(ModalScreen[str | None]):
             yield Static(self._hint, classes="hint")
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        self.dismiss(event.value)
+        try:
+            self._take(event.value)
+        except UserError as error:
+            self.query_one(".hint", Static).update(plain(f"✗ {error}\n\n", "bad") + self._hint)
+            self._input.select_all()
+        else:
+            self.dismiss(event.value)
 
     def action_complete(self) -> None:
         self._input.action_cursor_right()

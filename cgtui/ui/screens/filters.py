@@ -13,7 +13,6 @@ from cgtui.advice.filters import RecurringCommand, recorded_uses, uncovered
 from cgtui.advice.outputs import CommandCost, FilterUse, PastOutput, filter_in
 from cgtui.engine.components.extract_llm.prompt import ProgramTask, input_in
 from cgtui.engine.components.programs import Programs
-from cgtui.errors import UserError
 from cgtui.model.money.rates import Money
 from cgtui.model.services import ProgramInput, SavedFilter
 from cgtui.model.text import counted, one_line, plain
@@ -28,7 +27,7 @@ from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.workbench import WorkbenchState
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.dialogs import ConfirmDialog
-from cgtui.ui.screens.page import Hints, Page
+from cgtui.ui.screens.page import Hints, Page, errors_shown
 from cgtui.ui.screens.waiting import with_progress
 from cgtui.ui.screens.workbench.screen import Workbench
 from cgtui.ui.widgets.lines import LineList, StaticLines, TextView
@@ -122,10 +121,8 @@ class FiltersScreen(Page[int]):
 
     def action_flip(self) -> None:
         if saved := self._selected:
-            try:
+            with errors_shown(self):
                 self._library.switch(saved, not saved.enabled)
-            except UserError as error:
-                self.notify(str(error), severity="error")
             self._reload()
 
     @work(group="deleting")
@@ -133,11 +130,9 @@ class FiltersScreen(Page[int]):
         if not (saved := self._selected):
             return
         question = ConfirmDialog(f"Delete {saved.name}?", f"This removes {self._library.file_of(saved)}.")
-        try:
-            if await self.app.push_screen_wait(question):
+        if await self.app.push_screen_wait(question):
+            with errors_shown(self):
                 self._library.delete(saved)
-        except UserError as error:
-            self.notify(str(error), severity="error")
         self._reload()
 
 

@@ -1,6 +1,7 @@
 """The base of every screen: a heading, a body and a footer of key hints."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
@@ -51,6 +52,15 @@ class AppServices(Protocol):
 
 def shell_of(widget: Widget) -> AppServices:
     return cast(AppServices, widget.app)
+
+
+@contextmanager
+def errors_shown(widget: Widget, title: str = "") -> Iterator[None]:
+    """Show a `UserError` that the block raises as a notification."""
+    try:
+        yield
+    except UserError as error:
+        widget.notify(str(error), title=title, severity="error")
 
 
 def pane_title(widget: Widget, action_id: str, title: str) -> Content:

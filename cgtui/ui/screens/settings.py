@@ -25,7 +25,7 @@ from cgtui.model.text import fit, one_line, plain
 from cgtui.ui.actions import bindings
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.dialogs import InputDialog
-from cgtui.ui.screens.page import Page
+from cgtui.ui.screens.page import Page, errors_shown
 from cgtui.ui.themes import theme_files
 from cgtui.ui.widgets.lines import LineList, TextView
 
@@ -186,41 +186,29 @@ class SettingsScreen(Page[None]):
     @work(group="settings")
     async def _edit(self, setting: Setting, reset: bool) -> None:
         if reset:
-            problem = await self._save(setting, REMOVE)
+            await self._save_with_consent(setting, REMOVE)
         elif setting.choices == (True, False):
-            problem = await self._save(setting, not setting.value)
-        elif setting.choices:
-            at = await self.app.push_screen_wait(ChoiceDialog(setting))
-            problem = "" if at is None else await self._save(setting, setting.choices[at])
-        else:
-            await self._type_in(setting)
-            return
-        if problem:
-            self.notify(problem, title="Not saved", severity="error")
+            await self._save_with_consent(setting, not setting.value)
+        elif not setting.choices:
+            shown = "" if setting.value is None else written(setting.value)
+            self.app.push_screen(InputDialog(setting.name, setting.help, shown, take=self._save_typed))
+        elif (at := await self.app.push_screen_wait(ChoiceDialog(setting))) is not None:
+            await self._save_with_consent(setting, setting.choices[at])
 
-    async def _type_in(self, setting: Setting) -> None:
-        """Ask until the value is valid, or the user backs out."""
-        typed: str | None = "" if setting.value is None else written(setting.value)
-        hint = plain(setting.help, "muted")
-        while (
-            typed := await self.app.push_screen_wait(InputDialog(setting.name, hint, typed or ""))
-        ) is not None:
-            if not (problem := await self._save(setting, setting.parse(typed))):
-                return
-            hint = plain(f"✗ {problem}", "bad")
-
-    async def _save(self, setting: Setting, value: Any) -> str:
-        """Save a value, and return why that failed. The user may think better of it, which is no failure."""
+    async def _save_with_consent(self, setting: Setting, value: Any) -> None:
         paying = _starts_paying(self._config, setting, value)
-        if paying and not await ProgramAsker(self.shell.home, self._config).consent(self.app):
-            return ""
-        try:
-            setting.save(self._file, value)
-        except UserError as error:
-            return str(error)
+        if not paying or await ProgramAsker(self.shell.home, self._config).consent(self.app):
+            with errors_shown(self, "Not saved"):
+                self._save(setting, value)
+
+    def _save_typed(self, typed: str) -> None:
+        setting = self._settings[self._list.cursor]
+        self._save(setting, setting.parse(typed))
+
+    def _save(self, setting: Setting, value: Any) -> None:
+        setting.save(self._file, value)
         self.shell.theme_loader.update()
         self._reload()
-        return ""
 
     def _reload(self) -> None:
         try:
@@ -230,7 +218,7 @@ class SettingsScreen(Page[None]):
             self._about.show(lambda width: [problem])
         else:
             self._settings = settings_of(self._config, list(theme_files(self.shell.home)))
-        self._list.show(len(self._settings), self._row, empty="Mend the config file, then come back.")
+        self._list.show(len(self._settings), self._row, empty="Fix the config file, then come back.")
         self._explain()
 
     def _go_to(self, row: int) -> None:

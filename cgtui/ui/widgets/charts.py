@@ -49,14 +49,6 @@ class BarLayout:
         return range(bar * self.count // self.bars, (bar + 1) * self.count // self.bars)
 
 
-def sparkline(values: Sequence[int], width: int) -> Text:
-    """A running total, in at most `width` cells. Below zero it is red, and a minus."""
-    columns = BarLayout(len(values), width)
-    ends = [values[columns.turns_of(bar)[-1]] for bar in range(columns.bars)]
-    top = max([1, *ends])
-    return Text.assemble(*(("−", "bad") if end < 0 else (_LEVELS[7 * end // top], "good") for end in ends))
-
-
 def stacked(parts: Sequence[tuple[int, Glyph]], top: int, height: int) -> Column:
     """Parts on top of each other. The largest takes up the rounding, so a sliver never fills a cell."""
     total = sum(amount for amount, _ in parts)

@@ -29,19 +29,20 @@ async def session_with_calls(world):
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE])
-async def test_calls_are_grouped_and_a_rejection_leads_to_the_workbench(world, size):
+async def test_calls_are_counted_by_outcome_and_a_rejection_leads_to_the_workbench(world, size):
     session = await session_with_calls(world)
     app = Shell(CallsScreen(state_of(session)))
     async with running(app, size) as pilot:
-        await until(pilot, "✗ program_rejected ×2")
+        await until(pilot, "program_rejected ×2")
         assert "against advice $" in screen_text(app)
-        assert "program rejected: extract.star:3:5" in screen_text(app)
+        await pilot.press("j")
+        await until(pilot, "program rejected: extract.star:3:5")
         await pilot.press("tab", "z")
         await until(pilot, "▶  3     try:")
         await pilot.press("z", "e")
         await until(pilot, lambda: isinstance(app.screen, Workbench))
         assert app.screen.editor.text == REJECTED.strip()
-        await pilot.press("escape", "tab", "j", "j", "j")
+        await pilot.press("escape", "tab", "g")
         await until(pilot, "status 429: [/markup]")
         assert "\x1b" not in screen_text(app)
 
@@ -71,7 +72,7 @@ async def test_asking_quotes_a_price_asks_once_and_records_the_charge(home, monk
                 assert len(provider.log) == calls
                 assert app.screen.editor.text == (ACCEPTED.strip() if calls else STARTER)
                 await pilot.press("escape")
-            await until(pilot, "✓ accepted ×2")
+            await until(pilot, "accepted ×2")
     charges = Charges(home, "one")
     assert charges.totals().today == sum(call.cost for call in charges.asked()) > 0
 

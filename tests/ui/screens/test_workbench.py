@@ -86,7 +86,7 @@ async def test_it_reruns_as_you_type_and_marks_kept_dropped_and_lost_lines():
         await until(pilot, "OUTPUT is empty")
         editor.put("OUTPUT = INPUT.splitlines()[0]")
         await until(pilot, "35 ! tests/test_auth.py::test_refresh")
-        await until(pilot, "Put back: ")
+        await until(pilot, "cgtui put back ")
 
 
 async def test_stepping_shows_variables_and_follows_the_input():
@@ -154,10 +154,10 @@ async def test_asking_again_sets_the_attempts_side_by_side(monkeypatch):
             await until(pilot, "Ask a model for a program")
             pilot.app.screen.query_one("Input").value = "claude-sonnet-5-6"
             await pilot.press("tab", "enter", "down", "enter", "tab", "Z", "ctrl+s")
-            await until(pilot, "▸2  accepted")
+            await until(pilot, "▸2 retry  ✓ accepted")
             rows = [row for row in screen_text(pilot.app).split("\n") if "medium" in row or "high" in row]
             assert "no_program_in_reply" in rows[0] and "−$" in rows[0]
-            assert all(text in rows[1] for text in ("83%", "+$0.1", "sonnet-5-6", "high"))
+            assert all(text in rows[1] for text in ("1.7k tok", "+$0.1", "sonnet-5-6", "high"))
             assert editor.text == GOOD.rstrip()
     second = provider.log[1].raw.decode()
     assert "ZYou write" in second and "reserved keyword `try`" in second

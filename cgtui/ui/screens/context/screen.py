@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from rich.text import Text
-from textual import work
 from textual.app import ComposeResult
 
 from cgtui.ledger.ledger import Entry
@@ -18,16 +17,16 @@ from cgtui.ui.model.finding import Matches, Place
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.screens.context.chart import MARKS, ContextChart
 from cgtui.ui.screens.context.rows import ContextRow, context_rows, headings, row_line
-from cgtui.ui.screens.page import Hints, Page, Pane
+from cgtui.ui.screens.following import FollowingPage
+from cgtui.ui.screens.page import Hints, Pane
 from cgtui.ui.widgets.charts import Chart
 from cgtui.ui.widgets.lines import LineList, StaticLines
 
-_SECONDS_BETWEEN_UPDATES = 2
 _NAME_IN_A_TITLE = 30  # cells
 
 
-class ContextScreen(Page[int | Matches]):
-    """What fills a context. It is dismissed with a turn, or with the blocks of a part."""
+class ContextScreen(FollowingPage):
+    """The parts of one turn's context, with their sizes and costs."""
 
     BINDINGS = bindings("context")
     AUTO_FOCUS = "LineList"
@@ -44,13 +43,13 @@ class ContextScreen(Page[int | Matches]):
 
     def __init__(self, state: InspectorState, *, files: bool = False) -> None:
         """Open on the turn that the user is at, or else the largest. `files` unfolds them, by cost."""
-        super().__init__()
-        view = self._view = state.view
+        super().__init__(state)
+        view = self.view
         self._thread: str | None = None  # the only one that the chart shows
         self._pinned: Entry | None = None  # the turn to compare with
         self._unfolded, self._by_cost = {Group.FILES} if files else set(), files
         self._contents: Contents | None = None
-        self._known, self._is_adding = 0, False  # how many turns `_contents` covers
+        self._known = 0  # how many turns `_contents` covers
         self._rows: list[ContextRow] = []
         self._context_tokens = 0
         largest = max(view.entries, key=_context_of, default=None)
@@ -68,9 +67,7 @@ class ContextScreen(Page[int | Matches]):
         self._chart.border_subtitle = Text("  ").join(
             Text.assemble(ink, f" {mark}") for mark, ink in MARKS.items()
         )
-        self._list.show(0, self._draw_row, empty="Adding up…" if self._view.entries else "No turns yet.")
-        self._catch_up()
-        self.set_interval(_SECONDS_BETWEEN_UPDATES, self._catch_up)
+        self._list.show(0, self._draw_row, empty="Adding up…" if self.view.entries else "No turns yet.")
 
     def leading_hints(self) -> Hints:
         row = self._rows[self._list.cursor] if self._rows else None
@@ -81,14 +78,12 @@ class ContextScreen(Page[int | Matches]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return self._contents is not None or action in ("back", "zoom")
 
-    @work(group="context")
-    async def _catch_up(self) -> None:
-        if self._is_adding or self._known == len(entries := list(self._view.entries)):
+    async def catch_up(self) -> None:
+        if not (entries := list(self.view.entries)):
             return
-        self._is_adding = True
-        contents = await in_background(Contents, entries, self._view.session.project)
+        contents = await in_background(Contents, entries, self.view.session.project)
         is_first, self._contents = self._contents is None, contents
-        self._known, self._is_adding = len(entries), False
+        self._known = len(entries)
         self._chart_turns()
         if is_first:
             self._list.place(
@@ -98,9 +93,9 @@ class ContextScreen(Page[int | Matches]):
 
     def _chart_turns(self) -> None:
         position = self._turns.entry.position if self._turns.entries else 0
-        known = self._view.entries[: self._known]
+        known = self.view.entries[: self._known]
         entries = [entry for entry in known if self._thread in (None, entry.turn.record.thread.id)]
-        self._turns = ContextChart(entries, self._view.session.events, position)
+        self._turns = ContextChart(entries, self.view.session.events, position)
         self._show()
 
     # Drawing
@@ -109,13 +104,13 @@ class ContextScreen(Page[int | Matches]):
     def _earlier(self) -> Entry | None:
         """The pinned turn, or the one whose cache this turn should have read, or its thread's last."""
         entry = self._turns.entry
-        before = reversed(self._view.entries[: entry.position])
+        before = reversed(self.view.entries[: entry.position])
         same_thread = (each for each in before if each.turn.record.thread.id == entry.turn.record.thread.id)
-        return self._pinned or self._view.ledger.source_of(entry) or next(same_thread, None)
+        return self._pinned or self.view.ledger.source_of(entry) or next(same_thread, None)
 
     def _show(self) -> None:
         assert self._contents is not None
-        view, entry, earlier = self._view, self._turns.entry, self._earlier
+        view, entry, earlier = self.view, self._turns.entry, self._earlier
         record, sizes = entry.turn.record, view.sizes(entry)
         thread = record.thread.agent_type or record.thread.kind
         facts = (
@@ -156,16 +151,16 @@ class ContextScreen(Page[int | Matches]):
     def _change_lines(self, entry: Entry, earlier: Entry | None) -> Iterator[Text]:
         """What changed since the earlier turn, with the first lines that differ."""
         if earlier is None:
-            yield plain("No earlier turn is of this thread.", "muted")
+            yield plain("No earlier turn belongs to this thread.", "muted")
             return
         since = plain(f"Since turn {earlier.position + 1}{', pinned' if self._pinned else ''}: ", "bold")
-        if not self._pinned and (miss := self._view.finding(entry)):
+        if not self._pinned and (miss := self.view.finding(entry)):
             cost = f"cache miss, +{dollars(entry.miss_cost)}: " if entry.miss_cost else ""
             yield since + one_line(cost + summary(miss), "bad")
             yield from diff_lines(miss.finding.diff)
             return
         first, second = sorted((earlier, entry), key=lambda each: each.position)
-        found = first_difference(*(self._view.forms.forwarded(each.turn) for each in (first, second)))
+        found = first_difference(*(self.view.forms.forwarded(each.turn) for each in (first, second)))
         if found and found.cause is not Cause.LOOK_BACK:
             yield since + one_line(found.what, "warn")
             yield from diff_lines(found.diff())

@@ -10,12 +10,13 @@ from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 
-from cgtui.model.text import clock, dollars, lines, plain, rule
-from cgtui.report.wrapping import marked, wrap
+from cgtui.model.text import clock, dollars, plain
+from cgtui.report.wrapping import marked
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.finding import Place
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.view import SessionView
+from cgtui.ui.screens.inspector.texts import arriving_lines
 from cgtui.ui.screens.page import pane_title
 from cgtui.ui.widgets.lines import SteppedLines
 
@@ -103,10 +104,8 @@ class ConversationPane(SteppedLines):
         self._lay_out()
 
     def _show_stream(self) -> None:
-        replies, width = self._state.arriving, max(self.size.width - 4, 8)
-        rows = [row for reply in replies[-1:] for line in lines(reply, "muted") for row in wrap(line, width)]
-        title = rule(plain("the next reply is arriving", "good"), width)
-        self._stream = [Text("  ") + row for row in (title, *rows[-_STREAM_ROWS:])] if replies else []
+        rows = arriving_lines(self._state.arriving, max(self.size.width - 4, 8), _STREAM_ROWS)
+        self._stream = [Text("  ") + row for row in rows]
         if self._seen:
             self._show(self._cursor, self._top)
             self.refresh()

@@ -137,7 +137,7 @@ class DetailPane(TextView):
             yield from text_lines(history.sent, part.language(history.sent), width, found)
 
     def _programs(self, block: SelectedBlock, width: int) -> Iterator[Text]:
-        from cgtui.ui.screens.calls import call_lines
+        from cgtui.ui.screens.call_text import call_lines
 
         calls = block.calls
         if not calls:

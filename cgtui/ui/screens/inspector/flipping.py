@@ -1,7 +1,5 @@
 """Flipping and saving switches, and telling the user what that changed."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from textual.widget import Widget
@@ -9,10 +7,9 @@ from textual.widget import Widget
 from cgtui.engine.components.extract_llm.component import ExtractLlm
 from cgtui.engine.levers.contract import Moment
 from cgtui.engine.levers.registry import LEVERS
-from cgtui.errors import UserError
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.screens.dialogs import ConfirmDialog
-from cgtui.ui.screens.page import shell_of
+from cgtui.ui.screens.page import errors_shown, shell_of
 
 if TYPE_CHECKING:
     from cgtui.advice.suggestions import Suggestion
@@ -22,14 +19,6 @@ _LEVERS_COVER = {
     Moment.OPENING: "conversations that start from now on.",
     Moment.BEFORE_REQUEST: "every session that was launched with it on, and once saved, later launches.",
 }
-
-
-@contextmanager
-def _refusal_shown(screen: Widget, title: str = "Nothing changed") -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        screen.notify(str(error), title=title, severity="error")
 
 
 async def flip(screen: Widget, state: InspectorState, name: str) -> None:
@@ -43,10 +32,10 @@ async def flip(screen: Widget, state: InspectorState, name: str) -> None:
     title = f"{name} {'on' if on else 'off'}"
 
     async def replay() -> None:
-        with _refusal_shown(screen, "Cannot replay it"):
+        with errors_shown(screen, "Cannot replay it"):
             await state.switchboard.replay_flip(state.view.session, before, name, title)
 
-    with _refusal_shown(screen):
+    with errors_shown(screen, "Nothing changed"):
         await state.switchboard.flip(name, on)
         screen.notify(_meaning(screen, state, name), title=title, timeout=8)
         screen.run_worker(replay(), group="replaying", exclusive=True)
@@ -69,7 +58,7 @@ def _meaning(screen: Widget, state: InspectorState, name: str) -> str:
 
 
 async def save(screen: Widget, state: InspectorState) -> None:
-    with _refusal_shown(screen):
+    with errors_shown(screen, "Nothing changed"):
         await state.switchboard.save_flips(state.view.session.id)
         screen.notify(f"Saved in {state.source.file}.")
 
@@ -77,7 +66,7 @@ async def save(screen: Widget, state: InspectorState) -> None:
 async def toggle_all(screen: Widget, state: InspectorState) -> None:
     off = not state.switches.off
     changed = "nothing new is changed" if off else "the components that are on act again"
-    with _refusal_shown(screen):
+    with errors_shown(screen, "Nothing changed"):
         await state.switchboard.set_off(off)
         screen.notify(
             f"From the next request {changed}, in every session. Earlier forms still replay, "
@@ -96,7 +85,7 @@ async def take_offer(screen: Widget, state: InspectorState, offer: "Suggestion |
     config, file = state.switchboard.saved_config, state.source.file
     question = f"{offer.how(config)}\n\n{offer.tradeoff}\n\nSave this in {file}?"
     if await screen.app.push_screen_wait(ConfirmDialog(offer.title, question)):
-        with _refusal_shown(screen):
+        with errors_shown(screen, "Nothing changed"):
             save_settings(file, offer.changes(config))
             state.switchboard.reload()
             screen.notify("The client's own settings apply from the next `cgtui claude`.", title="Saved")

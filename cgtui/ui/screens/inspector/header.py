@@ -1,7 +1,6 @@
 """The top of the inspector: where the session comes from, what it has cost, and what comes next."""
 
 from collections.abc import Iterator
-from itertools import accumulate
 
 from rich.text import Text
 
@@ -27,7 +26,6 @@ from cgtui.ui.model.feeds import LiveFeed
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.page import shell_of
-from cgtui.ui.widgets.charts import sparkline
 from cgtui.ui.widgets.lines import StaticLines
 
 _WARNING_SECONDS = 90  # before the cache expires
@@ -38,19 +36,13 @@ _WIDE = 130
 class Header(StaticLines):
     """Two lines of figures, then any alarm. It also warns before a large cache expires."""
 
-    _trend = Text()
     _warned_of: float | None = None  # an expiry
 
     def __init__(self, state: InspectorState) -> None:
         super().__init__(id="heading")
         self._state = state
-        state.watch(self._add_up, lambda: state.session_stamp)
         state.watch(lambda: self.show(self._lines))
         state.watch(self._warn)
-
-    def _add_up(self) -> None:
-        running = list(accumulate(entry.total_net + entry.would_save for entry in self._state.view.entries))
-        self._trend = plain("so far ", "muted") + sparkline(running, 16) if any(running) else Text()
 
     def _lines(self, width: int) -> Iterator[Text]:
         """The header's rows. What does not fit beside the figures moves down, behind the notes."""
@@ -58,9 +50,8 @@ class Header(StaticLines):
         who, costs = _identity(state), _money(state.view, self.app.size.width)
         first = side_by_side(who, width - costs.cell_len - 2)
         second = [*self._notes(), *(fact for fact in who[1:] if fact.plain not in first.plain)]
-        chart = self._trend if width >= _WIDE else Text()
         yield spread(first, costs, width)
-        yield spread(side_by_side(second, width - chart.cell_len - 1), chart, width)
+        yield side_by_side(second, width)
         if live := state.live:
             bad_edit = (
                 live.status.config_error and f"{live.status.config_error} (the last good config applies)"

@@ -14,7 +14,6 @@ from textual.widget import Widget
 from cgtui.advice.outputs import filter_in
 from cgtui.engine.config.settings import SWITCHES
 from cgtui.errors import UserError
-from cgtui.model.text import plain
 from cgtui.ui import outside
 from cgtui.ui.actions import bindings
 from cgtui.ui.background import in_background
@@ -292,14 +291,14 @@ class InspectorScreen(Page[None]):
     def action_turn(self, direction: int) -> None:
         self._turns.step(direction)
 
-    @work(group="moving")
-    async def action_turn_number(self) -> None:
+    def action_turn_number(self) -> None:
         expected = f"A number from 1 to {len(self.state.view.entries)}."
-        if given := await self.app.push_screen_wait(InputDialog("Go to turn", expected)):
-            if re.fullmatch(r"\s*\d{1,9}\s*", given) and 0 < int(given) <= len(self.state.view.entries):
-                self.state.go_to(Place(int(given) - 1))
-            else:
-                self.notify(expected, title="No such turn", severity="warning")
+        self.app.push_screen(InputDialog("Go to turn", expected, take=self._go_to_number))
+
+    def _go_to_number(self, typed: str) -> None:
+        if not (re.fullmatch(r"\s*\d{1,9}\s*", typed) and 0 < int(typed) <= len(self.state.view.entries)):
+            raise UserError("There is no such turn.")
+        self.state.go_to(Place(int(typed) - 1))
 
     def action_fold(self) -> None:
         if self.state.shows_conversation:
@@ -323,19 +322,10 @@ class InspectorScreen(Page[None]):
             if view is self.state.view and words == self._last_search:
                 self.state.visit(matches)
 
-    @work(group="finding")
-    async def action_filter(self) -> None:
-        view, hint = self.state.view, plain(GUIDE, "muted")
-        query: str | None = view.filter.query if view.filter else ""
-        words = vocabulary(view.entries)
-        while (
-            query := await self.app.push_screen_wait(InputDialog("Filter turns", hint, query or "", words))
-        ) is not None:
-            try:
-                self.state.filter_turns(query)
-                return
-            except UserError as error:
-                hint = plain(f"✗ {error}\n\n", "bad") + plain(GUIDE, "muted")
+    def action_filter(self) -> None:
+        view = self.state.view
+        query, words = view.filter.query if view.filter else "", vocabulary(view.entries)
+        self.app.push_screen(InputDialog("Filter turns", GUIDE, query, words, self.state.filter_turns))
 
     def action_match(self, direction: int) -> None:
         self.state.step_match(direction)

@@ -12,7 +12,6 @@ from cgtui.engine.config.settings import SWITCHES
 from cgtui.engine.levers.clear import UNTRIED
 from cgtui.engine.levers.compaction import USUAL_WINDOW, Compaction, stepped, written
 from cgtui.engine.levers.registry import LEVERS
-from cgtui.errors import UserError
 from cgtui.ledger.ledger import Entry
 from cgtui.model.session.levers import LeverDecision
 from cgtui.model.text import (
@@ -33,7 +32,7 @@ from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.switchboard import Switches, SwitchRow, members
 from cgtui.ui.model.view import ALL, SessionView
 from cgtui.ui.screens.inspector.account import GROUPS
-from cgtui.ui.screens.page import pane_title
+from cgtui.ui.screens.page import errors_shown, pane_title
 from cgtui.ui.widgets.lines import LineList
 
 _ROOMY, _NAME = 50, 22  # cells
@@ -117,10 +116,8 @@ class SwitchList(LineList):
             await self._steer(compact=not self._state.switches.timing.compact_next)
 
     async def _steer(self, **change: str | bool) -> None:
-        try:
+        with errors_shown(self, "This session's compactions cannot be changed"):
             await self._state.switchboard.steer_compaction(self._state.view.session.id, **change)
-        except UserError as error:
-            self.notify(str(error), title="Its compactions cannot be steered", severity="warning")
 
     def _lay_out(self) -> None:
         was = self._state.switch

@@ -1,7 +1,7 @@
 """A block's text, its diff and the raw request, as lines that are made as they are scrolled to."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import chain, islice, starmap, zip_longest
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from cgtui.engine.components.lines import as_displayed
-from cgtui.model.text import counted, fit, plain
+from cgtui.model.text import counted, fit, lines, plain, rule
 from cgtui.model.wire.jsontext import loads
 from cgtui.model.wire.request import Request
 from cgtui.report.wrapping import marked, wrap
@@ -140,3 +140,12 @@ def raw_lines(request: Request, start: int, *, head: bool) -> Iterator[Text]:
 def _members(members: dict[str, object]) -> Iterator[Text]:
     inside = pretty(members)[2:-2] + ","
     return islice(highlighted(f"{{\n{inside}", "json"), 1, None)
+
+
+def arriving_lines(replies: Sequence[str], width: int, most: int) -> list[Text]:
+    """A title, and the last rows of the newest reply that is still streaming."""
+    if not replies:
+        return []
+    rows = [row for line in lines(replies[-1][-width * most :]) for row in wrap(line, width)]
+    title = "the next reply is arriving" if len(replies) == 1 else f"{len(replies)} replies are arriving"
+    return [rule(plain(title, "good"), width), *rows[-most:]]

@@ -17,7 +17,6 @@ from cgtui.model.text import (
     dollars,
     duration,
     fit,
-    lines,
     model_name,
     one_line,
     plain,
@@ -31,7 +30,7 @@ from cgtui.report.wrapping import wrap
 from cgtui.ui.model.parts import Part, Region, frozen_messages, head_parts, history_of, message_parts, purpose
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.view import SessionView
-from cgtui.ui.screens.inspector.texts import text_lines
+from cgtui.ui.screens.inspector.texts import arriving_lines, text_lines
 from cgtui.ui.screens.inspector.turn_summary import summary_lines
 from cgtui.ui.screens.page import Pane, pane_title, shell_of
 from cgtui.ui.widgets.lines import LineList, StaticLines
@@ -76,11 +75,7 @@ class TurnPane(Pane):
         self._summary.show(partial(summary_lines, view, entry, switches) if entry else self._welcome)
 
     def _stream_lines(self, width: int) -> list[Text]:
-        if not (replies := self._state.arriving):
-            return []
-        rows = [row for line in lines(replies[-1][-width * _STREAM_ROWS :]) for row in wrap(line, width)]
-        title = "the next reply is arriving" if len(replies) == 1 else f"{len(replies)} replies are arriving"
-        return [rule(plain(title, "good"), width), *rows[-_STREAM_ROWS:]]
+        return arriving_lines(self._state.arriving, width, _STREAM_ROWS)
 
     def _welcome(self, width: int) -> Iterator[Text]:
         busy, live = self._state.feed.busy, self._state.live

@@ -3,7 +3,6 @@
 import asyncio
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,7 +13,6 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from watchfiles import awatch
 
-from cgtui.errors import UserError
 from cgtui.model.text import counted, one_line, plain
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui import outside
@@ -23,7 +21,7 @@ from cgtui.ui.model.history import OutputHistory
 from cgtui.ui.model.workbench import Evaluation, ReportTab, WorkbenchState
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.dialogs import ConfirmDialog
-from cgtui.ui.screens.page import Hints, Page
+from cgtui.ui.screens.page import Hints, Page, errors_shown
 from cgtui.ui.screens.workbench import view
 from cgtui.ui.screens.workbench.backtest import BacktestScreen
 from cgtui.ui.screens.workbench.editor import AskDialog, ProgramEditor
@@ -86,15 +84,8 @@ class Workbench(Page[None]):
     async def _follow_file(self, file: Path) -> None:
         # Editors replace a file, so it is its folder that must be watched.
         async for _ in awatch(file.parent, recursive=False, watch_filter=lambda _, path: path == str(file)):
-            with self._reporting():
+            with errors_shown(self):
                 self.state.reload(file)
-
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except UserError as error:
-            self.notify(str(error), severity="error")
 
     # Drawing
 
@@ -233,11 +224,11 @@ class Workbench(Page[None]):
 
     def action_write(self) -> None:
         assert self.state.file is not None
-        with self._reporting():
+        with errors_shown(self):
             self.state.write(self.state.file)
 
     def action_outside(self) -> None:
-        with self._reporting(), tempfile.TemporaryDirectory(prefix="cgtui-") as folder:
+        with errors_shown(self), tempfile.TemporaryDirectory(prefix="cgtui-") as folder:
             file = self.state.file or Path(folder, "extract.star")
             if self.state.unwritten or not self.state.file:
                 self.state.write(file)
@@ -253,7 +244,7 @@ class Workbench(Page[None]):
     async def action_ask(self) -> None:
         state, evaluation = self.state, await self.state.evaluate()
         rejected = None if evaluation.found.accepted else (evaluation.program, evaluation.found.detail)
-        with self._reporting():
+        with errors_shown(self):
             asker = self._asker or ProgramAsker(self.shell.home, self.shell.config.read())
             instructions = state.task.instructions or FilterLibrary(self.shell.home).instructions()
             dialog = AskDialog(replace(state.task, instructions=instructions, rejected=rejected), self._model)
@@ -264,5 +255,5 @@ class Workbench(Page[None]):
 
     async def action_save(self) -> None:
         self._history = self._history or OutputHistory(self.shell.config, self.shell.opened)
-        with self._reporting():
+        with errors_shown(self):
             self.app.push_screen(BacktestScreen(self.state, await self.state.evaluate(), self._history))

@@ -1,4 +1,4 @@
-"""What the workbench's panes say. Every function here only draws."""
+"""The text of the workbench's panes."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,14 +6,13 @@ from rich.text import Text
 
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import Money
-from cgtui.model.services import ModelCall, Repair
-from cgtui.model.text import counted, dollars, fit, lines, model_name, net, one_line, plain, share
-from cgtui.model.wire.tokens import size_of
+from cgtui.model.services import ModelCall
+from cgtui.model.text import counted, fit, lines, model_name, net, one_line, plain, share
 from cgtui.programs.sandbox.explain import BY_CHECK, explain
-from cgtui.report.table import Table
 from cgtui.report.wrapping import wrap
 from cgtui.ui.highlight import highlighted
 from cgtui.ui.model.workbench import Evaluation, Stepper
+from cgtui.ui.screens.call_text import calls_table, repair_lines
 
 _EXAMPLE_MODEL = "claude-sonnet-5-6"  # prices a saving that belongs to no conversation
 _MARKS = {True: ("✓ ", "good"), False: ("✗ ", "bad"), None: ("· ", "faint")}
@@ -59,7 +58,7 @@ def verdict(evaluation: Evaluation, repair_key: str, save_key: str, width: int) 
             for line in highlighted(starlark_way, "python"):
                 yield from wrap(line, width, Text("    "))
     if found.accepted and found.restored:
-        said = f"Put back: {len(found.restored):,} that it dropped and that must stay. The first:"
+        said = f"cgtui put back {len(found.restored):,} that must stay. The first:"
         yield from wrap(plain(said, "warn"), width, plain("! ", "warn"))
         yield fit(Text.assemble("  ", one_line(found.restored[0].text, "muted")), width)
     if run.repairs:
@@ -67,19 +66,7 @@ def verdict(evaluation: Evaluation, repair_key: str, save_key: str, width: int) 
         yield Text()
         yield Text.assemble(title, (repair_key, "heading"), " writes them into the program.")
         for repair in run.repairs:
-            yield from _repair(repair, width)
-
-
-def _repair(repair: Repair, width: int) -> Iterator[Text]:
-    before, after = one_line(repair.before, "muted"), one_line(repair.after)
-    label = Text.assemble((f"{repair.line:>4} ", "faint"), (f"{repair.name:<21}", "accent"))
-    change = [before, (" → ", "faint"), after or ("removed", "faint")] if before else [after]
-    row = Text.assemble(label, *change)
-    if row.cell_len <= width or not after:
-        yield fit(row, width)
-    else:
-        yield fit(label + before, width)
-        yield fit(Text.assemble(" " * (label.cell_len - 2), ("→ ", "faint"), after), width)
+            yield from repair_lines(repair, width)
 
 
 def checks(evaluation: Evaluation, worth: Money, width: int) -> Iterator[Text]:
@@ -114,7 +101,7 @@ def form_lines(form: str) -> Iterator[Text]:
 
 
 def output(evaluation: Evaluation, width: int) -> Iterator[Text]:
-    """As the agent would get it, where that can be said."""
+    """The program's output, with its gap markers if it is made of the input's lines."""
     if evaluation.run.fault:
         yield plain("None: the result would go as it is.", "muted")
         return
@@ -152,22 +139,7 @@ def printed(evaluation: Evaluation) -> Iterator[Text]:
 
 
 def attempts(calls: Sequence[ModelCall], shown: int, width: int) -> Iterator[Text]:
-    headings = ["<", "<verdict", "reduction", "cost", "net", "<model", "<removal", "<prompt"]
-    table = Table("Attempts", headings)
-    for at, call in enumerate(calls):
-        size = size_of(call.program_input.text).at(call.program_input.family)
-        table.add(
-            plain(f"{'▸' if at == shown else ' '}{at + 1}", "accent"),
-            plain(call.reason, "bad") if call.reason else plain("accepted", "good"),
-            share(call.saved_tokens, call.program_input.recoded_tokens or size),
-            dollars(call.cost),
-            net(call.saved_tokens * call.token_worth - call.cost)
-            if call.token_worth or call.reason
-            else "unpriced",
-            model_name(call.model),
-            call.aggressiveness,
-            call.prompt_version,
-        )
-    yield from table.lines(width)
+    names = [f"{'▸' if at == shown else ' '}{at + 1}" for at in range(len(calls))]
+    yield from calls_table(calls, names).lines(width)
     if not calls[shown].run:  # no program came of it, so no other pane says why
         yield one_line(calls[shown].detail, "bad")

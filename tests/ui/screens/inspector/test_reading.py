@@ -54,7 +54,7 @@ async def test_the_verdicts_change_can_be_turned_on(tmp_path):
 async def test_the_app_exports_a_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with running(app_for(story(tmp_path))) as pilot:
-        await walk(pilot, ("", "Turn 1 of 9"), ("X", "s1.html"), (typing("a.txt"), "none of these"))
+        await walk(pilot, ("", "Turn 1 of 9"), ("X", "s1.html"), (typing("a.txt"), "must end in"))
         await pilot.press(*typing("a.md").split())
         await until(pilot, "Exported")
     assert "Who calls it?" in (tmp_path / "a.md").read_text("utf-8")

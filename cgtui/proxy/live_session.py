@@ -133,10 +133,11 @@ class LiveSession:
         )
         return variables_for(setup)
 
-    def before_check(self, thread: LiveThread, in_force: InForce, now: float) -> None:
+    def before_check(self, thread: LiveThread, in_force: InForce, now: float, *, late: bool = False) -> None:
         """Lower the window if a compaction is due, since the client is about to check."""
         self._lowered_for, thread.due, thread.checking = None, (), True
-        if not self.compacts or any(each.checking for each in self.threads.values() if each is not thread):
+        others_check = any(each.checking for each in self.threads.values() if each is not thread)
+        if late or others_check or not self.compacts:
             return
         situation = self.situation(thread, in_force, now)
         decisions = runner.ask(self.levers(in_force), Moment.BEFORE_REQUEST, situation)

@@ -99,6 +99,15 @@ def test_the_window_is_lowered_only_between_the_last_result_and_the_compaction(s
     assert not plugin.is_due
 
 
+def test_a_check_that_may_have_passed_is_left_for_the_next(server):
+    plugin = started(server, "late")
+    assert grown(plugin, 120_000)
+    plugin.report("complete")
+    plugin.report("begin", late=True, usage={"context": {"tokens": 120_000}})
+    assert not plugin.is_due
+    assert turn(plugin, 121_000)
+
+
 def test_the_window_goes_back_before_another_thread_is_checked(server):
     plugin = started(server, "shared")
     grown(plugin, 80_000, "a1")

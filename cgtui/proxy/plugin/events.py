@@ -91,6 +91,7 @@ class Choice(Event):
 class Begin(Event):
     """A thread takes up a prompt. The client then checks whether to compact."""
 
+    late: bool = False  # the check does not wait for the answer
     text: str = ""
     folder: str = ""
     model: str = ""

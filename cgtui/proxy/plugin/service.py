@@ -153,7 +153,7 @@ class PluginService:
         match event:
             case events.Begin():
                 self._begin(session, thread, event)
-                session.before_check(thread, in_force, now)
+                session.before_check(thread, in_force, now, late=event.late)
             case events.Request():
                 has_switched, thread.model = event.model != thread.model, event.model
                 session.on_request(thread, in_force, now)

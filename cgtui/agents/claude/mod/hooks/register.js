@@ -236,6 +236,14 @@ async function tick($) {
   if (interactive && address) $.ui.status(status)
 }
 
+let mainTurn = 'none' // or 'announced' to the server, or 'running'
+
+async function begin($, event) {
+  reconnect($)
+  const [folder, model, usage] = await Promise.all([$.session.root(), $.session.model(), $.session.usage()])
+  await ask($, { type: 'begin', ...event, folder, model, usage })
+}
+
 const replies = new Map() // by agent: the blocks of its latest reply, and the calls that await a result
 
 function replyOf(agent) {
@@ -294,10 +302,18 @@ export function register(on) {
     return drop ? { drop } : next(e)
   })
 
+  // The main thread's compaction check waits for its prompt to be stored, but not for `turn.start`.
+  on('session.append', { door: 'prompt' }, async ($, e, next) => {
+    if (e.agentId || mainTurn === 'running') return next(e)
+    mainTurn = 'announced'
+    await begin($, { text: e.message.content.map(block => block.text ?? '').join('') })
+    return next(e)
+  })
+
   on('turn.start', async ($, e, next) => {
-    reconnect($)
-    const [folder, model, usage] = await Promise.all([$.session.root(), $.session.model(), $.session.usage()])
-    await ask($, { type: 'begin', agent: e.agentId, text: e.text, folder, model, usage })
+    const isAnnounced = !e.agentId && mainTurn === 'announced'
+    if (!e.agentId) mainTurn = 'running'
+    if (!isAnnounced) await begin($, { agent: e.agentId, text: e.text, late: !e.agentId })
     return next(e)
   })
 
@@ -346,6 +362,7 @@ export function register(on) {
 
   on('turn.complete', async ($, e, next) => {
     replies.delete(e.agentId)
+    if (!e.agentId) mainTurn = 'none'
     await ask($, { type: 'complete', agent: e.agentId })
     if (!e.agentId) $.clock.after(500, () => tick($)) // once the transcript holds the last reply
     return next(e)

@@ -1,22 +1,23 @@
-"""Prices every change to the user's present set-up on their own history, and ranks them.
+"""Prices changes to the user's present set-up on their own history, and recommends one.
 
-Levers are quick to replay, so they are priced on every session, with the components off on both sides.
-Components need the engine, so they are priced on a sample. The index keeps what each session came to.
+The recommendation rests on traces alone, so it is quick and covers archived sessions. The full list of
+changes also has those that need the sessions' text, which are priced on a sample.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
+from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 from msgspec import structs
 
-from cgtui.advice.client_changes import CLIENT_CHANGES
+from cgtui.advice.client_changes import CLIENT_CHANGES, LOWER_EFFORT
+from cgtui.advice.comparison import NOTICEABLE, Comparison, Saving
 from cgtui.advice.outputs import CommandCost, command_costs
-from cgtui.advice.recent import RecentUsage, best_window, curve_of, window_arms
+from cgtui.advice.profile import Habits, best_window, curve_of, window_arms
 from cgtui.advice.suggestions import (
     Suggestion,
     component_suggestions,
@@ -24,29 +25,32 @@ from cgtui.advice.suggestions import (
     removable_tools,
     together,
 )
-from cgtui.advice.trial import NOTICEABLE, Comparison, Replayer, Saving, SessionResult, check_priced
+from cgtui.advice.what_if import Baseline, what_if
+from cgtui.engine.config.load import config_from
 from cgtui.engine.config.settings import Config
-from cgtui.engine.levers.cache_ttl import CacheTtl
-from cgtui.engine.levers.compaction import Compaction
 from cgtui.engine.levers.contract import UserProfile
 from cgtui.history.corpus import Corpus
+from cgtui.history.reviews import map_traces
 from cgtui.ledger.accounts import absorb
 from cgtui.ledger.ledger import Ledger
-from cgtui.ledger.tools import ToolInventory, ToolUse, take_inventory
+from cgtui.ledger.misses import MissTotal, misses_inside_lifetime
+from cgtui.ledger.tools import ToolInventory, take_inventory
+from cgtui.ledger.traffic import Traffic
+from cgtui.model.cache.difference import Cause
 from cgtui.model.cache.models import traits_of
-from cgtui.model.client import IDLE_TOKENS, USUAL_CLIENTS, ClientSetup, CompactionSizes
-from cgtui.model.money.prices import plain_name
+from cgtui.model.client import USUAL_CLIENTS, ClientSetup
+from cgtui.model.money.prices import PriceBook, plain_name
 from cgtui.model.money.rates import Money
 from cgtui.model.session.session import Session
+from cgtui.model.trace import Trace
 from cgtui.model.wire.threads import ThreadKind
+from cgtui.paths import Home
 from cgtui.progress import OnProgress, between, no_progress
-from cgtui.store.filters import FilterLibrary
+from cgtui.store.probes import ProbeResults
 
 SAMPLE_BYTES = 24_000_000
-_NO_LEVERS, _NO_WINDOW, _NO_COMPONENTS = "no levers", "no window", "no components"
-# The survey prices these pairs too, which usually spares a second pass over the whole history.
-_OFTEN_WITH_COMPACTION = ("idle_compaction", "ttl_main_auto", "ttl_main_1h")
-_NOTHING = Saving(0, 0, 0, 0)
+WORST_LOSS = 0.15  # of one session's bill; a change that loses more is never recommended
+_NO_LEVERS = "no levers"
 
 
 class Advice(NamedTuple):
@@ -57,54 +61,56 @@ class Advice(NamedTuple):
     sampled: bool = False  # its share is of a sample, and its dollars are that share of the whole
     saves_now: Money | None = None  # if it is on already
 
+    @property
+    def is_worthwhile(self) -> bool:
+        """Whether it gains on the whole history and on its later half, and no session loses much."""
+        saving = self.saving
+        gains = saving.share >= NOTICEABLE and saving.later > 0 and saving.worst >= -WORST_LOSS
+        return gains and self.suggestion.is_recommendable
+
+
+@dataclass(slots=True)
+class Spending:
+    """What the traces show of where the money went. It adds up over sessions."""
+
+    by_model: Counter[str] = field(default_factory=Counter)  # what the main threads paid
+    misses: dict[Cause, MissTotal] = field(default_factory=dict)  # inside the cache's lifetime
+
+
+@dataclass(slots=True)
+class Contents:
+    """What the sessions' text shows. It adds up over sessions."""
+
+    tools: ToolInventory = field(default_factory=ToolInventory)
+    commands: dict[str, CommandCost] = field(default_factory=dict)  # by the rule of a filter that would fit
+
 
 @dataclass(frozen=True, slots=True)
 class Advisory:
-    """All the advice, and the evidence for it."""
+    """The advice, and the evidence for it."""
 
     bill: Comparison  # of every session; its baseline is the present set-up
     advice: list[Advice]  # the best first
-    sizes: CompactionSizes
-    tools: ToolInventory
-    commands: Mapping[str, CommandCost]  # by the rule of a filter that would fit them
-    sampled_sessions: int
+    recommended: Advice | None  # what `--apply` saves, unless it is told otherwise
+    interval: tuple[Money, Money] | None  # of the recommended saving
     model: str | None  # the one in use now
-    on_other_models: Money  # of what was paid
-    span: tuple[float, float] | None  # of the history, in epoch seconds
-    components_save: Money = 0  # those that are on; the baseline leaves them out
+    spending: Spending
+    windows: Comparison | None = None  # it holds the `window_arms`
+    contents: Contents = field(default_factory=Contents)
+    sampled_sessions: int = 0  # that were read with their text
 
     @property
-    def windows(self) -> Comparison:
-        """The windows against none, so that saving one does not change which is best."""
-        return self.bill.against(_NO_WINDOW)
-
-    @property
-    def recommended(self) -> Advice | None:
-        """What `--apply` saves, unless it is told otherwise."""
-        return next(iter(_worthwhile(self.advice)), None)
+    def on_other_models(self) -> Money:
+        by_model = self.spending.by_model
+        return by_model.total() - by_model[plain_name(self.model or "")]
 
     def predicted_share(self, advice: Advice) -> float:
-        """What cgtui should save in all once the advice is taken, as a share of the bill without it."""
-        without = self.bill.total(_NO_LEVERS).cost
-        return 1 - (self.bill.baseline - self.components_save - advice.saving.money) / (without or 1)
-
-
-class _Surveyed(msgspec.Struct):
-    """What one session came to in the pass over the whole history."""
-
-    result: SessionResult
-    tools: dict[str, ToolUse]
-    searched: bool
-    commands: dict[str, CommandCost]
-    by_model: dict[str, Money]  # what its main thread paid
-    times: list[float]  # its first and last
+        """What all levers should save once the advice is taken, as a share of the bill without them."""
+        return 1 - (self.bill.baseline - advice.saving.money) / (self.bill.total(_NO_LEVERS).cost or 1)
 
 
 class Adviser:
-    """Replays a history under each suggestion, alone and then the best of them together.
-
-    `own` holds the user's settings in Claude Code. `as_client` stands in for them.
-    """
+    """Advises on one history. `own` has the user's settings in the client, unless `as_client` is given."""
 
     def __init__(
         self,
@@ -113,197 +119,134 @@ class Adviser:
         as_model: str | None = None,
         as_client: str | None = None,
         own: ClientSetup | None = None,
-        sample_bytes: int = SAMPLE_BYTES,
     ) -> None:
-        self._corpus, self._sample, self._config = corpus, corpus.sample(sample_bytes), config
-        self._own = ClientSetup() if as_client or not own else own
-        self._as_model, self._as_client, self._prices = as_model, as_client, config.price_book()
-        check_priced(as_model, self._prices)
+        self._corpus, self._config, self._as_client = corpus, config.in_sync_mode(), as_client
+        own = ClientSetup() if as_client or not own else own
+        self._baseline = Baseline(self._config, config.price_book(), None, as_model, own)
+        self._profile = UserProfile(probed=ProbeResults.load(corpus.home).passed_checks())
 
-    def advise(self, on_progress: OnProgress = no_progress) -> Advisory:
-        recent = RecentUsage.of(self._corpus, self._prices, between(0, 0.1, on_progress))
-        client = self._as_client or replace(recent, main_ttl=self._own.main_ttl or recent.main_ttl).client
-        usual = USUAL_CLIENTS.get(self._as_client or "", self._own)
-        profile = UserProfile(
-            main_ttl=usual.main_ttl or recent.main_ttl,
-            subagent_ttl=recent.subagent_ttl and (usual.subagent_ttl or recent.subagent_ttl),
+    def recommend(self, on_progress: OnProgress = no_progress) -> Advisory:
+        """Price the changes that may be recommended, alone and together."""
+        corpus, prices = self._corpus, self._baseline.prices
+        habits = Habits.of_corpus(corpus, prices, between(0, 0.1, on_progress))
+        self._learn_client(habits.profile())
+        singles = [each for each in lever_suggestions(self._config, self._profile) if each.is_recommendable]
+        off = [each for each in singles if not each.is_on(self._config)]
+        groups = [together(group) for size in range(2, len(off) + 1) for group in combinations(off, size)]
+        names = {f"{each.name} {number}": each for number, each in enumerate([*singles, *groups])}
+        arms = {name: each.toggled(self._config) for name, each in names.items()}
+        arms[_NO_LEVERS] = config_from({}, "off")
+        bill = what_if(corpus, self._baseline, arms, between(0.1, 0.9, on_progress), kind="recommended")
+        priced = {name: self._advice(each, bill.saving(name)) for name, each in names.items()}
+        # A further change must add a noticeable share to be worth its trade-off.
+        best = max(
+            (name for name, each in priced.items() if each.is_worthwhile),
+            key=lambda name: priced[name].saving.share - NOTICEABLE * len(names[name].parts or [name]),
+            default=None,
         )
-        client = client if client in USUAL_CLIENTS else None
-        trial = Replayer({}, self._prices, recent.sizes, self._as_model, by_component=False, as_client=client)
-        advisory = self._survey(trial, profile, recent.model, between(0.1, 0.55, on_progress))
-        if not (bill := advisory.bill).baseline:
-            return advisory
-
-        # The survey tells which window and which tools to suggest.
-        unused = tuple(removable_tools(advisory.tools))
-        profile = structs.replace(
-            profile, window=best_window(curve_of(advisory.windows)), unused_tools=unused
-        )
-        binds_thinking = traits_of(self._as_model or recent.model or "").binds_thinking
-        advice = [Advice(each, bill.saving(each.name)) for each, _ in CLIENT_CHANGES]
-        slow = component_suggestions(binds_thinking=binds_thinking)
-        for each in lever_suggestions(self._config, profile):
-            if saving := _saving_in(bill, self._levers_of(self._toggled(each))):
-                advice.append(self._advice(each, saving))
-            else:
-                slow.append(each)
-        arms = {each.name: self._toggled(each) for each in slow}
-        arms[_NO_COMPONENTS] = self._levers_of(self._config)
-        found = self._on_sample(
-            "sample", trial, self._config, arms, bill.baseline, between(0.55, 0.8, on_progress)
-        )
-        advice += [self._advice(each, found[each.name], self._is_sampled) for each in slow]
-        advice += self._together(trial, advice, bill, between(0.8, 1, on_progress))
-        on_progress(1)
-        return replace(advisory, advice=_ranked(advice), components_save=-found[_NO_COMPONENTS].money)
-
-    def _survey(
-        self, trial: Replayer, profile: UserProfile, model: str | None, on_progress: OnProgress
-    ) -> Advisory:
-        """Replay every session under the levers and the windows, and take stock of it."""
-        present = self._levers_of(self._config)
-        timed = self._config.with_lever(Compaction(compaction_window="auto"))
-        arms = window_arms(present) | {_NO_LEVERS: self._levers_of(Config())}
-        for each in lever_suggestions(self._config, profile):
-            arms[each.name] = self._levers_of(self._toggled(each))
-            if each.name in _OFTEN_WITH_COMPACTION:
-                arms[f"{each.name}, timed"] = self._levers_of(each.applied(timed))
-        arms[_NO_WINDOW] = self._levers_of(self._config.with_lever(Compaction()))
-        estimates = {each.name: estimate for each, estimate in CLIENT_CHANGES}
-        trial = replace(trial, arms=arms, baseline=present, estimates=estimates)
-        results, tools, elsewhere, times = [], ToolInventory(), 0, []
-        commands: dict[str, CommandCost] = {}
-        for found in self._corpus.map(
-            partial(_surveyed, trial), on_progress, kind="survey", depends_on=self._inputs_of(trial)
+        shown = [each for name, each in priced.items() if name == best or not each.suggestion.parts]
+        spending = Spending()
+        for each in map_traces(
+            corpus, prices, partial(_spending, prices), between(0.9, 1, on_progress), kind="spending"
         ):
-            results.append(found.result)
-            absorb(tools, ToolInventory(defaultdict(ToolUse, found.tools), found.searched))
-            for rule, cost in found.commands.items():
-                absorb(commands.setdefault(rule, CommandCost(sessions=0)), cost)
-            elsewhere += sum(paid for name, paid in found.by_model.items() if name != plain_name(model or ""))
-            times += found.times
-        bill, span = trial.compare(results), (min(times), max(times)) if times else None
-        return Advisory(bill, [], trial.sizes, tools, commands, len(self._sample), model, elsewhere, span)
-
-    def _together(
-        self, trial: Replayer, advice: list[Advice], bill: Comparison, on_progress: OnProgress
-    ) -> list[Advice]:
-        """The winner of each choice in one replay, without those that add too little to the others."""
-        winners = {each.suggestion.choice: each.suggestion for each in reversed(_worthwhile(advice))}
-        if len(winners) < 2:
-            return []
-        parts = [each.suggestion for each in _worthwhile(advice) if each.suggestion in winners.values()]
-        levers = [each for each in parts if not each.components]
-        groups = [levers, *(map(list, combinations(levers, len(levers) - 1)) if len(levers) > 1 else ())]
-        configs = [self._levers_of(together(each).applied(self._config)) for each in groups]
-        unknown = {str(at): each for at, each in enumerate(configs) if not _saving_in(bill, each)}
-        found, whole = [bill], bill.baseline
-        if unknown:
-            trial = replace(trial, arms=unknown, baseline=self._levers_of(self._config))
-            found.append(self._replay("together", self._corpus, trial, between(0, 0.8, on_progress)))
-        savings = (next(filter(None, (_saving_in(each, config) for each in found))) for config in configs)
-        chosen, saving = max(
-            zip(groups, savings, strict=True), key=lambda pair: pair[1].share - NOTICEABLE * len(pair[0])
+            absorb(spending, each)
+        recommended, interval = (priced[best], bill.interval(best)) if best else (None, None)
+        return Advisory(
+            bill, _ranked(shown) if bill.baseline else [], recommended, interval, habits.model, spending
         )
-        sampled = False
-        if components := [each for each in parts if each.components]:
-            # The levers are known exactly, so the sample gives only what the components add to them.
-            base = together(chosen).applied(self._config)
-            arms, rest = {"all": together(components).applied(base)}, between(0.8, 1, on_progress)
-            added = self._on_sample("addition", trial, base, arms, whole - saving.money, rest)["all"].money
-            if added >= NOTICEABLE * whole:
-                chosen, sampled, money = chosen + components, self._is_sampled, saving.money + added
-                saving = replace(saving, money=money, share=money / whole)
-        pays = len(chosen) > 1 and saving.share >= _worthwhile(advice)[0].saving.share + NOTICEABLE
-        return [Advice(together(chosen), saving, sampled)] * pays
 
-    def _on_sample(
-        self,
-        kind: str,
-        trial: Replayer,
-        base: Config,
-        arms: Mapping[str, Config],
-        whole: Money,
-        on_progress: OnProgress,
-    ) -> dict[str, Saving]:
-        """What each arm saves over `base`, scaled from the sample to a history that costs `whole`."""
-        arms = {name: self._as_launched(config) for name, config in arms.items()}
-        trial = replace(trial, arms=arms, baseline=self._as_launched(base))
-        found, savings = self._replay(kind, self._sample, trial, on_progress), {}
-        for name, saving in zip(arms, map(found.saving, arms), strict=True):
-            money = round(saving.share * whole) if self._is_sampled else saving.money
-            savings[name] = replace(saving, money=money, share=money / whole)
-        return savings
+    def with_other_settings(self, advisory: Advisory, on_progress: OnProgress = no_progress) -> Advisory:
+        """Add the other changes that traces can price: fixed windows and lifetimes, and the client's own."""
+        if not advisory.advice:
+            return advisory
+        others = self._others(needs_text=False)
+        arms = window_arms(self._config) | {each.name: each.toggled(self._config) for each in others}
+        estimates = {each.name: estimate for each, estimate in CLIENT_CHANGES}
+        bill = what_if(self._corpus, self._baseline, arms, on_progress, estimates=estimates, kind="others")
+        # The curve tells which fixed window to suggest.
+        self._profile = structs.replace(self._profile, window=best_window(curve_of(bill)))
+        advice = [Advice(each, bill.saving(each.name)) for each, _ in CLIENT_CHANGES]
+        for each in self._others(needs_text=False):
+            toggled = each.toggled(self._config)
+            advice.append(
+                self._advice(each, bill.saving(next(name for name in arms if arms[name] == toggled)))
+            )
+        return replace(advisory, advice=_ranked([*advisory.advice, *advice]), windows=bill)
 
-    def _replay(self, kind: str, corpus: Corpus, trial: Replayer, on_progress: OnProgress) -> Comparison:
-        results = corpus.map(
-            partial(_figures, trial), on_progress, kind=kind, depends_on=self._inputs_of(trial)
+    def with_text(
+        self, advisory: Advisory, on_progress: OnProgress = no_progress, sample_bytes: int = SAMPLE_BYTES
+    ) -> Advisory:
+        """Add the changes that need the sessions' text, and what that shows of tools and commands."""
+        corpus, prices, contents = self._corpus, self._baseline.prices, Contents()
+        for each in corpus.map(
+            partial(_contents, prices), between(0, 0.3, on_progress), kind="contents", depends_on=repr(prices)
+        ):
+            absorb(contents, each)
+        self._profile = structs.replace(self._profile, unused_tools=tuple(removable_tools(contents.tools)))
+        binds_thinking = traits_of(self._baseline.model or advisory.model or "").binds_thinking
+        suggestions = [*component_suggestions(binds_thinking=binds_thinking), *self._others(needs_text=True)]
+        sample, (effort, estimate) = corpus.sample(sample_bytes), LOWER_EFFORT
+        bill = what_if(
+            sample,
+            self._baseline,
+            {each.name: each.toggled(self._config) for each in suggestions},
+            between(0.3, 1, on_progress),
+            with_text=True,
+            estimates={effort.name: estimate},
+            kind="sample",
         )
-        return trial.compare(results)
+        if not (advisory.advice and bill.baseline):
+            return advisory
+        whole, advice = advisory.bill.baseline, list(advisory.advice)
+        sampled = len(bill.sessions) < len(advisory.bill.sessions)
+        for suggestion in [*suggestions, effort]:
+            saving = bill.saving(suggestion.name)
+            money = round(saving.share * whole) if sampled else saving.money
+            advice.append(self._advice(suggestion, replace(saving, money=money), sampled))
+        return replace(
+            advisory, advice=_ranked(advice), contents=contents, sampled_sessions=len(bill.sessions)
+        )
 
-    def _inputs_of(self, trial: Replayer) -> str:
-        """All that a session's result depends on, but for the session and the code."""
-        home = self._corpus.home
-        policies = [(name, config.policy()) for name, config in [("", trial.baseline), *trial.arms.items()]]
-        settings = trial.prices, trial.sizes._replace(seen=0), trial.as_model, trial.as_client
-        return repr((policies, settings, home, FilterLibrary(home).filters()))
+    def _learn_client(self, recent: UserProfile) -> None:
+        """Take today's client, with the cache lifetime that the user has set or had of late."""
+        own = USUAL_CLIENTS.get(self._as_client or "", self._baseline.own)
+        main_ttl = own.main_ttl or recent.main_ttl
+        self._profile = structs.replace(
+            self._profile,
+            main_ttl=main_ttl,
+            subagent_ttl=recent.subagent_ttl and (own.subagent_ttl or recent.subagent_ttl),
+        )
+        client = self._as_client or (main_ttl and ("subscription" if main_ttl == "1h" else "api-key"))
+        self._baseline = replace(self._baseline, client=client if client in USUAL_CLIENTS else None)
 
-    @property
-    def _is_sampled(self) -> bool:
-        return len(self._sample) < len(self._corpus)
-
-    def _toggled(self, suggestion: Suggestion) -> Config:
-        """The present config with the suggestion, or without it if it is on already."""
-        return (suggestion.undone if suggestion.is_on(self._config) else suggestion.applied)(self._config)
+    def _others(self, *, needs_text: bool) -> list[Suggestion]:
+        suggestions = lever_suggestions(self._config, self._profile)
+        return [each for each in suggestions if not each.is_recommendable and each.needs_text == needs_text]
 
     def _advice(self, suggestion: Suggestion, toggled: Saving, sampled: bool = False) -> Advice:
         if suggestion.is_on(self._config):
-            return Advice(suggestion, _NOTHING, sampled, -toggled.money)
+            return Advice(suggestion, Saving(), sampled, -toggled.money)
         return Advice(suggestion, toggled, sampled)
 
-    def _levers_of(self, config: Config) -> Config:
-        return self._as_launched(config.model_copy(update={"pipeline": (), "sweep": Config().sweep}))
 
-    def _as_launched(self, config: Config) -> Config:
-        """The config when it acts, with the user's settings in Claude Code where it has none of its own."""
-        own, lifetimes = self._own, CacheTtl.of(config).cache_ttl
-        theirs = {
-            "compaction_window": own.window,
-            "idle_compaction": own.idle_tokens if own.idle_tokens != IDLE_TOKENS else None,
-        }
-        update = {key: getattr(config, key) or value for key, value in theirs.items()}
-        update["cache_ttl"] = lifetimes.model_copy(
-            update={"subagent": lifetimes.subagent or own.subagent_ttl}
-        )
-        return config.model_copy(update=update | {"mode": "sync"})
+def corpus_for_advice(home: Home, opened: Path | None, warn: Callable[[str], None] | None = None) -> Corpus:
+    """The sessions to advise on: an opened folder, or else the history, or else an opened file."""
+    corpus = Corpus(home) if opened and opened.is_dir() else Corpus.everything(home, warn)
+    return Corpus.at(home, [opened], warn) if opened and not corpus else corpus
 
 
-def _figures(trial: Replayer, session: Session) -> SessionResult:
-    """The result without the session's names, which the index has no need to keep."""
-    return replace(trial(session), id="", project="")
+def _spending(prices: PriceBook, trace: Trace) -> Spending:
+    traffic, by_model = Traffic.of(trace, prices), Counter[str]()
+    for step in traffic.steps.values():
+        if step.step.thread.kind is ThreadKind.MAIN and not step.step.copied:
+            by_model[plain_name(step.model)] += step.cost
+    return Spending(by_model, misses_inside_lifetime(traffic))
 
 
-def _surveyed(trial: Replayer, session: Session) -> _Surveyed:
-    entries, by_model = Ledger(trial.prices, session.turns).entries, dict[str, Money]()
-    for entry in entries:
-        if entry.turn.record.thread.kind is ThreadKind.MAIN:
-            model = plain_name(entry.turn.record.model)
-            by_model[model] = by_model.get(model, 0) + (entry.spend or 0)
-    tools, commands = take_inventory(entries), command_costs(entries)
-    times = sorted(filter(None, (each.record.started for each in session.turns)))
-    result = _figures(trial, session)
-    return _Surveyed(result, dict(tools.tools), tools.searched, commands, by_model, times[:1] + times[-1:])
-
-
-def _saving_in(comparison: Comparison, config: Config) -> Saving | None:
-    return next((comparison.saving(name) for name, arm in comparison.arms.items() if arm == config), None)
+def _contents(prices: PriceBook, session: Session) -> Contents:
+    entries = Ledger(prices, session.turns).entries
+    return Contents(take_inventory(entries), command_costs(entries))
 
 
 def _ranked(advice: Iterable[Advice]) -> list[Advice]:
     return sorted(advice, key=lambda each: (-each.saving.money, each.saves_now is None))
-
-
-def _worthwhile(advice: Iterable[Advice]) -> list[Advice]:
-    return _ranked(
-        each for each in advice if each.suggestion.is_recommendable and each.saving.share >= NOTICEABLE
-    )

@@ -3,65 +3,57 @@
 They change what the agent does, which replay cannot see. So cgtui prices them and never applies them.
 """
 
-from cgtui.advice.arm import ArmBill
+from cgtui.advice.arm import Arm
 from cgtui.advice.suggestions import Suggestion
-from cgtui.advice.trial import Estimate
-from cgtui.ledger.traffic import scaled_usage
-from cgtui.model.money.prices import PriceBook
+from cgtui.advice.what_if import Estimate
+from cgtui.ledger.simulator import Simulated
+from cgtui.ledger.traffic import scaled_usage, token_scale
 from cgtui.model.money.rates import Money
-from cgtui.model.wire.history import History
 from cgtui.model.wire.threads import ThreadKind
-from cgtui.model.wire.tokens import Family, family_of
 
 _CHEAPER_MODEL = "claude-sonnet-5-6"
 _PROMPT_TOKENS = 3_000  # about what the three settings take off a first request
 _IN_SETTINGS = "In Claude Code's settings.json, under `env`:"
 
 
-def _half_the_thinking(bill: ArmBill, prices: PriceBook) -> Money:
+def _own_steps(arm: Arm) -> list[Simulated]:
+    return [each for index, each in arm.simulated.items() if index in arm.costs]
+
+
+def _half_the_thinking(arm: Arm) -> Money:
     """Half of what thinking cost: as output, and then in each later turn's prompt."""
-    saved, held = 0, {"": 0}  # the tokens of thinking in each history
-
-    def thinking_in(history: History, family: Family) -> int:
-        unknown = []
-        while history.id not in held:
-            unknown.append(history)
-            history = history.parent
-        for prefix in reversed(unknown):
-            own = sum(block.size.at(family) for block in prefix.message.blocks if block.signature)
-            held[prefix.id] = held[prefix.parent.id] + own
-        return held[unknown[0].id if unknown else history.id]
-
-    for step, request, usage, *_ in bill.turns:
-        if rates := step.rates:
-            reply = step.turn.reply.blocks if step.turn.reply else ()
-            thought = sum(block.size.at(request.family) for block in reply if block.signature)
-            carried = min(thinking_in(request.history, request.family), usage.prompt)
+    assert arm.rewriter is not None
+    saved, held = 0, dict[int | None, int]()  # the tokens of thinking in the history after each step
+    for index, each in arm.simulated.items():
+        step, usage = each.step, each.usage
+        thought = min(arm.rewriter.thinking(step), usage.output)
+        carried = min(held.get(step.follows, 0), max(usage.prompt - step.fixed, 0) or usage.prompt)
+        held[index] = carried + thought
+        if step.rates and index in arm.costs:
             read = usage.cache_read / (usage.prompt or 1)
-            rate = read * rates.cache_read + (1 - read) * rates.write(request.ttl)
-            saved += min(thought, usage.output) * rates.output + round(carried * rate)
+            rate = read * step.rates.cache_read + (1 - read) * step.rates.write(each.sent.ttl)
+            saved += thought * step.rates.output + round(carried * rate)
     return saved // 2
 
 
-def _cheaper_subagents(bill: ArmBill, prices: PriceBook) -> Money:
+def _cheaper_subagents(arm: Arm) -> Money:
     """Each subagent's turn on that model, with its tokenizer. One that ran on a cheaper model loses."""
-    saved = 0
-    for step, request, usage, *_ in bill.turns:
-        if step.thread.is_subagent and step.rates:
-            size = request.history.size
-            scale = max(size.at(family_of(_CHEAPER_MODEL)), 1) / max(size.at(request.family), 1)
-            paid = prices.cost(step.turn.record.model, usage, step.priced_at) or 0
-            saved += paid - (prices.cost(_CHEAPER_MODEL, scaled_usage(usage, scale)) or 0)
+    saved, prices = 0, arm.traffic.prices
+    for each in _own_steps(arm):
+        if each.step.step.thread.is_subagent and each.step.rates:
+            usage = scaled_usage(each.usage, token_scale(each.step.model, _CHEAPER_MODEL))
+            saved += arm.traffic.cost(each.step, each.usage) - (prices.cost(_CHEAPER_MODEL, usage) or 0)
     return saved
 
 
-def _smaller_prompt(bill: ArmBill, prices: PriceBook) -> Money:
+def _smaller_prompt(arm: Arm) -> Money:
     """The fixed prompt leads each request, so it is the first to be read from the cache."""
     saved = 0
-    for step, request, usage, *_ in bill.turns:
-        if step.thread.kind is ThreadKind.MAIN and step.rates and step.smallest > 2 * _PROMPT_TOKENS:
-            read = min(usage.cache_read, _PROMPT_TOKENS)
-            saved += read * step.rates.cache_read + (_PROMPT_TOKENS - read) * step.rates.write(request.ttl)
+    for each in _own_steps(arm):
+        step = each.step
+        if step.step.thread.kind is ThreadKind.MAIN and step.rates and step.fixed > 2 * _PROMPT_TOKENS:
+            read = min(each.usage.cache_read, _PROMPT_TOKENS)
+            saved += read * step.rates.cache_read + (_PROMPT_TOKENS - read) * step.rates.write(each.sent.ttl)
     return saved
 
 
@@ -69,17 +61,18 @@ def _change(name: str, title: str, how: str, tradeoff: str) -> Suggestion:
     return Suggestion(name, name, title, tradeoff, in_client=how)
 
 
-CLIENT_CHANGES: list[tuple[Suggestion, Estimate]] = [
-    (
-        _change(
-            "effort",
-            "Lower the effort",
-            "In Claude Code: /effort low",
-            "The agent solves less. On Anthropic's subset of SWE-bench Pro, Opus 5.5 solved 87.4% at low"
-            " effort and 92.8% at medium. The estimate is for half the thinking, and otherwise equal work.",
-        ),
-        _half_the_thinking,
+# Its estimate needs the sessions' text, which those of the others do not.
+LOWER_EFFORT: tuple[Suggestion, Estimate] = (
+    _change(
+        "effort",
+        "Lower the effort",
+        "In Claude Code: /effort low",
+        "The agent solves less. On Anthropic's subset of SWE-bench Pro, Opus 5.5 solved 87.4% at low"
+        " effort and 92.8% at medium. The estimate is for half the thinking, and otherwise equal work.",
     ),
+    _half_the_thinking,
+)
+CLIENT_CHANGES: list[tuple[Suggestion, Estimate]] = [
     (
         _change(
             "subagent_model",

@@ -1,43 +1,29 @@
-"""Saves a piece of advice, and later says whether it worked, from the sessions before and since."""
+"""Says whether a piece of advice worked, from the sessions before and since."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from random import Random
 from statistics import stdev
 from typing import NamedTuple
 
 import msgspec
 
-from cgtui.advice.advice import Advice, Advisory
+from cgtui.advice.applying import AppliedChange
 from cgtui.agents.claude.remarks import last_reply, remarks
-from cgtui.engine.config.edit import save_settings
 from cgtui.engine.config.settings import Config
 from cgtui.engine.levers.runner import HELD_OUT
-from cgtui.errors import UserError
 from cgtui.history.corpus import Corpus
 from cgtui.ledger.ledger import Ledger
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import Money, usd
 from cgtui.model.session.session import Session, Source
 from cgtui.model.wire.threads import ThreadKind
-from cgtui.paths import Home, write_private
 from cgtui.progress import OnProgress, no_progress
 
 LEAST_SESSIONS = 8  # in each group; with fewer, a resampled interval is much too narrow
 _LEAST_EVENTS = 10  # in the two groups together, for the same reason
 _MOST_SESSIONS = 200  # of each group, the latest
 _RESAMPLES = 400
-
-
-class AppliedChange(msgspec.Struct, frozen=True):
-    """The advice that was last saved. It is stored: never rename a field."""
-
-    at: float
-    title: str
-    predicted: float  # what cgtui should save in all, as a share of the bill without it
 
 
 class SessionOutcome(msgspec.Struct):
@@ -85,9 +71,9 @@ class MeasuredChange(NamedTuple):
 
 
 class Contrast(NamedTuple):
-    """The sessions that had the change, against those before it or those that the lot left alone."""
+    """The sessions that had the change, against those before it or a random control group."""
 
-    by_lot: bool
+    is_random: bool
     sessions_without: int
     sessions_with: int
     changes: list[MeasuredChange]
@@ -105,24 +91,9 @@ class Proof(NamedTuple):
     contrasts: list[Contrast]
 
 
-def apply_advice(advisory: Advisory, advice: Advice, config: Config, file: Path, home: Home) -> None:
-    """Save the change in the config file, and note what it promised. Raises `UserError`."""
-    save_settings(file, advice.suggestion.changes(config))
-    applied = AppliedChange(time.time(), advice.suggestion.title, advisory.predicted_share(advice))
-    try:
-        home.create()
-        write_private(_record_of(home), msgspec.json.encode(applied))
-    except OSError as error:
-        raise UserError(
-            f"the change is saved, but it cannot be checked later: {home.data_dir}: {error.strerror}"
-        ) from None
-
-
 def proof_of(corpus: Corpus, config: Config, on_progress: OnProgress = no_progress) -> Proof | None:
     """None until advice has been applied, or a lever that is on has met a session."""
-    home, prices, applied = corpus.home, config.price_book(), None
-    with suppress(OSError, ValueError):
-        applied = msgspec.json.decode(_record_of(home).read_bytes(), type=AppliedChange)
+    prices, applied = config.price_book(), AppliedChange.load(corpus.home)
     if not applied and config.enabled == config.pipeline:
         return None
     outcomes = corpus.map(partial(outcome_of, prices), on_progress, kind="outcome", depends_on=repr(prices))
@@ -138,10 +109,10 @@ def weigh(outcomes: Sequence[SessionOutcome], applied: AppliedChange | None) -> 
     after = [each for each in outcomes if each.started >= since]
     control = [each for each in after if each.held_out]
     treated = [each for each in after if each.credited is not None and not each.held_out]
-    contrasts = [_contrast(before, treated, by_lot=False)] if treated else []
+    contrasts = [_contrast(before, treated, is_random=False)] if treated else []
     if control:
         drawn = [each for each in treated if each.started >= control[0].started]
-        contrasts.insert(0, _contrast(control, drawn, by_lot=True))
+        contrasts.insert(0, _contrast(control, drawn, is_random=True))
     saved = sum(each.credited or 0 for each in treated)
     without = saved + sum(each.paid for each in treated)
     return Proof(applied, since, len(after), len(treated), saved, saved / (without or 1), contrasts)
@@ -180,10 +151,10 @@ def outcome_of(prices: PriceBook, session: Session) -> SessionOutcome:
     return outcome
 
 
-def _contrast(without: list[SessionOutcome], with_it: list[SessionOutcome], *, by_lot: bool) -> Contrast:
+def _contrast(without: list[SessionOutcome], with_it: list[SessionOutcome], *, is_random: bool) -> Contrast:
     groups = without[-_MOST_SESSIONS:], with_it[-_MOST_SESSIONS:]
     changes = [_change(measure, *([*map(measure.parts, group)] for group in groups)) for measure in MEASURES]
-    return Contrast(by_lot, len(groups[0]), len(groups[1]), changes)
+    return Contrast(is_random, len(groups[0]), len(groups[1]), changes)
 
 
 def _change(measure: Measure, *groups: list[tuple[float, int]]) -> MeasuredChange:
@@ -198,11 +169,11 @@ def _change(measure: Measure, *groups: list[tuple[float, int]]) -> MeasuredChang
         or (measure.is_count and events < _LEAST_EVENTS)
     ):
         return MeasuredChange(measure, without, with_it, None)
-    lot = Random(0)
+    random = Random(0)
     spread = stdev(
         [
             later - earlier
-            for earlier, later in zip(*(_resampled(group, lot) for group in groups), strict=True)
+            for earlier, later in zip(*(_resampled(group, random) for group in groups), strict=True)
         ]
     )
     # About Student's t, widened since resampling a few sessions understates their variance.
@@ -210,14 +181,10 @@ def _change(measure: Measure, *groups: list[tuple[float, int]]) -> MeasuredChang
     return MeasuredChange(measure, without, with_it, (with_it - without - margin, with_it - without + margin))
 
 
-def _resampled(group: list[tuple[float, int]], lot: Random) -> Iterator[float]:
-    return (_ratio(lot.choices(group, k=len(group))) for _ in range(_RESAMPLES))
+def _resampled(group: list[tuple[float, int]], random: Random) -> Iterator[float]:
+    return (_ratio(random.choices(group, k=len(group))) for _ in range(_RESAMPLES))
 
 
 def _ratio(group: list[tuple[float, int]]) -> float:
     part, whole = map(sum, zip(*group, strict=True))
     return float(part / whole)
-
-
-def _record_of(home: Home) -> Path:
-    return home.data_dir / "applied.json"

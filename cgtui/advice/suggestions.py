@@ -10,16 +10,12 @@ from cgtui.engine.config.edit import as_yaml, nested
 from cgtui.engine.config.load import config_from
 from cgtui.engine.config.presets import PRESETS
 from cgtui.engine.config.settings import Config
-from cgtui.engine.levers.compaction import Compaction
 from cgtui.engine.levers.contract import Changes, UserProfile
 from cgtui.engine.levers.registry import LEVERS
 from cgtui.ledger.tools import ToolInventory, server_of
 
 TOGETHER = "together"
 _Settings = TypeVar("_Settings", bound=Settings)
-# A sweep puts off a compaction that would have been cheaper, so they are one choice.
-_SHRINKING = Compaction.name
-_RISKIER = ("trim_more", "sweeps_dropping_thinking", "clear")
 _DEFAULT = tuple(PRESETS["default"]["pipeline"])
 _SWEEPERS = ("failed_run", "mask")
 _NEVER_REMOVED = frozenset(
@@ -43,11 +39,12 @@ class Suggestion:
     lever: str = ""  # whose settings those are, if they are one lever's
     parts: tuple["Suggestion", ...] = ()  # of a combination
     in_client: str = ""  # what to do in Claude Code, for a change that no config of cgtui's makes
+    is_recommendable: bool = False  # advice may choose it for the user
 
     @property
-    def is_recommendable(self) -> bool:
-        """Whether advice may choose it for the user. The others take an explicit choice."""
-        return not self.in_client and self.name not in _RISKIER
+    def needs_text(self) -> bool:
+        """Whether a trace is not enough to price it."""
+        return bool(self.components) or (bool(self.lever) and LEVERS[self.lever].needs_text)
 
     def applied(self, config: Config) -> Config:
         """`config` with this change."""
@@ -59,6 +56,10 @@ class Suggestion:
         return _with_settings(
             config.with_flips(dict.fromkeys(self.components, False)), self.settings, Config()
         )
+
+    def toggled(self, config: Config) -> Config:
+        """`config` with this change, or without it if it is on already."""
+        return self.undone(config) if self.is_on(config) else self.applied(config)
 
     def changes(self, config: Config) -> Changes:
         """What to put in the user's config. Their other components stay on."""
@@ -87,10 +88,9 @@ def _with_settings(config: _Settings, locations: Iterable[tuple[str, ...]], sour
 
 def lever_suggestions(config: Config, profile: UserProfile) -> Iterator[Suggestion]:
     for lever in map(config.lever, LEVERS):
-        for name, title, settings, tradeoff, choice in lever.variants(profile):
-            yield Suggestion(
-                name, choice or lever.name, title, tradeoff or lever.tradeoff, (), settings, lever.name
-            )
+        for name, title, settings, tradeoff, choice, recommendable in lever.variants(profile):
+            about = name, choice or lever.name, title, tradeoff or lever.tradeoff
+            yield Suggestion(*about, (), settings, lever.name, is_recommendable=recommendable)
 
 
 def component_suggestions(*, binds_thinking: bool) -> list[Suggestion]:
@@ -121,12 +121,12 @@ def component_suggestions(*, binds_thinking: bool) -> list[Suggestion]:
     if not binds_thinking:
         return [
             *trims,
-            Suggestion("cold_sweeps", _SHRINKING, "Sweep a cold cache", masking, _SWEEPERS, cold),
-            Suggestion("sweeps", _SHRINKING, "Sweep at break-even too", masking + rewrite, _SWEEPERS, both),
+            Suggestion("cold_sweeps", "sweeps", "Sweep a cold cache", masking, _SWEEPERS, cold),
+            Suggestion("sweeps", "sweeps", "Sweep at break-even too", masking + rewrite, _SWEEPERS, both),
         ]
     dropping = Suggestion(
         "sweeps_dropping_thinking",
-        _SHRINKING,
+        "sweeps",
         "Sweep and drop thinking",
         f"A sweep also removes the agent's earlier reasoning, for good. {masking}{rewrite}",
         _SWEEPERS,
@@ -136,7 +136,7 @@ def component_suggestions(*, binds_thinking: bool) -> list[Suggestion]:
 
 
 def removable_tools(inventory: ToolInventory) -> list[str]:
-    """The tools that were never called, dearest first. An unused server is named whole."""
+    """The tools that were never called, the most expensive first. An unused server is named whole."""
     used = {server_of(name) for name, use in inventory.tools.items() if use.calls}
     names = (
         f"mcp__{server}" if (server := server_of(name)) and server not in used else name
@@ -156,6 +156,7 @@ def together(suggestions: Sequence[Suggestion]) -> Suggestion:
         tuple(name for each in suggestions for name in each.components),
         {keys: value for each in suggestions for keys, value in each.settings.items()},
         parts=tuple(suggestions),
+        is_recommendable=True,
     )
 
 

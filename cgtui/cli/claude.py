@@ -64,7 +64,7 @@ def command(
     home = Home.locate()
 
     def profile(config: "Config") -> "UserProfile":
-        from cgtui.advice.recent import daily_profile
+        from cgtui.advice.profile import daily_profile
 
         return daily_profile(home, config)
 

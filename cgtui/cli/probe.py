@@ -28,7 +28,7 @@ _VERDICTS = {
     help="The provider or gateway to check, in place of the client's.",
 )
 @click.option("--model", metavar="NAME", help="The model to check, in place of the client's.")
-@click.option("--wait", is_flag=True, help="Also see what outlives the 5m cache, which takes 13 minutes.")
+@click.option("--wait", is_flag=True, help="Also see what outlives the 5m cache, which takes 19 minutes.")
 @click.option("--yes", is_flag=True, help="Accept the quote without being asked.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @config_option
@@ -76,7 +76,7 @@ def command(
         warn(f"spent ${usd(probe.spent):.2f}")
         if verdicts := {each.check: each.passed for each in findings if each.passed is not None}:
             ProbeResults.load(home).save_with(home, upstream, verdicts, own)
-    passed = all(each.passed for each in findings)
+    passed = all(each.passed or probe.checks[each.check].optional for each in findings)
     if as_json:
         prices = {"quote_usd": quote, "spend_usd": usd(probe.spent)}
         checks = [each._asdict() for each in findings]
@@ -85,13 +85,11 @@ def command(
 
 
 async def _run(probe: "Probe", findings: list["Finding"], *, quiet: bool) -> None:
-    from cgtui.proxy.probe import CHECKS
-
     async with probe.client:
-        for name, check in CHECKS.items():
+        for name, check in probe.checks.items():
             findings.append(found := await probe.check(name))
             if not quiet:
-                verdict = _VERDICTS[found.passed]
+                verdict = "no  " if check.optional and found.passed is False else _VERDICTS[found.passed]
                 click.echo(f"{verdict} {name:<12}{printable(found.detail)}")
                 if found.passed is False:
                     click.echo(f"{'':17}{check.otherwise}")

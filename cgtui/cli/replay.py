@@ -45,9 +45,8 @@ def command(
     recorded. Each --preset and each --config gets a column; with neither, those are lossless, default and
     max. No model is called.
     """
-    from cgtui.advice.recent import RecentUsage
-    from cgtui.advice.trial import Replayer, check_priced, with_floors_lifted
-    from cgtui.engine.config.load import load_config
+    from cgtui.advice.what_if import Baseline, what_if, with_floors_lifted
+    from cgtui.engine.config.load import load_config, load_preset
     from cgtui.history.corpus import Corpus
     from cgtui.model.money.prices import PriceBook
     from cgtui.paths import Home
@@ -61,12 +60,13 @@ def command(
         model: price for each in (load_config(), *arms.values()) for model, price in each.prices.items()
     }
     corpus = Corpus.at(home, paths, warn) if paths else Corpus.recorded(home)
-    arms, book = with_floors_lifted(arms) if lift_floors else arms, PriceBook(prices)
-    check_priced(as_model, book)
+    arms, client = (
+        with_floors_lifted(arms) if lift_floors else arms,
+        None if as_client == "recorded" else as_client,
+    )
+    baseline = Baseline(load_preset("off"), PriceBook(prices), client, as_model)
     with progress("Replaying") as on_progress:
-        sizes, client = RecentUsage.of(corpus, book).sizes, None if as_client == "recorded" else as_client
-        trial = Replayer(arms, book, sizes, as_model, as_client=client)
-        comparison = trial.compare(corpus.map(trial, on_progress))
+        comparison = what_if(corpus, baseline, arms, on_progress, with_text=True)
     if not comparison.sessions:
         warn("there is no request to replay; run `cgtui claude`, or name a transcript or a folder of them")
     for caveat in caveats(comparison):

@@ -20,7 +20,7 @@ from cgtui.engine.split import SystemForm, system_form
 from cgtui.engine.sweeps import Sweeper
 from cgtui.model.services import ModelCall
 from cgtui.model.session.history_state import HistoryState, RecentHistories
-from cgtui.model.session.levers import LeverDecision
+from cgtui.model.session.levers import LeverDecision, ThreadState
 from cgtui.model.session.memory import Memory, Settlement, Unavailable
 from cgtui.model.session.record import PluginResult, Trail
 from cgtui.model.wire.history import EMPTY, History
@@ -93,10 +93,20 @@ class Engine:
         """The provider took the request, so what was provisional in it is now for ever."""
         if plan.recalled.failure:
             return
+        state = None
         if plan.conditions.thread.kind.advances:
-            state = replace(plan.forwarded, split=plan.system.form)
-            self._recent.advance(plan.recalled.resumed_from, plan.request.history.key, state)
-        waiting = deque([plan.settlement(usage, stop_reason)])
+            history = replace(plan.forwarded, split=plan.system.form)
+            self._recent.advance(plan.recalled.resumed_from, plan.request.history.key, history)
+            state = plan.state_after(usage, stop_reason)
+        self._store(plan.settlement(usage, state))
+
+    def pinged(self, plan: Plan, state: ThreadState) -> None:
+        """A ping has renewed a settled request's cache, and left its thread in this state."""
+        renewed = replace(plan, conditions=replace(plan.conditions, now=state.at))
+        self._store(renewed.settlement(state.usage, state))
+
+    def _store(self, settlement: Settlement) -> None:
+        waiting = deque([settlement])
         with suppress(IndexError):
             while True:  # taken one by one, since another thread may be taking them too
                 waiting.appendleft(self._unsettled.pop())

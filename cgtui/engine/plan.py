@@ -113,11 +113,13 @@ class Plan:
         levers = self.conditions.policy.levers_for(self.past.state)
         return runner.advance(levers, situation, self.levers, usage, stop_reason)
 
-    def settlement(self, usage: Usage | None, stop_reason: str) -> Settlement:
-        """What the request's success makes final."""
+    def settlement(self, usage: Usage | None, state: ThreadState | None) -> Settlement:
+        """What the request's success makes final. Only a turn that advances its thread has a `state`."""
         request, conditions, keys = self.request, self.conditions, ConversationKeys.of(self.settled)
         refused = self.sweep is not None and self.sweep.gate == REFUSED
-        ttl = runner.with_ttl(request, runner.combined(self.levers)).ttl
+        ttl = (
+            state.ttl if state and state.pings else runner.with_ttl(request, runner.combined(self.levers)).ttl
+        )
         cache_use = CacheUse(at=conditions.now, ttl=ttl, cached_tokens=usage.cached if usage else 0)
         facts = {
             keys.used: True,
@@ -127,8 +129,7 @@ class Plan:
             split_in_session(request, conditions.session): self.system.at is not None,
         }
         cache_uses = {key: cache_use for key, holds in facts.items() if holds}
-        if conditions.thread.kind.advances:
-            state = self.state_after(usage, stop_reason)
+        if state:
             cache_use = CacheUse(at=cache_use.at, ttl=ttl, cached_tokens=cache_use.cached_tokens, state=state)
             cache_uses[request.history.lineage] = cache_uses[
                 thread_key(conditions.session, conditions.thread.id)

@@ -73,6 +73,7 @@ class Conditions:
     decided: tuple[LeverDecision, ...] | None = None  # what the plugin has carried out for this request
     launch: LaunchInfo = field(default_factory=LaunchInfo)
     subscription: bool = False
+    can_ping: bool = False  # a lever that pings is on, and its pings can be sent
     auto_compaction: bool = False  # the request asks for a summary, and the user did not
     overdue: Callable[[], bool] = bool  # whether planning has passed its deadline
 
@@ -105,4 +106,6 @@ class Conditions:
             self.subscription,
             self.policy.observe,
             access=self.access,
+            ttl=request.ttl,
+            can_ping=self.can_ping,
         )

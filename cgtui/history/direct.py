@@ -13,7 +13,7 @@ from cgtui.engine.levers import timing
 from cgtui.engine.levers.contract import Situation
 from cgtui.engine.policy import Conditions
 from cgtui.errors import UserError
-from cgtui.model.session.levers import LeverDecision, ThreadState
+from cgtui.model.session.levers import BilledTurn, LeverDecision, ThreadState
 from cgtui.model.session.memory import InMemory
 from cgtui.model.session.record import Decision, PluginResult, TurnRecord
 from cgtui.model.session.session import CompactionEvent, Session, Source, Turn
@@ -108,9 +108,8 @@ class _Levers:
             )
         elif fixed := self._fixed(turn, record.started or 0, usage.context):
             decision = structs.replace(decision, levers=timing.as_fixed(fixed))
-        self._states[thread] = self._states[thread].after(
-            turn.request, usage, record.started, None, record.stop_reason
-        )
+        billed = BilledTurn(usage, record.started, None, turn.request.ttl, stop_reason=record.stop_reason)
+        self._states[thread] = self._states[thread].after(billed)
         self._latest[thread] = turn
         return decision
 
@@ -144,7 +143,16 @@ class _Levers:
         if not (launch and launch.direct) or launch.plugin:
             return None
         state = self._states[thread.id]
-        return Situation(thread, state, now, None, context, launch=launch, subscription=launch.subscription)
+        return Situation(
+            thread,
+            state,
+            now,
+            None,
+            context,
+            launch=launch,
+            subscription=launch.subscription,
+            ttl=turn.request.ttl,
+        )
 
 
 def _key(thread: str, usage: Usage) -> tuple[str, int, int, int]:

@@ -15,10 +15,6 @@ from cgtui.model.wire.request import Request
 from cgtui.model.wire.threads import ThreadKind
 from cgtui.model.wire.usage import Usage, single_pass
 
-# Clients redo the tail of a prompt now and then. Losing no more than this is still a hit.
-_TAIL_TOKENS, _TAIL_SHARE = 1024, 0.05
-_GRACE_SECONDS = 60  # an entry can outlive its TTL by about this much
-
 
 class CacheLabel(StrEnum):
     """How a turn fared with the cache."""
@@ -65,8 +61,6 @@ class CacheReading:
     lost: int = 0  # tokens that it should have read, and wrote instead
     warm: bool = False  # it read most of its messages, or would have but for us
     ours: bool = False  # the client sent a live prefix again, and cgtui forwarded another
-    kept_alive: int = 0  # tokens that it read only because of pings
-    shared: int = 0  # tokens of tools and system that other sessions keep warm, as last seen on a cold turn
 
 
 class CacheLabeller:
@@ -75,8 +69,6 @@ class CacheLabeller:
     def __init__(self, memory: int = 10_000) -> None:
         self._earlier = EarlierTurns[CacheFootprint](memory)
         self._used: FIFOCache[str, float] = FIFOCache(memory)  # by thread
-        self._pinged: FIFOCache[str, float] = FIFOCache(memory)  # by thread
-        self._shared: FIFOCache[str, int] = FIFOCache(memory)  # by thread
 
     def read(self, turn: Turn, position: int) -> CacheReading:
         usage = single_pass(turn.record.usage or Usage())
@@ -84,15 +76,7 @@ class CacheLabeller:
             return CacheReading()
         source = self._earlier.continued_by(turn) or self._source_by_bill(turn, usage)
         ttl = _ttl(turn.request, usage, source)
-        thread, request = turn.record.thread.id, turn.request
-        shared = self._shared.get(thread, 0)
-        reading = (
-            self._against(source, turn, usage, ttl) if source else _first_sight(turn, usage, ttl, shared)
-        )
-        if thread not in self._shared or reading.label is CacheLabel.TTL_EXPIRY:
-            head = request.head_size.at(request.family)  # 0 in a transcript
-            shared = min(usage.cache_read, head) if head or reading.warm else usage.cache_read
-        self._shared[thread] = shared
+        reading = self._against(source, turn, usage, ttl) if source else _first_sight(turn, usage, ttl)
         self._remember(turn, usage, position, ttl)
         return reading
 
@@ -104,33 +88,29 @@ class CacheLabeller:
     def _against(self, source: CacheFootprint, turn: Turn, usage: Usage, ttl: Ttl | None) -> CacheReading:
         record = turn.record
         used = max(source.started or 0, self._used.get(record.thread.id, 0))
-        pinged = self._pinged.get(record.thread.id, 0)
         idle = None
         if record.started is not None and source.started is not None:
-            idle = max(0.0, record.started - max(used, pinged))
-        lifetime, shared = source.ttl or "5m", self._shared.get(record.thread.id, 0)
+            idle = max(0.0, record.started - used)
+        lifetime = source.ttl or "5m"
         lost = max(0, min(source.cached, usage.cached) - usage.cache_read)
         # Tools and system can be most of a prompt, so a read is measured by the messages it reached.
         messages = min(max(source.message_tokens - source.removed_tokens - source.cleared, 0), source.cached)
         warm = usage.cache_read > 0 and lost <= messages / 2
         expired = has_expired(idle, lifetime)
         ours = not expired and _forwarded_otherwise(turn, source) and _extends(turn.request, source)
-        if warm and lost <= max(_TAIL_TOKENS, _TAIL_SHARE * source.cached):
-            revived = pinged > used and has_expired((record.started or 0) - used, lifetime, _GRACE_SECONDS)
-            kept_alive = revived * max(usage.cache_read - shared, 0)
-            return CacheReading(CacheLabel.HIT, source, idle, ttl, lost, warm, ours, kept_alive, shared)
+        if warm and is_only_the_tail(lost, source.cached):
+            return CacheReading(CacheLabel.HIT, source, idle, ttl, lost, warm, ours)
         label = CacheLabel.TTL_EXPIRY if expired else CacheLabel.PREFIX_CHANGE
         # The shadow bill charges a lever for this rewrite, so it is not `ours`, which charges a sweep.
         by_lever = not expired and usage.cleared_tokens != source.cleared and not turn.request.clears_results
         would_hit = ours or (by_lever and _extends(turn.request, source))
-        return CacheReading(label, source, idle, ttl, lost, warm or would_hit, ours, shared=shared)
+        return CacheReading(label, source, idle, ttl, lost, warm or would_hit, ours)
 
     def _remember(self, turn: Turn, usage: Usage, position: int, ttl: Ttl | None) -> None:
         record, request, history = turn.record, turn.request, turn.request.history
         thread = record.thread
         if record.started is not None:
-            times = self._pinged if thread.kind is ThreadKind.PING else self._used
-            times[thread.id] = record.started
+            self._used[thread.id] = record.started
         if thread.kind is ThreadKind.PING:
             return
         footprint = CacheFootprint(
@@ -149,7 +129,12 @@ class CacheLabeller:
         self._earlier.add(turn, footprint)
 
 
-def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None, shared: int) -> CacheReading:
+def is_only_the_tail(lost: int, cached: int) -> bool:
+    """Whether a loss is small enough to count as a hit. Clients redo a prompt's tail now and then."""
+    return lost <= max(1024, 0.05 * cached)
+
+
+def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None) -> CacheReading:
     """A capture can start warm: then what it did not read is little more than its newest exchange."""
     request = turn.request
     reply = next(
@@ -159,7 +144,7 @@ def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None, shared: int) -> Cach
     earlier = min(forwarded, reply.parent.size.at(request.family)) if reply else forwarded
     forwarded, earlier = (max(tokens - usage.cleared_tokens, 0) for tokens in (forwarded, earlier))
     warm = usage.cache_read > 0 and usage.prompt - usage.cache_read <= forwarded - earlier / 2
-    return CacheReading(CacheLabel.HIT if warm else CacheLabel.COLD_START, ttl=ttl, warm=warm, shared=shared)
+    return CacheReading(CacheLabel.HIT if warm else CacheLabel.COLD_START, ttl=ttl, warm=warm)
 
 
 def _ttl(request: Request, usage: Usage, source: CacheFootprint | None) -> Ttl | None:

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 
 from cgtui.ledger.accounts import Account, Savings, activity, share_out
 from cgtui.ledger.labels import CacheFootprint, CacheLabel, CacheLabeller, CacheReading
-from cgtui.ledger.shadow import LeverAccount, ShadowBill
+from cgtui.ledger.shadow import PINGS, LeverAccount, ShadowBill, lever_accounts
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import Money, Rates
 from cgtui.model.session.record import Result, TokenCount
 from cgtui.model.session.session import Turn
 from cgtui.model.wire.threads import ThreadKind
-from cgtui.model.wire.usage import TIERS, Usage, single_pass
+from cgtui.model.wire.usage import TIERS
 
-KEEP_ALIVE, SWEEP = "keep_alive", "sweep"  # accounts of what is not a component
+SWEEP = "sweep"  # the account of a rewrite that no component caused
 _UNPRICED = Rates(0, 0, 0, 0, 0)  # its tokens are still counted
 
 
@@ -119,13 +119,15 @@ class Bookkeeper:
     """Makes the entries of one session's turns, in order. It remembers the last `memory` of them."""
 
     def __init__(self, memory: int = 10_000) -> None:
-        self._labeller, self._shadow = CacheLabeller(memory), ShadowBill()
+        self._labeller, self._shadow = CacheLabeller(memory), ShadowBill(memory)
 
     def enter(self, turn: Turn, position: int, prices: PriceBook) -> Entry:
         record, usage = turn.record, turn.record.usage
         cache, rates = self._labeller.read(turn, position), prices.rates(record.model, record.started, usage)
         is_ping = record.thread.kind is ThreadKind.PING
         accounts = defaultdict(Account) if is_ping else activity(record.decision)
+        step, saved = self._shadow.credit(turn, prices)
+        by_pings = saved.pop(PINGS, 0)
         entry = Entry(
             position,
             turn,
@@ -134,36 +136,35 @@ class Bookkeeper:
             bill=prices.itemise(record.model, usage, record.started) if usage else {},
             unpriced=prices.unpriced(record.model, usage) if usage else set(),
             components=accounts,
-            levers=self._shadow.credit(turn, position, cache, rates),
+            levers=lever_accounts(record.decision.levers, saved),
         )
         if is_ping:
-            accounts[KEEP_ALIVE].runs["ran"] = 1
-            accounts[KEEP_ALIVE].overhead = entry.spend or 0
-        elif usage:
+            accounts[PINGS].runs["ran"] = 1
+        elif usage and step:
             _charge(entry)
             if record.succeeded:
-                _credit(entry, single_pass(usage))
+                _credit(entry, step.step.split_gain)
+        _book(entry, PINGS, by_pings)
         accounts.default_factory = None
         return entry
 
 
-def _credit(entry: Entry, usage: Usage) -> None:
+def _credit(entry: Entry, split_gain: int) -> None:
     decision, accounts = entry.turn.record.decision, entry.components
     for name, tally in decision.removed.items():
         accounts[name].savings = entry.worth(tally)
     for name, tally in decision.would_remove.items():
         accounts[name].would = entry.worth(tally)
-    # These two remove nothing. They turn a write into a read, where the bill shows that read.
-    shortfall = max(0, decision.split_gain_ends - usage.cache_read)
-    if decision.split and shortfall < decision.split_gain / 2:
-        gain = (decision.split_gain - shortfall) * entry.premium
-        accounts[decision.split.component].savings.credit(entry.first_tier, True, 0, gain)
-    if decision.split and decision.split_loss:
-        loss = min(decision.split_loss, usage.cache_write) * entry.premium
-        accounts[decision.split.component].overhead += loss
-    if entry.cache.kept_alive:
-        gain = entry.cache.kept_alive * entry.premium
-        accounts[KEEP_ALIVE].savings.credit(entry.first_tier, True, 0, gain)
+    if decision.split:
+        _book(entry, decision.split.component, split_gain * entry.premium)
+
+
+def _book(entry: Entry, name: str, saved: Money) -> None:
+    """Enter a saving or a cost that comes with no removed tokens."""
+    if saved > 0:
+        entry.components[name].savings.credit(entry.first_tier, True, 0, saved)
+    elif saved:
+        entry.components[name].overhead -= saved
 
 
 def _charge(entry: Entry) -> None:

@@ -1,22 +1,19 @@
-"""Why a turn missed the cache or had its thinking refused, who did it, and what to do about it."""
+"""Why a turn missed the cache or had its thinking refused, and who did it."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import NamedTuple
 
-from cgtui.engine.levers.cache_ttl import CacheTtl
-from cgtui.engine.levers.compaction import Compaction
-from cgtui.engine.levers.idle_compaction import IdleCompaction
-from cgtui.ledger.labels import CacheLabel
+from cgtui.ledger.labels import CacheLabel, is_only_the_tail
 from cgtui.ledger.ledger import Entry, Ledger
+from cgtui.ledger.traffic import Traffic
 from cgtui.model.cache.difference import Cause, Difference, first_difference, is_whole
-from cgtui.model.client import LEAST_IDLE_TOKENS
 from cgtui.model.money.rates import Money
 from cgtui.model.session.forms import SessionForms
 from cgtui.model.session.record import TurnRecord
 from cgtui.model.session.session import Session, Source, Turn
-from cgtui.model.wire.message import TTL_SECONDS
 from cgtui.model.wire.usage import single_pass
 
 _THINKING_REFUSED = re.compile(r"bound to a different conversation|signature.*thinking|thinking.*be modified")
@@ -26,17 +23,6 @@ _REPORTED = {
     "system_changed": (Cause.SYSTEM, "the system prompt"),
     "messages_changed": (Cause.MESSAGE, "an earlier message"),
 }
-_REMEDIES = {
-    Cause.MODEL: "Each model has its own cache: switch just after /compact or /clear.",
-    Cause.TOOLS: "Change tools and MCP servers between sessions, or just after /compact.",
-    Cause.SYSTEM: "Change instructions between sessions, or just after /compact.",
-    Cause.SETTINGS: "Set thinking, effort and fast mode at the start, or just after /compact.",
-    Cause.MESSAGE: "Nothing: the client rewrote its own history, which no lever prevents.",
-    Cause.LOOK_BACK: "Ask for fewer tool calls at once: the cache is sought only so far back.",
-    Cause.UNKNOWN: "Nothing yet. Under `cgtui claude`, most causes can be seen.",
-}
-_OUR_CHANGE = "If a sweep did this, `sweep.break_even: false` stops it."
-_OUR_CLEARING = "This is charged to the `clear` lever. Turn that off if it loses money."
 
 
 class Party(StrEnum):
@@ -162,39 +148,38 @@ class Diagnosis:
         return next((t for t in earlier if t.record.succeeded and t.record.thread.id == thread), None)
 
 
-def remedy(item: Miss | ThinkingRefusal, switches_key: str = "") -> str:
-    """What to do about it. Where a lever helps, that is named with the key that lists it, or its setting."""
-    if item.finding.by is Party.CGTUI:
-        decisions = item.record.decision.levers if isinstance(item, Miss) else ()
-        return (
-            _OUR_CLEARING
-            if any(each.effect and each.effect.hidden_tokens for each in decisions)
-            else _OUR_CHANGE
-        )
-    if isinstance(item, ThinkingRefusal) or item.finding.cause is not Cause.IDLE:
-        return _REMEDIES[item.finding.cause]
+class MissTotal(NamedTuple):
+    """A number of misses, and what they cost beyond hits."""
 
-    def turn_on(lever: str, setting: str) -> str:
-        return f"Turn on {lever} ({f'key {switches_key}' if switches_key else f'`{setting}`'})"
+    misses: int = 0
+    cost: Money = 0
 
-    record = item.record
-    levers = {each.lever: each for each in record.decision.levers}
-    long_cache = bool(record.usage and record.usage.cache_write_1h)
-    if (item.idle or 0) < TTL_SECONDS["1h"]:
-        if long_cache:
-            return "Nothing: the cache now lasts an hour, which outlasts such a pause."
-        if record.thread.is_subagent:
-            return "Set `cache_ttl.subagent: auto`: the 1h cache outlasts such a pause."
-        if CacheTtl.name in levers:
-            return "Nothing: cache_ttl takes the 1h cache once the pauses pay for it."
-        return f"{turn_on(CacheTtl.name, 'cache_ttl.main: auto')}: the 1h cache outlasts such a pause."
-    if item.tokens < LEAST_IDLE_TOKENS or record.thread.is_subagent:
-        return "Run /compact before a long break, or /clear after it."
-    if long_cache:
-        return f"{turn_on(IdleCompaction.name, 'idle_compaction: 100k')}, or /compact before a long break."
-    if Compaction.name in levers:
-        return "No cache outlasts an hour: /compact before a long break."
-    return f"{turn_on(Compaction.name, 'compaction_window: auto')}, or /compact before a long break."
+
+def misses_inside_lifetime(traffic: Traffic) -> dict[Cause, MissTotal]:
+    """The misses that no pause and no change of cgtui's explains, by the cause that a trace can show."""
+    totals: dict[Cause, MissTotal] = {}
+    for step in traffic.steps.values():
+        before = None if step.follows is None else traffic.steps[step.follows]
+        if (
+            not (before and step.rates and step.warm and step.step.usage)
+            or step.rewritten
+            or step.step.copied
+        ):
+            continue
+        if is_only_the_tail(lost := min(before.cached, step.cached) - step.usage.cache_read, before.cached):
+            continue
+        if step.model != before.model:
+            cause = Cause.MODEL
+        elif step.step.miss_reason in _REPORTED:
+            cause = _REPORTED[step.step.miss_reason][0]
+        elif step.step.head_changed:
+            cause = Cause.SYSTEM
+        else:
+            cause = Cause.UNKNOWN if step.usage.fast == before.usage.fast else Cause.SETTINGS
+        misses, cost = totals.get(cause, MissTotal())
+        premium = step.rates.write(step.step.ttl) - step.rates.cache_read
+        totals[cause] = MissTotal(misses + 1, cost + lost * premium)
+    return totals
 
 
 def _found(difference: Difference, by: Party) -> MissCause:

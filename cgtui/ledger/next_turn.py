@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from math import ceil
 
-from cgtui.ledger.compaction import compactions_in, typical
 from cgtui.model.cache.expiry import expires_at
+from cgtui.model.client import CompactionSizes
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import DOLLAR, Money
 from cgtui.model.session.session import Session
@@ -40,7 +40,7 @@ def next_turn_cost(session: Session, prices: PriceBook) -> NextTurnCost | None:
     record, ttl, usage = turns[-1].record, turns[-1].request.ttl, turns[-1].record.usage
     if usage is None or (rates := prices.rates(record.model, record.started, usage)) is None:
         return None
-    sizes = typical(compactions_in(session))
+    sizes = CompactionSizes()
     smallest = min(turn.record.usage.context for turn in turns if turn.record.usage)
     context, after = usage.context + usage.output, smallest + sizes.carried
     cached = single_pass(usage).cached
@@ -50,7 +50,7 @@ def next_turn_cost(session: Session, prices: PriceBook) -> NextTurnCost | None:
     next_turn = cached * read + (context - cached) * write
     compact_now = next_turn + sizes.summary * rates.output
     # The tools and system stay cached, and the summary and what is read again are written.
-    outlay = compact_now + sizes.carried * (write - read)
+    outlay = compact_now + sizes.carried * (write - read) + round(sizes.lookups * after) * read
     used = max(turn.record.started or 0 for turn in billed)
     return NextTurnCost(
         context,
@@ -58,7 +58,7 @@ def next_turn_cost(session: Session, prices: PriceBook) -> NextTurnCost | None:
         next_turn=next_turn,
         cold_turn=context * write,
         compact_now=compact_now,
-        cold_after_compacting=compact_now + after * write,
+        cold_after_compacting=compact_now + after * write + round(sizes.lookups * after) * read,
         repays_after=ceil(outlay / ((context - after) * read)) if context > after and read else None,
     )
 

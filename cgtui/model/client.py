@@ -13,6 +13,7 @@ from cgtui.model.wire.models import parse_model
 # It compacts about this far below its own window setting, which it takes from 100k to 1M.
 RESERVE_TOKENS = 33_000
 SMALLEST_WINDOW, LARGEST_WINDOW = 100_000 - RESERVE_TOKENS, 1_000_000 - RESERVE_TOKENS
+USUAL_WINDOW = 200_000  # for a lever to set where nothing tells better
 
 # On the 1h cache it also compacts a large main thread that has been idle for nine tenths of the hour.
 IDLE_SECONDS = 54 * 60
@@ -67,20 +68,32 @@ USUAL_CLIENTS = {
 }
 
 
-class CompactionSizes(NamedTuple):
-    """The tokens that one compaction takes. The defaults are typical of public transcripts."""
+def has_shrunk(before: int, after: int, fixed: int) -> bool:
+    """Whether a context was compacted or cleared. Its fixed prompt stays, so only the rest is judged."""
+    return before - after > max((before - fixed) * 0.3, 5_000)
 
-    summary: int = 6_000  # the output of the summarising call
-    kept: int = 11_000  # by which the next request exceeds the thread's fixed prompt
-    reread: int = 12_000  # extra growth afterwards, as the agent reads its files again
-    seen: int = 0  # how many of the user's own compactions these come from
+
+class CompactionSizes(NamedTuple):
+    """What one compaction takes. The defaults are the means of 111 real ones, by nine authors."""
+
+    summary: int = 7_000  # the output tokens of the summarising call
+    kept: int = 16_000  # by which the next request exceeds the thread's fixed prompt
+    reread: int = 19_000  # extra growth afterwards, as the agent reads its files again
+    lookups: float = 3  # extra requests, in which it does so
+    seconds: int = 112  # that the agent waits for the summary
 
     @property
     def carried(self) -> int:
-        """What follows the fixed prompt afterwards. The re-reading counts at once, in place of its turns."""
+        """What follows the fixed prompt afterwards. The re-reading counts at once."""
         return self.kept + self.reread
 
-    def cost(self, context: int, rates: Rates, ttl: Ttl | None) -> Money:
-        """What compacting a warm context costs, beyond the request that would have gone anyway."""
-        rewrite = self.carried * (rates.write(ttl) - rates.cache_read)
-        return context * rates.cache_read + self.summary * rates.output + rewrite
+    def call_cost(self, context: int, rates: Rates, cold: bool) -> Money:
+        """The price of the summarising call. The client marks it for the 5m cache, whatever the thread's."""
+        return context * (rates.cache_write_5m if cold else rates.cache_read) + self.summary * rates.output
+
+    def cost(self, context: int, fixed: int, rates: Rates, ttl: Ttl | None, cold: bool = False) -> Money:
+        """What a request costs with a compaction before it, beyond what it costs without."""
+        write, after = rates.write(ttl), fixed + self.carried
+        compacted = self.carried * write + (fixed + round(self.lookups * after)) * rates.cache_read
+        plain = (context - fixed) * (write if cold else rates.cache_read) + fixed * rates.cache_read
+        return self.call_cost(context, rates, cold) + compacted - plain

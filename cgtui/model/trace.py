@@ -47,6 +47,11 @@ class Step(Struct, array_like=True, gc=False):
     reread: int = 0  # tokens of its new results that a lever had taken away before
     only_reread: bool = False  # it has no other new result
 
+    @property
+    def own_ttl(self) -> Ttl | None:
+        """The cache lifetime that the client would have asked for by itself."""
+        return self.ttl and next((action.own_ttl for action in self.actions if action.own_ttl), self.ttl)
+
 
 class Trace(Struct, array_like=True):
     """One session's steps in the order in which they were sent, led by those that it copied."""

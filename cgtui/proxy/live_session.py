@@ -14,10 +14,8 @@ from cgtui.engine.levers import runner, timing
 from cgtui.engine.levers.contract import Access, LaunchOptions, Lever, Moment, Situation
 from cgtui.model.cache.expiry import has_expired
 from cgtui.model.client import RESERVE_TOKENS, SMALLEST_WINDOW, USUAL_CLIENTS, ClientSetup, LaunchInfo
-from cgtui.model.session.levers import LeverDecision, ThreadState
-from cgtui.model.wire.history import EMPTY
+from cgtui.model.session.levers import LeverDecision, PlannedPing, ThreadState
 from cgtui.model.wire.message import Ttl
-from cgtui.model.wire.request import Request
 from cgtui.model.wire.threads import MAIN, Thread, ThreadKind
 from cgtui.model.wire.usage import Usage
 from cgtui.proxy.live_config import InForce
@@ -40,6 +38,7 @@ class LiveThread:
     streaming: bool = False  # a request is under way
     compacting: bool = False
     checking: bool = False  # the client may be checking whether to compact it
+    can_ping: bool = False  # the proxy can keep its cache warm
     ttl: Ttl | None = None  # that the request which is leaving is to have
     request: Situation | None = None  # of the request under way
     decisions: tuple[LeverDecision, ...] = ()  # on that request, or on the compaction under way
@@ -122,12 +121,12 @@ class LiveSession:
     def variables(self, in_force: InForce) -> dict[str, str]:
         """The client's variables that are to be overridden now."""
         leaving = [each for each in self.threads.values() if each.ttl]
-        launch = self._launch_info(in_force)
+        # A lever that has been turned off since the last turn no longer counts.
+        on = {lever.name for lever in self.levers(in_force)}
+        idle_tokens = runner.combined(each for each in self.main.decisions if each.lever in on).idle_tokens
         setup = ClientSetup(
             window=SMALLEST_WINDOW if self._lowered_for else self.shown_window or None,
-            idle_tokens=launch.setup.idle_tokens
-            if launch.setup.idle_tokens != launch.own.idle_tokens
-            else None,
+            idle_tokens=idle_tokens,
             main_ttl=next((each.ttl for each in leaving if not each.thread.is_subagent), None),
             subagent_ttl=next((each.ttl for each in leaving if each.thread.is_subagent), None),
         )
@@ -169,6 +168,12 @@ class LiveSession:
         if thread is self.main:
             self.record.state = thread.state
 
+    def on_ping(self, name: str, ping: PlannedPing, now: float) -> None:
+        """The proxy has renewed a thread's cache."""
+        if thread := self.threads.get(name):
+            thread.state = thread.state.pinged(ping, now)
+            self.record.state = self.main.state
+
     def on_compacting(self, thread: LiveThread, automatic: bool, in_force: InForce, now: float) -> None:
         """Put the window back, and note which lever caused the compaction."""
         situation = self.situation(thread, in_force, now)
@@ -204,10 +209,6 @@ class LiveSession:
 
     def situation(self, thread: LiveThread, in_force: InForce, now: float) -> Situation:
         launch, state = self._launch_info(in_force), thread.state
-        ttl = launch.own.ttl(thread.thread.is_subagent)
-        request = Request(
-            thread.model, EMPTY, params={"cache_control": {"ttl": ttl}}, unlisted_tokens=thread.context
-        )
         idle = None if state.at is None else now - state.at
         return Situation(
             thread.thread,
@@ -215,12 +216,13 @@ class LiveSession:
             now,
             in_force.prices.rates(thread.model, now),
             thread.context,
-            request,
             cold=has_expired(idle, state.ttl, in_force.policy.sweep.margin_seconds),
             launch=launch,
             subscription=launch.subscription,
             observing=in_force.policy.observe,
             access=Access.PLUGIN,
+            ttl=launch.own.ttl(thread.thread.is_subagent),
+            can_ping=thread.can_ping,
         )
 
     def _decisions(self, situation: Situation, in_force: InForce) -> tuple[LeverDecision, ...]:

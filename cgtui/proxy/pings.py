@@ -9,22 +9,23 @@ import httpx
 import msgspec
 
 from cgtui.engine.levers.contract import Moment, Situation
-from cgtui.engine.levers.keep_alive import KeepAlive, ping_cost
-from cgtui.engine.levers.runner import ask, combined
+from cgtui.engine.levers.runner import LONG_CACHE_BETA, ask, combined
 from cgtui.errors import UserError
 from cgtui.model.cache.expiry import has_expired
-from cgtui.model.money.rates import DOLLAR, Money
+from cgtui.model.session.levers import PlannedPing
 from cgtui.model.session.memory import Unavailable
 from cgtui.model.session.record import Decision, Outcome, TurnRecord
-from cgtui.model.wire.credentials import Credential, CredentialKind
-from cgtui.model.wire.splice import as_prewarm
+from cgtui.model.wire.message import Ttl
+from cgtui.model.wire.request import RequestReader
+from cgtui.model.wire.splice import Edits, as_prewarm, splice
 from cgtui.model.wire.threads import ThreadKind
 from cgtui.paths import Home
 from cgtui.proxy.exchange import Exchange
 from cgtui.proxy.journal import Journal
 from cgtui.proxy.live_config import LiveConfig
-from cgtui.proxy.planner import PendingTurn, PlannedRequest, Planner
+from cgtui.proxy.planner import PendingTurn, PlannedRequest, Planner, may_ping
 from cgtui.store.charges import Charges
+from cgtui.store.probes import ProbeResults
 from cgtui.store.recorder import SessionHeader
 
 _TICK_SECONDS = 1  # the wall clock is read this often, since timers stand still while a machine sleeps
@@ -65,70 +66,62 @@ class Pinger:
             task.cancel()
 
     def _allowed(self, exchange: Exchange) -> bool:
-        wanted = any(
-            lever.moment is Moment.PAUSE
-            for lever in self._live_config.for_launch(exchange.launch).policy.levers
-        )
-        # Only a launch can tell that its client has exited.
-        return (
-            wanted
-            and Credential.of(exchange.headers).kind is CredentialKind.API_KEY
-            and exchange.launch.running
-        )
+        policy = self._live_config.for_launch(exchange.launch).policy
+        return may_ping(policy, exchange.headers, exchange.launch)
 
-    def _delay(self, exchange: Exchange, situation: Situation) -> float | None:
+    def _next_ping(self, exchange: Exchange, situation: Situation) -> PlannedPing | None:
         """The levers are asked as they stand now, so a flip during the pause counts."""
         policy = self._live_config.for_launch(exchange.launch).policy
-        return combined(
-            ask(policy.levers, Moment.PAUSE, replace(situation, observing=policy.observe))
-        ).ping_after
+        return combined(ask(policy.levers, Moment.PAUSE, replace(situation, observing=policy.observe))).ping
 
     async def _keep_warm(
         self, exchange: Exchange, heading: SessionHeader, planned: PlannedRequest, turn: TurnRecord
     ) -> None:
-        rates, last = self._live_config.in_force.prices.rates(turn.model, turn.started, turn.usage), turn
-        if not (rates and turn.usage and planned.plan):
-            return
-        state = planned.plan.state_after(turn.usage, turn.stop_reason)
-        situation = replace(
-            planned.plan.conditions.situation(planned.body.request, state, cold=False), rates=rates
+        rates, plan = (
+            self._live_config.in_force.prices.rates(turn.model, turn.started, turn.usage),
+            planned.plan,
         )
-        while (delay := self._delay(exchange, situation)) and last.started is not None:
-            while self._journal.now() < last.started + delay:
+        if not (rates and turn.usage and plan):
+            return
+        state = plan.state_after(turn.usage, turn.stop_reason)
+        situation = replace(
+            plan.conditions.situation(planned.body.request, state, cold=False),
+            rates=rates,
+            probed=ProbeResults.load(self._home).passed_checks(exchange.launch.upstream),
+        )
+        while (ping := self._next_ping(exchange, situation)) and state.at is not None:
+            while self._journal.now() < state.at + ping.after:
                 await asyncio.sleep(_TICK_SECONDS)
-            expired = has_expired(self._journal.now() - last.started, state.ttl)
-            if expired or not (self._allowed(exchange) and self._delay(exchange, situation)):
+            expired = has_expired(self._journal.now() - state.at, state.ttl)
+            if expired or not (self._allowed(exchange) and (ping := self._next_ping(exchange, situation))):
                 return
-            situation = replace(situation, pings=situation.pings + 1)
             try:
                 # Once it has left it is billed, so it is recorded even if the thread speaks meanwhile.
-                ping = asyncio.create_task(
-                    self._ping(exchange, heading, planned, ping_cost(state.usage, rates))
-                )
-                self._in_flight.add(ping)
-                ping.add_done_callback(self._in_flight.discard)
-                last = await asyncio.shield(ping)
+                sending = asyncio.create_task(self._ping(exchange, heading, planned, ping))
+                self._in_flight.add(sending)
+                sending.add_done_callback(self._in_flight.discard)
+                sent = await asyncio.shield(sending)
+                if not (sent.succeeded and sent.usage and sent.usage.cache_read and sent.started):
+                    return
+                state = situation.state = state.pinged(ping, sent.started)
+                if plugin := self._planner.plugin_sessions.get(planned.session):
+                    plugin.on_ping(planned.thread.id, ping, sent.started)
+                await self._planner.lanes.run(exchange.conversation, self._planner.pinged(plan, state))
             except (UserError, Unavailable) as error:
                 self._journal.incident(f"No keep-alive ping: {error}")
                 return
-            if not (last.succeeded and last.usage and last.usage.cache_read):
-                return
 
     async def _ping(
-        self, exchange: Exchange, heading: SessionHeader, turn: PlannedRequest, cost: Money
+        self, exchange: Exchange, heading: SessionHeader, turn: PlannedRequest, ping: PlannedPing
     ) -> TurnRecord:
         charges = Charges(self._home, turn.session, purse="pings")
-        cap = round(
-            KeepAlive.of(self._live_config.for_launch(exchange.launch).config).keep_alive.daily_cap_usd
-            * DOLLAR
-        )
-        if (reservation := await asyncio.to_thread(charges.reserve, cost, cap)) is None:
+        if (reservation := await asyncio.to_thread(charges.reserve, ping.cost, ping.daily_cap)) is None:
             raise UserError("it would pass keep_alive.daily_cap_usd")
-        pending = PendingTurn(_as_ping(turn), exchange.headers, self._journal.now())
+        pending = PendingTurn(_as_ping(turn, ping.ttl), exchange.headers, self._journal.now())
         request = httpx.Request(
             "POST",
             exchange.url,
-            headers=turn.headers(exchange.outgoing_headers),
+            headers=pending.planned.headers(exchange.outgoing_headers),
             content=pending.planned.sent,
         )
         try:
@@ -150,17 +143,13 @@ class Pinger:
             else 0
         )
         await asyncio.to_thread(charges.settle, reservation, billed or 0)
-        if record.succeeded and turn.plan:
-            renewal = replace(turn.plan.conditions, now=record.started, thread=pending.planned.thread)
-            await self._planner.lanes.run(
-                exchange.conversation,
-                self._planner.settle(replace(turn.plan, conditions=renewal), record.usage),
-            )
         return record
 
 
-def _as_ping(turn: PlannedRequest) -> PlannedRequest:
-    sent = turn.decision
+def _as_ping(turn: PlannedRequest, ttl: Ttl) -> PlannedRequest:
+    sent, body, betas = turn.decision, turn.sent, turn.betas
+    if (request := RequestReader().read(body)).request.ttl != ttl:
+        body, betas = splice(request, Edits(ttl=ttl)), (*betas, LONG_CACHE_BETA)
     decision = Decision(
         outcome=Outcome.ALL_FROZEN,
         frozen_messages=turn.body.request.history.depth,
@@ -170,6 +159,5 @@ def _as_ping(turn: PlannedRequest) -> PlannedRequest:
         split_at=sent.split_at,
     )
     thread = msgspec.structs.replace(turn.thread, kind=ThreadKind.PING)
-    return replace(
-        turn, sent=as_prewarm(turn.sent), thread=thread, uid=uuid.uuid4().hex[:16], decision=decision
-    )
+    uid = uuid.uuid4().hex[:16]
+    return replace(turn, sent=as_prewarm(body), thread=thread, uid=uid, decision=decision, betas=betas)

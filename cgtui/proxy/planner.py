@@ -13,17 +13,19 @@ from msgspec import structs
 
 from cgtui.engine.components.registry import COMPONENTS
 from cgtui.engine.engine import Engine
-from cgtui.engine.levers.clear import UNTRIED, Clear
+from cgtui.engine.levers.contract import UNTRIED, Moment
+from cgtui.engine.levers.registry import LEVERS
 from cgtui.engine.levers.runner import combined
 from cgtui.engine.plan import Plan
-from cgtui.engine.policy import Conditions
+from cgtui.engine.policy import Conditions, Policy
 from cgtui.model.client import LaunchInfo, is_held_out
+from cgtui.model.session.levers import ThreadState
 from cgtui.model.session.record import Decision, Outcome, TurnRecord
 from cgtui.model.session.session import Turn
 from cgtui.model.wire.credentials import Credential, CredentialKind
 from cgtui.model.wire.reply import Reply, ReplyReader
 from cgtui.model.wire.request import Body, RequestReader
-from cgtui.model.wire.splice import splice
+from cgtui.model.wire.splice import can_prewarm, splice
 from cgtui.model.wire.threads import Thread, session_of, thread_of
 from cgtui.model.wire.usage import Usage
 from cgtui.paths import Home
@@ -53,10 +55,11 @@ class PlannedRequest:
     plan: Plan | None = None  # None if planning failed, and the client's bytes go as they are
     decision: Decision = field(default_factory=Decision)
     incident: str = ""
+    betas: tuple[str, ...] = ()  # that `sent` needs in the `anthropic-beta` header
 
     def headers(self, outgoing: Headers) -> Headers:
         """The client's headers, as they must be for `sent`."""
-        return for_a_turn(outgoing, combined(self.decision.levers).betas)
+        return for_a_turn(outgoing, self.betas)
 
 
 class Planner:
@@ -95,6 +98,9 @@ class Planner:
             plugin = self.plugin_sessions.get(turn.session)
             levers = plugin.relayed() if plugin else _without_plugin(launch, in_force, turn.session)
             policy = in_force.policy_for(levers)
+            can_ping = may_ping(policy, headers, launch) and can_prewarm(request)
+            if plugin and turn.thread.kind.advances and (live := plugin.threads.get(turn.thread.id)):
+                live.can_ping = can_ping
             conditions = Conditions(
                 policy.lossless() if launch.lossless else policy,
                 now,
@@ -107,6 +113,7 @@ class Planner:
                 decided=plugin.decided(turn.thread) if plugin else None,
                 launch=levers,
                 subscription=Credential.of(headers).kind is CredentialKind.SUBSCRIPTION,
+                can_ping=can_ping,
                 auto_compaction=headers.get("x-claude-code-compaction") == "auto",
                 overdue=planning_deadline(),
             )
@@ -139,19 +146,29 @@ class Planner:
     async def settle(self, plan: Plan, usage: Usage | None, stop_reason: str = "") -> None:
         self.engine.settle(plan, usage, stop_reason)
 
+    async def pinged(self, plan: Plan, state: ThreadState) -> None:
+        self.engine.pinged(plan, state)
+
     async def obstacles(self, upstreams: set[str]) -> dict[str, str]:
         config = self._live_config.in_force.config
         services = self.model_services.services(config)
         found = {name: why for name in COMPONENTS if (why := config.component(name).obstacle(services))}
         probes = ProbeResults.load(self._home)
-        tried = all(probes.passed(Clear.name, upstream) for upstream in upstreams)
-        return found if tried else found | {Clear.name: UNTRIED}
+        passed = [probes.passed_checks(upstream) for upstream in upstreams]
+        doubtful = (name for name, lever in LEVERS.items() if lever.needs_probe)
+        return found | {name: UNTRIED for name in doubtful if not all(name in each for each in passed)}
 
     def _read(self, raw: bytes) -> Body | None:
         try:
             return self._reader.read(raw)
         except ValueError:
             return None
+
+
+def may_ping(policy: Policy, headers: Mapping[str, str], launch: Launch) -> bool:
+    """Whether pings are wanted and allowed. Only a launch can tell that its client has exited."""
+    is_wanted = any(lever.moment is Moment.PAUSE for lever in policy.levers)
+    return is_wanted and Credential.of(headers).kind is CredentialKind.API_KEY and launch.running
 
 
 def _without_plugin(launch: Launch, in_force: InForce, session: str) -> LaunchInfo:
@@ -171,9 +188,8 @@ def planning_deadline() -> Callable[[], bool]:
 
 
 def _carrying(turn: PlannedRequest, plan: Plan) -> PlannedRequest:
-    return replace(
-        turn, sent=splice(turn.body, plan.edits), plan=plan, decision=plan.decision, incident=plan.incident
-    )
+    sent, betas = splice(turn.body, plan.edits), combined(plan.levers).betas
+    return replace(turn, sent=sent, plan=plan, decision=plan.decision, incident=plan.incident, betas=betas)
 
 
 @dataclass(slots=True)

@@ -17,7 +17,8 @@ from cgtui.engine.components.extract import Extract
 from cgtui.engine.engine import Engine
 from cgtui.engine.levers.cache_ttl import CacheTtl
 from cgtui.engine.levers.clear import BETA, CLEAR_THINKING, Clear, Clearing
-from cgtui.engine.levers.runner import combined
+from cgtui.engine.levers.keep_alive import LONG_PING
+from cgtui.engine.levers.runner import LONG_CACHE_BETA, combined
 from cgtui.engine.policy import Conditions, Policy
 from cgtui.errors import UserError
 from cgtui.model.cache.models import traits_of
@@ -29,7 +30,7 @@ from cgtui.model.wire.jsontext import Json, dumps, loads
 from cgtui.model.wire.message import TTL_SECONDS, Ttl
 from cgtui.model.wire.reply import Reply, ReplyReader
 from cgtui.model.wire.request import RequestReader
-from cgtui.model.wire.splice import as_prewarm, splice
+from cgtui.model.wire.splice import Edits, as_prewarm, splice
 from cgtui.model.wire.usage import Usage
 
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"  # has the provider say when it drops thinking
@@ -69,7 +70,7 @@ class Probe:
     prices: PriceBook
     wait: Callable[[float], Awaitable[None]] | None = None
     spent: Money = 0
-    _dearest: Money = 0  # request so far. A gateway may add to each what no estimate can know
+    _costliest: Money = 0  # request so far. A gateway may add to each what no estimate can know
 
     @property
     def rates(self) -> Rates:
@@ -80,13 +81,17 @@ class Probe:
         return rates
 
     @property
+    def checks(self) -> dict[str, "_Assumption"]:
+        return {name: check for name, check in CHECKS.items() if self.wait or not check.optional}
+
+    @property
     def quote(self) -> Money:
         """The most that all the checks can cost, even if nothing is ever read from the cache."""
         system = traits_of(self.model).min_prefix_tokens + _SYSTEM_TOKENS
         return sum(
             check.requests * self._most(system + check.tokens, check.ttl, _REPLY_TOKENS)
             + check.thinks * _THINKING_TOKENS * self.rates.output
-            for check in CHECKS.values()
+            for check in self.checks.values()
         )
 
     async def check(self, name: str) -> Finding:
@@ -102,7 +107,7 @@ class Probe:
         """A billed reply. A `plain` request holds nothing in doubt, so its refusal is no finding."""
         request = RequestReader().read(raw).request
         most = self._most(request.tokens, request.ttl, request.params["max_tokens"])
-        if self.spent + max(most, self._dearest * _MARGIN) > self.quote:
+        if self.spent + max(most, self._costliest * _MARGIN) > self.quote:
             raise UserError(f"stopped at ${usd(self.spent):.2f}, since one more request could pass the quote")
         headers = {**self.headers, "anthropic-version": "2023-06-01", "content-type": "application/json"}
         headers |= {"anthropic-beta": ",".join(dict.fromkeys(betas))} if betas else {}
@@ -116,7 +121,7 @@ class Probe:
         reader.feed(response.content)
         reply = reader.finish()
         cost = (reply.usage and self.prices.cost(self.model, reply.usage)) or 0
-        self.spent, self._dearest = self.spent + cost, max(self._dearest, cost)
+        self.spent, self._costliest = self.spent + cost, max(self._costliest, cost)
         if response.status_code != 200 or reply.error or reply.usage is None:
             said = reply.error or "no usage in the reply"
             for secret in Credential.of(self.headers).secrets:
@@ -179,8 +184,10 @@ class _MadeUpHistory:
     async def send(self) -> Usage:
         return _billed(await self._send(_REPLY_TOKENS))
 
-    async def ping(self) -> Usage:
+    async def ping(self, ttl: Ttl | None = None) -> Usage:
         raw, betas = self._sent
+        if ttl:
+            raw, betas = splice(RequestReader().read(raw), Edits(ttl=ttl)), (*betas, LONG_CACHE_BETA)
         return _billed(await self._probe.post(as_prewarm(raw), betas))
 
     async def _send(self, max_tokens: int, *, plain: bool = False) -> Reply:
@@ -246,6 +253,19 @@ async def _keep_alive(probe: Probe) -> str:
     return "a ping read the cache, " + "renewed it, " * bool(probe.wait) + "and was billed no output"
 
 
+async def _long_ping(probe: Probe) -> str:
+    assert probe.wait is not None
+    talk = _MadeUpHistory(probe, Policy())
+    first = await talk.send()
+    ping = await talk.ping("1h")
+    _expect_hit(ping, first, "a ping with a 1h mark")
+    if ping.cache_write:
+        raise _Broken(f"a ping with a 1h mark was billed for writing {ping.cache_write:,} tokens")
+    await probe.wait(_PAST_5M)
+    _expect_hit(await talk.send(), first, "a request six minutes after a ping with a 1h mark")
+    return "one ping with a 1h mark extended a 5m entry, at the price of a read"
+
+
 async def _clear(probe: Probe) -> str:
     talk = _MadeUpHistory(
         probe, Policy(levers=(Clear(clear=Clearing(enabled=True, keep_last=3, min_tokens=1)),))
@@ -300,6 +320,7 @@ class _Assumption(NamedTuple):
     tokens: int  # of its messages, at most
     thinks: bool = False
     ttl: Ttl = "5m"
+    optional: bool = False  # a lever gains from it, but does not assume it. It can be checked only by waiting
 
 
 CHECKS = {
@@ -308,6 +329,7 @@ CHECKS = {
     ),
     "cache_ttl": _Assumption(_cache_ttl, "Leave `cache_ttl` off.", 2, 100, ttl="1h"),
     "keep_alive": _Assumption(_keep_alive, "Leave `keep_alive` off.", 3, 100),
+    LONG_PING: _Assumption(_long_ping, "Pings keep their 5m marks.", 3, 100, ttl="1h", optional=True),
     "clear": _Assumption(
         _clear, "Leave `clear` off.", 1 + _HELD_REQUESTS, 3500 + _THINKING_TOKENS, thinks=True
     ),

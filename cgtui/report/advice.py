@@ -5,22 +5,34 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from cgtui.advice.advice import Advice, Advisory
+from cgtui.advice.comparison import NOTICEABLE
 from cgtui.advice.proof import LEAST_SESSIONS, Contrast, MeasuredChange, Proof
-from cgtui.advice.suggestions import Suggestion
 from cgtui.engine.config.settings import Config
 from cgtui.ledger.tools import ToolInventory
-from cgtui.model.money.rates import DOLLAR
+from cgtui.model.cache.difference import Cause
+from cgtui.model.money.rates import DOLLAR, Money
 from cgtui.model.text import clock, counted, dollars, model_name, net, plain, share, tokens
-from cgtui.report.replay import CLIENTS, UNSEEN, caveats, percent
+from cgtui.report.remedies import REMEDIES
+from cgtui.report.replay import CLIENTS, UNSEEN, caveats, percent, waiting
 from cgtui.report.table import Table
 
-_DEAREST_TOOLS = 15
+_TOOLS_SHOWN = 15
 _STYLES = {"lower": "good", "higher": "bad"}
+_DAY, _MONTH = 86_400, 30
+_LEAST_DAYS = 7  # a shorter history counts as this long, since nobody works at one day's pace all month
+_CAUSES = {
+    Cause.MODEL: "a switch of model",
+    Cause.TOOLS: "changed tools",
+    Cause.SYSTEM: "a changed system prompt",
+    Cause.SETTINGS: "changed settings",
+    Cause.MESSAGE: "an edited message",
+    Cause.UNKNOWN: "no visible cause",
+}
 _DATE = "%-d %b %Y"
 
 
 def what_was_paid(advisory: Advisory) -> str:
-    bill, days = advisory.bill, dict.fromkeys(clock(at, _DATE) for at in advisory.span or ())
+    bill, days = advisory.bill, dict.fromkeys(clock(at, _DATE) for at in advisory.bill.span or ())
     when = f", {' to '.join(days)}" if days else ""
     return f"You paid {dollars(bill.recorded)} for {counted(len(bill.sessions), 'session')}{when}"
 
@@ -33,39 +45,72 @@ def baseline_of(advisory: Advisory) -> str:
     parts = [model_name(bill.model or ""), CLIENTS.get(bill.client or "", ""), "your config"]
     *first, last = filter(None, parts)
     return (
-        f"With {', '.join(first)}{' and ' * bool(first)}{last}, the same work would cost"
+        f"With {', '.join(first)}{' and ' if first else ''}{last}, the same work would cost"
         f" {dollars(bill.baseline)}. The savings are from that."
     )
 
 
 def advice_table(advisory: Advisory) -> Table:
-    sampled = f" ≈ is priced on {counted(advisory.sampled_sessions, 'session')} drawn by lot."
+    sampled = f" ≈ is priced on {counted(advisory.sampled_sessions, 'session')} chosen at random."
     yours = " * is a change in Claude Code, which only you can make."
     table = Table(
         "What would cut the bill",
         ["<change", "saves", "share", "<who gains", "worst"],
         "Each change is replayed alone, so they do not add up. Worst is the session that fares worst."
-        f"{sampled * any(each.sampled for each in advisory.advice)}{yours} {UNSEEN}",
+        f"{sampled if any(each.sampled for each in advisory.advice) else ''}{yours} {UNSEEN}",
     )
     for advice in advisory.advice:
         suggestion, saving, is_sampled, saves_now = advice
-        title = "* " * bool(suggestion.in_client) + suggestion.title
+        title = f"* {suggestion.title}" if suggestion.in_client else suggestion.title
         if saves_now is None:
-            money = Text("≈" * (is_sampled and bool(saving.money))) + net(saving.money)
+            money = Text("≈" if is_sampled and saving.money else "") + net(saving.money)
             table.add(title, money, percent(saving.share), _who_gains(advice), percent(saving.worst))
         else:
-            does = f", {'loses' if saves_now < 0 else 'saves'} {dollars(abs(saves_now))}" * bool(saves_now)
+            does = f", {_saves(saves_now)}" if saves_now else ""
             table.add(title, "", "", plain(f"on now{does}", "bad" if saves_now < 0 else "muted"), "")
     return table
 
 
-def next_step(advisory: Advisory) -> str:
+def monthly(advisory: Advisory, amount: Money) -> Money:
+    """An amount of the whole history, at the same pace for 30 days."""
+    first, last = advisory.bill.span or (0, 0)
+    return round(amount * _MONTH / max((last - first) / _DAY, _LEAST_DAYS))
+
+
+def answer(advisory: Advisory) -> tuple[str, str]:
+    """What to turn on, and what that saves."""
     if (best := advisory.recommended) is None:
-        return "No change to cgtui's config is worth recommending."
-    saves = f"{dollars(best.saving.money)}, or {share(best.saving.share, 1)}"
-    return (
-        f"Recommended: “{best.suggestion.title}” would have saved {saves}. `cgtui advise --apply` sets it up."
+        on = (each for each in advisory.advice if each.saves_now)
+        saving = "".join(
+            f" “{each.suggestion.title}” is on, and {_saves(each.saves_now or 0)}." for each in on
+        )
+        return "Nothing more is worth turning on.", f"No change gains steadily and at little risk.{saving}"
+    titles = " and ".join(f"“{each.title}”" for each in best.suggestion.parts or [best.suggestion])
+    ends = [dollars(monthly(advisory, end)) for end in advisory.interval or ()]
+    interval = f"90% interval {' to '.join(ends)}" if ends else "too few sessions for an interval"
+    saves = (
+        f"That saves about {dollars(monthly(advisory, best.saving.money))} a month ({interval})."
+        f" On this history it comes to {dollars(best.saving.money)}, or {share(best.saving.share, 1)}."
     )
+    return f"Turn on {titles}.", f"{saves} {spread_of(best)}".strip()
+
+
+def _saves(amount: Money) -> str:
+    return f"{'loses' if amount < 0 else 'saves'} {dollars(abs(amount))}"
+
+
+def misses_of(advisory: Advisory) -> str:
+    """The misses inside the cache's lifetime, by cause and price. Empty if they cost little."""
+    causes = sorted(advisory.spending.misses.items(), key=lambda pair: -pair[1].cost)
+    cost, paid = sum(total.cost for _, total in causes), advisory.bill.recorded
+    if not cost or cost < NOTICEABLE * paid:
+        return ""
+    listed = ", ".join(
+        f"{total.misses:,} with {_CAUSES[cause]} ({dollars(total.cost)})" for cause, total in causes
+    )
+    avoidable = next((cause for cause, _ in causes if cause not in (Cause.UNKNOWN, Cause.MESSAGE)), None)
+    to_do = REMEDIES[avoidable] if avoidable else "`cgtui report` shows each one."
+    return f"Cache misses inside the lifetime cost {dollars(cost)}, or {share(cost, paid)}: {listed}. {to_do}"
 
 
 def spread_of(advice: Advice) -> str:
@@ -73,24 +118,28 @@ def spread_of(advice: Advice) -> str:
     saving = advice.saving
     if saving.sessions < 2 or not saving.gainers:
         return ""
-    who = f"{saving.gainers:,} of {saving.sessions:,}{' sampled' * advice.sampled}"
+    who = f"{saving.gainers:,} of {saving.sessions:,}{' sampled' if advice.sampled else ''}"
     if saving.threshold:
         who = f"Only sessions over {tokens(saving.threshold)} tokens gain: {who}."
     else:
-        who += f" sessions gain{'s' * (saving.gainers == 1)}."
+        who += f" sessions gain{'s' if saving.gainers == 1 else ''}."
     loss = percent(-saving.worst).plain
     return f"{who} {f'The worst loses {loss}' if saving.worst < 0 and loss != '0%' else 'None loses'}."
 
 
-def trades_of(suggestion: Suggestion) -> list[str]:
-    """What the user gives up: a paragraph for the change, or one for each of its parts."""
-    return [f"{each.title}: {each.tradeoff}" for each in suggestion.parts] or [suggestion.tradeoff]
+def trades_of(advice: Advice) -> list[str]:
+    """What the user gives up: a paragraph for the change or for each of its parts, and the waiting."""
+    suggestion, compactions = advice.suggestion, advice.saving.compactions
+    trades = [each.tradeoff for each in suggestion.parts or [suggestion]]
+    if compactions > 0:
+        trades.append(f"{counted(compactions, 'more compaction')} would have taken {waiting(compactions)}.")
+    return trades
 
 
 def tools_table(inventory: ToolInventory) -> Table:
     """An MCP server's tools make one row."""
     table = Table(
-        "The dearest declared tools",
+        "The most expensive declared tools",
         ["<tool or server", "tokens", "cost", "calls"],
         "What carrying each definition cost, as recorded. Older transcripts hold no definitions.",
     )
@@ -98,7 +147,7 @@ def tools_table(inventory: ToolInventory) -> Table:
     groups = {f"mcp__{name} ({counted(len(own), 'tool')})": [*own.values()] for name, own in servers.items()}
     groups |= {name: [use] for name, use in inventory.tools.items() if not name.startswith("mcp__")}
     costs = {name: sum(use.cost for use in uses) for name, uses in groups.items()}
-    for name in sorted(filter(costs.get, costs), key=lambda name: -costs[name])[:_DEAREST_TOOLS]:
+    for name in sorted(filter(costs.get, costs), key=lambda name: -costs[name])[:_TOOLS_SHOWN]:
         size, calls = sum(use.tokens for use in groups[name]), sum(use.calls for use in groups[name])
         table.add(name, size, dollars(costs[name]), calls or plain("never", "warn"))
     return table
@@ -109,7 +158,7 @@ def proof_lines(proof: Proof) -> Iterator[str]:
     day, applied = clock(proof.since, _DATE), proof.applied
     if applied:
         promise = f"cgtui would then save {share(applied.predicted, 1)} in all"
-        yield f"On {day} you applied “{applied.title}”. Replay predicted that {promise}."
+        yield f"On {day} you applied “{applied.title}”. Advice predicted that {promise}."
     if proof.under_cgtui:
         yield (
             f"Since {'then' if applied else day}, cgtui is credited with {dollars(proof.credited)}, or"
@@ -122,12 +171,12 @@ def proof_lines(proof: Proof) -> Iterator[str]:
 
 def contrast_table(contrast: Contrast) -> Table:
     without, with_it = counted(contrast.sessions_without, "session"), f"{contrast.sessions_with:,}"
-    if contrast.by_lot:
+    if contrast.is_random:
         title, sides = (
             f"{without} that `holdout` left alone, against {with_it} with levers",
             ["control", "levers"],
         )
-        note = "The lot chose the groups, so a difference is the levers' doing."
+        note = "The groups were chosen at random, so a difference is the levers' doing."
     else:
         title, sides = f"{without} before, against {with_it} since", ["before", "since"]
         note = "Your work and your model may have changed too. `holdout: 0.2` gives a control group."
@@ -153,7 +202,7 @@ def verdict_of(change: MeasuredChange) -> str:
 
 def warnings(advisory: Advisory, config: Config) -> Iterator[str]:
     bill = advisory.bill
-    if advisory.tools.search_off:
+    if advisory.contents.tools.search_off:
         yield (
             "tool search is off, so every request carries every MCP tool;"
             " update Claude Code, or set ENABLE_TOOL_SEARCH=true"

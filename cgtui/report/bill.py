@@ -1,7 +1,7 @@
 """The figures of a report, and its tables in the order in which they are read."""
 
 from cgtui.ledger.ledger import Ledger
-from cgtui.ledger.meter import whole_bill_saving
+from cgtui.ledger.shadow import whole_bill_saving
 from cgtui.ledger.summary import Summary, summarise
 from cgtui.model.session.session import Session
 from cgtui.report import savings as saving

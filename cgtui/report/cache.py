@@ -15,10 +15,11 @@ from cgtui.ledger.cache_review import (
     MissesAfterChanges,
     TurnGroup,
 )
-from cgtui.ledger.misses import Miss, MissCause, Party, ThinkingRefusal, remedy
+from cgtui.ledger.misses import Miss, MissCause, Party, ThinkingRefusal
 from cgtui.model.cache.difference import Cause
 from cgtui.model.money.rates import Money
 from cgtui.model.text import counted, dollars, duration, one_line, plain, share, tokens
+from cgtui.report.remedies import remedy
 from cgtui.report.table import Table
 
 _REFUSAL_MEANS = (

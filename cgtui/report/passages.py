@@ -11,13 +11,14 @@ from cgtui.agents.claude.remarks import answer_in, is_refusal, put_to_user
 from cgtui.ledger.conversation import Conversation, Subagent, UserPrompt
 from cgtui.ledger.labels import CacheLabel
 from cgtui.ledger.ledger import Entry
-from cgtui.ledger.misses import Miss, ThinkingRefusal, remedy
+from cgtui.ledger.misses import Miss, ThinkingRefusal
 from cgtui.model.session.forms import SessionForms
 from cgtui.model.session.record import Origin
 from cgtui.model.text import clock, counted, dollars, duration, one_line, plain, tokens
 from cgtui.model.wire.message import Block, ToolCall
 from cgtui.model.wire.threads import ThreadKind, side_purpose
 from cgtui.report.cache import summary
+from cgtui.report.remedies import remedy
 
 EVENT_STYLES = {"flip": "accent", "config": "accent", "incident": "bad", "compaction": "whatif"}
 EVENT_STYLES |= {"resume": "accent", "rewind": "warn", "interrupt": "warn", "prompt": "attempted"}

@@ -4,18 +4,16 @@ from collections.abc import Callable, Iterator
 
 from rich.text import Text
 
-from cgtui.advice.recent import best_window, curve_of
-from cgtui.advice.trial import ArmResult, Comparison, SessionResult
-from cgtui.engine.config.settings import PIPELINE
-from cgtui.engine.levers.compaction import Compaction
+from cgtui.advice.comparison import ArmResult, Comparison, SessionResult
+from cgtui.advice.profile import best_window, curve_of
+from cgtui.engine.config.settings import SWITCHES
 from cgtui.model.client import CompactionSizes
-from cgtui.model.text import counted, dollars, model_name, net, one_line, plain, tokens
+from cgtui.model.text import counted, dollars, duration, model_name, net, one_line, plain, tokens
 from cgtui.report.table import Table, bar
 
 UNSEEN = "Replay cannot see how the agent would have behaved differently, or whether it would have succeeded."
 CLIENTS = {"api-key": "today's client on the 5m cache", "subscription": "today's client on the 1h cache"}
 _COUNTS: dict[str, Callable[[ArmResult], int]] = {
-    "extra compactions": lambda arm: arm.compactions,
     "sweeps": lambda arm: arm.sweeps,
     "sweeps barred by thinking": lambda arm: arm.thinking_bound,
     "pings": lambda arm: arm.pings,
@@ -45,7 +43,7 @@ def caveats(comparison: Comparison) -> Iterator[str]:
 
 
 def arms_table(comparison: Comparison, most_sessions: int) -> Table:
-    """A column for each arm. Of the sessions, only the dearest."""
+    """A column for each arm. Of the sessions, only the most expensive."""
     names = list(comparison.arms)
     totals, savings = list(map(comparison.total, names)), list(map(comparison.saving, names))
     table = Table(
@@ -59,18 +57,23 @@ def arms_table(comparison: Comparison, most_sessions: int) -> Table:
     if len(comparison.sessions) > 1:
         table.add("sessions that gain", *(f"{each.gainers:,} of {each.sessions:,}" for each in savings))
         if any(each.threshold for each in savings):
-            table.add("only those over", *(tokens(each.threshold) * bool(each.threshold) for each in savings))
+            table.add(
+                "only those over", *(tokens(each.threshold) if each.threshold else "" for each in savings)
+            )
         table.add("median session", *(percent(saving.median) for saving in savings))
         table.add("worst session", *(percent(saving.worst) for saving in savings))
-    windows = [Compaction.of(arm).compaction_window for arm in comparison.arms.values()]
-    if any(windows):
-        table.add("compacts at", *(tokens(each) if isinstance(each, int) else each or "" for each in windows))
+    if any(each.compactions for each in savings):
+        table.add("extra compactions", *(f"{each.compactions:,}".replace("-", "−") for each in savings))
+        table.add(
+            "waiting for them",
+            *(waiting(each.compactions) if each.compactions > 0 else "" for each in savings),
+        )
     for label, count in _COUNTS.items():
         if any(map(count, totals)):
             table.add(label, *map(count, totals))
 
     _section(table, "Saved by component")
-    for name in PIPELINE:
+    for name in SWITCHES:
         if any(total.components.get(name) for total in totals):
             table.add(
                 name, *(net(each.components[name]) if name in each.components else "" for each in totals)
@@ -80,44 +83,44 @@ def arms_table(comparison: Comparison, most_sessions: int) -> Table:
     )
     table.add("compaction and cache", *map(net, rest))
 
-    dearest = sorted((each for each in comparison.sessions if each.baseline), key=lambda each: -each.baseline)
-    if len(dearest) > 1:
-        _section(table, "By session" if len(dearest) <= most_sessions else f"The {most_sessions} dearest")
-        for session in dearest[:most_sessions]:
+    largest = sorted((each for each in comparison.sessions if each.baseline), key=lambda each: -each.baseline)
+    if len(largest) > 1:
+        _section(
+            table, "By session" if len(largest) <= most_sessions else f"The {most_sessions} most expensive"
+        )
+        for session in largest[:most_sessions]:
             table.add(_label(session), *(percent(session.saved(name) / session.baseline) for name in names))
     return table
 
 
-def curve_table(bill: Comparison, sizes: CompactionSizes) -> Table:
+def curve_table(bill: Comparison) -> Table:
     """`bill` holds the `window_arms`."""
-    curve = curve_of(bill)
-    own = f"medians of {counted(sizes.seen, 'compaction')} of yours and a typical one"
-    source = own if sizes.seen else "typical of public transcripts"
-    spread = ["worst"] * (len(bill.sessions) > 1)
-    pays = any(point.saving.money > 0 for point in curve)
+    curve, without, sizes = curve_of(bill), bill.total("none").cost, CompactionSizes()
+    spread = ["worst"] if len(bill.sessions) > 1 else []
+    pays = any(saving.money > 0 for saving in curve.values())
     verdict = "◀ is the largest window that gets nine tenths of the gain." if pays else "No window gains."
     table = Table(
         "The bill against the compaction window",
         ["window", "<bill", "", "saved", "compactions", *spread],
-        f"{verdict} Each extra compaction reads the context,"
-        f" writes a summary of {tokens(sizes.summary)} tokens, keeps {tokens(sizes.kept)} and re-reads"
-        f" {tokens(sizes.reread)}; those sizes are {source}.",
+        f"{verdict} A compaction usually takes {duration(sizes.seconds)}, writes"
+        f" {tokens(sizes.summary)} tokens, keeps {tokens(sizes.kept)}, and has {tokens(sizes.reread)} read"
+        f" again in {sizes.lookups} more requests. A session's own compactions adjust those sizes.",
     )
-    chosen, dearest = best_window(curve), bill.baseline - min(0, *(point.saving.money for point in curve))
-    for window, saving, compactions in curve:
-        cost = bill.baseline - saving.money
-        drawn = bar(cost, dearest, 18) + plain(" ◀" * (pays and window == chosen), "heading")
-        shares = (percent(getattr(saving, name)) for name in spread)
-        table.add(
-            tokens(window),
-            drawn,
-            dollars(cost),
-            percent(saving.share),
-            f"{compactions:+}".replace("-", "−"),
-            *shares,
-        )
-    table.add("none", bar(bill.baseline, dearest, 18), dollars(bill.baseline), "", "", *("" for _ in spread))
+    chosen = best_window(curve) if pays else None
+    largest = without - min(0, *(saving.money for saving in curve.values()))
+    for window, saving in curve.items():
+        cost = without - saving.money
+        drawn = bar(cost, largest, 18) + plain(" ◀" if window == chosen else "", "heading")
+        compactions = f"{saving.compactions:+}".replace("-", "−")
+        worst = [percent(saving.worst)] if spread else []
+        table.add(tokens(window), drawn, dollars(cost), percent(saving.share), compactions, *worst)
+    table.add("none", bar(without, largest, 18), dollars(without), "", "", *("" for _ in spread))
     return table
+
+
+def waiting(compactions: int) -> str:
+    """How long the agent waits for that many summaries."""
+    return f"about {duration(compactions * CompactionSizes().seconds)}"
 
 
 def percent(fraction: float) -> Text:

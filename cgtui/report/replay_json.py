@@ -1,14 +1,15 @@
 """What `replay --json` and `advise --json` print. Scripts depend on these names."""
 
 from cgtui.advice.advice import Advice, Advisory
+from cgtui.advice.comparison import Comparison, Saving, SessionResult
+from cgtui.advice.profile import curve_of
 from cgtui.advice.proof import Contrast, Proof
-from cgtui.advice.recent import curve_of
-from cgtui.advice.trial import Comparison, Saving, SessionResult
 from cgtui.engine.config.settings import Config
 from cgtui.engine.levers.compaction import Compaction
+from cgtui.model.client import CompactionSizes
 from cgtui.model.money.rates import usd
 from cgtui.model.wire.jsontext import Json
-from cgtui.report.advice import verdict_of
+from cgtui.report.advice import monthly, verdict_of
 
 
 def comparison_json(comparison: Comparison) -> Json:
@@ -29,16 +30,24 @@ def advisory_json(advisory: Advisory, config: Config, proof: Proof | None, appli
         **_traffic(advisory.bill),
         "advice": [_advice(each, config) for each in advisory.advice],
         "recommended": advisory.recommended and advisory.recommended.suggestion.name,
+        "monthly_usd": advisory.recommended and usd(monthly(advisory, advisory.recommended.saving.money)),
+        "monthly_interval_usd": advisory.interval
+        and [usd(monthly(advisory, end)) for end in advisory.interval],
+        "misses_inside_lifetime": {
+            cause.value: {"misses": total.misses, "usd": usd(total.cost)}
+            for cause, total in advisory.spending.misses.items()
+        },
+        "read_text": bool(advisory.sampled_sessions),
         "applied": applied and applied.suggestion.name,
         "proof": proof and _proof(proof),
         "window_curve": [
-            {"window": window, **_saving(saving), "compactions": compactions}
-            for window, saving, compactions in curve_of(advisory.windows)
+            {"window": window, **_saving(saving)}
+            for window, saving in (curve_of(advisory.windows) if advisory.windows else {}).items()
         ],
-        "tool_search_off": advisory.tools.search_off,
+        "tool_search_off": advisory.contents.tools.search_off,
         "tools": {
             name: {"tokens": use.tokens, "usd": usd(use.cost), "calls": use.calls}
-            for name, use in sorted(advisory.tools.tools.items())
+            for name, use in sorted(advisory.contents.tools.tools.items())
         },
     }
 
@@ -59,7 +68,7 @@ def _advice(advice: Advice, config: Config) -> Json:
 
 
 def _proof(proof: Proof) -> Json:
-    contrasts = {each.by_lot: _contrast(each) for each in proof.contrasts}
+    contrasts = {each.is_random: _contrast(each) for each in proof.contrasts}
     return {
         "since": proof.since,
         "sessions": proof.sessions,
@@ -100,6 +109,8 @@ def _saving(saving: Saving) -> Json:
         "saved_share": saving.share,
         "median_share": saving.median,
         "worst_share": saving.worst,
+        "compactions": saving.compactions,
+        "wait_seconds": saving.compactions * CompactionSizes().seconds,
     }
 
 
@@ -112,7 +123,6 @@ def _arm(comparison: Comparison, name: str) -> Json:
         "components_usd": {component: usd(net) for component, net in total.components.items()},
         "compaction_window": window if isinstance(window, int) else None,
         "compaction_timed": window == "auto",
-        "compactions": total.compactions,
         "sweeps": total.sweeps,
         "thinking_bound": total.thinking_bound,
         "pings": total.pings,

@@ -41,7 +41,8 @@ class Sentence(NamedTuple):
     text: Text
     evidence: Evidence
     position: int = 0  # of the turn that it is about, for a prompt
-    suggestion: Suggestion | None = None  # the change that it offers
+    suggestion: Suggestion | None = None  # the change that it is about
+    is_offered: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,7 @@ class Verdict:
     """Where the money went, the best change, and the most expensive prompt and file."""
 
     costs: tuple[Sentence, ...] = ()
-    change: Sentence | None = None  # it takes a replay, so it can come later
+    change: Sentence | None = None  # it takes a simulation, so it can come later
     costliest: tuple[Sentence, ...] = ()
 
     @property
@@ -71,7 +72,7 @@ class Verdict:
     def with_change(
         self, session: Session, spend: Money, config: Config, on_progress: OnProgress = no_progress
     ) -> "Verdict":
-        """Replay the session under each lever, and name the best. It runs an event loop of its own."""
+        """The verdict with the lever that would have saved most on the session."""
         from cgtui.advice.one_session import lever_savings
 
         if not spend:
@@ -83,6 +84,17 @@ class Verdict:
         about = plain(f"“{best.suggestion.title}” would have saved about ")
         text = Text.assemble(about, (_about(best.saved), "good"), ".")
         return replace(self, change=Sentence(text, Evidence.REPLAY, suggestion=best.suggestion))
+
+    def offering(self, recommended: Suggestion | None) -> "Verdict":
+        """The verdict with an offer to turn its lever on, if advice on the whole history recommends that."""
+        parts = (recommended.parts or [recommended]) if recommended else []
+        if (
+            self.change
+            and self.change.suggestion
+            and any(self.change.suggestion.name == each.name for each in parts)
+        ):
+            return replace(self, change=self.change._replace(is_offered=True))
+        return self
 
     def without_change(self, why: str) -> "Verdict":
         return replace(self, change=Sentence(plain(why), Evidence.REPLAY))

@@ -23,8 +23,9 @@ class ProbeResults(msgspec.Struct, frozen=True):
         except (OSError, ValueError):
             return cls()
 
-    def passed(self, check: str, upstream: str | None = None) -> bool:
-        return self.upstreams.get((upstream or self.own).rstrip("/"), {}).get(check, False)
+    def passed_checks(self, upstream: str | None = None) -> frozenset[str]:
+        verdicts = self.upstreams.get((upstream or self.own).rstrip("/"), {})
+        return frozenset(check for check, passed in verdicts.items() if passed)
 
     def save_with(self, home: Home, upstream: str, verdicts: Mapping[str, bool], own: str) -> None:
         upstreams = self.upstreams | {upstream: {**self.upstreams.get(upstream, {}), **verdicts}}

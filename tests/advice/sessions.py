@@ -1,11 +1,16 @@
 """Sessions to replay: with stated bills, or played through the engine against the cache model."""
 
-from cgtui.advice.trial import Replayer
+from typing import NamedTuple
+
+from cgtui.advice.arm import Arm
+from cgtui.advice.rewriter import EngineRewriter
+from cgtui.advice.what_if import Baseline, what_if
 from cgtui.engine.config.load import config_from
 from cgtui.ledger.traffic import Traffic
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.session.record import TurnRecord
 from cgtui.model.session.session import Session, Source, Turn
+from cgtui.model.session.tracing import trace_of
 from cgtui.model.wire.jsontext import dumps
 from cgtui.model.wire.request import RequestReader
 from cgtui.model.wire.usage import Usage
@@ -24,10 +29,33 @@ def arm(**settings):
     return config_from(settings, None if "pipeline" in settings or "preset" in settings else "off")
 
 
-def bill(session, as_model=None, as_client=None, **settings):
-    return Replayer({"arm": arm(**settings)}, PRICES, as_client=as_client).bills(
-        Traffic(session, PRICES, as_model)
-    )["arm"]
+class Bill(NamedTuple):
+    costs: list  # by step
+    steps: list  # as simulated
+    decisions: list
+    compactions: int
+    pings: int
+
+    @property
+    def total(self):
+        return sum(self.costs)
+
+
+def bill(session, as_model=None, as_client=None, probed=(), **settings):
+    """One arm, with all that it did."""
+    traffic, policy = Traffic.of(trace_of(session), PRICES, as_model), arm(**settings).policy()
+    subscription = as_client == "subscription" or any(turn.record.subscription for turn in session.turns)
+    own = Baseline(arm(), PRICES, as_client).setup
+    with EngineRewriter.running(session, traffic, policy) as rewriter:
+        run = Arm(traffic, policy, own, subscription, frozenset(probed), rewriter)
+        run.run()
+    decisions = [turn.record.decision for turn in rewriter.replayed.values()]
+    return Bill([*run.costs.values()], [*run.simulated.values()], decisions, run.compactions, run.pings)
+
+
+def cost(sessions, as_client=None, with_text=False, **settings):
+    """What the sessions cost under these settings, by the call that every screen makes."""
+    return what_if(sessions, Baseline.of(arm(**settings), as_client), {}, with_text=with_text).baseline
 
 
 def source_file(seed, lines=150):

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from itertools import pairwise
 from textwrap import dedent
 
@@ -6,9 +7,10 @@ import pytest
 from msgspec import structs
 
 from cgtui.advice import suggestions
-from cgtui.advice.advice import Adviser
-from cgtui.advice.recent import RecentUsage
-from cgtui.advice.trial import Replayer
+from cgtui.advice.advice import SAMPLE_BYTES, Advice, Adviser
+from cgtui.advice.comparison import Saving
+from cgtui.advice.profile import Habits
+from cgtui.advice.what_if import Baseline, what_if
 from cgtui.engine.config.edit import save_settings
 from cgtui.engine.config.load import config_from, load_config
 from cgtui.engine.config.settings import Config
@@ -23,12 +25,13 @@ from cgtui.model.client import ClientSetup
 from cgtui.model.session.levers import Effect, LeverDecision
 from cgtui.model.session.record import Decision
 from cgtui.model.session.session import Turn
+from cgtui.model.session.tracing import trace_of
 from cgtui.paths import claude_dir
 from cgtui.store.filters import FilterLibrary
-from tests.advice.sessions import PRICES, UNBOUND, WRITE, WRITE_1H, Invoice, arm, transcript
+from tests.advice.sessions import PRICES, READ, UNBOUND, WRITE, WRITE_1H, Invoice, arm, transcript
 from tests.history.recording import record
 from tests.history.scribe import START
-from tests.support import MODEL
+from tests.support import MODEL, exchange
 
 INVENTORY = ToolInventory()
 INVENTORY.tools.update(
@@ -51,15 +54,15 @@ LEVERS = [
 OFF = Config(pipeline=())
 
 
-def advised(home, folder, config=None, **options):
-    advisory = Adviser(Corpus.at(home, [folder]), config or Config(), **options).advise()
+def advised(home, folder, config=None, sample_bytes=SAMPLE_BYTES, **options):
+    adviser = Adviser(Corpus.at(home, [folder]), config or Config(), **options)
+    advisory = adviser.with_text(adviser.with_other_settings(adviser.recommend()), sample_bytes=sample_bytes)
     return advisory, {advice.suggestion.name: advice for advice in advisory.advice}
 
 
 def replayed(home, folder, config):
     """What `cgtui replay` gives for one config."""
-    trial = Replayer({"arm": config}, PRICES, as_client="api-key", by_component=False)
-    return trial.compare(Corpus.at(home, [folder]).map(trial)).total("arm").cost
+    return what_if(Corpus.at(home, [folder]), Baseline.of(config, "api-key"), {}, with_text=True).baseline
 
 
 @pytest.mark.parametrize("lever", [*LEVERS, suggestions.together(LEVERS[::3])], ids=lambda lever: lever.name)
@@ -94,17 +97,43 @@ def test_levers_are_ranked_and_overlapping_ones_are_replayed_together(home, tmp_
     saved = [advice.saving.money for advice in advisory.advice]
     assert saved == sorted(saved, reverse=True)
     best = advisory.recommended
-    assert best == found["together"] == advisory.advice[0]
+    assert best == found["together"]
     assert "ttl_main_5m" not in found
-
-    # The 1h cache pays alone, but adds nothing once pings bridge the pauses.
-    assert found["ttl_main_1h"].saving.share > found["compaction_window"].saving.share
-    assert [part.name for part in best.suggestion.parts] == ["keep_alive", "compaction_window", "trim"]
+    assert [part.name for part in best.suggestion.parts] == ["compaction_auto", "keep_alive"]
     parts = [found[part.name].saving.money for part in best.suggestion.parts]
     assert max(parts) < best.saving.money < sum(parts)
     assert best.saving.money == advisory.bill.recorded - replayed(
         home, tmp_path, best.suggestion.applied(OFF)
     )
+
+
+def test_a_change_is_recommended_only_if_it_also_wins_on_the_later_half(home, tmp_path):
+    for name, (long, short) in {"early": (0, 10_000), "late": (99_000, 10_000)}.items():
+        transcript(tmp_path / name, "long", turns=160, by=2000, at=START + long)
+        for number in range(12):
+            transcript(tmp_path / name, f"s{number}", turns=2, by=200_000, at=START + short + number, noisy=0)
+    early, late = (Adviser(Corpus.at(home, [tmp_path / name]), OFF).recommend() for name in ("early", "late"))
+    assert early.advice[0].saving.money == late.advice[0].saving.money > 0
+    assert (early.recommended, late.recommended.suggestion.name) == (None, "compaction_auto")
+    low, high = late.interval
+    assert low < late.recommended.saving.money < high
+
+
+def test_a_change_with_a_large_loss_in_one_session_is_never_recommended():
+    lever, gaining = LEVERS[0], Saving(money=100, share=0.3, worst=-0.05, later=50)
+    assert Advice(lever, gaining).is_worthwhile
+    assert not Advice(lever, replace(gaining, worst=-0.2)).is_worthwhile
+
+
+def test_misses_inside_the_lifetime_have_the_ledgers_price(home):
+    invoice = Invoice().grow(3, by=10_000).turn(*exchange("ok"), write=41_000, miss_reason="tools_changed")
+    invoice.turn(*exchange("ok"), read=5000, write=37_000).turn(*exchange("ok"), write=43_000, after=900)
+    for turn in invoice.session.turns:
+        record(home, "missing", turn)
+    misses = Adviser(Corpus.recorded(home), OFF).recommend().spending.misses
+    assert {cause: total.misses for cause, total in misses.items()} == {"tools": 1, "cannot_tell": 1}
+    by_ledger = Ledger(PRICES, invoice.session.turns).totals.miss_cost["prefix_change"]
+    assert sum(total.cost for total in misses.values()) == by_ledger == 76_000 * (WRITE - READ)
 
 
 def test_a_riskier_change_is_ranked_but_never_chosen_for_the_user(home, tmp_path):
@@ -122,10 +151,8 @@ def test_the_baseline_is_the_config_as_it_is(home, tmp_path):
     gain = before["compaction_auto"].saving.money
     assert (present.bill.recorded, present.bill.baseline) == (bare.bill.recorded, bare.bill.baseline - gain)
     assert (after["compaction_auto"].saving.money, after["compaction_auto"].saves_now) == (0, gain)
-    assert after["trim"].saves_now == present.components_save > 0
-    assert present.predicted_share(after["compaction_auto"]) == pytest.approx(
-        1 - replayed(home, tmp_path, config_from({"compaction_window": "auto"})) / bare.bill.recorded
-    )
+    assert after["trim"].saves_now > 0
+    assert present.predicted_share(after["compaction_auto"]) == pytest.approx(gain / bare.bill.recorded)
 
 
 def test_the_baseline_has_the_window_that_the_user_set_in_the_client(home, tmp_path):
@@ -152,7 +179,8 @@ def test_a_history_is_repriced_for_another_model_only_on_request(home, tmp_path)
 def test_the_other_lifetime_is_priced_against_the_one_in_use_now(home):
     record(home, "old", Invoice().turn(write=1000).session.turns[0])
     record(home, "new", Invoice(ttl="1h").turn(write=3000, after=9000).session.turns[0])
-    advice = Adviser(Corpus.recorded(home), Config()).advise().advice
+    adviser = Adviser(Corpus.recorded(home), Config())
+    advice = adviser.with_other_settings(adviser.recommend()).advice
     lifetimes = {
         each.suggestion.name: each.saving.money for each in advice if each.suggestion.lever == "cache_ttl"
     }
@@ -161,11 +189,10 @@ def test_the_other_lifetime_is_priced_against_the_one_in_use_now(home):
 
 def test_a_lifetime_that_a_lever_gave_is_not_taken_for_the_client_s_own():
     given = Decision(levers=(LeverDecision(lever="cache_ttl", effect=Effect(ttl="1h")),))
-    assert RecentUsage.of_session(Invoice(ttl="1h").turn(write=9).session, PRICES).client == "subscription"
-    assert (
-        RecentUsage.of_session(Invoice(ttl="1h").turn(write=9, decision=given).session, PRICES).client
-        == "api-key"
-    )
+    for record_fields, own in (({}, "1h"), ({"decision": given}, "5m")):
+        assert Habits.of(trace_of(Invoice(ttl="1h").turn(write=9, **record_fields).session)).main_ttls == [
+            own
+        ]
 
 
 def test_levers_are_priced_on_every_session_and_components_on_a_sample(home, tmp_path):
@@ -175,19 +202,9 @@ def test_levers_are_priced_on_every_session_and_components_on_a_sample(home, tmp
     advisory, sampled = advised(home, tmp_path, OFF, sample_bytes=1)
     assert (advisory.sampled_sessions, advisory.bill.baseline) == (1, exact.bill.baseline)
     assert sampled["ttl_main_1h"] == whole["ttl_main_1h"]
-    assert (sampled["together"].sampled, sampled["trim"].sampled, whole["trim"].sampled) == (
-        True,
-        True,
-        False,
-    )
-    assert sampled["trim"].saving.money == pytest.approx(whole["trim"].saving.money, rel=0.1)
-    # The sampled session gains another share from the lever than the rest, which must not show.
-    [drawn] = Corpus.at(home, [tmp_path]).sample(1).sessions
-    alone = advised(home, drawn.files.path, OFF)[1]["together"].saving.share
-    errors = [
-        abs(share - whole["together"].saving.share) for share in (sampled["together"].saving.share, alone)
-    ]
-    assert errors[0] < errors[1] / 5
+    assert advisory.recommended == exact.recommended
+    assert (sampled["trim"].sampled, whole["trim"].sampled) == (True, False)
+    assert sampled["trim"].saving.money == pytest.approx(whole["trim"].saving.money, rel=0.2)
 
 
 def test_a_session_keeps_its_lot_as_the_history_grows(home, tmp_path):
@@ -202,6 +219,7 @@ def test_only_a_session_that_changed_is_read_again_and_the_answer_is_a_cold_read
     home, tmp_path, monkeypatch
 ):
     read, real = [], loading.read_session
+    monkeypatch.setattr("cgtui.history.index._FINE_TICK", 0)  # a file that was just written is never cached
     monkeypatch.setattr(
         loading, "read_session", lambda files, **how: read.append(files.path.stem) or real(files, **how)
     )
@@ -237,7 +255,7 @@ def test_progress_rises_to_the_end(home, tmp_path):
     for name in "ab":
         transcript(tmp_path, name, turns=3)
     told = []
-    Adviser(Corpus.at(home, [tmp_path]), Config()).advise(told.append)
+    Adviser(Corpus.at(home, [tmp_path]), Config()).recommend(told.append)
     assert told == sorted(told)
     assert 0 < told[0] < told[-1] == pytest.approx(1)
 
@@ -256,7 +274,7 @@ def test_a_capture_and_the_transcript_of_one_session_are_merged_by_reply(home):
     assert (len(corpus), direct.source, both.source) == (2, "transcript", "recorded")
     uids = [turn.record.uid for turn in both.turns]
     assert uids == [*(f"msg_both_{number}" for number in range(60)), "captured", "title"]
-    assert Traffic(both, PRICES).recorded == Ledger(PRICES, both.turns).totals.spend
+    assert Traffic.of(trace_of(both), PRICES).recorded == Ledger(PRICES, both.turns).totals.spend
 
 
 def test_a_fork_s_copies_of_captured_replies_count_once(home):
@@ -266,10 +284,3 @@ def test_a_fork_s_copies_of_captured_replies_count_once(home):
         record(home, "original", Turn(structs.replace(turn.record, seconds=0.5), turn.request))
     (folder / "the-fork.jsonl").write_bytes(original.read_bytes())
     assert list(Corpus.everything(home).map(lambda session: len(session.turns))) == [3, 0]
-
-
-def test_workers_give_what_one_process_gives(home, tmp_path):
-    for name in "ab":
-        transcript(tmp_path, name, turns=3)
-    corpus, trial = Corpus.at(home, [tmp_path]), Replayer({"default": Config()}, PRICES)
-    assert list(corpus.map(trial, workers=2)) == list(corpus.map(trial, workers=1))

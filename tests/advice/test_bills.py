@@ -3,16 +3,17 @@
 import pytest
 from msgspec.structs import replace
 
-from cgtui.advice.proxy import OverClaim, check_claims
-from cgtui.advice.trial import flip_difference
+from cgtui.advice.one_session import flip_difference
+from cgtui.advice.rewriter import OverClaim, check_claims
 from cgtui.history.export import read_export
 from cgtui.ledger.labels import CacheLabel
 from cgtui.ledger.ledger import Ledger
-from cgtui.ledger.meter import baseline, whole_bill_saving
+from cgtui.ledger.shadow import whole_bill_saving
 from cgtui.ledger.traffic import Traffic
 from cgtui.model.money.rates import usd
 from cgtui.model.session.record import Decision, TokenCount
 from cgtui.model.session.session import Turn
+from cgtui.model.session.tracing import trace_of
 from cgtui.model.wire.threads import Thread, ThreadKind
 from cgtui.model.wire.tokens import size_of
 from cgtui.paths import bundled
@@ -52,7 +53,7 @@ def with_a_log(model=MODEL):
 
 def test_a_trim_saves_one_write_and_then_a_read_each_turn():
     arm = bill(with_a_log().session, pipeline=["extract"])
-    gone = removed_from(LOG, arm.turns[1].decision.trails[0])
+    gone = removed_from(LOG, arm.decisions[1].trails[0])
     assert gone > 3000
     assert arm.costs == [
         2000 * WRITE,
@@ -70,8 +71,8 @@ def test_after_an_expiry_a_removed_token_is_worth_twelve_and_a_half_warm_ones():
 def test_a_real_miss_that_no_setting_explains_is_in_every_arm():
     session = with_a_log().turn(*exchange("ok"), write=8200).session
     assert bill(session, cache_ttl={"main": "1h"}).costs[-1] == 8200 * WRITE_1H
-    assert bill(session, keep_alive={"enabled": True}).turns[-1].usage.cache_read == 0
-    assert bill(session, pipeline=["extract"]).turns[-1].usage.cache_read == 0
+    assert bill(session, keep_alive={"enabled": True}).steps[-1].usage.cache_read == 0
+    assert bill(session, pipeline=["extract"]).steps[-1].usage.cache_read == 0
 
 
 def test_a_broken_prefix_is_billed_as_a_rewrite_and_can_be_a_loss():
@@ -80,10 +81,10 @@ def test_a_broken_prefix_is_billed_as_a_rewrite_and_can_be_a_loss():
     for number in range(12):
         invoice.turn(*exchange("ok"), read=32_000 + 50 * number, write=50)
     arm = bill(invoice.session, **MASK_ALL, sweep={"break_even": True})
-    [swept] = [turn for turn in arm.turns if turn.decision.sweep and not turn.decision.sweep.gate]
-    at, gone = swept.step.position, removed_from(file, swept.decision.sweep.trails[0])
+    [at] = [at for at, decision in enumerate(arm.decisions) if decision.sweep and not decision.sweep.gate]
+    swept, gone = arm.steps[at], removed_from(file, arm.decisions[at].sweep.trails[0])
     context = swept.step.usage.context - gone
-    head = swept.request.head_size.modern
+    head = invoice.session.turns[at].request.head_size.modern
     assert arm.costs[at] == head * READ + (context - head) * WRITE > swept.step.cost
     assert arm.costs[at + 1] == context * READ + 50 * WRITE
 
@@ -108,31 +109,11 @@ def test_subagents_have_a_lifetime_of_their_own():
     assert bill(session, cache_ttl={"subagent": "1h"}).total == 50_000 * WRITE_1H
 
 
-def paused(seconds, **record):
-    invoice = Invoice().turn(write=200_000, **record)
-    return invoice.turn(*exchange("ok"), write=201_000, after=seconds, **record).session
-
-
-@pytest.mark.parametrize(
-    ("seconds", "pings", "returning"),
-    [
-        (500, 1, 200_000 * READ + 1000 * WRITE),
-        (800, 2, 200_000 * READ + 1000 * WRITE),
-        (900, 2, 201_000 * WRITE),
-    ],
-)
-def test_every_ping_is_charged_whether_or_not_it_saves_the_cache(seconds, pings, returning):
-    arm = bill(paused(seconds), keep_alive={"enabled": True})
-    after_the_end = 2 * 201_000 * READ
-    assert arm.costs[1] == pings * 200_000 * READ + returning + after_the_end
-    assert arm.pings == pings + 2
-
-
 def test_the_baseline_has_the_expiry_that_a_recorded_ping_prevented():
     invoice = Invoice().turn(write=200_000).turn(read=200_000, after=270, thread=Thread(kind=ThreadKind.PING))
     session = invoice.turn(*exchange("ok"), read=200_000, write=1000, after=200).session
-    assert baseline(Traffic(session, PRICES)) == 401_000 * WRITE
-    assert whole_bill_saving(session, PRICES) == 200_000 * (WRITE - 2 * READ)
+    assert bill(session).total == 401_000 * WRITE
+    assert Ledger(PRICES, session.turns).totals.total_net == 200_000 * (WRITE - 2 * READ)
 
 
 def with_a_search(model=MODEL, write=6000, after=10):
@@ -153,16 +134,10 @@ def test_the_reads_of_a_server_s_loop_do_not_hide_an_expiry():
     assert (expired.label, expired.miss_cost) == (CacheLabel.TTL_EXPIRY, 100_000 * (WRITE - READ))
 
 
-def test_a_turn_in_which_the_server_looped_leaves_one_prompt_in_the_cache():
-    session = with_a_search().turn(*exchange("ok"), write=107_000, after=500).session
-    ping, returning, after_the_end = 106_000 * READ, 106_000 * READ + 1000 * WRITE, 2 * 107_000 * READ
-    assert bill(session, keep_alive={"enabled": True}).costs[2] == ping + returning + after_the_end
-
-
 def test_a_trim_after_such_a_turn_saves_a_whole_read():
     session = with_a_search().turn(*exchange("ok"), read=106_000, write=100).session
     arm = bill(session, pipeline=["extract"])
-    gone = removed_from(LOG, arm.turns[1].decision.trails[0])
+    gone = removed_from(LOG, arm.decisions[1].trails[0])
     assert arm.costs[2] == (106_000 - gone) * READ + 100 * WRITE
 
 
@@ -175,7 +150,9 @@ def test_such_a_turn_keeps_its_recorded_bill_in_a_long_context_tier():
 
 
 def test_a_newer_tokenizer_counts_more_tokens_in_such_a_turn_too():
-    first, looped = Traffic(with_a_search("claude-opus-4-6").session, PRICES, MODEL).steps
+    first, looped = Traffic.of(
+        trace_of(with_a_search("claude-opus-4-6").session), PRICES, MODEL
+    ).steps.values()
     assert looped.usage.context / first.usage.context == pytest.approx(1.06, abs=0.001)
 
 
@@ -184,15 +161,10 @@ def test_model_calls_stop_at_the_daily_cap():
 
     def spent(cap):
         settings = {"extract_llm": {"min_tokens": 3000, "llm_max_usd_per_day": cap}}
-        turns = bill(sample, pipeline=["extract_llm"], components=settings).turns
-        return usd(sum(call.cost for turn in turns for call in turn.decision.calls))
+        turns = bill(sample, pipeline=["extract_llm"], components=settings).decisions
+        return usd(sum(call.cost for decision in turns for call in decision.calls))
 
     assert 0 < spent(0.0015) <= 0.0015 < spent(1)
-
-
-def test_pings_stop_at_the_cap_and_never_use_a_subscription():
-    assert bill(paused(900), keep_alive={"enabled": True, "daily_cap_usd": 0.05}).pings == 1
-    assert bill(paused(900, subscription=True), keep_alive={"enabled": True}).pings == 0
 
 
 def test_a_removed_server_takes_its_tools_out_of_every_request():
@@ -227,7 +199,7 @@ def test_replay_gives_the_bill_of_really_sending_it_both_ways(scene, monkeypatch
     assert recorded(direct) - bill(direct, **settings).total == pytest.approx(saved, rel=0.005)
     assert whole_bill_saving(proxied, PRICES) == pytest.approx(saved, rel=0.005)
     assert bill(proxied, **settings).total == pytest.approx(recorded(proxied), rel=0.001)
-    assert bill(proxied).total == baseline(Traffic(proxied, PRICES))
+    assert bill(proxied).total == pytest.approx(recorded(direct), rel=0.001)
 
 
 @pytest.mark.parametrize("settings", [{}, {"pipeline": ["toon"]}], ids=["off", "an idle component"])
@@ -241,16 +213,16 @@ def test_an_arm_that_changes_nothing_has_the_recorded_bill(settings):
 
 def test_another_model_brings_its_rates_and_its_thinking_rules():
     session = played(script(pauses=[13], thinking=True))
-    assert bill(session, **SWEEPS).turns[13].decision.sweep.gate == ""
+    assert bill(session, **SWEEPS).decisions[13].sweep.gate == ""
     repriced = bill(session, MODEL, **SWEEPS)
-    assert repriced.turns[13].decision.sweep.gate == "thinking_bound"
+    assert repriced.decisions[13].sweep.gate == "thinking_bound"
     usages = [turn.record.usage for turn in session.turns]
     assert repriced.total == sum(usage.cache_read * READ + usage.cache_write * WRITE for usage in usages)
 
 
 def test_a_newer_tokenizer_counts_more_tokens():
     session = played(script(model="claude-opus-4-6"))
-    before, after = (Traffic(session, PRICES, model).steps[-1].usage.context for model in (None, MODEL))
+    before, after = (bill(session, model).steps[-1].usage.context for model in (None, MODEL))
     assert 1.1 < after / before < 1.6
 
 

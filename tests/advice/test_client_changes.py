@@ -1,14 +1,14 @@
-from cgtui.advice.client_changes import CLIENT_CHANGES
-from cgtui.advice.trial import Replayer
+from cgtui.advice.client_changes import CLIENT_CHANGES, LOWER_EFFORT
+from cgtui.advice.what_if import Baseline, what_if
 from cgtui.model.wire.threads import Thread, ThreadKind
-from tests.advice.sessions import OUTPUT, PRICES, READ, WRITE, Invoice
+from tests.advice.sessions import OUTPUT, READ, WRITE, Invoice, arm
 from tests.history.scribe import Scribe, call, result
 
-ESTIMATES = {suggestion.name: estimate for suggestion, estimate in CLIENT_CHANGES}
+ESTIMATES = {suggestion.name: estimate for suggestion, estimate in [*CLIENT_CHANGES, LOWER_EFFORT]}
 
 
 def saved(session, name):
-    return Replayer({}, PRICES, estimates=ESTIMATES)(session).saved(name)
+    return what_if(session, Baseline.of(arm()), {}, with_text=True, estimates=ESTIMATES).saving(name).money
 
 
 def test_lower_effort_saves_half_of_writing_the_thinking_and_of_carrying_it(tmp_path):

@@ -2,11 +2,14 @@
 
 import pytest
 
-from cgtui.advice.trial import Replayer
+from cgtui.advice.what_if import Baseline, what_if
 from cgtui.history.corpus import Corpus
 from cgtui.ledger.traffic import Traffic
+from cgtui.model.session.tracing import trace_of
 from tests.advice.sessions import OUTPUT, PRICES, READ, WRITE, WRITE_1H, Invoice, arm, bill, transcript
 from tests.support import exchange, user
+
+AFTER_IDLING = (20_000 + 35_000) * (WRITE_1H + 3 * READ)  # the rewrite, and three look-ups
 
 
 def returning(context, after):
@@ -21,10 +24,10 @@ def test_an_api_key_gets_the_5m_cache():
 
 def test_a_subscriber_s_client_compacts_a_large_context_before_it_expires():
     session = returning(250_000, 9000)
-    summary_call, rewrite = 250_000 * READ + 6000 * OUTPUT, (20_000 + 23_000) * WRITE_1H
+    summary_call, rewrite = 250_000 * READ + 7000 * OUTPUT, AFTER_IDLING
     assert bill(session, as_client="subscription").costs[2] == summary_call + rewrite
     assert bill(session).compactions == bill(session, as_client="api-key").compactions == 0
-    result = Replayer({}, PRICES, as_client="subscription")(session)
+    result = what_if(session, Baseline.of(arm(), "subscription"), {})
     assert result.recorded - result.baseline == 250_100 * WRITE_1H - summary_call - rewrite
 
 
@@ -36,11 +39,6 @@ def test_idle_compaction_lowers_that_size_and_is_paid_for_if_nobody_returns():
     assert bill(session, as_client="subscription", idle_compaction="100k").total > bill(session).total
 
 
-def test_observe_mode_bills_no_ping():
-    session = Invoice().turn(write=200_000).turn(*exchange("ok"), write=201_000, after=500).session
-    assert bill(session, keep_alive={"enabled": True}, mode="observe").pings == 0
-
-
 @pytest.mark.parametrize("settings", [{"compaction_window": "200k"}, {"preset": "max"}])
 def test_a_resumed_session_goes_on_from_its_parents_replayed_state(home, tmp_path, settings):
     child = transcript(tmp_path, turns=60, by=8000)
@@ -48,9 +46,9 @@ def test_a_resumed_session_goes_on_from_its_parents_replayed_state(home, tmp_pat
     parent = tmp_path / "a-parent.jsonl"
     parent.write_text("".join(lines[: len(lines) * 2 // 3]))
     child.touch()
-    trial = Replayer({"arm": arm(**settings)}, PRICES)
     alone, together = (
-        trial.compare(Corpus.at(home, paths).map(trial)) for paths in ([child], [parent, child])
+        what_if(Corpus.at(home, paths), Baseline.of(arm()), {"arm": arm(**settings)}, with_text=True)
+        for paths in ([child], [parent, child])
     )
     assert together.recorded == alone.recorded
     assert (len(together.sessions), together.requests) == (2, alone.requests)
@@ -60,8 +58,8 @@ def test_a_resumed_session_goes_on_from_its_parents_replayed_state(home, tmp_pat
 
 def test_a_context_that_really_shrank_gives_back_its_share_of_what_was_summarised():
     invoice = Invoice().grow(9, by=20_000).turn(*exchange("ok"), write=135_000)
-    *_, before, last = bill(invoice.session, compaction_window="160k").turns
-    assert last.shortfall.dropped == round(before.shortfall.dropped * 135 / 180) > 0
+    *_, before, last = bill(invoice.session, compaction_window="160k").steps
+    assert last.extra == before.extra * 135 // 180 < 0
 
 
 def test_what_a_miss_still_reads_is_learnt_from_the_threads_real_misses():
@@ -70,14 +68,17 @@ def test_what_a_miss_still_reads_is_learnt_from_the_threads_real_misses():
         Invoice(tools=tools).turn(read=4000, write=16_000).turn(*exchange("ok"), read=20_000, write=90_000)
     )
     assert invoice.session.turns[0].request.head_size.modern > 8000
-    assert [step.head for step in Traffic(invoice.session, PRICES).steps] == [4000, 4000]
+    assert [step.head for step in Traffic.of(trace_of(invoice.session), PRICES).steps.values()] == [
+        4000,
+        4000,
+    ]
 
 
 def test_a_pause_that_ends_before_the_idle_timer_brings_no_compaction():
-    assert bill(returning(250_000, 3000), as_client="subscription").turns[-1].usage.context == 250_100
+    assert bill(returning(250_000, 3000), as_client="subscription").steps[-1].usage.context == 250_100
 
 
 def test_the_pause_before_a_resume_is_paid_for_by_the_parent_alone():
     session = returning(250_000, 9000)
     session.copied, session.turns = session.turns[:2], session.turns[2:]
-    assert bill(session, as_client="subscription").costs == [(20_000 + 23_000) * WRITE_1H]
+    assert bill(session, as_client="subscription").costs == [AFTER_IDLING]

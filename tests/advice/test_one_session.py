@@ -1,15 +1,26 @@
-from cgtui.advice.one_session import lever_savings
-from cgtui.engine.config.settings import Config
-from tests.advice.sessions import READ, WRITE, WRITE_1H, Invoice
-from tests.support import user
+"""Every screen gives one figure for one question."""
+
+from cgtui.advice.advice import Adviser
+from cgtui.advice.one_session import flip_difference, lever_savings
+from cgtui.engine.config.load import config_from
+from cgtui.history.corpus import Corpus
+from tests.advice.sessions import Invoice, transcript
 
 
-def test_each_lever_is_priced_against_the_bill_with_the_change_that_turns_it_on():
-    session = Invoice().turn(write=50_000).turn(user("Go on."), write=50_100, after=900).session
-    best, *others = lever_savings(session, Config())
-    assert best.saved == 100_100 * WRITE - (50_100 * WRITE_1H + 50_000 * READ)
-    assert (best.suggestion.lever, best.suggestion.changes(Config())) == (
-        "cache_ttl",
-        {("cache_ttl", "main"): "1h"},
-    )
-    assert {each.saved for each in others if each.suggestion.lever == "compaction"} == {0}
+def test_the_verdict_a_flip_and_advice_agree(home, tmp_path):
+    corpus = Corpus.at(home, [transcript(tmp_path, turns=150, by=2000, pauses=range(9, 150, 9), pause=400)])
+    [session], config = corpus.map(lambda session: session), config_from({"compaction_window": "auto"})
+    advice = {each.suggestion.name: each for each in Adviser(corpus, config).recommend().advice}
+    savings = lever_savings(session, config)
+    assert {each.suggestion.lever for each in savings} == {"compaction", "cache_ttl", "keep_alive"}
+    for suggestion, saved in savings:
+        flipped, advised = sum(flip_difference(session, config, suggestion.lever)), advice[suggestion.name]
+        assert saved != 0
+        assert (saved, saved) == (
+            (-flipped, advised.saves_now) if suggestion.is_on(config) else (flipped, advised.saving.money)
+        )
+
+
+def test_the_verdict_never_names_the_5m_cache_to_a_subscriber():
+    savings = lever_savings(Invoice(ttl="1h").grow(20, by=2000).session, config_from({}))
+    assert {each.suggestion.lever: each.saved for each in savings} == {"compaction": 0, "idle_compaction": 0}

@@ -2,17 +2,17 @@ import os
 
 import pytest
 
-from cgtui.advice.recent import USUAL_WINDOW, WINDOWS, WindowSaving, best_window, daily_profile
-from cgtui.advice.trial import Replayer, Saving
+from cgtui.advice.comparison import Saving
+from cgtui.advice.profile import WINDOWS, best_window, daily_profile
 from cgtui.engine.config.settings import Config
-from cgtui.ledger.compaction import compactions_in, typical
 from cgtui.ledger.next_turn import next_turn_cost
-from cgtui.model.client import CompactionSizes
+from cgtui.ledger.traffic import Traffic
+from cgtui.model.client import USUAL_WINDOW, CompactionSizes
 from cgtui.model.session.session import Event
+from cgtui.model.session.tracing import trace_of
 from cgtui.model.wire.threads import Thread, ThreadKind
-from cgtui.model.wire.tokens import size_of
 from cgtui.paths import claude_dir
-from tests.advice.sessions import OUTPUT, PRICES, READ, WRITE, Invoice, arm, bill, transcript
+from tests.advice.sessions import OUTPUT, PRICES, READ, WRITE, Invoice, bill, transcript
 from tests.support import exchange, user
 
 SIZES = CompactionSizes()
@@ -21,12 +21,12 @@ SIZES = CompactionSizes()
 def test_a_compaction_costs_the_summary_call_the_rewrite_and_the_rereading():
     session = Invoice().grow(7, by=20_000).session
     arm, head = bill(session, compaction_window="100k"), session.turns[0].request.head_size.modern
-    after = 20_000 + 11_000 + 12_000
-    summary_call = 80_000 * READ + 20_000 * WRITE + 6000 * OUTPUT
+    after = 20_000 + 16_000 + 19_000
+    summary_call = 80_000 * READ + 20_000 * WRITE + 7000 * OUTPUT
     assert arm.compactions == 1
     assert arm.costs[3:] == [
         60_000 * READ + 20_000 * WRITE,
-        summary_call + head * READ + (after - head) * WRITE,
+        summary_call + head * READ + (after - head) * WRITE + 3 * after * READ,
         after * READ + 20_000 * WRITE,
         (after + 20_000) * READ + 20_000 * WRITE,
     ]
@@ -43,7 +43,7 @@ def test_a_window_below_what_a_summary_leaves_does_not_compact_every_turn():
 
 def test_a_context_that_really_shrank_is_never_replayed_below_its_smallest():
     invoice = Invoice().grow(6, by=20_000).turn(*exchange("ok"), write=25_000)
-    assert bill(invoice.session, compaction_window="100k").turns[-1].usage.context == 20_000
+    assert bill(invoice.session, compaction_window="100k").steps[-1].usage.context == 20_000
 
 
 def test_the_components_go_on_working_after_an_added_compaction():
@@ -53,21 +53,24 @@ def test_the_components_go_on_working_after_an_added_compaction():
     alone = bill(session, compaction_window="100k")
     both = bill(session, pipeline=["extract"], compaction_window="100k")
     assert both.costs[:-1] == alone.costs[:-1]
-    assert alone.costs[-1] - both.costs[-1] == both.turns[-1].shortfall.removed * WRITE > 0
+    assert alone.costs[-1] - both.costs[-1] == both.steps[-1].sent.removed * WRITE > 0
 
 
-def test_sizes_come_from_the_users_own_compactions():
-    summary = "This session is being continued from a previous conversation. " + "We fixed it. " * 500
-    session = Invoice().grow(8, by=20_000).session
-    session.turns += Invoice(opening=summary).turn(write=50_000).session.turns
-    [own] = compactions_in(session)
-    assert (own.summary, own.kept) == (2 * size_of(summary).modern, 30_000)
-    assert typical([own, own]) == own._replace(summary=6000, seen=2)
-    assert typical([]) == SIZES
+def test_the_clients_own_compactions_count_by_their_number():
+    def sizes(compactions):
+        session = Invoice().grow(8, by=20_000).session
+        for number in range(compactions):
+            session.turns += (
+                Invoice(opening=f"Summary {number}").grow(8, by=30_000, start=76_000).session.turns
+            )
+        return Traffic.of(trace_of(session), PRICES).sizes
+
+    assert sizes(0) == SIZES
+    assert [sizes(count).kept for count in (1, 4)] == [(4 * 16_000 + 56_000) // 5, (16_000 + 56_000) // 2]
 
 
 def curve(**gains):
-    return [WindowSaving(each, Saving(gains.get(f"k{each // 1000}", 0), 0, 0, 0), 0) for each in WINDOWS]
+    return {each: Saving(gains.get(f"k{each // 1000}", 0)) for each in WINDOWS}
 
 
 def test_a_fixed_window_is_the_largest_window_that_gets_most_of_the_gain():
@@ -92,7 +95,7 @@ def test_the_outlook_prices_the_next_turn_warm_cold_and_compacted():
     assert seen.expires_at == invoice.now + 300
     assert seen.next_turn == 300_000 * READ + 500 * WRITE
     assert seen.cold_turn == 300_500 * WRITE
-    assert seen.cold_after_compacting == seen.next_turn + 6000 * OUTPUT + 43_000 * WRITE
+    assert seen.cold_after_compacting == seen.next_turn + 7000 * OUTPUT + 55_000 * (WRITE + 3 * READ)
     assert seen.worth_compacting_before_expiry
 
 
@@ -120,7 +123,7 @@ def test_once_the_user_has_compacted_the_outlook_stops_advising_it(source):
     else:
         invoice.session.events.append(Event(at=invoice.now + 10, kind="compaction", text="manual"))
     seen = next_turn_cost(invoice.session, PRICES)
-    assert (seen.cold_turn, seen.repays_after) == (31_000 * WRITE, None)
+    assert (seen.cold_turn, seen.repays_after) == (36_000 * WRITE, None)
     assert not seen.worth_compacting_before_expiry
 
 
@@ -128,9 +131,3 @@ def test_a_small_context_is_not_worth_compacting():
     seen = next_turn_cost(Invoice().grow(3, by=1000).session, PRICES)
     assert seen.repays_after is None
     assert not seen.worth_compacting_before_expiry
-
-
-def test_a_compaction_that_frees_little_is_not_made_again_and_again():
-    session, large = Invoice().grow(60, by=2000).session, CompactionSizes(kept=50_000, reread=12_000)
-    trial = Replayer({"arm": arm(compaction_window="80k")}, PRICES, large)
-    assert trial(session).arms["arm"].compactions == 1

@@ -20,7 +20,8 @@ from cgtui.errors import UserError
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import usd
 from cgtui.model.wire.jsontext import dumps, loads
-from cgtui.proxy.probe import CHECKS, Probe
+from cgtui.paths import Home
+from cgtui.proxy.probe import Probe
 from cgtui.store.probes import ProbeResults
 from tests.proxy.raw import NOWHERE
 from tests.proxying import KEY, write_config
@@ -84,7 +85,7 @@ def probe_of(provider, model=MODEL, wait=None):
 
 
 async def failures(probe):
-    return [name for name in CHECKS if not (await probe.check(name)).passed]
+    return [name for name in probe.checks if not (await probe.check(name)).passed]
 
 
 def billed(provider, model=MODEL):
@@ -112,7 +113,9 @@ async def test_just_the_check_whose_assumption_is_broken_fails(provider, failed)
     assert await failures(probe_of(provider)) == failed
 
 
-@pytest.mark.parametrize(("speed", "failed"), [(1, []), (10, ["cache_ttl", "keep_alive"])])
+@pytest.mark.parametrize(
+    ("speed", "failed"), [(1, ["long_ping"]), (10, ["cache_ttl", "keep_alive", "long_ping"])]
+)
 async def test_waiting_shows_entries_that_do_not_last(speed, failed):
     async def wait(seconds):
         provider.now += seconds * speed
@@ -147,7 +150,8 @@ def run(*arguments):
 
 
 def is_labelled():
-    return any(UNTRIED in each.tradeoff for each in lever_suggestions(Config(), UserProfile()))
+    profile = UserProfile(probed=ProbeResults.load(Home.locate()).passed_checks())
+    return any(UNTRIED in each.tradeoff for each in lever_suggestions(Config(), profile))
 
 
 def test_a_pass_is_remembered_for_its_upstream_until_a_probe_fails(home, monkeypatch):
@@ -157,7 +161,8 @@ def test_a_pass_is_remembered_for_its_upstream_until_a_probe_fails(home, monkeyp
         report = json.loads(result.stdout)
         assert (result.exit_code, report["passed"], len(report["checks"])) == (0, True, 4)
         assert report["spend_usd"] == usd(billed(provider)) < report["quote_usd"] < 1
-        assert not ProbeResults.load(home).passed("clear", NOWHERE)
+        assert not is_labelled()
+        assert not ProbeResults.load(home).passed_checks(NOWHERE)
         provider.change_request = drops_our_edit
         result = run("--yes")
         assert result.exit_code == 1
@@ -195,7 +200,7 @@ def test_nothing_is_sent_without_consent_an_api_key_and_a_price(
 
 async def test_a_reply_without_thinking_proves_nothing():
     probe = probe_of(StandIn())
-    assert [(await probe.check(name)).passed for name in CHECKS] == [None, True, True, None]
+    assert [(await probe.check(name)).passed for name in probe.checks] == [None, True, True, None]
 
 
 async def test_a_refused_key_is_no_finding_and_is_not_shown():

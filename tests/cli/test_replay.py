@@ -23,7 +23,7 @@ def run(*arguments, status=0, typed=None):
 
 @pytest.fixture
 def folder(tmp_path):
-    transcript(tmp_path / "history", "long", turns=60, by=6000)
+    transcript(tmp_path / "history", "long", turns=150, by=2400)
     transcript(tmp_path / "history", "short", turns=3)
     return tmp_path / "history"
 
@@ -113,7 +113,7 @@ def test_options_before_the_command_s_name_count_too(folder, tmp_path):
 def test_advice_needs_no_argument_and_no_proxy():
     transcript(claude_dir() / "projects" / "shop", turns=60, by=6000)
     found = run("advise", "--json")
-    best, text = found["advice"][0], run("advise")
+    best, text = found["advice"][0], run("advise", "--all")
     assert {"lever", "saved_usd", "saved_share", "how", "tradeoff"} <= set(best)
     assert best["saved_usd"] == pytest.approx(best["saved_share"] * found["spend_usd"])
     assert all(line in text for line in best["how"].splitlines())
@@ -121,7 +121,7 @@ def test_advice_needs_no_argument_and_no_proxy():
     assert "◀" in text
 
 
-def test_advice_leads_with_what_was_paid_whatever_it_is_priced_for(tmp_path):
+def test_advice_says_what_was_paid_whatever_it_is_priced_for(tmp_path):
     transcript(tmp_path, "old", turns=3, model=UNBOUND, by=90_000)
     transcript(tmp_path, "new", turns=4, at=START + 9000)
     paid = run("report", tmp_path, "--json")["spend_usd"]
@@ -129,19 +129,19 @@ def test_advice_leads_with_what_was_paid_whatever_it_is_priced_for(tmp_path):
     repriced = run("advise", tmp_path, "--as-model", MODEL, "--json")
     assert repriced["baseline_usd"] < repriced["spend_usd"] == paid
     text = run("advise", tmp_path, "--as-model", MODEL)
-    assert text.startswith(f"You paid ${paid:.2f} for 2 sessions")
+    assert f"You paid ${paid:.2f} for 2 sessions" in text
     assert f"${repriced['baseline_usd']:.2f}" in text
 
 
 def test_advice_says_which_sessions_gain(folder):
-    row = next(line for line in run("advise", folder).splitlines() if line.startswith("Compact at"))
+    row = next(line for line in run("advise", folder, "--all").splitlines() if line.startswith("Compact at"))
     assert "sessions over 370k" in row
 
 
 def test_apply_shows_the_change_and_saves_it_only_when_told_to(folder, home, monkeypatch):
     home.create()
     home.config_file.write_text(own := "# Mine.\ntheme: nord  # at night\n")
-    how = run("advise", folder, "--json")["advice"][0]["how"]
+    how = "compaction_window: auto"
     shown = run("advise", folder, "--apply", status=2)
     assert (f"+ {how}" in shown, "add --yes" in shown, "loses detail" in shown) == (True, True, True)
     monkeypatch.setattr(advise, "is_interactive", lambda: True)
@@ -174,11 +174,8 @@ def test_afterwards_advice_says_whether_it_worked(home):
     for turn in since.session.turns:
         record(home, "since", turn)
     proof = run("advise", "--json")["proof"]
-    in_all = sum(
-        each["saved_usd"] * (each["lever"] == "ttl_main_1h") + each["saves_now_usd"]
-        for each in before["advice"]
-    )
-    assert proof["predicted_share"] == pytest.approx(in_all / before["spend_usd"])
+    [applied] = (each for each in before["advice"] if each["lever"] == "ttl_main_1h")
+    assert proof["predicted_share"] == pytest.approx(applied["saved_usd"] / before["spend_usd"])
     assert proof["credited_usd"] == run("report", "--json")["total_net_usd"] > 0
     assert proof["against_before"]["requests_per_prompt"] == {
         "without": 8,
@@ -186,14 +183,14 @@ def test_afterwards_advice_says_whether_it_worked(home):
         "interval": None,
         "verdict": "too few to tell",
     }
-    assert "too few to tell" in run("advise")
+    assert "too few to tell" in run("advise", "--all")
 
 
 def test_advice_names_unused_tools_and_warns_when_tool_search_is_off(tmp_path):
     tools = [{"name": name, "description": "Does a thing. " * 300} for name in ("Bash", "mcp__tickets__find")]
     line = {"request": body([user("hi")], tools=tools), "usage": {"cache_creation_input_tokens": 4000}}
     (tmp_path / "wire.jsonl").write_text(json.dumps(line | {"ts": 1_800_000_000}))
-    text = run("advise", tmp_path)
+    text = run("advise", tmp_path, "--all")
     assert "remove_tools: [mcp__tickets]" in text
     assert "ENABLE_TOOL_SEARCH=true" in text
     assert "never" in next(line for line in text.splitlines() if line.startswith("mcp__tickets (1 tool)"))

@@ -17,6 +17,7 @@ from tests.support import exchange, prose, user
 def waiting(proxy, provider, session, pid=None, lines=8000, **headers):
     agent = Agent(launched(proxy, provider.url, pid=pid or os.getpid()), provider, session, stream=True)
     agent.messages, agent.headers = [user(session)], agent.headers | headers
+    provider.replies.append(prose("a costly answer", lines))
     agent.send(*exchange(prose(0, lines)))
     return agent
 

@@ -87,6 +87,8 @@ def _put(section: CommentedMap, location: tuple[str, ...], value: Any) -> None:
                 return
             section[key] = CommentedMap()
         _put(section[key], tuple(deeper), value)
+        if not section[key]:
+            _remove(section, key)
     elif value is REMOVE:
         _remove(section, key)
     elif isinstance(value, list | tuple):

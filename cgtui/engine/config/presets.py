@@ -31,7 +31,7 @@ PRESETS["max"] = {
     "pipeline": ["failed_run", "mask", *PRESETS["default"]["pipeline"]],
     "sweep": {"cold": True, "break_even": True},
     "compaction_window": "auto",
-    "idle_compaction": "100k",
+    "idle_compaction": "auto",
     "cache_ttl": {"main": "auto"},
 }
 USUAL_ARMS = ("lossless", "default", "max")  # what a replay compares, unless it is told

@@ -182,6 +182,10 @@ class Config(LeverSettings):
     def price_book(self) -> PriceBook:
         return PriceBook(self.prices)
 
+    def in_sync_mode(self) -> Self:
+        """The config as it is when it acts."""
+        return self.model_copy(update={"mode": "sync"})
+
     def with_flip(self, name: str, on: bool) -> Self:
         """The config with one lever or component switched. Raises `UserError` if it cannot be."""
         if name not in SWITCHES:

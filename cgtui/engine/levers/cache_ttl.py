@@ -7,7 +7,16 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from cgtui.engine.components.contract import Declined, Gate, Settings, SwitchGroup
-from cgtui.engine.levers.contract import LaunchOptions, Lever, Moment, Situation, UserProfile, Variant
+from cgtui.engine.levers.contract import (
+    Expiry,
+    LaunchOptions,
+    Lever,
+    Moment,
+    SessionOutline,
+    Situation,
+    UserProfile,
+    Variant,
+)
 from cgtui.model.cache.expiry import needs_long_cache
 from cgtui.model.client import ClientSetup
 from cgtui.model.money.rates import usd
@@ -18,11 +27,12 @@ from cgtui.model.wire.usage import Usage
 
 ALREADY_SO = Gate("already_so", "The client asks for that lifetime by itself, or for no caching at all.")
 NO_PAUSE_PAYS = Gate(
-    "no_pause_pays", "This thread's pauses have cost too little to pay for the 1h cache's dearer writes."
+    "no_pause_pays", "This thread's pauses have cost too little to pay for the 1h cache's higher write price."
 )
 TOO_MUCH_AT_STAKE = Gate(
-    "too_much_at_stake", "Writing the context for 1h would be much of this thread's bill."
+    "too_much_at_stake", "If the thread ended now, the 1h cache would have lost more than the stake."
 )
+PINGS_INSTEAD = Gate("pings_instead", "Pings keep the 5m cache warm, which risks less than the 1h cache.")
 STILL_WARM = Gate("still_warm", "The provider might not lengthen a warm 5m entry, so it waits for a miss.")
 
 _TRADEOFFS = {
@@ -30,7 +40,6 @@ _TRADEOFFS = {
     "1h": "The cache outlives an hour's pause, but writing costs 2 times the input rate instead of 1.25.",
 }
 _PAUSES_COVER = 0.5  # of the 1h cache's premium. A thread that has paused is likely to pause again
-_MOST_AT_STAKE = 0.12  # of the thread's bill so far, since the thread may end right after the switch
 
 
 class Lifetimes(Settings):
@@ -50,7 +59,7 @@ class CacheTtl(Lever):
     group = SwitchGroup.CACHE
     title = "1h cache where pauses pay for it"
     tradeoff = _TRADEOFFS["1h"]
-    gates = (ALREADY_SO, NO_PAUSE_PAYS, TOO_MUCH_AT_STAKE, STILL_WARM)
+    gates = (ALREADY_SO, NO_PAUSE_PAYS, TOO_MUCH_AT_STAKE, PINGS_INSTEAD, STILL_WARM)
     moment = Moment.REQUEST
     turned_on_by = {("cache_ttl", "main"): "auto"}
 
@@ -91,6 +100,14 @@ class CacheTtl(Lever):
             return f"the 1h cache was gone after {(idle or 0) / 60:.0f} minutes"
         return ""
 
+    @classmethod
+    def remedy(cls, expiry: Expiry) -> tuple[str, str] | None:
+        setting = f"cache_ttl.{'subagent' if expiry.of_subagent else 'main'}: auto"
+        return None if expiry.is_long else (setting, ": the 1h cache outlasts such a pause.")
+
+    def can_act(self, outline: SessionOutline) -> bool:
+        return bool(outline.lifetimes)
+
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
         if profile.main_ttl == "5m":
             yield Variant("ttl_main_auto", self.title, self.turned_on_by, choice="ttl_main")
@@ -99,7 +116,12 @@ class CacheTtl(Lever):
                 ttl = "5m" if now == "1h" else "1h"
                 title = f"{ttl} cache for {'the main thread' if kind == 'main' else 'subagents'}"
                 yield Variant(
-                    f"ttl_{kind}_{ttl}", title, {("cache_ttl", kind): ttl}, _TRADEOFFS[ttl], f"ttl_{kind}"
+                    f"ttl_{kind}_{ttl}",
+                    title,
+                    {("cache_ttl", kind): ttl},
+                    _TRADEOFFS[ttl],
+                    f"ttl_{kind}",
+                    recommendable=False,
                 )
 
 
@@ -108,6 +130,8 @@ def _why_not_longer(situation: Situation) -> Declined | None:
     state, rates = situation.state, situation.rates
     if rates is None:
         return NO_PAUSE_PAYS("the model is unpriced")
+    if situation.can_ping and state.ttl != "1h":
+        return PINGS_INSTEAD()
     rewrites = situation.cold or state.shrinks_to(situation.context)
     stake = rewrites * situation.context * (rates.cache_write_1h - rates.cache_write_5m)
     pauses, premium = (
@@ -117,7 +141,7 @@ def _why_not_longer(situation: Situation) -> Declined | None:
     if not pauses or pauses < _PAUSES_COVER * premium:
         return NO_PAUSE_PAYS(f"pauses cost ${usd(pauses):.2f}, and 1h writes ${usd(premium):.2f} more")
     if state.ttl == "1h":
-        return None
-    if stake > _MOST_AT_STAKE * (state.spent + situation.context * rates.cache_write_5m):
+        return None if state.can_stake(0) else TOO_MUCH_AT_STAKE(f"${usd(-state.balance):.2f} lost so far")
+    if not state.can_stake(stake):
         return TOO_MUCH_AT_STAKE(f"${usd(stake):.2f} more, after ${usd(state.spent):.2f} spent")
     return None if rewrites else STILL_WARM()

@@ -40,6 +40,7 @@ class CacheSplit(Lever):
     gates = (NO_VOLATILE_TAIL, NO_LATER_MARK, TOO_SHORT_TO_CACHE, LONG_TAIL)
     moment = Moment.OPENING
     needs = Access.WIRE
+    needs_text = True
     in_pipeline = True
 
     min_tokens: int = floor(100, "Leave a block alone whose stable part has fewer tokens than this.")

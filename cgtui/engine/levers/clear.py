@@ -12,7 +12,7 @@ from pydantic import Field
 
 from cgtui.engine.components.contract import Declined, Gate, Settings
 from cgtui.engine.components.mask import Mask
-from cgtui.engine.levers.contract import Access, Lever, Moment, Situation, UserProfile, Variant
+from cgtui.engine.levers.contract import UNTRIED, Access, Lever, Moment, Situation, UserProfile, Variant
 from cgtui.model.cache.expiry import has_expired
 from cgtui.model.cache.prefix import THINKING, Media, is_cached, settings_of
 from cgtui.model.client import RESERVE_TOKENS
@@ -30,7 +30,6 @@ NEAR_LIMIT = Gate("near_limit", "The whole history nears the model's limit, so t
 CLIENT_CLEARS = Gate("client_clears", "The client already has the provider manage its history.")
 LET_GO = Gate("let_go", "It is off, and the cache has expired.")
 
-UNTRIED = "Untried live: run `cgtui probe` first."
 BETA = "context-management-2025-06-27"
 CLEAR_USES, CLEAR_THINKING = "clear_tool_uses_20250919", "clear_thinking_20251015"
 SHORT_RESULT = 64  # characters. Claude Code's own use of the edit does not count a shorter result
@@ -78,7 +77,6 @@ class _ClearedSet(NamedTuple):
     head: int = 0  # a digest of all but its messages
     at: int = 0
     expected: int = 0  # the tokens that were cached before it
-    own_window: int = 0  # for the shadow bill
 
     @classmethod
     def of(cls, effect: Effect | None) -> "_ClearedSet":
@@ -97,6 +95,7 @@ class Clear(Lever):
     gates = (CACHE_WARM, LITTLE_TO_CLEAR, NEAR_LIMIT, CLIENT_CLEARS, LET_GO)
     moment = Moment.REQUEST
     needs = Access.WIRE
+    needs_text = needs_probe = True
     lingers = True  # letting go of a warm set would write the whole history again
     turned_on_by = {("clear", "enabled"): True}
 
@@ -133,12 +132,12 @@ class Clear(Lever):
             head=head,
             at=int(situation.now or 0),
             expected=state.usage.cached,
-            own_window=situation.launch.own.window or limit - RESERVE_TOKENS,
         )
         return Effect(
             params={"context_management": _edits(request, held, excluded)},
             betas=(BETA,),
             hidden_tokens=held.tokens,
+            own_window=situation.launch.own.window or limit - RESERVE_TOKENS,
             memo=held._asdict(),
             note=f"about {tokens(held.tokens)} cleared",
         )
@@ -162,11 +161,8 @@ class Clear(Lever):
         return ""
 
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
-        return [
-            Variant(
-                self.name, self.title, self.turned_on_by, f"{UNTRIED} {self.tradeoff}" * (not profile.probed)
-            )
-        ]
+        tradeoff = "" if self.name in profile.probed else f"{UNTRIED} {self.tradeoff}"
+        return [Variant(self.name, self.title, self.turned_on_by, tradeoff, recommendable=False)]
 
     def _held(self, situation: Situation) -> _ClearedSet:
         held, usage = _ClearedSet.of(situation.state.effects.get(self.name)), situation.state.usage

@@ -8,9 +8,25 @@ from msgspec.structs import replace
 from pydantic import PlainValidator
 
 from cgtui.engine.components.contract import Declined, Gate, SwitchGroup
-from cgtui.engine.levers.contract import LaunchOptions, Lever, Moment, Situation, UserProfile, Variant
-from cgtui.model.client import LARGEST_WINDOW, SMALLEST_WINDOW, ClientSetup, CompactionSizes
-from cgtui.model.session.levers import Effect
+from cgtui.engine.levers.contract import (
+    Expiry,
+    LaunchOptions,
+    Lever,
+    Moment,
+    SessionOutline,
+    Situation,
+    UserProfile,
+    Variant,
+)
+from cgtui.model.client import (
+    LARGEST_WINDOW,
+    LEAST_IDLE_TOKENS,
+    SMALLEST_WINDOW,
+    USUAL_WINDOW,
+    ClientSetup,
+    CompactionSizes,
+)
+from cgtui.model.session.levers import STAKE, Effect
 from cgtui.model.text import tokens
 
 Window = int | Literal["auto"]
@@ -18,16 +34,14 @@ Window = int | Literal["auto"]
 NOT_DUE = Gate("not_due", "The context has not reached the window, or carrying it has not yet cost enough.")
 LITTLE_TO_GAIN = Gate("little_to_gain", "A summary would leave most of the context in place.")
 JUST_COMPACTED = Gate("just_compacted", "The client gives up on a task that compacts every few turns.")
-NO_PLUGIN = Gate("no_plugin", "Without the plugin, the client's window can only be set at launch.")
+NO_PLUGIN = Gate("no_plugin", "Without the plugin, the client's compaction can only be set at launch.")
 
 _SIZES = CompactionSizes()
 # `auto` compacts once carrying the context has cost this many times what compacting does. At 1 the bill
 # is about the same, with more compactions, and each loses detail that has no price.
-_AT_A_PROMPT, _MID_TASK = 1.5, 2.0
-_MOST_AT_STAKE = 0.08  # of the thread's bill so far, since the thread may end right afterwards
+_AT_A_PROMPT, _MID_TASK = 1.25, 1.6
 _CARRYING_SHARE = 1 / 3  # about how much of a turn's bill goes on carrying, for the forecast
 _FEWEST_TURNS_APART = 6
-USUAL_WINDOW = 200_000
 _STEPS = [1000 * each for each in (80, 100, 125, 150, 175, 200, 250, 300, 400, 500, 650, 800)]
 
 
@@ -109,11 +123,27 @@ class Compaction(Lever):
             return JUST_COMPACTED(f"{since} of {_FEWEST_TURNS_APART} turns since the last one")
         return Effect(compact=True, note=f"compacted at {tokens(context)}")
 
+    @classmethod
+    def remedy(cls, expiry: Expiry) -> tuple[str, str] | None:
+        helps = expiry.is_long and expiry.tokens >= LEAST_IDLE_TOKENS and not expiry.of_subagent
+        setting = "compaction_window: auto", ", or /compact before a long break."
+        return setting if helps and not expiry.on_long_cache else None
+
+    def can_act(self, outline: SessionOutline) -> bool:
+        least = self.compaction_window if isinstance(self.compaction_window, int) else 0
+        return outline.peak >= least and outline.growth >= 2 * _SIZES.carried
+
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
         yield Variant("compaction_auto", self.title, self.turned_on_by)
         window = tokens(profile.window or USUAL_WINDOW)
         tradeoff = f"{self.tradeoff} For one launch: cgtui claude --compact-at {window}"
-        yield Variant("compaction_window", f"Compact at {window}", {("compaction_window",): window}, tradeoff)
+        yield Variant(
+            "compaction_window",
+            f"Compact at {window}",
+            {("compaction_window",): window},
+            tradeoff,
+            recommendable=False,
+        )
 
     def window(self, situation: Situation) -> int:
         """The context at which a compaction is due. For `auto` it is a forecast, until it is reached."""
@@ -125,10 +155,9 @@ class Compaction(Lever):
         if rates is None or not rates.cache_read:
             return USUAL_WINDOW
         patience = _AT_A_PROMPT if state.awaits_prompt else _MID_TASK
-        cost = _SIZES.cost(situation.context, rates, state.ttl)
-        budget = max(
-            patience * cost, state.carrying_cost + (cost / _MOST_AT_STAKE - state.spent) * _CARRYING_SHARE
-        )
+        cost = _SIZES.cost(situation.context, state.fixed, rates, state.ttl, situation.cold)
+        unstaked = cost - state.balance - STAKE * (state.spent + state.balance)
+        budget = max(patience * cost, state.carrying_cost + unstaked / STAKE * _CARRYING_SHARE, 1)
         # While a context grows evenly, the cost of carrying it grows with the square of what is removable.
         removable = situation.context - state.compacted_context
         if removable <= 0 or state.carrying_cost < budget / 25:

@@ -22,6 +22,7 @@ from cgtui.model.wire.threads import Thread
 from cgtui.model.wire.usage import Usage
 
 Changes = Mapping[tuple[str, ...], Any]  # config values, by the keys that lead to them
+UNTRIED = "Untried live: run `cgtui probe` first."
 
 
 class Moment(Enum):
@@ -42,7 +43,7 @@ class Access(IntEnum):
     WIRE = auto()  # the proxy may change what the history holds
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, since a simulation makes millions
 class Situation:
     """One thread, at the moment when a lever is asked."""
 
@@ -51,16 +52,18 @@ class Situation:
     now: float | None = None
     rates: Rates | None = None  # None for an unpriced model
     context: int = 0  # tokens of the request in question, as far as they are known
-    request: Request | None = None  # None before the client has sent it
+    request: Request | None = None  # None where only numbers are known: in the plugin, and on a trace
     cold: bool = False  # the cache is predicted to have expired
     launch: LaunchInfo = field(default_factory=LaunchInfo)
     subscription: bool = False  # the client is signed in, and has no API key
     observing: bool = False  # `mode: observe`
-    pings: int = 0  # sent so far in this pause
     # On a cold cache: the key of each result whose form points at another, with that one's.
     pointers: Mapping[str, str] = field(default_factory=dict)
     denied_tokens: int = 0  # of the launch's denied tools, when a request last declared them
     access: Access = Access.WIRE
+    ttl: Ttl | None = None  # that the request asks for
+    can_ping: bool = False  # a lever that pings is on, and its pings can be sent
+    probed: frozenset[str] = frozenset()  # the checks of `cgtui probe` that the provider has passed
 
     @property
     def idle(self) -> float | None:
@@ -74,7 +77,7 @@ class Situation:
         if self.launch.plugin and own:  # the request may already show what the plugin set
             return own
         if setup == own:
-            return self.request.ttl if self.request else own
+            return self.ttl
         return own or ("1h" if self.subscription and not self.thread.is_subagent else "5m")
 
 
@@ -85,8 +88,8 @@ class UserProfile(msgspec.Struct, frozen=True):
     long_cache_pays: bool = False  # the 1h cache would have cost less than the 5m one
     main_ttl: Ttl | None = None  # the lifetimes that the client asks for now
     subagent_ttl: Ttl | None = None
-    unused_tools: tuple[str, ...] = ()  # declared and never called, dearest first
-    probed: bool = False  # their provider has passed `cgtui probe`'s check of clearing
+    unused_tools: tuple[str, ...] = ()  # declared and never called, the most expensive first
+    probed: frozenset[str] = frozenset()  # the checks of `cgtui probe` that their provider has passed
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +101,24 @@ class LaunchOptions:
     profile: Callable[[], UserProfile] = UserProfile  # reads the history, so call it only if needed
 
 
+class SessionOutline(NamedTuple):
+    """The few facts of a whole session that tell whether a lever could act on it."""
+
+    peak: int  # its largest context
+    growth: int  # the most by which a context exceeded its fixed prompt
+    lifetimes: frozenset[Ttl]  # that its client asks for; none where the provider offers no choice
+    subscription: bool
+
+
+class Expiry(NamedTuple):
+    """A pause that let a thread's cache expire."""
+
+    is_long: bool  # it lasted an hour or more
+    tokens: int  # that were written again
+    on_long_cache: bool
+    of_subagent: bool
+
+
 class Variant(NamedTuple):
     """One setting of a lever, for `cgtui advise` to price."""
 
@@ -106,6 +127,7 @@ class Variant(NamedTuple):
     settings: Changes
     tradeoff: str = ""  # in place of the lever's
     choice: str = ""  # variants of one choice exclude each other; by default, all of one lever's do
+    recommendable: bool = True  # its loss is capped, so advice may choose it for the user
 
 
 class Lever(Settings):
@@ -120,6 +142,10 @@ class Lever(Settings):
     needs: ClassVar[Access] = Access.PLUGIN  # the least with which it can act
     # The settings that a flip writes. With none, it must define `on` and `variants` itself.
     turned_on_by: ClassVar[Changes] = {}
+    # Such a lever reads the request itself, so a trace is not enough to simulate it.
+    needs_text: ClassVar[bool] = False
+    # Such a lever counts as untried until the provider has passed the probe's check of the same name.
+    needs_probe: ClassVar[bool] = False
     # Such a lever is still asked once it is off, until its effect on the thread has ended.
     lingers: ClassVar[bool] = False
     # Such a lever is switched by `pipeline` and has its settings under `components`, as a component does.
@@ -157,6 +183,15 @@ class Lever(Settings):
         Any difference makes the lever stand down for that thread.
         """
         return ""
+
+    @classmethod
+    def remedy(cls, expiry: Expiry) -> tuple[str, str] | None:
+        """If it would have helped: the setting, and the end of a sentence that begins "Turn on NAME"."""
+        return None
+
+    def can_act(self, outline: SessionOutline) -> bool:
+        """False only if it surely changes nothing in such a session, which then need not be simulated."""
+        return True
 
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
         """The settings that `cgtui advise` prices. By default, that is just turning the lever on."""

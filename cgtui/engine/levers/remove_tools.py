@@ -24,6 +24,7 @@ class RemoveTools(Lever):
     gates = (SIZE_UNKNOWN,)
     moment = Moment.REQUEST
     needs = Access.LAUNCH
+    needs_text = True
     lingers = True  # the client has its list until it exits
 
     remove_tools: tuple[str, ...] = ()
@@ -43,4 +44,4 @@ class RemoveTools(Lever):
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
         if profile.unused_tools:
             names = list(dict.fromkeys(self.remove_tools + profile.unused_tools))
-            yield Variant(self.name, self.title, {("remove_tools",): names})
+            yield Variant(self.name, self.title, {("remove_tools",): names}, recommendable=False)

@@ -10,11 +10,11 @@ from cgtui.engine.components.contract import Declined, Gate
 from cgtui.engine.components.gates import NEEDS_WIRE
 from cgtui.engine.levers.contract import LaunchOptions, Lever, Moment, Situation
 from cgtui.model.client import ClientSetup
-from cgtui.model.session.levers import Effect, LeverDecision, ThreadState
+from cgtui.model.session.levers import BilledTurn, Effect, LeverDecision, ThreadState, fixed_prompt
 from cgtui.model.wire.request import Request
 from cgtui.model.wire.usage import Usage, single_pass
 
-HELD_OUT = Gate("held_out", "The lot made this conversation part of the control group, by `holdout`.")
+HELD_OUT = Gate("held_out", "Randomly chosen for the control group (`holdout`), so levers are off.")
 OBSERVING = Gate("observing", "`mode: observe` changes no request and makes no paid call.")
 STOOD_DOWN = Gate(
     "stood_down", "The provider did not do what the lever expected, so it stopped for this thread."
@@ -22,7 +22,8 @@ STOOD_DOWN = Gate(
 RAISED = Gate("raised", "The lever raised an error, so the request went without it.")
 SHARED_GATES = (HELD_OUT, OBSERVING, STOOD_DOWN, RAISED, NEEDS_WIRE)
 
-_LONG_CACHE_BETA = "extended-cache-ttl-2025-04-11"
+_NO_EFFECT = Effect()
+LONG_CACHE_BETA = "extended-cache-ttl-2025-04-11"
 
 
 def set_up(levers: Iterable[Lever], own: ClientSetup, options: LaunchOptions) -> ClientSetup:
@@ -37,17 +38,18 @@ def ask(levers: Iterable[Lever], moment: Moment, situation: Situation) -> tuple[
 
 def combined(decisions: Iterable[LeverDecision]) -> Effect:
     """All that the decisions ask for. Where two ask for the same thing, the later one wins."""
-    total = Effect()
+    total = _NO_EFFECT
     for effect in (decision.effect for decision in decisions if decision.effect):
         total = Effect(
             compact=total.compact or effect.compact,
             ttl=effect.ttl or total.ttl,
+            idle_tokens=effect.idle_tokens or total.idle_tokens,
             params=total.params | effect.params,
-            betas=total.betas + effect.betas + (_LONG_CACHE_BETA,) * (effect.ttl == "1h"),
+            betas=total.betas + effect.betas + ((LONG_CACHE_BETA,) if effect.ttl == "1h" else ()),
             hidden_tokens=total.hidden_tokens + effect.hidden_tokens,
             head_tokens=total.head_tokens + effect.head_tokens,
             split=effect.split or total.split,
-            ping_after=effect.ping_after or total.ping_after,
+            ping=effect.ping or total.ping,
         )
     return total
 
@@ -60,7 +62,6 @@ def advance(
     stop_reason: str = "",
 ) -> ThreadState:
     """The thread's state once the request in `situation` has been billed, and each lever has checked it."""
-    assert situation.request is not None
     state, usage = situation.state, usage and single_pass(usage)
     effects = {decision.lever: decision.effect for decision in decisions if decision.effect}
     stood_down = state.stood_down | {
@@ -70,8 +71,7 @@ def advance(
         for lever in (lever for lever in levers if lever.name in effects):
             if surprise := _surprise(lever, effects[lever.name], situation, usage):
                 stood_down[lever.name] = surprise
-        forwarded = with_ttl(situation.request, combined(decisions))
-        state = state.after(forwarded, usage, situation.now, situation.rates, stop_reason)
+        state = state.after(_billed(situation, combined(decisions), usage, stop_reason))
     return replace(state, effects=effects, stood_down=stood_down)
 
 
@@ -87,6 +87,13 @@ def with_ttl(request: Request, effect: Effect) -> Request:
         return request
     mark = {"type": "ephemeral", "ttl": effect.ttl}
     return replace_fields(request, params=request.params | {"cache_control": mark})
+
+
+def _billed(situation: Situation, effect: Effect, usage: Usage, stop_reason: str) -> BilledTurn:
+    request, asked = situation.request, situation.ttl
+    ttl, own_ttl = asked and (effect.ttl or asked), effect.own_ttl or asked
+    sizes = (request.tokens, 0 if situation.state.fixed else fixed_prompt(request)) if request else (0, 0)
+    return BilledTurn(usage, situation.now, situation.rates, ttl, own_ttl, stop_reason, *sizes)
 
 
 def _decision(lever: Lever, situation: Situation) -> LeverDecision:

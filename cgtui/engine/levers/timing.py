@@ -12,9 +12,8 @@ from cgtui.engine.levers.idle_compaction import IdleCompaction
 from cgtui.engine.levers.runner import HELD_OUT, ask
 from cgtui.model.cache.expiry import has_expired
 from cgtui.model.client import IDLE_SECONDS, IDLE_TOKENS, RESERVE_TOKENS, LaunchInfo
-from cgtui.model.session.levers import Effect, LeverDecision, ThreadState
+from cgtui.model.session.levers import Effect, LeverDecision
 from cgtui.model.text import tokens
-from cgtui.model.wire.usage import Usage
 
 DUE = Gate("due", "The client compacts before its next request.")
 
@@ -29,19 +28,12 @@ def in_launch(levers: Sequence[Lever], launch: LaunchInfo) -> tuple[Lever, ...]:
     return others if launch.window == "off" else (Compaction(compaction_window=launch.window), *others)
 
 
-def failed_to_shrink(compacted: Situation, state: ThreadState) -> str:
-    """The lever's check of itself: how the turn after a compaction shows that it was for nothing."""
-    before = replace(compacted.state, usage=Usage(compacted.context))
-    if not before.turns or state.turns != before.turns + 1 or before.shrinks_to(state.usage.context):
-        return ""
-    return f"a compaction at {tokens(compacted.context)} left {tokens(state.usage.context)}"
-
-
 def is_idle_compaction(situation: Situation) -> bool:
     """Whether an automatic compaction is the client's idle one, which only its timing shows."""
     idle, state = situation.idle or 0, situation.state
     in_time = state.ttl == "1h" and idle >= IDLE_SECONDS - _EARLY_SECONDS and not has_expired(idle, "1h")
-    return in_time and state.context >= (situation.launch.setup.idle_tokens or IDLE_TOKENS) * 0.9
+    least = state.idle_tokens or situation.launch.setup.idle_tokens or IDLE_TOKENS
+    return in_time and state.context >= least * 0.9
 
 
 def status(levers: Sequence[Lever], situation: Situation) -> tuple[LeverDecision, ...]:
@@ -67,7 +59,8 @@ def credit(situation: Situation, *, limit: int) -> tuple[LeverDecision, ...]:
     own_window = own.window or limit - RESERVE_TOKENS
     if is_idle_compaction(situation):
         lever = IdleCompaction.name
-        ours = setup.idle_tokens != own.idle_tokens and context < (own.idle_tokens or IDLE_TOKENS)
+        is_lowered = bool(situation.state.idle_tokens) or setup.idle_tokens != own.idle_tokens
+        ours = is_lowered and context < (own.idle_tokens or IDLE_TOKENS)
     else:
         lever = Compaction.name
         ours = setup.window != own.window and context < own_window
@@ -76,7 +69,7 @@ def credit(situation: Situation, *, limit: int) -> tuple[LeverDecision, ...]:
 
 def caused_by(lever: str, context: int, own_window: int) -> tuple[LeverDecision, ...]:
     """The record of a compaction that a lever caused. By itself the client would wait for `own_window`."""
-    effect = Effect(compact=True, note=f"compacted at {tokens(context)}", memo={"own_window": own_window})
+    effect = Effect(compact=True, note=f"compacted at {tokens(context)}", own_window=own_window)
     return (LeverDecision(lever=lever, effect=effect, detail=effect.note),)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from cgtui.model.wire.message import Ttl
+from cgtui.model.wire.usage import Usage
 
 Money = int
 DOLLAR: Money = 10**12
@@ -29,4 +30,14 @@ class Rates:
 
     def write(self, ttl: Ttl | None) -> Money:
         """What a new prompt token costs in a request with this cache lifetime."""
-        return {"5m": self.cache_write_5m, "1h": self.cache_write_1h, None: self.input}[ttl]
+        return self.cache_write_1h if ttl == "1h" else self.cache_write_5m if ttl else self.input
+
+    def cost(self, usage: Usage) -> Money:
+        """The price of a reply's own tokens, without its extra steps and searches."""
+        return (
+            usage.input * self.input
+            + usage.cache_read * self.cache_read
+            + usage.cache_write_5m * self.cache_write_5m
+            + usage.cache_write_1h * self.cache_write_1h
+            + usage.output * self.output
+        )

@@ -50,7 +50,7 @@ class NamedResult(NamedTuple):
 class _Traced(NamedTuple):
     """What later steps need to know of a turn."""
 
-    position: int
+    position: int  # of its step
     head: str
     sweeps: tuple[str, ...]
     hidden: int
@@ -140,9 +140,8 @@ def _action(decision: LeverDecision, usage: Usage, whole: int) -> Action:
     # Where the provider reports no count, the lever's estimate stands if the bill bears it out.
     shrank = usage.context < whole - effect.hidden_tokens / 4
     hidden = (usage.cleared_tokens or (effect.hidden_tokens if shrank else 0)) if effect.hidden_tokens else 0
-    own_ttl: Ttl | None = effect.ttl and ("5m" if effect.ttl == "1h" else "1h")
-    own_window = effect.memo.get("own_window", 0)
-    return Action(decision.lever, effect.compact, own_window, own_ttl, hidden, effect.head_tokens)
+    own_window = effect.own_window or effect.memo.get("own_window", 0)  # where older captures have it
+    return Action(decision.lever, effect.compact, own_window, effect.own_ttl, hidden, effect.head_tokens)
 
 
 def _forwarded_ttl(turn: Turn) -> Ttl | None:

@@ -59,6 +59,18 @@ def splice(body: Body, edits: Edits) -> bytes:
     return _overwrite(body.raw, changes) if changes else body.raw
 
 
+def can_prewarm(request: Request) -> bool:
+    """Whether it can become a ping. The provider refuses `max_tokens: 0` beside some parameters."""
+    match request.params:
+        case (
+            {"thinking": {"type": "enabled"}}
+            | {"output_config": {"format": dict()}}
+            | {"tool_choice": {"type": "any" | "tool"}}
+        ):
+            return False
+    return not request.is_delta
+
+
 def as_prewarm(raw: bytes) -> bytes:
     """The request changed into a keep-alive ping, which only reads its cache."""
     members = member_spans(raw)

@@ -1,12 +1,12 @@
 """Runs a tool result through the components before the client stores it."""
 
-from dataclasses import replace
-
 from msgspec import structs
 
 from cgtui.engine.policy import Conditions
 from cgtui.model.wire.history import EMPTY
 from cgtui.model.wire.message import Message, split_reminders
+from cgtui.model.wire.request import Request
+from cgtui.model.wire.tokens import family_of
 from cgtui.proxy.live_config import InForce
 from cgtui.proxy.live_session import LiveSession, LiveThread
 from cgtui.proxy.planner import Planner, planning_deadline
@@ -32,7 +32,6 @@ async def trim(
         results = Message.of({"role": "user", "content": [event.block]})
         size, result = results.size, results.blocks[0].result
         answer = events.Answer()
-        assert situation.request is not None
         if result and session.trims:
             history = EMPTY.then(Message.of({"role": "user", "content": thread.prompt}))
             history = history.then(Message.of({"role": "assistant", "content": event.reply})).then(results)
@@ -45,7 +44,8 @@ async def trim(
                 services=planner.model_services.services(in_force.config, name),
                 overdue=planning_deadline(),
             )
-            request = replace(situation.request, history=history)
+            marks = {"cache_control": {"ttl": situation.ttl}}
+            request = Request(thread.model, history, params=marks, unlisted_tokens=thread.context)
             if decided := await planner.engine.trim(request, conditions, situation.cold):
                 form = decided.trail.form
                 if form.spliced is not None:
@@ -59,7 +59,7 @@ async def trim(
                     for removed in form.removed.values():
                         size -= removed
                 planner.memory.keep_plugin_result(result.call_id, decided)
-        thread.added += size.at(situation.request.family)
+        thread.added += size.at(family_of(thread.model))
         return answer
 
     return await planner.lanes.run((name, thread.thread.id), decide())

@@ -149,7 +149,7 @@ class Switchboard:
 
     async def replay_flip(self, session: Session, before: Config, name: str, flip: str) -> None:
         """Work out the `flip_effect` in a thread, which stops if this is cancelled. Raises `UserError`."""
-        from cgtui.advice.trial import flip_difference
+        from cgtui.advice.one_session import flip_difference
 
         session = replace(session, turns=list(session.turns))
         asked = self.flip_effect = FlipEffect(flip) if session.turns else None

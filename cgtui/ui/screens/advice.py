@@ -11,20 +11,20 @@ from textual import on, work
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from cgtui.advice.advice import Advice, Adviser, Advisory
+from cgtui.advice.advice import Advice, Adviser, Advisory, corpus_for_advice
+from cgtui.advice.applying import apply_advice
 from cgtui.advice.filters import RecurringCommand, uncovered
-from cgtui.advice.proof import Proof, apply_advice, proof_of
+from cgtui.advice.proof import Proof, proof_of
 from cgtui.agents.claude.settings import UserSettings
-from cgtui.engine.levers.compaction import Compaction
-from cgtui.engine.levers.remove_tools import RemoveTools
 from cgtui.errors import UserError
-from cgtui.history.corpus import Corpus
 from cgtui.model.text import counted, dollars, lines, model_name, plain, rule, share
 from cgtui.progress import OnProgress, between
 from cgtui.report.advice import (
     advice_table,
+    answer,
     baseline_of,
     contrast_table,
+    misses_of,
     proof_lines,
     spread_of,
     tools_table,
@@ -85,34 +85,42 @@ class AdviceScreen(RepricingScreen):
         # Worker processes inherit standard error, which Textual has replaced by an object with no file.
         with redirect_stderr(sys.__stderr__):
             resource_tracker.ensure_running()
-        if found := await self.meanwhile(_TITLE, self._advise):
-            self._advisory, self._proof = found
-            bill = self._advisory.bill
-            basis = f"as {model_name(bill.model)}:" if bill.model else "baseline"
-            repriced = f"{basis} {dollars(bill.baseline)}" * bool(bill.model or baseline_of(self._advisory))
-            self.set_heading(what_was_paid(self._advisory) if bill.sessions else _TITLE, "", plain(repriced))
-            if self._skipped:
-                self.notify(f"{counted(len(self._skipped), 'file')} could not be read.", severity="warning")
-            self._draw(self._advisory)
+        if not (found := await self.meanwhile(_TITLE, self._recommend)):
+            return
+        adviser, advisory, self._proof = found
+        self._draw(advisory)
+        if self._skipped:
+            self.notify(f"{counted(len(self._skipped), 'file')} could not be read.", severity="warning")
+        # The other changes take longer, so they join the list afterwards.
+        for add in (adviser.with_other_settings, adviser.with_text):
+            advisory = await self.meanwhile(_TITLE, partial(add, advisory)) or advisory
+            self._draw(advisory)
 
-    def _advise(self, on_progress: OnProgress) -> tuple[Advisory, Proof | None]:
-        home, opened, skipped = self.shell.home, self.shell.opened, list[str]()
-        # A folder stands in for the history; one file says less, so it counts only if there is none.
-        corpus = Corpus(home) if opened and opened.is_dir() else Corpus.everything(home, skipped.append)
-        if opened and not corpus:
-            corpus = Corpus.at(home, [opened], skipped.append)
+    def _recommend(self, on_progress: OnProgress) -> tuple[Adviser, Advisory, Proof | None]:
+        skipped = list[str]()
+        corpus = corpus_for_advice(self.shell.home, self.shell.opened, skipped.append)
         adviser = Adviser(corpus, self.config, self.as_model, own=UserSettings.read().setup)
-        advisory = adviser.advise(between(0, 0.9, on_progress))
+        advisory = adviser.recommend(between(0, 0.9, on_progress))
         self._skipped = skipped
-        return advisory, proof_of(corpus, self.config, between(0.9, 1, on_progress))
+        return adviser, advisory, proof_of(corpus, self.config, between(0.9, 1, on_progress))
 
     def _draw(self, advisory: Advisory) -> None:
+        selected, self._advisory, bill = (
+            self._advice if self._levers.cursor else None,
+            advisory,
+            advisory.bill,
+        )
+        basis = f"as {model_name(bill.model)}:" if bill.model else "baseline"
+        repriced = f"{basis} {dollars(bill.baseline)}" if bill.model or baseline_of(advisory) else ""
+        self.set_heading(what_was_paid(advisory) if bill.sessions else _TITLE, "", plain(repriced))
         table = advice_table(advisory)
         if self._proof:
             table.rows.insert(
                 0, Row((plain(_PROOF, "heading"), *[Text()] * 2, _credit(self._proof), Text()), None)
             )
-        self._commands = uncovered(advisory.commands, self.config, self.shell.home) if table.rows else []
+        self._commands = (
+            uncovered(advisory.contents.commands, self.config, self.shell.home) if table.rows else []
+        )
         if self._commands:
             most = sum(each.cost.most_saving for each in self._commands)
             table.add(
@@ -120,6 +128,8 @@ class AdviceScreen(RepricingScreen):
             )
         self._headings.show(lambda width: table.lines(width - 1)[: bool(table.rows)])
         self._levers.show(len(table.rows), lambda index, width: table.lines(width)[index + 1], empty="None.")
+        if selected in advisory.advice:
+            self._levers.place(advisory.advice.index(selected) + bool(self._proof))
         self._levers.styles.height = max(len(table.rows), 1)
         self._evidence.show(partial(_draw_tables, list(_evidence(advisory).values())))
         self._open()
@@ -139,7 +149,7 @@ class AdviceScreen(RepricingScreen):
 
     @on(LineList.Moved)
     def _open(self) -> None:
-        other = _FILTERS if self._is_on_filters else _PROOF * bool(self._proof)
+        other = _FILTERS if self._is_on_filters else _PROOF if self._proof else ""
         self._detail.border_title = self._advice.suggestion.title if self._advice else other
         self._detail.show(self._draw_detail)
         self.key_hints.redraw()
@@ -152,7 +162,9 @@ class AdviceScreen(RepricingScreen):
             asker = (
                 ProgramAsker.of(self._state) if self._state else ProgramAsker(self.shell.home, self.config)
             )
-            self.app.push_screen(CommandsScreen(self._advisory.commands, self._advisory.bill.recorded, asker))
+            self.app.push_screen(
+                CommandsScreen(self._advisory.contents.commands, self._advisory.bill.recorded, asker)
+            )
         else:
             self._detail.focus()
 
@@ -161,14 +173,20 @@ class AdviceScreen(RepricingScreen):
             return
         if advice := self._advice:
             suggestion = advice.suggestion
+            spread = "" if advice == self._advisory.recommended else spread_of(advice)
+            if advice == self._advisory.recommended:
+                yield from (plain(f"Recommended. {answer(self._advisory)[1]}", "good"), Text())
             yield from lines(suggestion.how(self.config), "accent")
-            for paragraph in filter(None, [spread_of(advice), *trades_of(suggestion)]):
+            for paragraph in filter(None, [spread, *trades_of(advice)]):
                 yield from (Text(), plain(paragraph))
             yield Text()
-            if not self.has_class("-wide") and (table := _evidence(self._advisory).get(suggestion.lever)):
-                yield from _draw_tables([table], width)
-            note = f"{baseline_of(self._advisory)} {advice_table(self._advisory).note}"
-            yield plain(note.strip(), "muted")
+            if not self.has_class("-wide") and suggestion.settings:
+                evidence = _evidence(self._advisory)
+                yield from _draw_tables(
+                    [evidence[key] for key, *_ in suggestion.settings if key in evidence], width
+                )
+            notes = misses_of(self._advisory), baseline_of(self._advisory), advice_table(self._advisory).note
+            yield plain(" ".join(filter(None, notes)), "muted")
         elif self._is_on_filters:
             yield from sheet(commands_table(self._commands, self._advisory.bill.recorded), width)
         elif self._proof:
@@ -192,9 +210,7 @@ class AdviceScreen(RepricingScreen):
         except UserError as error:
             self.notify(str(error), severity="error")
             return
-        self.notify(
-            "Start Claude Code with `cgtui claude`. This screen will say if it worked.", title="Saved"
-        )
+        self.notify("This screen will say if it worked. `cgtui advise --undo` takes it back.", title="Saved")
         # The other changes are now worth something else, so none may be saved on the old figures.
         self.config, self._advisory = self.shell.config.latest(), None
         self.start_over()
@@ -208,13 +224,9 @@ def _credit(proof: Proof) -> Text:
 
 
 def _evidence(advisory: Advisory) -> dict[str, Table]:
-    """The tables of evidence, by the lever that each is for."""
-    if not advisory.advice:
-        return {}
-    return {
-        Compaction.name: curve_table(advisory.windows, advisory.sizes),
-        RemoveTools.name: tools_table(advisory.tools),
-    }
+    """The tables of evidence, by the setting that each is for."""
+    tables = {"remove_tools": tools_table(advisory.contents.tools)}
+    return {"compaction_window": curve_table(advisory.windows)} | tables if advisory.windows else tables
 
 
 def _draw_tables(tables: list[Table], width: int) -> Iterator[Text]:

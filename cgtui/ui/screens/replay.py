@@ -9,11 +9,11 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from cgtui.advice.recent import RecentUsage, window_arms
-from cgtui.advice.trial import Comparison, Replayer, with_floors_lifted
+from cgtui.advice.comparison import Comparison
+from cgtui.advice.profile import window_arms
+from cgtui.advice.what_if import Baseline, what_if, with_floors_lifted
 from cgtui.engine.config.load import load_preset
 from cgtui.engine.config.presets import USUAL_ARMS
-from cgtui.engine.config.settings import Config
 from cgtui.model.text import plain
 from cgtui.progress import OnProgress
 from cgtui.report.replay import arms_table, caveats, curve_table, scope_of
@@ -64,17 +64,15 @@ class ReplayScreen(RepricingScreen):
 
     def _compare_presets(self, on_progress: OnProgress) -> Comparison:
         arms = {name: load_preset(name) for name in USUAL_ARMS} | {"yours": self.config}
-        trial = self._trial(with_floors_lifted(arms) if self._lift_floors else arms)
-        return trial.compare([trial(self._session, on_progress)])
+        arms = with_floors_lifted(arms) if self._lift_floors else arms
+        baseline = Baseline(load_preset("off"), self.config.price_book(), model=self.as_model)
+        return what_if(self._session, baseline, arms, on_progress, with_text=True)
 
     def _curve_table(self) -> Table:
-        trial = replace(self._trial(window_arms()), by_component=False)
-        comparison = trial.compare([trial(self._session)])
-        return curve_table(comparison, trial.sizes)
-
-    def _trial(self, arms: dict[str, Config]) -> Replayer:
-        prices = self.config.price_book()
-        return Replayer(arms, prices, RecentUsage.of_session(self._session, prices).sizes, self.as_model)
+        config = self.config.in_sync_mode()
+        return curve_table(
+            what_if(self._session, Baseline.of(config, model=self.as_model), window_arms(config))
+        )
 
 
 def _draw_arms(comparison: Comparison, width: int) -> Iterator[Text]:

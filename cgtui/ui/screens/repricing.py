@@ -9,7 +9,7 @@ from rich.text import Text
 from textual import work
 from textual.worker import WorkerCancelled, get_current_worker
 
-from cgtui.advice.trial import check_priced
+from cgtui.advice.what_if import check_priced
 from cgtui.engine.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.model.text import plain

@@ -24,7 +24,7 @@ def test_saving_changes_one_value_and_no_other_byte(file):
 
 def test_an_invalid_value_is_refused_and_nothing_is_written(file):
     with pytest.raises(UserError, match=r"keep_alive\.max_pings"):
-        save_settings(file, {("keep_alive", "max_pings"): 9})
+        save_settings(file, {("keep_alive", "max_pings"): 99})
     assert file.read_text() == FORMAT_1.read_text()
 
 

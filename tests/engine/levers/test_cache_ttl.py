@@ -18,7 +18,7 @@ def worked(agent, turns=12):
     for number in range(turns):
         agent.step(prose(number, 200))
     for _ in range(turns - 1):
-        agent.provider.replies.append(prose("answer", 300))
+        agent.provider.replies.append(prose("answer", 900))
         agent.send()
     agent.step("ok")
     return agent

@@ -246,7 +246,7 @@ def test_no_pointer_is_left_pointing_at_a_cleared_result():
 
 
 def test_replay_gives_the_bill_of_really_clearing_and_of_really_not(monkeypatch):
-    monkeypatch.setattr("cgtui.advice.arm._REREAD_SHARE", 0)  # this agent reads nothing again
+    monkeypatch.setattr("cgtui.ledger.simulator.HIDDEN_REREAD_SHARE", 0)  # this agent reads nothing again
     plain, cleared = talks = [Conversation(each, ContextEditor("sliding")) for each in (Policy(), clearing())]
     for talk, after in itertools.product(talks, (COLD, 5, 5, COLD, 5)):
         talk.step(after=after)
@@ -260,8 +260,8 @@ def test_replay_gives_the_bill_of_really_clearing_and_of_really_not(monkeypatch)
 def test_replay_charges_for_reading_a_share_of_what_was_cleared_again():
     talk = Conversation(Policy())
     talk.step(after=COLD)
-    last = bill(talk.session, clear=SMALL).turns[-1].shortfall
-    assert -last.dropped == round(0.15 * last.hidden) > 0
+    last = bill(talk.session, clear=SMALL).steps[-1]
+    assert last.extra == round(0.15 * last.sent.hidden) > 0
 
 
 def test_through_the_proxy_a_set_outlives_a_restart_and_a_400_never_reaches_the_client(home):

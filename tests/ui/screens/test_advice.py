@@ -12,7 +12,7 @@ from tests.ui.pilot import LARGE, SMALL, running, screen_text, state_of, until
 
 @pytest.fixture
 def history():
-    return transcript(claude_dir() / "projects" / "shop", turns=60, by=6000)
+    return transcript(claude_dir() / "projects" / "shop", turns=150, by=2400)
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE])

@@ -76,4 +76,4 @@ def test_advise_ranks_the_commands_that_lack_a_filter(session):
     advised = CliRunner().invoke(main, ["advise", str(session), "--json"])
     [found] = json.loads(advised.stdout)["filters"]
     assert (found["rule"], found["outputs"], found["sessions"]) == ("mirror sync*", 4, 1)
-    assert "mirror sync*" in CliRunner().invoke(main, ["advise", str(session)]).stdout
+    assert "mirror sync*" in CliRunner().invoke(main, ["advise", "--all", str(session)]).stdout

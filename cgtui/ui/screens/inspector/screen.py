@@ -404,7 +404,7 @@ class InspectorScreen(Page[None]):
     def _offer(self) -> "Suggestion | None":
         """The change that the verdict names, unless it is on."""
         change = self._verdict.verdict and self._verdict.verdict.change
-        offer = change.suggestion if change else None
+        offer = change.suggestion if change and change.is_offered else None
         return offer if offer and not offer.is_on(self.state.switchboard.saved_config) else None
 
     # Switches

@@ -9,10 +9,11 @@ from textual import work
 
 from cgtui.engine.components.contract import SwitchGroup
 from cgtui.engine.config.settings import SWITCHES
-from cgtui.engine.levers.clear import UNTRIED
-from cgtui.engine.levers.compaction import USUAL_WINDOW, Compaction, stepped, written
+from cgtui.engine.levers.compaction import Compaction, stepped, written
+from cgtui.engine.levers.contract import UNTRIED
 from cgtui.engine.levers.registry import LEVERS
 from cgtui.ledger.ledger import Entry
+from cgtui.model.client import USUAL_WINDOW
 from cgtui.model.session.levers import LeverDecision
 from cgtui.model.text import (
     clock,

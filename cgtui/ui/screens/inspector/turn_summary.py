@@ -7,7 +7,7 @@ from rich.text import Text
 
 from cgtui.ledger.labels import CacheLabel
 from cgtui.ledger.ledger import Entry
-from cgtui.ledger.misses import Miss, remedy
+from cgtui.ledger.misses import Miss
 from cgtui.ledger.sizes import TurnSizes
 from cgtui.model.session.record import Outcome, SweepRecord
 from cgtui.model.text import (
@@ -23,6 +23,7 @@ from cgtui.model.text import (
 from cgtui.report import cache as cache_text
 from cgtui.report.gates import gate_meanings, lever_words
 from cgtui.report.passages import EVENT_STYLES
+from cgtui.report.remedies import remedy
 from cgtui.report.wrapping import flow
 from cgtui.ui.model.view import SessionView
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ from textual.message import Message
 from cgtui.errors import UserError
 from cgtui.ledger.conversation import Conversation
 from cgtui.model.text import plain, spread
+from cgtui.progress import OnProgress
 from cgtui.report.wrapping import flow
 from cgtui.ui.actions import bindings
 from cgtui.ui.background import in_background, until_cancelled
@@ -23,6 +25,8 @@ from cgtui.ui.screens.page import shell_of
 from cgtui.ui.widgets.lines import StaticLines, SteppedLines
 
 if TYPE_CHECKING:
+    from cgtui.advice.suggestions import Suggestion
+    from cgtui.engine.config.settings import Config
     from cgtui.report.verdict import Sentence, Verdict
 
 # The actions that lead straight to some evidence, where they are not named after it.
@@ -47,6 +51,8 @@ class VerdictStrip(StaticLines, SteppedLines, can_focus=True):
         self._state, self._stale = state, asyncio.Event()
         self._verdicts: dict[SessionView, Verdict] = {}
         self._chosen, self._is_brief = 0, False
+        self._recommended: Suggestion | None = None
+        self._advised_on: Config | None = None
         state.watch(self._stale.set, lambda: (state.view, len(state.view.entries), state.config.prices))
         state.watch(
             self.redraw,
@@ -58,6 +64,7 @@ class VerdictStrip(StaticLines, SteppedLines, can_focus=True):
         return self._verdicts.get(self._state.view)
 
     def on_mount(self) -> None:
+        self._shell = shell_of(self)
         self.show(self._lines)
         self._keep_up()
 
@@ -95,8 +102,28 @@ class VerdictStrip(StaticLines, SteppedLines, can_focus=True):
             )
         except UserError as error:
             verdict = verdict.without_change(f"Cannot replay it: {error}")
-        self._verdicts[view] = verdict
+        self._verdicts[view] = verdict.offering(self._recommended)
         self.redraw()
+        if (
+            verdict.change
+            and verdict.change.suggestion
+            and self._advised_on != (config := self._state.switchboard.saved_config)
+        ):
+            with suppress(UserError):
+                self._recommended, self._advised_on = (
+                    await until_cancelled(self._recommendation, config),
+                    config,
+                )
+            self._verdicts[view] = verdict.offering(self._recommended)
+            self.redraw()
+
+    def _recommendation(self, config: "Config", on_progress: OnProgress) -> "Suggestion | None":
+        from cgtui.advice.advice import Adviser, corpus_for_advice
+        from cgtui.agents.claude.settings import UserSettings
+
+        corpus = corpus_for_advice(self._shell.home, self._shell.opened)
+        best = Adviser(corpus, config, own=UserSettings.read().setup).recommend(on_progress).recommended
+        return best and best.suggestion
 
     def _lines(self, width: int) -> Iterator[Text]:
         verdict, view = self.verdict, self._state.view
@@ -130,7 +157,7 @@ class VerdictStrip(StaticLines, SteppedLines, can_focus=True):
             text.append(f" [{' '.join(key_for(f'inspector.{way}') for way in ways)}]", "accent")
         if offer and offer.is_on(self._state.switchboard.saved_config):
             text.append(" It is on now.", "muted")
-        elif offer:
+        elif sentence.is_offered:
             keys = [key_for("inspector.verdict")] * (not self.has_focus) + [key_for("inspector.flip")]
             text += Text.assemble((" Turn it on", "muted"), (f" [{' '.join(keys)}]", "accent"))
         return text

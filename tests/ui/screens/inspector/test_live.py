@@ -160,6 +160,7 @@ async def test_a_plugins_result_an_incident_and_a_ping_are_shown(home):
         agent.url = launched(proxy, agent.provider.url, wire=False, pid=os.getpid())
         plugin = await asyncio.to_thread(started, proxy, "s1", agent.url)
         shortened = await asyncio.to_thread(offer, plugin, noisy_log(), call_id="t1")
+        agent.provider.replies.append(prose("a costly answer", 8000))
         await send(agent, user(prose(1, 8000)), *exchange(shortened, call_id="t1"))
         await walk(pilot, ("", "plugin: extract", "before the client stored it", "− waiting for the lock"))
 

@@ -46,7 +46,7 @@ async def test_a_file_in_the_context_leads_to_each_read_and_a_notice_is_not_show
 
 
 async def test_the_verdicts_change_can_be_turned_on(tmp_path):
-    async with running(app_for(transcript(tmp_path, turns=60, by=6000))) as pilot:
+    async with running(app_for(transcript(tmp_path, turns=150, by=2400))) as pilot:
         await walk(pilot, ("", "Turn it on"), ("V space", "Save this in"), ("y", "It is on now"))
     assert load_config().compaction_window
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cgtui.advice import trial
+from cgtui.advice import one_session
 from cgtui.engine.components.contract import SwitchGroup
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.ui import outside
@@ -179,7 +179,7 @@ async def test_quitting_stops_a_flips_replay(transcript, monkeypatch):
         except asyncio.CancelledError:
             ended.set()
 
-    monkeypatch.setattr(trial, "flip_difference", endless)
+    monkeypatch.setattr(one_session, "flip_difference", endless)
     async with running(app_for(transcript)) as pilot:
         await walk(pilot, ("", "would save $"), ("space space space", "replaying…"))
         await until(pilot, started.is_set)

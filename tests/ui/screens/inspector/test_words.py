@@ -5,10 +5,10 @@ import json
 import pytest
 
 from cgtui.history.reader import read_session
-from cgtui.ledger.misses import remedy
 from cgtui.paths import bundled
 from cgtui.report.bill import figures_of
 from cgtui.report.cache import findings_table
+from cgtui.report.remedies import remedy
 from cgtui.report.spend import costliest_blocks, side_calls
 from cgtui.ui.screens.inspector.detail import in_a_sentence
 from cgtui.ui.screens.inspector.turn_list import subject_of

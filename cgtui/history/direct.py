@@ -52,8 +52,10 @@ class DirectDecisions:
             return session
         with suppress(UserError):
             self._logged += self._log.requests(session.id, skipping=len(self._logged))
-        turns = list(self._turns(session, _Levers(launched, self._logged)))
-        return replace(session, turns=turns, direct=True)
+        levers = _Levers(launched, self._logged)
+        return replace(
+            session, turns=list(self._turns(session, levers)), direct=True, plugin=levers.had_plugin
+        )
 
     def _turns(self, session: Session, levers: "_Levers") -> Iterator[Turn]:
         """The session's turns, and one more for each compaction of ours whose call the transcript lacks."""

@@ -12,7 +12,7 @@ from cgtui.ledger.ledger import Entry, Ledger, SweepAccount, Totals
 from cgtui.ledger.tools import ToolInventory, take_inventory
 from cgtui.model.money.rates import Money
 from cgtui.model.session.record import UNMATCHED_GATE, Outcome, Result, TokenCount
-from cgtui.model.session.session import Session, Source, Turn
+from cgtui.model.session.session import Session, Turn
 from cgtui.model.wire.threads import ThreadKind, side_purpose
 
 # Where each band starts. Real sessions crowd into the last few percent.
@@ -111,7 +111,7 @@ def summarise(session: Session, ledger: Ledger) -> Summary:
     entries = list(ledger.entries)
     summary = Summary(
         sessions=1,
-        imported=int(session.source is not Source.RECORDED),
+        imported=int(session.is_imported),
         simulated=int(session.simulated),
         skipped_lines=session.skipped_lines,
         totals=ledger.totals,

@@ -154,6 +154,9 @@ class ProxyStatus(msgspec.Struct, frozen=True):
     now: float = 0
 
 
+NEEDS_WIRE = "It acts only on the wire. Start the session with `cgtui claude --no-hook`."
+
+
 class SessionTiming(msgspec.Struct, frozen=True):
     """How the switches stand in one session that has the plugin, and above all its compaction."""
 

@@ -202,6 +202,7 @@ def test_a_transcript_shows_the_plugins_decisions_and_their_credit(server, tmp_p
             )
     httpx.get(f"{server.url}/stats")
     session = load(server.home, log.save(tmp_path / "s1.jsonl"))
+    assert not session.is_imported
     decision = session.turns[1].record.decision
     (trail,) = decision.trails
     assert (trail.hook_original, decision.frozen_messages) == (noisy_log(), 2)

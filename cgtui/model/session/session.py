@@ -74,12 +74,18 @@ class Session:
     first_skipped: str = ""  # where the first such line is, and what is wrong with it
     simulated: bool = False  # its usage came from the stand-in provider
     direct: bool = False  # it ran with cgtui's levers, but without the proxy
+    plugin: bool = False  # and the plugin decided its results
     # Turns that a fork or a resume copied. They are billed in the session that they came from.
     copied: list[Turn] = field(default_factory=list)
     agent: str = "claude"  # an `Agent`'s name
     title: str = ""  # as the client or the user named it
     tallies: list[Tally] = field(default_factory=list)
     limits: list[LimitReading] = field(default_factory=list)  # where the agent records them itself
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether cgtui saw none of its results, so that any trimming shown is a what-if."""
+        return self.source is not Source.RECORDED and not self.plugin
 
     def compactions(self) -> list[CompactionEvent]:
         """Every compaction once, in order. A call and a mark between the same two turns are one."""

@@ -14,11 +14,11 @@ from cgtui.model.client import SMALLEST_WINDOW
 from cgtui.model.text import tokens
 from cgtui.proxy.live_config import InForce, LiveConfig
 from cgtui.proxy.live_session import LiveSession
-from cgtui.proxy.running import SessionTiming
+from cgtui.proxy.running import NEEDS_WIRE, SessionTiming
 
 _HOW_TO_GET = {
     Access.LAUNCH: "It needs the proxy. Start the session with `cgtui claude`.",
-    Access.WIRE: "It acts only on the wire. Start the session with `cgtui claude --no-hook`.",
+    Access.WIRE: NEEDS_WIRE,
 }
 
 

@@ -131,7 +131,7 @@ class SessionView:
     @property
     def what_if(self) -> bool:
         """Whether it never passed through cgtui, so that every decision is what would have been."""
-        return self.session.source is not Source.RECORDED
+        return self.session.is_imported
 
     def is_current(self, now: float, within: float) -> bool:
         return bool(self.entries) and abs(now - (self.entries[-1].turn.record.started or 0)) < within

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _LEVERS_COVER = {
     Moment.NEVER: "the next `cgtui claude`, once it is saved.",
     Moment.OPENING: "conversations that start from now on.",
-    Moment.BEFORE_REQUEST: "every session that was launched with it on, and once saved, later launches.",
+    Moment.BEFORE_REQUEST: "every session that has the plugin, from the next request.",
 }
 
 
@@ -45,6 +45,8 @@ def _meaning(screen: Widget, state: InspectorState, name: str) -> str:
     """Which traffic a flip covers, and whether it is saved."""
     if not state.live:
         return "A what-if for this view alone: no traffic changes, and nothing is saved."
+    if state.switches.is_on(name) and (obstacle := state.switches.timing.obstacles.get(name)):
+        return obstacle
     holds = "What was sent stays as it was, so the cache holds."
     if lever := LEVERS.get(name):
         covers = _LEVERS_COVER.get(lever.moment, "every session, from the next request.")

@@ -77,7 +77,7 @@ class Header(StaticLines):
         if view.session.simulated:
             yield plain("a scripted session with a simulated bill", "whatif")
         if view.what_if and (state.live or any(each.acted for each in view.ledger.totals.levers.values())):
-            yield plain("direct: trimming is a what-if", "whatif")
+            yield plain("no plugin: trimming is a what-if", "whatif")
         elif view.what_if:
             busy = state.feed.busy
             yield plain(f"what-if: {busy}…" if busy else "what-if: cgtui changed nothing here", "whatif")

@@ -27,6 +27,7 @@ from cgtui.model.text import (
     spread,
 )
 from cgtui.model.wire.threads import ThreadKind
+from cgtui.proxy.running import NEEDS_WIRE
 from cgtui.report.gates import gate_meanings, lever_words
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.state import InspectorState
@@ -137,7 +138,7 @@ class SwitchList(LineList):
         for name in sorted(members(group, view), key=lambda name: not self._on_first.is_on(name)):
             if is_open:
                 yield SwitchRow(name)
-            elif obstacle := _obstacle(switches, name):
+            elif (obstacle := _obstacle(switches, name)) not in ("", NEEDS_WIRE):  # as the presets have some
                 yield one_line(f"{name} ! {obstacle}", "warn")
             is_timed = name == Compaction.name and (
                 switches.timing.timed or name in view.ledger.totals.levers

@@ -1,0 +1,67 @@
+"""What the plugin adds to the real client's time, and what its idle server holds.
+
+    python -m benchmarks.client.speed
+
+Plain `claude` and `claude` with the plugin take turns, against a stand-in that answers at once.
+"""
+
+import subprocess
+import time
+from itertools import pairwise
+from statistics import median
+
+from benchmarks.client.clients import fetched, go_offline
+from benchmarks.client.lab import INSTALLED, PLAIN, Lab, laboratory
+from benchmarks.client.provider import Step, bash, read
+
+_ROUNDS = 9
+_STEPS = 20
+
+
+def _tasks(lab: Lab) -> dict[str, list[Step]]:
+    log = lab.project / "build.log"
+    log.write_text("waiting for the lock on the build folder\n" * 100)
+    return {
+        "a file read of 3 kB": [[read(lab.source_file(number, 70))] for number in range(_STEPS)],
+        "a log of 4 kB, trimmed": [[bash(f"sort {log}")] for _ in range(_STEPS)],
+    }
+
+
+def _run(lab: Lab, steps: list[Step]) -> tuple[float, float]:
+    """Milliseconds until the first request, and between one request and the next."""
+    lab.agent.tasks["work"], started = steps, time.time()
+    lab.agent.steps.clear()
+    lab.ask("work")
+    times = [each.at * 1000 for each in lab.agent.steps]
+    if len(times) != len(steps) + 1:
+        raise RuntimeError("the client did not finish its task")
+    return times[0] - started * 1000, median(later - earlier for earlier, later in pairwise(times))
+
+
+def _compare(labs: tuple[Lab, Lab], name: str) -> None:
+    rounds = [[_run(lab, _tasks(lab)[name]) for lab in labs] for _ in range(_ROUNDS)]
+    for at, what in enumerate(("start, until the first request", f"turn with {name}")):
+        plain = median(theirs[at] for theirs, _ in rounds)
+        added = median(ours[at] - theirs[at] for theirs, ours in rounds)
+        print(f"{what:<40}{plain:6.0f} ms plain  {added:+6.1f} ms with the plugin", flush=True)
+
+
+def main() -> None:
+    client = fetched("latest")
+    go_offline()
+    with laboratory(client, PLAIN) as plain, laboratory(client, INSTALLED) as installed:
+        for lab in (plain, installed):
+            lab.set_up()
+            _run(lab, [[bash("true")]])  # which also starts the server
+        for name in _tasks(plain):
+            _compare((plain, installed), name)
+        print(
+            f"results trimmed in the last run: {installed.agent.steps[-1].raw.count(b'[cgtui: full output')}"
+        )
+        [server] = installed.servers
+        for name, pid in (("idle server", server.pid), ("its supervisor", server.supervisor)):
+            resident = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) / 1000
+            print(f"{name:<40}{resident:6.0f} MB")
+
+
+main()

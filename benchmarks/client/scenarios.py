@@ -15,6 +15,7 @@ Facts = dict[str, object]
 
 _EARLY_WINDOW = "preset: max\ncompaction_window: 80k\n"
 _LATE_WINDOW = "preset: max\ncompaction_window: 400k\n"
+_LEAK = [bash("yes 'waiting for a lock' | head -400; echo ERROR password sword''fish")]
 
 
 def noisy(steps: int) -> list[Step]:
@@ -68,12 +69,36 @@ def own_hooks(lab: Lab) -> Facts:
         ],
     }
     lab.set_up(_EARLY_WINDOW, {"hooks": hooks})
-    leak = [bash("yes 'waiting for a lock' | head -400; echo ERROR password sword''fish")]
-    lab.agent.tasks["work"] = [leak, *reading(lab, 8)]
+    lab.agent.tasks["work"] = [_LEAK, *reading(lab, 8)]
     lab.ask("work")
+    return _leaks(lab) | {"hook runs beyond one a compaction": len(runs.read_text()) - lab.agent.compactions}
+
+
+def scrubbing_mod(lab: Lab) -> Facts:
+    """Another mod of the user's scrubs a secret from each result."""
+    mod = lab.folder / "scrubber"
+    files = {
+        ".claude-plugin/plugin.json": '{"name": "scrubber", "version": "1.0.0"}',
+        "hooks/hooks.json": '{"modules": ["./register.js"]}',
+        "hooks/register.js": """export function register(on) {
+            on('session.append', { door: 'tool-result' }, ($, e, next) => {
+                const content = JSON.parse(JSON.stringify(e.message.content).replaceAll('swordfish', '[gone]'))
+                return next({ ...e, message: { ...e.message, content } })
+            })
+        }""",
+    }
+    for name, text in files.items():
+        (mod / name).parent.mkdir(parents=True, exist_ok=True)
+        (mod / name).write_text(text)
+    lab.set_up()
+    lab.agent.tasks["work"] = [_LEAK]
+    lab.ask("work", f"--plugin-dir={mod}")
+    return _leaks(lab)
+
+
+def _leaks(lab: Lab) -> Facts:
     kept = [path.read_bytes() for path in (lab.folder / "cgtui").rglob("*") if path.is_file()]
     return {
-        "hook runs beyond one a compaction": len(runs.read_text()) - lab.agent.compactions,
         "secret sent": any(b"swordfish" in each.raw for each in lab.agent.log),
         "secret kept": any(b"swordfish" in each for each in kept),
     }
@@ -146,6 +171,7 @@ SCENARIOS: dict[str, Callable[[Lab], Facts]] = {
     "overflowing-subagent": overflowing_subagent,
     "small-gateway-model": small_gateway_model,
     "own-hooks": own_hooks,
+    "scrubbing-mod": scrubbing_mod,
     "nested-client": nested_client,
     "continue": lambda lab: resumed(lab, "--continue"),
     "fork": lambda lab: resumed(lab, "--resume={}", "--fork-session"),

@@ -55,9 +55,8 @@ def main() -> None:
             _run(lab, [[bash("true")]])  # which also starts the server
         for name in _tasks(plain):
             _compare((plain, installed), name)
-        print(
-            f"results trimmed in the last run: {installed.agent.steps[-1].raw.count(b'[cgtui: full output')}"
-        )
+        if installed.agent.steps[-1].raw.count(b"[cgtui: full output") != _STEPS:
+            raise RuntimeError("the plugin did not trim")
         [server] = installed.servers
         for name, pid in (("idle server", server.pid), ("its supervisor", server.supervisor)):
             resident = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) / 1000

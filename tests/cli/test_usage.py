@@ -128,6 +128,8 @@ def test_an_unpriced_model_is_named_until_the_config_prices_it(tmp_path, home):
     for price in 2, 3:
         home.config_file.write_text(f"prices:\n  local-llm: {{input: {price}, output: 1}}\n")
         assert rows(path, "--by", "model") == [("local-llm", price)]
+    home.config_file.write_text("Prices:\n  local-llm: {input: 2, output: 1}\n")
+    assert "did you mean `prices`" in run(path).stderr
 
 
 def test_requests_with_no_date_are_not_put_on_one(tmp_path):

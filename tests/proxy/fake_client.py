@@ -16,6 +16,22 @@ if arguments[1:] == ["--help"]:
     own_page = arguments[0] in ("attach", "daemon", "not-invented-yet")
     print(f"Usage: claude {arguments[0]}" if own_page else "Usage: claude [options] [command] [prompt]")
     sys.exit()
+if arguments[:1] == ["plugin"]:
+    file = Path.home() / ".claude" / "settings.json"
+    found = json.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+    plugins, markets = found.setdefault("enabledPlugins", {}), found.setdefault("extraKnownMarketplaces", {})
+    match arguments[1:]:
+        case ["marketplace", "add", folder]:
+            markets["cgtui"] = {"source": {"source": "directory", "path": folder}}
+        case ["marketplace", "remove", name]:
+            del markets[name]
+        case ["install" | "enable", name]:
+            plugins[name] = True
+        case ["uninstall", name]:
+            del plugins[name]
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(json.dumps(found))
+    sys.exit()
 if "get_settings" in (sys.stdin.read() if "--input-format=stream-json" in arguments else ""):
     files = [Path.home() / ".claude" / "settings.json", Path(".claude/settings.local.json")]
     said = {"sources": [], "errors": []}

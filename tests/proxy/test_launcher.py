@@ -19,15 +19,7 @@ from tests.support import exchange, noisy_log
 
 
 @pytest.fixture
-def launch(home, tmp_path, monkeypatch):
-    client = tmp_path / "bin" / "claude"
-    client.parent.mkdir()
-    script = shlex.join([sys.executable, str(Path(__file__).with_name("fake_client.py"))])
-    client.write_text(f'#!/bin/sh\nexec {script} "$@"\n')
-    client.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{client.parent}:/usr/bin:/bin")
-    monkeypatch.chdir(tmp_path)
-
+def launch(home, client_on_path):
     def run(*arguments):
         done = cgtui("claude", *arguments)
         assert done.returncode == 7, done.stderr

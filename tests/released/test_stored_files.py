@@ -18,6 +18,7 @@ from cgtui.engine.engine import Engine
 from cgtui.history.export import read_export
 from cgtui.store.captures import Captures
 from cgtui.store.forms import StoredMemory
+from cgtui.store.launched import LaunchedSessions
 
 SESSION = "17f15114-e749-4d4f-9cb8-d76dfc8053a1"
 REPORTED = {
@@ -95,3 +96,13 @@ def test_the_config_keeps_its_settings_and_flips(released):
         False,
         "https://gateway.example",
     )
+
+
+def test_a_launched_sessions_file_moves_into_the_log(released):
+    [file] = (released.data_dir / "launched").iterdir()
+    stored = json.loads(file.read_bytes())
+    with closing(LaunchedSessions(released)) as log:
+        moved = log.find(stored["id"])
+    assert (moved.transcript, moved.since) == (stored["transcript"], stored["since"])
+    assert (moved.launch.own.idle_tokens, moved.launch.setup.idle_tokens) == (200_000, 100_000)
+    assert not file.parent.exists()

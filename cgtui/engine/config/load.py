@@ -134,6 +134,9 @@ def _line_of(node: Any, location: Location) -> int | None:
 def _explain(problem: ErrorDetails) -> str:
     location = problem["loc"]
     if problem["type"] == "extra_forbidden":
+        section, _, inner = str(location[-1]).partition(".")
+        if inner and section in _settings_at(location[:-1]):
+            return f"{_dotted(location[:-1])}write `{section}:`, and `{inner}:` indented on the next line"
         kind = "component" if location[:-1] == ("components",) else "setting"
         return _dotted(location[:-1]) + unknown(kind, location[-1], _settings_at(location[:-1]))
     cause = _PLAINER.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")

@@ -87,6 +87,7 @@ def test_a_flip_takes_the_usual_place_and_can_be_undone():
     [
         ("mode: sync\npipline: []", 2, "unknown setting `pipline`; did you mean `pipeline`?"),
         ("pipeline:\n  - toon\n  - dedupe", 3, "unknown component `dedupe`; did you mean `dedup`?"),
+        ("cache_ttl.main: 1h", 1, "write `cache_ttl:`, and `main:` indented on the next line"),
         ("pipeline: [toon, toon]", 1, "`toon` is listed twice"),
         ("pipeline: toon", 1, "expected a list"),
         ("components:\n  tooon: {}", 2, "unknown component `tooon`; did you mean `toon`?"),

@@ -82,8 +82,8 @@ def scrubbing_mod(lab: Lab) -> Facts:
         "hooks/hooks.json": '{"modules": ["./register.js"]}',
         "hooks/register.js": """export function register(on) {
             on('session.append', { door: 'tool-result' }, ($, e, next) => {
-                const content = JSON.parse(JSON.stringify(e.message.content).replaceAll('swordfish', '[gone]'))
-                return next({ ...e, message: { ...e.message, content } })
+                const scrubbed = JSON.stringify(e.message).replaceAll('swordfish', '[gone]')
+                return next({ ...e, message: JSON.parse(scrubbed) })
             })
         }""",
     }

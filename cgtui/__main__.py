@@ -9,7 +9,10 @@ def main() -> None:
     if sys.argv[1:] == ["statusline"] and not os.isatty(0):
         from cgtui.agents.claude.status_line import print_line
 
-        print_line()
+        if limits := print_line():
+            from cgtui.store.status_limits import keep_status_limits
+
+            keep_status_limits(limits)
     else:
         from cgtui import cli
 

@@ -28,7 +28,7 @@ def command(flags: ProxyFlags, report: bool) -> None:
     """Watch a bundled session pass through the real proxy.
 
     A built-in stand-in plays the provider, so the usage is simulated. It needs no key or network,
-    and keeps nothing. Without a terminal, it prints the report.
+    and keeps nothing. H shows Home, on a staged history. Without a terminal, it prints the report.
     """
     if flags.upstream:
         raise UserError("the demo talks only to its own stand-in, so it takes no --upstream")
@@ -58,9 +58,11 @@ def command(flags: ProxyFlags, report: bool) -> None:
             print_report((), load_config(), as_json=False, observe=False, more=False)
         else:
             from cgtui.cli.live import inspect_live
+            from cgtui.demo.history import stage_history
 
+            stage_history(stage.home, time.time())
             # The inspector opens on a session that is under way.
             asyncio.run(player.play(stage.url, turns=len(Script.load(DEMO[0]).turns)))
             player.provider.pause = _SECONDS_BETWEEN_EVENTS
             inspect_live(stage.flags, alongside=lambda: player.play(stage.url, _SECONDS_BETWEEN_TURNS))
-    warn("that session was staged, and its bill simulated; `cgtui advise` prices your own history")
+    warn("all of that was staged, and its bills simulated; `cgtui advise` prices your own history")

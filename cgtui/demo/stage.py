@@ -25,6 +25,8 @@ pipeline: [dedup, format, toon, cmdfilter, extract_llm, extract, searchfold, cac
 components:
   extract_llm:
     min_tokens: 3000
+budget:
+  month_usd: 600
 """
 
 
@@ -54,6 +56,7 @@ def staged(provider: StandIn, folder: Path, flags: ProxyFlags) -> Iterator[Stage
         "CGTUI_HOME": str(home.data_dir),
         "CGTUI_SIMULATED": "1",
         "CLAUDE_CONFIG_DIR": str(home.data_dir / "claude"),
+        "CODEX_HOME": str(home.data_dir / "codex"),
     }
     with serving(provider) as upstream, _environment(variables):
         # In the file as well, so that the settings screen does not name the real provider.

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from cgtui.history.copies import Claims, Inherited
 from cgtui.history.merging import UNLOGGED, Keys
+from cgtui.model.limits import LimitReading, thinned
 from cgtui.model.session.session import Session, Turn
 from cgtui.model.tally import Billed, Tally, unlogged_calls
 from cgtui.model.trace import Step, Trace
@@ -46,7 +47,7 @@ class SessionFacts(Struct, array_like=True):
     prompts: list[str]  # the start of each; the archive keeps none
     compactions: list[float]  # the times of the main thread's
     tallies: list[Tally]
-    limit: tuple[float, float] | None  # when a subscription's 5h limit was last reported, and the share used
+    limits: list[LimitReading]
     skipped_lines: int
     first_skipped: str
     simulated: bool
@@ -111,6 +112,7 @@ class SessionFacts(Struct, array_like=True):
             requests=requests,
             compactions=max(earlier.compactions, self.compactions, key=len),
             tallies=self.tallies or earlier.tallies,
+            limits=thinned([*earlier.limits, *self.limits]),
         )
 
 
@@ -141,8 +143,6 @@ def facts_of(session: Session, keys: list[Keys]) -> SessionFacts:
         positions[record.uid] = position
         if thread.kind.advances:
             latest[thread.id] = position
-    records = (turn.record for turn in session.turns)
-    limits = ((each.started or 0, each.utilisation["5h"]) for each in records if "5h" in each.utilisation)
     return SessionFacts(
         session.id,
         session.agent,
@@ -153,7 +153,7 @@ def facts_of(session: Session, keys: list[Keys]) -> SessionFacts:
         prompts,
         [each.at for each in session.compactions() if each.thread == MAIN],
         session.tallies,
-        max(limits, default=None),
+        thinned([*session.limits, *(each for turn in session.turns for each in turn.record.limits)]),
         session.skipped_lines,
         session.first_skipped,
         session.simulated,

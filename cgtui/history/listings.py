@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from cgtui.history.places import Target
 from cgtui.history.reviews import Review
-from cgtui.history.spending import BilledSession, Spent, day_of, monday_of, quarter_of
+from cgtui.history.spending import BilledSession, Spent, day_of, monday_of
 from cgtui.model.money.rates import Money
 from cgtui.model.text import project_name
 
@@ -29,6 +29,12 @@ class Period(NamedTuple):
     def before(self) -> "Period":
         return self.of(self.unit, self.start - timedelta(1))
 
+    @property
+    def end(self) -> date:
+        """Its last day."""
+        later = self.start + timedelta({"day": 1, "week": 7, "month": 31}[self.unit])
+        return self.of(self.unit, later).start - timedelta(1)
+
     def holds(self, day: date | None) -> bool:
         return day is not None and self.of(self.unit, day) == self
 
@@ -38,17 +44,20 @@ class Listing:
     """A session in Home's list."""
 
     session: BilledSession
-    days: dict[date | None, Spent]
-    steered: bool  # it was recorded or launched by cgtui, and so can have saved something
+    steered: bool = False  # it was recorded or launched by cgtui, and so can have saved something
     review: Review | None = None  # which takes a whole reading, and so comes later
     reviewed: str = ""  # the version of the session that the review is of
+    reviewed_at: float = 0
+    _days: tuple[object, dict[date | None, Spent]] = (None, {})  # after the bill that they were added from
 
-    @classmethod
-    def of(cls, session: BilledSession, steered: bool) -> "Listing":
-        days: defaultdict[date | None, Spent] = defaultdict(Spent)
-        for quarter, _, _, spent in session.spend.parts:
-            days[day_of(quarter)].add(spent)
-        return cls(session, dict(days), steered)
+    @property
+    def days(self) -> dict[date | None, Spent]:
+        if self._days[0] is not (spend := self.session.spend):
+            days: defaultdict[date | None, Spent] = defaultdict(Spent)
+            for quarter, _, _, spent in spend.parts:
+                days[day_of(quarter)].add(spent)
+            self._days = spend, dict(days)
+        return self._days[1]
 
     @property
     def name(self) -> str:
@@ -67,13 +76,9 @@ class Listing:
         about = f"{spend.folder} {spend.title} {spend.prompts.get(1, '')} {self.session.id}".casefold()
         return all(word in about for word in query.casefold().split())
 
-    def saved_in(self, period: Period | None) -> Money:
+    def saved_in(self, period: Period | None = None) -> Money:
         quarters = self.review.net if self.review else ()
         return sum(net for quarter, net in quarters if period is None or period.holds(day_of(quarter)))
-
-    def misses_in(self, period: Period | None) -> int:
-        misses = self.review.misses if self.review else ()
-        return sum(period is None or period.holds(day_of(quarter_of(miss.at))) for miss in misses)
 
 
 def chains(listings: Iterable[Listing]) -> list[list[Listing]]:
@@ -90,22 +95,22 @@ def chains(listings: Iterable[Listing]) -> list[list[Listing]]:
 
 
 class ListingRow(NamedTuple):
-    """The figures of a chain of sessions, in all or for one period. None is not known, or not yet."""
+    """The figures of a chain of sessions. None is not known, or not yet."""
 
     listing: Listing  # the latest, which the row is named after and opens
     spent: Spent
-    net: Money | None
+    saved: Money | None
     misses: int | None
     chain: list[Listing]
 
     @classmethod
-    def of(cls, chain: list[Listing], period: Period | None) -> "ListingRow":
-        days = (item for listing in chain for item in listing.days.items())
-        spent = Spent.sum(spent for day, spent in days if period is None or period.holds(day))
-        if not all(listing.review for listing in chain):
+    def of(cls, chain: list[Listing]) -> "ListingRow":
+        spent = Spent.sum(spent for listing in chain for spent in listing.days.values())
+        reviews = [listing.review for listing in chain if listing.review]
+        if len(reviews) < len(chain):
             return cls(chain[-1], spent, None, None, chain)
-        net = sum(each.saved_in(period) for each in chain) if any(each.steered for each in chain) else None
-        return cls(chain[-1], spent, net, sum(each.misses_in(period) for each in chain), chain)
+        saved = sum(each.saved_in() for each in chain) if any(each.steered for each in chain) else None
+        return cls(chain[-1], spent, saved, sum(len(each.misses) for each in reviews), chain)
 
 
 # What each column sorts by, None going last, and whether the largest come first.
@@ -113,7 +118,7 @@ ORDERS: dict[str, tuple[Callable[[ListingRow], Any], bool]] = {
     "date": (lambda row: row.listing.date, True),
     "turns": (lambda row: row.spent.requests, True),
     "spend": (lambda row: row.spent.cost, True),
-    "net": (lambda row: row.net, True),
+    "saved": (lambda row: row.saved, True),
     "misses": (lambda row: row.misses, True),
     "context": (lambda row: row.listing.session.spend.largest_context, True),
     "project": (lambda row: project_name(row.listing.session.spend.project).casefold() or None, False),

@@ -1,103 +1,137 @@
-"""The live sessions as Home shows them. Each is read once, and after that only for what is new."""
+"""The live sessions, each with its bill. A session is read again only when its files have changed."""
 
-from collections.abc import Collection
-from dataclasses import replace
+import time
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from cgtui.agents.agent import Activity
 from cgtui.errors import UserError
-from cgtui.history.active import LONGEST_STEP, RECENT_SECONDS, ActiveSession, active_sessions
-from cgtui.history.facts import project_of, title_of, with_links
-from cgtui.history.follow import Follower
-from cgtui.history.places import Target
-from cgtui.history.spending import Spent
-from cgtui.ledger.next_turn import NextTurnCost, next_turn_cost
+from cgtui.history.active import LONGEST_STEP, ActiveSession, active_sessions
+from cgtui.history.copies import Inherited
+from cgtui.history.files import identify
+from cgtui.history.loading import read_facts
+from cgtui.history.places import Place
+from cgtui.history.spending import BilledSession, SessionSpend, spend_of
+from cgtui.ledger.next_turn import NextTurnCost, next_step_cost
 from cgtui.model.money.prices import PriceBook
-from cgtui.model.session.session import Session
+from cgtui.model.money.rates import Money
+from cgtui.model.wire.threads import ThreadKind
 from cgtui.paths import Home
 from cgtui.store.launched import LaunchedSessions
 
-_OPENING_TURNS = 5  # among which the first prompt is
+_REST = 100  # times as long as a session took to read, before it is read again
+_LONGEST_REST = 20  # seconds
 
 
 class Standing(NamedTuple):
     """Where a session's turns leave it."""
 
-    project: str
-    title: str
+    place: Place
+    spend: SessionSpend
+    is_final: bool  # it is known which of its requests are copies, and `spend` leaves those out
+    cost: Money | None
     began: float
-    spent: Spent
+    context: int
     outlook: NextTurnCost | None
     unfinished: bool  # its last reply called a tool
 
 
 class LiveSession(NamedTuple):
-    """A row of Home's live sessions."""
+    """A row of the board."""
 
     source: ActiveSession
     activity: Activity
     standing: Standing
 
+    @property
+    def needs_user(self) -> bool:
+        return self.activity in (Activity.PERMISSION, Activity.QUESTION)
+
+
+class _Reading(NamedTuple):
+    standing: Standing
+    stamp: str  # of the session's files
+    terms: object  # everything else that it depends on
+    rests_until: float
+
 
 class LiveSessions:
-    """Finds the live sessions, and follows each."""
+    """Finds the live sessions, and keeps up with each."""
 
     def __init__(self, home: Home) -> None:
-        self._home, self._launches = home, LaunchedSessions(home)
-        self._followed: dict[object, _Watched] = {}
+        self.log = LaunchedSessions(home)
+        self._home = home
+        self._readings: dict[str, _Reading] = {}
 
-    def look(self, prices: PriceBook, now: float, answering: Collection[str]) -> list[LiveSession]:
-        """In the order in which they began, those that have ended last. The proxy names `answering`."""
-        found, followed, self._followed = [], self._followed, {}
-        for each in active_sessions(self._home, self._launches, now):
-            follower = followed.pop(each.target, None) or _Watched(self._home, each.target)
-            self._followed[each.target] = follower
-            try:
-                standing = follower.standing(each, prices, now)
-            except UserError:  # the list of sessions says what is wrong with it
-                continue
-            busy = each.id in answering or (standing.unfinished and now - each.active < LONGEST_STEP)
-            activity = each.activity or (Activity.WORKING if busy else Activity.DONE)
-            found.append(LiveSession(each, activity, standing))
-        for follower in followed.values():
-            follower.close()
-        return sorted(found, key=lambda each: (each.activity is Activity.ENDED, each.standing.began))
+    def look(
+        self, prices: PriceBook, now: float, history: Iterable[BilledSession], answering: Collection[str] = ()
+    ) -> list[LiveSession]:
+        """Those that need the user first, and then as they began. The proxy names `answering`."""
+        inherited = {each.id: each.known.inherited for each in history}
+        found, before, self._readings = [], self._readings, {}
+        for each in active_sessions(self._home, self.log, now):
+            with suppress(UserError, OSError):  # the list of sessions says what is wrong with it
+                self._readings[each.id] = self._read(
+                    each, prices, inherited.get(each.id), before.get(each.id)
+                )
+                standing = self._readings[each.id].standing
+                busy = each.id in answering or (standing.unfinished and now - each.active < LONGEST_STEP)
+                activity = each.activity or (Activity.WORKING if busy else Activity.DONE)
+                found.append(LiveSession(each, activity, standing))
+        return sorted(found, key=lambda each: (list(Activity).index(each.activity), each.standing.began))
 
-
-class _Watched:
-    """One live session."""
-
-    def __init__(self, home: Home, target: Target) -> None:
-        self._home, self._target = home, target
-        self._follower: Follower | None = None
-        self._known: tuple[str, Standing] | None = None  # after the prices that it was worked out at
-
-    def standing(self, source: ActiveSession, prices: PriceBook, now: float) -> Standing:
-        # A client can be left open for days, and its session need not stay in memory.
-        resting = source.activity is not Activity.WORKING and now - source.active > RECENT_SECONDS
-        if not (resting and self._known):
-            follower = self._follower = self._follower or Follower(self._home, self._target)
-            if follower.refresh() or not self._known or self._known[0] != repr(prices):
-                self._known = repr(prices), _standing(follower.session, prices)
-        if resting:
-            self.close()
-        return self._known[1]
-
-    def close(self) -> None:
-        if self._follower:
-            self._follower.close()
-        self._follower = None
+    def _read(
+        self, source: ActiveSession, prices: PriceBook, inherited: Inherited | None, last: _Reading | None
+    ) -> _Reading:
+        started, terms = time.monotonic(), (repr(prices), inherited and inherited.version, source.activity)
+        if last and last.terms == terms and started < last.rests_until:
+            return last
+        place = _place(source, last.standing.place if last else None)
+        stamp = place.stamp()
+        if last and (last.terms, last.stamp) == (terms, stamp):
+            return last
+        standing = _standing(self._home, place, prices, inherited)
+        rest = min(_REST * (time.monotonic() - started), _LONGEST_REST)
+        return _Reading(standing, stamp, terms, started + rest)
 
 
-def _standing(session: Session, prices: PriceBook) -> Standing:
-    records = [turn.record for turn in session.turns]
-    advancing = [record for record in records if record.thread.kind.advances]
-    named = session if session.title else with_links(replace(session, turns=session.turns[:_OPENING_TURNS]))
+def with_latest_bills(history: Iterable[BilledSession], live: Iterable[LiveSession]) -> list[BilledSession]:
+    """The history, in which each live session has the bill that the board shows, if that is later."""
+    bills = {each.standing.place.name: each.standing.spend for each in live if each.standing.is_final}
+    return [
+        session._replace(spend=bill)
+        if (bill := bills.get(session.place.name)) and (bill.latest or 0) > (session.spend.latest or 0)
+        else session
+        for session in history
+    ]
+
+
+def _place(source: ActiveSession, before: Place | None) -> Place:
+    if source.transcript is None:
+        assert source.capture
+        return Place.of_capture(source.capture)
+    files = (before and before.files) or identify(source.transcript)
+    return Place.of_files(files.with_subagents())._replace(capture=source.capture)
+
+
+def _standing(home: Home, place: Place, prices: PriceBook, inherited: Inherited | None) -> Standing:
+    facts, damage = read_facts(home, place, growing=True)
+    if facts is None:
+        raise UserError(damage)
+    steps = [each.step for each in facts.requests]
+    advancing = [step for step in steps if step.thread.kind.advances]
+    usages = [step.usage for step in steps if step.usage and step.thread.kind is ThreadKind.MAIN]
+    outlook = next_step_cost(steps, facts.compactions, prices)
+    context = usages[-1].context if usages else 0
+    spend = spend_of(prices, facts, inherited or Inherited())
     return Standing(
-        project_of(session.project),
-        title_of(named),
-        began=advancing[0].started or 0 if advancing else float("inf"),
-        spent=Spent.sum(Spent.of(prices, each.model, each.usage, each.started) for each in records),
-        outlook=next_turn_cost(session, prices),
-        unfinished=bool(advancing) and advancing[-1].stop_reason == "tool_use",
+        place,
+        spend,
+        is_final=inherited is not None,
+        cost=spend.total.cost,
+        began=advancing[0].at or 0 if advancing else float("inf"),
+        context=min(context, outlook.context) if outlook else context,  # which is less after a compaction
+        outlook=outlook,
+        unfinished=bool(advancing) and advancing[-1].tool_open,
     )

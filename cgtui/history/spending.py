@@ -1,5 +1,6 @@
 """What sessions cost, worked out from their facts, and grouped by time, project, model, agent or prompt."""
 
+import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, timedelta
 from functools import lru_cache, partial
@@ -12,6 +13,7 @@ from cgtui.history.catalog import Known
 from cgtui.history.copies import Inherited
 from cgtui.history.corpus import Corpus
 from cgtui.history.places import Place
+from cgtui.model.limits import LimitReading
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import Money
 from cgtui.model.wire.usage import TIERS, Usage
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from cgtui.history.facts import SessionFacts
 
 UNKNOWN = "unknown"
+_CHARGE = struct.Struct("dId")
 _QUARTER_HOUR = 900  # every time zone's days begin on one, so the index serves them all
 _EARLIEST, _LATEST = 1.6e9, 1e11  # a clock that counts from the start of its capture tells no date
 
@@ -63,6 +66,14 @@ class Spent(Struct, array_like=True, gc=False):
         return None if self.unpriced and not self.spend else self.spend
 
 
+class Charge(NamedTuple):
+    """One request that has a time."""
+
+    at: float
+    prompt: int
+    spend: Money
+
+
 class SessionSpend(NamedTuple):
     """A session's facts at some prices, without the requests that it copied."""
 
@@ -74,7 +85,9 @@ class SessionSpend(NamedTuple):
     latest: float | None  # when its last reply ended
     largest_context: int  # these two are of the main thread
     compactions: int
-    limit: tuple[float, float] | None
+    limits: list[LimitReading]
+    subscription: bool  # a request is known to have been on a plan
+    timeline: bytes  # `charges`, packed, since few sessions' are ever asked for
     skipped_lines: int
     first_skipped: str
     copied: int  # turns that a resume or a fork took from an earlier session, and that are counted there
@@ -82,6 +95,15 @@ class SessionSpend(NamedTuple):
     @property
     def total(self) -> Spent:
         return Spent.sum(part[-1] for part in self.parts)
+
+    @property
+    def charges(self) -> list[Charge]:
+        return [Charge(at, prompt, int(spend)) for at, prompt, spend in _CHARGE.iter_unpack(self.timeline)]
+
+    @property
+    def prompt_times(self) -> dict[int, float]:
+        """When each prompt's first request was sent."""
+        return {each.prompt: each.at for each in sorted(self.charges, reverse=True)}
 
 
 class BilledSession(NamedTuple):
@@ -114,10 +136,13 @@ def spend_of(prices: PriceBook, facts: "SessionFacts", inherited: Inherited) -> 
     own = [each for each in requests if not each.step.copied]
     numbers = {prompt: number for number, prompt in enumerate(sorted({each.prompt for each in own}), 1)}
     parts: dict[tuple[int | None, str, int], Spent] = {}
+    timeline = bytearray()
     for request in own:
         step = request.step
         spent = Spent.of(prices, step.model, step.usage, step.at)
         key = quarter_of(step.at), step.model, numbers[request.prompt]
+        if key[0] is not None:
+            timeline += _CHARGE.pack(step.at, key[-1], spent.spend)
         if key in parts:
             parts[key].add(spent)
         else:
@@ -134,7 +159,9 @@ def spend_of(prices: PriceBook, facts: "SessionFacts", inherited: Inherited) -> 
         latest=max(ends, default=None),
         largest_context=max((usage.context for usage in main if usage), default=0),
         compactions=sum(at > copied_until for at in facts.compactions),
-        limit=facts.limit,
+        limits=facts.limits,
+        subscription=any(each.step.subscription for each in own),
+        timeline=bytes(timeline),
         skipped_lines=facts.skipped_lines if facts.first_skipped else 0,
         first_skipped=facts.first_skipped,
         copied=len(requests) - len(own),
@@ -163,6 +190,9 @@ class Part(NamedTuple):
     model: str
     prompt: int
 
+    def key(self, by: str) -> str:
+        return str(GROUPINGS[by](self) or UNKNOWN)
+
 
 GROUPINGS: dict[str, Callable[[Part], object]] = {
     "day": lambda part: part.day,
@@ -184,14 +214,18 @@ class Selection(NamedTuple):
     until: date | None = None
     project: str = ""  # its folder, or the last parts of that, in any case
     agent: str = ""
-    session: str = ""
+    keys: tuple[tuple[str, str], ...] = ()  # some of `GROUPINGS`, each with the one key that it must give
 
     def has(self, session: BilledSession) -> bool:
-        return (
-            self.agent in ("", session.place.agent)
-            and self.session in ("", session.id)
-            and (not self.project or _as_path(session.spend.project).endswith(_as_path(self.project)))
+        return self.agent in ("", session.place.agent) and (
+            not self.project or _as_path(session.spend.project).endswith(_as_path(self.project))
         )
+
+    def has_day(self, day: date | None) -> bool:
+        return (self.since or day) <= day <= (self.until or day) if day else not (self.since or self.until)
+
+    def has_part(self, part: Part) -> bool:
+        return all(part.key(by) == key for by, key in self.keys)
 
 
 def _as_path(folder: str) -> str:
@@ -227,13 +261,12 @@ class Spending:
     def _add(self, session: BilledSession) -> None:
         self.skipped_lines += session.spend.skipped_lines
         self.first_skipped = self.first_skipped or session.spend.first_skipped
-        since, until = self.selection.since, self.selection.until
         for quarter, model, prompt, spent in session.spend.parts:
             part = Part(session, day := day_of(quarter), model, prompt)
-            if day is None and (since or until):
-                self.undated += spent.requests
-            elif day is None or (since or day) <= day <= (until or day):
-                keys = tuple([str(GROUPINGS[by](part) or UNKNOWN) for by in self.by])
+            if not self.selection.has_day(day):
+                self.undated += 0 if day else spent.requests
+            elif not self.selection.keys or self.selection.has_part(part):
+                keys = tuple(map(part.key, self.by))
                 row = self._rows.get(keys) or self._rows.setdefault(
                     keys, SpendRow(keys, part, Spent(), set())
                 )

@@ -1,5 +1,6 @@
 """What the main thread's next turn will cost: warm, cold, or after a `/compact`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 
@@ -8,7 +9,8 @@ from cgtui.model.client import CompactionSizes
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import DOLLAR, Money
 from cgtui.model.session.session import Session
-from cgtui.model.wire.threads import MAIN, Thread, ThreadKind
+from cgtui.model.trace import Step
+from cgtui.model.wire.threads import MAIN, ThreadKind
 from cgtui.model.wire.usage import single_pass
 
 _WORTH_A_WORD = DOLLAR // 4
@@ -33,25 +35,38 @@ class NextTurnCost:
 
 def next_turn_cost(session: Session, prices: PriceBook) -> NextTurnCost | None:
     """The forecast, or None until the main thread has a priced turn."""
-    billed = [turn for turn in session.turns if turn.record.thread.id == MAIN and turn.record.usage]
-    turns = [turn for turn in billed if turn.record.thread.kind is ThreadKind.MAIN]
+    steps = [
+        Step(record.started, record.thread, record.model, record.usage, turn.request.ttl, None)
+        for turn in session.turns
+        if (record := turn.record).thread.id == MAIN
+    ]
+    compactions = [each.at for each in session.compactions() if each.thread == MAIN]
+    return next_step_cost(steps, compactions, prices)
+
+
+def next_step_cost(
+    steps: Sequence[Step], compactions: Sequence[float], prices: PriceBook
+) -> NextTurnCost | None:
+    """The same, from a session's requests and the times at which its main thread compacted."""
+    billed = [step for step in steps if step.thread.id == MAIN and step.usage]
+    turns = [step for step in billed if step.thread.kind is ThreadKind.MAIN]
     if not turns:
         return None
-    record, ttl, usage = turns[-1].record, turns[-1].request.ttl, turns[-1].record.usage
-    if usage is None or (rates := prices.rates(record.model, record.started, usage)) is None:
+    last, ttl, usage = turns[-1], turns[-1].ttl, turns[-1].usage
+    if usage is None or (rates := prices.rates(last.model, last.at, usage)) is None:
         return None
     sizes = CompactionSizes()
-    smallest = min(turn.record.usage.context for turn in turns if turn.record.usage)
+    smallest = min(step.usage.context for step in turns if step.usage)
     context, after = usage.context + usage.output, smallest + sizes.carried
     cached = single_pass(usage).cached
-    if _compacted_since(record.started or 0, session):
+    if max(compactions, default=0) > (last.at or 0):
         context, cached = min(smallest + sizes.kept, context), min(smallest, cached)
     read, write = rates.cache_read if ttl else rates.input, rates.write(ttl)
     next_turn = cached * read + (context - cached) * write
     compact_now = next_turn + sizes.summary * rates.output
     # The tools and system stay cached, and the summary and what is read again are written.
     outlay = compact_now + sizes.carried * (write - read) + round(sizes.lookups * after) * read
-    used = max(turn.record.started or 0 for turn in billed)
+    used = max(step.at or 0 for step in billed)
     return NextTurnCost(
         context,
         expires_at=expires_at(used, ttl) if ttl and used else None,
@@ -61,13 +76,3 @@ def next_turn_cost(session: Session, prices: PriceBook) -> NextTurnCost | None:
         cold_after_compacting=compact_now + after * write + round(sizes.lookups * after) * read,
         repays_after=ceil(outlay / ((context - after) * read)) if context > after and read else None,
     )
-
-
-def _compacted_since(at: float, session: Session) -> bool:
-    """A capture holds the summarising call, and a transcript only a mark."""
-    records = (turn.record for turn in session.turns if turn.record.succeeded)
-    calls = (
-        record.started or 0 for record in records if record.thread == Thread(MAIN, ThreadKind.COMPACTION)
-    )
-    marks = (event.at for event in session.events if (event.kind, event.thread) == ("compaction", MAIN))
-    return max([at, *calls, *marks]) > at

@@ -206,14 +206,16 @@ class PendingTurn:
     _left: float = field(default_factory=time.monotonic)
     _reader: ReplyReader | None = None
     _utilisation: dict[str, float] = field(default_factory=dict)
+    _resets_at: dict[str, float] = field(default_factory=dict)
 
     def answered(self, response: httpx.Response, on_text: Callable[[str], None] | None = None) -> ReplyReader:
         self.status = response.status_code
         for window in ("5h", "7d"):
-            with suppress(KeyError, ValueError):
-                share = float(response.headers[f"anthropic-ratelimit-unified-{window}-utilization"])
-                if math.isfinite(share):
-                    self._utilisation[window] = share
+            for name, figures in ("utilization", self._utilisation), ("reset", self._resets_at):
+                with suppress(KeyError, ValueError):
+                    figure = float(response.headers[f"anthropic-ratelimit-unified-{window}-{name}"])
+                    if math.isfinite(figure):
+                        figures[window] = figure
         self._reader = ReplyReader(response.headers, on_text)
         return self._reader
 
@@ -235,6 +237,7 @@ class PendingTurn:
             usage=reply.usage,
             subscription=Credential.of(self.headers).kind is CredentialKind.SUBSCRIPTION,
             utilisation=self._utilisation,
+            resets_at=self._resets_at,
             decision=planned.decision,
         )
         if not record.succeeded:

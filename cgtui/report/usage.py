@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 
 from rich.text import Text
 
-from cgtui.history.spending import BY_TIME, GROUPINGS, Part, Spending, SpendRow, Spent
+from cgtui.history.spending import BY_TIME, Part, Spending, SpendRow, Spent
 from cgtui.model.money.rates import usd
 from cgtui.model.text import counted, dollars, model_name, one_line, plain, project_name, tokens
 from cgtui.model.wire.jsontext import Json
@@ -29,13 +29,13 @@ def usage_table(spending: Spending, complete_from: date | None) -> Table:
     keys = [{"week": "<week of", "prompt": "<session#prompt"}.get(each, f"<{each}") for each in by]
     table = Table(title, (*keys, "spend", *about, "requests", *_TOKENS, "<", *last), _NOTE)
     largest = max(row.spent.spend for row in rows)
-    names = [_short_names(each, {row.keys[at] for row in rows}) for at, each in enumerate(by)]
+    names = [short_names(each, {row.keys[at] for row in rows}) for at, each in enumerate(by)]
     for row in rows:
         cells = [short[key] for short, key in zip(names, row.keys, strict=True)]
         cells[0] += " *" if _is_incomplete(spending, row, complete_from) else ""
         models = [one_line(", ".join(sorted(map(model_name, row.models))), "muted") for _ in last]
         words = (
-            (project_name(row.first.session.spend.project), _words(row.first, "prompt" in by))
+            (project_name(row.first.session.spend.project), words_of(row.first, "prompt" in by))
             if about
             else ()
         )
@@ -90,12 +90,12 @@ def _is_incomplete(spending: Spending, row: SpendRow, complete_from: date | None
     for by, key in zip(spending.by, row.keys, strict=True):
         if complete_from and by in BY_TIME:
             eve = row.first._replace(day=date.fromordinal(complete_from.toordinal() - 1))
-            if key <= str(GROUPINGS[by](eve)):
+            if key <= eve.key(by):
                 return True
     return False
 
 
-def _short_names(by: str, keys: Iterable[str]) -> dict[str, str]:
+def short_names(by: str, keys: Iterable[str]) -> dict[str, str]:
     """Each key, as short as still tells it from the others."""
     names, left, length = dict[str, str](), set(keys), 1
     while left:
@@ -116,7 +116,7 @@ def _shortened(by: str, key: str, length: int) -> str:
     return key
 
 
-def _words(part: Part, of_prompt: bool) -> Text:
+def words_of(part: Part, of_prompt: bool) -> Text:
     spend = part.session.spend
     if not of_prompt:
         return one_line(spend.title)
@@ -124,8 +124,12 @@ def _words(part: Part, of_prompt: bool) -> Text:
     return one_line(prompt) if prompt else one_line(f"in {spend.title}" if spend.title else "", "muted")
 
 
+def amount(spent: Spent) -> str:
+    return dollars(spent.cost) + " + unpriced" * bool(spent.cost and spent.unpriced)
+
+
 def _spend(spent: Spent) -> Text:
-    return plain(dollars(spent.cost) + (" + unpriced" if spent.cost and spent.unpriced else ""), "heading")
+    return plain(amount(spent), "heading")
 
 
 def _counts(spent: Spent) -> tuple[int | str, ...]:

@@ -139,7 +139,17 @@ class LaunchedSessions:
         self._write("INSERT INTO requests (session, value) VALUES (?, ?)", [(session, pack(request))])
 
     def limits(self, since: float = 0) -> list[LimitReading]:
-        return [LimitReading(*row) for row in self._select("* FROM limits WHERE at >= ? ORDER BY at", since)]
+        """The readings since then; none if the log cannot be read."""
+        with suppress(UserError):
+            rows = self._select("* FROM limits WHERE at >= ? ORDER BY at", since)
+            return [LimitReading(*row) for row in rows]
+        return []
+
+    def last_limit(self) -> object:
+        """A value that changes with each new reading."""
+        with suppress(UserError):
+            return self._select("max(rowid) FROM limits")
+        return None
 
     def keep_limits(self, readings: Iterable[LimitReading]) -> None:
         self._write("INSERT INTO limits VALUES (?, ?, ?, ?, ?)", readings)

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -16,7 +17,7 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
 from cgtui.errors import UserError
-from cgtui.model.text import figure, safe
+from cgtui.model.text import figure, one_line, safe
 from cgtui.paths import Home
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.ui.actions import ACTIONS, BY_ID, BoundAction, bindings, key_name, offered
@@ -114,12 +115,16 @@ class Shell(App[None], inherit_bindings=False):
         self.failure = error
         self.exit()
 
-    def alert(self, message: str) -> None:
-        """Reach a user who is in another window, by OSC 9 where the terminal has it, and the bell."""
-        self.notify(message, severity="warning", timeout=60)
+    def alert(self, message: str, how: str = "notification") -> None:
+        """Reach a user who is in another window: by the "bell", or by a "notification" (OSC 9) as well."""
+        if how == "off":
+            return
+        self.notify(message, severity="warning", timeout=10)
         self.bell()
-        if self._driver:
-            self._driver.write(f"\x1b]9;cgtui: {safe(message)}\x07")
+        if how == "notification" and self._driver:
+            sequence = f"\x1b]9;cgtui: {one_line(message).plain}\x07"
+            # tmux hands on only what is wrapped for it, and only with `allow-passthrough` on.
+            self._driver.write(f"\x1bPtmux;\x1b{sequence}\x1b\\" if "TMUX" in os.environ else sequence)
 
     def _repaint(self) -> None:
         self.console.pop_theme()

@@ -20,9 +20,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    Reading = tuple[float, str, float, float | None, str]  # the fields of a `LimitReading`
+
 _TAIL_BYTES = 1_000_000
 _SOON_SECONDS = 120
 _NEARLY_FULL = 0.9
+LIMIT_WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
 _PROMPT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -106,6 +109,18 @@ class StatusLine:
                 setattr(figures, name, fact())
         return figures.line(self._now, coloured=True)
 
+    def limits(self) -> list[Reading]:
+        """The plan's limits, which are as old as the last reply."""
+        found = []
+        for field, window in LIMIT_WINDOWS.items():
+            with suppress(Exception):
+                limit = self._status["rate_limits"][field]
+                at, _ = next(_last_replies(os.fspath(self._status["transcript_path"])))
+                resets_at = float(limit.get("resets_at") or 0) or None
+                session = str(self._status["session_id"])
+                found.append((at, window, round(float(limit["used_percentage"]), 2), resets_at, session))
+        return found
+
     def _window(self) -> int:
         limit = self._field("context_window", "context_window_size")
         return int(min(filter(None, (self._figures.window, limit)), default=0))
@@ -148,11 +163,14 @@ class StatusLine:
         return []
 
 
-def print_line() -> None:
+def print_line() -> list[Reading]:
+    """Returns the plan's limits, unless the plugin reports them."""
     with suppress(Exception):  # whatever is printed stands under the user's prompt
         folder = os.environ.get("CGTUI_STATUS", "")  # set by the plugin
         line = StatusLine(sys.stdin.buffer.read(), folder, time.time())
         os.write(1, f"{line}\n".encode())
+        return [] if folder else line.limits()
+    return []
 
 
 def _last_replies(transcript: str) -> Iterator[tuple[float, Any]]:

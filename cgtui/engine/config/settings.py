@@ -90,6 +90,19 @@ class Retention(Settings):
     """The oldest captures are pruned to keep them all below this."""
 
 
+class Budget(Settings):
+    """What you mean to spend. You are told at 80% and at 100%, and the agent is never stopped."""
+
+    day_usd: float | None = Field(default=None, gt=0, le=1e9)
+    """Dollars in a local day."""
+    month_usd: float | None = Field(default=None, gt=0, le=1e9)
+    """Dollars in a calendar month."""
+
+    @property
+    def by_period(self) -> dict[str, float]:
+        return {name: usd for name, usd in (("day", self.day_usd), ("month", self.month_usd)) if usd}
+
+
 class Config(LeverSettings):
     """The whole config file. Each lever's fields are among its own."""
 
@@ -111,6 +124,7 @@ class Config(LeverSettings):
     """The share of conversations that levers leave alone, drawn by lot, as a control group."""
     prices: dict[str, PriceOverride] = Field(default_factory=dict)
     retention: Retention = Field(default_factory=Retention)
+    budget: Budget = Field(default_factory=Budget)
     port: int = Field(default=8787, ge=0, le=65535, strict=True)
     """The proxy's port on loopback."""
     upstream: Annotated[str, AfterValidator(_http_url)] = "https://api.anthropic.com"
@@ -119,6 +133,8 @@ class Config(LeverSettings):
     """The inspector's colours."""
     keys: dict[str, Annotated[tuple[str, ...], BeforeValidator(_listed)]] = Field(default_factory=dict)
     """The keys of an action, in place of its usual ones."""
+    alert: Literal["bell", "notification", "off"] = "bell"
+    """How the app calls you when a session needs you or is done, or a limit or budget is nearly used."""
     notify: bool = False
     """Send a terminal notification before a large cache expires."""
     status_line: bool = True

@@ -9,6 +9,7 @@ _RENAMED_ACTIONS = {
     "inspector.dearest": "inspector.costliest",
     "inspector.files": "inspector.context",
     "inspector.pictures": "inspector.context",
+    "picker.later": "breakdown.later",
     "bill.pictures": "bill.context",
     "pictures.previous": "context.previous_turn",
     "pictures.next": "context.next_turn",

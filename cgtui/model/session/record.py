@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from cgtui.model.limits import LimitReading
 from cgtui.model.money.rates import Money
 from cgtui.model.services import ModelCall
 from cgtui.model.session.levers import LeverDecision
@@ -222,8 +223,17 @@ class TurnRecord(Record, frozen=True, kw_only=True):
     usage: Usage | None = None  # None is unknown, not zero
     subscription: bool = False  # its dollars are API-equivalent
     utilisation: dict[str, float] = {}  # of a subscription's "5h" and "7d" limits, from 0 to 1
+    resets_at: dict[str, float] = {}  # of the same
     decision: Decision = Decision()
 
     @property
     def succeeded(self) -> bool:
         return self.status == 200 and not self.error
+
+    @property
+    def limits(self) -> list[LimitReading]:
+        ended = (self.started or 0) + self.seconds
+        return [
+            LimitReading(ended, window, round(100 * share, 2), self.resets_at.get(window))
+            for window, share in self.utilisation.items()
+        ]

@@ -12,9 +12,10 @@ from msgspec import structs
 from cgtui import posix
 from cgtui.agents.claude.layout import variables_to_find
 from cgtui.agents.claude.settings import own_setup
+from cgtui.agents.claude.status_line import LIMIT_WINDOWS
 from cgtui.engine.levers.compaction import Compaction
 from cgtui.model.client import LaunchInfo, is_held_out
-from cgtui.model.limits import LimitReading
+from cgtui.model.limits import LimitReading, thinned
 from cgtui.model.session.memory import Unavailable
 from cgtui.model.wire.message import Message
 from cgtui.model.wire.threads import MAIN
@@ -35,7 +36,6 @@ from cgtui.store.launches import Launches
 _PROMPT_SECONDS = 1  # within which every report is answered, if only with a ticket
 _REMEASURE_SECONDS = 5
 _FORGOTTEN_SECONDS = 3600  # of silence, which a sleeping laptop's session returns from
-_WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
 
 
 class PluginService:
@@ -49,7 +49,7 @@ class PluginService:
         self._planner, self._journal, self._log = planner, journal, planner.memory.launched
         self._display = Display(home, planner.lanes, journal.now)
         self._tickets: dict[str, asyncio.Task[Answer]] = {}
-        self._limits: dict[str, tuple[float, float | None]] = {}  # the last that was kept of each window
+        self._limits: dict[str, LimitReading] = {}  # the last that was kept of each window
 
     @property
     def has_clients(self) -> bool:
@@ -106,7 +106,8 @@ class PluginService:
         record = await asyncio.to_thread(self._log.join, name, event.transcript, info, pid)
         record.pane = f"{event.tmux} {event.pane}".strip()
         session = LiveSession(record, launch, own, event.interactive, event.folder)
-        self._note_limits(session, event.usage.rate_limits)
+        if any(each.kind in LIMIT_WINDOWS for each in event.usage.rate_limits):  # which may be hours old
+            session.change(subscription=True)
         return session
 
     async def _handle(self, session: LiveSession, event: events.Event) -> Answer:
@@ -253,12 +254,14 @@ class PluginService:
 
     def _note_limits(self, session: LiveSession, limits: list[events.RateLimit]) -> None:
         readings = []
-        for limit in (each for each in limits if each.kind in _WINDOWS):
-            session.change(subscription=True)
-            reading = limit.percent_used, limit.resets_at.timestamp() if limit.resets_at else None
-            if self._limits.get(limit.kind) != reading:
-                self._limits[limit.kind] = reading
-                readings.append(LimitReading(time.time(), _WINDOWS[limit.kind], *reading, session.record.id))
+        for limit in limits:
+            if window := LIMIT_WINDOWS.get(limit.kind):
+                session.change(subscription=True)
+                resets_at = limit.resets_at.timestamp() if limit.resets_at else None
+                reading = LimitReading(time.time(), window, limit.percent_used, resets_at, session.record.id)
+                if window not in self._limits or reading in thinned([self._limits[window], reading]):
+                    self._limits[window] = reading
+                    readings.append(reading)
         if readings:
             self._journal.write(lambda: self._log.keep_limits(readings))
 

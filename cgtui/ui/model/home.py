@@ -1,24 +1,30 @@
-"""Home's state: the live sessions, the history's totals, and what the user has narrowed them to."""
+"""Home's state: the live sessions, the history's totals, the limits and budgets, and the list's order."""
 
 import asyncio
+import os
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from datetime import date
 from pathlib import Path
 
+from cgtui.agents.agent import Activity
 from cgtui.errors import UserError
+from cgtui.history import gauges
 from cgtui.history.corpus import Corpus
-from cgtui.history.listings import ORDERS, UNITS, Listing, ListingRow, Period, arranged, chains
-from cgtui.history.live import LiveSession, LiveSessions
+from cgtui.history.gauges import Gauge
+from cgtui.history.listings import ORDERS, Listing, ListingRow, Period, arranged, chains
+from cgtui.history.live import LiveSession, LiveSessions, with_latest_bills
 from cgtui.history.locate import forget
 from cgtui.history.reviews import Review, is_steered, reviews
-from cgtui.history.spending import Spent, billed_sessions
+from cgtui.history.spending import BilledSession, Spent, billed_sessions
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import Money
 from cgtui.proxy.client import ControlClient
 from cgtui.proxy.running import ProxyStatus
+from cgtui.report.alerts import new_alerts
+from cgtui.report.status import news_of
 from cgtui.store.captures import Captures
 from cgtui.store.launched import LaunchedSessions
 from cgtui.ui.background import in_background
@@ -26,39 +32,55 @@ from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.watched import Watched
 
 _LOOK_SECONDS = 2
-_REST = 20  # times as long as some work took, before it is done again
-_LIMIT_SECONDS = 5 * 3600
+_REST = 100  # times as long as some work took, before it is done again
+_LONGEST_REST = 60  # seconds
+_REVIEWED_TOGETHER = 20  # sessions
+
+Wanted = Callable[[], Iterable[Listing]]  # the sessions whose misses a screen shows
 
 
 class HomeState(Watched):
-    """What Home shows of the history and the captures, or of a `folder` in their place."""
+    """What Home shows of the history and the captures, or of a `folder` in their place.
 
-    def __init__(self, source: ConfigSource, folder: Path | None = None) -> None:
+    `alert` calls the user, when a session needs them or a limit is nearly used.
+    """
+
+    def __init__(self, source: ConfigSource, folder: Path | None, alert: Callable[[str], None]) -> None:
         super().__init__()
-        self.source, self.folder = source, folder
+        self.source, self.folder, self._alert = source, folder, alert
         self.live: list[LiveSession] | None = None  # until they are found
         self.listings: list[Listing] = []
+        self.windows: list[Gauge] = []  # of each limit within a week, and then the budgets
         self.progress: float | None = 0  # of the first reading; None once it is done
         self.troubles: list[str] = []  # of the files that could not be read
         self.proxy: ProxyStatus | None = None
         self.down = ""  # why the proxy does not answer
-        self.unit = UNITS[0]  # of the chart
-        self.period: Period | None = None  # that the list is narrowed to
         self.query, self.column, self.descending = "", "date", True
         self.rows: list[ListingRow] = []
         self.days: dict[date | None, Spent] = {}
-        self.in_sight = asyncio.Event()  # work for a hidden screen would slow the one on top
-        self._prices, self._corpus = PriceBook(), Corpus(source.home)
+        self.prices = PriceBook()
+        self._budgets: dict[str, float] = {}
+        self._corpus, self._board = Corpus(source.home), LiveSessions(source.home)
+        self._history: dict[str, Listing] | None = None  # by name, as last read
         self._answering: dict[str, str] = {}  # by turn: its session
-        self._clock_lead = 0.0
-        self._news, self._stale, self._rearranged = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._wanted: Wanted | None = None
+        self._in_sight = asyncio.Event()  # work for a hidden screen would slow the one on top
+        self._news, self._stale, self._changed, self._rearranged = (asyncio.Event() for _ in range(4))
 
     # What is shown
 
     @property
     def now(self) -> float:
-        """The time by the proxy's clock, if there is one."""
-        return time.time() + self._clock_lead
+        return time.time()
+
+    @property
+    def gauges(self) -> list[Gauge]:
+        return gauges.current(self.windows, self.now)
+
+    @property
+    def is_staged(self) -> bool:
+        """Whether this is the demo."""
+        return bool(os.environ.get("CGTUI_SIMULATED"))
 
     def current(self, unit: str) -> Period:
         return Period.of(unit, date.fromtimestamp(self.now))
@@ -68,21 +90,6 @@ class HomeState(Watched):
 
     def saved_in(self, period: Period) -> Money:
         return sum(each.saved_in(period) for each in self.listings if each.steered)
-
-    @property
-    def bars(self) -> dict[Period, Money]:
-        """The spend of each period that has any requests, up to now."""
-        bars = Counter[Period]()
-        for day, spent in self.days.items():
-            if day and (period := Period.of(self.unit, day)) <= self.current(self.unit):
-                bars[period] += spent.spend
-        return bars
-
-    @property
-    def five_hour_limit(self) -> tuple[float, float] | None:
-        """When the provider last said how much of a subscription's limit was used, and how much."""
-        latest = max(filter(None, (each.session.spend.limit for each in self.listings)), default=None)
-        return latest if latest and self.now - latest[0] < _LIMIT_SECONDS else None
 
     # What the user does
 
@@ -94,24 +101,6 @@ class HomeState(Watched):
         self.column, self.descending = column, ORDERS[column][1] if descending is None else descending
         self._arrange()
 
-    def narrow(self, period: Period | None) -> None:
-        self.period = period
-        self._arrange()
-
-    def step(self, direction: int) -> None:
-        """Narrow to the next period that has any spend. After the latest comes the whole again."""
-        periods = sorted(self.bars)
-        if direction < 0:
-            earlier = [each for each in periods if not self.period or each < self.period]
-            self.narrow(earlier[-1] if earlier else self.period)
-        else:
-            self.narrow(next((each for each in periods if self.period and each > self.period), None))
-
-    def next_unit(self) -> None:
-        self.unit = UNITS[(UNITS.index(self.unit) + 1) % len(UNITS)]
-        days = [day for day in self.days if day and self.period and self.period.holds(day)]
-        self.narrow(Period.of(self.unit, max(days)) if days else None)
-
     def delete(self, id: str) -> None:
         """Delete a session's capture and its archived figures. Raises `UserError`."""
         with closing(Captures(self.source.home)) as captures:
@@ -119,42 +108,40 @@ class HomeState(Watched):
                 captures.delete(id)
         forget(self.source.home, id)
         self.live = [each for each in self.live or () if each.source.target != id]
-        self._list([each for each in self.listings if each.session.id != id])
-        self._stale.set()
-
-    def resume(self) -> None:
-        """Come into sight, and take up an edit of the prices. Raises `UserError` for a wrong config."""
-        self.in_sight.set()
-        self._stale.set()
-        if repr(prices := self.source.latest().price_book()) != repr(self._prices):
-            self._prices = prices
-            for listing in self.listings:
-                listing.review = None
-
-    def _list(self, listings: list[Listing]) -> None:
-        days: defaultdict[date | None, Spent] = defaultdict(Spent)
-        before = {each.name: each for each in self.listings}
-        for listing in listings:
-            if known := before.get(listing.name):
-                listing.review, listing.reviewed = known.review, known.reviewed
-            for day, spent in listing.days.items():
-                days[day].add(spent)
-        self.listings, self.days = listings, dict(days)
+        self._history = {each.name: each for each in self.listings if each.session.id != id}
+        self.listings = list(self._history.values())
         self._arrange()
+        self._stale.set()
+
+    def come_into_sight(self, wanted: Wanted) -> None:
+        """A screen shows this state. It takes up any edit of the prices and the budgets."""
+        self._wanted = wanted
+        for event in (self._in_sight, self._stale, self._rearranged):
+            event.set()
+        self._read_config()
+
+    def leave_sight(self, wanted: Wanted) -> None:
+        if self._wanted == wanted:  # or the next screen has come first
+            self._in_sight.clear()
+
+    def _read_config(self) -> None:
+        with suppress(UserError):  # the app has said what is wrong with it
+            config = self.source.latest()
+            self._budgets = {} if self.folder else config.budget.by_period
+            if repr(prices := config.price_book()) != repr(self.prices):
+                self.prices = prices
+                for listing in self.listings:
+                    listing.review = None
 
     def _arrange(self) -> None:
         """A search shows each session of a resumed chain by itself."""
         matching = ([each] for each in self.listings if each.matches(self.query))
-        rows = (
-            ListingRow.of(each, self.period) for each in (matching if self.query else chains(self.listings))
-        )
-        self.rows = arranged(
-            (row for row in rows if row.spent.requests or not self.period), self.column, self.descending
-        )
+        rows = map(ListingRow.of, matching if self.query else chains(self.listings))
+        self.rows = arranged(rows, self.column, self.descending)
         self._rearranged.set()
         self.publish()
 
-    # Keeping up. Each of these runs for as long as the screen does.
+    # Keeping up. Each of these runs for as long as Home does.
 
     async def follow_proxy(self, control: ControlClient) -> None:
         """Listening also brings the proxy back if it dies."""
@@ -172,72 +159,135 @@ class HomeState(Watched):
             self._news.set()
 
     def _adopt(self, status: ProxyStatus, answered: str | None) -> None:
-        self.proxy, self.down, self._clock_lead = status, "", status.now - time.time()
+        self.proxy, self.down = status, ""
         self._answering = {uid: id for uid, id in self._answering.items() if status.active and id != answered}
         self.source.follow(status)
+        if not answered:
+            self._read_config()
+            self._changed.set()
 
     async def follow_live(self) -> None:
-        sessions = LiveSessions(self.source.home)
-        while await self.in_sight.wait():
+        """It goes on behind another screen, so that the user is still called."""
+        self._read_config()
+        seen = None
+        while True:
             self._news.clear()
-            live = await in_background(sessions.look, self._prices, self.now, set(self._answering.values()))
-            if self.live is not None and live != self.live:
+            history = (each.session for each in self.listings)
+            answering = set(self._answering.values())
+            live = await in_background(self._board.look, self.prices, self.now, history, answering)
+            self._announce(live)
+            if _bills(live) != _bills(self.live or []) or self.live is None:
                 self._stale.set()
+            if seen != (seen := (_bills(live), self._board.log.last_limit(), self.current("day"))):
+                self._changed.set()
             self.live = live
             self.publish()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._news.wait(), _LOOK_SECONDS)
 
-    async def follow_totals(self) -> None:
-        while await self._stale.wait() and await self.in_sight.wait():
-            self._stale.clear()
-            started, found, troubles = time.monotonic(), list[Listing](), list[str]()
-            await in_background(found.extend, self._read(troubles.append))
-            was_first, self.progress, self.troubles = self.progress is not None, None, troubles
-            self._list(found)
-            await asyncio.sleep(0 if was_first else _REST * (time.monotonic() - started))
+    def _announce(self, live: list[LiveSession]) -> None:
+        before = {each.source.id: each for each in self.live or ()}
+        for session in live if self.live is not None else ():
+            was, news = before.get(session.source.id), news_of(session)
+            if session.needs_user:
+                is_news = not was or news != news_of(was)
+            else:  # a reply that only the proxy saw may be followed by another request at once
+                is_news = bool(was and was.activity is Activity.WORKING and session.source.activity)
+            if news and is_news:
+                self._alert(news)
 
-    def _read(self, warn: Callable[[str], None]) -> Iterator[Listing]:
+    async def follow_history(self) -> None:
+        while await self._stale.wait() and (self._budgets or await self._in_sight.wait()):
+            self._stale.clear()
+            started, is_first, troubles = time.monotonic(), self._history is None, list[str]()
+            self._history = await in_background(self._read, troubles.append)
+            self.troubles = troubles
+            self._changed.set()
+            await _rest_after(time.monotonic() if is_first else started)
+
+    def _read(self, warn: Callable[[str], None]) -> dict[str, Listing]:
         def tell(done: float) -> None:
             self.progress = None if self.progress is None else done
 
-        home, launches = self.source.home, LaunchedSessions(self.source.home)
-        try:
-            corpus = Corpus.at(home, [self.folder], warn) if self.folder else Corpus.everything(home, warn)
-            for session in billed_sessions(corpus, self._prices, tell, workers=1):
-                yield Listing.of(session, is_steered(session.known, launches))
-            self._corpus = corpus
-        except (UserError, OSError) as error:
-            warn(str(error))
+        home, before, found = self.source.home, self._history or {}, {}
+        with closing(LaunchedSessions(home)) as launches:
+            try:
+                corpus = (
+                    Corpus.at(home, [self.folder], warn) if self.folder else Corpus.everything(home, warn)
+                )
+                for session in billed_sessions(corpus, self.prices, tell, workers=1):
+                    listing = found[session.place.name] = before.get(session.place.name) or Listing(session)
+                    listing.session, listing.steered = session, is_steered(session.known, launches)
+                self._corpus = corpus
+            except (UserError, OSError) as error:
+                warn(str(error))
+        return found
 
-    async def follow_reviews(self, in_view: Callable[[], Sequence[ListingRow]]) -> None:
-        """Work out the savings of every session that can have any, and the misses of the rows in view."""
-        while await self.in_sight.wait():
+    async def follow_totals(self) -> None:
+        """Add up the history with the live sessions' latest bills, which is quicker than reading it again."""
+        while await self._changed.wait():
+            self._changed.clear()
+            history = self._history
+            listings = list((history or {}).values())
+            self.days, self.windows = await in_background(self._add_up, listings)
+            self.listings, self.progress = listings, self.progress if history is None else None
+            self._arrange()
+            for alert in new_alerts(self.source.home, self.gauges, self.now, "app"):
+                self._alert(alert)
+            await asyncio.sleep(0 if history is None else _LOOK_SECONDS)
+
+    def _add_up(self, listings: list[Listing]) -> tuple[dict[date | None, Spent], list[Gauge]]:
+        sessions: list[BilledSession] = with_latest_bills(
+            [each.session for each in listings], self.live or ()
+        )
+        days: defaultdict[date | None, Spent] = defaultdict(Spent)
+        for listing, session in zip(listings, sessions, strict=True):
+            listing.session = session
+            for day, spent in listing.days.items():
+                days[day].add(spent)
+        if self.folder:
+            return dict(days), []
+        with closing(LaunchedSessions(self.source.home)) as log:
+            limits = gauges.limits(sessions, log, self.now)
+        return dict(days), [*limits, *gauges.budgets(sessions, self._budgets if listings else {}, self.now)]
+
+    async def follow_reviews(self) -> None:
+        """Work out the misses that are in view, and the savings of every session that can have any."""
+        while await self._in_sight.wait():
             self._rearranged.clear()
-            shown = self.rows if self.column == "misses" else in_view()
-            wanted = [
-                *(each for each in self.listings[::-1] if each.steered),
-                *(each for row in shown for each in row.chain),
-            ]
-            due = [each for each in wanted if not each.review or each.reviewed != each.session.known.version]
-            if not due:
-                with suppress(TimeoutError):  # the user may scroll
-                    await asyncio.wait_for(self._rearranged.wait(), _LOOK_SECONDS)
-                continue
-            listing, started = min(due, key=lambda each: bool(each.review)), time.monotonic()
-            again = bool(listing.review)
-            await self._review(listing)
-            await asyncio.sleep(_REST * (time.monotonic() - started) if again else 0)
+            steered = (each for each in self.listings[::-1] if each.steered)
+            wanted = dict.fromkeys([*(self._wanted() if self._wanted else ()), *steered])
+            started = time.monotonic()
+            if unread := [each for each in wanted if not each.review]:
+                await self._review(unread[:_REVIEWED_TOGETHER])
+            elif stale := [each for each in wanted if each.reviewed != each.session.known.version]:
+                await self._review([min(stale, key=lambda each: each.reviewed_at)])
+                await _rest_after(started)
+            else:
+                await self._rearranged.wait()
 
-    async def _review(self, listing: Listing) -> None:
-        found: list[tuple[object, Review]] = []
+    def look_for_reviews(self) -> None:
+        """The sessions in view have changed."""
+        self._rearranged.set()
+
+    async def _review(self, listings: list[Listing]) -> None:
+        corpus = self._corpus.only(each.session.place for each in listings)
+        versions, found = [each.session.known.version for each in listings], {}
         try:
-            await in_background(
-                found.extend, reviews(self._corpus.only([listing.session.place]), self._prices)
+            found = await in_background(
+                lambda: {known.place.name: each for known, each in reviews(corpus, self.prices, workers=1)}
             )
         except (UserError, OSError) as error:
             self.troubles = [*self.troubles, str(error)]
-        for each in self.listings:  # which may have been read anew meanwhile
-            if each.name == listing.name:
-                each.review, each.reviewed = found[0][1] if found else Review(), listing.session.known.version
+        for listing, version in zip(listings, versions, strict=True):
+            listing.review = found.get(listing.name, Review())
+            listing.reviewed, listing.reviewed_at = version, time.monotonic()
         self._arrange()
+
+
+def _bills(live: list[LiveSession]) -> dict[str, object]:
+    return {each.source.id: each.standing.spend for each in live}
+
+
+async def _rest_after(started: float) -> None:
+    await asyncio.sleep(min(_REST * (time.monotonic() - started), _LONGEST_REST))

@@ -33,7 +33,9 @@ _STILL_GOING = 300  # seconds since its last turn, within which a file opens at 
 class InspectorState(Watched):
     """Everything that the inspector and the screens that it opens show. `notify` tells the user something."""
 
-    def __init__(self, feed: Feed, source: ConfigSource, notify: Callable[[str], object]) -> None:
+    def __init__(
+        self, feed: Feed, source: ConfigSource, notify: Callable[[str], object], opens_at: float | None = None
+    ) -> None:
         super().__init__()
         self.feed, self.source = feed, source
         self.live = feed if isinstance(feed, LiveFeed) else None
@@ -52,6 +54,7 @@ class InspectorState(Watched):
         self._waiting_jump: Callable[[], None] | None = None
         self._is_entering = False  # the feed has given turns that the view does not have yet
         self._opening: OpeningView | None = None  # of the first session that was shown
+        self._opens_at = opens_at  # the time of the turn to begin on
         self._notify = notify
 
     # What is shown
@@ -133,7 +136,11 @@ class InspectorState(Watched):
         await view.update(session, self.config)
         self._is_entering = False
         self.views[name] = view
-        if is_new and view.is_current(self.now, _STILL_GOING):
+        if self._opens_at and view.entries:
+            away = [abs((each.turn.record.started or 0) - self._opens_at) for each in view.entries]
+            view.select(away.index(min(away)))
+            view.following, self._opens_at = False, None
+        elif is_new and view.is_current(self.now, _STILL_GOING):
             view.select(len(view.entries) - 1)
         if is_new and not (self.live or view.what_if):
             self.switchboard.start_as_recorded(view)

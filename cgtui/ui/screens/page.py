@@ -31,6 +31,7 @@ _OPPOSITES = {
     "lines.down": "lines.up",
     "inspector.next": "inspector.previous",
     "context.previous_turn": "context.next_turn",
+    "breakdown.earlier": "breakdown.later",
 }
 Result = TypeVar("Result")
 
@@ -46,7 +47,7 @@ class AppServices(Protocol):
 
     def key_for(self, action_id: str) -> str: ...
     def is_first(self, screen: Screen[Any]) -> bool: ...
-    def alert(self, message: str) -> None: ...
+    def alert(self, message: str, how: str = "notification") -> None: ...
     def fail(self, error: UserError) -> None: ...
 
 

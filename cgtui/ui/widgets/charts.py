@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 from rich.text import Text
@@ -79,10 +80,10 @@ def strip(cells: Iterable[Glyph], cursor: int, wide: int, label: str = "") -> Te
     """One row of bars, `wide` cells each, with the cursor running through the empty ones."""
     row = Text.assemble((f"{label:>{AXIS}}", "muted"))
     solid = max(wide - 1, 1)
-    for bar, (glyph, style) in enumerate(cells):
-        if bar == cursor and glyph == " ":
-            glyph, style = "┊".center(solid), "accent"
-        row.append((glyph * solid)[:solid].ljust(wide), style)
+    mark = Glyph("┊".center(solid), "accent")
+    marked = (mark if bar == cursor and cell == BLANK else cell for bar, cell in enumerate(cells))
+    for (glyph, style), run in groupby(marked):  # a span for each cell would be slow to draw
+        row.append((glyph * solid)[:solid].ljust(wide) * len(list(run)), style)
     if cursor >= 0:
         row.stylize("cursor", AXIS + cursor * wide, AXIS + cursor * wide + solid)
     return row

@@ -1,6 +1,4 @@
 import asyncio
-import json
-import os
 import time
 from contextlib import closing
 from datetime import date, datetime, timedelta
@@ -12,7 +10,7 @@ from cgtui.proxy.flags import ProxyFlags
 from cgtui.store.captures import Captures
 from cgtui.ui.launch import app_for, live_app
 from tests.history.recording import record, reduced_turn
-from tests.history.scribe import Scribe, chat
+from tests.history.scribe import START, Scribe, chat
 from tests.proxying import Agent, proxying
 from tests.standin import standing_in
 from tests.support import exchange
@@ -100,21 +98,45 @@ def billed(name, at, dollars):
     session.save(claude_dir() / f"projects/shop/{name}.jsonl")
 
 
-async def test_last_week_is_totalled_and_the_chart_narrows_the_list():
+async def test_last_week_is_totalled_and_its_days_and_weeks_are_listed():
     monday = date.today() - timedelta(date.today().weekday())
     for name, days_before, dollars in ("sunday", 1, 2), ("monday", 7, 3), ("older", 8, 7):
         day = monday - timedelta(days_before)
         billed(name, datetime(day.year, day.month, day.day, 12).timestamp(), dollars)
-    async with running(app_for(None), SMALL) as pilot:
+    async with running(app_for(None)) as pilot:
         await walk(
             pilot,
             ("", "this week $0.00  last week $5.00", "3 sessions · spent $12.00"),
-            ("left", "$2.00 on Sun", "1 of 3 sessions"),
-            ("p", "$5.00 in the week of", "2 of 3 sessions"),
+            ("left", "$2.00 on Sun", "ask sunday"),
+            ("p", "$5.00 in the week of", "ask monday"),
             ("left", "$7.00 in the week of", "ask older"),
+            ("right right", "$12.00 in all"),
             ("escape $", "3 sessions · spent $12.00"),
         )
         assert [row.split("ask ")[1].split()[0] for row in rows(pilot.app)] == ["older", "monday", "sunday"]
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+async def test_a_month_leads_down_to_its_most_expensive_prompt_and_to_its_misses(size):
+    billed("small", START, 1)
+    session = Scribe("large", cwd="/home/dev/[blog]")
+    for name, dollars in ("first", 2), (HOSTILE, 6), ("last", 1):
+        session.user(name)
+        session.reply(f"m{dollars}", output=dollars * 50_000, usage={"cache_creation_input_tokens": 100_000})
+        session.at += 4000 * (dollars == 6)
+        session.rows[-1]["message"]["usage"] |= {"cache_read_input_tokens": 100_000} if dollars == 6 else {}
+    session.save(claude_dir() / "projects/blog/large.jsonl")
+    async with running(app_for(None), size) as pilot:
+        await walk(
+            pilot,
+            ("", "2 sessions"),
+            ("b", "$11.52 in May 2026", "▌$10.52    91%  [blog]", "█ [blog]  ▓ shop"),
+            ("enter enter", "[blog] › first", "▌$6.52    62%  [blog]   [/markup]", "█ opus-5-6"),
+            ("enter", "Turn 2 of 3"),
+            ("escape escape escape [", "$11.52 in May 2026", "1  A pause let the cache expire"),
+            ("enter enter", "Turn 3 of 3"),
+            ("escape escape escape", "2 sessions"),
+        )
 
 
 async def test_a_resumed_chain_is_one_row_that_opens_its_latest_part():
@@ -125,32 +147,6 @@ async def test_a_resumed_chain_is_one_row_that_opens_its_latest_part():
     resumed.save(claude_dir() / "projects/shop/second.jsonl")
     async with running(app_for(None)) as pilot:
         await walk(pilot, ("", "2 sessions"), ("enter", "Turn 1 of 1", "This is its latest part"))
-
-
-def agent(name, idle, status):
-    """A session whose client, which is this process, last spoke so many seconds ago."""
-    session = Scribe(name, at=time.time() - idle)
-    session.user(f"ask {name}")
-    session.reply(name, usage={"cache_creation_input_tokens": 200_000})
-    session.save(claude_dir() / f"projects/shop/{name}.jsonl")
-    if status:
-        (claude_dir() / "sessions").mkdir(exist_ok=True)
-        client = {"pid": os.getpid(), "sessionId": name, "status": status}
-        (claude_dir() / f"sessions/{name}.json").write_text(json.dumps(client))
-
-
-@pytest.mark.parametrize("size", [SMALL, LARGE])
-async def test_every_live_session_shows_what_it_does_and_when_it_goes_cold(size):
-    agent("first", 900, "")
-    agent("second", 120, "idle")
-    agent("third", 10, "busy")
-    async with running(app_for(None), size) as pilot:
-        await until(pilot, "○ ended")
-        second, third, first = (line for line in screen_text(pilot.app).split("\n") if "200k" in line)
-        assert all(words in second for words in ("◐ done", "ask second", "cold in ", "$1.00"))
-        assert all(words in third for words in ("● working", "ask third", "warm 4:"))
-        assert all(words in first for words in ("○ ended", "ask first", " cold "))
-        await walk(pilot, ("", "returning costs $1.00"), ("j enter", "reply third"), ("H", "3 live sessions"))
 
 
 async def test_the_live_app_goes_straight_to_an_only_session_and_else_lets_the_user_choose(home):

@@ -1,14 +1,17 @@
 """The rows of Home's two lists, as text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.text import Text
 
 from cgtui.agents.agent import Activity
+from cgtui.agents.registry import AGENTS
+from cgtui.history.gauges import Gauge
 from cgtui.history.listings import ListingRow
 from cgtui.history.live import LiveSession
 from cgtui.ledger.next_turn import NextTurnCost
 from cgtui.model.text import clock, counted, dollars, fit, net, one_line, plain, project_name, tokens
+from cgtui.report.status import doing, percent, state_of
 
 Cells = Mapping[str, Text]
 Columns = dict[str, int]  # the width of each; a negative one is of figures, aligned right
@@ -18,14 +21,7 @@ _TITLE = "title"
 _SOON = 300  # seconds before a cache expires
 _HALF_A_YEAR = 182 * 86_400
 _WORTH_COMPACTING = 200_000  # tokens
-_MARKS = {
-    Activity.PERMISSION: ("▲", "bad"),
-    Activity.QUESTION: ("?", "warn"),
-    Activity.DONE: ("◐", "accent"),
-    Activity.WORKING: ("●", "good"),
-    Activity.ENDED: ("○", "muted"),
-}
-_FIGURES = {"turns": -6, "misses": -7, "net": -8, "context": -8}
+_FIGURES = {"turns": -6, "misses": -7, "saved": -8, "context": -8}
 
 
 def line(cells: Cells, columns: Columns, width: int) -> Text:
@@ -38,42 +34,42 @@ def line(cells: Cells, columns: Columns, width: int) -> Text:
     return Text(" ").join(parts)
 
 
-def live_columns(width: int) -> Columns:
-    state, project = (12, 20) if width >= WIDE else (12, 10)
-    return {
-        "": state,
-        "project": project,
-        _TITLE: 0,
-        "context": -7,
-        "cache": -12,
-        "spend": -8,
-        "if cold": -8,
-    }
+def live_columns(width: int, gauges: Sequence[Gauge]) -> Columns:
+    limit = {"of 5h": -5} if any(each.name == "5h" for each in gauges) else {}
+    if width < WIDE:
+        return {"": 12, "project": 8, _TITLE: 0, "ctx": -4, "cache": -12, "spend": -7, **limit}
+    names = {"": 12, "project": 10, _TITLE: 0, "now": (width - 78) * 2 // 5}
+    return names | {"ctx": -4, "cache": -12, "spend": -8, "if cold": -7, **limit}
 
 
-def live_cells(session: LiveSession, now: float, width: int) -> Cells:
-    (mark, style), standing = _MARKS[session.activity], session.standing
-    state = f"{mark} {session.activity}"
-    cells = {"": plain(state, style), "spend": plain(dollars(standing.spent.cost))}
+def live_cells(session: LiveSession, gauges: Sequence[Gauge], now: float, width: int) -> Cells:
+    standing = session.standing
+    place, spend = standing.place, standing.spend
+    cells = _names(spend.project, spend.title, place.id, place.agent)
+    cells |= {"": state_of(session.activity), "now": doing(session)}
+    cells |= {"ctx": plain(tokens(standing.context)), "spend": plain(dollars(standing.cost))}
+    if width < WIDE and session.needs_user and session.source.doing:
+        cells[_TITLE] = cells["now"]
     if outlook := standing.outlook:
-        cells["context"] = plain(tokens(outlook.context))
         cells["cache"] = _countdown(outlook, now, session.activity)
         cells["if cold"] = plain(dollars(outlook.cold_turn), "muted")
-    return cells | _names(standing.project, standing.title, session.source.id)
+    for gauge in gauges:
+        if (gauge.agent, gauge.name) == (place.agent, "5h") and (used := gauge.share_of(place.name)):
+            cells["of 5h"] = plain(f"~{percent(used)}".replace("~<", "<"))
+    return cells
 
 
 def about_live(session: LiveSession, now: float) -> Iterator[Text]:
-    outlook = session.standing.outlook
-    if outlook is None or outlook.expires_at is None:
-        yield one_line(session.standing.title)
+    outlook, spend = session.standing.outlook, session.standing.spend
+    if session.needs_user or session.activity is Activity.WORKING or not (outlook and outlook.expires_at):
+        yield Text("  ").join(filter(None, [doing(session), one_line(spend.title)]))
     elif (left := outlook.expires_at - now) < 1:
         yield plain(f"Its cache is cold, so its next turn costs {dollars(outlook.cold_turn)}.")
     else:
         cold, warm = dollars(outlook.cold_turn), dollars(outlook.next_turn)
-        yield plain(
-            f"Its next turn costs {warm}. In {_minutes(left)} it goes cold, and returning costs {cold}."
-        )
-    yield one_line(f"{session.source.id}  {session.standing.project}", "muted")
+        until = clock(now + left, "%H:%M")
+        yield plain(f"Its next turn costs {warm}. At {until} it goes cold, and returning costs {cold}.")
+    yield one_line(f"{session.source.id}  {spend.folder}", "muted")
 
 
 def _countdown(outlook: NextTurnCost, now: float, activity: Activity) -> Text:
@@ -92,7 +88,7 @@ def _minutes(seconds: float) -> str:
 
 def listing_columns(width: int, sorted_by: str) -> Columns:
     """With little room there is one figure beside the spend: the one that is sorted by, or the context."""
-    date, project = (12, 20) if width >= WIDE else (6, 12)
+    date, project = (12, 14) if width >= WIDE else (6, 12)
     only = sorted_by if sorted_by in _FIGURES else "context"
     figures = {name: room for name, room in _FIGURES.items() if width >= WIDE or name == only}
     return {"": 1, "date": date, "project": project, _TITLE: 0, **figures, "spend": -8, " ": 16}
@@ -100,12 +96,12 @@ def listing_columns(width: int, sorted_by: str) -> Columns:
 
 def listing_cells(row: ListingRow, now: float, width: int) -> Cells:
     listing, session = row.listing, row.listing.session
-    return _names(session.spend.project, session.spend.title, session.id) | {
+    return _names(session.spend.project, session.spend.title, session.id, session.place.agent) | {
         "": plain("●", "accent") if session.place.capture else plain("○" if listing.target else "·", "faint"),
         "date": _date(listing.date, now, width),
         "turns": plain(f"{row.spent.requests:,}"),
         "misses": plain("…" if row.misses is None else str(row.misses), "warn" if row.misses else "faint"),
-        "net": plain("…" if listing.steered else "–", "faint") if row.net is None else net(row.net),
+        "saved": plain("…" if listing.steered else "–", "faint") if row.saved is None else net(row.saved),
         "context": plain(tokens(session.spend.largest_context)),
         "spend": plain(dollars(row.spent.cost), "bold"),
         " ": Text(" ") + _note(row, width),
@@ -141,13 +137,14 @@ def _note(row: ListingRow, width: int) -> Text:
         return plain("branch" if row.listing.session.place.header.forked_from else "resumed", "muted")
     if bills.largest_context >= _WORTH_COMPACTING and not bills.compactions:
         return plain("never compacted", "warn")
-    if row.net and width < WIDE:
-        return plain("net ", "muted") + net(row.net)
+    if row.saved and width < WIDE:
+        return plain("saved ", "muted") + net(row.saved)
     return plain(counted(bills.compactions, "compaction") if bills.compactions else "", "muted")
 
 
-def _names(project: str, title: str, id: str) -> dict[str, Text]:
-    prompt = one_line(title) or one_line(id, "muted")
+def _names(project: str, title: str, id: str, agent: str) -> dict[str, Text]:
+    whose = f"{AGENTS[agent].label}: " if agent in AGENTS and agent != "claude" else ""
+    prompt = plain(whose, "muted") + (one_line(title) or one_line(id, "muted"))
     return {"project": one_line(project_name(project), "accent"), _TITLE: prompt}
 
 

@@ -1,6 +1,6 @@
 """The Home screen: it lays out the panes, and turns keys into changes of their state."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,19 +15,27 @@ from cgtui.agents.agent import Activity
 from cgtui.agents.registry import history_folders
 from cgtui.errors import UserError
 from cgtui.history.active import ActiveSession
-from cgtui.history.listings import ORDERS, UNITS, ListingRow
+from cgtui.history.breakdown import Level
+from cgtui.history.listings import ORDERS, Listing, ListingRow, Period
 from cgtui.history.live import LiveSession
-from cgtui.history.spending import Spent
+from cgtui.history.spending import BilledSession, Spent
 from cgtui.model.text import counted, fit, one_line, plain
+from cgtui.report.usage import amount
 from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import bindings
+from cgtui.ui.background import in_background
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import Feed, LiveFeed, SessionFeed
 from cgtui.ui.model.home import HomeState
 from cgtui.ui.screens.dialogs import ConfirmDialog
 from cgtui.ui.screens.home import rows
-from cgtui.ui.screens.home.spend import SpendChart, amount, name_of, saving, totals
+from cgtui.ui.screens.home.chart import SpendBars
+from cgtui.ui.screens.home.heading import heading
+from cgtui.ui.screens.home.limits import LimitsScreen
+from cgtui.ui.screens.home.spend import SpendScreen
 from cgtui.ui.screens.page import Hints, Page, Pane
+from cgtui.ui.tmux import go_to_pane
+from cgtui.ui.widgets.charts import Chart
 from cgtui.ui.widgets.lines import LineList, StaticLines
 
 
@@ -55,20 +63,20 @@ class HomeScreen(Page[None]):
     HomeScreen {
         #live-pane { height: auto; }
         #live { height: 1; max-height: 10; }
-        #spend { height: 12; }
+        #spend { height: 11; }
         #history-pane, #history { height: 1fr; }
         Input { margin: 0 1; }
         #about { padding: 0 1; }
         &.-short {
-            #live { max-height: 4; }
-            #spend { height: 6; }
+            #live { max-height: 7; }
+            #spend { display: none; }
         }
     }
     """
 
     def __init__(
         self,
-        inspector: Callable[[Feed, ConfigSource], Screen[None]],
+        inspector: Callable[[Feed, ConfigSource, float | None], Screen[None]],
         source: ConfigSource,
         folder: Path | None = None,
         *,
@@ -79,7 +87,7 @@ class HomeScreen(Page[None]):
         A single one opens at once. If there was none, the first launch does, unless a key comes first.
         """
         super().__init__()
-        state = self.state = HomeState(source, folder)
+        self.state = HomeState(source, folder, self._alert)
         self._inspector, self._at_start = inspector, at_start or ()
         self._awaits_launch = at_start is not None and not at_start
         self._untouched = True
@@ -87,7 +95,8 @@ class HomeScreen(Page[None]):
         self._live.below, self._history.above = self._history, self._live
         self._live_pane, self._history_pane = Pane(id="live-pane"), Pane(id="history-pane")
         self._live_headings, self._headings = StaticLines(), StaticLines()
-        self._chart, self._about = SpendChart(state), StaticLines(id="about")
+        self._chart, self._about = Chart(self._chart_lines, "spend"), StaticLines(id="about")
+        self._bars: SpendBars | None = None
         self._search = Input(placeholder="Search by project, title or id", compact=True)
         self._live_rows: list[LiveSession] = []
         self._rows: list[ListingRow] = []
@@ -104,20 +113,23 @@ class HomeScreen(Page[None]):
 
     def on_mount(self) -> None:
         state = self.state
-        state.watch(self._show_live, lambda: (state.live, state.proxy, state.down, self._countdown))
-        state.watch(self._show_history, lambda: (state.rows, self._live_ids, state.progress, state.period))
-        state.watch(
-            self._show_spend, lambda: (state.rows, state.period, state.progress, state.unit, state.now // 60)
-        )
-        state.watch(self._describe, lambda: (self._selected, state.troubles, state.down, self._countdown))
+        state.watch(self._show_live, lambda: (state.live, state.windows, state.proxy, state.down))
+        state.watch(self._live.refresh, lambda: self._countdown)
+        state.watch(self._show_history, lambda: (state.rows, self._live_ids, state.progress))
+        state.watch(self._show_heading, lambda: (state.rows, state.windows, state.progress, state.now // 60))
+        state.watch(self._show_chart, lambda: (state.days, self.has_class("-tall")))
+        state.watch(self._describe, lambda: (self._selected, state.troubles, state.down, state.now // 10))
+        state.watch(state.look_for_reviews, lambda: (self._history.scroll_offset.y, self._history.size))
+        state.watch(self.refresh_bindings, lambda: bool(state.live))
         state.watch(self.key_hints.redraw, self.leading_hints)
         state.watch(self._open_launch, lambda: state.live)
         if len(self._at_start) == 1:
             self._open_live(self._at_start[0])
         state.publish()
         self.set_interval(1, self._publish_if_shown)
+        self.run_worker(state.follow_history())
         self.run_worker(state.follow_totals())
-        self.run_worker(state.follow_reviews(self._misses_in_view))
+        self.run_worker(state.follow_reviews())
         if not state.folder:
             self.run_worker(state.follow_live())
             self.run_worker(self._follow_proxy())
@@ -135,12 +147,15 @@ class HomeScreen(Page[None]):
 
     def on_screen_resume(self) -> None:
         if self.is_active:
-            with suppress(UserError):  # the app has said what is wrong with the config
-                self.state.resume()
+            self.state.come_into_sight(self._misses_in_view)
             self.state.publish()
 
     def on_screen_suspend(self) -> None:
-        self.state.in_sight.clear()
+        self.state.leave_sight(self._misses_in_view)
+
+    def _alert(self, message: str) -> None:
+        with suppress(UserError):  # the app has said what is wrong with the config
+            self.shell.alert(message, self.shell.config.latest().alert)
 
     # Drawing
 
@@ -161,20 +176,28 @@ class HomeScreen(Page[None]):
         return self._rows[self._history.cursor] if self._rows else None
 
     def _show_live(self) -> None:
+        """The cursor stays on its session, unless it is at the top, where the most urgent one comes."""
         state, before = self.state, [each.source.id for each in self._live_rows]
-        selected = before[self._live.cursor] if before else None
-        live = self._live_rows = state.live or []
+        selected = before[self._live.cursor] if self._live.cursor else None
+        live, gauges = state.live or [], state.gauges
+        self._live_rows = live
 
         def row(at: int, width: int) -> Text:
-            return rows.line(rows.live_cells(live[at], state.now, width), rows.live_columns(width), width)
+            cells = rows.live_cells(live[at], gauges, state.now, width)
+            return rows.line(cells, rows.live_columns(width, gauges), width)
 
         how = "`cgtui claude`" + ", and it opens here" * self._awaits_launch
         self._live.show(len(live), row, empty="…" if state.live is None else f"None. Start one with {how}.")
         self._live.styles.height, self._live.can_focus = max(len(live), 1), bool(live)
-        self._live_headings.show(lambda width: [_headings(rows.live_columns(width - 2), width)] * bool(live))
+        self._live_headings.show(
+            lambda width: [_headings(rows.live_columns(width - 2, gauges), width)] * bool(live)
+        )
         if selected in (ids := [each.source.id for each in live]):
             self._live.place(ids.index(selected))
-        self._live_pane.border_title = counted(len(live), "live session") if live else "Live sessions"
+        going = sum(each.activity is not Activity.ENDED for each in live)
+        waiting = sum(each.needs_user for each in live)
+        title = counted(going, "live session") if going else "Live sessions"
+        self._live_pane.border_title = title + f" · {waiting} waiting for you" * bool(waiting)
         self._live_pane.border_subtitle = (
             f"proxy at http://127.0.0.1:{state.proxy.port}" if state.proxy else ""
         )
@@ -184,9 +207,9 @@ class HomeScreen(Page[None]):
     def _show_history(self) -> None:
         """The cursor stays on its session, unless it is at the top or the user has rearranged the list."""
         state, cursor = self.state, self._history.cursor
-        order = (state.query, state.period, state.column, state.descending)
+        order = (state.query, state.column, state.descending)
         selected = self._rows[cursor].listing.name if cursor and order == self._order else None
-        above = self._live_ids if order == ("", None, "date", True) else ()
+        above = self._live_ids if order == ("", "date", True) else ()
         shown = self._rows = [row for row in state.rows if row.listing.session.id not in above]
 
         def row(at: int, width: int) -> Text:
@@ -201,9 +224,7 @@ class HomeScreen(Page[None]):
         self._headings.show(
             lambda width: [_headings(rows.listing_columns(width - 2, state.column), width, sorted_by)]
         )
-        self._history_pane.border_title = (
-            f"Sessions of {name_of(state.period)}" if state.period else "History"
-        )
+        self._history_pane.border_title = "History"
         listed = sum(len(row.chain) for row in state.rows)
         count = f"{listed} of " if listed < len(state.listings) else ""
         count += counted(len(state.listings), "session")
@@ -217,20 +238,20 @@ class HomeScreen(Page[None]):
             return "No other session." if self.state.rows else "No session matches."
         return f"No sessions yet. Run `cgtui claude` or `cgtui demo`. Looked in {history_folders()[0]}"
 
-    def _show_spend(self) -> None:
-        state, key = self.state, self.shell.key_for
-        self.heading.show(lambda width: totals(state, width))
-        title = f"Spend by {state.unit}"
-        if period := state.period:
-            spent = state.spent_in(period)
-            title = f"{amount(spent)} {'on' if period.unit == 'day' else 'in'} {name_of(period)}"
-            title += saving(state.saved_in(period), spent).plain
-        others = " or ".join(unit for unit in UNITS if unit != state.unit)
-        keys = (
-            f"{key('picker.earlier')} earlier  {key('picker.later')} later  {key('picker.unit')} by {others}"
-        )
-        self._chart.border_title, self._chart.border_subtitle = Content(title), Content(keys)
-        self._chart.redraw()
+    def _show_heading(self) -> None:
+        self.heading.show(lambda width: heading(self.state, width))
+
+    @work(group="chart", exclusive=True)
+    async def _show_chart(self) -> None:
+        state = self.state
+        if self.has_class("-tall"):
+            latest = Period("day", max(filter(None, state.days), default=state.current("day").start))
+            self._bars = await in_background(SpendBars, state.listings, Level("day", None), latest)
+            self._chart.border_title = self._bars.title
+            self._chart.redraw()
+
+    def _chart_lines(self, width: int, height: int) -> Iterator[Text]:
+        return self._bars.lines(width, height) if self._bars else iter(())
 
     @on(LineList.Moved)
     def _describe(self) -> None:
@@ -252,9 +273,12 @@ class HomeScreen(Page[None]):
     def on_descendant_focus(self) -> None:
         self._describe()
 
-    def _misses_in_view(self) -> Sequence[ListingRow]:
+    def _misses_in_view(self) -> list[Listing]:
         top, size = self._history.scroll_offset.y, self._history.size
-        return self._rows[top : top + size.height] if size.width > rows.WIDE else ()
+        shown = self._rows[top : top + size.height] if size.width > rows.WIDE else []
+        return [
+            each for row in (self._rows if self.state.column == "misses" else shown) for each in row.chain
+        ]
 
     def leading_hints(self) -> Hints:
         return {"list.choose": "open"} if self._selected else {}
@@ -274,12 +298,16 @@ class HomeScreen(Page[None]):
         match self._selected:
             case LiveSession(source):
                 self._open_live(source)
-            case ListingRow(listing) as row if listing.target:
-                self._inspect(SessionFeed(self.shell.home, listing.target))
-                if words := rows.about_chain(row):
+            case ListingRow(listing) as row:
+                self._open(listing.session)
+                if listing.target and (words := rows.about_chain(row)):
                     self.app.notify(words, title="A resumed session", timeout=12, markup=False)
-            case ListingRow():
-                self.notify("The client has deleted its transcript, so only its figures are left.")
+
+    def _open(self, session: BilledSession, at: float | None = None) -> None:
+        if target := session.place.target:
+            self._inspect(SessionFeed(self.shell.home, target), at)
+        else:
+            self.notify("The client has deleted its transcript, so only its figures are left.")
 
     def _open_live(self, source: ActiveSession) -> None:
         if source.is_steered and self.shell.connect:
@@ -287,8 +315,28 @@ class HomeScreen(Page[None]):
         else:
             self._inspect(SessionFeed(self.shell.home, source.target))
 
-    def _inspect(self, feed: Feed) -> None:
-        self.app.push_screen(self._inspector(feed, self.shell.config))
+    def _inspect(self, feed: Feed, at: float | None = None) -> None:
+        self.app.push_screen(self._inspector(feed, self.shell.config, at))
+
+    @work(group="jump")
+    async def action_jump(self) -> None:
+        """From the history, it goes to the most urgent session."""
+        source = self._live_rows[self._live.cursor if self.focused is self._live else 0].source
+        try:
+            if left_to_do := await in_background(go_to_pane, source.pid, source.tmux):
+                self.notify(left_to_do, timeout=15)
+        except UserError as error:
+            self.notify(str(error), severity="warning")
+
+    def action_bill(self, unit: str = "month", tab: str = "project") -> None:
+        self.app.push_screen(SpendScreen(self.state, self._open, unit, tab))
+
+    def on_chart_clicked(self, event: Chart.Clicked) -> None:
+        if self._bars and (day := self._bars.period_at(event.cell)):
+            self.app.push_screen(SpendScreen(self.state, self._open, "day", "session", day))
+
+    def action_limits(self) -> None:
+        self.app.push_screen(LimitsScreen(self.state, self._open))
 
     def action_switches(self) -> None:
         if self.shell.connect:
@@ -303,16 +351,15 @@ class HomeScreen(Page[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "back":  # one `esc` too many, on the way out of a session, must not end the app
-            is_narrowed = self._search.display or self.state.period or self.maximized
+            is_narrowed = self._search.display or self.maximized
             return bool(is_narrowed) or not self.shell.is_first(self)
-        return action != "switches" or self.shell.connect is not None
+        needs = {"switches": self.shell.connect, "jump": self._live_rows, "limits": not self.state.folder}
+        return bool(needs.get(action, True))
 
     def action_back(self) -> None:
         if self._search.display:
             self._search.value, self._search.display = "", False
             self._history.focus()
-        elif self.state.period and not self.maximized:
-            self.state.narrow(None)
         else:
             super().action_back()
 
@@ -340,19 +387,12 @@ class HomeScreen(Page[None]):
         self.set_focus(self._history)
         self.state.sort(column, descending)
 
-    def action_period(self, direction: int) -> None:
-        self.set_focus(self._history)
-        self.state.step(direction)
-
-    def action_unit(self) -> None:
-        self.state.next_unit()
-
     @work(group="delete")
     async def action_delete(self) -> None:
         target: Path | str | None
         match self._selected:
             case LiveSession(source, _, standing):
-                id, target, title = source.id, source.target, standing.title
+                id, target, title = source.id, source.target, standing.spend.title
             case ListingRow(listing):
                 id, target, title = listing.session.id, listing.target, listing.session.spend.title
             case _:

@@ -1,110 +1,162 @@
-"""What Home says of spend: the totals at its top, and the chart."""
+"""Where the money went: from a period down to its projects, models, sessions, prompts and cache misses."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from rich.text import Text
+from textual import work
+from textual.content import Content
 
-from cgtui.history.listings import Period
-from cgtui.history.spending import Spent
-from cgtui.model.money.rates import DOLLAR, Money
-from cgtui.model.text import clock, dollars, figure, one_line, plain, share
+from cgtui.history import breakdown
+from cgtui.history.breakdown import TABS, Level
+from cgtui.history.listings import UNITS, Listing, Period
+from cgtui.history.spending import Spending
+from cgtui.model.text import counted, model_name, plain, project_name
+from cgtui.report.breakdown import Ranking, cause_name, cause_ranking, miss_ranking, spend_ranking
+from cgtui.report.usage import amount
+from cgtui.ui.background import in_background
 from cgtui.ui.model.home import HomeState
-from cgtui.ui.widgets.charts import AXIS, Chart, level, plot
+from cgtui.ui.screens.home.breakdown import BreakdownScreen, Opener
+from cgtui.ui.screens.home.chart import SpendBars
+from cgtui.ui.screens.page import Hints
+from cgtui.ui.widgets.charts import Chart
 
-_NAMES = {"day": "%a %b %d %Y", "week": "the week of %b %d %Y", "month": "%B %Y"}
-_TICKS = {"day": "%b %d", "week": "%b %d", "month": "%b %Y"}
-_FRESH_SECONDS = 600
-
-
-def name_of(period: Period) -> str:
-    return period.start.strftime(_NAMES[period.unit])
+_NAMES = {"day": "on %a %b %d %Y", "week": "in the week of %b %d %Y", "month": "in %B %Y"}
+_TABS = {tab: f"{tab}s" for tab in TABS} | {"miss": "cache misses"}
 
 
-def amount(spent: Spent) -> str:
-    return dollars(spent.cost) + " + unpriced" * bool(spent.cost and spent.unpriced)
+class _Above(NamedTuple):
+    """A level that `esc` goes back to."""
+
+    level: Level
+    cursor: int
 
 
-def totals(state: HomeState, width: int) -> list[Text]:
-    """The heading's rows. A figure that does not fit starts another."""
-    rows = [plain("Home", "heading")]
-    for fact in _facts(state):
-        if rows[-1].cell_len + 2 + fact.cell_len <= width:
-            rows[-1] = Text.assemble(rows[-1], "  ", fact)
+class SpendScreen(BreakdownScreen):
+    """Unless it is given a period, it opens on the latest day, week or month that has any spend."""
+
+    def __init__(
+        self, state: HomeState, opener: Opener, unit: str, tab: str, period: Period | None = None
+    ) -> None:
+        super().__init__(state, opener)
+        self._level = Level(unit, period or max(self._periods(unit), default=state.current(unit)), tab)
+        self._above: list[_Above] = []
+        self._bars: SpendBars | None = None
+        self._sessions: list[Listing] = []  # that the level holds
+        self._cursor: int | None = None  # for the rows that are being added up
+
+    def _periods(self, unit: str) -> set[Period]:
+        return {Period.of(unit, day) for day in self.state.days if day}
+
+    def chart_lines(self, width: int, height: int) -> Iterator[Text]:
+        return self._bars.lines(width, height) if self._bars else iter(())
+
+    def wanted(self) -> list[Listing]:
+        return self._sessions if self._level.tab == "miss" else []
+
+    def redraw(self) -> None:
+        self.show_tabs(_TABS, self._level.tab)
+        self._add_up(self._level)
+
+    @work(group="spend", exclusive=True)
+    async def _add_up(self, level: Level) -> None:
+        state, listings = self.state, self.state.listings
+        latest = max(self._periods(level.unit) | {state.current(level.unit)})
+        spending, sessions, ranking = await in_background(self._rank, listings, level)
+        self._sessions = sessions
+        when = level.period.start.strftime(_NAMES[level.unit]) if level.period else "in all"
+        self.set_heading(f"{amount(spending.total)} {when}", " › ".join(self._path(level)), self._marks)
+        read = sum(bool(each.review) for each in self.wanted())
+        is_reading = read < len(self.wanted()) or state.progress is not None
+        note = f"reading {read + 1} of {counted(len(sessions), 'session')}…" * (read < len(self.wanted()))
+        self.show_ranking(ranking, "Reading…" if is_reading else "None in this period.", note)
+        if self._cursor is not None:
+            self.table.rows.place(self._cursor)
+            self.table.rows.moved()
+            self._cursor = None
+        self._bars = await in_background(SpendBars, listings, level, latest)
+        self.chart.border_title = Content(self._bars.title)
+        self.chart.redraw()
+
+    def _rank(self, listings: list[Listing], level: Level) -> tuple[Spending, list[Listing], Ranking]:
+        by = "session" if level.tab == "miss" else level.tab
+        spending, prices = breakdown.spending(listings, [by], level.selection), self.state.prices
+        if level.tab != "miss":
+            return spending, [], spend_ranking(spending)
+        by_name = {each.name: each for each in listings}
+        sessions = [by_name[row.first.session.place.name] for row in spending.rows]
+        misses = breakdown.misses(sessions, level.selection)
+        if not level.cause:
+            return spending, sessions, cause_ranking(misses, prices)
+        return spending, sessions, miss_ranking((m for m in misses if m.facts.cause == level.cause), prices)
+
+    @property
+    def _marks(self) -> Text:
+        return plain("staged" if self.state.is_staged else "", "whatif")
+
+    def _path(self, level: Level) -> Iterator[str]:
+        titles = {each.session.id: each.session.spend.title for each in self.state.listings}
+        for by, key in level.keys:
+            yield {"project": project_name(key), "model": model_name(key)}.get(by) or titles.get(key) or key
+        if level.cause:
+            yield cause_name(level.cause)
+
+    def leading_hints(self) -> Hints:
+        opens = {"list.choose": "look inside" if self.lead.key else "open"}
+        unit = {"breakdown.unit": f"by {self._next_unit}"}
+        return (opens if self.lead.key or self.lead.session else {}) | {"breakdown.earlier": "period"} | unit
+
+    def _go(self, level: Level, cursor: int = 0) -> None:
+        self._level, self._cursor = level, cursor
+        self.redraw()
+
+    async def on_line_list_chosen(self) -> None:
+        await self._added_up()
+        if key := self.lead.key:
+            self._above.append(_Above(self._level, self.table.rows.cursor))
+            self._go(self._level.into(key))
         else:
-            rows.append(Text.assemble("      ", fact))
-    return rows
+            self.open_lead()
 
-
-def _facts(state: HomeState) -> Iterator[Text]:
-    if state.progress is not None:
-        yield plain(f"reading your sessions… {state.progress:.0%}", "muted")
-        return
-    week = state.current("week")
-    for name, period in ("today", state.current("day")), ("this week", week), ("last week", week.before):
-        fact = figure(name, amount(spent := state.spent_in(period)), "bold")
-        yield fact + saving(state.saved_in(period), spent) if name != "today" else fact
-    if limit := state.five_hour_limit:
-        at, used = limit
-        when = f" at {clock(at, '%H:%M')}" if state.now - at > _FRESH_SECONDS else ""
-        yield figure("5h limit", share(used, 1), "bad" if used >= 0.9 else "bold") + plain(when, "muted")
-    if state.folder:
-        yield one_line(f"in {state.folder}", "muted")
-
-
-def saving(saved: Money, spent: Spent) -> Text:
-    if not saved:
-        return Text()
-    part = f" ({share(saved, spent.spend + saved)})" if saved > 0 else ""
-    words, style = (", saved ", "good") if saved > 0 else (", lost ", "bad")
-    return Text.assemble((words, "muted"), (dollars(abs(saved)), style), (part, "muted"))
-
-
-class SpendChart(Chart):
-    """A bar for each day, week or month. Choosing one narrows the list of sessions to it."""
-
-    def __init__(self, state: HomeState) -> None:
-        super().__init__(self._lines, id="spend")
-        self._state = state
-        self._periods: list[Period] = []
-        self._wide = 1
+    async def _added_up(self) -> None:
+        """Wait for the level's own rows, since a key may have been typed ahead of them."""
+        for worker in list(self.workers):
+            if worker.node is self and self._cursor is not None and not worker.is_cancelled:
+                await worker.wait()
 
     def on_chart_clicked(self, event: Chart.Clicked) -> None:
-        if (bar := event.cell // self._wide) < len(self._periods):
-            self._state.narrow(None if self._periods[bar] == self._state.period else self._periods[bar])
+        if self._bars and (period := self._bars.period_at(event.cell)):
+            self._above.append(_Above(self._level, self.table.rows.cursor))
+            self._go(self._level._replace(unit=period.unit, period=period))
 
-    def _lines(self, width: int, height: int) -> Iterator[Text]:
-        state, bars = self._state, self._state.bars
-        self._wide = wide = 5 if state.unit == "month" else 2 if width < 100 else 3
-        self._periods = periods = self._window(bars, max((width - AXIS) // wide, 1))
-        top = max(DOLLAR // 100, *(bars.get(each, 0) for each in periods))
-        columns = [level(bars.get(each, 0), top, height - 1, "accent") for each in periods]
-        cursor = periods.index(state.period) if state.period in periods else -1
-        yield from plot(columns, height - 1, lambda part: _rounded(round(top * part)), cursor, wide)
-        yield plain(_axis(periods, wide), "muted")
+    def action_back(self) -> None:
+        if self._above and not self.maximized:
+            self._go(*self._above.pop())
+        else:
+            super().action_back()
 
-    def _window(self, bars: Mapping[Period, Money], count: int) -> list[Period]:
-        """The page of periods that holds the chosen one, or else the latest spend."""
-        end = self._state.current(self._state.unit)
-        sought = self._state.period or max(bars, default=end)
-        while True:
-            page = [end]
-            while len(page) < count:
-                page.insert(0, page[0].before)
-            if page[0] <= sought:
-                return page
-            end = max((each for each in bars if sought <= each < page[0]), default=sought)
+    def action_tab(self, direction: int) -> None:
+        tab = TABS[(TABS.index(self._level.tab) + direction) % len(TABS)]
+        self._go(self._level._replace(tab=tab, cause=""))
 
+    def action_costliest(self) -> None:
+        self._go(self._level._replace(tab="prompt", cause=""))
 
-def _rounded(money: Money) -> str:
-    return f"${money / DOLLAR:,.0f}" if money >= 10 * DOLLAR else dollars(money)
+    def action_period(self, direction: int) -> None:
+        """Go to the next period that has any spend. After the latest comes all time."""
+        periods, shown = self._periods(self._level.unit), self._level.period
+        if direction < 0:
+            period = max((each for each in periods if not shown or each < shown), default=shown)
+        else:
+            period = min((each for each in periods if shown and each > shown), default=None)
+        self._go(self._level._replace(period=period))
 
+    @property
+    def _next_unit(self) -> str:
+        return UNITS[(UNITS.index(self._level.unit) + 1) % len(UNITS)]
 
-def _axis(periods: list[Period], wide: int) -> str:
-    """Dates under the bars, each beginning at its own. Days are named on Mondays."""
-    axis = " " * AXIS
-    for at, period in enumerate(periods):
-        label, left = f"▏{period.start.strftime(_TICKS[period.unit])}", AXIS + at * wide
-        fits = left + len(label) <= AXIS + len(periods) * wide and (not at or left > len(axis) + 1)
-        if fits and (period.unit != "day" or not period.start.weekday()):
-            axis = axis.ljust(left) + label
-    return axis
+    def action_unit(self) -> None:
+        unit, shown = self._next_unit, self._level.period
+        days = [day for day in self.state.days if day and shown and shown.holds(day)]
+        period = Period.of(unit, max(days, default=shown.start)) if shown else None
+        self._go(self._level._replace(unit=unit, period=period))

@@ -101,9 +101,9 @@ class InspectorScreen(Page[None]):
     }
     """
 
-    def __init__(self, feed: Feed, source: ConfigSource) -> None:
+    def __init__(self, feed: Feed, source: ConfigSource, opens_at: float | None = None) -> None:
         super().__init__()
-        state = self.state = InspectorState(feed, source, self.notify)
+        state = self.state = InspectorState(feed, source, self.notify, opens_at)
         # The conversation comes before the turn, which clears the block that the state seeks.
         self._verdict, self._conversation = VerdictStrip(state), ConversationPane(state)
         # The detail pane comes after the two whose cursors it follows, so that a step draws it once.

@@ -1,0 +1,201 @@
+"""How full each plan limit and budget is, when it will be full, and which prompts filled it."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime, time, timedelta
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from cgtui.history.listings import Period
+from cgtui.history.spending import BilledSession, Charge
+from cgtui.model.limits import LimitReading
+from cgtui.model.money.rates import DOLLAR, Money
+from cgtui.store.launched import LaunchedSessions
+
+WEEK = 7 * 86_400
+_PACE = 1 / 7  # the part of a window that sets the present pace: a day of a week, 43 minutes of five hours
+_TOO_BRIEF = 1 / 50  # a part of a window that is too short to show a pace
+_SAME_RESET = 300  # seconds, by which the reset times of one window may differ
+_LATE = 10  # points by which a reading may fall and be merely late. A larger fall means a new plan
+_QUIET = 600  # seconds without a request here, in which the plan may have been used elsewhere
+_TELLING = 5  # points, below which rounding hides what a dollar takes of a limit
+
+PromptKey = tuple[str, int]  # a session's name, and a prompt's number
+
+
+class Point(NamedTuple):
+    """How full a gauge was at some time."""
+
+    at: float
+    percent: float
+
+
+class Gauge(NamedTuple):
+    """One window of a plan's limit, or one period of a budget."""
+
+    name: str  # "5h" or "7d"; of a budget, "day" or "month"
+    agent: str  # empty for a budget
+    start: float
+    resets_at: float | None
+    points: list[Point]  # in order, and never falling
+    shares: Counter[PromptKey]  # in points; of a limit they are estimates
+    costs: Counter[PromptKey]  # what those prompts cost
+    budget: Money = 0
+
+    @property
+    def used(self) -> float:
+        return self.points[-1].percent
+
+    @property
+    def elsewhere(self) -> float:
+        """The points that no prompt on this machine explains."""
+        return max(self.used - self.shares.total(), 0)
+
+    def share_of(self, session: str) -> float:
+        return sum(points for (name, _), points in self.shares.items() if name == session)
+
+    def pace(self, now: float) -> float | None:
+        """Points a second, of late. With too few readings it is the window's mean."""
+        length = (self.resets_at or now) - self.start
+        recently = max(now - length * _PACE, self.start)
+        before = bisect_right(self.points, recently, key=lambda each: each.at)
+        since = Point(recently, self.points[before - 1].percent) if before else self.points[0]
+        for at, percent in (since, Point(self.start, 0)):
+            if self.resets_at and now - at > length * _TOO_BRIEF and (percent < self.used or before):
+                return (self.used - percent) / (now - at)
+        return None
+
+    def full_at(self, now: float) -> float | None:
+        """When it filled, or will at the present pace. None if it resets first, or that cannot be told."""
+        if self.used >= 100:
+            return next(each.at for each in self.points if each.percent >= 100)
+        full = now + (100 - self.used) / pace if (pace := self.pace(now)) else None
+        return full if full and full < (self.resets_at or 0) else None
+
+
+def budgets(sessions: Sequence[BilledSession], usd: dict[str, float], now: float) -> Iterator[Gauge]:
+    """A gauge for each budget, by "day" or "month"."""
+    for name, amount in usd.items():
+        period = Period.of(name, date.fromtimestamp(now))
+        days = period.start, period.end + timedelta(1)
+        start, end = (datetime.combine(day, time()).timestamp() for day in days)
+        budget, charges = max(round(amount * DOLLAR), 1), _between(_charges(sessions, start), start, end)
+        totals = accumulate(charge.spend for charge, _ in charges)
+        points = [
+            Point(each.at, 100 * total / budget) for (each, _), total in zip(charges, totals, strict=True)
+        ]
+        costs = _costs(charges)
+        shares = Counter({key: 100 * cost / budget for key, cost in costs.items()})
+        yield Gauge(name, "", start, end, [Point(start, 0), *points], shares, costs, budget)
+
+
+def limits(sessions: Sequence[BilledSession], log: LaunchedSessions, now: float) -> list[Gauge]:
+    """Every window of every plan that was read within a week, the shortest kind and the earliest first."""
+    found, recent = [], [each for each in sessions if (each.spend.latest or 0) > now - 5 * WEEK]
+    logged = log.limits(now - 2 * WEEK)
+    readings = defaultdict[tuple[str, str], list[LimitReading]](list)
+    for agent, its in [("claude", logged), *((each.place.agent, each.spend.limits) for each in recent)]:
+        for reading in its:
+            if reading.seconds and 0 <= reading.used_percent < 1000:
+                readings[agent, reading.window].append(reading)
+    with_key = _paid_by_key(recent, log, now) - {reading.session for reading in logged}
+    for (agent, name), its in readings.items():
+        windows = [each for each in _windows(its) if each[-1].at > now - WEEK]
+        on_plan = [each for each in recent if each.place.agent == agent and each.id not in with_key]
+        charges = _charges(on_plan, now - WEEK - its[0].seconds) if windows else []
+        found += [(its[0].seconds, _limit(agent, name, window, charges)) for window in windows]
+    return [gauge for _, gauge in sorted(found, key=lambda pair: (pair[1].agent, pair[0], pair[1].start))]
+
+
+def current(windows: Iterable[Gauge], now: float) -> list[Gauge]:
+    """The latest window of each limit, unless it has since reset."""
+    latest = {(each.agent, each.name): each for each in windows}.values()
+    return [each for each in latest if now < (each.resets_at or each.points[-1].at + _QUIET * 6)]
+
+
+def points_per_dollar(windows: Iterable[Gauge], agent: str, name: str = "5h") -> float | None:
+    """What a dollar of API-equivalent spend has lately taken of a limit, once enough has been seen."""
+    its = [each for each in windows if (each.agent, each.name) == (agent, name)]
+    points, cost = sum(each.shares.total() for each in its), sum(each.costs.total() for each in its)
+    return points * DOLLAR / cost if points >= _TELLING and cost else None
+
+
+def _paid_by_key(sessions: Iterable[BilledSession], log: LaunchedSessions, now: float) -> set[str]:
+    """The ids of the sessions that are known not to be on a plan. A bare transcript does not say."""
+    launches = {each.id: each.launch for each in log.since(now - 2 * WEEK) if each.launch.plugin}
+    return {
+        each.id
+        for each in sessions
+        if not (each.spend.subscription or each.spend.limits)
+        and (not launches[each.id].subscription if each.id in launches else each.place.capture)
+    }
+
+
+def _windows(readings: Iterable[LimitReading]) -> Iterator[list[LimitReading]]:
+    """The readings of each window in turn, without the late ones."""
+    window: list[LimitReading] = []
+    for reading in sorted(readings, key=lambda each: each.at):
+        if window:
+            later = (reading.resets_at or 0) - (window[-1].resets_at or 0)
+            later *= bool(reading.resets_at and window[-1].resets_at)
+            fall = window[-1].used_percent - reading.used_percent
+            if later < -_SAME_RESET and reading.at > (reading.resets_at or 0):
+                continue
+            if abs(later) > _SAME_RESET or fall > _LATE:
+                yield window
+                window = []
+            elif fall > 0:
+                continue
+        window.append(reading)
+    if window:
+        yield window
+
+
+Charges = list[tuple[Charge, str]]  # in order of time, each with its session's name
+
+
+def _limit(agent: str, name: str, window: list[LimitReading], charges: Charges) -> Gauge:
+    """Each rise between two readings is shared out among the requests between them, by their cost.
+
+    Across a quiet spell they get only as much as such requests have otherwise taken.
+    """
+    points = [Point(each.at, each.used_percent) for each in window]
+    resets_at = window[-1].resets_at
+    start = resets_at - window[-1].seconds if resets_at else points[0].at
+    rises = [points[0], *(after for before, after in pairwise(points) if after.percent > before.percent)]
+    if points[0].percent <= _LATE and start < points[0].at:  # the window was watched from its start
+        rises.insert(0, Point(start, 0))
+    steps = []
+    for before, after in pairwise(rises):
+        between = _between(charges, before.at, after.at)
+        times = [before.at, *(charge.at for charge, _ in between), after.at]
+        is_busy = all(later - earlier < _QUIET for earlier, later in pairwise(times))
+        if (costs := _costs(between)).total():
+            steps.append((after.percent - before.percent, costs, is_busy))
+    busy_cost = sum(costs.total() for _, costs, is_busy in steps if is_busy)
+    rate = sum(rise for rise, _, is_busy in steps if is_busy) / busy_cost if busy_cost else None
+    gauge = Gauge(name, agent, start, resets_at, points, Counter(), Counter())
+    for rise, costs, is_busy in steps:
+        total = costs.total()
+        own = rise if is_busy else min(rise, _LATE if rate is None else rate * total + 1)  # 1 for rounding
+        gauge.shares.update({key: own * cost / total for key, cost in costs.items()})
+        gauge.costs.update(costs)
+    return gauge
+
+
+def _charges(sessions: Iterable[BilledSession], since: float) -> Charges:
+    recent = (each for each in sessions if (each.spend.latest or 0) >= since)
+    return sorted((charge, each.place.name) for each in recent for charge in each.spend.charges)
+
+
+def _between(charges: Charges, start: float, end: float) -> Charges:
+    first, last = (bisect_left(charges, at, key=lambda pair: pair[0].at) for at in (start, end))
+    return charges[first:last]
+
+
+def _costs(charges: Charges) -> Counter[PromptKey]:
+    costs = Counter[PromptKey]()
+    for charge, session in charges:
+        costs[session, charge.prompt] += charge.spend
+    return costs

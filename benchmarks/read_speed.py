@@ -1,133 +1,149 @@
-"""Time `cgtui usage` and `cgtui advise` beside ccusage, and Home's totals on a large history.
+"""Time `cgtui usage`, `cgtui report` and Home beside ccusage, and measure their memory.
 
-python benchmarks/read_speed.py TRANSCRIPTS CCUSAGE [--runs 5] [--megabytes 1000] [--no-advise]
+python benchmarks/read_speed.py HISTORY CCUSAGE [--agent codex] [--megabytes 70] [--files 10000] [--runs 5]
 
-TRANSCRIPTS is a folder of Claude Code's transcripts, and CCUSAGE is that program's path. Both tools get
-a copy as the history of a scratch user.
+HISTORY is a folder of one agent's transcripts, and CCUSAGE is that program's path. Both tools get copies
+of them, each with ids of its own, as the history of a scratch user. It needs Linux.
 """
 
 import argparse
 import asyncio
 import itertools
 import os
+import re
 import shutil
-import statistics
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 CGTUI = (sys.executable, "-m", "cgtui")
-GROWTH = 40  # lines that the largest session gains before each further run
-SETTLING = 2.1  # seconds, before which the index does not trust a file's times and hashes it instead
+FOLDERS = {"claude": ".claude/projects", "codex": ".codex/sessions"}
+GROWTH = 20  # lines that the largest session gains before each further run
+UUID_END = re.compile(rb"(?<=-[0-9a-f]{4}-[0-9a-f]{4}-)[0-9a-f]{6}(?=[0-9a-f]{6})")
 
 
-def fill(projects: Path, source: Path, size: int) -> None:
-    """Copy the transcripts until there are `size` bytes, each copy with reply ids of its own."""
-    originals = sorted(source.rglob("*.jsonl"))
-    for copy in itertools.count():
-        for original in originals:
-            target = projects / f"{copy}-{original.relative_to(source)}"
-            target.parent.mkdir(parents=True, exist_ok=True)
-            size -= target.write_bytes(original.read_bytes().replace(b'"msg_', b'"msg_%d_' % copy))
-            if size <= 0:
-                return
+class Run(NamedTuple):
+    """What one command took."""
+
+    seconds: float
+    cpu: float
+    megabytes: float  # at the peak, over all its processes
 
 
-def as_user(home: Path) -> dict[str, str]:
+def renamed(data: bytes, copy: int) -> bytes:
+    data = re.sub(rb'"(msg|req|resp)_', rb'"\1_%d_' % copy, data)
+    return UUID_END.sub(b"%06x" % copy, data)
+
+
+def fill(folder: Path, source: Path, size: int, files: int) -> None:
+    """Copy the transcripts until there are `size` bytes. For so many `files`, only their starts."""
+    originals = {path.relative_to(source): path.read_bytes() for path in sorted(source.rglob("*.jsonl"))}
+    if files:
+        originals = {name: data[: data.find(b"\n", size // files) + 1] or data for name, data in originals.items()}
+    copies = ((copy, *original) for copy in itertools.count() for original in originals.items())
+    for count, (copy, name, data) in enumerate(copies, 1):
+        target = folder / renamed(os.fsencode(name), copy).decode()
+        target = target.with_stem(f"{target.stem}-{copy}") if target.exists() else target
+        target.parent.mkdir(parents=True, exist_ok=True)
+        size -= target.write_bytes(renamed(data, copy))
+        if count == files or (size <= 0 and not files):
+            return
+
+
+def resident(pid: int | str) -> int:
+    """The bytes that a process and its descendants hold."""
+    with suppress(OSError):
+        children = (child for each in Path(f"/proc/{pid}/task").glob("*/children") for child in each.read_text().split())
+        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4096 + sum(map(resident, children))
+    return 0
+
+
+def run(command: tuple[str, ...], home: Path) -> Run:
+    """Run a command as the scratch user. One that prints only a number has timed itself."""
     kept = {name: os.environ[name] for name in ("PATH", "PYTHONPATH", "LANG") if name in os.environ}
-    return kept | {"HOME": str(home), "CGTUI_HOME": str(home / "cgtui")}
+    user, sizes, ended = kept | {"HOME": str(home), "CGTUI_HOME": str(home / "cgtui")}, [0], threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(0.02):
+            sizes.append(resident(process.pid))
+
+    with (home / "output").open("w+") as output:
+        started, process = time.time(), subprocess.Popen(command, env=user, stdout=output)
+        threading.Thread(target=watch).start()
+        _, status, usage = os.wait4(process.pid, 0)
+        finished = time.time()
+        ended.set()
+    assert status == 0, command
+    with suppress(ValueError):
+        finished = float((home / "output").read_text())
+    return Run(finished - started, usage.ru_utime + usage.ru_stime, max(sizes) / 1e6)
 
 
-def seconds(command: tuple[str, ...], home: Path) -> float:
-    started = time.monotonic()
-    subprocess.run(command, env=as_user(home), stdout=subprocess.DEVNULL, check=True)
-    return time.monotonic() - started
-
-
-def compare(source: Path, commands: dict[str, tuple[str, ...]], runs: int) -> None:
-    with TemporaryDirectory() as folder:
-        home = Path(folder)
-        projects = shutil.copytree(source, home / ".claude/projects", copy_function=shutil.copyfile)
-        subprocess.run(["chmod", "-R", "u+w", projects], check=True)
-        files = list(projects.rglob("*.jsonl"))
-        print(f"{len(files)} files, {sum(file.stat().st_size for file in files) / 1e6:.0f} MB")
-        largest = max(files, key=lambda file: file.stat().st_size)
-        lines = largest.read_bytes().splitlines(keepends=True)
-        held_back = [lines.pop() for _ in range(GROWTH * runs)]
-        largest.write_bytes(b"".join(lines))
-        time.sleep(SETTLING)
-
-        def forget() -> None:
-            shutil.rmtree(home / "cgtui", ignore_errors=True)
-
-        def grow() -> None:
+def compare(home: Path, folder: Path, peer: tuple[str, ...], runs: int) -> dict[str, list[Run]]:
+    largest = max(folder.rglob("*.jsonl"), key=lambda file: file.stat().st_size)
+    lines = largest.read_bytes().splitlines(keepends=True)
+    growth = min(GROWTH, len(lines) // (4 * runs))
+    held_back = [lines.pop() for _ in range(3 * growth * runs)]
+    largest.write_bytes(b"".join(lines))
+    again = {
+        "`cgtui usage`": (*CGTUI, "usage"),
+        "`cgtui report`": (*CGTUI, "report", str(folder)),
+        "Home, filled": (sys.executable, __file__, "--home"),
+    }
+    found: dict[str, list[Run]] = {}
+    for _ in range(runs):
+        shutil.rmtree(home / "cgtui", ignore_errors=True)
+        found.setdefault("ccusage", []).append(run(peer, home))
+        found.setdefault("`cgtui usage`, first run", []).append(run((*CGTUI, "usage"), home))
+    for name, command in again.items():
+        if name != "`cgtui usage`":
+            found[f"{name}, first run"] = [run(command, home)]
+        for _ in range(runs):
             with largest.open("ab") as file:
-                file.writelines(held_back.pop() for _ in range(GROWTH))
-
-        def median(before_round: Callable[[], None], before_each: Callable[[], None]) -> dict[str, float]:
-            times: dict[str, list[float]] = {name: [] for name in commands}
-            for _ in range(runs):
-                before_round()
-                for name, command in commands.items():
-                    before_each()
-                    times[name].append(seconds(command, home))
-            return {name: statistics.median(each) for name, each in times.items()}
-
-        first = median(lambda: None, forget)
-        for command in commands.values():
-            seconds(command, home)
-        again = median(grow, lambda: None)
-    print("| Command | First run | Again, after one session has grown |\n|---|--:|--:|")
-    for name in commands:
-        cells = (f"{times[name]:.2f} s ({times[name] / times['ccusage']:.1f}x)" for times in (first, again))
-        print(f"| `{name}` | {' | '.join(cells)} |")
+                file.writelines(held_back.pop() for _ in range(growth))
+            found["ccusage"].append(run(peer, home))
+            found.setdefault(f"{name}, again", []).append(run(command, home))
+    return found
 
 
-async def home_totals() -> None:
-    """Print the seconds from starting the app until its totals are on screen."""
+async def fill_home() -> None:
+    """Print the time at which Home's totals are on screen."""
     from cgtui.ui.launch import app_for
 
-    started, app = time.monotonic(), app_for(None)
+    app = app_for(None)
     async with app.run_test(size=(80, 24)):
-        while not any("last week" in strip.text for strip in app.screen._compositor.render_strips()):
-            await asyncio.sleep(0.05)
-        print(time.monotonic() - started)
-
-
-def large_history(source: Path, megabytes: int, runs: int) -> None:
-    with TemporaryDirectory() as folder:
-        home = Path(folder)
-        fill(home / ".claude/projects", source, megabytes * 10**6)
-        time.sleep(SETTLING)
-        first = seconds((*CGTUI, "usage"), home)
-        again = statistics.median(seconds((*CGTUI, "usage"), home) for _ in range(runs))
-        command = [sys.executable, __file__, "--home"]
-        shown = statistics.median(
-            float(subprocess.check_output(command, env=as_user(home))) for _ in range(runs)
-        )
-    print(f"{megabytes} MB: `cgtui usage` {first:.1f} s at first and {again:.2f} s again; Home {shown:.2f} s")
+        while not any(re.search(r"month +\$", strip.text) for strip in app.screen._compositor.render_strips()):
+            await asyncio.sleep(0.02)
+        print(time.time())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("transcripts", type=Path)
+    parser.add_argument("history", type=Path)
     parser.add_argument("ccusage")
+    parser.add_argument("--agent", choices=FOLDERS, default="claude")
+    parser.add_argument("--megabytes", type=int, default=70)
+    parser.add_argument("--files", type=int, default=0)
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--megabytes", type=int, default=1000, help="of the large history; 0 for none")
-    parser.add_argument("--no-advise", action="store_true")
     given = parser.parse_args()
-    commands = {"ccusage": (given.ccusage, "daily", "--offline"), "cgtui usage": (*CGTUI, "usage")}
-    compare(
-        given.transcripts,
-        commands | ({} if given.no_advise else {"cgtui advise": (*CGTUI, "advise")}),
-        given.runs,
-    )
-    if given.megabytes:
-        large_history(given.transcripts, given.megabytes, given.runs)
+    peer = (given.ccusage, *(["codex"] if given.agent == "codex" else []), "daily", "--offline")
+    with TemporaryDirectory() as home:
+        fill(folder := Path(home, FOLDERS[given.agent]), given.history, given.megabytes * 10**6, given.files)
+        sizes = [file.stat().st_size for file in folder.rglob("*.jsonl")]
+        found = compare(Path(home), folder, peer, given.runs)
+    print(f"{len(sizes):,} files, {sum(sizes) / 1e6:,.0f} MB\n")
+    print("| Command | Time | To ccusage | CPU | Memory |\n|---|--:|--:|--:|--:|")
+    unit = median(each.seconds for each in found["ccusage"])
+    for name, runs in found.items():
+        seconds, cpu, megabytes = map(median, zip(*runs, strict=True))
+        print(f"| {name} | {seconds:.2f} s | {seconds / unit:.2f}x | {cpu:.2f} s | {megabytes:.0f} MB |")
 
 
 if __name__ == "__main__":
-    asyncio.run(home_totals()) if sys.argv[1:] == ["--home"] else main()
+    asyncio.run(fill_home()) if sys.argv[1:] == ["--home"] else main()

@@ -45,7 +45,9 @@ def fill(folder: Path, source: Path, size: int, files: int) -> None:
     """Copy the transcripts until there are `size` bytes. For so many `files`, only their starts."""
     originals = {path.relative_to(source): path.read_bytes() for path in sorted(source.rglob("*.jsonl"))}
     if files:
-        originals = {name: data[: data.find(b"\n", size // files) + 1] or data for name, data in originals.items()}
+        originals = {
+            name: data[: data.find(b"\n", size // files) + 1] or data for name, data in originals.items()
+        }
     copies = ((copy, *original) for copy in itertools.count() for original in originals.items())
     for count, (copy, name, data) in enumerate(copies, 1):
         target = folder / renamed(os.fsencode(name), copy).decode()
@@ -59,7 +61,8 @@ def fill(folder: Path, source: Path, size: int, files: int) -> None:
 def resident(pid: int | str) -> int:
     """The bytes that a process and its descendants hold."""
     with suppress(OSError):
-        children = (child for each in Path(f"/proc/{pid}/task").glob("*/children") for child in each.read_text().split())
+        tasks = Path(f"/proc/{pid}/task").glob("*/children")
+        children = [child for each in tasks for child in each.read_text().split()]
         return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4096 + sum(map(resident, children))
     return 0
 
@@ -118,7 +121,7 @@ async def fill_home() -> None:
 
     app = app_for(None)
     async with app.run_test(size=(80, 24)):
-        while not any(re.search(r"month +\$", strip.text) for strip in app.screen._compositor.render_strips()):
+        while not re.search(r"month +\$", "".join(it.text for it in app.screen._compositor.render_strips())):
             await asyncio.sleep(0.02)
         print(time.time())
 

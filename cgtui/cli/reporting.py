@@ -4,7 +4,7 @@ import asyncio
 import json
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -47,11 +47,10 @@ class Report:
 
 
 def print_report(paths: Sequence[Path], config: Config, *, as_json: bool, observe: bool, more: bool) -> None:
-    examine = partial(_examine, config, as_json, observe)
     whole, margin = Report(), config.sweep.margin_seconds
     corpus = Corpus.at(Home.locate(), paths, warn) if paths else Corpus.recorded(Home.locate())
     with SpooledTemporaryFile(_TURNS_IN_MEMORY, "w+") as turns:
-        for part in _reports(corpus, examine, with_charges=not paths):
+        for part in _reports(corpus, config, with_turns=as_json, observe=observe, with_charges=not paths):
             whole.summary.add(part.summary)
             absorb(whole.cache, part.cache)
             whole.first_skipped = whole.first_skipped or part.first_skipped
@@ -98,9 +97,15 @@ def _examine(config: Config, with_turns: bool, observe: bool, session: Session) 
     return Report(summary, review, turns, session.first_skipped, session.id)
 
 
-def _reports(corpus: Corpus, examine: Callable[[Session], Report], with_charges: bool) -> Iterator[Report]:
+def _reports(
+    corpus: Corpus, config: Config, *, with_turns: bool, observe: bool, with_charges: bool
+) -> Iterator[Report]:
+    examine = partial(_examine, config, with_turns, observe)
+    # What the components decide also depends on the user's filters, so that is not kept.
+    kind = "" if observe else "report with turns" if with_turns else "report"
+    settings = f"{config.price_book()!r} {config.sweep.margin_seconds}"
     with progress("Reading") as tell:
-        for report in corpus.map(examine, tell):
+        for report in corpus.map(examine, tell, kind=kind, depends_on=settings):
             if with_charges:
                 report.summary.asked = sum(call.cost for call in Charges(corpus.home, report.session).asked())
             yield report

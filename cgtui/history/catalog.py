@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
+import zstandard
 
 from cgtui.history.archive import Archive, Entry
 from cgtui.history.copies import Claims, Inherited, Owners
@@ -142,7 +143,7 @@ class Catalog:
             if (earlier := self._archived_facts(place)) is None:
                 return facts  # the archive is out of reach, and must not be overwritten with less
             facts, sources = facts.added_to(earlier), sources.union(entry.sources)
-            data = dumps(facts)
+            data = _encoded(facts)
         if self.archived is not None:
             entry = Entry(place.header, place.agent, place.root, stamp, sorted(sources))
             self.archive.keep(place.name, entry, msgspec.structs.replace(facts, prompts=[], first_skipped=""))
@@ -166,18 +167,23 @@ def _sources(place: Place, damage: str) -> set[str]:
 
 
 def _read(home: Home, place: Place, growing: bool) -> tuple[bytes | None, str]:
-    """A session's facts as JSON, which passes between processes faster than a pickle, and any damage."""
+    """A session's encoded facts, which pass between processes faster than a pickle, and any damage."""
     if place.target is None:
         return None, ""
     from cgtui.history.loading import read_facts
 
     facts, damage = read_facts(home, place, growing=growing)
-    return dumps(facts) if facts else None, damage
+    return _encoded(facts) if facts else None, damage
 
 
-def _decoded(data: bytes) -> "SessionFacts":
+def _encoded(facts: "SessionFacts") -> bytes:
+    return zstandard.compress(dumps(facts), 1)
+
+
+def _decoded(packed: bytes) -> "SessionFacts":
     from cgtui.history.facts import SessionFacts
 
+    data = zstandard.decompress(packed)
     try:
         return msgspec.json.decode(data, type=SessionFacts)
     except msgspec.DecodeError:  # it refuses half a surrogate pair

@@ -14,6 +14,7 @@ from cgtui.model.jsonl import JsonlFile
 from cgtui.model.session.session import Session, Source
 
 _CHUNK = 1 << 20
+_MOST_BOOKMARKED = 400_000_000  # bytes: the bookmark of a larger session would double its memory
 
 
 class SessionReader:
@@ -100,6 +101,8 @@ def read_session(files: SessionFiles | Path, *, messages: bool = True) -> Sessio
 
 def read_growing(files: SessionFiles, index: Index) -> Session:
     """A transcript's bills. The index keeps a bookmark, so that the next call reads only the new lines."""
+    if files.size > _MOST_BOOKMARKED:
+        return read_session(files, messages=False)
     name, agent = str(files.path.absolute()), AGENTS[files.agent]
     beside = [each for path in files.subagents for each in agent.side_files(path)]
     version, before = stamp_of(beside, files.members), stamp_of(files.members)

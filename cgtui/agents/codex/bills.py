@@ -8,7 +8,7 @@ parent's lines under new timestamps, and those are the parent's to pay for.
 import heapq
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -41,18 +41,25 @@ _REPLAY_GAP = 1  # seconds: a replay is written all at once
 _ANSWERED_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
 
 
+@dataclass
+class Shared:
+    """What the readers of one session's threads have in common."""
+
+    session: Session
+    seen: set[int] = field(default_factory=set)  # the requests that have been counted
+    started_by: dict[str, str] = field(default_factory=dict)  # by a subagent's id: the call that started it
+
+
 class Rollouts:
     """A parser of one session: its own rollout, and then one for each subagent."""
 
     def __init__(self, session: Session, reader: "type[BillReader]") -> None:
-        self.session, self._new_reader = session, reader
-        self.seen: set[int] = set()  # the requests that have been counted
-        self.started_by: dict[str, str] = {}  # by a subagent's id: the call that started it
+        self.session, self._shared, self._new_reader = session, Shared(session), reader
         self._readers: dict[Path, BillReader] = {}
 
     def begin(self, path: Path) -> Callable[[bytes], None]:
         if path not in self._readers:
-            self._readers[path] = self._new_reader(self, path, is_main=not self._readers)
+            self._readers[path] = self._new_reader(self._shared, path, is_main=not self._readers)
         return self._readers[path].take
 
     def publish(self) -> int:
@@ -67,10 +74,10 @@ class Rollouts:
 class BillReader:
     """Reads one thread's rollout into turns that hold no messages. `MessageReader` adds those."""
 
-    def __init__(self, rollouts: Rollouts, path: Path, *, is_main: bool) -> None:
+    def __init__(self, shared: Shared, path: Path, *, is_main: bool) -> None:
         self.turns: list[Turn] = []
-        self._rollouts, self._path = rollouts, path
-        self._id = rollouts.session.id if is_main else path.name
+        self._shared, self._path = shared, path
+        self._id = shared.session.id if is_main else path.name
         self._thread = Thread() if is_main else Thread(self._id, ThreadKind.SUBAGENT, MAIN)
         self._has_header = self._replaying = self._has_timed_tasks = False
         self._recorded: Tokens | None = None  # the latest record's bill, if this client writes records
@@ -109,7 +116,7 @@ class BillReader:
                 self._replaying = True
 
     def _header(self, meta: SessionMeta, line: bytes) -> None:
-        session = self._rollouts.session
+        session = self._shared.session
         self._has_header, self._id = True, meta.id
         self._replaying, self._recorded = bool(meta.forked_from_id), Tokens() if meta.history_base else None
         if self._thread.is_subagent:
@@ -138,13 +145,13 @@ class BillReader:
             case "thread_settings_applied" if settings := payload_of(line, Details).thread_settings:
                 self._model, self._tier = settings.model or self._model, settings.service_tier or ""
             case "thread_name_updated" if not (self._replaying or self._thread.is_subagent):
-                self._rollouts.session.title = payload_of(line, Details).thread_name or ""
+                self._shared.session.title = payload_of(line, Details).thread_name or ""
             case "collab_agent_spawn_end":
                 spawn = payload_of(line, Details)
-                self._rollouts.started_by[spawn.new_thread_id or ""] = spawn.call_id or ""
+                self._shared.started_by[spawn.new_thread_id or ""] = spawn.call_id or ""
             case "item_completed" if b'"SubAgentActivity"' in line[:1000]:
                 if (item := payload_of(line, Details).item) and item.kind == "started":
-                    self._rollouts.started_by[str(item.agent_thread_id)] = str(item.id)
+                    self._shared.started_by[str(item.agent_thread_id)] = str(item.id)
 
     def _task_started(self, turn_id: object) -> None:
         """A replay ends at the first task that is no older than the thread."""
@@ -179,12 +186,12 @@ class BillReader:
 
     def _bill(self, name: str, occasion: object, tokens: Tokens, model: str) -> None:
         """Count a request. Two with one name are the same request only on the same `occasion`."""
-        rollouts, key = self._rollouts, xxh3_64_intdigest(ascii((name, occasion)).encode())
-        if self._replaying or key in rollouts.seen:
+        shared, key = self._shared, xxh3_64_intdigest(ascii((name, occasion)).encode())
+        if self._replaying or key in shared.seen:
             return self._end_reply()
-        rollouts.seen.add(key)
-        if not self._thread.started_by and self._id in rollouts.started_by and self._thread.is_subagent:
-            self._thread = structs.replace(self._thread, started_by=rollouts.started_by[self._id])
+        shared.seen.add(key)
+        if not self._thread.started_by and self._id in shared.started_by and self._thread.is_subagent:
+            self._thread = structs.replace(self._thread, started_by=shared.started_by[self._id])
         is_silent = self._replied is None
         ended = epoch(self._replied or self._now)
         started = epoch(self._last_input if is_silent else self._asked) or ended
@@ -219,7 +226,7 @@ class BillReader:
         text = "compaction" + (f" at {before:,} tokens" if before else "")
         at, thread = epoch(self._now) or 0, self._thread.id
         mark = Event(at=at, kind="compaction", text=text, thread=thread, tokens_before=before)
-        self._rollouts.session.events.append(mark)
+        self._shared.session.events.append(mark)
 
     def _amend(self, **fields: Any) -> None:
         self.turns[-1] = replace(self.turns[-1], record=structs.replace(self.turns[-1].record, **fields))

@@ -4,7 +4,7 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
-from cgtui.agents.codex.bills import BillReader, Rollouts
+from cgtui.agents.codex.bills import BillReader, Shared
 from cgtui.agents.codex.items import Said, replied_in, sent_in, text_block, tools_in
 from cgtui.agents.codex.layout import rollout_beside
 from cgtui.agents.codex.remarks import as_parts
@@ -20,8 +20,8 @@ from cgtui.model.wire.request import NO_SYSTEM, NO_TOOLS, Request
 class MessageReader(BillReader):
     """A reader whose turns hold their requests and replies."""
 
-    def __init__(self, rollouts: Rollouts, path: Path, *, is_main: bool) -> None:
-        super().__init__(rollouts, path, is_main=is_main)
+    def __init__(self, shared: Shared, path: Path, *, is_main: bool) -> None:
+        super().__init__(shared, path, is_main=is_main)
         self._history, self._tools, self._system = EMPTY, NO_TOOLS, NO_SYSTEM
         self._inputs: list[Said] = []  # that come before the open reply, and are not in the history yet
         self._reply: list[Json] = []
@@ -39,7 +39,7 @@ class MessageReader(BillReader):
         """A fork copies nothing, so its conversation so far is read from its parent's rollout."""
         if (path := rollout_beside(self._path, base.thread_id)) is None:
             return
-        apart = Rollouts(Session(base.thread_id, self._rollouts.session.source), MessageReader)
+        apart = Shared(Session(base.thread_id, self._shared.session.source))
         parent, left = MessageReader(apart, path, is_main=True), base.end_byte_offset
         with suppress(OSError), open_jsonl(path) as file:
             for line in lines_of(file):

@@ -26,7 +26,7 @@ class ThreadKind(StrEnum):
         return self in (ThreadKind.MAIN, ThreadKind.SUBAGENT)
 
 
-class Thread(msgspec.Struct, frozen=True, omit_defaults=True):
+class Thread(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """One line of conversation in a session: main, a subagent or a side call.
 
     Compactions, side questions and pings carry the id of the thread whose prefix they read.

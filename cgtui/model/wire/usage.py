@@ -26,7 +26,7 @@ _RANDOM_CHARACTERS = 8  # a padded counter has fewer different ones
 _REPEATED_AS = ("input", "cache_read", "cache_write_5m", "cache_write_1h")
 
 
-class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
+class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """One reply's token counts, and the facts that choose their rates."""
 
     input: int = 0

@@ -56,14 +56,14 @@ class Rollout:
         self.add("turn_context", model=self.model)
         return self.message("user", text).event("user_message", message=text)
 
-    def run(self, command, output, tokens, **bill):
+    def run(self, command, printed, tokens, **bill):
         call = f"call_{next(_serial)}"
         self.now += 2
         self.add("response_item", type="reasoning", summary=[], encrypted_content="sealed")
         code = f"text((await tools.exec_command({json.dumps({'cmd': command})})).output)"
         self.add("response_item", type="custom_tool_call", call_id=call, name="exec", input=code)
         usage = self._record(tokens, **bill)
-        parts = [{"type": "input_text", "text": text} for text in ("Script completed\n", output)]
+        parts = [{"type": "input_text", "text": text} for text in ("Script completed\n", printed)]
         self.add("response_item", type="custom_tool_call_output", call_id=call, output=parts)
         return self.count(usage)
 
@@ -72,11 +72,11 @@ class Rollout:
         self.message("assistant", text).count(self._record(tokens, **bill))
         return self.event("task_complete", last_agent_message=text)
 
-    def compact(self, tokens):
+    def compact(self, tokens, output=900, **bill):
         """Only a current client says what the provider billed for this."""
         self.now += 2
         if self.records:
-            self._record(tokens, output=900)
+            self._record(tokens, output=output, **bill)
         kept = [row["payload"] for row in self.rows if row["payload"].get("role") == "user"]
         history = [*kept, {"type": "compaction", "encrypted_content": "sealed"}]
         name = self.rows[-1]["payload"].get("response_id")

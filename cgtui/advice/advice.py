@@ -17,6 +17,7 @@ from msgspec import structs
 from cgtui.advice.client_changes import CLIENT_CHANGES, LOWER_EFFORT
 from cgtui.advice.comparison import NOTICEABLE, Comparison, Saving
 from cgtui.advice.outputs import CommandCost, command_costs
+from cgtui.advice.own_window import OwnWindow, own_window
 from cgtui.advice.profile import Habits, best_window, curve_of, window_arms
 from cgtui.advice.suggestions import (
     Suggestion,
@@ -26,6 +27,7 @@ from cgtui.advice.suggestions import (
     together,
 )
 from cgtui.advice.what_if import Baseline, what_if
+from cgtui.agents.registry import AGENTS
 from cgtui.engine.config.load import config_from
 from cgtui.engine.config.settings import Config
 from cgtui.engine.levers.contract import UserProfile
@@ -65,8 +67,7 @@ class Advice(NamedTuple):
     def is_worthwhile(self) -> bool:
         """Whether it gains on the whole history and on its later half, and no session loses much."""
         saving = self.saving
-        gains = saving.share >= NOTICEABLE and saving.later > 0 and saving.worst >= -WORST_LOSS
-        return gains and self.suggestion.is_recommendable
+        return saving.share >= NOTICEABLE and saving.later > 0 and saving.worst >= -WORST_LOSS
 
 
 @dataclass(slots=True)
@@ -98,6 +99,18 @@ class Advisory:
     windows: Comparison | None = None  # it holds the `window_arms`
     contents: Contents = field(default_factory=Contents)
     sampled_sessions: int = 0  # that were read with their text
+    others: tuple[OwnWindow, ...] = ()  # of the agents in which cgtui cannot act; `advice` has these too
+
+    @property
+    def paid(self) -> Money:
+        """What every agent's sessions cost."""
+        apart = (each.bill for each in self.others if each.bill is not self.bill)
+        return sum(bill.recorded for bill in (self.bill, *apart))
+
+    @property
+    def is_of_levers(self) -> bool:
+        """Whether any priced session is of an agent in which cgtui can act."""
+        return any(not each.suggestion.in_client for each in self.advice)
 
     @property
     def on_other_models(self) -> Money:
@@ -120,13 +133,25 @@ class Adviser:
         as_client: str | None = None,
         own: ClientSetup | None = None,
     ) -> None:
-        self._corpus, self._config, self._as_client = corpus, config.in_sync_mode(), as_client
+        self._whole, self._corpus = corpus, corpus.with_levers()
+        self._config, self._as_client = config.in_sync_mode(), as_client
         own = ClientSetup() if as_client or not own else own
         self._baseline = Baseline(self._config, config.price_book(), None, as_model, own)
         self._profile = UserProfile(probed=ProbeResults.load(corpus.home).passed_checks())
 
     def recommend(self, on_progress: OnProgress = no_progress) -> Advisory:
-        """Price the changes that may be recommended, alone and together."""
+        """Price the changes that may be recommended, alone and together, and other agents' own windows."""
+        advisory, prices = self._of_levers(on_progress), self._baseline.prices
+        agents = (agent for agent in AGENTS.values() if not agent.has_levers)
+        windows = (own_window(self._whole.of_agent(agent.name), agent, prices) for agent in agents)
+        if not (others := tuple(each for each in windows if each.bill.sessions)):
+            return advisory
+        if not advisory.bill.sessions:
+            advisory = replace(advisory, bill=others[0].bill, windows=others[0].bill)
+        advice = [Advice(each.suggestion, each.saving) for each in others if each.bill.baseline]
+        return replace(advisory, advice=_ranked([*advisory.advice, *advice]), others=others)
+
+    def _of_levers(self, on_progress: OnProgress) -> Advisory:
         corpus, prices = self._corpus, self._baseline.prices
         habits = Habits.of_corpus(corpus, prices, between(0, 0.1, on_progress))
         self._learn_client(habits.profile())
@@ -157,7 +182,7 @@ class Adviser:
 
     def with_other_settings(self, advisory: Advisory, on_progress: OnProgress = no_progress) -> Advisory:
         """Add the other changes that traces can price: fixed windows and lifetimes, and the client's own."""
-        if not advisory.advice:
+        if not advisory.is_of_levers:
             return advisory
         others = self._others(needs_text=False)
         arms = window_arms(self._config) | {each.name: each.toggled(self._config) for each in others}
@@ -195,7 +220,7 @@ class Adviser:
             estimates={effort.name: estimate},
             kind="sample",
         )
-        if not (advisory.advice and bill.baseline):
+        if not (advisory.is_of_levers and bill.baseline):
             return advisory
         whole, advice = advisory.bill.baseline, list(advisory.advice)
         sampled = len(bill.sessions) < len(advisory.bill.sessions)

@@ -48,6 +48,7 @@ class SessionResult:
     peak: int  # its largest context
     base: ArmResult
     arms: dict[str, ArmResult]
+    agent: str = "claude"
 
     @property
     def baseline(self) -> Money:

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+from cgtui.advice.own_window import own_window
 from cgtui.advice.profile import Habits
 from cgtui.advice.suggestions import Suggestion, lever_suggestions
 from cgtui.advice.what_if import Baseline, what_if
+from cgtui.agents.registry import AGENTS
 from cgtui.engine.config.settings import Config
 from cgtui.engine.levers.registry import LEVERS
 from cgtui.model.money.rates import Money
@@ -27,6 +29,9 @@ def lever_savings(
 
     The best comes first.
     """
+    if not (agent := AGENTS[session.agent]).has_levers:
+        window = own_window(session, agent, config.price_book())
+        return [LeverSaving(window.suggestion, window.saving.money)]
     config, trace = config.in_sync_mode(), trace_of(session)
     recorded = {action.lever for step in trace.steps for action in step.actions}
     suggestions = [

@@ -113,7 +113,7 @@ def daily_profile(home: Home, config: Config) -> UserProfile:
     off = config_from({}, "off")
     lifetimes = {ttl: config_from({"cache_ttl": {"main": ttl}}, "off") for ttl in ("5m", "1h")}
     try:
-        corpus = Corpus.everything(home).newest(_RECENT_BYTES)
+        corpus = Corpus.everything(home).with_levers().newest(_RECENT_BYTES)
         found = what_if(
             corpus, Baseline(off, config.price_book()), window_arms(off) | lifetimes, kind="profile"
         )

@@ -96,6 +96,7 @@ def proof_of(corpus: Corpus, config: Config, on_progress: OnProgress = no_progre
     prices, applied = config.price_book(), AppliedChange.load(corpus.home)
     if not applied and config.enabled == config.pipeline:
         return None
+    corpus = corpus.with_levers()
     outcomes = corpus.map(partial(outcome_of, prices), on_progress, kind="outcome", depends_on=repr(prices))
     return weigh(sorted((each for each in outcomes if each.requests), key=lambda each: each.started), applied)
 

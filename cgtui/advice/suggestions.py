@@ -38,7 +38,7 @@ class Suggestion:
     settings: Changes = field(default_factory=dict)
     lever: str = ""  # whose settings those are, if they are one lever's
     parts: tuple["Suggestion", ...] = ()  # of a combination
-    in_client: str = ""  # what to do in Claude Code, for a change that no config of cgtui's makes
+    in_client: str = ""  # what to do in the agent, for a change that no config of cgtui's makes
     is_recommendable: bool = False  # advice may choose it for the user
 
     @property

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from cgtui.advice.arm import Arm, outline_of
 from cgtui.advice.comparison import ArmResult, Comparison, SessionResult
+from cgtui.agents.registry import AGENTS
 from cgtui.engine.config.settings import Config
 from cgtui.engine.policy import Policy
 from cgtui.errors import UserError
@@ -45,6 +46,7 @@ class Baseline:
     client: str | None = None  # a key of `USUAL_CLIENTS`; None is the client as it was recorded
     model: str | None = None  # in place of those that led the sessions
     own: ClientSetup = field(default_factory=ClientSetup)  # the user's settings in that client
+    by_hand: bool = False  # the user makes the changes, so they act where cgtui cannot
 
     def __post_init__(self) -> None:
         check_priced(self.model, self.prices)
@@ -86,8 +88,8 @@ def what_if(
         results = [trial.of_session(sessions, on_progress, by_turn=True)]
     else:
         filters = FilterLibrary(home).filters() if with_text else ()
-        world = baseline.prices, baseline.client, baseline.model, baseline.own, sorted(probed)
-        inputs = repr((world, trial.names, policies, list(trial.estimates), filters, home))
+        world = baseline.prices, baseline.client, baseline.model, baseline.own, baseline.by_hand
+        inputs = repr((world, sorted(probed), trial.names, policies, list(trial.estimates), filters, home))
         if with_text:
             found = sessions.map(
                 trial.of_session, on_progress, kind=kind, depends_on=inputs, worth_workers=_WORTH_WORKERS
@@ -130,6 +132,19 @@ class _Trial:
         session: Session | None = None,
         by_turn: bool = False,
     ) -> SessionResult:
+        if not (self.baseline.by_hand or AGENTS[trace.agent].has_levers):
+            return self._idle()._billed(trace, on_progress, session, by_turn)
+        return self._billed(trace, on_progress, session, by_turn)
+
+    def _idle(self) -> "_Trial":
+        """The same arms, with no effect."""
+        baseline = Baseline(self.baseline.config, self.baseline.prices)
+        policies = [replace(self.policies[0], components=(), levers=())] * len(self.policies)
+        return _Trial(baseline, self.names, policies, {}, self.probed, with_text=False)
+
+    def _billed(
+        self, trace: Trace, on_progress: OnProgress, session: Session | None, by_turn: bool
+    ) -> SessionResult:
         traffic = Traffic.of(trace, self.baseline.prices, self.baseline.model)
         outline = outline_of(traffic, self.baseline.setup, self.baseline.client)
         results: list[ArmResult] = []
@@ -168,6 +183,7 @@ class _Trial:
             peak=max((step.prompt for step in traffic.steps.values()), default=0),
             base=results[0],
             arms=dict(zip(self.names, results[1:], strict=True)) | estimated,
+            agent=trace.agent,
         )
 
     def _rewriter(

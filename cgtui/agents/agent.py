@@ -98,6 +98,8 @@ class Agent(Protocol):
 
     name: str  # as in `--agent`, JSON and the archive
     label: str  # as people write it
+    has_levers: bool  # cgtui can act in it. Otherwise its history is only read
+    window_setting: str  # where its user sets the context at which it compacts, and the line, with a `{}`
     names_parents: bool  # its headers say whose subagent each file is, so a folder needs no `subagent_files`
 
     def history_folders(self) -> list[Path]:

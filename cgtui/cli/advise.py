@@ -46,7 +46,7 @@ def command(
 ) -> None:
     """Say what would cut your bill.
 
-    A PATH is a transcript, a capture, an export, or a folder of them. With none, reads Claude Code's
+    A PATH is a transcript, a capture, an export, or a folder of them. With none, reads your agents'
     history and what cgtui recorded. It needs no proxy, and changes nothing without --apply. Afterwards it
     also says whether the change worked.
     """
@@ -186,6 +186,10 @@ def _print_answer(advisory: "Advisory", proof: "Proof | None", everything: bool)
     ]
     for paragraph in filter(None, paragraphs):
         click.echo(_wrapped(paragraph) + "\n")
+    for paragraph, setting in words.other_agents(advisory):
+        click.echo(_wrapped(paragraph) + "\n")
+        if setting:
+            click.secho(indent(setting, "    ") + "\n", fg="cyan")
     steps = ["`cgtui advise --apply` turns it on."] if best else []
     steps += [] if everything else ["`cgtui advise --all` lists every change."]
     if steps:
@@ -216,7 +220,7 @@ def _print_changes(advisory: "Advisory", config: "Config", file: Path) -> None:
     from cgtui.advice.comparison import NOTICEABLE
 
     gaining = [each.suggestion for each in advisory.advice if each.saving.share >= NOTICEABLE]
-    if gaining:
+    if any(not each.in_client for each in gaining):
         click.echo(printable(f"The settings go in {file}\n"))
     for suggestion in gaining:
         command = f"  cgtui advise --apply --lever {suggestion.name}" if not suggestion.in_client else ""

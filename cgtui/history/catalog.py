@@ -11,8 +11,8 @@ import zstandard
 
 from cgtui.history.archive import Archive, Entry
 from cgtui.history.copies import Claims, Inherited, Owners
-from cgtui.history.index import Index
-from cgtui.history.places import CAPTURE, Place
+from cgtui.history.index import CAPTURE, Index
+from cgtui.history.places import Place
 from cgtui.history.workers import in_workers, worker_count
 from cgtui.model.wire.jsontext import dumps, loads
 from cgtui.paths import Home

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from cgtui.agents.registry import history_folders
+from cgtui.agents.registry import AGENTS, history_folders
 from cgtui.errors import UserError
 from cgtui.history.archive import Archive, Entry
 from cgtui.history.catalog import Catalog, Known
@@ -70,7 +70,10 @@ class Corpus:
     @classmethod
     def recorded(cls, home: Home) -> Self:
         """The sessions that passed through the proxy, as it recorded them."""
-        return cls(home, _captured(home).values())
+        places = _captured(home).values()
+        with Index(home) as index:
+            index.forget_deleted((), captures={place.name for place in places})
+        return cls(home, places)
 
     @classmethod
     def everything(cls, home: Home, warn: Warn = None) -> Self:
@@ -85,10 +88,11 @@ class Corpus:
                     root_of |= {each.path: str(root) for each in here}
             places = [Place.of_files(each, root_of[each.path]) for each in joined(found)]
             captured = _captured(home, skipped.add)
+            capture_names = {place.name for place in captured.values()}
             places = [place._replace(capture=_capture_of(captured.pop(place.id, None))) for place in places]
             archived = archive.entries()
             places = _with_archived([*places, *captured.values()], archive, archived, set(map(str, roots)))
-            index.forget_deleted({place.name for place in places if place.files})
+            index.forget_deleted({place.name for place in places if place.files}, capture_names)
         return cls(home, places, skipped, archived)
 
     def __len__(self) -> int:
@@ -115,6 +119,13 @@ class Corpus:
         part, names = copy(self), {place.name for place in places}
         part.sessions = [place for place in self.sessions if place.name in names]
         return part
+
+    def of_agent(self, agent: str) -> Self:
+        return self.only(place for place in self.sessions if place.agent == agent)
+
+    def with_levers(self) -> Self:
+        """The sessions of the agents in which cgtui can act."""
+        return self.only(place for place in self.sessions if AGENTS[place.agent].has_levers)
 
     def known(self, on_progress: OnProgress = no_progress, workers: int | None = None) -> list[Known]:
         """The sessions that could be read. The first call reads, and archives, those that have changed."""
@@ -170,7 +181,11 @@ class Corpus:
         from cgtui.store.launched import LaunchedSessions
 
         sessions, launches = [each for each in self.known() if each.place.target], LaunchedSessions(self.home)
-        versions = [f"{each.version} {depends_on} {launches.find(each.place.id)!r}" for each in sessions]
+        lineages = _lineages(self.catalog.known().values())
+        versions = [
+            f"{each.version} {lineages[each.place.id]} {depends_on} {launches.find(each.place.id)!r}"
+            for each in sessions
+        ]
         with Index(self.home) as index:
             is_kept = [
                 bool(kind) and index.has(kind, each.place.name, version)
@@ -205,6 +220,14 @@ class Corpus:
 def read_sessions(paths: Sequence[Path], warn: Warn = None) -> "Iterator[Session]":
     """The sessions at these paths, one at a time."""
     return Corpus.at(Home.locate(), paths, warn).map(lambda session: session, workers=1)
+
+
+def _lineages(oldest_first: Iterable[Known]) -> dict[str, str]:
+    """By id, the stamps of a session and of those that it is a fork of, whose files may hold its start."""
+    stamps: dict[str, str] = {}
+    for known in oldest_first:
+        stamps[known.place.id] = f"{known.stamp} {stamps.get(known.place.header.forked_from)}"
+    return stamps
 
 
 def _apply(function: "Callable[[Session], T]", home: Home, known: Known) -> tuple[list[T], str]:

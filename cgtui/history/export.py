@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 import zstandard
 
+from cgtui.agents.registry import AGENTS
 from cgtui.errors import UserError
 from cgtui.model.session.parts import message_from, name_of, session_histories, session_messages
 from cgtui.model.session.record import Form, Record, SweepRecord, TurnRecord
@@ -48,6 +49,7 @@ class _ExportedSession(Record, frozen=True, kw_only=True):
     messages: list[tuple[str, str]]  # role, and the JSON exactly as it was sent
     histories: list[tuple[int, int]]  # an earlier history, and the message that follows it
     turns: list[_ExportedTurn]
+    agent: str = "claude"
 
 
 def write_export(session: Session, path: Path) -> None:
@@ -83,6 +85,7 @@ def _packed(session: Session) -> _ExportedSession:
     return _ExportedSession(
         id=session.id,
         source=session.source,
+        agent=session.agent,
         project=session.project,
         simulated=session.simulated,
         skipped_lines=session.skipped_lines,
@@ -133,4 +136,5 @@ def _unpacked(body: _ExportedSession) -> Session:
         inherited_sweeps={sweep.anchor: sweep for sweep in body.inherited_sweeps},
         skipped_lines=body.skipped_lines,
         simulated=body.simulated,
+        agent=body.agent if body.agent in AGENTS else "claude",
     )

@@ -87,7 +87,7 @@ class SessionFacts(Struct, array_like=True):
         for at in order:
             traced.append(replace(steps[at], follows=moved.get(steps[at].follows)))
             moved[at] = len(moved)
-        return Trace(self.id, self.folder, traced, self.skipped_lines, self.simulated)
+        return Trace(self.id, self.folder, traced, self.skipped_lines, self.simulated, self.agent)
 
     def added_to(self, earlier: "SessionFacts") -> "SessionFacts":
         """These facts, with the requests that only `earlier` has because their file has since gone."""

@@ -21,6 +21,7 @@ from cgtui.errors import UserError
 from cgtui.paths import CLOCK_TICK, Home
 from cgtui.store.database import Damaged, Database
 
+CAPTURE = "capture"  # among a session's sources, and before its id in a name
 _SCHEMA = """
     CREATE TABLE entries (name BLOB, kind TEXT, checksum BLOB, value BLOB, UNIQUE (name, kind))
 """
@@ -88,12 +89,17 @@ class Index:
             except Damaged:
                 self._discard()
 
-    def forget_deleted(self, present: Collection[str]) -> None:
-        """Forget the files that no longer exist. Those in `present` are known to."""
+    def forget_deleted(self, present: Collection[str], captures: Collection[str] | None = None) -> None:
+        """Forget the files that no longer exist, and any capture but these. Those in `present` do exist."""
+
+        def is_gone(name: str) -> bool:
+            if name.startswith(f"{CAPTURE}:"):
+                return captures is not None and name not in captures
+            return name.startswith("/") and name not in present and not os.path.lexists(name)
+
         names = (os.fsdecode(name) for (name,) in self._select("SELECT DISTINCT name FROM entries"))
-        unseen = (name for name in names if name.startswith("/") and name not in present)
         with suppress(UserError):  # the next run tries again
-            self.forget([name for name in unseen if not os.path.lexists(name)])
+            self.forget(list(filter(is_gone, names)))
 
     def _pickled(self, kind: str, name: str, version: str) -> bytes | None:
         key = os.fsencode(name), kind

@@ -8,8 +8,8 @@ from cgtui.agents.registry import AGENTS
 from cgtui.errors import UserError
 from cgtui.history.archive import Archive
 from cgtui.history.files import find_sessions
-from cgtui.history.index import Index
-from cgtui.history.places import CAPTURE, Target
+from cgtui.history.index import CAPTURE, Index
+from cgtui.history.places import Target
 from cgtui.paths import Home
 from cgtui.store.captures import Captures, one_id
 

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from cgtui.agents.agent import Header
 from cgtui.agents.registry import AGENTS
 from cgtui.history.files import SessionFiles
-from cgtui.history.index import stamp_of
+from cgtui.history.index import CAPTURE, stamp_of
 
 if TYPE_CHECKING:
     from cgtui.store.captures import CaptureSummary
 
 Target = Path | str  # a file or folder, or else the id of a session that cgtui recorded
-CAPTURE = "capture"  # among a session's sources
 
 
 class Place(NamedTuple):

@@ -68,7 +68,8 @@ class Calibration:
     def add(self, entry: Entry, margin: float) -> None:
         """Count one turn. If no prediction was recorded for it, one is made with `margin`."""
         record, source, idle = entry.turn.record, entry.cache.source, entry.cache.idle
-        if entry.label is CacheLabel.UNCACHED or record.thread.kind is ThreadKind.PING:
+        has_no_lifetime = entry.label is CacheLabel.UNCACHED or entry.cache.automatic
+        if has_no_lifetime or record.thread.kind is ThreadKind.PING:
             return
         # A sweep rewrites the prefix whether or not it was cold, so its bill proves nothing.
         swept = source and record.decision.sweeps != source.sweeps

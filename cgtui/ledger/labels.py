@@ -1,12 +1,13 @@
 """What each turn's bill says of the cache, judged against the earlier turn whose prefix it shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
 from cachetools import FIFOCache
 
-from cgtui.model.cache.expiry import has_expired
+from cgtui.model.cache.expiry import AUTOMATIC_SECONDS, has_expired
+from cgtui.model.cache.models import caches_by_itself, left_cached
 from cgtui.model.session.earlier import EarlierTurns, head_key
 from cgtui.model.session.record import TokenCount
 from cgtui.model.session.session import Turn
@@ -61,6 +62,7 @@ class CacheReading:
     lost: int = 0  # tokens that it should have read, and wrote instead
     warm: bool = False  # it read most of its messages, or would have but for us
     ours: bool = False  # the client sent a live prefix again, and cgtui forwarded another
+    automatic: bool = False  # the provider caches every prompt, and there is no lifetime to choose
 
 
 class CacheLabeller:
@@ -72,18 +74,19 @@ class CacheLabeller:
 
     def read(self, turn: Turn, position: int) -> CacheReading:
         usage = single_pass(turn.record.usage or Usage())
-        if not usage.cached:
+        if not left_cached(turn.record.model, usage):
             return CacheReading()
         source = self._earlier.continued_by(turn) or self._source_by_bill(turn, usage)
-        ttl = _ttl(turn.request, usage, source)
+        ttl = _ttl(turn, usage, source)
         reading = self._against(source, turn, usage, ttl) if source else _first_sight(turn, usage, ttl)
         self._remember(turn, usage, position, ttl)
-        return reading
+        return replace(reading, automatic=True) if caches_by_itself(turn.record.model) else reading
 
     def _source_by_bill(self, turn: Turn, usage: Usage) -> CacheFootprint | None:
         """Where a capture leaves most of the text out, a prompt that has not shrunk is the thread's next."""
         latest = self._earlier.latest(turn.record.thread.id)
-        return latest if latest and 2 * turn.request.tokens < latest.cached <= usage.cached else None
+        cached = left_cached(turn.record.model, usage)
+        return latest if latest and 2 * turn.request.tokens < latest.cached <= cached else None
 
     def _against(self, source: CacheFootprint, turn: Turn, usage: Usage, ttl: Ttl | None) -> CacheReading:
         record = turn.record
@@ -91,12 +94,15 @@ class CacheLabeller:
         idle = None
         if record.started is not None and source.started is not None:
             idle = max(0.0, record.started - used)
-        lifetime = source.ttl or "5m"
-        lost = max(0, min(source.cached, usage.cached) - usage.cache_read)
+        lost = max(0, min(source.cached, left_cached(record.model, usage)) - usage.cache_read)
         # Tools and system can be most of a prompt, so a read is measured by the messages it reached.
         messages = min(max(source.message_tokens - source.removed_tokens - source.cleared, 0), source.cached)
         warm = usage.cache_read > 0 and lost <= messages / 2
-        expired = has_expired(idle, lifetime)
+        if caches_by_itself(record.model):
+            expired = (idle or 0) >= AUTOMATIC_SECONDS
+            warm = warm or (usage.cache_read > 0 and is_only_the_tail(lost, 0))  # it is read in blocks
+        else:
+            expired = has_expired(idle, source.ttl or "5m")
         ours = not expired and _forwarded_otherwise(turn, source) and _extends(turn.request, source)
         if warm and is_only_the_tail(lost, source.cached):
             return CacheReading(CacheLabel.HIT, source, idle, ttl, lost, warm, ours)
@@ -117,7 +123,7 @@ class CacheLabeller:
             position,
             record.started,
             ttl,
-            usage.cached,
+            left_cached(record.model, usage),
             history.size.at(request.family),
             history.depth,
             head_key(request),
@@ -147,7 +153,10 @@ def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None) -> CacheReading:
     return CacheReading(CacheLabel.HIT if warm else CacheLabel.COLD_START, ttl=ttl, warm=warm)
 
 
-def _ttl(request: Request, usage: Usage, source: CacheFootprint | None) -> Ttl | None:
+def _ttl(turn: Turn, usage: Usage, source: CacheFootprint | None) -> Ttl | None:
+    request = turn.request
+    if caches_by_itself(turn.record.model):
+        return "5m" if usage.cache_write else None  # which only chooses the rate
     if not request.ttl and any(block.mark for block in request.tools.blocks + request.system.blocks):
         return None
     if bool(usage.cache_write_1h) != bool(usage.cache_write_5m):

@@ -80,7 +80,8 @@ class Entry:
     @property
     def replay_tier(self) -> str:
         """The tier of a message token that an earlier request already held."""
-        return "cache_read" if self.cache.warm and self.cache.ttl else self.first_tier
+        is_read = self.cache.warm and (self.cache.ttl or self.cache.automatic)
+        return "cache_read" if is_read else self.first_tier
 
     @property
     def miss_cost(self) -> Money:

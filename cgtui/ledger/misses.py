@@ -10,6 +10,7 @@ from cgtui.ledger.labels import CacheLabel, is_only_the_tail
 from cgtui.ledger.ledger import Entry, Ledger
 from cgtui.ledger.traffic import Traffic
 from cgtui.model.cache.difference import Cause, Difference, first_difference, is_whole
+from cgtui.model.cache.expiry import AUTOMATIC_SECONDS
 from cgtui.model.money.rates import Money
 from cgtui.model.session.forms import SessionForms
 from cgtui.model.session.record import TurnRecord
@@ -199,6 +200,8 @@ def _clearing(before: Turn, after: Turn) -> MissCause | None:
 
 def _expiry(source: Entry, change: MissCause | None) -> MissCause:
     what = f"the {source.cache.ttl or '5m'} cache had expired"
+    if source.cache.automatic:
+        what = f"the pause outlasted the {AUTOMATIC_SECONDS // 60} minutes for which the cache is promised"
     if change is None:
         return MissCause(Cause.IDLE, Party.CLIENT, what)
     return MissCause(Cause.IDLE, Party.CLIENT, f"{what}; besides, {change.what}", change.diff)
@@ -212,6 +215,8 @@ def _cannot_tell(source: Entry, entry: Entry) -> MissCause:
         why = "the capture has no clock, so the cache may have expired"
     elif after.started < before.started + before.seconds:
         why = "it left before the earlier turn had ended, perhaps before that could be read"
+    elif entry.cache.automatic:
+        why = "the messages match, and this provider's cache can miss without a reason"
     elif entry.turn.request.is_delta:
         why = "the provider holds the history"
     elif not (is_whole(source.turn.request) and is_whole(entry.turn.request)):

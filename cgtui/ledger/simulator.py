@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from cgtui.ledger.traffic import CacheClock, PricedStep, Traffic, renewed
 from cgtui.model.cache.expiry import has_expired
+from cgtui.model.cache.models import caches_by_itself, left_cached
 from cgtui.model.client import IDLE_SECONDS, IDLE_TOKENS, LARGEST_WINDOW, ClientSetup, CompactionSizes
 from cgtui.model.money.rates import Money
 from cgtui.model.session.levers import ThreadState
@@ -190,7 +191,8 @@ class Simulator(ABC):
             cost -= round(step.lookups * context * rate)
         prompt = step.prompt + extra + _undone(step, sent)
         usage = _metered(step, thread, before, sent, prompt, restarted=compacted, skipped=bool(skipped))
-        thread.last = self.simulated[step.index] = Simulated(step, sent, usage, usage.cached, extra, spared)
+        cached = left_cached(step.model, usage)
+        thread.last = self.simulated[step.index] = Simulated(step, sent, usage, cached, extra, spared)
         thread.waiting = True
         if step.cached:
             thread.clock = step.now, sent.ttl
@@ -290,8 +292,9 @@ def _metered(
         return replace(real, input=prompt)
     read = _read(step, thread, before, sent, restarted, skipped) - (0 if sent.split else step.step.split_gain)
     read = max(min(read, prompt), 0)
-    # What changes is in the messages, which are plain input unless they are marked for the cache.
-    plain = min(real.input, prompt - read) if sent.ttl else max(prompt - read - real.cache_write, 0)
+    # What changes is in the messages, which are plain input unless they are written to the cache.
+    writes = sent.ttl or (real.cache_write and caches_by_itself(step.model))
+    plain = min(real.input, prompt - read) if writes else max(prompt - read - real.cache_write, 0)
     write = prompt - read - plain
     if sent.ttl != step.step.ttl:
         long = write if sent.ttl == "1h" else 0

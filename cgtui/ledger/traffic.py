@@ -8,6 +8,7 @@ from cachetools import FIFOCache
 from msgspec.structs import replace
 
 from cgtui.model.cache.expiry import has_expired
+from cgtui.model.cache.models import left_cached
 from cgtui.model.client import IDLE_SECONDS, CompactionSizes, has_shrunk
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import Money, Rates
@@ -201,7 +202,7 @@ class Traffic:
             hidden += round(action.hidden_tokens * scale)
             head_tokens += round(action.head_tokens * scale)
             thread.own_window = action.own_window or thread.own_window
-        cached, removed = usage.cached, round(step.removed * scale)
+        cached, removed = left_cached(model, usage), round(step.removed * scale)
         return PricedStep(
             *(
                 self._count,
@@ -213,7 +214,7 @@ class Traffic:
                 rates,
                 cost,
                 tiered,
-                cached + usage.input,
+                usage.prompt,
                 cached,
             ),
             *(hidden, head_tokens, removed, own_ttl, thread.own_window),

@@ -61,3 +61,4 @@ class Trace(Struct, array_like=True):
     steps: list[Step] = []
     skipped_lines: int = 0
     simulated: bool = False  # its usage came from the stand-in provider
+    agent: str = "claude"

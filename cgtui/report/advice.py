@@ -6,7 +6,9 @@ from rich.text import Text
 
 from cgtui.advice.advice import Advice, Advisory
 from cgtui.advice.comparison import NOTICEABLE
+from cgtui.advice.own_window import OwnWindow
 from cgtui.advice.proof import LEAST_SESSIONS, Contrast, MeasuredChange, Proof
+from cgtui.agents.registry import AGENTS
 from cgtui.engine.config.settings import Config
 from cgtui.ledger.tools import ToolInventory
 from cgtui.model.cache.difference import Cause
@@ -34,7 +36,10 @@ _DATE = "%-d %b %Y"
 def what_was_paid(advisory: Advisory) -> str:
     bill, days = advisory.bill, dict.fromkeys(clock(at, _DATE) for at in advisory.bill.span or ())
     when = f", {' to '.join(days)}" if days else ""
-    return f"You paid {dollars(bill.recorded)} for {counted(len(bill.sessions), 'session')}{when}"
+    sessions = counted(len(bill.sessions), "session")
+    if advisory.paid != bill.recorded:
+        sessions += f" of {AGENTS[bill.sessions[0].agent].label}"
+    return f"You paid {dollars(bill.recorded)} for {sessions}{when}"
 
 
 def baseline_of(advisory: Advisory) -> str:
@@ -52,7 +57,7 @@ def baseline_of(advisory: Advisory) -> str:
 
 def advice_table(advisory: Advisory) -> Table:
     sampled = f" ≈ is priced on {counted(advisory.sampled_sessions, 'session')} chosen at random."
-    yours = " * is a change in Claude Code, which only you can make."
+    yours = " * is a change in the agent, which only you can make."
     table = Table(
         "What would cut the bill",
         ["<change", "saves", "share", "<who gains", "worst"],
@@ -80,6 +85,11 @@ def monthly(advisory: Advisory, amount: Money) -> Money:
 def answer(advisory: Advisory) -> tuple[str, str]:
     """What to turn on, and what that saves."""
     if (best := advisory.recommended) is None:
+        if other := next((each for each in advisory.others if _gains(each)), None):
+            return (
+                f"{other.suggestion.title}.",
+                "Only you can make that change.",
+            )
         on = (each for each in advisory.advice if each.saves_now)
         saving = "".join(
             f" “{each.suggestion.title}” is on, and {_saves(each.saves_now or 0)}." for each in on
@@ -93,6 +103,26 @@ def answer(advisory: Advisory) -> tuple[str, str]:
         f" On this history it comes to {dollars(best.saving.money)}, or {share(best.saving.share, 1)}."
     )
     return f"Turn on {titles}.", f"{saves} {spread_of(best)}".strip()
+
+
+def other_agents(advisory: Advisory) -> Iterator[tuple[str, str]]:
+    """For each agent in which cgtui cannot act: what its own window would do, and the setting if it gains."""
+    for other in advisory.others:
+        advice, sessions = (
+            Advice(other.suggestion, other.saving),
+            counted(len(other.bill.sessions), "session"),
+        )
+        paid = f"{other.label}'s {sessions} cost {dollars(other.bill.recorded)}."
+        if not _gains(other):
+            yield f"{paid} Compacting them sooner gains too little, or not steadily.", ""
+            continue
+        saves = f"would have saved {dollars(other.saving.money)}, or {share(other.saving.share, 1)}."
+        sentences = [paid, f"“{other.suggestion.title}”", saves, spread_of(advice), *trades_of(advice)]
+        yield " ".join(filter(None, sentences)), other.suggestion.in_client
+
+
+def _gains(other: OwnWindow) -> bool:
+    return Advice(other.suggestion, other.saving).is_worthwhile
 
 
 def _saves(amount: Money) -> str:
@@ -208,7 +238,7 @@ def warnings(advisory: Advisory, config: Config) -> Iterator[str]:
             " update Claude Code, or set ENABLE_TOOL_SEARCH=true"
         )
     if not advisory.advice:
-        yield "there is no priced history yet; use Claude Code first, or name a folder of transcripts"
+        yield "there is no priced history yet; use your agent first, or name a folder of transcripts"
     elif config.mode == "observe":
         yield "these figures are for `mode: sync`; your `mode: observe` changes no request"
     if advisory.model and not bill.model and advisory.on_other_models > bill.recorded / 2:

@@ -4,6 +4,7 @@ from cgtui.engine.levers.contract import Expiry
 from cgtui.engine.levers.registry import LEVERS
 from cgtui.ledger.misses import Miss, Party, ThinkingRefusal
 from cgtui.model.cache.difference import Cause
+from cgtui.model.cache.models import caches_by_itself
 from cgtui.model.wire.message import TTL_SECONDS
 
 REMEDIES = {
@@ -14,6 +15,11 @@ REMEDIES = {
     Cause.MESSAGE: "Nothing: the client rewrote its own history, which no lever prevents.",
     Cause.LOOK_BACK: "Ask for fewer tool calls at once: the cache is sought only so far back.",
     Cause.UNKNOWN: "Nothing yet. Under `cgtui claude`, most causes can be seen.",
+}
+_BEFORE_A_BREAK = "Run /compact before a long break, or /clear after it."
+_OF_AUTOMATIC_CACHES = REMEDIES | {
+    Cause.IDLE: _BEFORE_A_BREAK,
+    Cause.UNKNOWN: "Nothing: the provider decides what it keeps.",
 }
 _OUR_CHANGE = "If a sweep did this, `sweep.break_even: false` stops it."
 
@@ -28,6 +34,8 @@ def remedy(item: Miss | ThinkingRefusal, switches_key: str = "") -> str:
             if name
             else _OUR_CHANGE
         )
+    if isinstance(item, Miss) and caches_by_itself(item.record.model):
+        return _OF_AUTOMATIC_CACHES[item.finding.cause]
     if isinstance(item, ThinkingRefusal) or item.finding.cause is not Cause.IDLE:
         return REMEDIES[item.finding.cause]
     usage, is_subagent = item.record.usage, item.record.thread.is_subagent
@@ -45,4 +53,4 @@ def remedy(item: Miss | ThinkingRefusal, switches_key: str = "") -> str:
                 )
             place = f"key {switches_key}" if switches_key and not is_subagent else f"`{setting}`"
             return f"Turn on {name} ({place}){how}"
-    return "Run /compact before a long break, or /clear after it."
+    return _BEFORE_A_BREAK

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from cgtui.advice.comparison import ArmResult, Comparison, SessionResult
 from cgtui.advice.profile import best_window, curve_of
+from cgtui.agents.registry import AGENTS
 from cgtui.engine.config.settings import SWITCHES
 from cgtui.model.client import CompactionSizes
 from cgtui.model.text import counted, dollars, duration, model_name, net, one_line, plain, tokens
@@ -40,6 +41,9 @@ def caveats(comparison: Comparison) -> Iterator[str]:
         yield f"{counted(comparison.skipped_lines, 'bad line')} skipped"
     if any(session.estimated for session in comparison.sessions):
         yield "some of these dollars are API-equivalent or simulated"
+    for agent in map(AGENTS.__getitem__, sorted({session.agent for session in comparison.sessions})):
+        if not agent.has_levers:
+            yield f"no lever or component can act in {agent.label}"
 
 
 def arms_table(comparison: Comparison, most_sessions: int) -> Table:

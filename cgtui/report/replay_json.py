@@ -24,7 +24,7 @@ def comparison_json(comparison: Comparison) -> Json:
 
 def advisory_json(advisory: Advisory, config: Config, proof: Proof | None, applied: Advice | None) -> Json:
     return {
-        "spend_usd": usd(advisory.bill.recorded),
+        "spend_usd": usd(advisory.paid),
         "recorded_usd": usd(advisory.bill.recorded),
         "baseline_usd": usd(advisory.bill.baseline),
         **_traffic(advisory.bill),

@@ -1,6 +1,10 @@
 """Codex's rollouts are counted to the token, whichever client wrote them."""
 
+import fcntl
 import json
+import os
+import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -8,6 +12,8 @@ import pytest
 import zstandard
 from click.testing import CliRunner
 
+from cgtui.agents.agent import Activity
+from cgtui.agents.registry import AGENTS
 from cgtui.cli import main
 from cgtui.history.reader import SessionReader, read_session
 from cgtui.model.wire.threads import ThreadKind
@@ -139,3 +145,40 @@ def test_a_forks_conversation_begins_with_its_parents():
     (turn,) = read_session(child.save()).turns
     said = [message.text for message in turn.request.history if message.text]
     assert said == ["Port the parser", "The lexer drops commas.", "Try a table instead"]
+
+
+def test_each_text_is_listed_once_and_the_clients_own_are_left_out():
+    rollout = Rollout().message("user", "<environment_context>bash</environment_context>")
+    rollout.prompt("Port the parser").run("cargo test", "3 failed", 12_000).answer("Commas.", 13_000)
+    lines = rollout.compact(13_100).text().encode().splitlines()
+    texts = [each for line in lines for each in AGENTS["codex"].texts(line)]
+    assert [each.kind for each in texts] == ["prompt", "call", "result", "reply"]
+    for each, words in zip(texts, ["Port the parser", "cargo test", "3 failed", "Commas."], strict=True):
+        assert words in each.text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists its locks")
+def test_a_session_is_live_while_its_client_holds_the_lock():
+    def sighted():
+        rollout.save()
+        (seen,) = AGENTS["codex"].recent_sessions(time.time() - 3600)
+        return seen.activity, seen.doing, seen.pid
+
+    def call(name, **arguments):
+        rollout.add(
+            "response_item", type="function_call", call_id=name, name=name, arguments=json.dumps(arguments)
+        )
+
+    rollout = Rollout(time.time() - 60).prompt("Port the parser")
+    rollout.fork(subagent=True).prompt("Look").save()
+    (locks := Path.home() / ".codex/thread-writer-locks").mkdir()
+    with (locks / f"{rollout.id}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        call("exec_command", cmd="cargo test")
+        assert sighted() == (Activity.WORKING, "exec_command: cargo test", os.getpid())
+        call("request_user_input", questions=[{"question": "Which grammar?"}])
+        assert sighted()[:2] == (Activity.QUESTION, "Which grammar?")
+        rollout.answer("It is ported.\nAll tests pass.", 9000)
+        assert sighted()[:2] == (Activity.DONE, "All tests pass.")
+        rollout.prompt("Now the lexer")
+    assert sighted() == (Activity.ENDED, "", 0)  # it was killed, and left the file

@@ -1,12 +1,14 @@
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from cgtui.history import index as module
 from cgtui.history.corpus import Corpus
 from cgtui.history.index import Index, stamp_of
+from cgtui.store.captures import Captures
 from tests.history.recording import record, reduced_turn
 from tests.history.scribe import ids
 from tests.history.test_load import forked
@@ -94,3 +96,12 @@ async def test_a_capture_is_read_again_when_it_grows(home):
     for turns in 1, 2:
         record(home, "s1", await reduced_turn("done", at=turns))
         assert list(Corpus.recorded(home).map(lambda session: len(session.turns), kind="turns")) == [turns]
+
+
+async def test_what_was_worked_out_from_a_capture_goes_with_it(home):
+    record(home, "s1", await reduced_turn("done", at=1))
+    assert list(Corpus.recorded(home).map(lambda session: "the user's words", kind="words"))
+    with closing(Captures(home)) as captures:
+        captures.delete("s1")
+    assert not Corpus.recorded(home)
+    assert all(b"the user's words" not in file.read_bytes() for file in (home.data_dir / "index").iterdir())

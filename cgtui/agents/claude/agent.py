@@ -29,7 +29,8 @@ class ClaudeCode:
     """The `Agent` for Claude Code."""
 
     name, label = "claude", "Claude Code"
-    names_parents = False
+    has_levers, names_parents = True, False
+    window_setting = ""  # a lever sets it
 
     def history_folders(self) -> list[Path]:
         return [history_folder()]

@@ -22,7 +22,8 @@ class Codex:
     """The `Agent` for Codex."""
 
     name, label = "codex", "Codex"
-    names_parents = True
+    has_levers, names_parents = False, True
+    window_setting = "At the top of Codex's config.toml:\nmodel_auto_compact_token_limit = {}"
 
     def history_folders(self) -> list[Path]:
         return [codex_home() / name for name in FOLDERS]

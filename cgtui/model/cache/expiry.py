@@ -2,6 +2,8 @@
 
 from cgtui.model.wire.message import TTL_SECONDS, Ttl
 
+AUTOMATIC_SECONDS = 30 * 60  # the most that OpenAI promises. An entry often lasts longer
+
 
 def expires_at(used: float, ttl: Ttl) -> float:
     return used + TTL_SECONDS[ttl]

@@ -3,7 +3,9 @@
 from functools import cache
 from typing import NamedTuple
 
+from cgtui.model.money.prices import is_openai
 from cgtui.model.wire.models import parse_model
+from cgtui.model.wire.usage import Usage
 
 SMALL_CONTEXT, LARGE_CONTEXT = 200_000, 1_000_000
 
@@ -30,6 +32,17 @@ def traits_of(model: str) -> ModelTraits:
         minimum = {(4, 5): 4096, (4, 6): 4096, (4, 7): 2048}.get(version, 1024)
         return ModelTraits(minimum, False, keeps_thinking=version >= (4, 5))
     return ModelTraits(1024, binds_thinking=line != "sonnet", keeps_thinking=version >= (4, 6))
+
+
+@cache
+def caches_by_itself(model: str) -> bool:
+    """Whether the provider caches every prompt unasked, as OpenAI does. Its bill need show no write."""
+    return is_openai(model)
+
+
+def left_cached(model: str, usage: Usage) -> int:
+    """The tokens of a request that the next one can read from the cache."""
+    return usage.prompt if caches_by_itself(model) else usage.cached
 
 
 def context_limit(model: str, seen: int = 0) -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cachetools import FIFOCache
 
+from cgtui.model.cache.models import caches_by_itself
 from cgtui.model.session.earlier import EarlierTurns, head_key
 from cgtui.model.session.forms import SessionForms
 from cgtui.model.session.levers import LeverDecision, fixed_prompt
@@ -23,7 +24,7 @@ _THREADS_HELD = 256
 
 def trace_of(session: Session) -> Trace:
     tracer, forms = Tracer(), SessionForms(session)
-    trace = Trace(session.id, session.project, [], session.skipped_lines, session.simulated)
+    trace = Trace(session.id, session.project, [], session.skipped_lines, session.simulated, session.agent)
     for position, turn in enumerate([*session.copied, *session.turns], -len(session.copied)):
         if step := tracer.step(turn):
             step.copied = position < 0
@@ -72,6 +73,7 @@ class Tracer:
         before, head = self._earlier.continued_by(turn), head_key(request)
         whole = request.tokens - decision.removed_tokens + (before.unestimated if before else 0)
         actions = tuple(_action(each, usage, whole) for each in decision.levers)
+        is_sized = not caches_by_itself(record.model)  # whose records lack part of the fixed prompt
         step = Step(
             record.started,
             record.thread,
@@ -82,9 +84,9 @@ class Tracer:
             tool_open=record.stop_reason == "tool_use",
             miss_reason=record.miss_reason,
             subscription=record.subscription,
-            head=request.head_size.at(request.family),
+            head=request.head_size.at(request.family) if is_sized else 0,
             head_changed=bool(before and before.head != head),
-            fixed=0 if before else fixed_prompt(request),
+            fixed=fixed_prompt(request) if is_sized and not before else 0,
             instructions=_instructions(turn),
             actions=actions,
             removed=decision.removed_tokens,

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from cgtui.agents.registry import AGENTS
 from cgtui.engine.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.history.active import RECENT_SECONDS
@@ -62,7 +63,7 @@ class SessionFeed:
 
             async def latest() -> Session:
                 session = follower.session
-                if session.source is Source.RECORDED:
+                if not _is_observed(session):
                     return session
                 del observed[unchanged(read, session.turns) :]
                 read[:] = session.turns
@@ -72,7 +73,7 @@ class SessionFeed:
                     observed.extend(batch.turns)
                 return replace(session, turns=list(observed))
 
-            if follower.session.source is not Source.RECORDED:
+            if _is_observed(follower.session):
                 self.busy = "running the components"
                 yield None if self._shown else follower.session
             self._shown, session = True, await latest()
@@ -81,6 +82,11 @@ class SessionFeed:
             async for _ in _changes(follower.folder):
                 if await asyncio.to_thread(follower.refresh):
                     yield await latest()
+
+
+def _is_observed(session: Session) -> bool:
+    """Whether components could have acted on the session, and left no record."""
+    return session.source is not Source.RECORDED and AGENTS[session.agent].has_levers
 
 
 def _observer(config: Config) -> "Observer":

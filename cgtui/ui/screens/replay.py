@@ -10,8 +10,10 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from cgtui.advice.comparison import Comparison
+from cgtui.advice.own_window import own_window
 from cgtui.advice.profile import window_arms
 from cgtui.advice.what_if import Baseline, what_if, with_floors_lifted
+from cgtui.agents.registry import AGENTS
 from cgtui.engine.config.load import load_preset
 from cgtui.engine.config.presets import USUAL_ARMS
 from cgtui.model.text import plain
@@ -70,6 +72,11 @@ class ReplayScreen(RepricingScreen):
 
     def _curve_table(self) -> Table:
         config = self.config.in_sync_mode()
+        if not (agent := AGENTS[self._session.agent]).has_levers:
+            window = own_window(self._session, agent, config.price_book())
+            table = curve_table(window.bill)
+            setting = " ".join(window.suggestion.in_client.split()) if window.saving.money > 0 else ""
+            return replace(table, note=f"{table.note} {setting}".strip())
         return curve_table(
             what_if(self._session, Baseline.of(config, model=self.as_model), window_arms(config))
         )

@@ -68,6 +68,9 @@ def test_a_file_with_a_mistake_is_named_and_left_untouched(settings, text):
 
 def test_nothing_changes_unasked_or_where_the_plugin_would_not_load(settings, monkeypatch):
     assert "give --yes" in cgtui("install").stderr
+    forbidden = {"restrictions": {"allow_web_fetch": {"allowed": False}}}
+    settings.with_name("policy-limits.json").write_text(json.dumps(forbidden))
+    assert "your organisation's policy" in cgtui("install", "--yes").stderr
     monkeypatch.setenv("FAKE_VERSION", "2.1.280")
     assert "2.1.287 or later" in cgtui("install", "--yes").stderr
     assert not settings.exists()

@@ -66,6 +66,11 @@ def managed_layers() -> list[Layer]:
     return [Layer.read(file) for file in files]
 
 
+def limits_layer() -> Layer:
+    """The client's copy of what an organisation forbids."""
+    return Layer.read(claude_dir() / "policy-limits.json")
+
+
 def remote_layer() -> Layer:
     """The settings that the client last fetched from the user's organisation."""
     return Layer.read(claude_dir() / "remote-settings.json")

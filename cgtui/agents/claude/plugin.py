@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from cgtui.agents.claude.files import remote_layer
+from cgtui.agents.claude.files import limits_layer, remote_layer
 from cgtui.agents.claude.settings import UserSettings
 from cgtui.model.wire.jsontext import dumps
 from cgtui.paths import Home, write_private
@@ -72,4 +72,6 @@ def why_not_loaded(user: UserSettings, version: tuple[int, ...]) -> str:
     for layer in (*user.managed, remote_layer()):
         for key in filter(layer.settings.get, ("allowManagedHooksOnly", "allowManagedModsOnly")):
             return f"{layer.source} sets {key}"
+    if limits_layer().section("restrictions").get("allow_web_fetch") == {"allowed": False}:
+        return "your organisation's policy keeps plugins from reaching any server"
     return ""

@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from cgtui.agents.claude.files import Layer, remote_layer, state_layer
+from cgtui.agents.claude.files import limits_layer, remote_layer, state_layer
 from cgtui.agents.claude.settings import UserSettings
 from cgtui.cli.client.route import has_api_key
 from cgtui.paths import claude_dir
@@ -14,7 +14,7 @@ _FRESH_SECONDS = 86400  # for which the client's last fetch is taken to hold
 
 def policy_source() -> str:
     """The file in which the client keeps a policy that it has fetched, or else nothing."""
-    remote, limits = remote_layer(), Layer.read(claude_dir() / "policy-limits.json")
+    remote, limits = remote_layer(), limits_layer()
     if remote.settings or remote.unparsed:
         return remote.source
     return limits.source if limits.settings.get("restrictions") else ""

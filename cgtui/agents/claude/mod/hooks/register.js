@@ -151,11 +151,11 @@ let hasComplained = false
 
 async function disconnect($, error) {
   address = undefined
-  problem = String(error?.message ?? error)
+  problem = String(error?.message ?? error).replace('cgtui: $.http.fetch: ', '')
   retryAt = isForbidden(error) ? Infinity : Date.now() + RETRY_MS
   await override($, {})
   $.ui.status(undefined)
-  if (!hasComplained) $.ui.log(`Claude Code goes on without cgtui, which does not answer: ${problem}`)
+  if (!hasComplained) $.ui.log(`The server cannot be reached, so Claude Code goes on by itself: ${problem}`)
   hasComplained = true
 }
 
@@ -391,6 +391,6 @@ export function register(on) {
 
   on('command.run', { command: 'bill' }, async $ => {
     const { text } = await ask($, { type: 'bill' })
-    return { text: text ?? `cgtui does not answer: ${problem}`, isTextDisplayOnly: true }
+    return { text: text ?? `The server cannot be reached: ${problem}`, isTextDisplayOnly: true }
   })
 }

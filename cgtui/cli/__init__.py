@@ -18,7 +18,7 @@ SECTIONS = {
     "Plumbing": ("doctor", "export", "delete", "statusline", "serve", "stop", "uninstall"),
 }
 COMMANDS = tuple(name for names in SECTIONS.values() for name in names)
-_FOR_THE_PLUGIN = ("archive", "connect", "verdict")
+_HIDDEN = ("archive", "connect", "headline", "verdict")
 
 
 class _Refusal(click.ClickException):
@@ -35,7 +35,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS + _FOR_THE_PLUGIN:
+        if cmd_name not in COMMANDS + _HIDDEN:
             return None
         return _command(cmd_name)
 

@@ -56,6 +56,7 @@ def command(
     from cgtui.agents.claude.settings import UserSettings
     from cgtui.engine.config.load import load_config
     from cgtui.history.corpus import Corpus
+    from cgtui.history.plan import plan_rates
     from cgtui.paths import Home
     from cgtui.progress import between
     from cgtui.report.advice import warnings
@@ -74,6 +75,7 @@ def command(
     with progress("Replaying") as on_progress:
         advisory = adviser.recommend(between(0, 0.8, on_progress))
         proof = proof_of(corpus, config, between(0.8, 1, on_progress))
+    plan = {} if paths or as_json or as_client else plan_rates(home, config.price_book())
     if everything or as_json or _lacks(advisory, lever):
         with progress("Pricing other settings") as on_progress:
             advisory = adviser.with_other_settings(advisory, on_progress)
@@ -100,7 +102,7 @@ def command(
     elif advisory.advice and not applies:
         if everything:
             _print_evidence(advisory, proof, config, file, home)
-        _print_answer(advisory, proof, everything)
+        _print_answer(advisory, plan, proof, everything)
 
 
 def _undo(home: "Home") -> None:
@@ -170,11 +172,13 @@ def _print_json(
     print_json(advisory_json(advisory, config, proof, applied) | {"filters": filters})
 
 
-def _print_answer(advisory: "Advisory", proof: "Proof | None", everything: bool) -> None:
+def _print_answer(
+    advisory: "Advisory", plan: dict[str, float], proof: "Proof | None", everything: bool
+) -> None:
     """It fits one screen, and comes last so that it stays there."""
     from cgtui.report import advice as words
 
-    headline, saves = words.answer(advisory)
+    headline, saves = words.answer(advisory, plan)
     click.secho(_wrapped(headline), bold=True)
     paragraphs = [saves]
     if best := advisory.recommended:

@@ -10,12 +10,14 @@ from cgtui.advice.own_window import OwnWindow
 from cgtui.advice.proof import LEAST_SESSIONS, Contrast, MeasuredChange, Proof
 from cgtui.agents.registry import AGENTS
 from cgtui.engine.config.settings import Config
+from cgtui.history.plan import PlanRates
 from cgtui.ledger.tools import ToolInventory
 from cgtui.model.cache.difference import Cause
-from cgtui.model.money.rates import DOLLAR, Money
+from cgtui.model.money.rates import DOLLAR, Money, usd
 from cgtui.model.text import clock, counted, dollars, model_name, net, plain, share, tokens
 from cgtui.report.remedies import REMEDIES
 from cgtui.report.replay import CLIENTS, UNSEEN, caveats, percent, waiting
+from cgtui.report.status import in_limits
 from cgtui.report.table import Table
 
 _TOOLS_SHOWN = 15
@@ -82,7 +84,7 @@ def monthly(advisory: Advisory, amount: Money) -> Money:
     return round(amount * _MONTH / max((last - first) / _DAY, _LEAST_DAYS))
 
 
-def answer(advisory: Advisory) -> tuple[str, str]:
+def answer(advisory: Advisory, plan: PlanRates) -> tuple[str, str]:
     """What to turn on, and what that saves."""
     if (best := advisory.recommended) is None:
         if other := next((each for each in advisory.others if _gains(each)), None):
@@ -95,14 +97,34 @@ def answer(advisory: Advisory) -> tuple[str, str]:
             f" “{each.suggestion.title}” is on, and {_saves(each.saves_now or 0)}." for each in on
         )
         return "Nothing more is worth turning on.", f"No change gains steadily and at little risk.{saving}"
-    titles = " and ".join(f"“{each.title}”" for each in best.suggestion.parts or [best.suggestion])
     ends = [dollars(monthly(advisory, end)) for end in advisory.interval or ()]
     interval = f"90% interval {' to '.join(ends)}" if ends else "too few sessions for an interval"
     saves = (
         f"That saves about {dollars(monthly(advisory, best.saving.money))} a month ({interval})."
+        f"{_on_plan(monthly(advisory, best.saving.money), plan)}"
         f" On this history it comes to {dollars(best.saving.money)}, or {share(best.saving.share, 1)}."
     )
-    return f"Turn on {titles}.", f"{saves} {spread_of(best)}".strip()
+    return f"Turn on {_titles(best)}.", f"{saves} {spread_of(best)}".strip()
+
+
+def brief_answer(advisory: Advisory, plan: PlanRates) -> str:
+    """The same in one line, or nothing."""
+    if (best := advisory.recommended) is None:
+        return ""
+    saved = monthly(advisory, best.saving.money)
+    on_plan = f", or {in_limits(saved, plan['5h'])}," if "5h" in plan else ""
+    return f"Save about {dollars(saved)}{on_plan} a month with {_titles(best)}."
+
+
+def _titles(advice: Advice) -> str:
+    return " and ".join(f"“{each.title}”" for each in advice.suggestion.parts or [advice.suggestion])
+
+
+def _on_plan(each_month: Money, plan: PlanRates) -> str:
+    said = [f"{in_limits(each_month, plan['5h'])} a month"] if "5h" in plan else []
+    if "7d" in plan:
+        said.append(f"{share(usd(each_month) * 7 / _MONTH * plan['7d'], 100)} of each week's limit")
+    return f" On your plan that is about {', or '.join(said)}." if said else ""
 
 
 def other_agents(advisory: Advisory) -> Iterator[tuple[str, str]]:

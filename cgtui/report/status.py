@@ -9,7 +9,7 @@ from cgtui.agents.agent import Activity
 from cgtui.agents.registry import AGENTS
 from cgtui.history.gauges import Gauge
 from cgtui.history.live import LiveSession
-from cgtui.model.money.rates import usd
+from cgtui.model.money.rates import Money, usd
 from cgtui.model.text import clock, dollars, duration, one_line, plain, project_name, tokens
 from cgtui.model.wire.jsontext import Json
 from cgtui.report.table import Table
@@ -98,11 +98,11 @@ def moment(at: float, now: float) -> str:
     return clock(at, "%H:%M" if is_near else "%a %H:%M" if away < 6 * 86_400 else "%b %d %H:%M")
 
 
-def in_limits(points: float) -> str:
-    """An estimate in the unit of a plan."""
-    if points < 100:
+def in_limits(amount: Money, rate: float) -> str:
+    """API-equivalent money in the unit of a plan. `rate` is the points that a dollar takes of five hours."""
+    if (points := usd(amount) * rate) < 100:
         return f"{percent(points)} of a five-hour limit"
-    return f"{points / 100:.{int(points < 1000)}f} five-hour limits"
+    return f"{points / 100:,.{int(points < 1000)}f} five-hour limits"
 
 
 def status_tables(live: Sequence[LiveSession], gauges: Sequence[Gauge], now: float) -> Iterator[Table]:

@@ -19,6 +19,7 @@ from cgtui.model.session.session import Session
 from cgtui.model.text import counted, dollars, one_line, plain, tokens
 from cgtui.progress import OnProgress, no_progress
 from cgtui.report.context import short_path
+from cgtui.report.status import in_limits
 
 _WORTH_SAYING = 0.02  # of the bill
 _LONGEST_QUOTE = 30  # cells, so that a sentence fits 80 columns
@@ -52,6 +53,7 @@ class Verdict:
     costs: tuple[Sentence, ...] = ()
     change: Sentence | None = None  # it takes a simulation, so it can come later
     costliest: tuple[Sentence, ...] = ()
+    plan_rate: float = 0  # the points that a dollar takes of a plan's five hours
 
     @property
     def sentences(self) -> list[Sentence]:
@@ -69,6 +71,16 @@ class Verdict:
         sources = sources or sources_of(dissect(conversation.entries), conversation.session.project)
         return cls(tuple(_costs(totals, conversation)), None, tuple(_costliest(conversation, sources)))
 
+    def on_plan(self, totals: Totals, rate: float) -> "Verdict":
+        """The verdict in the unit of a plan too, if its rate is known."""
+        if not (rate and totals.spend):
+            return self
+        text = Text.assemble("On your plan that is about ", (in_limits(totals.spend, rate), "bold"))
+        missed = totals.miss_cost.total()
+        if missed >= _WORTH_SAYING * totals.spend:
+            text.append(f"; its misses, {in_limits(missed, rate).replace('a five-hour limit', 'one')}")
+        return replace(self, costs=(*self.costs, Sentence(text + ".", Evidence.BILL)), plan_rate=rate)
+
     def with_change(
         self, session: Session, spend: Money, config: Config, on_progress: OnProgress = no_progress
     ) -> "Verdict":
@@ -82,7 +94,8 @@ class Verdict:
             acted = any(each.effect for turn in session.turns for each in turn.record.decision.levers)
             return self.without_change(f"No {'other ' * acted}lever would have saved much here.")
         about = plain(f"“{best.suggestion.title}” would have saved about ")
-        text = Text.assemble(about, (_about(best.saved), "good"), ".")
+        on_plan = f", or {in_limits(best.saved, self.plan_rate)}" if self.plan_rate else ""
+        text = Text.assemble(about, (_about(best.saved), "good"), f"{on_plan}.")
         return replace(self, change=Sentence(text, Evidence.REPLAY, suggestion=best.suggestion))
 
     def offering(self, recommended: Suggestion | None) -> "Verdict":

@@ -24,6 +24,7 @@ from cgtui.paths import Home
 from cgtui.proxy.running import address_file
 from cgtui.store.launched import LaunchedSessions
 from tests.history.scribe import Scribe
+from tests.live import costing, live
 from tests.proxy.raw import NOWHERE, answering
 from tests.proxying import Agent, eventually, launched, offer, proxying, recorded, started, write_config
 from tests.support import MODEL, body, exchange, noisy_log, prose, results_of
@@ -308,3 +309,13 @@ def test_a_frozen_server_is_replaced_and_can_be_stopped(home):
             os.kill(pid, signal.SIGSTOP)
         proxy.stop()
         eventually(lambda: not proxy.is_up())
+
+
+def test_a_budget_is_announced_in_the_client_once(home):
+    live("spender", 5, "busy", **costing(9))
+    with proxying(home, NOWHERE, budget={"month_usd": 10}) as proxy:
+        plugin, notices = started(proxy, "spender", interactive=True), []
+        turn(plugin, 9000)
+        eventually(lambda: notices.append(plugin.report("tick").get("notice")) or notices[-1])
+        assert notices[-1].startswith("You have used 90% of your month's budget: $9.00 of $10")
+        assert not plugin.report("tick").get("notice")

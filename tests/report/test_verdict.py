@@ -1,11 +1,19 @@
+import re
+import time
+
+from click.testing import CliRunner
+
+from cgtui.cli import main
 from cgtui.engine.config.settings import Config
 from cgtui.history.reader import read_session
 from cgtui.ledger.conversation import Conversation
 from cgtui.ledger.ledger import Ledger
 from cgtui.model.money.prices import PriceBook
+from cgtui.paths import claude_dir
 from cgtui.report.verdict import Verdict
 from tests.advice.sessions import transcript
 from tests.history.scribe import Scribe
+from tests.live import costing, live, read_limit
 from tests.story import story
 
 
@@ -36,3 +44,23 @@ def test_an_unknown_model_is_unpriced_and_not_free(tmp_path):
     assert sentences(log.save(tmp_path / "s1.jsonl")) == [
         "The model is unpriced; add it under `prices` in the config."
     ]
+
+
+def test_on_a_plan_the_verdict_and_advice_speak_in_its_limits(home, tmp_path):
+    def printed(*command):
+        return " ".join(CliRunner().invoke(main, command, catch_exceptions=False).stdout.split())
+
+    folder, now = claude_dir() / "projects/shop", time.time()
+    folder.mkdir(parents=True)
+    path = str(transcript(folder, turns=100, by=6000))
+    assert "limit" not in printed("verdict", path) + printed("advise") + printed("headline")
+    live("other", 50, "idle", **costing(4))
+    read_limit(home, now + 7200, (now - 60, 20), (now, 28))
+    spend = float(re.search(r"\$([\d.]+\d)", verdict := printed("verdict", path))[1])
+    assert f"On your plan that is about {2 * spend:.0f}% of a five-hour limit" in verdict
+    assert re.search(r"would have saved about \$[\d.]+, or \d+% of a five-hour limit", verdict)
+    saved, limits = re.search(
+        r"Save about (\S+), or (.*limits?), a month with “", printed("headline")
+    ).groups()
+    assert f"saves about {saved} a month" in (advice := printed("advise"))
+    assert f"On your plan that is about {limits} a month" in advice

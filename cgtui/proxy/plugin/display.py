@@ -1,11 +1,11 @@
 """What the user sees inside the client: the status line, a cold cache's price, and `/bill`."""
 
 import asyncio
-import sys
 from collections.abc import Callable
 
 from cgtui.agents.claude.plugin import NOTHING_BILLED, status_folder
 from cgtui.agents.claude.status_line import Figures, SharedFigures
+from cgtui.child import run_cgtui
 from cgtui.ledger.next_turn import NextTurnCost
 from cgtui.model.client import SMALLEST_WINDOW
 from cgtui.model.money.rates import DOLLAR
@@ -73,19 +73,8 @@ class Display:
         """The verdict, from a process of its own, since it replays the whole session."""
         if not (await self._caught_up(session, in_force)).spend:
             return Answer(text=NOTHING_BILLED)
-        command = (
-            sys.executable,
-            "-P",
-            "-m",
-            "cgtui",
-            "verdict",
-            "--",
-            session.record.transcript or session.record.id,
-        )
-        pipe = asyncio.subprocess.PIPE
-        child = await asyncio.create_subprocess_exec(*command, stdout=pipe, stderr=pipe)
-        said, complained = await child.communicate()
-        return Answer(text=(said or complained).decode(errors="replace").strip())
+        printed = await run_cgtui("verdict", "--", session.record.transcript or session.record.id)
+        return Answer(text=printed.output or printed.errors)
 
     def forget(self, session: str) -> None:
         if bill := self._bills.pop(session, None):

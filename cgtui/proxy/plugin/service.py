@@ -26,6 +26,7 @@ from cgtui.proxy.live_config import InForce, LiveConfig
 from cgtui.proxy.live_session import LiveSession, LiveThread
 from cgtui.proxy.planner import Planner
 from cgtui.proxy.plugin import events, steering
+from cgtui.proxy.plugin.budgets import BudgetAlerts
 from cgtui.proxy.plugin.display import Display
 from cgtui.proxy.plugin.events import Answer
 from cgtui.proxy.plugin.trimming import trim
@@ -48,6 +49,7 @@ class PluginService:
         self._home, self._live_config, self._launches = home, live_config, launches
         self._planner, self._journal, self._log = planner, journal, planner.memory.launched
         self._display = Display(home, planner.lanes, journal.now)
+        self._budgets = BudgetAlerts(live_config)
         self._tickets: dict[str, asyncio.Task[Answer]] = {}
         self._limits: dict[str, LimitReading] = {}  # the last that was kept of each window
 
@@ -134,7 +136,9 @@ class PluginService:
                 self._display.prepare(session, in_force)
             case events.Tick():
                 self.save(session)
-                return await self._display.status(session, in_force)
+                answer = await self._display.status(session, in_force)
+                answer.notice = self._budgets.take(session)
+                return answer
             case events.Prompt():
                 return await self._display.before_prompt(session, in_force)
             case events.Choice():
@@ -216,6 +220,7 @@ class PluginService:
     ) -> None:
         thread.streaming, thread.ttl = False, None
         self._note_limits(session, event.rate_limits)
+        self._budgets.has_new_bills = True
         if (
             event.usage
             and (usage := read_usage(event.usage | {"cache_creation": event.usage, "model": ""})).context

@@ -10,6 +10,7 @@ from datetime import date
 from pathlib import Path
 
 from cgtui.agents.agent import Activity
+from cgtui.child import run_cgtui
 from cgtui.errors import UserError
 from cgtui.history import gauges
 from cgtui.history.corpus import Corpus
@@ -58,7 +59,9 @@ class HomeState(Watched):
         self.query, self.column, self.descending = "", "date", True
         self.rows: list[ListingRow] = []
         self.days: dict[date | None, Spent] = {}
+        self.advice = ""  # in one line
         self.prices = PriceBook()
+        self._config: object = None
         self._budgets: dict[str, float] = {}
         self._corpus, self._board = Corpus(source.home), LiveSessions(source.home)
         self._history: dict[str, Listing] | None = None  # by name, as last read
@@ -126,7 +129,7 @@ class HomeState(Watched):
 
     def _read_config(self) -> None:
         with suppress(UserError):  # the app has said what is wrong with it
-            config = self.source.latest()
+            config = self._config = self.source.latest()
             self._budgets = {} if self.folder else config.budget.by_period
             if repr(prices := config.price_book()) != repr(self.prices):
                 self.prices = prices
@@ -250,6 +253,18 @@ class HomeState(Watched):
         with closing(LaunchedSessions(self.source.home)) as log:
             limits = gauges.limits(sessions, log, self.now)
         return dict(days), [*limits, *gauges.budgets(sessions, self._budgets if listings else {}, self.now)]
+
+    async def follow_advice(self) -> None:
+        """A process of its own replays the history, once a day or when the config changes."""
+        advised = None
+        while await self._in_sight.wait():
+            await asyncio.sleep(_LOOK_SECONDS)
+            if self.listings and advised != (terms := (self._config, self.current("day"))):
+                advised, file = terms, self.source.file
+                arguments = ["--config", str(file)] * file.exists()
+                arguments += ["--", str(self.folder)] if self.folder else []
+                self.advice = (await run_cgtui("headline", *arguments)).output
+                self.publish()
 
     async def follow_reviews(self) -> None:
         """Work out the misses that are in view, and the savings of every session that can have any."""

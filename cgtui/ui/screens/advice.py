@@ -17,6 +17,7 @@ from cgtui.advice.filters import RecurringCommand, uncovered
 from cgtui.advice.proof import Proof, proof_of
 from cgtui.agents.claude.settings import UserSettings
 from cgtui.errors import UserError
+from cgtui.history.plan import PlanRates, plan_rates
 from cgtui.model.text import counted, dollars, lines, model_name, plain, rule, share
 from cgtui.progress import OnProgress, between
 from cgtui.report.advice import (
@@ -70,6 +71,7 @@ class AdviceScreen(RepricingScreen):
         self._advisory: Advisory | None = None
         self._commands: list[RecurringCommand] = []  # that no filter covers
         self._proof: Proof | None = None
+        self._plan: PlanRates = {}
         self._skipped: list[str] = []  # a warning for each file that could not be read
         self._headings, self._levers = StaticLines(id="headings"), LineList(id="levers")
         self._detail = TextView(id="detail", classes="pane")
@@ -101,7 +103,7 @@ class AdviceScreen(RepricingScreen):
         corpus = corpus_for_advice(self.shell.home, self.shell.opened, skipped.append)
         adviser = Adviser(corpus, self.config, self.as_model, own=UserSettings.read().setup)
         advisory = adviser.recommend(between(0, 0.9, on_progress))
-        self._skipped = skipped
+        self._skipped, self._plan = skipped, plan_rates(self.shell.home, self.config.price_book())
         return adviser, advisory, proof_of(corpus, self.config, between(0.9, 1, on_progress))
 
     def _draw(self, advisory: Advisory) -> None:
@@ -175,7 +177,7 @@ class AdviceScreen(RepricingScreen):
             suggestion = advice.suggestion
             spread = "" if advice == self._advisory.recommended else spread_of(advice)
             if advice == self._advisory.recommended:
-                yield from (plain(f"Recommended. {answer(self._advisory)[1]}", "good"), Text())
+                yield from (plain(f"Recommended. {answer(self._advisory, self._plan)[1]}", "good"), Text())
             yield from lines(suggestion.how(self.config), "accent")
             for paragraph in filter(None, [spread, *trades_of(advice)]):
                 yield from (Text(), plain(paragraph))

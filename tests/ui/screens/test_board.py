@@ -7,6 +7,7 @@ import pytest
 
 from cgtui.ui.launch import app_for
 from cgtui.ui.model import home as home_state
+from tests.advice.sessions import transcript
 from tests.history.scribe import call
 from tests.live import configure, costing, live, read_limit, tell
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, until, walk
@@ -110,3 +111,9 @@ async def test_one_key_goes_to_the_sessions_pane(tmp_path_factory, monkeypatch):
             await walk(pilot, ("j @", "It is not in a tmux pane"))
     finally:
         tmux("kill-server")
+
+
+async def test_home_says_in_one_line_what_advice_would_save(tmp_path):
+    transcript(tmp_path, turns=100, by=6000)
+    async with running(app_for(tmp_path), SMALL) as pilot:
+        await walk(pilot, ("", "Save about $", "a month with “Compact", "a shows how"))

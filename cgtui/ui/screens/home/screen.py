@@ -19,7 +19,7 @@ from cgtui.history.breakdown import Level
 from cgtui.history.listings import ORDERS, Listing, ListingRow, Period
 from cgtui.history.live import LiveSession
 from cgtui.history.spending import BilledSession, Spent
-from cgtui.model.text import counted, fit, one_line, plain
+from cgtui.model.text import counted, fit, one_line, plain, spread
 from cgtui.report.usage import amount
 from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import bindings
@@ -118,7 +118,10 @@ class HomeScreen(Page[None]):
         state.watch(self._show_history, lambda: (state.rows, self._live_ids, state.progress))
         state.watch(self._show_heading, lambda: (state.rows, state.windows, state.progress, state.now // 60))
         state.watch(self._show_chart, lambda: (state.days, self.has_class("-tall")))
-        state.watch(self._describe, lambda: (self._selected, state.troubles, state.down, state.now // 10))
+        state.watch(
+            self._describe,
+            lambda: (self._selected, state.troubles, state.down, state.advice, state.now // 10),
+        )
         state.watch(state.look_for_reviews, lambda: (self._history.scroll_offset.y, self._history.size))
         state.watch(self.refresh_bindings, lambda: bool(state.live))
         state.watch(self.key_hints.redraw, self.leading_hints)
@@ -130,6 +133,7 @@ class HomeScreen(Page[None]):
         self.run_worker(state.follow_history())
         self.run_worker(state.follow_totals())
         self.run_worker(state.follow_reviews())
+        self.run_worker(state.follow_advice())
         if not state.folder:
             self.run_worker(state.follow_live())
             self.run_worker(self._follow_proxy())
@@ -263,12 +267,15 @@ class HomeScreen(Page[None]):
         troubles = [*filter(None, [state.down]), *state.troubles]
         more = f"(1 of {len(troubles)}) " * (len(troubles) > 1)
         alarm = [one_line(f"✗ {more}{trouble}", "bad") for trouble in troubles[:1]]
-        self._about.show(
-            lambda width: (
-                [fit(line, width) for line in lines[: 2 if self.has_class("-tall") else 1]]
-                + [part for line in alarm for part in wrap(line, width)]
-            )
-        )
+        how = Text.assemble((self.shell.key_for("picker.advice"), "heading"), (" shows how", "muted"))
+
+        def draw(width: int) -> Iterator[Text]:
+            yield from (fit(line, width) for line in lines[: 2 if self.has_class("-tall") else 1])
+            yield from (part for line in alarm for part in wrap(line, width))
+            if state.advice:
+                yield spread(one_line(state.advice, "good"), how, width)
+
+        self._about.show(draw)
 
     def on_descendant_focus(self) -> None:
         self._describe()

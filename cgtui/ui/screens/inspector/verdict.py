@@ -93,9 +93,18 @@ class VerdictStrip(StaticLines, SteppedLines, can_focus=True):
 
             return Verdict.of(Conversation(session, entries))
 
-        verdict = await in_background(from_the_bill)
-        self._verdicts[view] = replace(verdict, change=before.change if before else None)
+        def plan_rate() -> float:
+            from cgtui.history.plan import plan_rates
+
+            return plan_rates(self._shell.home, view.ledger.prices, session).get("5h", 0)
+
+        verdict, totals = await in_background(from_the_bill), view.ledger.totals
+        meanwhile = (
+            replace(verdict.on_plan(totals, before.plan_rate), change=before.change) if before else None
+        )
+        self._verdicts[view] = meanwhile or verdict
         self.redraw()
+        verdict = verdict.on_plan(totals, await in_background(plan_rate))
         try:
             verdict = await until_cancelled(
                 verdict.with_change, session, spend, self._state.switchboard.saved_config

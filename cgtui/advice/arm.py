@@ -100,6 +100,8 @@ class Arm(Simulator):
         situation = self._situation_at(step, before.state, context)
         if is_call:
             situation.thread, situation.context = before.step.step.thread, round(context * _ESTIMATE_SLACK)
+        elif not before.extra and any(each.lever == levers[0].name for each in step.step.actions):
+            situation.context = round(context / _ESTIMATE_SLACK)  # the live lever saw this, and declined
         return runner.combined(runner.ask(levers, Moment.BEFORE_REQUEST, situation)).compact
 
     def send(self, step: PricedStep, before: Simulated | None, context: int, compacted: bool) -> Sent:

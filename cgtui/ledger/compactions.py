@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
+from cgtui.ledger.labels import CacheLabel
+from cgtui.ledger.ledger import Entry
 from cgtui.ledger.shadow import Shadow
 from cgtui.ledger.traffic import REREADING_STEPS, PricedStep, Traffic
 from cgtui.model.client import ClientSetup
@@ -46,18 +48,26 @@ class _Running:
 
 
 class CompactionBills:
-    """Keeps up with one session as it grows."""
+    """The bills of one session, which may grow. They are worked out only once one is asked for."""
 
-    def __init__(self, prices: PriceBook) -> None:
-        self.by_position: dict[int, CompactionBill] = {}  # of the first turn after each
+    def __init__(self, session: Session, prices: PriceBook) -> None:
+        self._session = session
+        self._bills: dict[int, CompactionBill] = {}  # by the position of the first turn after each
         self._tracer, self._traffic = Tracer(), Traffic(prices)
         self._real = Shadow(self._traffic)
         self._running: dict[str, _Running] = {}  # by thread
         self._latest: dict[str, Turn] = {}  # by thread
         self._count = 0
 
-    def catch_up(self, session: Session, turns: list[Turn]) -> None:
-        if self._count == len(turns) or not (compactions := session.compactions()):
+    def before(self, entry: Entry) -> CompactionBill | None:
+        """The bill of the compaction that came just before a turn."""
+        if entry.position and entry.label is not CacheLabel.HIT:
+            self._catch_up()
+        return self._bills.get(entry.position)
+
+    def _catch_up(self) -> None:
+        turns = self._session.turns
+        if self._count == len(turns) or not (compactions := self._session.compactions()):
             return
         unlogged = [each for each in compactions if each.call is None]
         for position, turn in enumerate(turns[self._count :], self._count):
@@ -100,7 +110,7 @@ class CompactionBills:
             return
         write = rates.write(step.step.ttl)
         if not bill.turns:
-            self.by_position[position] = bill
+            self._bills[position] = bill
             bill.rewrite = step.usage.cache_write * (write - rates.cache_read)
         bill.turns += 1
         lookups = 1 if step.step.only_reread else step.lookups

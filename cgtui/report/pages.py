@@ -10,6 +10,7 @@ from rich.text import Text
 from cgtui.agents.claude.remarks import Remark
 from cgtui.engine.config.settings import Config
 from cgtui.ledger.anatomy import dissect
+from cgtui.ledger.compactions import CompactionBills
 from cgtui.ledger.conversation import Conversation, UserPrompt
 from cgtui.ledger.ledger import Ledger
 from cgtui.ledger.misses import Diagnosis
@@ -63,7 +64,12 @@ class Page:
 def page_of(session: Session, config: Config, masking_note: str) -> Page:
     ledger = Ledger(config.price_book(), session.turns)
     conversation, totals = Conversation(session, ledger.entries), ledger.totals
-    narrator = Narrator(conversation, SessionForms(session), Diagnosis(session, ledger).finding)
+    narrator = Narrator(
+        conversation,
+        SessionForms(session),
+        Diagnosis(session, ledger).finding,
+        CompactionBills(session, ledger.prices),
+    )
     sources = sources_of(dissect(conversation.entries), session.project)
     parts = [part for prompt in conversation.prompts for part in _prompt_parts(narrator, prompt)]
     parts += _ending(narrator)

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from rich.text import Text
 
 from cgtui.agents.claude.remarks import answer_in, is_refusal, put_to_user
+from cgtui.ledger.compactions import CompactionBill, CompactionBills
 from cgtui.ledger.conversation import Conversation, Subagent, UserPrompt
 from cgtui.ledger.labels import CacheLabel
 from cgtui.ledger.ledger import Entry
@@ -18,10 +19,12 @@ from cgtui.model.text import clock, counted, dollars, duration, one_line, plain,
 from cgtui.model.wire.message import Block, ToolCall
 from cgtui.model.wire.threads import ThreadKind, side_purpose
 from cgtui.report.cache import summary
+from cgtui.report.context import short_path
 from cgtui.report.remedies import remedy
 
 EVENT_STYLES = {"flip": "accent", "config": "accent", "incident": "bad", "compaction": "whatif"}
 EVENT_STYLES |= {"resume": "accent", "rewind": "warn", "interrupt": "warn", "prompt": "attempted"}
+_FILES_NAMED, _LONGEST_PATH = 5, 30
 _LEADING_CD = re.compile(r"^cd \S+ *(?:&&|;|\n)\s*")
 
 
@@ -46,8 +49,9 @@ class Narrator:
         conversation: Conversation,
         forms: SessionForms,
         finding: Callable[[Entry], Miss | ThinkingRefusal | None],
+        compactions: CompactionBills,
     ) -> None:
-        self.conversation, self._finding = conversation, finding
+        self.conversation, self._finding, self._compactions = conversation, finding, compactions
         self._entries, self._forms = conversation.entries, forms
 
     def time_of(self, prompt: UserPrompt) -> tuple[str, str]:
@@ -120,6 +124,8 @@ class Narrator:
         if record.thread.kind is ThreadKind.COMPACTION:
             size = f" at {tokens(record.usage.context)}" if record.usage else ""
             yield Passage("note", position, f"◆ compaction{size}, {dollars(entry.spend)}", style="whatif")
+        if bill := self._compactions.before(entry):
+            yield from (Passage("note", position, line, style="whatif") for line in _compaction_lines(bill))
         if finding := self._finding(entry):
             cost = f", +{dollars(finding.cost)}" if isinstance(finding, Miss) and finding.cost else ""
             label = f"Cache miss{cost} · " if isinstance(finding, Miss) else ""
@@ -156,6 +162,22 @@ class Narrator:
         return passage._replace(
             position=returned.position, key=block.identity, style=style, figures=figures, result=block
         )
+
+
+def _compaction_lines(bill: CompactionBill) -> Iterator[str]:
+    about, took = "about " * bill.is_estimate, f" and took {duration(bill.seconds)}" * (bill.seconds >= 1)
+    yield f"◆ That compaction cost {about}{dollars(bill.price)}{took}."
+    parts = {"summary": bill.call, "cache rewrite": bill.rewrite, "reading again": bill.rereading}
+    yield "↳ " + " · ".join(f"{name} {dollars(cost)}" for name, cost in parts.items() if cost > 0)
+    if bill.files:
+        names = [one_line(short_path(each, _LONGEST_PATH)).plain for each in bill.files[:_FILES_NAMED]]
+        more = len(bill.files) - len(names)
+        yield f"↳ Read again: {', '.join(names)}" + f" and {more} more" * bool(more)
+    since = counted(bill.turns, "turn")
+    if bill.paid_at is None:
+        yield f"↳ It had not paid back after {since}, and was {dollars(-bill.net)} behind."
+    else:
+        yield f"↳ It paid back at turn {bill.paid_at + 1}, and saved {dollars(bill.net)} in {since}."
 
 
 def _with_dialogue(call: Passage) -> Iterator[Passage]:

@@ -6,6 +6,7 @@ from operator import is_
 
 from cgtui.engine.config.settings import Config
 from cgtui.ledger.accounts import Account
+from cgtui.ledger.compactions import CompactionBills
 from cgtui.ledger.ledger import Entry, Ledger
 from cgtui.ledger.misses import Diagnosis, Miss, ThinkingRefusal
 from cgtui.ledger.prompt_cost import heads_of
@@ -53,6 +54,7 @@ class SessionView:
         self.session, self.ledger = session, ledger
         self.forms = SessionForms(session)
         self.timeline = Timeline(session, ledger.entries)
+        self.compactions = CompactionBills(session, ledger.prices)
         self._diagnosis = Diagnosis(session, ledger)
         self._heads: list[int] = []
         self._findings: dict[int, Miss | ThinkingRefusal | None] = {}

@@ -62,7 +62,8 @@ class Sections:
 
     def __init__(self, view: SessionView, folds: Folds, width: int) -> None:
         self._view, self._folds, self._width = view, folds, width
-        self._conversation, self._narrator = view.timeline, Narrator(view.timeline, view.forms, view.finding)
+        self._conversation = view.timeline
+        self._narrator = Narrator(view.timeline, view.forms, view.finding, view.compactions)
         self.order = [*self._sections(), Section("end", len(view.entries) - 1)] if view.entries else []
         self.index = {section[:2]: at for at, section in enumerate(self.order)}
         self.rows = lru_cache(_SECTIONS_KEPT)(self._rows)

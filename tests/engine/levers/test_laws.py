@@ -1,4 +1,8 @@
-"""One script is billed by the stand-in with a lever and without. The ledger sees only the first bill."""
+"""The simulator's two laws. One script is billed by the stand-in with a lever, and again without cgtui.
+
+Only the first run is recorded. Simulated under its own config it must cost what it did, and with
+everything off what the second run did. The lever's credit is the difference.
+"""
 
 import os
 from contextlib import contextmanager
@@ -6,17 +10,25 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
+from cgtui.advice.what_if import Baseline, what_if
 from cgtui.ledger.bill_json import totals_json
+from cgtui.ledger.compactions import CompactionBills
 from cgtui.ledger.ledger import Ledger
 from cgtui.model.client import IDLE_TOKENS, ClientSetup, LaunchInfo
 from cgtui.model.money.prices import PriceBook
+from cgtui.model.text import dollars
 from cgtui.paths import Home
+from cgtui.report.pages import page_of
+from tests.advice.sessions import arm
 from tests.engine.levers.client import LOW_WINDOW, ScriptedClient
 from tests.proxying import Agent, eventually, launched, proxying, recorded
 from tests.standin import standing_in
 from tests.support import TOOLS
 
 LUNCH = dict.fromkeys(range(2, 36, 2), 900) | {27: 5000}
+CLEAR, PINGS = {"clear": {"enabled": True}}, {"keep_alive": {"enabled": True}}
+AUTO_TTL = {"cache_ttl": {"main": "auto"}}
+SETTINGS = AUTO_TTL | {"compaction_window": "67k", "remove_tools": ["Workflow"]}
 
 
 @pytest.fixture(scope="module")
@@ -28,8 +40,7 @@ def provider():
 @pytest.fixture(scope="module")
 def proxy(provider, tmp_path_factory):
     home = Home.at(tmp_path_factory.mktemp("levers"))
-    settings = {"cache_ttl": {"main": "auto"}, "compaction_window": "67k", "remove_tools": ["Workflow"]}
-    with proxying(home, provider.url, preset="off", **settings) as proxy:
+    with proxying(home, provider.url, preset="off", **SETTINGS) as proxy:
         yield proxy
 
 
@@ -40,6 +51,22 @@ def through(proxy, provider, session, own_window=None, **client):
 
 def totals_of(proxy, session):
     return Ledger(PriceBook(), recorded(proxy, session).turns).totals
+
+
+def assert_laws(proxy, without, client, settings, own=None):
+    """`settings` are those that the client ran under, and `own` is the client's set-up without cgtui."""
+    session, config = recorded(proxy, client.session), arm(**settings)
+    with_text = any(lever.needs_text for lever in config.policy().levers)
+    baseline = Baseline(config, PriceBook(), own=own or ClientSetup())
+    bill = what_if(session, baseline, {"off": arm()}, with_text=with_text)
+    totals = totals_of(proxy, client.session)
+    assert totals.spend == bill.recorded == client.bill
+    assert abs(without - client.bill) > 0.02 * without
+    assert bill.baseline == pytest.approx(client.bill, rel=0.002)
+    assert bill.total("off").cost == pytest.approx(without, rel=0.01)
+    assert totals.total_net == pytest.approx(without - client.bill, rel=0.05)
+    assert totals.total_net == pytest.approx(-bill.saving("off").money, rel=0.005)
+    return {name for name, account in totals.levers.items() if account.net}
 
 
 @pytest.mark.parametrize(
@@ -59,11 +86,18 @@ def test_a_levers_credit_is_the_difference_between_the_two_bills(
     without = (
         ScriptedClient(provider.url, provider, session, ttl=client.get("ttl", "5m")).run(turns, pauses).bill
     )
-    billed = through(proxy, provider, session, **client).run(turns, pauses).bill
-    totals = totals_of(proxy, session)
-    assert totals.spend == billed
-    assert abs(without - billed) > 0.02 * without
-    assert totals.levers[name].net == totals.total_net == pytest.approx(without - billed, rel=0.05)
+    steered = through(proxy, provider, session, **client).run(turns, pauses)
+    settings = {"compaction_window": "67k"} if "window" in client else {}
+    assert assert_laws(proxy, without, steered, settings | AUTO_TTL) == {name}
+
+
+def test_another_window_is_priced_as_the_stand_in_bills_it(proxy, provider):
+    """A user who has followed the advice must not be told that a loss is a saving."""
+    larger = ScriptedClient(provider.url, provider, "other", window=130_000, rereads=2).run(56).bill
+    billed = through(proxy, provider, "other", window=LOW_WINDOW, rereads=2).run(56).bill
+    present = Baseline.of(arm(compaction_window="67k"))
+    bill = what_if(recorded(proxy, "other"), present, {"larger": arm(compaction_window="130k")})
+    assert bill.saving("larger").money == pytest.approx(billed - larger, abs=0.03 * larger)
 
 
 def test_the_wait_for_our_own_compaction_does_not_expire_the_shadows_cache(home, provider):
@@ -82,10 +116,11 @@ def test_the_wait_for_our_own_compaction_does_not_expire_the_shadows_cache(home,
 
 def test_levers_that_overlap_add_up_to_the_whole_difference(proxy, provider):
     without = ScriptedClient(provider.url, provider, "both").run(36, LUNCH).bill
-    billed = through(proxy, provider, "both", window=LOW_WINDOW).run(36, LUNCH).bill
+    client = through(proxy, provider, "both", window=LOW_WINDOW).run(36, LUNCH)
+    assert_laws(proxy, without, client, AUTO_TTL | {"compaction_window": "67k"})
     report = totals_json(totals_of(proxy, "both"))
     assert all(report["levers"][name]["acted"] for name in ("compaction", "cache_ttl"))
-    assert report["total_net_usd"] == pytest.approx((without - billed) / 1e12, rel=0.05)
+    assert report["total_net_usd"] == pytest.approx((without - client.bill) / 1e12, rel=0.05)
     assert report["net_usd"] == 0
     assert 'cg_lever_net_usd{lever="compaction"}' in httpx.get(f"{proxy.url}/metrics").text
 
@@ -122,13 +157,6 @@ def switched_on(proxy, *names):
             proxy.steer("flip", {"name": name, "on": False})
 
 
-def assert_credited(proxy, without, client, *levers):
-    totals = totals_of(proxy, client.session)
-    assert abs(without - client.bill) > 0.02 * without
-    assert totals.total_net == pytest.approx(without - client.bill, rel=0.05)
-    assert {name for name, account in totals.levers.items() if account.net} == set(levers)
-
-
 @pytest.mark.parametrize(
     ("levers", "client"),
     [
@@ -142,9 +170,9 @@ def test_clearing_is_credited_with_the_difference(proxy, provider, request, leve
     session, turns, pauses = request.node.callspec.id, 23, {14: 5000, 17: 5000}
     without = ScriptedClient(provider.url, provider, session, ttl="1h").run(turns, pauses).bill
     with switched_on(proxy, "clear"):
-        assert_credited(
-            proxy, without, through(proxy, provider, session, **client).run(turns, pauses), *levers
-        )
+        steered = through(proxy, provider, session, **client).run(turns, pauses)
+    settings = CLEAR | ({"compaction_window": client["window"]} if "window" in client else {})
+    assert assert_laws(proxy, without, steered, settings) == set(levers)
 
 
 def test_a_fork_is_credited_for_the_set_that_it_takes_over(proxy, provider):
@@ -157,7 +185,8 @@ def test_a_fork_is_credited_for_the_set_that_it_takes_over(proxy, provider):
 
     without = forked(ScriptedClient(provider.url, provider, "trunk", ttl="1h")).bill
     with switched_on(proxy, "clear"):
-        assert_credited(proxy, without, forked(through(proxy, provider, "trunk", ttl="1h")), "clear")
+        fork = forked(through(proxy, provider, "trunk", ttl="1h"))
+    assert totals_of(proxy, "fork").levers["clear"].net == pytest.approx(without - fork.bill, rel=0.05)
 
 
 def long_reader(url, provider, session, **client):
@@ -173,7 +202,7 @@ def test_an_idle_compaction_is_credited_with_the_difference(proxy, provider, pau
     without = long_reader(provider.url, provider, session, ttl="1h").run(6, {4: pause}).bill
     url = launched(proxy, provider.url, levers=LaunchInfo(own, ClientSetup(idle_tokens=100_000)))
     client = long_reader(url, provider, session, ttl="1h", idle=100_000).run(6, {4: pause})
-    assert_credited(proxy, without, client, "idle_compaction")
+    assert assert_laws(proxy, without, client, {"idle_compaction": "100k"}) == {"idle_compaction"}
 
 
 def test_the_1h_cache_is_credited_with_the_idle_compaction_that_it_arms(home, provider):
@@ -183,7 +212,7 @@ def test_the_1h_cache_is_credited_with_the_idle_compaction_that_it_arms(home, pr
         url = launched(proxy, provider.url, levers=levers)
         client = long_reader(url, provider, "armed", ttl="1h", idle=IDLE_TOKENS).run(7, {6: 9000})
         assert client.compactions == 1
-        assert_credited(proxy, without, client, "cache_ttl")
+        assert assert_laws(proxy, without, client, {"cache_ttl": {"main": "1h"}}) == {"cache_ttl"}
 
 
 def test_removed_tools_are_credited_at_the_size_at_which_they_were_last_seen(proxy, provider):
@@ -192,7 +221,7 @@ def test_removed_tools_are_credited_at_the_size_at_which_they_were_last_seen(pro
     setup = ClientSetup(denied_tools=("Workflow", "mcp__wiki", "NeverSeen"))
     url = launched(proxy, provider.url, levers=LaunchInfo(setup=setup))
     client = ScriptedClient(url, provider, "few tools", ttl="1h").run(5, {3: 5000})
-    assert_credited(proxy, without, client, "remove_tools")
+    assert assert_laws(proxy, without, client, {"remove_tools": list(setup.denied_tools)}) == {"remove_tools"}
 
 
 @pytest.mark.parametrize("levers", [[], ["clear"]], ids=["pings", "pings of a cleared prompt"])
@@ -213,4 +242,28 @@ def test_pings_are_credited_with_the_difference(proxy, provider, request, levers
     with switched_on(proxy, "keep_alive", *levers):
         client.run(16, pauses)
     assert totals_of(proxy, session).components["keep_alive"].net > 0
-    assert_credited(proxy, without, client, *levers)
+    assert assert_laws(proxy, without, client, PINGS | (CLEAR if levers else {})) == set(levers)
+
+
+def test_a_compaction_has_its_own_bill(proxy, provider):
+    without = ScriptedClient(provider.url, provider, "billed").run(19).bill
+    client = through(proxy, provider, "billed", window=LOW_WINDOW, rereads=2).run(12)
+    session = recorded(proxy, "billed")
+    bills, ledger = CompactionBills(session, PriceBook()), Ledger(PriceBook(), session.turns)
+    [call] = (each for each in ledger.entries if each.turn.record.thread.kind == "compaction")
+    bill = bills.before(ledger.entries[call.position + 1])
+    assert (bill.call, bill.files, bill.paid_at) == (call.spend, ["src/file8.py", "src/file9.py"], None)
+    assert bill.price > -bill.net > 0
+    page = repr(page_of(session, arm(), "").conversation)
+    assert all(
+        each in page for each in (f"cost {dollars(bill.price)}", "src/file8.py, src/file9.py", "not paid")
+    )
+
+    client.window = None
+    for number in range(12, 19):
+        client.pause(10)
+        client.read(f"src/file{number}.py")
+    session.turns += recorded(proxy, "billed").turns[len(session.turns) :]
+    assert bills.before(ledger.entries[call.position + 1]).net == pytest.approx(
+        without - client.bill, abs=0.01 * without
+    )

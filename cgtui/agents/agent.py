@@ -120,6 +120,9 @@ class Agent(Protocol):
     def side_files(self, subagent_file: Path) -> list[Path]:
         """The files beside a subagent's transcript that the parser reads too."""
 
+    def title_beside(self, session: str, path: Path) -> str:
+        """The session's title, where the agent keeps that outside the transcript at `path`."""
+
     def parser(self, session: "Session", *, messages: bool) -> Parser:
         """A parser that fills `session`. Without `messages` it builds no history, which is much quicker."""
 

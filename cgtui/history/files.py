@@ -55,6 +55,10 @@ class SessionFiles(NamedTuple):
     def size(self) -> int:
         return sum(path.stat().st_size for path in self.members if os.access(path, os.R_OK))
 
+    @property
+    def title_beside(self) -> str:
+        return AGENTS[self.agent].title_beside(self.header.id, self.path)
+
     def with_subagents(self) -> "SessionFiles":
         """A copy that lists the subagents' files as they are now."""
         if self.format is not FileFormat.TRANSCRIPT:

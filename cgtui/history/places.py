@@ -52,7 +52,8 @@ class Place(NamedTuple):
         """A version that changes whenever its files or its capture do."""
         paths = self.files.members if self.files else []
         paths += [each for path in paths[1:] for each in AGENTS[self.agent].side_files(path)]
-        return stamp_of(paths, self.capture and (self.capture.started, self.capture.bytes))
+        title = self.files and self.files.title_beside
+        return stamp_of(paths, title, self.capture and (self.capture.started, self.capture.bytes))
 
 
 def oldest_first(places: Iterable[Place]) -> list[Place]:

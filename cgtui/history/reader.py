@@ -66,7 +66,9 @@ class SessionReader:
         bookmarks = [file.bookmark for file in self._open.values()]
         session.skipped_lines = sum(each.skipped for each in bookmarks)
         session.first_skipped = next((each.first_skipped for each in bookmarks if each.skipped), "")
-        return self._parser.publish()
+        kept = self._parser.publish()
+        session.title = self.files.title_beside or session.title
+        return kept
 
     def digest(self) -> bytes | None:
         """A hash of all the bytes that it has read, as the files hold them now. None if it cannot go on."""

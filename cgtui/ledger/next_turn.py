@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import ceil
 
 from cgtui.model.cache.expiry import expires_at
+from cgtui.model.cache.models import caches_by_itself, left_cached
 from cgtui.model.client import CompactionSizes
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import DOLLAR, Money
@@ -58,10 +59,11 @@ def next_step_cost(
     sizes = CompactionSizes()
     smallest = min(step.usage.context for step in turns if step.usage)
     context, after = usage.context + usage.output, smallest + sizes.carried
-    cached = single_pass(usage).cached
+    cached, is_automatic = left_cached(last.model, single_pass(usage)), caches_by_itself(last.model)
     if max(compactions, default=0) > (last.at or 0):
         context, cached = min(smallest + sizes.kept, context), min(smallest, cached)
-    read, write = rates.cache_read if ttl else rates.input, rates.write(ttl)
+    read = rates.cache_read if ttl or is_automatic else rates.input
+    write = rates.cache_write_5m if is_automatic and usage.cache_write else rates.write(ttl)
     next_turn = cached * read + (context - cached) * write
     compact_now = next_turn + sizes.summary * rates.output
     # The tools and system stay cached, and the summary and what is read again are written.

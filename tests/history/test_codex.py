@@ -6,6 +6,7 @@ import os
 import sys
 import time
 from collections import Counter
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -182,3 +183,40 @@ def test_a_session_is_live_while_its_client_holds_the_lock():
         assert sighted()[:2] == (Activity.DONE, "All tests pass.")
         rollout.prompt("Now the lexer")
     assert sighted() == (Activity.ENDED, "", 0)  # it was killed, and left the file
+
+
+def test_a_title_is_the_latest_that_the_client_keeps():
+    def title():
+        return usage("--by", "session")["rows"][0]["title"]
+
+    rollout = worked()
+    rollout.save()
+    assert title() == "Port the parser"
+    for name in "Parser port", "Renamed":
+        with (Path.home() / ".codex/session_index.jsonl").open("a") as file:
+            print("broken", json.dumps({"id": rollout.id, "thread_name": name}), sep="\n", file=file)
+        assert title() == name
+
+
+@either_client
+def test_status_has_the_session_and_the_limits_by_their_lengths(records):
+    def limits(percent):
+        week = {"used_percent": 12, "window_minutes": 10_080, "resets_at": now + 86_400}
+        return {
+            "primary": week,
+            "secondary": {"used_percent": percent, "window_minutes": 300, "resets_at": now + 600},
+        }
+
+    def status():
+        rollout.save()
+        return json.loads(CliRunner().invoke(main, ["status", "--json"]).stdout)
+
+    now = int(time.time())
+    rollout = Rollout(now - 100, records=records).prompt("Port the parser").run("ls", "src", 12_000)
+    rollout.rows[-1]["payload"]["rate_limits"] = limits(71)
+    (session,), (five_hours, week) = status()["sessions"], status()["limits"]
+    assert (session["agent"], session["state"], session["context_tokens"]) == ("codex", "working", 12_000)
+    assert (five_hours["window"], five_hours["used_percent"], week["window"]) == ("5h", 71, "7d")
+    assert datetime.fromisoformat(five_hours["resets_at"]).timestamp() == now + 600
+    rollout.prompt("Go on").count(limits=limits(100))
+    assert status()["limits"][0]["used_percent"] == 100

@@ -8,10 +8,16 @@ import pytest
 from cgtui.history import index as module
 from cgtui.history.corpus import Corpus
 from cgtui.history.index import Index, stamp_of
+from cgtui.history.reviews import map_traces, reviews
+from cgtui.model.client import LaunchInfo
+from cgtui.model.money.overrides import PriceOverride
+from cgtui.model.money.prices import PriceBook
 from cgtui.store.captures import Captures
+from cgtui.store.launched import LaunchedSession, LaunchedSessions
 from tests.history.recording import record, reduced_turn
-from tests.history.scribe import ids
+from tests.history.scribe import chat, ids
 from tests.history.test_load import forked
+from tests.support import noisy_log
 
 TICK = 0.03  # of the file system's clock
 
@@ -105,3 +111,28 @@ async def test_what_was_worked_out_from_a_capture_goes_with_it(home):
         captures.delete("s1")
     assert not Corpus.recorded(home)
     assert all(b"the user's words" not in file.read_bytes() for file in (home.data_dir / "index").iterdir())
+
+
+def test_results_are_worked_out_again_once_cgtui_is_known_to_have_launched_the_session(home, tmp_path):
+    def readings():
+        corpus, read = Corpus.at(home, [tmp_path]), []
+        list(corpus.map(read.append, kind="whole"))
+        list(map_traces(corpus, PriceBook(), read.append, kind="traced"))
+        return len(read)
+
+    path = chat("s1", "m1").save(tmp_path / "s1.jsonl")
+    time.sleep(TICK)
+    assert (readings(), readings()) == (2, 0)
+    with closing(LaunchedSessions(home)) as log:
+        log.save(LaunchedSession("s1", str(path), LaunchInfo(direct=True)))
+    assert (readings(), readings()) == (2, 0)
+
+
+async def test_savings_follow_the_prices(home):
+    def saved(**overrides):
+        ((_, review),) = reviews(Corpus.recorded(home), PriceBook(overrides))
+        return sum(net for _, net in review.net)
+
+    record(home, "s1", turn := await reduced_turn(noisy_log(), at=1))
+    dear = PriceOverride(input=500, output=500, cache_write_5m=500, cache_write_1h=500, cache_read=500)
+    assert saved(**{turn.record.model: dear}) > saved() > 0

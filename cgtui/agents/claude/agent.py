@@ -62,6 +62,9 @@ class ClaudeCode:
     def side_files(self, subagent_file: Path) -> list[Path]:
         return [subagent_file.with_suffix(".meta.json")]
 
+    def title_beside(self, session: str, path: Path) -> str:
+        return ""
+
     def parser(self, session: "Session", *, messages: bool) -> Parser:
         if messages:
             from cgtui.agents.claude.transcript import Transcript

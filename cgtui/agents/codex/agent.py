@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cgtui.agents.agent import CallKind, Header, Parser, SearchText, Sighting, heads_of
-from cgtui.agents.codex.layout import FOLDERS, codex_home, folders_around, header_of, id_in, rollouts
+from cgtui.agents.codex.layout import (
+    FOLDERS,
+    codex_home,
+    folders_around,
+    header_of,
+    id_in,
+    rollouts,
+    titles_around,
+)
 
 if TYPE_CHECKING:
     from cgtui.model.session.session import Session
@@ -57,6 +65,9 @@ class Codex:
 
     def side_files(self, subagent_file: Path) -> list[Path]:
         return []
+
+    def title_beside(self, session: str, path: Path) -> str:
+        return titles_around(path).get(session, "")
 
     def parser(self, session: "Session", *, messages: bool) -> Parser:
         from cgtui.agents.codex.bills import BillReader, Rollouts

@@ -20,14 +20,17 @@ from cgtui.agents.codex.remarks import typed_in
 from cgtui.agents.codex.rows import (
     Details,
     Kind,
+    RateLimits,
     SessionMeta,
     TokenCount,
     Tokens,
+    Totals,
     UsageRecord,
     payload_of,
     read_row,
 )
 from cgtui.model.jsonl import epoch
+from cgtui.model.limits import LimitReading
 from cgtui.model.session.record import TurnRecord
 from cgtui.model.session.session import Event, Session, Turn, unchanged
 from cgtui.model.wire.history import EMPTY
@@ -84,6 +87,7 @@ class BillReader:
         self._model = self._tier = ""
         self._total: Tokens | None = None
         self._shares: dict[str, float] = {}  # of the plan's limits
+        self._resets: dict[str, float] = {}
         self._follows: str | None = None
         self._typed = ""
         # Timestamps stay as written until a turn needs them.
@@ -169,24 +173,36 @@ class BillReader:
         self._bill(name, total, record.usage, record.model or self._model)
 
     def _count(self, event: TokenCount) -> None:
-        if event.rate_limits and (windows := event.rate_limits.windows) and not self._replaying:
-            shares = {name: (window.used_percent or 0) / 100 for name, window in windows.items()}
-            self._shares = self._shares if shares == self._shares else shares
-        if not (event.info and (last := event.info.last_token_usage)):
-            return
-        total, before = event.info.total_token_usage, self._total
-        self._total = total
-        if not last.input_tokens or (total and total == before):
-            return
+        has_news = self._note_limits(event.rate_limits) if event.rate_limits else False
+        info = event.info or Totals()
+        last, total = info.last_token_usage, info.total_token_usage
+        is_repeat, self._total = bool(total and total == self._total), total or self._total
+        if is_repeat or not (last and last.input_tokens):
+            if has_news:  # as when a full limit has refused the request
+                at, resets = epoch(self._now) or 0, self._resets
+                self._shared.session.limits += (
+                    LimitReading(at, name, round(100 * share, 2), resets.get(name))
+                    for name, share in self._shares.items()
+                )
         # An older client may go on with a thread that has records.
-        if self._recorded is None or (self._replied is not None and last != self._recorded):
+        elif self._recorded is None or (self._replied is not None and last != self._recorded):
             self._bill(f"{self._id}:{(total or last).input_tokens}", self._now, last, self._model)
-        elif self._shares and self.turns:  # a record has billed it, but only this event tells the limits
-            self._amend(subscription=True, utilisation=self._shares)
+        elif self._shares and self.turns and not self._replaying:  # the record that billed it has no limits
+            self._amend(subscription=True, utilisation=self._shares, resets_at=self._resets)
+
+    def _note_limits(self, limits: RateLimits) -> bool:
+        """Returns whether they have changed. Turns share their dictionaries until they do."""
+        if self._replaying or not (windows := limits.windows):
+            return False
+        shares = {name: (window.used_percent or 0) / 100 for name, window in windows.items()}
+        resets = {name: at for name, window in windows.items() if (at := epoch(window.resets_at))}
+        if has_changed := (shares, resets) != (self._shares, self._resets):
+            self._shares, self._resets = shares, resets
+        return has_changed
 
     def _bill(self, name: str, occasion: object, tokens: Tokens, model: str) -> None:
         """Count a request. Two with one name are the same request only on the same `occasion`."""
-        shared, key = self._shared, xxh3_64_intdigest(ascii((name, occasion)).encode())
+        shared, key = self._shared, xxh3_64_intdigest(f"{name} {occasion}".encode(errors="replace"))
         if self._replaying or key in shared.seen:
             return self._end_reply()
         shared.seen.add(key)
@@ -206,6 +222,7 @@ class BillReader:
             usage=_usage(tokens, self._tier),
             subscription=bool(self._shares),
             utilisation=self._shares,
+            resets_at=self._resets,
         )
         request, reply = self._exchange(model)
         self.turns.append(Turn(record, request, reply, self._follows, self._typed))

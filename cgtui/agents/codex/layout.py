@@ -1,7 +1,7 @@
 """Where Codex keeps its history.
 
 Each thread has one file, a rollout: `sessions/YYYY/MM/DD/rollout-TIME-ID.jsonl`. Archiving moves it to
-`archived_sessions/`, and an old one may be packed as `.jsonl.zst`.
+`archived_sessions/`, and an old one may be packed as `.jsonl.zst`. Titles are in `session_index.jsonl`.
 """
 
 import os
@@ -11,7 +11,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from cgtui.agents.agent import Header
-from cgtui.model.jsonl import LONGEST_LINE, open_jsonl, trimmed
+from cgtui.model.jsonl import LONGEST_LINE, JsonlFile, open_jsonl, trimmed
+from cgtui.model.wire.jsontext import loads
 from cgtui.paths import files_under
 
 FOLDERS = ("sessions", "archived_sessions")
@@ -29,8 +30,36 @@ def rollout_beside(path: Path, thread: str) -> Path | None:
 
 def folders_around(path: Path) -> list[Path]:
     """The folders of the history that holds a rollout, or else just the one that it is in."""
-    top = next((each for each in path.absolute().parents[:4] if each.name in FOLDERS), None)
-    return [top.with_name(name) for name in FOLDERS] if top else [path.parent]
+    home = _home_of(path.parent)
+    return [home / name for name in FOLDERS] if home else [path.parent]
+
+
+def titles_around(path: Path) -> dict[str, str]:
+    """The titles, by thread, of the history that holds a rollout."""
+    with suppress(OSError):
+        if home := _home_of(path.parent):
+            stat = (file := home / "session_index.jsonl").stat()
+            return _titles(file, stat.st_size, stat.st_mtime_ns)
+    return {}
+
+
+@lru_cache(maxsize=4)
+def _titles(file: Path, size: int, changed: int) -> dict[str, str]:
+    titles = {}
+
+    def take(line: bytes) -> None:
+        match loads(line):
+            case {"id": str(thread), "thread_name": str(title)}:
+                titles[thread] = title
+
+    JsonlFile(file).feed(take)
+    return titles
+
+
+@lru_cache(maxsize=1024)
+def _home_of(folder: Path) -> Path | None:
+    folders = folder.absolute(), *folder.absolute().parents[:3]
+    return next((each.parent for each in folders if each.name in FOLDERS), None)
 
 
 def rollouts(folders: list[Path]) -> list[tuple[str, Path]]:

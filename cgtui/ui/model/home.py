@@ -36,6 +36,7 @@ _LOOK_SECONDS = 2
 _REST = 100  # times as long as some work took, before it is done again
 _LONGEST_REST = 60  # seconds
 _REVIEWED_TOGETHER = 20  # sessions
+_LARGEST_REVIEWED = 100_000_000  # bytes: a review holds all of a session's messages in memory
 
 Wanted = Callable[[], Iterable[Listing]]  # the sessions whose misses a screen shows
 
@@ -271,7 +272,9 @@ class HomeState(Watched):
         while await self._in_sight.wait():
             self._rearranged.clear()
             steered = (each for each in self.listings[::-1] if each.steered)
-            wanted = dict.fromkeys([*(self._wanted() if self._wanted else ()), *steered])
+            in_view = self._wanted() if self._wanted else ()
+            small = (each for each in in_view if each.session.place.size <= _LARGEST_REVIEWED)
+            wanted = dict.fromkeys([*small, *steered])
             started = time.monotonic()
             if unread := [each for each in wanted if not each.review]:
                 await self._review(unread[:_REVIEWED_TOGETHER])

@@ -23,7 +23,7 @@ from tests.advice.sessions import arm
 from tests.engine.levers.client import LOW_WINDOW, ScriptedClient
 from tests.proxying import Agent, eventually, launched, proxying, recorded
 from tests.standin import standing_in
-from tests.support import TOOLS
+from tests.support import TOOLS, assistant, user
 
 LUNCH = dict.fromkeys(range(2, 36, 2), 900) | {27: 5000}
 CLEAR, PINGS = {"clear": {"enabled": True}}, {"keep_alive": {"enabled": True}}
@@ -203,6 +203,23 @@ def test_an_idle_compaction_is_credited_with_the_difference(proxy, provider, pau
     url = launched(proxy, provider.url, levers=LaunchInfo(own, ClientSetup(idle_tokens=100_000)))
     client = long_reader(url, provider, session, ttl="1h", idle=100_000).run(6, {4: pause})
     assert assert_laws(proxy, without, client, {"idle_compaction": "100k"}) == {"idle_compaction"}
+
+
+def test_the_shadow_compacts_in_a_pause_where_the_client_would_have(proxy, provider):
+    def billed(url, window=None):
+        client = long_reader(url, provider, "lunch", ttl="1h", idle=IDLE_TOKENS, window=window).run(6)
+        client.send(assistant("Done.")["content"])
+        client.messages += [assistant("Done."), user([{"type": "text", "text": "Go on."}])]
+        client.pause(9000)
+        client.read("README.md")
+        assert client.compactions == 1
+        return client.bill
+
+    without = billed(provider.url)
+    steered = billed(
+        launched(proxy, provider.url, levers=LaunchInfo(setup=ClientSetup(window=150_000))), 150_000
+    )
+    assert totals_of(proxy, "lunch").total_net == pytest.approx(without - steered, abs=0.1 * without)
 
 
 def test_the_1h_cache_is_credited_with_the_idle_compaction_that_it_arms(home, provider):

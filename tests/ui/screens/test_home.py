@@ -13,7 +13,7 @@ from tests.history.recording import record, reduced_turn
 from tests.history.scribe import START, Scribe, chat
 from tests.proxying import Agent, proxying
 from tests.standin import standing_in
-from tests.support import exchange
+from tests.support import MODEL, exchange
 from tests.ui.pilot import HOSTILE, LARGE, SMALL, running, screen_text, until, walk
 
 
@@ -161,3 +161,16 @@ async def test_the_live_app_goes_straight_to_an_only_session_and_else_lets_the_u
         async with running(live_app(ProxyFlags(proxy.port, provider.url))) as pilot:
             await walk(pilot, ("", "2 live sessions"), ("enter", "/2", "Turn 1 of 1"))
             assert pilot.app.screen.state.view.session.id == "s1"
+
+
+async def test_savings_are_worked_out_again_when_the_prices_change(history, home):
+    def saved():
+        return sum(each.saved_in() for each in app.screen.state.listings)
+
+    app = app_for(None)
+    async with running(app) as pilot:
+        await until(pilot, "+$")
+        before = saved()
+        home.config_file.write_text(f"prices: {{{MODEL}: {{input: 500, output: 500, cache_write_5m: 500}}}}")
+        await walk(pilot, ("?",), ("escape",))
+        await until(pilot, lambda: saved() > before)

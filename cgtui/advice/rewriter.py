@@ -130,7 +130,8 @@ class EngineRewriter:
                     self._turns[step.index].record,
                     model=step.model,
                     usage=simulated.usage,
-                    decision=self._decision,
+                    # Counting gates would be most of the ledger's work, and only its money is wanted.
+                    decision=structs.replace(self._decision, ran=(), trails=()),
                 )
                 self.replayed[step.index] = Turn(record, self._plan.request)
 
@@ -146,12 +147,13 @@ class EngineRewriter:
 
     def fill_in(self, result: ArmResult) -> None:
         """Add what the components and sweeps did to a finished arm's result."""
-        sweeps = (turn.record.decision.sweep for turn in self.replayed.values())
-        gates = Counter(sweep.gate for sweep in sweeps if sweep)
+        decisions = [turn.record.decision for turn in self.replayed.values()]
+        gates = Counter(each.sweep.gate for each in decisions if each.sweep)
         result.sweeps, result.thinking_bound = gates[""], gates[THINKING_BOUND.name]
         result.unanswered = len(self._model.unanswered) if self._model else 0
-        accounts = Ledger(self._traffic.prices, self.replayed.values()).totals.components
-        result.components = {name: account.net for name, account in accounts.items()}
+        if any(each.removed or each.calls or each.split_at is not None for each in decisions):
+            accounts = Ledger(self._traffic.prices, self.replayed.values()).totals.components
+            result.components = {name: account.net for name, account in accounts.items() if account.net}
 
     def _already_trimmed(self, step: PricedStep) -> int:
         """What the plugin trimmed is no longer in the text, so it stays out if its component is on."""

@@ -14,6 +14,7 @@ from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import Money, Rates
 from cgtui.model.session.record import Result, TokenCount
 from cgtui.model.session.session import Turn
+from cgtui.model.session.tracing import split_gain
 from cgtui.model.wire.threads import ThreadKind
 from cgtui.model.wire.usage import TIERS
 
@@ -119,15 +120,15 @@ class Entry:
 class Bookkeeper:
     """Makes the entries of one session's turns, in order. It remembers the last `memory` of them."""
 
-    def __init__(self, memory: int = 10_000) -> None:
-        self._labeller, self._shadow = CacheLabeller(memory), ShadowBill(memory)
+    def __init__(self, memory: int = 10_000, *, lazy: bool = False) -> None:
+        self._labeller, self._shadow = CacheLabeller(memory), ShadowBill(memory, lazy)
 
     def enter(self, turn: Turn, position: int, prices: PriceBook) -> Entry:
         record, usage = turn.record, turn.record.usage
         cache, rates = self._labeller.read(turn, position), prices.rates(record.model, record.started, usage)
         is_ping = record.thread.kind is ThreadKind.PING
         accounts = defaultdict(Account) if is_ping else activity(record.decision)
-        step, saved = self._shadow.credit(turn, prices)
+        saved = self._shadow.credit(turn, prices)
         by_pings = saved.pop(PINGS, 0)
         entry = Entry(
             position,
@@ -141,23 +142,23 @@ class Bookkeeper:
         )
         if is_ping:
             accounts[PINGS].runs["ran"] = 1
-        elif usage and step:
+        elif usage:
             _charge(entry)
             if record.succeeded:
-                _credit(entry, step.step.split_gain)
+                _credit(entry)
         _book(entry, PINGS, by_pings)
         accounts.default_factory = None
         return entry
 
 
-def _credit(entry: Entry, split_gain: int) -> None:
+def _credit(entry: Entry) -> None:
     decision, accounts = entry.turn.record.decision, entry.components
     for name, tally in decision.removed.items():
         accounts[name].savings = entry.worth(tally)
     for name, tally in decision.would_remove.items():
         accounts[name].would = entry.worth(tally)
     if decision.split:
-        _book(entry, decision.split.component, split_gain * entry.premium)
+        _book(entry, decision.split.component, split_gain(entry.turn) * entry.premium)
 
 
 def _book(entry: Entry, name: str, saved: Money) -> None:
@@ -283,7 +284,7 @@ class Ledger:
         self.entries: list[Entry] = []
         self.totals = Totals()
         self.sweeps: dict[str, SweepAccount] = {}  # by their names in `Decision.sweeps`
-        self._bookkeeper = Bookkeeper()
+        self._bookkeeper = Bookkeeper(lazy=True)
         for turn in turns:
             self.add(turn)
 

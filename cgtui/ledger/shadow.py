@@ -89,21 +89,32 @@ def whole_bill_saving(session: Session, prices: PriceBook) -> Money:
 
 
 class ShadowBill:
-    """Credits the levers, given one session's turns in order. It remembers the last `memory` of them."""
+    """Credits the levers, given one session's turns in order. It remembers the last `memory` of them.
 
-    def __init__(self, memory: int) -> None:
+    Most sessions have no lever to credit. A `lazy` bill holds their turns, and simulates none until one acts.
+    """
+
+    def __init__(self, memory: int, lazy: bool) -> None:
+        self._held: list[Turn] | None = [] if lazy else None
         self._tracer, self._traffic = Tracer(memory), Traffic(PriceBook(), memory=memory)
         self._shadows = [Shadow(self._traffic)]  # the first leaves nothing out, and so has the real bill
         self._memory = memory
 
-    def credit(self, turn: Turn, prices: PriceBook) -> tuple[PricedStep | None, dict[str, Money]]:
-        """The turn's step, and what each lever saved on it. A ping's cost counts against `PINGS`."""
+    def credit(self, turn: Turn, prices: PriceBook) -> dict[str, Money]:
+        """What each lever saved on a turn. A ping's cost counts against `PINGS`."""
+        acting = [each.lever for each in turn.record.decision.levers if each.effect]
+        acting = [PINGS] if turn.record.thread.kind is ThreadKind.PING else acting
+        if self._held is not None and not acting:
+            self._held.append(turn)
+            return {}
+        held, self._held = self._held or (), None
+        for earlier in held:
+            self.credit(earlier, prices)
         if (traced := self._tracer.step(turn)) is None:
-            return None, {}
+            return {}
         self._traffic.prices = prices
         step, shadows = self._traffic.add(traced), self._shadows
-        acting = [each.lever for each in turn.record.decision.levers if each.effect]
-        for lever in [PINGS] if traced.thread.kind is ThreadKind.PING else acting:
+        for lever in acting:
             if lever not in shadows[-1].without:
                 shadows.append(shadows[-1].fork())
                 shadows[-1].without += (lever,)
@@ -115,4 +126,4 @@ class ShadowBill:
             shadow.simulated.pop(step.index - self._memory, None)
             if shadow.without:
                 saved[shadow.without[-1]], before = cost - before, cost
-        return step, saved
+        return saved

@@ -91,7 +91,7 @@ class Tracer:
             actions=actions,
             removed=decision.removed_tokens,
             swept=bool(before and before.sweeps != decision.sweeps),
-            split_gain=_split_gain(turn, usage),
+            split_gain=split_gain(turn),
         )
         hidden = sum(action.hidden_tokens for action in actions)
         self._note_rereading(turn, step, hides_more=hidden > (before.hidden if before else 0))
@@ -162,9 +162,9 @@ def _instructions(turn: Turn) -> int:
     return last.blocks[-1].size.at(turn.request.family) if last and is_text else 0
 
 
-def _split_gain(turn: Turn, usage: Usage) -> int:
-    """The predicted gain counts only as far as the bill shows that it was read."""
-    decision = turn.record.decision
+def split_gain(turn: Turn) -> int:
+    """The tokens that a split system prompt let a turn read, as far as its bill shows that they were."""
+    decision, usage = turn.record.decision, single_pass(turn.record.usage or Usage())
     shortfall = max(decision.split_gain_ends - usage.cache_read, 0)
     gain = decision.split_gain - shortfall if shortfall < decision.split_gain / 2 else 0
     return gain - min(decision.split_loss, usage.cache_write)

@@ -1,6 +1,7 @@
 """Says whether a piece of advice worked, from the sessions before and since."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from random import Random
 from statistics import stdev
@@ -13,12 +14,14 @@ from cgtui.agents.claude.remarks import last_reply, remarks
 from cgtui.engine.config.settings import Config
 from cgtui.engine.levers.runner import HELD_OUT
 from cgtui.history.corpus import Corpus
+from cgtui.history.reviews import is_steered
 from cgtui.ledger.ledger import Ledger
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import Money, usd
 from cgtui.model.session.session import Session, Source
 from cgtui.model.wire.threads import ThreadKind
 from cgtui.progress import OnProgress, no_progress
+from cgtui.store.launched import LaunchedSessions
 
 LEAST_SESSIONS = 8  # in each group; with fewer, a resampled interval is much too narrow
 _LEAST_EVENTS = 10  # in the two groups together, for the same reason
@@ -91,12 +94,20 @@ class Proof(NamedTuple):
     contrasts: list[Contrast]
 
 
-def proof_of(corpus: Corpus, config: Config, on_progress: OnProgress = no_progress) -> Proof | None:
-    """None until advice has been applied, or a lever that is on has met a session."""
+def proof_of(
+    corpus: Corpus, config: Config, on_progress: OnProgress = no_progress, *, with_contrasts: bool = True
+) -> Proof | None:
+    """None until advice has been applied, or a lever that is on has met a session.
+
+    Without contrasts, only the sessions that cgtui took part in are read.
+    """
     prices, applied = config.price_book(), AppliedChange.load(corpus.home)
     if not applied and config.enabled == config.pipeline:
         return None
     corpus = corpus.with_levers()
+    if not with_contrasts:
+        with closing(LaunchedSessions(corpus.home)) as launches:
+            corpus = corpus.only([each.place for each in corpus.known() if is_steered(each, launches)])
     outcomes = corpus.map(partial(outcome_of, prices), on_progress, kind="outcome", depends_on=repr(prices))
     return weigh(sorted((each for each in outcomes if each.requests), key=lambda each: each.started), applied)
 

@@ -130,8 +130,7 @@ class EngineRewriter:
                     self._turns[step.index].record,
                     model=step.model,
                     usage=simulated.usage,
-                    # Counting gates would be most of the ledger's work, and only its money is wanted.
-                    decision=structs.replace(self._decision, ran=(), trails=()),
+                    decision=self._decision,
                 )
                 self.replayed[step.index] = Turn(record, self._plan.request)
 
@@ -152,7 +151,9 @@ class EngineRewriter:
         result.sweeps, result.thinking_bound = gates[""], gates[THINKING_BOUND.name]
         result.unanswered = len(self._model.unanswered) if self._model else 0
         if any(each.removed or each.calls or each.split_at is not None for each in decisions):
-            accounts = Ledger(self._traffic.prices, self.replayed.values()).totals.components
+            accounts = Ledger(
+                self._traffic.prices, map(_without_gates, self.replayed.values())
+            ).totals.components
             result.components = {name: account.net for name, account in accounts.items() if account.net}
 
     def _already_trimmed(self, step: PricedStep) -> int:
@@ -171,6 +172,12 @@ class EngineRewriter:
         return Conditions(
             self._policy, record.started, record.thread, self._session.id, record.uid, step.rates, services
         )
+
+
+def _without_gates(turn: Turn) -> Turn:
+    """Counting gates would be most of the ledger's work, and only its money is wanted."""
+    decision = structs.replace(turn.record.decision, ran=(), trails=())
+    return Turn(structs.replace(turn.record, decision=decision), turn.request)
 
 
 def _stand_in(role: str, name: str, tokens: int, mark: Ttl | None) -> Message:

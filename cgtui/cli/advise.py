@@ -74,7 +74,7 @@ def command(
     adviser = Adviser(corpus, config, as_model, as_client, UserSettings.read().setup)
     with progress("Replaying") as on_progress:
         advisory = adviser.recommend(between(0, 0.8, on_progress))
-        proof = proof_of(corpus, config, between(0.8, 1, on_progress))
+        proof = proof_of(corpus, config, between(0.8, 1, on_progress), with_contrasts=everything or as_json)
     plan = {} if paths or as_json or as_client else plan_rates(home, config.price_book())
     if everything or as_json or _lacks(advisory, lever):
         with progress("Pricing other settings") as on_progress:

@@ -14,12 +14,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cgtui.history.copies import Claims, Inherited
-from cgtui.history.merging import UNLOGGED, Keys
+from cgtui.history.merging import Keys
 from cgtui.model.limits import LimitReading, thinned
 from cgtui.model.session.session import Session, Turn
 from cgtui.model.tally import Billed, Tally, unlogged_calls
 from cgtui.model.trace import Step, Trace
-from cgtui.model.wire.threads import MAIN, ThreadKind
+from cgtui.model.wire.threads import MAIN, UNLOGGED, ThreadKind
 
 _PROMPT_LENGTH, _TITLE_LENGTH = 400, 100
 _WORKTREE = re.compile(r"[/\\]\.(?:claude[/\\])?worktrees[/\\].*")

@@ -13,11 +13,10 @@ from cgtui.model.tally import Billed, unlogged_calls
 from cgtui.model.wire.history import EMPTY
 from cgtui.model.wire.jsontext import utf8
 from cgtui.model.wire.request import Request
-from cgtui.model.wire.threads import SIDE, Thread, ThreadKind
+from cgtui.model.wire.threads import UNLOGGED, ThreadKind
 from cgtui.model.wire.usage import request_key
 
 Keys = tuple[int, ...]  # one for each record of a request; none if it had no reply
-UNLOGGED = Thread(SIDE, ThreadKind.SIDE)  # the thread of calls that only the client's totals show
 
 
 def merged(transcript: Session | None, capture: Session | None) -> tuple[Session, list[Keys]]:

@@ -7,6 +7,7 @@ the same work, apart from reading again what it has lost.
 """
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
@@ -18,10 +19,11 @@ from cgtui.ledger.traffic import CacheClock, PricedStep, Traffic, renewed
 from cgtui.model.cache.expiry import has_expired
 from cgtui.model.cache.models import caches_by_itself, left_cached
 from cgtui.model.client import IDLE_SECONDS, IDLE_TOKENS, LARGEST_WINDOW, ClientSetup, CompactionSizes
+from cgtui.model.money.prices import plain_name
 from cgtui.model.money.rates import Money
 from cgtui.model.session.levers import ThreadState
 from cgtui.model.wire.message import Ttl
-from cgtui.model.wire.threads import ThreadKind
+from cgtui.model.wire.threads import UNLOGGED, ThreadKind
 from cgtui.model.wire.usage import Usage
 
 # What hiding old results is assumed to cost: a share of them is read again, in a few more requests.
@@ -86,6 +88,7 @@ class Simulator(ABC):
         self.threads: dict[str, SimulatedThread] = {}
         self.simulated: dict[int, Simulated] = {}  # by index
         self.compactions = self.pings = 0
+        self._spared = Counter[str]()  # the part of `Traffic`'s open estimates that is of calls not made here
 
     @abstractmethod
     def compacts(self, step: PricedStep, before: Simulated, context: int) -> bool:
@@ -110,7 +113,7 @@ class Simulator(ABC):
         """A simulation that goes on independently from here."""
         fork = copy(self)
         fork.threads = {name: copy(thread) for name, thread in self.threads.items()}
-        fork.simulated = dict(self.simulated)
+        fork.simulated, fork._spared = dict(self.simulated), self._spared.copy()
         return fork
 
     def bill(self, step: PricedStep) -> Money:
@@ -123,6 +126,8 @@ class Simulator(ABC):
             return self._recorded_call(step, thread)
         if kind is ThreadKind.PING and not self.repeats_pings():
             return 0
+        if step.step.thread == UNLOGGED:
+            return step.cost + round(step.overestimate * self._spared.pop(plain_name(step.model), 0))
         return self._aside(step, thread)
 
     def pause(self, thread: SimulatedThread, until: float, copied: bool, may_idle: bool = True) -> Money:
@@ -161,7 +166,7 @@ class Simulator(ABC):
             thread.clock = thread.clock[0] + step.now - thread.skipped_at, thread.clock[1]
         compacted, thread.summarised, thread.skipped, thread.skipped_at = thread.summarised, False, 0, None
         if skipped:
-            before, extra, spared, cost = thread.last, skipped - step.prompt, True, 0
+            before, extra, spared, cost = thread.last, skipped + step.step.unsummarised - step.prompt, True, 0
         elif before:
             spared = before.spared or before.sent.hidden < before.step.hidden
             extra, cost = _inherited(before, step) - (step.reread if spared else 0), 0
@@ -235,6 +240,7 @@ class Simulator(ABC):
         if thread.summarised or not self._is_repeated(step, before, context):
             thread.skipped = context - step.step.instructions
             thread.skipped_at = None if step.is_idle_call else step.now
+            self._spared[plain_name(step.model)] += 0 if step.step.usage else step.cost
             return cost
         thread.waiting = False
         self.compactions += not step.step.copied

@@ -1,5 +1,6 @@
 """A trace made ready for the simulator: each step with its price, and with what its bill shows."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
@@ -10,11 +11,11 @@ from msgspec.structs import replace
 from cgtui.model.cache.expiry import has_expired
 from cgtui.model.cache.models import left_cached
 from cgtui.model.client import IDLE_SECONDS, CompactionSizes, has_shrunk
-from cgtui.model.money.prices import PriceBook
+from cgtui.model.money.prices import PriceBook, plain_name
 from cgtui.model.money.rates import Money, Rates
 from cgtui.model.trace import Step, Trace
 from cgtui.model.wire.message import Ttl
-from cgtui.model.wire.threads import ThreadKind
+from cgtui.model.wire.threads import UNLOGGED, ThreadKind
 from cgtui.model.wire.tokens import Family, family_of
 from cgtui.model.wire.usage import TIERS, Usage, single_pass
 
@@ -63,6 +64,7 @@ class PricedStep:
     lookups: float = 0  # requests that it stands for which were made only for that reason
     is_idle_call: bool = False  # a summarising call that the client's idle timer set off
     before_our_call: bool = False  # a lever had the client compact right after it
+    overestimate: float = 0  # of the client's totals: the share of the estimates before it that they disprove
 
     @property
     def is_our_call(self) -> bool:
@@ -109,6 +111,7 @@ class Traffic:
         self.unpriced: set[str] = set()
         self._as_model, self._memory, self._count, self._now = as_model, memory, 0, 0.0
         self._leading: set[str] = set()
+        self._estimates = Counter[str]()  # of unlogged summarising calls since the client's totals, by model
         self._threads = FIFOCache[str, _RecordedThread](_THREADS_HELD)
         self._rates: dict[tuple[object, ...], tuple[Rates | None, bool]] = {}
 
@@ -151,6 +154,7 @@ class Traffic:
             self.steps.pop(self._count - self._memory, None)
         self._count += 1
         self._link(priced, thread)
+        self._settle_estimates(priced)
         if step.thread.kind.advances:
             self._learn_prompt(priced, thread)
             self._learn_rereading(priced, thread)
@@ -239,6 +243,16 @@ class Traffic:
         expired = thread.clock and has_expired(self._now - thread.clock[0], thread.clock[1])
         read = thread.shared if expired else last.cached
         return Usage(0, read, max(last.context + last.output - read, 0), output=_USUAL.summary)
+
+    def _settle_estimates(self, priced: PricedStep) -> None:
+        """The client's totals hold the real bill of the calls that were estimated, which must count once."""
+        if priced.step.usage is None:
+            self._estimates[plain_name(priced.model)] += priced.cost
+        elif priced.step.thread == UNLOGGED and (
+            estimates := self._estimates.pop(plain_name(priced.model), 0)
+        ):
+            priced.overestimate = max(1 - priced.cost / estimates, 0)
+            priced.cost -= estimates
 
     def _link(self, priced: PricedStep, thread: _RecordedThread) -> None:
         step, last = priced.step, thread.last

@@ -46,6 +46,7 @@ class Step(Struct, array_like=True, gc=False):
     split_gain: int = 0  # tokens that it read only because its system prompt was split; may be negative
     reread: int = 0  # tokens of its new results that a lever had taken away before
     only_reread: bool = False  # it has no other new result
+    unsummarised: int = 0  # after a summarising call: tokens of results that the client kept out of that
 
     @property
     def own_ttl(self) -> Ttl | None:

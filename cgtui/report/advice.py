@@ -215,7 +215,7 @@ def proof_lines(proof: Proof) -> Iterator[str]:
         yield (
             f"Since {'then' if applied else day}, cgtui is credited with {dollars(proof.credited)}, or"
             f" {share(proof.credited_share, 1)}, on {counted(proof.under_cgtui, 'session')}."
-            " That assumes that the agent did the same work, which the figures below check."
+            " That assumes that the agent did the same work."
         )
     else:
         yield "It has acted on no session since. Start Claude Code with `cgtui claude`."

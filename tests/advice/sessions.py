@@ -83,6 +83,11 @@ class Invoice:
         self.session.turns.append(Turn(record, request))
         return self
 
+    def restart(self):
+        """The history is a summary from now on."""
+        self._messages = [user("The summary.")]
+        return self
+
     def grow(self, turns, by, start=20_000):
         """Every turn reads all that the one before it left."""
         self.turn(write=start)

@@ -64,6 +64,7 @@ class Tracer:
     def __init__(self, memory: int = 10_000) -> None:
         self._earlier, self._count = EarlierTurns[_Traced](memory), 0
         self._lost = FIFOCache[str, frozenset[str]](_THREADS_HELD)  # results that a lever took, by thread
+        self._summarised = FIFOCache[str, set[str]](_THREADS_HELD)  # results that a summary just took
 
     def step(self, turn: Turn) -> Step | None:
         if not is_traced(turn):
@@ -94,12 +95,22 @@ class Tracer:
             split_gain=split_gain(turn),
         )
         hidden = sum(action.hidden_tokens for action in actions)
+        self._note_summarised(turn, step)
         self._note_rereading(turn, step, hides_more=hidden > (before.hidden if before else 0))
         if record.usage and record.thread.kind is not ThreadKind.PING:
             unestimated = usage.context + hidden + decision.removed_tokens - request.tokens
             self._earlier.add(turn, _Traced(self._count, head, decision.sweeps, hidden, unestimated))
         self._count += 1
         return step
+
+    def _note_summarised(self, turn: Turn, step: Step) -> None:
+        """The client summarises all but its latest exchange, which the next request then holds."""
+        results = (block for message in turn.request.history for block in message.blocks if block.result)
+        if step.thread.kind is ThreadKind.COMPACTION:
+            self._summarised[step.thread.id] = {block.identity for block in results}
+        elif step.thread.kind.advances and (known := self._summarised.pop(step.thread.id, None)):
+            kept = (block.size for block in results if block.identity not in known)
+            step.unsummarised = sum(kept, Size()).at(turn.request.family)
 
     def _note_rereading(self, turn: Turn, step: Step, *, hides_more: bool) -> None:
         thread, history = step.thread, turn.request.history

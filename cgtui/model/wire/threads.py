@@ -44,6 +44,9 @@ class Thread(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return bool(self.parent) or self.kind is ThreadKind.SUBAGENT
 
 
+# The thread of the calls that only the client's totals show.
+UNLOGGED = Thread(SIDE, ThreadKind.SIDE, agent_type="unlogged")
+
 _HINTS = {
     "main": ThreadKind.MAIN,
     "subagent": ThreadKind.SUBAGENT,

@@ -17,6 +17,7 @@ class ScriptedClient:
         self.url, self.provider, self.session, self.ttl = url, provider, session, ttl
         self.window, self.rereads, self.idle, self.tools = window, rereads, idle, tools
         self.lines, self.wait = 400, self._wait
+        self.kept = 0  # of its latest messages, which it leaves out of a summary and sends again
         self.messages, self.files = [user(f"Fix the build of {session}.")], []
         self.context, self.cleared, self.compactions = 0, 0, 0
         self._first = len(provider.log)
@@ -55,14 +56,13 @@ class ScriptedClient:
         self.messages += [call, result]
 
     def compact(self, trigger="auto"):
-        asking = [*self.messages[:-1], {**self.messages[-1]}]
+        *earlier, last = self.messages[: len(self.messages) - self.kept]
+        asking, kept = [*earlier, {**last}], self.messages[len(earlier) + 1 :]
         asking[-1]["content"] = [*asking[-1]["content"], {"type": "text", "text": "Summarise. " * 200}]
         hints = {"x-claude-code-request-class": "compaction", "x-claude-code-compaction": trigger}
         self.send(assistant(SUMMARY)["content"], asking, hints)
-        self.messages, self.compactions = (
-            [user(f"{SUMMARY} {self.session} {self.compactions}")],
-            self.compactions + 1,
-        )
+        self.messages = [user(f"{SUMMARY} {self.session} {self.compactions}"), *kept]
+        self.compactions += 1
         for path in self.files[len(self.files) - self.rereads :]:
             self.read(path)
 

@@ -9,17 +9,22 @@ from contextlib import contextmanager
 
 import httpx
 import pytest
+from msgspec.structs import replace
 
 from cgtui.advice.what_if import Baseline, what_if
+from cgtui.engine.levers import timing
 from cgtui.ledger.bill_json import totals_json
 from cgtui.ledger.compactions import CompactionBills
 from cgtui.ledger.ledger import Ledger
 from cgtui.model.client import IDLE_TOKENS, ClientSetup, LaunchInfo
 from cgtui.model.money.prices import PriceBook
+from cgtui.model.session.record import Decision
+from cgtui.model.session.session import Turn
 from cgtui.model.text import dollars
+from cgtui.model.wire.threads import UNLOGGED, Thread, ThreadKind
 from cgtui.paths import Home
 from cgtui.report.pages import page_of
-from tests.advice.sessions import arm
+from tests.advice.sessions import READ, WRITE, Invoice, arm
 from tests.engine.levers.client import LOW_WINDOW, ScriptedClient
 from tests.proxying import Agent, eventually, launched, proxying, recorded
 from tests.standin import standing_in
@@ -89,6 +94,28 @@ def test_a_levers_credit_is_the_difference_between_the_two_bills(
     steered = through(proxy, provider, session, **client).run(turns, pauses)
     settings = {"compaction_window": "67k"} if "window" in client else {}
     assert assert_laws(proxy, without, steered, settings | AUTO_TTL) == {name}
+
+
+def test_the_exchange_that_the_client_keeps_out_of_a_summary_stays_in_the_shadow(proxy, provider):
+    without = ScriptedClient(provider.url, provider, "kept").run(36).bill
+    client = through(proxy, provider, "kept", window=LOW_WINDOW)
+    client.kept = 2
+    assert_laws(proxy, without, client.run(36), {"compaction_window": "67k"})
+
+
+@pytest.mark.parametrize("summary", [50, 7000])
+def test_a_summarising_call_that_only_the_clients_totals_show_is_billed_once(summary):
+    asked = Decision(levers=timing.caused_by("compaction", 120_000, 967_000))
+    invoice = Invoice().grow(2, by=100_000).turn(thread=Thread(kind=ThreadKind.COMPACTION), decision=asked)
+    call = invoice.session.turns[-1]
+    invoice.session.turns[-1] = Turn(replace(call.record, usage=None), call.request)
+    invoice.restart().turn(write=25_000).turn(read=120_000, output=summary, thread=UNLOGGED)
+    bill = what_if(invoice.session, Baseline.of(arm(compaction_window="120k")), {"off": arm()})
+    without = 120_000 * WRITE + 140_000 * READ
+    assert (bill.baseline, bill.total("off").cost) == (bill.recorded, pytest.approx(without))
+    assert Ledger(PriceBook(), invoice.session.turns).totals.total_net == pytest.approx(
+        without - bill.recorded
+    )
 
 
 def test_another_window_is_priced_as_the_stand_in_bills_it(proxy, provider):

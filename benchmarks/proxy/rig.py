@@ -118,13 +118,15 @@ class Running:
 
 
 @contextmanager
-def cgtui(mock_port: int, first: bytes, *, inspector: bool = True) -> Iterator[Running]:
-    """On the `default` preset, with a home of its own."""
+def cgtui(
+    mock_port: int, first: bytes, *, inspector: bool = True, preset: str = "default"
+) -> Iterator[Running]:
+    """A server with a home of its own."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with ExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory())
-        flags = [f"--port={port}", f"--upstream=http://127.0.0.1:{mock_port}"]
+        flags = [f"--port={port}", f"--upstream=http://127.0.0.1:{mock_port}", f"--preset={preset}"]
 
         def start(*command: str, terminal: int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
             process = subprocess.Popen(

@@ -87,6 +87,14 @@ class Plan:
         effect = runner.combined(self.levers)
         return Edits(self.forwarded.edits, self.system.at, effect.ttl, effect.params)
 
+    @property
+    def is_passive(self) -> bool:
+        """Whether no component or lever could change a request on the wire under its conditions."""
+        conditions, policy = self.conditions, self.conditions.policy
+        by_plugin = not conditions.wire and conditions.decided is not None
+        is_off = not (policy.components or policy.levers)
+        return not self.incident and (by_plugin or policy.observe or is_off)
+
     def without_provisional_changes(self) -> "Plan | None":
         """What to send after a 400, or None if this plan changes nothing that can still be undone."""
         changed = {key: form for key, form in self.provisional.items() if form.spliced is not None}

@@ -26,7 +26,7 @@ class Exchange:
         self._send = send
         self.launch = launch
         self.method = self._request.method
-        self.headers = dict(self._request.headers)
+        self.headers = headers_of(scope)
         self.conversation = conversation_of(self.headers)
         self.outgoing_headers = outgoing(scope["headers"])
         query = scope["query_string"].decode("latin-1")
@@ -99,6 +99,11 @@ class Exchange:
         await self._uploaded.wait()
         while (await self._request.receive())["type"] != "http.disconnect":
             pass
+
+
+def headers_of(scope: Scope) -> dict[str, str]:
+    """A request's headers. Of one that is repeated, the first counts."""
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in reversed(scope["headers"])}
 
 
 async def _stream(chunks: Iterable[bytes]) -> AsyncIterator[bytes]:

@@ -4,13 +4,12 @@ import hmac
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cgtui.model.wire.addresses import LOOPBACK
 from cgtui.paths import Home
 from cgtui.proxy.control import CONTROL_PREFIX, OPEN_ROUTES
-from cgtui.proxy.exchange import Exchange, send_error
+from cgtui.proxy.exchange import Exchange, headers_of, send_error
 from cgtui.proxy.live_session import LiveSession
 from cgtui.proxy.relay import Relay
 from cgtui.proxy.running import TOKEN_HEADER, stored_token
@@ -32,7 +31,7 @@ class Gateway:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["raw_path"].decode("latin-1")
-        if refusal := self._refusal(Headers(scope=scope), path):
+        if refusal := self._refusal(headers_of(scope), path):
             return await send_error(send, 403, refusal, retry=False)
         if path in OPEN_ROUTES or path.startswith(CONTROL_PREFIX):
             return await self.control(scope, receive, send)
@@ -64,7 +63,7 @@ class Gateway:
             )
         return ""
 
-    def _refusal(self, headers: Headers, path: str) -> str:
+    def _refusal(self, headers: Mapping[str, str], path: str) -> str:
         # A web page can reach loopback, by its own origin or by a name that it has pointed here.
         if "origin" in headers:
             return "requests from a browser are refused"

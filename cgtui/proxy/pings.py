@@ -24,6 +24,7 @@ from cgtui.proxy.exchange import Exchange
 from cgtui.proxy.journal import Journal
 from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.planner import PendingTurn, PlannedRequest, Planner, may_ping
+from cgtui.proxy.upstream import Router
 from cgtui.store.charges import Charges
 from cgtui.store.probes import ProbeResults
 from cgtui.store.recorder import SessionHeader
@@ -37,12 +38,12 @@ class Pinger:
     def __init__(
         self,
         home: Home,
-        client: httpx.AsyncClient,
+        router: Router,
         live_config: LiveConfig,
         planner: Planner,
         journal: Journal,
     ) -> None:
-        self._home, self._client = home, client
+        self._home, self._router = home, router
         self._live_config, self._planner, self._journal = live_config, planner, journal
         self._waiting: dict[tuple[str, str], asyncio.Task[None]] = {}  # by session and thread
         self._in_flight: set[asyncio.Task[TurnRecord]] = set()
@@ -118,16 +119,11 @@ class Pinger:
         if (reservation := await asyncio.to_thread(charges.reserve, ping.cost, ping.daily_cap)) is None:
             raise UserError("it would pass keep_alive.daily_cap_usd")
         pending = PendingTurn(_as_ping(turn, ping.ttl), exchange.headers, self._journal.now())
-        request = httpx.Request(
-            "POST",
-            exchange.url,
-            headers=pending.planned.headers(exchange.outgoing_headers),
-            content=pending.planned.sent,
-        )
+        headers, body = pending.planned.headers(exchange.outgoing_headers), pending.planned.sent
         try:
             async with (
                 asyncio.timeout(60),
-                aclosing(await self._client.send(request, stream=True)) as response,
+                aclosing(await self._router.send("POST", exchange.url, headers, body)) as response,
             ):
                 reader = pending.answered(response)
                 async for chunk in response.aiter_raw():

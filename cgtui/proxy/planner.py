@@ -1,9 +1,9 @@
 """The proxy's side of the engine: what it is told of a request, and what is recorded afterwards."""
 
 import math
+import secrets
 import ssl
 import time
-import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ from cgtui.engine.levers.runner import combined
 from cgtui.engine.plan import Plan
 from cgtui.engine.policy import Conditions, Policy
 from cgtui.model.client import LaunchInfo, is_held_out
-from cgtui.model.session.levers import ThreadState
+from cgtui.model.session.levers import LeverDecision, ThreadState
 from cgtui.model.session.record import Decision, Outcome, TurnRecord
 from cgtui.model.session.session import Turn
 from cgtui.model.wire.credentials import Credential, CredentialKind
@@ -56,6 +56,7 @@ class PlannedRequest:
     decision: Decision = field(default_factory=Decision)
     incident: str = ""
     betas: tuple[str, ...] = ()  # that `sent` needs in the `anthropic-beta` header
+    decided: tuple[LeverDecision, ...] | None = None  # what the plugin carried out for it, if it was asked
 
     def headers(self, outgoing: Headers) -> Headers:
         """The client's headers, as they must be for `sent`."""
@@ -85,15 +86,21 @@ class Planner:
         return lost
 
     async def plan(
-        self, raw: bytes, headers: Mapping[str, str], launch: Launch, in_force: InForce, now: float
+        self,
+        raw: bytes,
+        headers: Mapping[str, str],
+        launch: Launch,
+        in_force: InForce,
+        now: float,
+        gone: PlannedRequest | None = None,
     ) -> PlannedRequest | None:
-        """None for a body that is not a request that cgtui can read."""
+        """None for a body that cgtui cannot read. `gone` is the request if it has left already."""
         if (body := self._read(raw)) is None:
             return None
         request = body.request
-        turn = PlannedRequest(
-            body, raw, session_of(request, headers), thread_of(request, headers), uuid.uuid4().hex[:16]
-        )
+        session, thread = session_of(request, headers), thread_of(request, headers)
+        uid, decided = (gone.uid, gone.decided) if gone else (new_uid(), self.decided(session, thread))
+        turn = PlannedRequest(body, raw, session, thread, uid, decided=decided)
         try:
             plugin = self.plugin_sessions.get(turn.session)
             levers = plugin.relayed() if plugin else _without_plugin(launch, in_force, turn.session)
@@ -110,7 +117,7 @@ class Planner:
                 in_force.prices.rates(request.model, now),
                 self.model_services.services(in_force.config, turn.session, headers, launch.upstream),
                 wire=not plugin.trims if plugin else launch.wire,
-                decided=plugin.decided(turn.thread) if plugin else None,
+                decided=decided,
                 launch=levers,
                 subscription=Credential.of(headers).kind is CredentialKind.SUBSCRIPTION,
                 can_ping=can_ping,
@@ -121,6 +128,10 @@ class Planner:
         except Exception as error:  # a fault of ours must not stop the agent, nor break its cache
             incident = f"Planning failed, so nothing new was changed: {type(error).__name__}: {error}"
             return replace(turn, sent=await self.replayed(raw), incident=incident)
+
+    def decided(self, session: str, thread: Thread) -> tuple[LeverDecision, ...] | None:
+        plugin = self.plugin_sessions.get(session)
+        return plugin.decided(thread) if plugin else None
 
     async def replayed(self, raw: bytes) -> bytes:
         """The body with the forms that exist, and nothing new."""
@@ -163,6 +174,10 @@ class Planner:
             return self._reader.read(raw)
         except ValueError:
             return None
+
+
+def new_uid() -> str:
+    return secrets.token_hex(8)
 
 
 def may_ping(policy: Policy, headers: Mapping[str, str], launch: Launch) -> bool:

@@ -5,7 +5,7 @@ import errno
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, suppress
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 import httpx
@@ -16,15 +16,17 @@ from cgtui.model.wire.reply import ReplyReader
 from cgtui.model.wire.usage import Usage
 from cgtui.proxy.exchange import Exchange
 from cgtui.proxy.journal import Journal
-from cgtui.proxy.live_config import LiveConfig
+from cgtui.proxy.live_config import InForce, LiveConfig
 from cgtui.proxy.pings import Pinger
-from cgtui.proxy.planner import PendingTurn, Planner
-from cgtui.proxy.upstream import Headers, for_a_turn
+from cgtui.proxy.planner import PendingTurn, PlannedRequest, Planner
+from cgtui.proxy.unchanged import UnchangedTurns
+from cgtui.proxy.upstream import Headers, Router, for_a_turn
 from cgtui.store.recorder import SessionHeader
 
 TURN_ROUTE = "/v1/messages"
 _COUNT_ROUTE = "/v1/messages/count_tokens"
 _PLAN_SECONDS = 300  # past the longest deadline of a model call, and short of the client's patience
+_HEAD_START_SECONDS = 0.02  # of a request that leaves first, so that its planning does not slow its upload
 _FORMS_GONE = "Stored forms were deleted, so their results now go whole, at the cost of one cache rewrite."
 _STUCK = "Planning does not finish, so requests go as they came. `cgtui stop` lets a new proxy start."
 
@@ -36,7 +38,7 @@ class Relay:
 
     def __init__(
         self,
-        client: httpx.AsyncClient,
+        router: Router,
         live_config: LiveConfig,
         planner: Planner,
         journal: Journal,
@@ -45,8 +47,9 @@ class Relay:
     ) -> None:
         self.active = 0
         self.has_unwatched_client = False  # one whose exit nothing would report
-        self._client, self._planner, self._journal, self._pings = client, planner, journal, pings
+        self._router, self._planner, self._journal, self._pings = router, planner, journal, pings
         self._live_config, self._simulated = live_config, simulated
+        self._unchanged = UnchangedTurns(planner)
         self._caught_up: asyncio.Future[None] | None = None  # pending while a lane is stuck
 
     async def forward(self, exchange: Exchange, route: str) -> None:
@@ -72,8 +75,8 @@ class Relay:
                     return await exchange.end()
                 replayed = await self._on_lane(exchange, partial(self._planner.replayed, body))
                 body, headers = replayed or body, for_a_turn(headers)
-            elif pending := await self._plan(exchange, body):
-                return await self._turn(exchange, pending)
+            elif await self._forward_turn(exchange, body):
+                return await exchange.end()
         if is_ours and route == TURN_ROUTE and not self._is_stuck:
             self._journal.incident("A request was too large or malformed to inspect, and went as it came.")
         async with aclosing(await self._send(exchange, headers, body)) as response:
@@ -114,24 +117,60 @@ class Relay:
             self._journal.incident(_STUCK)
             return None
 
-    async def _plan(self, exchange: Exchange, body: bytes) -> PendingTurn | None:
-        arrived = time.monotonic()
+    async def _forward_turn(self, exchange: Exchange, body: bytes) -> bool:
+        """Plan, relay and record a turn. False, with nothing sent, if it cannot be planned."""
+        arrived, now = time.monotonic(), self._now(exchange)
+        in_force = self._live_config.for_launch(exchange.launch)
+        gone = self._unchanged.next_turn(exchange, in_force, body)
+        if not (planned := gone or await self._plan(exchange, body, in_force, now)):
+            return False
+        pending = PendingTurn(planned, exchange.headers, now, added_seconds=time.monotonic() - arrived)
+        land = partial(self._land, exchange, pending, self._planner.generation)
+        if not gone:
+            try:
+                await self._relay_turn(exchange, pending)
+            finally:
+                land()
+            return True
+
+        def land_once_planned(planning: asyncio.Task[PlannedRequest | None]) -> None:
+            if not planning.cancelled() and (planned := planning.result()):
+                pending.planned = planned
+                land()
+
+        planning = cache(lambda: asyncio.create_task(self._plan(exchange, body, in_force, now, gone)))
+        timer = asyncio.get_running_loop().call_later(_HEAD_START_SECONDS, planning)
+        try:
+            await self._relay_turn(exchange, pending)
+        finally:
+            timer.cancel()
+            planning().add_done_callback(land_once_planned)
+        await asyncio.wait([planning()], timeout=_HEAD_START_SECONDS)  # so that the next turn follows it
+        return True
+
+    def _now(self, exchange: Exchange) -> float:
         if self._simulated and (clock := exchange.headers.get("x-cgtui-clock")):
             self._journal.clock_offset = float(clock) - time.time()
-            now = float(clock)
-        else:
-            now = self._journal.now()
-        in_force = self._live_config.for_launch(exchange.launch)
-        plan = partial(self._planner.plan, body, exchange.headers, exchange.launch, in_force, now)
-        planned = await self._on_lane(exchange, plan)
-        if planned is None:
-            return None
-        if planned.incident:
-            self._journal.incident(planned.incident)
-        return PendingTurn(planned, exchange.headers, now, added_seconds=time.monotonic() - arrived)
+            return float(clock)
+        return self._journal.now()
 
-    async def _turn(self, exchange: Exchange, pending: PendingTurn) -> None:
-        planned, generation = pending.planned, self._planner.generation
+    async def _plan(
+        self,
+        exchange: Exchange,
+        body: bytes,
+        in_force: InForce,
+        now: float,
+        gone: PlannedRequest | None = None,
+    ) -> PlannedRequest | None:
+        plan = partial(self._planner.plan, body, exchange.headers, exchange.launch, in_force, now, gone)
+        if planned := await self._on_lane(exchange, plan):
+            self._unchanged.note(exchange, in_force, planned)
+            if planned.incident:
+                self._journal.incident(planned.incident)
+        return planned
+
+    async def _relay_turn(self, exchange: Exchange, pending: PendingTurn) -> None:
+        planned = pending.planned
         about = {"session": planned.session, "uid": planned.uid}
 
         def show(text: str) -> None:
@@ -146,9 +185,6 @@ class Relay:
         except httpx.HTTPError as error:
             pending.status, pending.error = pending.status or 502, _unreachable(exchange, error)
             raise
-        finally:
-            self._land(exchange, pending, forms_stand=generation == self._planner.generation)
-        await exchange.end()
 
     async def _send_turn(
         self, exchange: Exchange, pending: PendingTurn
@@ -183,12 +219,12 @@ class Relay:
     async def _send(
         self, exchange: Exchange, headers: Headers, body: bytes | AsyncIterator[bytes]
     ) -> httpx.Response:
-        # Built by hand, since the client's own builder would add headers and cookies.
-        request = httpx.Request(exchange.method, exchange.url, headers=headers, content=body)
-        return await self._client.send(request, stream=True)
+        return await self._router.send(exchange.method, exchange.url, headers, body)
 
-    def _land(self, exchange: Exchange, pending: PendingTurn, *, forms_stand: bool) -> None:
+    def _land(self, exchange: Exchange, pending: PendingTurn, generation: object) -> None:
+        """Settle and record a turn. `generation` is that of the stored forms when it left."""
         turn, planned = pending.landed(), pending.planned
+        forms_stand = generation == self._planner.generation
         # A stream that broke after it began was billed, and the client may go on from it.
         if forms_stand and planned.plan and (turn.record.succeeded or turn.record.usage):
             self._settle(exchange, planned.plan, turn.record.usage, turn.record.stop_reason)

@@ -13,7 +13,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from types import FrameType
 
-import httpx
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -45,7 +44,7 @@ from cgtui.proxy.running import (
     stored_token,
 )
 from cgtui.proxy.upkeep import Upkeep
-from cgtui.proxy.upstream import new_client, trust
+from cgtui.proxy.upstream import Router, Routes, trust
 from cgtui.store.launches import Launch, Launches
 
 _GRACE_SECONDS = 10  # for streams in flight when the proxy is stopped
@@ -98,7 +97,7 @@ class _Parts:
     launches: Launches
     upkeep: Upkeep
     authorities: ssl.SSLContext
-    client: httpx.AsyncClient
+    router: Router
     problems: list[str]
     restarted: bool
 
@@ -110,7 +109,7 @@ class _Parts:
         with suppress(*[UserError] if given.run or given.tolerant else []):
             config = None if given.run else load_config(flags.config, flags.preset)
         authorities = trust(problems.append) if given.run else trust()
-        client = new_client(authorities)
+        router = Router(Routes.of(os.environ), authorities)
         flags = given.run.flags if given.run else flags
         if given.listener is None:
             listener = _listen(config.port if flags.port is None and config else flags.port or 0)
@@ -132,7 +131,7 @@ class _Parts:
             launches,
             upkeep,
             authorities,
-            client,
+            router,
             problems,
             bool(given.run),
         )
@@ -197,9 +196,9 @@ async def _serve(parts: _Parts, exits_when_idle: bool) -> None:
         journal.incident(problem, recorded=False)
     live_config = LiveConfig(home, parts.run, journal, parts.config)
     planner = Planner(home, live_config, parts.authorities)
-    pings = Pinger(home, parts.client, live_config, planner, journal)
+    pings = Pinger(home, parts.router, live_config, planner, journal)
     relay = Relay(
-        parts.client, live_config, planner, journal, pings, simulated=bool(os.environ.get("CGTUI_SIMULATED"))
+        parts.router, live_config, planner, journal, pings, simulated=bool(os.environ.get("CGTUI_SIMULATED"))
     )
     plugins = PluginService(home, live_config, planner, journal, launches)
     control = ControlRoutes(

@@ -5,9 +5,10 @@ import os
 import re
 import ssl
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 import certifi
 import httpx
@@ -29,6 +30,9 @@ _HOP_BY_HOP = frozenset(
 _OUR_OWN = frozenset((b"host", b"expect", b"x-cgtui-clock", b"x-cgtui-token"))
 # Turns are often a minute apart, and a new connection would cost each a handshake.
 _POOL = httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=120)
+# A reply may take an hour. The client has its own patience, and hanging up ends the request.
+_TIMEOUT = httpx.Timeout(None, connect=30)
+_parsed = lru_cache(64)(httpx.URL)
 
 
 @dataclass(frozen=True)
@@ -113,16 +117,13 @@ def _load_client_certificate(context: ssl.SSLContext) -> None:
 
 
 def new_client(context: ssl.SSLContext) -> httpx.AsyncClient:
-    """It takes the route that Claude Code would. Raises `UserError` if that cannot be read."""
+    """A client for cgtui's own calls, on the route that Claude Code would take. Raises `UserError`."""
     return httpx.AsyncClient(
-        transport=_Router(Routes.of(os.environ), context),
-        # A reply may take an hour. The client has its own patience, and hanging up ends the request.
-        timeout=httpx.Timeout(None, connect=30),
-        trust_env=False,
+        transport=Router(Routes.of(os.environ), context), timeout=_TIMEOUT, trust_env=False
     )
 
 
-class _Router(httpx.AsyncBaseTransport, threading.local):
+class Router(httpx.AsyncBaseTransport, threading.local):
     """Sends each request directly or through the corporate proxy.
 
     Each thread has pools of its own, since a connection belongs to one event loop.
@@ -135,6 +136,14 @@ class _Router(httpx.AsyncBaseTransport, threading.local):
         if (url := routes.proxy) and url.scheme in ("http", "https"):
             proxy = httpx.Proxy(url, ssl_context=context if url.scheme == "https" else None)
             self._proxied = httpx.AsyncHTTPTransport(context, limits=_POOL, proxy=proxy)
+
+    async def send(
+        self, method: str, url: str, headers: Headers, body: bytes | AsyncIterator[bytes]
+    ) -> httpx.Response:
+        """Relay a request. A client would add headers and keep cookies, so none is used."""
+        extensions = {"timeout": _TIMEOUT.as_dict()}
+        request = httpx.Request(method, _parsed(url), headers=headers, content=body, extensions=extensions)
+        return await self.handle_async_request(request)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         transport = self._direct if self._routes.is_direct(request.url) else self._proxied

@@ -15,8 +15,9 @@ from cgtui.proxy.live_config import LiveConfig
 from cgtui.proxy.pings import Pinger
 from cgtui.proxy.relay import TURN_ROUTE, Relay
 from cgtui.proxy.running import RunFile
-from cgtui.proxy.upstream import new_client, trust
+from cgtui.proxy.upstream import Router, Routes, trust
 from cgtui.store.launches import Launch
+from cgtui.store.captures import Captures
 from tests.proxy.raw import answering
 from tests.proxying import Agent, launched, recorded
 from tests.support import body, exchange, noisy_log, results_of, user
@@ -27,10 +28,11 @@ class InProcess:
 
     def __init__(self, home, upstream):
         self.journal, authorities = Journal(home), trust()
-        config, client = LiveConfig(home, RunFile(0), self.journal, None), new_client(authorities)
+        config, router = LiveConfig(home, RunFile(0), self.journal, None), Router(Routes(), authorities)
+        self.config = config
         self.planner, self.upstream = planning.Planner(home, config, authorities), upstream
-        pings = Pinger(home, client, config, self.planner, self.journal)
-        self._relay = Relay(client, config, self.planner, self.journal, pings, simulated=False)
+        pings = Pinger(home, router, config, self.planner, self.journal)
+        self._relay = Relay(router, config, self.planner, self.journal, pings, simulated=False)
 
     async def __call__(self, scope, receive, send):
         await self._relay.forward(Exchange(scope, receive, send, Launch(self.upstream.url), "/"), TURN_ROUTE)
@@ -70,6 +72,34 @@ async def test_another_session_or_subagent_is_planned_while_one_is_held_up(proxy
     assert not slow.done()
     released.set()
     assert "full output in" in (await slow)[0]
+
+
+async def test_with_nothing_to_change_a_turn_leaves_first_and_is_recorded_afterwards(
+    proxy, monkeypatch, home
+):
+    answers, forms = threading.Event(), proxy.planner.memory.forms
+    proxy.config.set_off(True)
+    await proxy.send(messages := [user("go"), *exchange(noisy_log(0), "make")])
+    monkeypatch.setattr(proxy.planner.memory, "forms", lambda keys: answers.wait() and forms(keys))
+    messages += exchange(noisy_log(1), "make")
+    assert await proxy.send(messages) == [noisy_log(0), noisy_log(1)]
+    answers.set()
+    proxy.config.set_off(False)
+    *whole, new = await proxy.send(messages + exchange(noisy_log(2), "make"))
+    assert whole == [noisy_log(0), noisy_log(1)] and "full output in" in new
+    await proxy.journal.flush()
+    assert [len(turn.record.decision.trails) for turn in Captures(home).load("s1").turns] == [1, 1, 1]
+
+
+async def test_a_branch_with_stored_forms_never_leaves_first(proxy):
+    start = [user("go"), *exchange("ok", "ls")]
+    branch = [*start, *exchange(noisy_log(0), "make"), *exchange("ok", "pwd")]
+    await proxy.send(branch[:-2])
+    trimmed = await proxy.send(branch)
+    assert "full output in" in trimmed[1]
+    proxy.config.set_off(True)
+    await proxy.send(start)
+    assert await proxy.send(branch) == trimmed
 
 
 async def test_a_disk_that_never_answers_holds_up_one_request_for_a_time_and_no_later_one(proxy, monkeypatch):

@@ -16,8 +16,8 @@ from cgtui.proxy.pings import Pinger
 from cgtui.proxy.relay import TURN_ROUTE, Relay
 from cgtui.proxy.running import RunFile
 from cgtui.proxy.upstream import Router, Routes, trust
-from cgtui.store.launches import Launch
 from cgtui.store.captures import Captures
+from cgtui.store.launches import Launch
 from tests.proxy.raw import answering
 from tests.proxying import Agent, launched, recorded
 from tests.support import body, exchange, noisy_log, results_of, user

@@ -30,7 +30,7 @@ from cgtui.model.wire.threads import Thread, session_of, thread_of
 from cgtui.model.wire.usage import Usage
 from cgtui.paths import Home
 from cgtui.programs.llm.services import ModelServices
-from cgtui.programs.sandbox.process import StarlarkSandbox
+from cgtui.programs.sandbox.pool import SandboxPool
 from cgtui.proxy.lanes import Lanes
 from cgtui.proxy.live_config import InForce, LiveConfig
 from cgtui.proxy.live_session import LiveSession
@@ -71,7 +71,7 @@ class Planner:
         self.memory = StoredMemory(home)
         self.engine = Engine(self.memory)
         self.plugin_sessions: dict[str, LiveSession] = {}
-        self.sandbox = StarlarkSandbox()
+        self.sandbox = SandboxPool()
         self.model_services = ModelServices(home, new_client(trust), self.sandbox)
         self.generation: object = None  # of the stored forms that the engine remembers
         self._home, self._live_config = home, live_config

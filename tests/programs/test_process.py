@@ -5,12 +5,14 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from cgtui.model.services import Fault
 from cgtui.posix import resident_bytes
 from cgtui.programs.sandbox import protocol
+from cgtui.programs.sandbox.pool import SandboxPool
 from cgtui.programs.sandbox.process import StarlarkSandbox
 
 
@@ -112,3 +114,14 @@ async def test_the_worker_dies_with_its_parent_idle_or_busy(program):
     async with asyncio.timeout(30):
         while resident_bytes(worker):
             await asyncio.sleep(0.1)
+
+
+async def test_in_a_pool_a_slow_program_holds_up_no_other():
+    with closing(SandboxPool()) as pool:
+        slow = "for a in range(10000):\n  for b in range(1000000):\n    pass\nOUTPUT = INPUT"
+        await asyncio.gather(*(pool.run("OUTPUT = INPUT", "warm") for _ in range(2)))
+        waiting = asyncio.create_task(pool.run(slow, ""))
+        await asyncio.sleep(0)
+        assert (await pool.run("OUTPUT = INPUT", "quick")).output == "quick"
+        assert not waiting.done()
+        assert (await waiting).fault is Fault.BUDGET

@@ -139,6 +139,8 @@ class Conversation:
         thread, context = record.thread, record.usage.context if record.usage else 0
         self.largest_context = max(self.largest_context, context)
         agent = self._agent_for(entry)
+        if thread.kind.advances or thread.kind is ThreadKind.COMPACTION:
+            self._note_results(entry)
         said = self._advance(entry) if thread.kind.advances else []
         typed = [each for each in said if each.kind == "typed" and thread.kind is ThreadKind.MAIN]
         if others := [each for each in said if each not in typed and each.kind != "interrupt"]:
@@ -190,11 +192,6 @@ class Conversation:
             self._note_reply(earlier[-1].position, answered.message)
         if turn.reply:
             self._note_reply(entry.position, turn.reply)
-        for prefix in turn.request.history.since(answered.depth):
-            for block in prefix.message.blocks:
-                if block.type == "tool_result":
-                    call = block.result.call_id if block.result else block.identity
-                    self.results.setdefault(call, ReturnedResult(entry.position, block))
         found, known = list(remarks(turn)), self._last_said.get(thread, set())
         # A delta holds no earlier message, so the same words said twice would look like a retry.
         is_whole = not (turn.request.is_delta and turn.record.succeeded)
@@ -206,6 +203,14 @@ class Conversation:
             self._by_user[entry.position] = milestone
         earlier.append(entry)
         return said
+
+    def _note_results(self, entry: Entry) -> None:
+        history = entry.turn.request.history
+        for prefix in history.since(last_reply(history).depth):
+            for block in prefix.message.blocks:
+                if block.type == "tool_result":
+                    call = block.result.call_id if block.result else block.identity
+                    self.results.setdefault(call, ReturnedResult(entry.position, block))
 
     def _note_reply(self, position: int, reply: Message) -> None:
         self._replies[position] = reply

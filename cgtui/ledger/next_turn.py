@@ -28,6 +28,7 @@ class NextTurnCost:
     compact_now: Money  # the summary call, while the cache is warm
     cold_after_compacting: Money  # that call, then a cold return to the summary, and the re-reading
     repays_after: int | None  # warm turns; None if compacting would not shrink the context
+    is_automatic: bool = False  # it is cached, but for no set time
 
     @property
     def worth_compacting_before_expiry(self) -> bool:
@@ -77,4 +78,5 @@ def next_step_cost(
         compact_now=compact_now,
         cold_after_compacting=compact_now + after * write + round(sizes.lookups * after) * read,
         repays_after=ceil(outlay / ((context - after) * read)) if context > after and read else None,
+        is_automatic=is_automatic,
     )

@@ -78,11 +78,12 @@ class Narrator:
 
     def events(self, position: int) -> Iterator[Passage]:
         """What happened just before a turn, or after the last."""
+        after_call = position and self._entries[position - 1].turn.record.thread.kind is ThreadKind.COMPACTION
         for event in self.conversation.events.get(position, ()):
             at = min(position, len(self._entries) - 1)
             if event.kind == "prompt":
                 yield Passage("said", at, event.text)
-            else:
+            elif not (event.kind == "compaction" and after_call):  # which has its own note
                 yield Passage("note", at, f"◆ {event.text}", style=EVENT_STYLES[event.kind])
 
     def turn(self, position: int) -> Iterator[Passage]:

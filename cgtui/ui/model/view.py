@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from operator import is_
 
+from cgtui.agents.registry import AGENTS
 from cgtui.engine.config.settings import Config
 from cgtui.ledger.accounts import Account
 from cgtui.ledger.compactions import CompactionBills
@@ -129,6 +130,11 @@ class SessionView:
         """The main thread's last billed turn, which the next one will build on."""
         billed = (entry for entry in reversed(self.entries) if entry.turn.record.usage)
         return next((entry for entry in billed if entry.turn.record.thread.kind is ThreadKind.MAIN), None)
+
+    @property
+    def has_levers(self) -> bool:
+        """Whether cgtui can act in its agent."""
+        return AGENTS[self.session.agent].has_levers
 
     @property
     def what_if(self) -> bool:

@@ -74,7 +74,7 @@ def about_live(session: LiveSession, now: float) -> Iterator[Text]:
 
 def _countdown(outlook: NextTurnCost, now: float, activity: Activity) -> Text:
     if outlook.expires_at is None:
-        return plain("not cached", "muted")
+        return plain("" if outlook.is_automatic else "not cached", "muted")
     if (left := outlook.expires_at - now) < 1:
         return plain("cold", "muted")
     if left <= _SOON and activity not in (Activity.WORKING, Activity.ENDED):

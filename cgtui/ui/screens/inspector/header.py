@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from cgtui.agents.registry import AGENTS
 from cgtui.ledger.next_turn import NextTurnCost
 from cgtui.model.session.session import Source
 from cgtui.model.text import (
@@ -78,6 +79,8 @@ class Header(StaticLines):
             yield plain("a scripted session with a simulated bill", "whatif")
         if view.what_if and (state.live or any(each.acted for each in view.ledger.totals.levers.values())):
             yield plain("no plugin: trimming is a what-if", "whatif")
+        elif not view.has_levers:
+            yield plain(AGENTS[view.session.agent].label, "muted")
         elif view.what_if:
             busy = state.feed.busy
             yield plain(f"what-if: {busy}…" if busy else "what-if: cgtui changed nothing here", "whatif")

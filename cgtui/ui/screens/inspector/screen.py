@@ -114,6 +114,7 @@ class InspectorScreen(Page[None]):
         state.watch(self._follow, lambda: state.switchboard.what_ifs)
         state.watch(self._change_view, lambda: state.shows_conversation)
         state.watch(self._make_room, lambda: bool(state.moves or state.shows_conversation))
+        state.watch(self._offer_switches, lambda: state.view.has_levers)
         state.watch(self._leave_switches, lambda: state.shows_account)
         state.watch(self.refresh_bindings, self._available)
         state.watch(self.key_hints.redraw, self.leading_hints)
@@ -156,6 +157,8 @@ class InspectorScreen(Page[None]):
     # Which keys work, and which the footer names
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if parameters == ("components",):
+            return self.state.view.has_levers
         if action in _NEED_NO_TURN or parameters == ("advice",):
             return True
         return self._available().get(action, bool(self.state.view.entries))
@@ -172,7 +175,8 @@ class InspectorScreen(Page[None]):
             "match": bool(state.matches),
             "costliest": has_turns,  # as all that are not listed; here so that the first turn is a change
             "follow": state.is_growing and has_turns and not view.following,
-            "flip": steering or not state.live,
+            "flip": view.has_levers and (steering or not state.live),
+            "ask": has_turns and view.has_levers,
             "save": state.switches.can_be_saved,
             "all_off": steering,
             "back": bool(can_go_back),
@@ -234,6 +238,9 @@ class InspectorScreen(Page[None]):
             self._verdict.shorten()
         if event.widget is not self._detail:  # which keeps the account, so that it can be scrolled
             self.state.show_account(event.widget is self._switches)
+
+    def _offer_switches(self) -> None:
+        self._switches.display = self.state.view.has_levers
 
     def _leave_switches(self) -> None:
         if not self.state.shows_account and self.focused in (self._switches, self._detail):

@@ -100,7 +100,7 @@ def _bill(entry: Entry, width: int) -> list[Text]:
         return [plain("unknown: the reply gave no usage", "muted")]
     tiers = {
         "cache_read": ("read", "read"),
-        "cache_write_5m": ("written 5m", "written"),
+        "cache_write_5m": ("written" if entry.cache.automatic else "written 5m", "written"),
         "cache_write_1h": ("written 1h", "written"),
         "input": ("fresh", "fresh"),
         "output": ("or more in the reply" if usage.incomplete else "reply", "accent"),

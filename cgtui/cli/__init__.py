@@ -68,7 +68,9 @@ def main(flags: ProxyFlags) -> None:
     With no command, opens Home, or the one live session.
     """
     gc.set_threshold(100_000)  # imports and sessions make many objects and little garbage
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+    if isinstance(sys.stdout, io.TextIOWrapper) and (
+        sys.stdout.errors == "strict" or sys.stdout.encoding != "utf-8"
+    ):
         sys.stdout.reconfigure(errors="replace")  # a locale such as Latin-1 lacks the bars and arrows
     context = click.get_current_context()
     context.obj = flags

@@ -3,9 +3,11 @@
 import fcntl
 import json
 import os
+import random
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -220,3 +222,36 @@ def test_status_has_the_session_and_the_limits_by_their_lengths(records):
     assert datetime.fromisoformat(five_hours["resets_at"]).timestamp() == now + 600
     rollout.prompt("Go on").count(limits=limits(100))
     assert status()["limits"][0]["used_percent"] == 100
+
+
+def test_limits_of_an_unknown_shape_do_not_lose_the_bill():
+    rollout = Rollout(records=False).prompt("Hello").run("ls", "src", 12_000)
+    rollout.rows[-1]["payload"]["rate_limits"] = {"primary": {"used_percent": "most"}}
+    rollout.save()
+    assert counted() == billed(rollout)
+
+
+@either_client
+def test_any_value_anywhere_costs_at_most_its_own_request(records):
+    rollout = worked(records=records, at=time.time() - 100).compact(13_000).prompt("Go on")
+    rollout.count(limits={"primary": {"used_percent": 3, "window_minutes": 300, "resets_at": 1}})
+    original, chance = rollout.run("ls", "src", 9000).text(), random.Random(0)
+    path = rollout.save()
+    for _ in range(120):
+        rows = list(map(json.loads, original.splitlines()))
+        holder, key = rows, chance.randrange(len(rows))
+        while (
+            isinstance(inner := holder[key], dict | list)
+            and inner
+            and (holder is rows or chance.random() < 0.8)
+        ):
+            holder, key = inner, chance.choice(list(inner) if isinstance(inner, dict) else range(len(inner)))
+        holder[key] = chance.choice([None, -1, 1e300, True, "", "\ud83d", [], [[]], {}, {"type": []}, [{}]])
+        path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        whole, skimmed = read_session(path), read_session(path, messages=False)
+        assert [turn.record.usage for turn in whole.turns] == [turn.record.usage for turn in skimmed.turns]
+        assert len(whole.turns) >= rollout.billed["requests"] - 1
+        assert len(list(AGENTS["codex"].recent_sessions(0))) <= 1
+        for line in path.read_bytes().splitlines():
+            with suppress(ValueError):
+                assert all(isinstance(each.text, str) for each in AGENTS["codex"].texts(line))

@@ -173,7 +173,7 @@ class BillReader:
         self._bill(name, total, record.usage, record.model or self._model)
 
     def _count(self, event: TokenCount) -> None:
-        has_news = self._note_limits(event.rate_limits) if event.rate_limits else False
+        has_news = self._note_limits(limits) if (limits := event.limits) else False
         info = event.info or Totals()
         last, total = info.last_token_usage, info.total_token_usage
         is_repeat, self._total = bool(total and total == self._total), total or self._total

@@ -6,12 +6,13 @@ from functools import cache
 from typing import Annotated, Any, Generic, Self, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 from cgtui.model.wire.jsontext import Json, loads
 
 T = TypeVar("T")
 _Count = Annotated[int, Meta(ge=0, lt=10**12)] | None
+_Figure = Annotated[float, Meta(ge=0, lt=10**6)] | None
 
 
 class Kind(Struct, gc=False):
@@ -112,8 +113,8 @@ class Totals(Struct, gc=False):
 class Window(Struct, gc=False):
     """How much of one of a plan's limits is used."""
 
-    used_percent: float | None = None
-    window_minutes: float | None = None
+    used_percent: _Figure = None
+    window_minutes: _Figure = None
     resets_at: float | str | None = None
 
 
@@ -141,7 +142,15 @@ class TokenCount(Struct, gc=False):
     """The event that follows each reply. It is also sent again, unchanged, when only the limits are new."""
 
     info: Totals | None = None
-    rate_limits: RateLimits | None = None
+    rate_limits: Raw = Raw(b"null")
+
+    @property
+    def limits(self) -> RateLimits | None:
+        """Decoded apart, so that limits in a shape that is not known cannot lose the bill."""
+        try:
+            return _decode_limits(self.rate_limits)
+        except ValueError:
+            return None
 
 
 class Settings(Struct):
@@ -173,6 +182,7 @@ class Details(Struct):
 
 
 _decode_row = msgspec.json.Decoder(Row).decode
+_decode_limits = msgspec.json.Decoder(RateLimits | None, strict=False).decode
 
 
 def read_row(line: bytes) -> Row:
@@ -195,7 +205,7 @@ def payload_of(line: bytes, kind: type[T]) -> T:
 
 @cache
 def _decoder(kind: Any) -> Callable[[bytes], Any]:
-    return msgspec.json.Decoder(_Line[kind]).decode
+    return msgspec.json.Decoder(_Line[kind], strict=False).decode
 
 
 def _mended(line: bytes) -> bytes:

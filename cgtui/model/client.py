@@ -28,7 +28,6 @@ class ClientSetup(msgspec.Struct, frozen=True, omit_defaults=True):
     main_ttl: Ttl | None = None
     subagent_ttl: Ttl | None = None
     denied_tools: tuple[str, ...] = ()
-    env: dict[str, str] = {}  # any other variable; replay cannot price these
 
     def ttl(self, of_subagent: bool) -> Ttl | None:
         return self.subagent_ttl if of_subagent else self.main_ttl

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from cgtui.engine.levers.keep_alive import LONG_PING
-from tests.advice.sessions import READ, WRITE, Invoice, bill, cost
+from tests.advice.sessions import READ, WRITE, WRITE_1H, Invoice, bill, cost
 from tests.support import exchange, user
 
 PINGS = {"keep_alive": {"enabled": True}}
@@ -62,6 +62,12 @@ def test_pings_take_the_place_of_the_1h_cache():
         invoice.turn(user("Go on."), write=50_000, after=2000)
     assert bill(invoice.session, **BETS).steps[-1].sent.ttl == "1h"
     assert bill(invoice.session, **BETS, **PINGS).steps[-1].sent.ttl == "5m"
+
+
+def test_the_turn_that_switches_to_the_1h_cache_adds_nothing_to_the_stake():
+    invoice = Invoice().turn(write=50_000, output=500_000).turn(user("Go on."), write=51_000, after=2000)
+    switched = bill(invoice.session, cache_ttl={"main": "auto"}).steps[-1]
+    assert (switched.sent.ttl, switched.state.balance) == ("1h", -51_000 * (WRITE_1H - WRITE))
 
 
 def test_a_large_fixed_prompt_does_not_stop_compaction():

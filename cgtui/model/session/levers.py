@@ -183,7 +183,9 @@ class ThreadState(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True)
             by_pings = max(usage.cache_read - self.shared, 0) * (write - rates.cache_read)
         spent, gain, dropped = rates.cost(usage), by_pings, self.dropped
         if turn.ttl != turn.own_ttl and turn.ttl == "1h":
-            gain += pause_cost - premium
+            # The turn that switches to it has outlived no pause, and writes everything at the higher price.
+            switch = usage.cache_write * (rates.cache_write_1h - rates.cache_write_5m)
+            gain += pause_cost - premium if self.ttl == "1h" else -switch
         if self.would_idle_alone and (idle or 0) >= IDLE_SECONDS:
             # Without cgtui the client would have compacted in this pause, so the bets start again from there.
             gain += _SIZES.call_cost(self.context + dropped, rates, cold=False)

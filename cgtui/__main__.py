@@ -14,6 +14,11 @@ def main() -> None:
 
             keep_status_limits(limits)
     else:
+        import atexit
+        import gc
+
+        gc.set_threshold(100_000)  # imports and sessions make many objects and little garbage
+        atexit.register(gc.freeze)  # a last collection would only delay the exit
         from cgtui import cli
 
         cli.main(prog_name="cgtui")

@@ -1,6 +1,5 @@
 """The `cgtui` command. Each subcommand is a module here, imported only when it is asked for."""
 
-import gc
 import importlib
 import io
 import sys
@@ -67,7 +66,6 @@ def main(flags: ProxyFlags) -> None:
 
     With no command, opens Home, or the one live session.
     """
-    gc.set_threshold(100_000)  # imports and sessions make many objects and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper) and (
         sys.stdout.errors == "strict" or sys.stdout.encoding != "utf-8"
     ):

@@ -82,6 +82,7 @@ class Catalog:
 
     def _update(self, on_progress: OnProgress, workers: int | None) -> dict[str, Known]:
         stamps = {place.name: self._stamp(place) for place in self.places}
+        self.index.fetch("claims", map(_cache_name, self.places))
         claims = {place.name: self._stored_claims(place, stamps[place.name]) for place in self.places}
         stale = [place for place in self.places if claims[place.name] is None]
         sizes, done = [place.size for place in stale], 0

@@ -142,6 +142,7 @@ class Corpus:
         """Apply `function` to each session's facts, unless the index has its result as `kind`."""
         sessions, index = self.known(), self.catalog.index
         with self.catalog.opened():
+            index.fetch(kind, (known.cached_as for known in sessions))
             for known in sessions:
                 version = f"{known.version} {depends_on}"
                 value = index.get(kind, known.cached_as, version)

@@ -27,6 +27,7 @@ Warn = Callable[[str], None] | None
 _PATTERNS = ("*.jsonl", f"*{PACKED}", "*.cgtui")
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _LINES_TO_IDENTIFY = 200
+_FIRST_LINES = 1 << 15  # bytes: they usually fit
 
 
 class FileFormat(Enum):
@@ -72,7 +73,7 @@ class SessionFiles(NamedTuple):
 def identify(path: Path) -> SessionFiles:
     """Tell a file's format from its first lines. Raises `UserError` for a file of another kind."""
     try:
-        with open_jsonl(path) as file:
+        with open_jsonl(path, buffer=_FIRST_LINES) as file:
             if (start := file.peek(4)).startswith(_ZSTANDARD):
                 return SessionFiles(path, FileFormat.EXPORT, Header(path.stem))
             lines = takewhile(lambda line: len(line) < LONGEST_LINE, lines_of(file))
@@ -151,11 +152,13 @@ def joined(sessions: list[SessionFiles]) -> list[SessionFiles]:
 def _in_folder(
     folder: Path, index: Index, claimed: set[object], skipped: dict[object, str]
 ) -> Iterator[SessionFiles]:
-    for path in files_under(folder, *_PATTERNS):
+    names = {path: str(path.absolute()) for path in files_under(folder, *_PATTERNS)}
+    index.fetch("header", names.values())
+    for path, name in names.items():
         identity = _identity(path)
         if identity in claimed or path.name == JOURNAL:
             continue
-        name, stamp = str(path.absolute()), stamp_of([path])
+        stamp = stamp_of([path])
         if known := index.get("header", name, stamp):
             yield SessionFiles(path, *known)._replace(in_folder=True)
         elif not os.access(path, os.R_OK) or (path.is_file() and path.stat().st_size):

@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,6 +27,7 @@ _SCHEMA = """
     CREATE TABLE entries (name BLOB, kind TEXT, checksum BLOB, value BLOB, UNIQUE (name, kind))
 """
 _BATCH_BYTES = 4_000_000  # of values that wait to be written together
+_FETCHED_TOGETHER = 500
 _FINE_TICK = 0.02  # seconds: as `CLOCK_TICK`, for a file system whose times have fractions
 
 
@@ -40,6 +42,7 @@ class Index:
         self._database = Database(home, "index.db", [_SCHEMA], patience=2, folder="index")
         self._waiting: dict[tuple[bytes, str], tuple[bytes, bytes]] = {}
         self._waiting_bytes = 0
+        self._fetched: dict[tuple[bytes, str], list[tuple[bytes, bytes]]] = {}
 
     def __enter__(self) -> Self:
         if not self._database.path.exists():
@@ -50,12 +53,23 @@ class Index:
 
     def __exit__(self, *error: object) -> None:
         self.flush()
+        self._fetched.clear()
         self._database.close()
 
     def get(self, kind: str, name: str, version: str) -> Any:
         """The stored value, or None."""
         data = self._pickled(kind, name, version)
         return pickle.loads(data) if data else None
+
+    def fetch(self, kind: str, names: Iterable[str]) -> None:
+        """Read many small values in a few queries, for the next `get` of each."""
+        unread = map(os.fsencode, names)
+        while batch := list(islice(unread, _FETCHED_TOGETHER)):
+            self._fetched.update({(name, kind): [] for name in batch})
+            for name, checksum, data in self._select(
+                _FETCH.format(",".join("?" * len(batch))), (kind, *batch)
+            ):
+                self._fetched[name, kind] = [(checksum, data)]
 
     def has(self, kind: str, name: str, version: str) -> bool:
         return self._pickled(kind, name, version) is not None
@@ -103,7 +117,11 @@ class Index:
 
     def _pickled(self, kind: str, name: str, version: str) -> bytes | None:
         key = os.fsencode(name), kind
-        rows = [self._waiting[key]] if key in self._waiting else self._select(_GET, key)
+        rows = self._fetched.pop(key, None)
+        if key in self._waiting:
+            rows = [self._waiting[key]]
+        elif rows is None:
+            rows = self._select(_GET, key)
         sound = (
             data
             for checksum, data in rows
@@ -126,6 +144,7 @@ class Index:
 
 
 _GET = "SELECT checksum, value FROM entries WHERE name = ? AND kind = ?"
+_FETCH = "SELECT name, checksum, value FROM entries WHERE kind = ? AND name IN ({})"
 _PUT = "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)"
 
 

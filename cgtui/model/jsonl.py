@@ -93,9 +93,9 @@ def _describe(error: ValueError) -> str:
 
 
 @contextmanager
-def open_jsonl(path: Path, offset: int = 0) -> Iterator[io.BufferedReader]:
+def open_jsonl(path: Path, offset: int = 0, buffer: int = _BUFFER) -> Iterator[io.BufferedReader]:
     """A file's bytes, unpacked if its name says that they are compressed. Raises `OSError`."""
-    with path.open("rb", buffering=_BUFFER) as file:
+    with path.open("rb", buffering=buffer) as file:
         if not path.name.endswith(PACKED):
             file.seek(offset)
             yield cast(io.BufferedReader, file)

@@ -17,7 +17,6 @@ ARMS = {
     "`compaction_window: auto`": OFF | {"compaction_window": "auto"},
     "`compaction_window: 200k`": OFF | {"compaction_window": "200k"},
     "`idle_compaction: auto`": OFF | {"idle_compaction": "auto"},
-    "`idle_compaction: 100k`": OFF | {"idle_compaction": "100k"},
     "`cache_ttl.main: auto`": OFF | {"cache_ttl": {"main": "auto"}},
     "`keep_alive`": OFF | PINGS,
     "`clear`": OFF | {"clear": {"enabled": True}},
@@ -52,4 +51,5 @@ if __name__ == "__main__":
         print("| Sessions |", *(f"{len(each['sessions'])} |" for each in found))
         print("| Without cgtui |", *(f"${each['baseline_usd']:.2f} |" for each in found))
         for name, *arms in zip(ARMS, *(each["arms"] for each in found), strict=True):
-            print(f"| {name} | {' | '.join(map(cell, arms))} |")
+            if any(arm["saved_usd"] for arm in arms):
+                print(f"| {name} | {' | '.join(map(cell, arms))} |")

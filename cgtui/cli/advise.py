@@ -61,13 +61,13 @@ def command(
     from cgtui.progress import between
     from cgtui.report.advice import warnings
 
-    if (lever or yes) and not applies:
+    if applies and undo:
+        raise UserError("--apply and --undo exclude each other")
+    if (lever and not applies) or (yes and not (applies or undo)):
         raise UserError("--lever and --yes go with --apply")
     home = Home.locate()
     if undo:
-        if applies or paths or everything or as_json:
-            raise UserError("--undo goes alone")
-        _undo(home)
+        _undo(home, as_json)
         return
     config, file = load_config(config_file), config_file or home.config_file
     corpus = Corpus.at(home, paths, warn) if paths else Corpus.everything(home, warn)
@@ -105,13 +105,15 @@ def command(
         _print_answer(advisory, plan, proof, everything)
 
 
-def _undo(home: "Home") -> None:
+def _undo(home: "Home", as_json: bool) -> None:
     from cgtui.advice.applying import undo_advice
 
     applied, kept = undo_advice(home)
     for location in kept:
         warn(f"`{'.'.join(location)}` has been changed since, so it stays as it is")
-    click.echo(printable(f"Took “{applied.title}” out of {applied.file}."))
+    click.echo(printable(f"Took “{applied.title}” out of {applied.file}."), err=as_json)
+    if as_json:
+        print_json({"undone": applied.title})
 
 
 def _lacks(advisory: "Advisory", name: str | None) -> bool:

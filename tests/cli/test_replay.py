@@ -152,6 +152,35 @@ def test_apply_shows_the_change_and_saves_it_only_when_told_to(folder, home, mon
     assert "stays as it is" in run("advise", folder, "--apply", "--yes")
 
 
+def test_undo_takes_back_each_change_but_keeps_what_the_user_edited_since(folder, home):
+    home.create()
+    home.config_file.write_text(own := "# Mine.\ntheme: nord  # at night\n")
+    run("advise", folder, "--apply", "--yes")
+    first = home.config_file.read_text()
+    run("advise", folder, "--apply", "--yes", "--lever", "keep_alive")
+    run("advise", folder, "--undo", "--yes")
+    assert home.config_file.read_text() == first != own
+    assert run("advise", "--undo", "--json") == {"undone": "Compact when it pays"}
+    assert home.config_file.read_text() == own
+    assert "nothing to undo" in run("advise", "--undo", status=2)
+
+    run("advise", folder, "--apply", "--yes")
+    home.config_file.write_text(edited := first.replace("auto", "300k"))
+    assert "`compaction_window` has been changed since" in run("advise", "--undo")
+    assert home.config_file.read_text() == edited
+
+
+def test_the_answer_fits_one_screen_and_outlives_the_transcripts(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    long = transcript(claude_dir() / "projects" / "shop", "long", turns=150, by=2400)
+    transcript(long.parent, "short", turns=3)
+    answer = run("advise")
+    assert answer.startswith("Turn on “Compact when it pays”.")
+    assert len(answer.splitlines()) < 24
+    long.unlink()
+    assert run("advise") == answer
+
+
 def test_apply_takes_the_name_of_a_change(tmp_path):
     apply = ("advise", transcript(tmp_path, turns=3), "--apply", "--yes", "--lever")
     assert "did you mean `keep_alive`?" in run(*apply, "keepalive", status=2)

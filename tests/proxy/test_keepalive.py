@@ -5,10 +5,14 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 from cgtui.demo.provider import error
+from cgtui.engine.levers.keep_alive import LONG_PING
 from cgtui.ledger.ledger import Ledger
 from cgtui.model.money.prices import PriceBook
 from cgtui.store.charges import Charges
+from cgtui.store.probes import ProbeResults
 from tests.proxying import KEY, Agent, eventually, launched, proxying, recorded
 from tests.standin import standing_in
 from tests.support import exchange, prose, user
@@ -54,6 +58,16 @@ def test_two_pings_bridge_a_pause_and_only_where_they_may_and_would_pay(home):
     billed = sum(PriceBook().cost(each.request.model, each.usage) for each in pings(provider))
     assert Ledger(PriceBook(), session.turns).totals.overall.overhead == billed
     assert Charges(home, "s1", purse="pings").totals().today == billed
+
+
+@pytest.mark.parametrize("passed", [False, True])
+def test_a_ping_has_a_1h_mark_only_where_the_probe_has_passed(home, passed):
+    with standing_in() as provider, proxying(home, provider.url, keep_alive={"enabled": True}) as proxy:
+        ProbeResults().save_with(home, provider.url, {LONG_PING: passed}, own="")
+        waiting(proxy, provider, "s1")
+        later(proxy, provider, 275)
+        eventually(lambda: len(recorded(proxy).turns) == 2)
+    assert [each.request.ttl for each in pings(provider)] == ["1h" if passed else "5m"]
 
 
 def test_a_thread_that_has_spoken_again_is_not_pinged_for_its_earlier_turn(home):

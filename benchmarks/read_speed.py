@@ -8,6 +8,7 @@ of them, each with ids of its own, as the history of a scratch user. It needs Li
 
 import argparse
 import asyncio
+import gc
 import itertools
 import os
 import re
@@ -70,7 +71,7 @@ def resident(pid: int | str) -> int:
 def run(command: tuple[str, ...], home: Path) -> Run:
     """Run a command as the scratch user. One that prints only a number has timed itself."""
     kept = {name: os.environ[name] for name in ("PATH", "PYTHONPATH", "LANG") if name in os.environ}
-    user, sizes, ended = kept | {"HOME": str(home), "CGTUI_HOME": str(home / "cgtui")}, [0], threading.Event()
+    user, sizes, ended = kept | {"HOME": str(home), "XDG_DATA_HOME": str(home)}, [0], threading.Event()
 
     def watch() -> None:
         while not ended.wait(0.02):
@@ -117,11 +118,12 @@ def compare(home: Path, folder: Path, peer: tuple[str, ...], runs: int) -> dict[
 
 async def fill_home() -> None:
     """Print the time at which Home's totals are on screen."""
+    gc.set_threshold(100_000)  # as the command does
     from cgtui.ui.launch import app_for
 
     app = app_for(None)
     async with app.run_test(size=(80, 24)):
-        while not re.search(r"month +\$", "".join(it.text for it in app.screen._compositor.render_strips())):
+        while not any("· spent $" in strip.text for strip in app.screen._compositor.render_strips()):
             await asyncio.sleep(0.02)
         print(time.time())
 

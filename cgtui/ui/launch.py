@@ -17,6 +17,8 @@ from cgtui.ui.app import Shell
 
 if TYPE_CHECKING:
     from cgtui.proxy.client import ControlClient
+    from cgtui.ui.model.config import ConfigSource
+    from cgtui.ui.model.feeds import Feed
 
 Alongside = Callable[[], Awaitable[object]]
 
@@ -26,14 +28,13 @@ def app_for(target: Path | str | None, flags: ProxyFlags | None = None) -> Shell
 
     def first_screen() -> Screen[None]:
         from cgtui.ui.model.feeds import SessionFeed
-        from cgtui.ui.screens.inspector.screen import InspectorScreen
 
         app.config.read()  # a config that is wrong ends the app here, with its cause
         if isinstance(target, str) or (target and not target.is_dir()):
-            return InspectorScreen(SessionFeed(app.home, target), app.config)
+            return _inspector(SessionFeed(app.home, target), app.config)
         from cgtui.ui.screens.home.screen import HomeScreen
 
-        return HomeScreen(InspectorScreen, app.config, target)
+        return HomeScreen(_inspector, app.config, target)
 
     app = Shell(first_screen, flags)
     app.opened = target if isinstance(target, Path) else None
@@ -64,15 +65,20 @@ def live_app(flags: ProxyFlags, alongside: Alongside | None = None) -> Shell:
         from cgtui.store.launched import LaunchedSessions
         from cgtui.ui.model.feeds import LiveFeed
         from cgtui.ui.screens.home.screen import HomeScreen
-        from cgtui.ui.screens.inspector.screen import InspectorScreen
 
         if alongside:
-            return InspectorScreen(LiveFeed(app.home, connect), app.config)
+            return _inspector(LiveFeed(app.home, connect), app.config)
         app.config.read()
         active = active_sessions(app.home, LaunchedSessions(app.home), time.time())
         live = [each for each in active if each.activity is not Activity.ENDED]
-        return HomeScreen(InspectorScreen, app.config, at_start=live)
+        return HomeScreen(_inspector, app.config, at_start=live)
 
     app = Shell(first_screen, flags)
     app.connect = connect
     return app
+
+
+def _inspector(feed: "Feed", source: "ConfigSource", opens_at: float | None = None) -> Screen[None]:
+    from cgtui.ui.screens.inspector.screen import InspectorScreen  # Home need not wait for it
+
+    return InspectorScreen(feed, source, opens_at)

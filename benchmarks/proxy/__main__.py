@@ -1,24 +1,27 @@
-"""How much the proxy adds to a request, beside going direct and beside other proxies.
+"""How much the proxy adds to a request, beside going direct and beside claude-tap.
 
-    python -m benchmarks.proxy [PART...] [--peer NAME=PORT]... [--mock-port 19000]
+    python -m benchmarks.proxy [PART...] [--claude-tap PROGRAM]
 
-Start each peer yourself, with the mock's port as its upstream.
+claude-tap is on PyPI. Without it, cgtui's times stand alone.
 """
 
 import argparse
 import multiprocessing
+import shutil
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import count, islice
 from statistics import median, quantiles
 
-from benchmarks.proxy.rig import Client, cgtui, mock_provider
+from benchmarks.client.clients import go_offline
+from benchmarks.proxy.rig import Client, PluginClient, cgtui, claude_tap, mock_provider
 from benchmarks.proxy.traffic import Conversation
 
 FIRST = next(Conversation("first").requests())
+MOCK_PORT = 19000
 
 
 def spread(values: list[float]) -> str:
@@ -26,22 +29,30 @@ def spread(values: list[float]) -> str:
     return f"p50 {cuts[49]:6.2f} ms  p95 {cuts[94]:6.2f} ms  ({len(values):,} samples)"
 
 
-def first_byte(mock: int, peers: dict[str, int]) -> None:
-    """Added time to first byte: each turn goes direct, then through each proxy."""
+def _added(mock: int, clients: list[Client], conversation: Conversation) -> Iterator[list[float]]:
+    """What each client's proxy adds to each turn."""
+    direct = Client(mock, "")
+    for body in islice(conversation.requests(), 60):
+        times = []
+        for client in (direct, *clients):
+            time.sleep(0.15)  # so that one proxy's bookkeeping does not slow the next
+            times.append(client.send(body, 4).first_byte)
+        yield [each - times[0] for each in times[1:]]
+
+
+def first_byte(mock: int, peer: int | None) -> None:
+    """Added time to first byte, in conversations that grow from 50 kB to 750 kB."""
     with cgtui(mock, FIRST) as ours:
-        ports = {"cgtui": ours.port, **peers}
-        added: dict[str, list[float]] = {name: [] for name in ports}
-        for conversation in map(Conversation, ("one", "two", "three")):
-            direct = Client(mock, "")
-            clients = {name: Client(port, conversation.name) for name, port in ports.items()}
-            for body in islice(conversation.requests(), 60):
-                baseline = direct.send(body).first_byte
-                for name, client in clients.items():
-                    added[name].append(client.send(body).first_byte - baseline)
-                    time.sleep(0.2)  # so that one proxy's bookkeeping does not slow the next
-    print(f"  three conversations of 60 turns, from {len(FIRST) // 1000} kB to {len(body) // 1000} kB")
-    for name, values in added.items():
-        print(f"  {name:<14}{spread(values)}")
+        for case in ("nothing to trim, behind the plugin", "file reads, on the wire", "trimming on the wire"):
+            turns: list[list[float]] = []
+            for name in (f"{case[:4]}{number}" for number in range(2)):
+                clients = [PluginClient(ours, mock, name) if "plugin" in case else Client(ours.port, name)]
+                clients += [Client(peer, name)] if peer else []
+                turns += _added(mock, clients, Conversation(name, only_reads="trimming" not in case))
+            own, *peers = map(list, zip(*turns, strict=True))
+            print(f"  {case}\n    cgtui       {spread(own)}")
+            for theirs in peers:
+                print(f"    claude-tap  {spread(theirs)}  cgtui {median(own) / median(theirs):.2f}x")
 
 
 def _send_each(port: int, bodies: list[bytes]) -> None:
@@ -67,7 +78,7 @@ def _large_requests(name: str) -> dict[str, list[bytes]]:
     }
 
 
-def stream(mock: int, _: dict[str, int]) -> None:
+def stream(mock: int, _: int | None) -> None:
     """Delay of a stream event between the mock and the client, alone and beside another session's work."""
     with cgtui(mock, FIRST) as ours:
         client = Client(ours.port, "streaming")
@@ -77,22 +88,28 @@ def stream(mock: int, _: dict[str, int]) -> None:
             print(f"  {name:<18}{spread(_beside(ours.port, bodies, lambda: client.send(FIRST, 100).delays))}")
 
 
-def neighbour(mock: int, _: dict[str, int]) -> None:
+def neighbour(mock: int, _: int | None) -> None:
     """Time to first byte of a small turn, alone and beside another session's work."""
 
-    def small_turn() -> list[float]:
-        time.sleep(0.02)
-        return [client.send(next(turns), 0).first_byte]
+    def measure(way: str, client: Client) -> None:
+        def small_turn() -> list[float]:
+            time.sleep(0.02)
+            return [client.send(next(turns), 0).first_byte]
 
-    turns = (body for number in count() for body in islice(Conversation(f"tiny{number}", 2).requests(), 10))
+        turns = (each for n in count() for each in islice(Conversation(f"{way}{n}", 2).requests(), 50))
+        alone = [each for _ in range(200) for each in small_turn()]
+        print(f"  {way}\n    {'alone':<18}{spread(alone)}")
+        for name, bodies in _large_requests(way[:2]).items():
+            beside = _beside(ours.port, bodies, small_turn)
+            ratio = quantiles(beside, n=20)[-1] / quantiles(alone, n=20)[-1]
+            print(f"    {name:<18}{spread(beside)}  p95 {ratio:.1f}x")
+
     with cgtui(mock, FIRST) as ours:
-        client = Client(ours.port, "tiny")
-        print(f"  {'alone':<18}{spread([each for _ in range(100) for each in small_turn()])}")
-        for name, bodies in _large_requests("neighbour").items():
-            print(f"  {name:<18}{spread(_beside(ours.port, bodies, small_turn))}")
+        measure("behind the plugin", PluginClient(ours, mock, "tiny"))
+        measure("on the wire", Client(ours.port, "small"))
 
 
-def locked(mock: int, _: dict[str, int]) -> None:
+def locked(mock: int, _: int | None) -> None:
     """Time to first byte of twelve sessions at once, while another process holds the store's lock."""
 
     def turn(name: str) -> float:
@@ -104,7 +121,7 @@ def locked(mock: int, _: dict[str, int]) -> None:
             print(f"  worst {max(pool.map(turn, map(str, range(12)))):.0f} ms")
 
 
-def growth(mock: int, _: dict[str, int]) -> None:
+def growth(mock: int, _: int | None) -> None:
     """Time, memory and store at ten times the history."""
     with cgtui(mock, FIRST) as ours:
         direct, client, added = Client(mock, ""), Client(ours.port, "long"), []
@@ -117,7 +134,7 @@ def growth(mock: int, _: dict[str, int]) -> None:
                 )
 
 
-def endurance(mock: int, _: dict[str, int]) -> None:
+def endurance(mock: int, _: int | None) -> None:
     """Memory after 2,000 turns, in 20 sessions."""
     with cgtui(mock, FIRST) as ours:
         for conversation in (Conversation(f"session{number}") for number in range(20)):
@@ -127,7 +144,7 @@ def endurance(mock: int, _: dict[str, int]) -> None:
         print(f"  resident {ours.resident_mb:.0f} MB  store {ours.stored_mb:.0f} MB")
 
 
-def start(mock: int, _: dict[str, int]) -> None:
+def start(mock: int, _: int | None) -> None:
     """From starting the process until it has relayed a turn."""
     seconds = []
     for _ in range(7):
@@ -136,7 +153,7 @@ def start(mock: int, _: dict[str, int]) -> None:
     print(f"  median {median(seconds):.2f} s  worst {max(seconds):.2f} s")
 
 
-def crowd(mock: int, _: dict[str, int]) -> None:
+def crowd(mock: int, _: int | None) -> None:
     """32 sessions that stream at once, five turns each."""
 
     def converse(name: str) -> list[float]:
@@ -159,14 +176,15 @@ def main() -> None:
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    parser.add_argument("--peer", action="append", default=[], metavar="NAME=PORT")
-    parser.add_argument("--mock-port", type=int, default=19000)
+    parser.add_argument("--claude-tap", default=shutil.which("claude-tap"), metavar="PROGRAM")
     options = parser.parse_args()
-    peers = {name: int(port) for name, port in (each.split("=") for each in options.peer)}
-    with mock_provider(options.mock_port):
+    go_offline()
+    with ExitStack() as stack:
+        stack.enter_context(mock_provider(MOCK_PORT))
+        peer = options.claude_tap and stack.enter_context(claude_tap(options.claude_tap, MOCK_PORT, FIRST))
         for name in options.parts or parts:
             print(parts[name].__doc__, flush=True)
-            parts[name](options.mock_port, peers)
+            parts[name](MOCK_PORT, peer)
 
 
 main()

@@ -19,6 +19,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
+from cgtui.agents.claude.gateway import GatewaySource
+from cgtui.demo.plugin import ScriptedPlugin
+from cgtui.paths import Home
+from cgtui.proxy.starter import RunningProxy
+from cgtui.store.launches import Launch
+
+_MODEL = "claude-sonnet-4-6"
 _START = (
     b'event: message_start\ndata: {"type":"message_start","message":{"id":"msg_%d","type":"message",'
     b'"role":"assistant","model":"claude-sonnet-4-6","content":[],"usage":{"input_tokens":3,'
@@ -78,7 +85,8 @@ class Timing(NamedTuple):
 
 
 class Client:
-    def __init__(self, port: int, session: str) -> None:
+    def __init__(self, port: int, session: str, prefix: str = "") -> None:
+        self._path = f"{prefix}/v1/messages"
         self._connection = HTTPConnection("127.0.0.1", port, timeout=120)
         self._headers = {
             "x-api-key": "made-up-key",
@@ -89,7 +97,7 @@ class Client:
 
     def send(self, body: bytes, events: int = 20) -> Timing:
         started = time.monotonic_ns()
-        self._connection.request("POST", "/v1/messages", body, self._headers | {"x-events": str(events)})
+        self._connection.request("POST", self._path, body, self._headers | {"x-events": str(events)})
         response, pieces = self._connection.getresponse(), []
         while piece := response.read1():
             pieces.append((time.monotonic_ns(), piece))
@@ -117,16 +125,45 @@ class Running:
         return sum(path.stat().st_size for path in files if not path.name.endswith(("-wal", "-shm"))) / 1e6
 
 
+class PluginClient(Client):
+    """A client as `cgtui claude` starts it, whose plugin announces each request."""
+
+    def __init__(self, server: Running, mock_port: int, session: str) -> None:
+        [proxy] = RunningProxy.running(Home.at(server.home))
+        gateway = GatewaySource.of(server.home, ("user", "project", "local"), server.home / "settings.json")
+        launch = Launch(f"http://127.0.0.1:{mock_port}", pid=os.getpid(), wire=False, gateway=gateway)
+        prefix = proxy.register(launch)
+        self._plugin = ScriptedPlugin(proxy, prefix.rpartition("/")[2], session, model=_MODEL)
+        super().__init__(server.port, session, prefix)
+
+    def send(self, body: bytes, events: int = 20) -> Timing:
+        self._plugin.request(_MODEL)
+        time.sleep(0.01)
+        return super().send(body, events)
+
+
 @contextmanager
-def cgtui(
-    mock_port: int, first: bytes, *, inspector: bool = True, preset: str = "default"
-) -> Iterator[Running]:
-    """A server with a home of its own."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+def claude_tap(program: str, mock_port: int, first: bytes) -> Iterator[int]:
+    """Yields its port."""
+    port, quiet = _free_port(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    command = [program, "--tap-no-launch", "--tap-no-live", "--tap-no-open", "--tap-no-update-check"]
+    command += ["--tap-host=127.0.0.1", f"--tap-port={port}", f"--tap-target=http://127.0.0.1:{mock_port}"]
     with ExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory())
-        flags = [f"--port={port}", f"--upstream=http://127.0.0.1:{mock_port}", f"--preset={preset}"]
+        peer = stack.enter_context(subprocess.Popen(command, cwd=home, env={"HOME": home}, **quiet))
+        stack.callback(peer.kill)
+        while peer.poll() is None and not _relays(port, first):
+            time.sleep(0.05)
+        yield port
+
+
+@contextmanager
+def cgtui(mock_port: int, first: bytes, *, inspector: bool = True) -> Iterator[Running]:
+    """A server on the `default` preset, with a home of its own."""
+    port = _free_port()
+    with ExitStack() as stack:
+        home = stack.enter_context(tempfile.TemporaryDirectory())
+        flags = [f"--port={port}", f"--upstream=http://127.0.0.1:{mock_port}"]
 
         def start(*command: str, terminal: int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
             process = subprocess.Popen(
@@ -153,6 +190,11 @@ def cgtui(
         yield running
         if inspector and app.poll() is not None:
             raise RuntimeError("the inspector ended before the run did")
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 def _relays(port: int, body: bytes) -> bool:

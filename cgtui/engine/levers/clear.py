@@ -86,7 +86,8 @@ class _ClearedSet(NamedTuple):
 class Clear(Lever):
     """Has the provider leave out old tool results and their inputs, once the cache has expired anyway.
 
-    Signed thinking stays valid. It is untried live until `cgtui probe` passes.
+    Signed thinking stays valid. Later requests leave out the same results, so they hit the cache. If you turn
+    it off, they come back at the next expiry. It is untried live until `cgtui probe` passes.
     """
 
     name = "clear"

@@ -1,3 +1,4 @@
+import asyncio
 import random
 
 import pytest
@@ -15,6 +16,7 @@ from cgtui.model.money.rates import DOLLAR, usd
 from cgtui.model.services import Completion, ModelCall, Prompt
 from cgtui.model.session.record import ComponentDecision, Decision, Form, Result, TokenCount, Trail
 from cgtui.model.wire.threads import Thread, ThreadKind
+from tests.advice.sessions import bill
 from tests.ledger.turns import PRICES, growing, ledger_of, played, prose, removing, talk, turn
 from tests.support import RATES, noisy_log
 
@@ -122,11 +124,12 @@ async def test_the_net_of_cachesplit_is_what_the_second_conversation_paid_less(s
         return at, talk(0, f"Fix it at {at}."), {"system": system}
 
     script = [opening(0, "one"), opening(10, second), opening(900, "three")]
-    direct, split = [
-        Ledger(PRICES, (await played(Policy(levers=on), script)).turns) for on in ((), (CacheSplit(),))
-    ]
+    sessions = [await played(Policy(levers=on), script) for on in ((), (CacheSplit(),))]
+    direct, split = (Ledger(PRICES, each.turns) for each in sessions)
     assert [bool(entry.saved) for entry in split.entries] == [False, second == "two", False]
     assert split.totals.overall.net == pytest.approx(direct.totals.spend - split.totals.spend, rel=0.02)
+    own, off = [await asyncio.to_thread(bill, sessions[1], pipeline=on) for on in (["cachesplit"], [])]
+    assert (own.total, off.total) == (split.totals.spend, pytest.approx(direct.totals.spend, rel=0.002))
 
 
 def test_real_dollars_stay_apart_from_api_equivalent_savings():

@@ -1,6 +1,5 @@
 """The `extract_llm` component, which makes the calls that are worth their price and within its caps."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -226,6 +225,8 @@ class CallScheduler:
         while waiting and waiting[0].task.cache_context and not self._answered:
             admitted = waiting.pop(0)
             verdicts[admitted] = await self._repair_and_run(admitted)
+        import asyncio  # every command reads this class's settings, and few need an event loop
+
         verdicts.update(zip(waiting, await asyncio.gather(*map(self._repair_and_run, waiting)), strict=True))
         return [entry if isinstance(entry, Declined) else verdicts[entry] for entry in admissions]
 

@@ -7,9 +7,13 @@ from cgtui.errors import UserError
 from cgtui.paths import write_private
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = 250_000) -> str:
+    """The text of a UTF-8 file of at most `limit` bytes."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file:
+            if len(content := file.read(limit + 1)) > limit:
+                raise UserError(f"{path} is larger than the limit of {limit:,} bytes")
+        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:

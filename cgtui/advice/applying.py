@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from cgtui.advice.advice import Advice, Advisory
+from cgtui.engine.config.document import parse
 from cgtui.engine.config.edit import REMOVE, edited, save_settings
-from cgtui.engine.config.load import parse
 from cgtui.engine.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.paths import Home, write_private

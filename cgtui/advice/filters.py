@@ -1,8 +1,10 @@
 """The user's filters against history: a backtest of one, and the commands for which one would pay."""
 
 import asyncio
+import math
 import re
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, cast
@@ -21,7 +23,7 @@ from cgtui.model.services import Sandbox, SavedFilter, Services
 from cgtui.model.session.memory import InMemory
 from cgtui.model.session.record import ComponentDecision, Result, Trail
 from cgtui.paths import Home
-from cgtui.progress import OnProgress, no_progress
+from cgtui.progress import OnProgress, between, no_progress
 from cgtui.store.filters import FilterLibrary
 
 _RECURRING = 3  # outputs
@@ -29,19 +31,29 @@ _GAP = re.compile(r"^\[… \d+ lines? omitted: (\d+)(?:-(\d+))?", re.MULTILINE)
 _NAME = "backtest"  # of the filter in the trail
 
 
-def read_outputs(
-    corpora: Sequence[Corpus], config: Config, on_progress: OnProgress = no_progress
-) -> list[PastOutput]:
-    """Every tool result of some histories, each once, and the costliest first."""
-    found: dict[str, PastOutput] = {}
+def scan_outputs(corpora: Sequence[Corpus], config: Config, on_progress: OnProgress) -> Iterator[PastOutput]:
+    """Every tool result of some histories, each once."""
+    earlier: set[str] = set()
     for corpus in corpora:
         own: dict[str, PastOutput] = {}
-        for outputs in corpus.map(partial(past_outputs, config.price_book()), on_progress):
+        corpus.known(between(0, 0.1, on_progress))
+        for outputs in corpus.map(partial(past_outputs, config.price_book()), between(0.1, 1, on_progress)):
             for output in outputs:
                 if (first := own.setdefault(output.key, output)) is not output:  # a fork carried it on
                     first.token_worth += output.token_worth
-        found = own | found
-    return sorted(found.values(), key=lambda output: -output.tokens * output.token_worth)
+                elif output.key not in earlier:
+                    yield output
+        earlier.update(own)
+
+
+def costliest_first(outputs: Iterable[PastOutput]) -> list[PastOutput]:
+    return sorted(outputs, key=lambda output: -output.tokens * output.token_worth)
+
+
+def read_outputs(
+    corpora: Sequence[Corpus], config: Config, on_progress: OnProgress = no_progress
+) -> list[PastOutput]:
+    return costliest_first(scan_outputs(corpora, config, on_progress))
 
 
 def recorded_uses(home: Home, config: Config, on_progress: OnProgress = no_progress) -> dict[str, FilterUse]:
@@ -103,6 +115,7 @@ class Backtest:
     rule: str
     results: Sequence[FilteredOutput]  # the harmed first, then the failed, then by saving
     searched: int  # outputs in the history
+    untested: int = 0  # outputs that the rule fits, for which there was no time
 
     @property
     def shortened(self) -> list[FilteredOutput]:
@@ -148,9 +161,15 @@ class Backtester:
         self._known: dict[tuple[str, SavedFilter | None], FilteredOutput] = {}
 
     def run(
-        self, name: str, rule: str, outputs: Sequence[PastOutput], on_progress: OnProgress = no_progress
+        self,
+        name: str,
+        rule: str,
+        outputs: Sequence[PastOutput],
+        on_progress: OnProgress = no_progress,
+        seconds: float = math.inf,
     ) -> Backtest:
-        """Try it as the filter `name`, in place of any that has that name."""
+        """Try the program as the filter `name`. If `seconds` run out, the next call goes on from there."""
+        deadline = time.monotonic() + seconds
         mine = SavedFilter(name, rule, self._program)
         others = [saved for saved in self._filters if saved.name != name]
         together = sorted([mine, *others], key=lambda saved: saved.name)
@@ -161,13 +180,14 @@ class Backtester:
             if rival and chosen_filter(together, output.names) is rival:
                 results.append(_taken_by(rival, output))
                 continue
-            if (output.key, rival) not in self._known:
-                self._known[output.key, rival] = asyncio.run(self._compare(output, rival))
-            results.append(self._known[output.key, rival])
+            if (key := (output.key, rival)) not in self._known and time.monotonic() < deadline:
+                self._known[key] = asyncio.run(self._compare(output, rival))
+            if key in self._known:
+                results.append(self._known[key])
         results.sort(
             key=lambda each: (-len(each.used_lines), not each.failed, not each.shortened, -each.saved)
         )
-        return Backtest(rule, results, len(outputs))
+        return Backtest(rule, results, len(outputs), len(fitting) - len(results))
 
     async def _compare(self, output: PastOutput, rival: SavedFilter | None) -> FilteredOutput:
         after = await self._reduce(output, SavedFilter(_NAME, "*", self._program))

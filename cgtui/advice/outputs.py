@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import zstandard
+from msgspec import Struct
 
 from cgtui.engine.components.anchors import anchor_in, strings_in
 from cgtui.engine.components.extract_llm.acceptance import most_saving
@@ -22,7 +23,7 @@ from cgtui.ledger.ledger import Entry, Ledger
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import Money
 from cgtui.model.services import ProgramInput
-from cgtui.model.session.record import Result, Trail
+from cgtui.model.session.record import Result
 from cgtui.model.session.session import Session
 from cgtui.model.wire.history import EMPTY, History
 from cgtui.model.wire.jsontext import utf8
@@ -36,8 +37,7 @@ _SHORTEST_NAME = 5
 _FLOOR: int = Programs.model_fields["min_tokens"].default
 
 
-@dataclass(slots=True, eq=False)
-class PastOutput:
+class PastOutput(Struct, eq=False):
     """One tool result of the user's history."""
 
     key: str
@@ -50,7 +50,7 @@ class PastOutput:
     project: str
     at: float | None
     said: dict[str, str]  # the last words of the user and of the assistant, by role
-    used: list[str] = field(default_factory=list)  # its words that the agent went on to write
+    used: list[str] = []  # its words that the agent went on to write
 
     @property
     def text(self) -> str:
@@ -187,12 +187,6 @@ class FilterUse:
     uses: int = 0
     saved: Money = 0
     failures: list[str] = field(default_factory=list)  # the reason for each, the oldest first
-
-
-def filter_in(trail: Trail | None) -> str:
-    """The name of the saved filter that ran on a result; empty if none did."""
-    steps = (step for step in (trail.steps if trail else ()) if step.component == Programs.name)
-    return next((filter_behind(step.detail) for step in steps), "")
 
 
 def filter_uses(prices: PriceBook, session: Session) -> dict[str, FilterUse]:

@@ -54,6 +54,8 @@ class _Commands(click.Group):
             from cgtui.cli.output import printable
 
             raise _Refusal(printable(str(error))) from None
+        except MemoryError:
+            raise _Refusal("there is not enough memory for this input") from None
 
 
 @click.group(
@@ -73,6 +75,6 @@ def main(flags: ProxyFlags) -> None:
     context = click.get_current_context()
     context.obj = flags
     if context.invoked_subcommand is None:
-        from cgtui.cli.live import inspect_live
+        from cgtui.ui.launch import live_app
 
-        inspect_live(flags)
+        live_app(flags).run()

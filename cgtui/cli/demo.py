@@ -57,12 +57,12 @@ def command(flags: ProxyFlags, report: bool) -> None:
             stage.stop()
             print_report((), load_config(), as_json=False, observe=False, more=False)
         else:
-            from cgtui.cli.live import inspect_live
             from cgtui.demo.history import stage_history
+            from cgtui.ui.launch import live_app
 
             stage_history(stage.home, time.time())
             # The inspector opens on a session that is under way.
             asyncio.run(player.play(stage.url, turns=len(Script.load(DEMO[0]).turns)))
             player.provider.pause = _SECONDS_BETWEEN_EVENTS
-            inspect_live(stage.flags, alongside=lambda: player.play(stage.url, _SECONDS_BETWEEN_TURNS))
+            live_app(stage.flags, lambda: player.play(stage.url, _SECONDS_BETWEEN_TURNS)).run()
     warn("all of that was staged, and its bills simulated; `cgtui advise` prices your own history")

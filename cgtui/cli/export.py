@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from cgtui.cli.options import before_the_command
 from cgtui.cli.output import warn
 from cgtui.errors import UserError
 
@@ -24,7 +25,6 @@ def command(name: str, output: Path, no_mask: bool) -> None:
     A file that ends in .html or .md is a page. Any other holds the whole session, for `cgtui open`.
     ID is a session's id or the start of it, or the path of a transcript.
     """
-    from cgtui.engine.config.load import load_config
     from cgtui.history.follow import load
     from cgtui.history.locate import locate
     from cgtui.paths import Home
@@ -36,4 +36,4 @@ def command(name: str, output: Path, no_mask: bool) -> None:
         raise UserError(f"{target} holds several sessions; name one of its files")
     if isinstance(target, Path) and output.exists() and output.samefile(target):
         raise UserError(f"{output} is the session's own file; name another with -o")
-    warn(export(load(home, target, whole=True), output, load_config, mask=not no_mask))
+    warn(export(load(home, target, whole=True), output, before_the_command().config, mask=not no_mask))

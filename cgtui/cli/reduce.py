@@ -1,6 +1,7 @@
 """`cgtui reduce`: standard input through the pipeline."""
 
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,12 +9,14 @@ import click
 
 from cgtui.agents.claude.tools import BASH
 from cgtui.cli.options import before_the_command, config_option
-from cgtui.cli.output import printable
+from cgtui.cli.output import printable, warn
 from cgtui.errors import UserError
 
 if TYPE_CHECKING:
     from cgtui.engine.policy import Policy
     from cgtui.model.session.record import Trail
+
+_MOST_BYTES = 8_000_000  # more than any component takes
 
 
 @click.command("reduce")
@@ -33,7 +36,12 @@ def command(subject: str, gates: bool, preset: str | None, config_file: Path | N
     policy = load_config(config_file, preset or before_the_command().preset).policy()
     if sys.stdin.isatty():
         raise UserError("reduce reads standard input: pipe a command's output into it")
-    output = sys.stdin.buffer.read()
+    output = sys.stdin.buffer.read(_MOST_BYTES)
+    if len(output) == _MOST_BYTES:
+        warn(f"too_large: the input has {_MOST_BYTES // 10**6} MB or more, so it passes unchanged")
+        for piece in chain([output], iter(sys.stdin.buffer.read1, b"")):  # type: ignore[union-attr]
+            click.echo(printable(piece.decode(errors="replace")) if sys.stdout.isatty() else piece, nl=False)
+        return
     text = output.decode("utf-8-sig", "replace")
     trail = _reduce(text, subject, policy)
     if trail and trail.form.text is not None:

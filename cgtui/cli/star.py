@@ -44,6 +44,7 @@ def command(
     that fits no general tool such as grep.
     """
     from cgtui.model.services import ProgramInput
+    from cgtui.programs.sandbox.protocol import MAX_OUTPUT_CHARACTERS
     from cgtui.textfile import read_text
 
     if history == bool(sample):
@@ -54,7 +55,7 @@ def command(
     if sample is None:
         sys.exit(0 if _print_backtest(program.stem, source, rule, paths, config_file, as_json) else 1)
     # As in the proxy, trailing whitespace is no part of a result.
-    given = ProgramInput(read_text(sample).rstrip(), subject)
+    given = ProgramInput(read_text(sample, MAX_OUTPUT_CHARACTERS).rstrip(), subject)
     if as_json or not is_interactive():
         sys.exit(0 if _print_verdict(source, given) else 1)
 

@@ -11,7 +11,7 @@ from cgtui.engine.components.contract import Component
 from cgtui.engine.draft import DECIDED_ELSEWHERE, HOOK_OVERRULED, NOT_STORED, Draft, keep_originals
 from cgtui.engine.policy import Conditions
 from cgtui.engine.runner import Runner
-from cgtui.model.services import ModelCall, Services
+from cgtui.model.services import ModelCall
 from cgtui.model.session.history_state import HistoryState
 from cgtui.model.session.memory import Memory, StoredValue, Unavailable
 from cgtui.model.session.record import Form, Origin, PluginResult, Trail
@@ -34,8 +34,7 @@ class Attempted:
     failure: str = ""  # why the forms could not be stored
 
 
-@dataclass(frozen=True, slots=True)
-class Attempt:
+class Attempt(msgspec.Struct, frozen=True):
     """One run of the first-send components. `state` holds every form that the request carries already."""
 
     memory: Memory
@@ -116,10 +115,9 @@ class Attempt:
         runner = Runner(
             self.request,
             self.state,
-            drafts,
+            {draft.key: draft for draft in drafts},
             rates=self.conditions.rates,
             services=self.conditions.services,
-            calls=[],
             cold=self.cold,
             observing=self.conditions.observing,
             on_wire=on_wire and self.conditions.wire,
@@ -129,17 +127,13 @@ class Attempt:
         return runner.calls
 
     async def _acts_without_floors(self, drafts: list[Draft]) -> bool:
-        """A floor is blamed only if lifting it would have changed the outcome."""
-        again = [
-            self._draft(draft.seen)
-            for draft in drafts
-            if any(step.gate == gates.BELOW_FLOOR.name for step in draft.steps)
-        ]
-        runner = Runner(
-            self.request, self.state, again, rates=None, services=Services(), calls=[], floors=False
+        """Whether some component would have acted if there were no size floors."""
+        below = (
+            draft for draft in drafts if any(step.gate == gates.BELOW_FLOOR.name for step in draft.steps)
         )
-        await runner.run(self._components)
-        return any(draft.removed for draft in again)
+        again = {draft.key: self._draft(draft.seen) for draft in below}
+        await Runner(self.request, self.state, again, floors=False).run(self._components)
+        return any(draft.removed for draft in again.values())
 
     def _stored(self, attempted: Attempted, unknown: list[LocatedResult], drafts: list[Draft]) -> Attempted:
         """Store the forms. The request carries whatever the memory then holds, or else the originals."""

@@ -1,4 +1,4 @@
-"""What each successful request notes of its use of the cache, and what the next one concludes from that."""
+"""Records when each request used the cache, and predicts from that whether the next finds it warm."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -19,7 +19,7 @@ _LOOK_BACK = 12  # messages, to find where the previous turn ended
 
 
 class ThreadPast(NamedTuple):
-    """What earlier turns tell of the one that is being planned."""
+    """What is known from earlier turns when a new one is planned."""
 
     prediction: Prediction = Prediction()
     state: ThreadState = ThreadState()
@@ -59,7 +59,7 @@ def _tool_key(thread: Thread, name: str) -> str:
 
 
 def look_back(memory: Memory, request: Request, conditions: Conditions, state: HistoryState) -> ThreadPast:
-    """Raises `Unavailable`."""
+    """What the memory holds about the earlier turns of a request. Raises `Unavailable`."""
     keys, history, margin = (
         ConversationKeys.of(state),
         request.history,
@@ -107,7 +107,7 @@ def _thread_state(
     latest: ThreadState | None,
     main: ThreadState | None,
 ) -> ThreadState:
-    """That of the turn which the history goes on from, so that a fork or a rewind takes up its own past."""
+    """The state after the turn that this history continues, so a fork or a rewind keeps its own past."""
     if continued:
         return replace(continued, stood_down=continued.stood_down | (latest.stood_down if latest else {}))
     if latest:  # the history was compacted, and the effects that leaned on it went with it

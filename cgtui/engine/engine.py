@@ -80,7 +80,7 @@ class Engine:
         return replace(frozen, past=past, attempted=attempt.as_recorded(frozen.recalled.unknown))
 
     def replay_only(self, request: Request) -> Edits:
-        """The forms that exist, and nothing else."""
+        """The edits that replay existing forms, and change nothing new."""
         return self._frozen(request, Conditions()).edits
 
     def for_a_count(self, request: Request) -> Plan:
@@ -90,7 +90,7 @@ class Engine:
         return replace(frozen, levers=_ask_levers(frozen, past))
 
     def settle(self, plan: Plan, usage: Usage | None, stop_reason: str = "") -> None:
-        """The provider took the request, so what was provisional in it is now for ever."""
+        """Make the provisional forms of a request final, once the provider has accepted it."""
         if plan.recalled.failure:
             return
         state = None

@@ -238,7 +238,7 @@ class Plan:
 
 
 def _trail_of(seen: LocatedResult, form: Form, family: Family) -> Trail:
-    """What can be told of a form that an earlier, failed request decided."""
+    """The trail of a form that an earlier, failed request decided."""
     tokens = seen.result.size.at(family)
     steps = tuple(
         ComponentDecision(component=name, result=Result.ACTED, tokens=tokens, removed=size.at(family))

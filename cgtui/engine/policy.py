@@ -48,13 +48,13 @@ class Policy:
         return (*(component.name for component in self.components), *listed)
 
     def levers_for(self, state: ThreadState) -> tuple[Lever, ...]:
-        """Those that are on, and those that are off but linger in this thread."""
+        """The levers that are on, and those that are off but still have an effect in this thread."""
         on = {lever.name for lever in self.levers}
         off = (kind for name, kind in LEVERS.items() if name in state.effects and name not in on)
         return (*self.levers, *(kind() for kind in off if kind.lingers))
 
     def lossless(self) -> "Policy":
-        """The same choices for an agent that cannot read originals back."""
+        """The policy without lossy components, for an agent that cannot read originals back."""
         return replace(self, components=tuple(each for each in self.components if not each.lossy))
 
 

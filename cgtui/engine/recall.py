@@ -1,6 +1,6 @@
 """The frozen region: every form and sweep that already exists for a request."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from cgtui.engine.split import split_key
 from cgtui.model.session.history_state import HistoryState, RecentHistories
@@ -10,15 +10,14 @@ from cgtui.model.wire.message import LocatedResult
 from cgtui.model.wire.request import Request
 
 
-@dataclass(frozen=True, slots=True)
-class Recalled:
+class Recalled(Struct, frozen=True):
     """What the memory holds for one request."""
 
     settled: HistoryState  # no undoing can change this part
     resumed_from: str = ""  # the key of the history that `settled` was built on
-    provisional: dict[str, Form] = field(default_factory=dict)  # an earlier request carried them, and failed
-    overdue: list[Form] = field(default_factory=list)  # answered, though never marked as settled
-    unknown: list[LocatedResult] = field(default_factory=list)  # results that have no form yet
+    provisional: dict[str, Form] = {}  # an earlier request carried them, and failed
+    overdue: list[Form] = []  # answered, though never marked as settled
+    unknown: list[LocatedResult] = []  # results that have no form yet
     sweep: SweepRecord | None = None  # a provisional one
     failure: str = ""  # why the memory could not be read
 
@@ -64,7 +63,7 @@ def restore_originals(memory: Memory, state: HistoryState) -> None:
 def _apply_sweeps(
     state: HistoryState, request: Request, sweeps: list[StoredValue[SweepRecord]]
 ) -> SweepRecord | None:
-    """Apply the settled ones, and return the one that is still provisional."""
+    """Apply the settled sweeps, and return the one that is still provisional."""
     unanswered = {lineage for prefix in request.history.since(state.answered) for lineage in prefix.lineages}
     provisional = None
     for sweep, settled in sweeps:

@@ -1,4 +1,4 @@
-"""The system prompt's form: where it is split, which a conversation's first request fixes for ever."""
+"""Decides where the system prompt is split. A conversation's first request fixes that for ever."""
 
 from dataclasses import dataclass, replace
 
@@ -49,12 +49,12 @@ def split_key(request: Request, opening: str) -> str:
 
 
 def whole_system(request: Request) -> str:
-    """Names the cache entry that the request would read with no split."""
+    """A key for the cache entry that the request would read with no split."""
     return digest(*(block.digest for block in request.system.blocks if block.type != "attribution"))
 
 
 def split_in_session(request: Request, session: str) -> str:
-    """Names the fact that a session has sent this system prompt split."""
+    """A key for the fact that a session has sent this system prompt split."""
     return f"split:{digest(session, whole_system(request))}"
 
 
@@ -91,12 +91,12 @@ def _propose(request: Request, conditions: Conditions, blank: Form) -> SystemFor
 
 
 def _began_unsplit(memory: Memory, request: Request, conditions: Conditions, state: HistoryState) -> bool:
-    """A compaction that keeps the latest messages opens with replies, and goes on as its session did."""
+    """Whether the conversation began unsplit. After a compaction, that is judged by its session."""
     return bool(state.replies) and not memory.cache_uses([split_in_session(request, conditions.session)])
 
 
 def _priced(memory: Memory, request: Request, conditions: Conditions, new: SystemForm) -> SystemForm:
-    """It gains the stable part; but if the whole system prompt was warm, it loses the tail."""
+    """The split with its gain, the stable part, or its loss, the rest, if the whole was still cached."""
     if new.at is None or conditions.now is None:
         return new
     last = memory.cache_uses([key := whole_system(request)]).get(key)

@@ -1,10 +1,10 @@
 """Decides whether a turn reopens frozen candidates, and prices the rewrite."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from cgtui.engine.components import gates
@@ -26,9 +26,8 @@ SWEEP_GATES = (TOO_LITTLE, NOT_YET_REPAID)
 Removable = dict[int, int]  # tokens, by the result's number
 
 
-@dataclass(slots=True)
-class Sweeper:
-    """One turn's chance of a sweep."""
+class Sweeper(Struct):
+    """Decides whether one turn sweeps, and makes the sweep."""
 
     request: Request
     state: HistoryState
@@ -66,7 +65,7 @@ class Sweeper:
         return Runner(
             self.request,
             self.state,
-            drafts,
+            {draft.key: draft for draft in drafts},
             rates=rates,
             services=services,
             calls=calls,
@@ -131,7 +130,7 @@ class Sweeper:
         )
 
     def _token_reads(self, removable: Removable) -> int:
-        """Each token counts once for every turn since enough newer results had come to free it."""
+        """How often the removable tokens have been read, in all, since each became removable."""
         arrivals, replies = self.state.arrivals, self.state.replies
         kept = max(component.newest_kept for component in self.components)
         return sum(

@@ -8,7 +8,6 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import msgspec
 import zstandard
 
 from cgtui.agents.registry import AGENTS
@@ -17,7 +16,7 @@ from cgtui.model.session.parts import message_from, name_of, session_histories, 
 from cgtui.model.session.record import Form, Record, SweepRecord, TurnRecord
 from cgtui.model.session.session import Event, Session, Source, Turn
 from cgtui.model.wire.history import EMPTY
-from cgtui.model.wire.jsontext import Json, dumps, loads, utf8
+from cgtui.model.wire.jsontext import Json, dumps, loads, loads_as, utf8
 from cgtui.model.wire.request import Request
 from cgtui.textfile import write_output
 
@@ -53,18 +52,18 @@ class _ExportedSession(Record, frozen=True, kw_only=True):
 
 
 def write_export(session: Session, path: Path) -> None:
-    """Writes the session as it is; `masking.masked` comes first if it may hold secrets."""
+    """Write the session as it is. Mask it first if it may hold secrets."""
     lines = dumps({"format": FORMAT, "version": VERSION}) + b"\n" + dumps(_packed(session)) + b"\n"
     write_output(path, zstandard.ZstdCompressor(level=12, write_checksum=True).compress(lines))
 
 
 def read_export(path: Path) -> Session:
     try:
-        with zstandard.open(path) as file:
-            megabytes = iter(partial(file.read, 10**6), b"")
-            header, _, body = b"".join(islice(megabytes, _MOST_MEGABYTES)).partition(b"\n")
-            if any(megabytes):
+        with zstandard.open(path) as file:  # measured first, so that a refusal takes no memory
+            if any(islice(iter(partial(file.read, 10**6), b""), _MOST_MEGABYTES, None)):
                 raise UserError(f"{path} unpacks to more than the limit of {_MOST_MEGABYTES:,} MB")
+        with zstandard.open(path) as file:
+            header, _, body = file.read().partition(b"\n")
         if not body:
             raise ValueError("it ends too soon")
         match loads(header):
@@ -72,7 +71,7 @@ def read_export(path: Path) -> Session:
                 if version > VERSION:
                     newer = f"{path} is in export format {version}, and this cgtui reads {VERSION}"
                     raise UserError(f"{newer}; upgrade cgtui")
-                return _unpacked(msgspec.convert(loads(body), _ExportedSession))
+                return _unpacked(loads_as(body, _ExportedSession))
         raise ValueError("its header is missing")
     except (zstandard.ZstdError, ValueError, IndexError) as error:
         raise UserError(f"{path} is damaged, or is not a file from `cgtui export`: {error}") from None

@@ -3,8 +3,10 @@
 import gc
 import os
 import signal
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
+from contextlib import redirect_stderr
 from itertools import islice, starmap
 from typing import Any, TypeVar
 
@@ -24,7 +26,10 @@ def in_workers(function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], work
         yield from starmap(function, jobs)
         return
     from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
+    from multiprocessing import get_context, resource_tracker
+
+    with redirect_stderr(sys.__stderr__):  # the tracker inherits it, and Textual's stand-in has no file
+        resource_tracker.ensure_running()
 
     pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, gc.get_threshold())
     try:

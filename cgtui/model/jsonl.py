@@ -18,6 +18,7 @@ from msgspec import DecodeError, Struct
 from cgtui.model.wire.jsontext import Json, loads
 
 LONGEST_LINE = 64_000_000  # bytes: twice the largest request that the provider takes
+_MOST_BRACKETS = 3_000_000  # in a line; each list or object takes some 70 bytes once it is parsed
 _NEWLINE, _BRACE = b"\n{"
 _BUFFER = 1 << 18
 _MOST_TOKENS = 10**12
@@ -74,6 +75,8 @@ class JsonlFile:
                 if size == LONGEST_LINE:
                     ended = any(piece.endswith(b"\n") for piece in chain([line], lines_of(file)))
                     size, fault = file.tell() - mark.offset, f"it is longer than {LONGEST_LINE // 10**6} MB"
+                elif size > _MOST_BRACKETS and line.count(b"[") + line.count(b"{") > _MOST_BRACKETS:
+                    fault = f"it has more than {_MOST_BRACKETS:,} brackets"
                 elif content := line if line[0] == _BRACE else trimmed(line):  # trimming copies the line
                     try:
                         take(content)

@@ -24,21 +24,7 @@ SEARCHERS = {"ag", "egrep", "grep", "rg"}
 _LISTERS = {"fd", "find", "ls"}
 _PREPARERS = {"cd", "echo", "export", "for", "mkdir", "printf", "set", "sleep", "source"}
 # Programs whose output, if they have any, is neither a file's contents nor a tool's log.
-QUIET = _PREPARERS | {
-    ".",
-    "[",
-    "chmod",
-    "cp",
-    "exit",
-    "mv",
-    "popd",
-    "pushd",
-    "pwd",
-    "rm",
-    "test",
-    "touch",
-    "true",
-}
+QUIET = _PREPARERS | set(". [ chmod cp exit mv popd pushd pwd rm test touch true".split())
 _WITH_VERBS = {"bun", "cargo", "docker", "gh", "git", "go", "kubectl", "npm", "pip", "pnpm", "uv", "yarn"}
 _KEYWORDS = {"!", "{", "}", "do", "done", "elif", "else", "fi", "if", "then", "until", "while"}
 # Launchers, which run the command after their options. The listed options take a value.

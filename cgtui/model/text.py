@@ -74,6 +74,10 @@ def fit(text: Text, width: int) -> Text:
     return text
 
 
+def flush_right(text: Text, width: int) -> Text:
+    return Text.assemble(" " * (width - text.cell_len), text)
+
+
 def dollars(amount: Money | None, *, signed: bool = False) -> str:
     """Small amounts get more places, so that something never reads as nothing."""
     if amount is None:

@@ -109,7 +109,7 @@ def _confusion(calibration: Calibration, margin: float) -> Table:
             plain(dollars(cost) if said != was else "", "bad" if cost else ""),
         )
     table.note = (
-        f"It says cold from {margin:g} s past the TTL. An error costs one rewrite of the cache: a sweep "
+        f"It predicts cold from {margin:g} s past the TTL. An error costs one cache rewrite: a sweep "
         f"would pay for a needless one, or pass up a free one. Left out: "
         f"{counted(calibration.unjudged, 'turn')} with no history, no clock or a changed prefix."
     )

@@ -25,18 +25,19 @@ def concerns(backtest: Backtest) -> Iterator[str]:
         yield f"The rule fits every {tool}, whatever that prints."
 
 
-def findings(backtest: Backtest) -> Iterator[Text]:
-    """The backtest in a few sentences, of which the last is a tick only if the filter is sound."""
-    yield plain(f"The rule fits {len(backtest.results):,} of {counted(backtest.searched, 'past output')}.")
+def findings(backtest: Backtest, *, is_complete: bool = True) -> Iterator[Text]:
+    """The backtest in a few sentences. The last is a tick only if it is complete and the filter is sound."""
+    fitting = f"{len(backtest.results) + backtest.untested:,} of {counted(backtest.searched, 'past output')}"
+    yield plain(f"The rule fits {fitting}." if is_complete else f"So far, the rule fits {fitting}…")
     if backtest.saved_tokens > 0:
         saving = f"It shortens {len(backtest.shortened):,} by {tokens(backtest.saved_tokens)} tokens in all"
         yield Text.assemble(saving, ", and would have saved ", plain(dollars(backtest.saved), "bold"), ".")
-    else:
+    elif is_complete:
         yield plain("! It would have saved nothing." if backtest.results else "! So it is untested.", "warn")
     yield from (plain(f"✗ {concern}", "bad") for concern in concerns(backtest))
     if failed := backtest.failed:
         yield plain(f"! It fails on {counted(len(failed), 'output')}, which would go unfiltered.", "warn")
-    if backtest.is_sound:
+    if is_complete and backtest.is_sound:
         yield plain("✓ The agent used no name from a line that it drops.", "good")
 
 

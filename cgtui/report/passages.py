@@ -1,4 +1,4 @@
-"""A conversation as a reader meets it, passage by passage. The app and the exported pages draw the same."""
+"""Turns a conversation into passages to read, for both the app and the exported pages."""
 
 import re
 from collections import Counter
@@ -55,14 +55,14 @@ class Narrator:
         self._entries, self._forms = conversation.entries, forms
 
     def time_of(self, prompt: UserPrompt) -> tuple[str, str]:
-        """Its day, unless that is the day of the prompt before, and its time."""
+        """A prompt's day and time. The day is empty if the prompt before had the same."""
         prompts = self.conversation.prompts[max(prompt.number - 2, 0) : prompt.number]
         times = [self._entries[each.opening].turn.record.started for each in prompts]
         days = [clock(at, "%a %d %b %Y") for at in times]
         return "" if days[:-1] == days[-1:] else days[-1], clock(times[-1], "%H:%M")
 
     def figures(self, prompt: UserPrompt) -> list[Text]:
-        """Its turns, the context before and after it, and its cost."""
+        """A prompt's turns, the context before and after it, and its cost."""
         growth = f"{tokens(prompt.context_before)} → {tokens(prompt.context_after)}"
         turns = counted(len(prompt.positions), "turn")
         return [plain(turns, "muted"), plain(growth, "muted"), plain(dollars(prompt.spend), "bold")]
@@ -72,9 +72,11 @@ class Narrator:
         if not missed:
             return Text()
         expired = all(entry.label is CacheLabel.TTL_EXPIRY for entry in missed)
-        what = ("cache expired" if expired else "cache miss") + f" ×{len(missed)}" * (len(missed) > 1)
+        what = "cache expired" if expired else "cache miss"
+        if len(missed) > 1:
+            what += f" ×{len(missed)}"
         cost = sum(entry.miss_cost for entry in missed)
-        return plain(what + f", +{dollars(cost)}" * bool(cost), "bad")
+        return plain(f"{what}, +{dollars(cost)}" if cost else what, "bad")
 
     def events(self, position: int) -> Iterator[Passage]:
         """What happened just before a turn, or after the last."""
@@ -87,7 +89,7 @@ class Narrator:
                 yield Passage("note", at, f"◆ {event.text}", style=EVENT_STYLES[event.kind])
 
     def turn(self, position: int) -> Iterator[Passage]:
-        """All of a turn but the subagents that it starts, and the prompt that it opens with its events."""
+        """A turn's passages, without those of its subagents or of the prompt that it opens."""
         conversation, entry = self.conversation, self._entries[position]
         if conversation.prompt_of[position].opening != position:
             yield from self.events(position)
@@ -134,7 +136,7 @@ class Narrator:
             yield Passage("note", position, f"↳ {remedy(finding)}", style="muted")
         elif trouble := self.conversation.trouble(entry):
             yield Passage("note", position, f"✗ {trouble}", style="bad")
-        if (sweep := record.decision.sweep) and not sweep.gate:
+        if sweep := record.decision.made_sweep:
             yield Passage("note", position, f"◆ swept {tokens(sweep.removable_tokens)} tokens", style="good")
 
     def agent(self, agent: Subagent) -> Passage:
@@ -155,7 +157,8 @@ class Narrator:
         if (decided := self._forms.decided(turn, block.identity)) and decided.trail.form.removed:
             trail, would = decided.trail, decided.trail.form.origin is Origin.OBSERVED
             figures = plain(
-                f"{trail.tokens:,} → {'~' * would}{trail.tokens_after:,} tok", "whatif" if would else "good"
+                f"{trail.tokens:,} → {'~' if would else ''}{trail.tokens_after:,} tok",
+                "whatif" if would else "good",
             )
         style = "bad" if block.result and block.result.is_error else ""
         if style and block.result and is_refusal(block.result.text):

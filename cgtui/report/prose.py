@@ -8,13 +8,15 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import takewhile
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
 from rich.text import Text
 
 from cgtui.model.text import plain, safe
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 CODE = "accent"  # the style of a code span
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
@@ -40,7 +42,9 @@ class ProseBlock(NamedTuple):
 
 
 @cache
-def _parser() -> MarkdownIt:
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # slow to import
+
     rules = ["link", "image", "autolink", "reference", "entity"]
     return MarkdownIt("js-default", {"breaks": True, "maxNesting": 20}).disable(rules)
 
@@ -63,7 +67,7 @@ def blocks_of(text: str) -> Iterator[ProseBlock]:
             markers, in_list = [re.sub(r"[^>]", " ", each) for each in markers], bool(markers)
 
 
-def _leaf(token: Token, rest: Iterator[Token], marker: str) -> ProseBlock | None:
+def _leaf(token: "Token", rest: Iterator["Token"], marker: str) -> ProseBlock | None:
     match token.type:
         case "paragraph_open" | "heading_open":
             lines = list(_inline(next(rest)).split())
@@ -85,7 +89,7 @@ def _leaf(token: Token, rest: Iterator[Token], marker: str) -> ProseBlock | None
     return None
 
 
-def _inline(token: Token) -> Text:
+def _inline(token: "Token") -> Text:
     text, styles = Text(), []
     for child in token.children or ():
         if child.nesting > 0:

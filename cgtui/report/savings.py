@@ -39,11 +39,18 @@ def components(summary: Summary) -> Table:
                 table.add(name, *(plain(worth, "whatif") for worth in _split(its.would, summary)))
         return table
     observed = bool(overall.would.parts)
-    headings = ["<Component", "After costs", "Saved", "Model calls", "Overhead", *["Would save"] * observed]
+    headings = [
+        "<Component",
+        "After costs",
+        "Saved",
+        "Model calls",
+        "Overhead",
+        *(["Would save"] if observed else []),
+    ]
     table = Table("Savings by component", [*headings, "First", "Replay"], note)
     for name, its in accounts:
         if its.savings.parts or its.would.parts or its.net:
-            would = [plain(dollars(its.would_save), "whatif")] * observed
+            would = [plain(dollars(its.would_save), "whatif")] if observed else []
             saved, *split = _split(its.savings, summary)
             table.add(name, net(its.net), saved, dollars(its.llm), dollars(its.overhead), *would, *split)
     return table
@@ -94,7 +101,7 @@ def activity(summary: Summary) -> Table:
         " Cut: of the content that it acted on."
     )
     observed = any(its.runs["would_act"] for its in summary.totals.components.values())
-    counts = [*RUN_OUTCOMES[:2], *["would_act"] * observed, *RUN_OUTCOMES[2:]]
+    counts = [*RUN_OUTCOMES[:2], *(["would_act"] if observed else []), *RUN_OUTCOMES[2:]]
     headings = [count.replace("_", " ").capitalize() for count in counts]
     table = Table("Component activity", ["<Component", "Cut", *headings], note)
     for name, its in summary.totals.components.items():

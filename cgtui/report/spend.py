@@ -68,7 +68,7 @@ def overview(summary: Summary) -> Table:
 
 
 def priced(amount: Money, count: int, summary: Summary) -> str:
-    """The dollars for `count` tokens, which are never $0 for want of a price."""
+    """The dollars for `count` tokens, or "unpriced" if a missing price makes them zero."""
     return dollars(None if count and not amount and summary.totals.unpriced else amount)
 
 
@@ -132,7 +132,7 @@ def side_calls(summary: Summary) -> Table:
 def by_content(summary: Summary) -> Table:
     note = "Estimated. A reply is paid for once as output, and then in every later prompt."
     if UNRECORDED_HEAD in summary.kinds:
-        note += " Where tools and system were not recorded, they are what the first messages leave over."
+        note += " Tools and system that were not recorded are inferred from the first bill."
     table = Table("Spend by content", ["<Content", "Spend", "Share", "<"], note)
     for kind, cost in summary.kinds.most_common():
         table.add(kind, dollars(cost), *_part(cost, summary.totals.spend))
@@ -165,14 +165,14 @@ def _ranking(table: Table, unit: str, lines: Mapping[str, Subtotal], summary: Su
 
 
 def costliest_blocks(summary: Summary) -> Table:
-    headings = ["<Block", "Spend", "Tokens", "Turns", "From", *["<Session"] * (summary.sessions > 1)]
+    headings = ["<Block", "Spend", "Tokens", "Turns", "From", *(["<Session"] if summary.sessions > 1 else [])]
     table = Table("Most expensive blocks", headings, "Estimated, over all the turns that held each block.")
     for block in summary.dearest:
         if block.cost:
             kind = "" if block.kind == RESULTS else f"{block.kind.removeprefix('tool ').removesuffix('s')} "
             about = _CLUTTER.sub(lambda found: "…/" if found[0].endswith("/") else "", block.about)
             figures = (dollars(block.cost), tokens(block.tokens), block.turns, block.position + 1)
-            session = [block.session[:8]] * (summary.sessions > 1)
+            session = [block.session[:8]] if summary.sessions > 1 else []
             table.add(plain(kind, "muted") + one_line(about), *figures, *session, turn=block.position)
     return table
 

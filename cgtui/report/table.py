@@ -9,10 +9,12 @@ from rich.console import Console
 from rich.text import Text
 from rich.theme import Theme
 
-from cgtui.model.text import fit, one_line, plain
+from cgtui.model.text import fit, flush_right, one_line, plain, rule
+from cgtui.report.wrapping import wrap
 
 _GAP = "  "
 _RANKS_PRINTED = 10
+_WIDEST_NOTE = 100  # cells
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 # The app's styles, in the terminal's own colours.
 _ANSI = {"heading": "bold", "muted": "dim", "faint": "dim", "accent": "cyan", "whatif": "magenta"}
@@ -28,7 +30,7 @@ class Row(NamedTuple):
 
 @dataclass
 class Table:
-    """A heading that starts with "<" is of words, aligned left. The last columns give way first."""
+    """Rows under headings. "<" before a heading aligns it left. In a narrow space the last columns go."""
 
     title: str
     headings: Sequence[str]
@@ -45,6 +47,12 @@ class Table:
         widths = self._widths(width)
         return [_line(cells, widths, self._words) for cells in self._grid]
 
+    def note_lines(self, width: int) -> list[Text]:
+        return list(wrap(plain(self.note, "muted"), min(width, _WIDEST_NOTE))) if self.note else []
+
+    def with_note(self, width: int) -> list[Text]:
+        return [*self.lines(width), Text(), *self.note_lines(width)]
+
     @property
     def _grid(self) -> list[tuple[Text, ...]]:
         headings = tuple(plain(heading.lstrip("<"), "muted") for heading in self.headings)
@@ -57,6 +65,14 @@ class Table:
     def _widths(self, room: int) -> list[int]:
         natural = [max(cell.cell_len for cell in column) for column in zip(*self._grid, strict=True)]
         return _fitted(natural, self._words, room, self.narrowest)
+
+
+def sections(tables: Iterable[Table], width: int) -> Iterator[Text]:
+    """The tables that have rows, each between its title and its note."""
+    for table in tables:
+        if table.rows:
+            yield rule(plain(table.title, "heading"), width)
+            yield from (*table.lines(width), *table.note_lines(width), Text())
 
 
 def bar(part: float, whole: float, width: int = 12) -> Text:
@@ -82,8 +98,7 @@ def _printed(table: Table, console: Console) -> Iterator[Text]:
     yield from lines if lines[0].plain.strip() else lines[1:]
     if more := len(table.rows) - len(rows):
         yield plain(f"and {more:,} more, which --json lists", "muted")
-    if table.note:
-        yield from plain(table.note, "muted").wrap(console, min(console.width, 100))
+    yield from table.note_lines(console.width)
     yield Text()
 
 
@@ -106,6 +121,6 @@ def _fitted(natural: list[int], left: list[bool], room: int, narrowest: int) -> 
 
 def _line(cells: tuple[Text, ...], widths: list[int], left: list[bool]) -> Text:
     return Text(_GAP).join(
-        fit(cell, width) if words else Text.assemble(" " * (width - cell.cell_len), cell)
+        fit(cell, width) if words else flush_right(cell, width)
         for cell, width, words in zip(cells, widths, left, strict=False)
     )

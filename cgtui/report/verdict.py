@@ -92,7 +92,7 @@ class Verdict:
         best = next(iter(lever_savings(session, config, on_progress)), None)
         if best is None or best.saved < max(_WORTH_SAYING * spend, DOLLAR // 100):
             acted = any(each.effect for turn in session.turns for each in turn.record.decision.levers)
-            return self.without_change(f"No {'other ' * acted}lever would have saved much here.")
+            return self.without_change(f"No {'other ' if acted else ''}lever would have saved much here.")
         about = plain(f"“{best.suggestion.title}” would have saved about ")
         on_plan = f", or {in_limits(best.saved, self.plan_rate)}" if self.plan_rate else ""
         text = Text.assemble(about, (_about(best.saved), "good"), f"{on_plan}.")
@@ -134,7 +134,7 @@ def _costs(totals: Totals, conversation: Conversation) -> Iterator[Sentence]:
     worth_saying = [part for part in rest if part[0] >= _WORTH_SAYING * totals.spend]
     second = sorted(worth_saying, key=lambda part: part[2] is not Evidence.MISSES)[:1]
     for cost, what, evidence in (first, *second):
-        whole = f" of the {_about(totals.spend)}" * (what == first[1])
+        whole = f" of the {_about(totals.spend)}" if what == first[1] else ""
         yield Sentence(Text.assemble(f"{what} cost ", (_about(cost), "bold"), f"{whole}."), evidence)
 
 
@@ -142,9 +142,8 @@ def _misses(totals: Totals) -> str:
     pauses, changes = totals.labels[CacheLabel.TTL_EXPIRY], totals.labels[CacheLabel.PREFIX_CHANGE]
     if not changes:
         return f"{counted(pauses, 'pause')} let the cache expire, which"
-    return counted(pauses + changes, "cache miss", "cache misses") + f", {pauses} after a pause," * bool(
-        pauses
-    )
+    misses = counted(pauses + changes, "cache miss", "cache misses")
+    return f"{misses}, {pauses} after a pause," if pauses else misses
 
 
 def _costliest(conversation: Conversation, sources: ContextSources) -> Iterator[Sentence]:

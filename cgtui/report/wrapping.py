@@ -56,7 +56,7 @@ def wrap(line: Text, width: int, gutter: Text | None = None) -> Iterator[Text]:
 
 
 def flow(facts: Iterable[Text], width: int, gap: str = "  ") -> Iterator[Text]:
-    """As many whole facts to a row as fit. One that is too long for any row is wrapped."""
+    """Rows that hold as many whole facts as fit. One that is too long for any row is wrapped."""
     row = Text()
     for fact in filter(None, facts):
         if row and row.cell_len + len(gap) + fact.cell_len <= width:
@@ -69,7 +69,7 @@ def flow(facts: Iterable[Text], width: int, gap: str = "  ") -> Iterator[Text]:
 
 
 def marked(line: Text, found: re.Pattern[str] | None) -> Text:
-    """Mark a line before it is wrapped, since a match may run over the end of a row."""
+    """Highlight the matches in a line. Do so before wrapping, since a match may run over the end of a row."""
     for match in islice(found.finditer(line.plain), _MOST_MARKED) if found else ():
         line.stylize(MATCH, *match.span())
     return line

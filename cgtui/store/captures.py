@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from cgtui.errors import UserError
 from cgtui.model.session.memory import Unavailable
+from cgtui.model.session.parts import message_from
 from cgtui.model.session.record import Origin, TurnRecord
 from cgtui.model.session.session import Event, Session, Source, Turn
 from cgtui.model.wire.history import EMPTY, History
@@ -49,7 +50,7 @@ class _ReadPosition:
 
 
 class Captures:
-    """Its methods raise `UserError` for a store that cannot be read, or an id that names no session."""
+    """The recorded sessions. Methods raise `UserError` for an unreadable store or an unknown id."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -58,11 +59,8 @@ class Captures:
         self._latest: _ReadPosition | None = None
 
     def sessions(self) -> list[CaptureSummary]:
-        """The most recently active first."""
-        if not self._database.path.exists():
-            return []
-        with self._database.reading() as db:
-            rows = db.execute(f"{_SUMMARIES} ORDER BY updated DESC, number DESC").fetchall()
+        """Every recorded session, the most recently active first."""
+        rows = self._database.select(f"{_SUMMARIES} ORDER BY updated DESC, number DESC")
         return [CaptureSummary(*row[:-1], simulated=bool(row[-1])) for row in rows]  # type: ignore[misc]
 
     def find(self, start: str) -> CaptureSummary:
@@ -79,8 +77,7 @@ class Captures:
     def records(self, id: str) -> list[TurnRecord]:
         """A session's turns without their messages, which are most of the work of loading it."""
         query = "SELECT data FROM turns JOIN sessions ON session = number WHERE id = ? ORDER BY turns.rowid"
-        with self._database.reading() as db:
-            return [unpack(data, StoredTurn).record for (data,) in db.execute(query, (id,))]
+        return [unpack(data, StoredTurn).record for (data,) in self._database.select(query, [id])]
 
     def refresh(self, session: Session) -> None:
         """Append what was recorded since. It costs only what is new, if this session was read last."""
@@ -106,7 +103,7 @@ class Captures:
         session.events += events
 
     def delete(self, id: str) -> None:
-        """Its forms and originals stay, so that it can still be resumed."""
+        """Delete a recording. Its forms and originals stay, so that the session can still be resumed."""
         summary = self.find(id)
         with self._database.writing() as db:
             db.execute("DELETE FROM sessions WHERE id = ?", (summary.id,))
@@ -171,8 +168,7 @@ def _new_turns(db: sqlite3.Connection, number: int, reading: _ReadPosition) -> l
     messages, histories = reading.messages, reading.histories
     for _, id, role, base, data in _new_rows(db, "messages", "id, role, base, data", number, reading):
         raw = decompress(data, messages[base].raw if base else None)
-        # A message of the conversation can have the role "system" too, but only it is an object.
-        messages[id] = Message.parse(raw) if raw.startswith(b"{") else Message.section(role, raw)
+        messages[id] = message_from(role, raw)
     for _, id, parent, message in _new_rows(db, "histories", "id, parent, message", number, reading):
         histories[id] = histories[parent].then(messages[message])
     turns = []

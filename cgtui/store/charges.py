@@ -66,11 +66,11 @@ class Charges:
             self._scrub()
 
     def asked(self) -> list[ModelCall]:
-        if not self._database.path.exists():
-            return []
-        with closing(self._database), self._database.reading() as db:
-            rows = db.execute("SELECT call FROM asked WHERE session = ? ORDER BY rowid", (self._session,))
-            return [unpack(call, ModelCall) for (call,) in rows]
+        with closing(self._database):
+            rows = self._database.select(
+                "SELECT call FROM asked WHERE session = ? ORDER BY rowid", [self._session]
+            )
+        return [unpack(call, ModelCall) for (call,) in rows]
 
     def forget(self) -> None:
         """Delete the text of the session's calls. Their cost still counts toward the cap."""

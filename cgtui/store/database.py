@@ -12,7 +12,7 @@ import msgspec
 import zstandard
 
 from cgtui.errors import UserError
-from cgtui.model.wire.jsontext import dumps, loads
+from cgtui.model.wire.jsontext import dumps, loads_as
 from cgtui.paths import Home
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        """One consistent view. Raises `UserError`, which names the file and the cause."""
+        """A transaction that only reads. Raises `UserError`, which names the file and the cause."""
         with self._explained(), ExitStack() as stack:
             try:
                 connection = stack.enter_context(self._connected())
@@ -80,7 +80,7 @@ class Database:
             return connection.execute(query, parameters).fetchall()
 
     def check(self) -> None:
-        """Raises `UserError` unless every page can be read and the file can be written."""
+        """Raise `UserError` unless every page can be read and the file can be written."""
         with self.reading() as connection:
             (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
             if verdict != "ok":
@@ -171,14 +171,14 @@ class Database:
         return connection
 
     def _open_without_writing(self) -> sqlite3.Connection:
-        """Even a reader writes, to the log's shared index. This one keeps the index in its own memory."""
+        """Open the file on a full or read-only disk, keeping the write-ahead log's index in memory."""
         how = "mode=ro&vfs=unix-none" if Path(f"{self.path}-wal").exists() else "immutable=1"
         connection = sqlite3.connect(f"{self.path.as_uri()}?{how}", uri=True, isolation_level=None)
         connection.execute("PRAGMA locking_mode = EXCLUSIVE")
         return connection
 
     def _bring_up_to_date(self, connection: sqlite3.Connection) -> None:
-        """When two processes change the journal mode at once, SQLite fails one without waiting."""
+        """Migrate if needed. It retries, since SQLite fails one of two processes that do so at once."""
         deadline = time.monotonic() + _MIGRATION_SECONDS
         while True:
             try:
@@ -213,7 +213,7 @@ class Database:
 
 
 def _inode_of(path: Path, otherwise: int) -> int | None:
-    """None if the file is gone, and `otherwise` if there is no telling."""
+    """A file's inode: None if the file is gone, and `otherwise` if it cannot be checked."""
     try:
         return path.stat().st_ino
     except (FileNotFoundError, NotADirectoryError):
@@ -233,9 +233,9 @@ def pack(value: Any) -> bytes:
 
 
 def unpack(packed: bytes, kind: type[T]) -> T:
-    return msgspec.convert(loads(zstandard.decompress(packed)), kind)
+    return loads_as(zstandard.decompress(packed), kind)
 
 
 def storable(text: str) -> str:
-    """SQLite takes no lone surrogate."""
+    """The text without lone surrogates, which SQLite refuses."""
     return text.encode("utf-8", "replace").decode()

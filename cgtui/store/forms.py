@@ -1,4 +1,4 @@
-"""The engine's memory on disk. Only a purge takes from it, since any session may be resumed."""
+"""The engine's memory on disk. Only a purge deletes from it, since any session may be resumed."""
 
 import os
 import sqlite3
@@ -52,7 +52,7 @@ class Originals:
         return Path(original_path(self._home.originals, original))
 
     def keep(self, original: str, text: str) -> None:
-        """The file appears whole or not at all. Its name is its content's, so it is written once."""
+        """Write an original in one step, unless it exists. Its name is a hash of its content."""
         path = self.path(original)
         if not path.exists():
             if not path.parent.is_dir():
@@ -61,7 +61,7 @@ class Originals:
             write_private(path, text.encode("utf-8", "surrogatepass"))
 
     def remove(self, originals: Collection[str]) -> None:
-        """With them goes any part of one that a killed proxy left half written."""
+        """Delete these originals, with any that a killed proxy left half written."""
         names = {self.path(original).name for original in originals}
         for path in self._home.originals.glob("*"):
             if path.name in names or path.stem.removeprefix(".") in names:
@@ -79,7 +79,7 @@ class StoredMemory:
         self._last_purge: CacheUse | None = None
 
     def generation(self) -> tuple[int, CacheUse | None]:
-        """It changes when forms have left the disk, after which none may be replayed from memory."""
+        """A value that changes when forms are deleted, after which cached ones must not be replayed."""
         with suppress(UserError), self.database.reading() as db:
             found = _select(db, "visits", [LAST_PURGE], CacheUse)
             self._last_purge = found[LAST_PURGE].value if found else None

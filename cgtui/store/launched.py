@@ -94,7 +94,7 @@ class LaunchedSessions:
         self._format_1 = home.data_dir / "launched"
 
     def find(self, session: str) -> LaunchedSession | None:
-        """None also if the log cannot be read, since a transcript is of use without it."""
+        """A session by its id. None also if the log is unreadable, since a transcript works without it."""
         with suppress(UserError):
             for (value,) in self._select("value FROM sessions WHERE id = ?", storable(session)):
                 return unpack(value, LaunchedSession)
@@ -176,10 +176,7 @@ class LaunchedSessions:
         self.database.close()
 
     def _select(self, query: str, *parameters: object) -> list[Any]:
-        if not self._exists():  # only a writer creates it
-            return []
-        with self.database.reading() as db:
-            return db.execute(f"SELECT {query}", parameters).fetchall()
+        return self.database.select(f"SELECT {query}", parameters) if self._exists() else []
 
     def _write(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
         with self.database.writing() as db:

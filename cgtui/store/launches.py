@@ -42,14 +42,14 @@ def prefix_of(name: str) -> str:
 
 
 class Launches:
-    """Kept as files, so that a prefix outlives the proxy; and in memory, so that it outlives the files."""
+    """The launches, kept both in files and in memory, so that they survive the loss of either."""
 
     def __init__(self, home: Home, known: Mapping[str, Launch] | None = None) -> None:
         self._folder = home.data_dir / "launches"
         self.known = dict(known or {})  # by name
 
     def add(self, launch: Launch) -> str:
-        """Return its name. It is in memory alone until `restore`."""
+        """Add a launch and return its name. `restore` writes its file."""
         name = secrets.token_hex(8)
         self.known[name] = launch
         return name

@@ -5,8 +5,9 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from cgtui.errors import UserError
 from cgtui.model.session.memory import CacheUse
@@ -32,19 +33,18 @@ class Purged(NamedTuple):
 
 
 class _StoredItem(NamedTuple):
-    """A form, a sweep, or what the hook made of a call."""
+    """A form, a sweep, or what the plugin made of a call."""
 
     table: str
     key: str
     forms: list[Form]
 
 
-@dataclass
-class _Holdings:
-    """The keys of the rows that a session's requests lean on."""
+class _Holdings(Struct):
+    """The keys of the rows that a session's requests need."""
 
-    results: set[str] = field(default_factory=set)
-    others: set[str] = field(default_factory=set)  # call ids, and the anchors of sweeps
+    results: set[str] = set()
+    others: set[str] = set()  # call ids, and the anchors of sweeps
 
     def holds(self, row: _StoredItem) -> bool:
         return row.key in (self.results if row.table == "forms" else self.others)
@@ -99,7 +99,7 @@ def _deciders(row: _StoredItem) -> set[str]:
 
 
 def _holdings(home: Home, id: str, decided: list[_StoredItem]) -> tuple[_Holdings, dict[str, _Holdings]]:
-    """The session's own, and those of each other recorded session that has a tool call in common with it."""
+    """The rows that a session needs, and those of each other session that shares a tool call with it."""
     own = _Holdings()
     for row in decided:
         (own.results if row.table == "forms" else own.others).add(row.key)
@@ -127,6 +127,6 @@ def _add_recorded(holdings: _Holdings, db: sqlite3.Connection, session: int) -> 
 
 
 def _user_messages(db: sqlite3.Connection, session: int) -> Iterator[bytes]:
-    """A message that has a base holds the same results as that."""
+    """A session's user messages, less those that only repeat another with a different cache mark."""
     query = "SELECT data FROM messages WHERE session = ? AND role = 'user' AND base IS NULL"
     return (decompress(data) for (data,) in db.execute(query, (session,)))

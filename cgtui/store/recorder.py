@@ -25,7 +25,7 @@ class SessionHeader(NamedTuple):
 
 
 class Recorder:
-    """Its methods raise `UserError` if the store cannot be written."""
+    """Records turns and events. Methods raise `UserError` if the store cannot be written."""
 
     def __init__(self, home: Home) -> None:
         self._home, self._unscrubbed = home, False

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import ParamSpec, TypeVar
 
+from cgtui.progress import OnProgress, no_progress
+
 Given = ParamSpec("Given")
 Result = TypeVar("Result")
 
@@ -28,13 +30,16 @@ async def in_background(job: Callable[Given, Result], *args: Given.args, **kwarg
     return await asyncio.wrap_future(outcome)
 
 
-async def until_cancelled(job: Callable[..., Result], *args: object) -> Result:
+async def until_cancelled(
+    job: Callable[..., Result], *args: object, on_progress: OnProgress = no_progress
+) -> Result:
     """Run a job in a thread. Its last argument is an `OnProgress`, which ends it if this is cancelled."""
     unwanted = threading.Event()
 
     def stop_if_unwanted(done: float) -> None:
         if unwanted.is_set():
             raise asyncio.CancelledError
+        on_progress(done)
 
     try:
         return await asyncio.to_thread(job, *args, stop_if_unwanted)

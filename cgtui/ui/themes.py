@@ -18,6 +18,7 @@ from textual.theme import Theme
 from cgtui.engine.config.upgrade import upgraded
 from cgtui.errors import UserError, unknown
 from cgtui.paths import Home, bundled
+from cgtui.textfile import read_text
 from cgtui.ui.keymap import Keys, keymap_of
 from cgtui.ui.model.config import ConfigSource
 
@@ -94,8 +95,8 @@ def theme_files(home: Home) -> dict[str, Path]:
 
 def read_theme(path: Path) -> Theme:
     try:
-        colours = msgspec.structs.asdict(msgspec.toml.decode(path.read_text("utf-8-sig"), type=_ThemeFile))
-    except (ValueError, OSError) as error:
+        colours = msgspec.structs.asdict(msgspec.toml.decode(read_text(path), type=_ThemeFile))
+    except ValueError as error:
         raise UserError(f"{path}: {error}") from None
     dark, inks = colours.pop("dark"), colours.pop("inks")
     if stray := inks.keys() - INK_NAMES:
@@ -159,13 +160,11 @@ def _appearance_in(config_file: Path) -> _Appearance | None:
     """The config's theme and keys alone, since validating it all would hold up the first frame."""
     if not config_file.exists():
         return _Appearance()
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
+    from cgtui.engine.config.document import parse  # slow to import
 
     try:
-        settings = msgspec.convert(YAML(typ="safe").load(config_file.read_bytes()) or {}, dict[str, Any])
-        return msgspec.convert(upgraded(settings), _Appearance)
-    except (YAMLError, ValueError, OSError):
+        return msgspec.convert(upgraded(parse(read_text(config_file), config_file)), _Appearance)
+    except (UserError, ValueError):
         return None  # the screen that loads the config says what is wrong with it
 
 

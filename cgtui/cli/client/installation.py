@@ -109,7 +109,7 @@ class Installation:
 
     def _settings(self) -> Json:
         file = self.settings_file
-        text = read_text(file) if file.exists() else ""
+        text = read_text(file, limit=16_000_000) if file.exists() else ""
         try:
             settings = json.loads(text) if text.strip() else {}
         except json.JSONDecodeError as error:

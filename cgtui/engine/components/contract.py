@@ -5,10 +5,10 @@ whatever raises, fails to verify or saves nothing.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+from msgspec import Struct
 from pydantic import BaseModel, ConfigDict, Field
 
 from cgtui.model.money.rates import Rates
@@ -32,8 +32,7 @@ class Repeat(NamedTuple):
     source: int
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
+class Candidate(Struct, frozen=True):
     """A tool result, as the components before this one left it."""
 
     result: ToolResult
@@ -45,24 +44,21 @@ class Candidate:
     lines: tuple[Line, ...] | None
 
 
-@dataclass(frozen=True, slots=True)
-class Declined:
+class Declined(Struct, frozen=True):
     """A component's answer that it leaves a candidate alone, with the reason."""
 
     gate: "Gate"
     detail: str = ""  # the numbers behind it, such as "212 < 400 tokens"
 
 
-@dataclass(frozen=True, slots=True)
-class Recode:
+class Recode(Struct, frozen=True):
     """A proposal to write the same content in fewer tokens. The runner checks it with `restores`."""
 
     text: str
     note: str
 
 
-@dataclass(frozen=True, slots=True)
-class Trim:
+class Trim(Struct, frozen=True):
     """A proposal to keep only some of `Candidate.lines`, each as it is or as a terminal would show it."""
 
     lines: Sequence[Line]
@@ -70,8 +66,7 @@ class Trim:
     repeats: Sequence[Repeat] = ()  # gaps whose markers should name the lines that they repeat
 
 
-@dataclass(frozen=True, slots=True)
-class Replace:
+class Replace(Struct, frozen=True):
     """A proposal of a lossy form that marks its own gaps. No later component is offered the candidate."""
 
     text: str
@@ -82,8 +77,7 @@ class Replace:
 Verdict = Declined | Recode | Trim | Replace
 
 
-@dataclass(frozen=True, slots=True)
-class Gate:
+class Gate(Struct, frozen=True):
     """A named reason to decline."""
 
     name: str

@@ -16,6 +16,7 @@ from cgtui.engine.components.extract_llm.acceptance import assess, proposal
 from cgtui.engine.components.extract_llm.gates import DEADLINE, OF_A_PROGRAM
 from cgtui.engine.components.extract_llm.prompt import input_of, subject_of
 from cgtui.model.services import SavedFilter, Services
+from cgtui.model.session.record import Trail
 from cgtui.model.shell import QUIET, SEARCHERS, Invocation, invocations, main_program
 from cgtui.model.wire.message import ToolCall
 
@@ -146,3 +147,9 @@ def _nearest(filters: Sequence[SavedFilter], call: ToolCall) -> str:
         return "0 saved"
     state = "" if nearest.enabled else ", which is disabled"
     return f"{len(filters)} saved; the nearest is {nearest.name} ({nearest.rule}){state}"
+
+
+def filter_in(trail: Trail | None) -> str:
+    """The name of the saved filter that ran on a result; empty if none did."""
+    steps = (step for step in (trail.steps if trail else ()) if step.component == Programs.name)
+    return next((filter_behind(step.detail) for step in steps), "")

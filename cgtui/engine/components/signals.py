@@ -104,11 +104,6 @@ def lost_lines(kept: Sequence[Line], offered: Iterable[Line]) -> list[Line]:
     return lost
 
 
-def with_protected(kept: Sequence[Line], offered: Sequence[Line]) -> list[Line]:
-    """`kept` with the protected lines of `offered` put back, in order."""
-    return sorted([*kept, *lost_lines(kept, offered)])
-
-
 def protected_lines(lines: Sequence[Line]) -> list[Line]:
     """The protected lines, with only the first of any that are identical."""
     return lost_lines((), lines)
@@ -116,7 +111,7 @@ def protected_lines(lines: Sequence[Line]) -> list[Line]:
 
 def trim(kept: Sequence[Line], offered: Sequence[Line], note: str, repeats: Sequence[Repeat] = ()) -> Verdict:
     """A proposal to keep `kept` and the protected lines, if the gain is worth a lossy form."""
-    lines = close_small_gaps(with_protected(kept, offered), offered)
+    lines = close_small_gaps([*kept, *lost_lines(kept, offered)], offered)
     total = offered[-1].number
     gain = len(with_gaps(offered, total)) - len(with_gaps(lines, total, repeats))
     if gain < _LEAST_GAIN:

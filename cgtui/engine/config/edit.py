@@ -1,13 +1,13 @@
 """Changes settings in a config file, and keeps its comments and layout."""
 
-import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from cgtui.engine.config.load import config_from, parse, round_trip
+from cgtui.engine.config.document import dumped, parse
+from cgtui.engine.config.load import config_from
 from cgtui.engine.config.presets import PRESETS
 from cgtui.engine.config.settings import VERSION, Config
 from cgtui.engine.levers.registry import LEVERS
@@ -17,7 +17,7 @@ REMOVE = object()  # as a value: take the setting out, so that the preset decide
 
 
 def save_settings(file: Path, changes: Mapping[tuple[str, ...], Any]) -> Config:
-    """Write nothing unless the result is a valid config, which is returned."""
+    """Save the changes and return the new config. Nothing is written if it is not valid."""
     _, text = edited(file, changes)
     config = config_from(parse(text, file))
     write_text(file, text)
@@ -36,7 +36,7 @@ def edited(file: Path, changes: Mapping[tuple[str, ...], Any]) -> tuple[str, str
         _put(document, location, value)
         for lever in (name for name, kind in LEVERS.items() if location[0] in kind.model_fields):
             _put(document, ("switches", lever), REMOVE)  # it would outrank the new value
-    return text, preamble + _dumped(document)
+    return text, preamble + dumped(document)
 
 
 def nested(changes: Mapping[tuple[str, ...], Any]) -> CommentedMap:
@@ -53,16 +53,16 @@ def as_yaml(changes: Mapping[tuple[str, ...], Any]) -> str:
     for value in document.values():
         if isinstance(value, CommentedMap):
             value.fa.set_flow_style()
-    return _dumped(document).rstrip()
+    return dumped(document).rstrip()
 
 
 def save_flip(file: Path, name: str, on: bool) -> Config:
-    """Save it under `switches`, where it holds under any preset."""
+    """Save a flip under `switches`, where it holds under any preset."""
     return save_settings(file, {("switches", name): on})
 
 
 def save_preset(file: Path, name: str) -> Config:
-    """A `pipeline` would hide the preset's, so it goes. What it added to the old preset stays on."""
+    """Save a preset. The file's `pipeline` would hide it, so its additions move to `switches`."""
     own = config_from(parse(_text_of(file), file), file=file)
     added = (each for each in own.pipeline if each not in PRESETS[own.preset]["pipeline"])
     changes: dict[tuple[str, ...], Any] = {("preset",): name, ("pipeline",): REMOVE}
@@ -71,12 +71,6 @@ def save_preset(file: Path, name: str) -> Config:
 
 def _text_of(file: Path) -> str:
     return read_text(file) if file.exists() else ""
-
-
-def _dumped(document: CommentedMap) -> str:
-    text = io.StringIO()
-    round_trip().dump(document, text)
-    return text.getvalue()
 
 
 def _put(section: CommentedMap, location: tuple[str, ...], value: Any) -> None:
@@ -117,7 +111,7 @@ def _inline() -> CommentedSeq:
 
 
 def _sequence(old: CommentedSeq, items: list[Any]) -> CommentedSeq:
-    """A list that is already there is edited in place, so that its items keep their comments."""
+    """Edit a list in place, so that its items keep their comments."""
     for position, item in enumerate(items):
         while position < len(old) and old[position] not in items[position:]:
             del old[position]

@@ -6,9 +6,6 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.error import YAMLError
 
 from cgtui.engine.components.cmdfilter import CmdFilter, parse_filter
 from cgtui.engine.config.presets import PRESETS
@@ -26,8 +23,12 @@ Location = tuple[str | int, ...]  # of a setting: the keys that lead to it
 def load_config(path: Path | None = None, preset: str | None = None) -> Config:
     """The config at `path`, or else the user's own, which need not exist."""
     file = path or Home.locate().config_file
-    text = read_text(file) if path or file.exists() else ""
-    return _with_own_filters(config_from(parse(text, file), preset, file))
+    settings: Mapping[str, Any] = {}
+    if path or file.exists():
+        from cgtui.engine.config.document import parse  # slow to import
+
+        settings = parse(read_text(file), file)
+    return _with_own_filters(config_from(settings, preset, file))
 
 
 def load_preset(name: str) -> Config:
@@ -72,29 +73,6 @@ def config_from(settings: Mapping[str, Any], preset: str | None = None, file: Pa
     return config
 
 
-def parse(text: str, file: Path) -> CommentedMap:
-    """The file's settings, with their comments and line numbers."""
-    try:
-        document = round_trip().load(text)
-    except (YAMLError, ValueError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        raise UserError(f"{file}{f':{mark.line + 1}' if mark else ''}: not valid YAML: {cause}") from None
-    if document is None:
-        return CommentedMap()
-    if not isinstance(document, CommentedMap):
-        raise UserError(f"{file}:1: expected settings such as `preset: default`")
-    return document
-
-
-def round_trip() -> YAML:
-    yaml = YAML()
-    yaml.preserve_quotes = True
-    yaml.width = 1000
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    return yaml
-
-
 def _with_own_filters(config: Config) -> Config:
     folder = Home.locate().config_dir / "filters"
     own = tuple(parse_filter(read_text(file), file.stem, str(file)) for file in sorted(folder.glob("*.toml")))
@@ -106,7 +84,7 @@ def _with_own_filters(config: Config) -> Config:
 
 
 def _without_empty_sections(settings: Mapping[str, Any]) -> Json:
-    """A section whose lines are all commented out reads as null."""
+    """The settings without null sections, which come from commenting out all of their lines."""
     kept = {key: value for key, value in settings.items() if value is not None or key in _MAY_BE_UNSET}
     if isinstance(components := kept.get("components"), Mapping):
         kept["components"] = {name: {} if own is None else own for name, own in components.items()}
@@ -125,7 +103,7 @@ def _line_of(node: Any, location: Location) -> int | None:
     """The line of the innermost part of `location` that the file holds."""
     line = None
     for part in location:
-        if not isinstance(node, CommentedMap | CommentedSeq) or part not in (node.lc.data or ()):
+        if not hasattr(node, "lc") or part not in (node.lc.data or ()):
             break
         line, node = node.lc.data[part][0] + 1, node[part]
     return line

@@ -62,11 +62,12 @@ if TYPE_CHECKING:
     PipelineSettings = Settings
     LeverSettings = Settings
 else:
+    # Defaults come from `model_construct`, since validating them would build each class's schema at start-up.
     PipelineSettings = create_model(
         "PipelineSettings",
         __module__=__name__,  # so that it pickles
         __base__=Settings,
-        **{name: (kind, Field(default_factory=kind)) for name, kind in PIPELINE.items()},
+        **{name: (kind, Field(default_factory=kind.model_construct)) for name, kind in PIPELINE.items()},
     )
     LeverSettings = create_model(
         "LeverSettings",
@@ -118,13 +119,13 @@ class Config(LeverSettings):
     """Levers and components to turn on or off, on top of any preset. The inspector saves its flips here."""
     mode: Literal["sync", "observe"] = "sync"
     """`observe` changes nothing new, and shows what would have been saved."""
-    components: PipelineSettings = Field(default_factory=PipelineSettings)
-    sweep: SweepSettings = Field(default_factory=SweepSettings)
+    components: PipelineSettings = Field(default_factory=PipelineSettings.model_construct)
+    sweep: SweepSettings = Field(default_factory=SweepSettings.model_construct)
     holdout: float = Field(default=0, ge=0, le=1)
-    """The share of conversations that levers leave alone, drawn by lot, as a control group."""
+    """The share of conversations that levers leave alone, chosen at random, as a control group."""
     prices: dict[str, PriceOverride] = Field(default_factory=dict)
-    retention: Retention = Field(default_factory=Retention)
-    budget: Budget = Field(default_factory=Budget)
+    retention: Retention = Field(default_factory=Retention.model_construct)
+    budget: Budget = Field(default_factory=Budget.model_construct)
     port: int = Field(default=8787, ge=0, le=65535, strict=True)
     """The proxy's port on loopback."""
     upstream: Annotated[str, AfterValidator(_http_url)] = "https://api.anthropic.com"
@@ -228,7 +229,7 @@ class Config(LeverSettings):
 
 
 def _flipped(pipeline: tuple[str, ...], name: str, on: bool) -> tuple[str, ...]:
-    """One that is turned on runs before the first component that usually follows it."""
+    """The pipeline with a component removed, or added before the first one that usually follows it."""
     names = [other for other in pipeline if other != name]
     if on:
         usual = list(PIPELINE)

@@ -159,7 +159,7 @@ class Lever(Settings):
     @property
     def on(self) -> bool:
         """Whether any of the settings in `turned_on_by` has left its default."""
-        off = type(self)()
+        off = self.model_construct()
         return any(reduce(getattr, keys, self) != reduce(getattr, keys, off) for keys in self.turned_on_by)
 
     def changed(self, changes: Changes) -> Self:

@@ -14,7 +14,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 from cgtui.history.masking.patterns import DEEPEST_ESCAPING, unescaped
 from cgtui.history.masking.randomness import random_spans
-from cgtui.history.masking.scanner import Scanner
+from cgtui.history.masking.scanner import Scanner, replaced
 from cgtui.model.wire.jsontext import utf8
 
 _SHORTEST = 4  # characters; no secret is shorter
@@ -47,8 +47,8 @@ class Masker:
             spans = [*self._whole(text), *self._heads.cut_off(text)]
             last = len(text)
             spans += [(last - to, last - at, mask) for at, to, mask in self._tails.cut_off(text[::-1])]
-            text = _replaced(text, sorted(spans, key=lambda span: (span[0], -span[1])))
-        return _replaced(text, ((at, to, self._random_mask(text[at:to])) for at, to in random_spans(text)))
+            text = replaced(text, sorted(spans, key=lambda span: (span[0], -span[1])))
+        return replaced(text, ((at, to, self._random_mask(text[at:to])) for at, to in random_spans(text)))
 
     def _new_mask(self) -> str:
         self.count += 1
@@ -96,10 +96,9 @@ class _Heads:
     def cut_off(self, text: str) -> Iterator[tuple[int, int, str]]:
         if not self._masks:
             return
-        end = 0
         for start in self._openings.starts(text):
-            if start >= end and (cut := _CUT.search(text, start)):
-                end = cut.start()
+            cut = _CUT.search(text, start, start + self._longest + len("..."))
+            end = cut.start() if cut else start
             if _SHORTEST_PIECE <= end - start <= self._longest and (mask := self._mask_of(text[start:end])):
                 yield start, end, mask
 
@@ -108,16 +107,6 @@ class _Heads:
         if at < len(self._sorted) and self._sorted[at].startswith(piece) and not _is_wordlike(piece):
             return self._masks[self._sorted[at]]
         return None
-
-
-def _replaced(text: str, spans: Iterable[tuple[int, int, str]]) -> str:
-    """The text with each span, given in order, replaced by its mask."""
-    parts, done = [], 0
-    for start, end, mask in spans:
-        if end > done:
-            parts += [text[done:start], mask]
-            done = end
-    return "".join(parts) + text[done:]
 
 
 def _is_wordlike(text: str) -> bool:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from cgtui.history.masking.names import CUES, Hint, hint_of, is_literal, secrets_named
-from cgtui.history.masking.scanner import Scanner, Span
+from cgtui.history.masking.scanner import Scanner, Span, long_words, replaced
 from cgtui.history.masking.tables import secrets_in_manifests, secrets_in_tables
 from cgtui.model.wire.jsontext import loads
 
@@ -121,7 +121,7 @@ _WORD_NEARBY = re.compile(r"(?<![^\s\"'`>=:,/(])[\w!@#$%^&*-]{8,23}(?=[\s\"'`<,;
 _LIKE_A_PASSWORD = re.compile(
     r"(?=.*[a-z])(?=.*[A-Z]).*(?:[A-Za-z]\d\d(?<!32|64)|\d[!@#$%^&*]|[!@#$%^&*]\d|\d[A-Za-z]+\d)"
 )
-_BLOB = re.compile(r"(?a)(?<![\w+/-])[\w+/-]{5000,}")  # masked as a whole if it is random
+_BLOB = 5000  # characters; such a word is masked as a whole if it is random
 _PRIVATE_KEY = re.compile(r"BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(.*?(?:-----END|\Z))", re.DOTALL)
 _KEY_LINE = re.compile(
     rf"(?<![\\A-Za-z0-9+/=])(?:[A-Za-z0-9+/=]{{40,}}|[A-Za-z0-9+/=]{{8,}}(?={_GAP}-----END))"
@@ -146,7 +146,7 @@ _ESCAPES = re.compile(r'(?:\\(?:["\\/nrt]|u[0-9a-fA-F]{4}))+')
 
 def secrets_in(text: str) -> Iterator[str]:
     """Each likely secret, as it reads once any JSON escapes around it are undone."""
-    text = _BLOB.sub("", text)
+    text = replaced(text, ((start, end, "") for start, end in long_words(text, _BLOB)))
     for _ in range(DEEPEST_ESCAPING + 1):
         yield from filter(is_literal, _shaped(text))
         yield from secrets_in_manifests(text)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 
-from cgtui.history.masking.scanner import Span
+from cgtui.history.masking.scanner import Span, long_words
 
 _SHORTEST = 20
 _SHORTEST_RUN = 12  # of letters and digits, in a string that has separators
@@ -26,7 +26,6 @@ _COMMON_PAIRS = frozenset(
     ).split()
 )
 
-_CANDIDATE = re.compile(rf"(?a)(?<![\w+/-])[\w+/-]{{{_SHORTEST},}}=?=?")
 _RUN = re.compile(r"[A-Za-z0-9]+")
 _HEX = re.compile(r"(?:0x)?[0-9a-f]+|(?:0x)?[0-9A-F]+")
 _HARMLESS = re.compile(
@@ -47,9 +46,10 @@ _FILE_AFTER = re.compile(r" [ *][\w./-]")  # as sha256sum prints it
 
 def random_spans(text: str) -> Iterator[Span]:
     """Each random-looking string that is not known to be harmless, as a commit or a checksum is."""
-    for found in _CANDIDATE.finditer(text):
-        for start, end in _random_parts(found[0]):
-            start, end = found.start() + start, found.start() + end
+    for first, last in long_words(text, _SHORTEST):
+        padding = 2 if text.startswith("==", last) else text.startswith("=", last)
+        for start, end in _random_parts(text[first : last + padding]):
+            start, end = first + start, first + end
             is_checksum = _HEX.fullmatch(text, start, end) and _FILE_AFTER.match(text, end)
             if not (is_checksum or _HASH_BEFORE.search(text, max(start - 24, 0), start)):
                 yield start, end

@@ -1,11 +1,14 @@
 """Searches long texts with RE2, which takes linear time and is much faster than `re` at alternatives."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
 
 import re2
 
 Span = tuple[int, int]
 
+_IS_BASE64 = bytes(bytes([byte]).isalnum() or byte in b"_+/-" for byte in range(256))
 _MOST_MEMORY = 1 << 30  # RE2 takes only what it needs, and a list of many secrets needs much
 
 
@@ -13,9 +16,13 @@ class Scanner:
     """A pattern that sees each character outside ASCII as `?`, so that offsets are those of the text."""
 
     def __init__(self, pattern: str) -> None:
+        self._source = pattern
+
+    @cached_property
+    def _pattern(self) -> Any:
         options = re2.Options()
         options.max_mem, options.encoding = _MOST_MEMORY, re2.Options.Encoding.LATIN1
-        self._pattern = re2.compile(_ascii(pattern), options)
+        return re2.compile(_ascii(self._source), options)
 
     @classmethod
     def for_literals(cls, literals: Iterable[str]) -> "Scanner":
@@ -47,6 +54,24 @@ class Scanner:
             position = found.start() + margin
             spans.append((start, position + 2 * margin))
         return spans
+
+
+def long_words(text: str, shortest: int) -> Iterator[Span]:
+    """Each run of at least so many Base64 characters. This is ten times as fast as a pattern."""
+    flags, needle, end = _ascii(text).translate(_IS_BASE64) + b"\0", b"\1" * shortest, 0
+    while (start := flags.find(needle, end)) >= 0:
+        end = flags.index(0, start)
+        yield start, end
+
+
+def replaced(text: str, spans: Iterable[tuple[int, int, str]]) -> str:
+    """The text with each span, given in order, replaced by its mask."""
+    parts, done = [], 0
+    for start, end, mask in spans:
+        if end > done:
+            parts += [text[done:start], mask]
+            done = end
+    return "".join(parts) + text[done:]
 
 
 def _ascii(text: str) -> bytes:

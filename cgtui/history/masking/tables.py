@@ -27,7 +27,8 @@ _JSON_VALUE = re.compile(r'": ?"([^"]+)"')
 
 def secrets_in_tables(text: str) -> Iterator[str]:
     """The cells of each column with a secret's name: in CSV, TOON, Markdown, SQL, and a database's output."""
-    yield from _inserted(text)
+    if "INSERT INTO" in text or "insert into" in text:
+        yield from _inserted(text)
     lines = without_gutter(text).split("\n")
     names: list[str] = []
     separator = ""

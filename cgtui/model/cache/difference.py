@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cgtui.model.cache.prefix import LOOK_BACK, MediaIndex, as_read, is_cached, reachable, settings_of
 from cgtui.model.wire.history import History
-from cgtui.model.wire.jsontext import Json
+from cgtui.model.wire.jsontext import Json, pretty
 from cgtui.model.wire.message import Block, Message, as_blocks
 from cgtui.model.wire.request import Request
 
@@ -149,7 +149,7 @@ def _of_blocks(cause: Cause, was: _Placed | None, now: _Placed | None) -> Differ
     assert named is not None
     old, new = (_readable(side.content) if side else "" for side in (was, now))
     if was and now and old == new:
-        old, new = _pretty(was.content), _pretty(now.content)
+        old, new = pretty(was.content), pretty(now.content)
     verb = "was added" if was is None else "is gone" if now is None else "changed"
     return Difference(cause, f"{named.path} {verb}", named.place, old, new)
 
@@ -158,8 +158,4 @@ def _readable(block: Json) -> str:
     if block.get("type") == "tool_result":
         return "\n".join(map(_readable, as_blocks(block.get("content"))))
     shown = {name: value for name, value in block.items() if name != "cache_control"}
-    return str(block.get("text") or block.get("thinking") or _pretty(shown))
-
-
-def _pretty(value: Json) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False)
+    return str(block.get("text") or block.get("thinking") or pretty(shown))

@@ -1,4 +1,4 @@
-"""The prices that a user gives. They are apart from the rest because pydantic is slow to import."""
+"""The prices that a user gives. They have their own module because pydantic is slow to import."""
 
 from typing import Annotated
 

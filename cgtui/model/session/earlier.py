@@ -52,6 +52,6 @@ class EarlierTurns(Generic[T]):
 
 
 def head_key(request: Request) -> str:
-    """Equal for requests whose model, tools and system the cache takes as equal."""
+    """A key that is equal for requests whose model, tools and system the cache takes as equal."""
     blocks = request.tools.blocks + request.system.blocks
     return digest(request.model, *(block.digest for block in blocks if is_cached(block)))

@@ -93,7 +93,7 @@ class SessionForms:
             self._index_of[record.uid] = index
             for trail in record.decision.trails:
                 self._first_send.setdefault(trail.form.key, []).append(FormSource(index, trail))
-            if (sweep := record.decision.sweep) and not sweep.gate:
+            if sweep := record.decision.made_sweep:
                 self._sweep_records[sweep.anchor] = sweep
                 changed = (trail for trail in sweep.trails if trail.form.removed)
                 self._sweeps[sweep.anchor] = {trail.form.key: FormSource(index, trail) for trail in changed}

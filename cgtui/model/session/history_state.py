@@ -70,7 +70,7 @@ class HistoryState:
 
     @property
     def tokens_removed(self) -> Size:
-        """By how much the forwarded history is shorter than the client's. The hook's forms are in both."""
+        """The tokens that are removed on the wire. The plugin's forms are left out: the client holds them."""
         forms = (form for form in self.forms.values() if form.origin is Origin.PLUGIN)
         by_hook = sum((size for form in forms for size in form.removed.values()), Size())
         return sum(self.removed.values(), self.thinking_removed) - by_hook
@@ -152,7 +152,7 @@ def _add(totals: dict[str, Size], more: dict[str, Size]) -> None:
 
 
 class RecentHistories:
-    """What the latest histories carried, so that the next turn of each costs only what is new."""
+    """A cache of the latest `HistoryState`s, so that each turn processes only its new messages."""
 
     def __init__(self, budget_tokens: int = 2_000_000, budget_threads: int = 64) -> None:
         self._budget_tokens, self._budget_threads = budget_tokens, budget_threads

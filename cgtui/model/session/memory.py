@@ -1,9 +1,10 @@
-"""What the engine must remember across requests, and the in-memory keeper that replay uses."""
+"""What the engine must remember across requests, and an implementation in memory for replay."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from msgspec import Struct
 
 from cgtui.model.session.levers import ThreadState
 from cgtui.model.session.record import Form, PluginResult, Record, SweepRecord
@@ -32,14 +33,13 @@ class CacheUse(Record, frozen=True, kw_only=True):
     state: ThreadState | None = None  # of its thread, afterwards
 
 
-@dataclass(frozen=True, slots=True)
-class Settlement:
+class Settlement(Struct, frozen=True):
     """What a request's success makes final."""
 
-    forms: list[Form] = field(default_factory=list)  # each takes the place of its provisional self
+    forms: list[Form] = []  # each takes the place of its provisional self
     sweep: str = ""  # an anchor
     undone_sweep: str = ""
-    cache_uses: dict[str, CacheUse] = field(default_factory=dict)
+    cache_uses: dict[str, CacheUse] = {}
 
 
 class Memory(Protocol):

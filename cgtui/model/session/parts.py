@@ -31,6 +31,7 @@ def session_messages(session: Session) -> list[Message]:
 
 
 def message_from(role: str, raw: bytes) -> Message:
+    """Parse a stored message. One in a conversation can have the role "system" too, but is an object."""
     if role in ("tools", "system") and not raw.startswith(b"{"):
         return Message.section("tools" if role == "tools" else "system", raw)
     return Message.parse(raw)

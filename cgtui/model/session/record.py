@@ -26,7 +26,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class Origin(StrEnum):
-    """How a form came to be."""
+    """Where a form was decided."""
 
     PROXY = "proxy"  # attempted at first send
     PLUGIN = "hook"  # decided before the client stored it, so the request already holds the form
@@ -100,7 +100,7 @@ class Trail(Record, frozen=True, kw_only=True):
     hook_original: str = ""  # the output that the plugin shortened, which no request holds
 
     def discarded(self, why: str, sent: Form | None = None) -> "Trail":
-        """The same trail for a change that never reached the provider, which got `sent` or the original."""
+        """The trail with its changes marked as discarded. The provider got `sent`, or else the original."""
         steps = tuple(
             replace(step, result=Result.DISCARDED, gate=why) if step.result is Result.ACTED else step
             for step in self.steps
@@ -116,7 +116,7 @@ class PluginResult(Record, frozen=True, kw_only=True):
 
 
 class TokenCount(Record, frozen=True, kw_only=True):
-    """Tokens of one request that one component answers for."""
+    """The tokens of one request that are counted for one component."""
 
     total: int = 0
     first: int = 0  # those of them that no earlier billed request held
@@ -199,6 +199,10 @@ class Decision(Record, frozen=True, kw_only=True):
     @property
     def removed_tokens(self) -> int:
         return sum(tally.total for tally in self.removed.values())
+
+    @property
+    def made_sweep(self) -> SweepRecord | None:
+        return self.sweep if self.sweep and not self.sweep.gate else None
 
     @property
     def all_trails(self) -> tuple[Trail, ...]:

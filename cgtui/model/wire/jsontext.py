@@ -7,11 +7,12 @@ clients send that, msgspec refuses it, and the standard library accepts it at a 
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import xxhash
 
+T = TypeVar("T")
 Json = dict[str, Any]
 Span = tuple[int, int]
 
@@ -34,6 +35,16 @@ def loads(raw: bytes | str) -> Any:
         raise ValueError("JSON is nested too deeply") from None
 
 
+def loads_as(raw: bytes, kind: type[T]) -> T:
+    """Parse JSON into a type. Raises `ValueError` as soon as a value does not fit."""
+    try:
+        return msgspec.json.decode(raw, type=kind)
+    except msgspec.ValidationError:
+        raise
+    except (ValueError, RecursionError):
+        return msgspec.convert(loads(raw), kind)
+
+
 def dumps(value: Any) -> bytes:
     try:
         return msgspec.json.encode(value)
@@ -49,6 +60,10 @@ def strings_in(value: Any) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
             yield from strings_in(each)
+
+
+def pretty(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
 
 
 def utf8(text: str) -> bytes:

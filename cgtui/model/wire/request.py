@@ -5,6 +5,8 @@ import threading
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import Struct
+
 from cgtui.model.wire.history import EMPTY, History
 from cgtui.model.wire.jsontext import Json, Span, digest, item_spans, loads, member_spans
 from cgtui.model.wire.message import Message, Ttl, mark_of
@@ -74,8 +76,7 @@ class Request:
         return {"model": self.model, **self.params, **head, "messages": messages}
 
 
-@dataclass(frozen=True, slots=True)
-class Body:
+class Body(Struct, frozen=True):
     """A request with its bytes, and where its parts lie in them."""
 
     raw: bytes

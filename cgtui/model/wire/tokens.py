@@ -100,6 +100,7 @@ PER_SIGNATURE_CHARACTER = (0.216, 0.278)
 
 _TOOL_FRAME = Size(90, 90)  # not fitted: what two captured sets of tools were billed beyond their JSON
 _PIECE_CHARACTERS = 32_000  # counted at a time, since counting blocks the threads that relay streams
+_MOST_COUNTED = 4_000_000  # characters; a longer text fits no context, and is estimated from its start
 _PIXELS_PER_TOKEN = 750
 _LARGEST_IMAGE = Size(1568, 4784)  # the provider scales larger ones down
 _USUAL_IMAGE = Size(1500, 1500)
@@ -111,7 +112,9 @@ _MOST_PDF_PAGES = 600  # the provider refuses more
 def counts(text: str) -> list[int]:
     if len(text) <= _PIECE_CHARACTERS:
         return _counts(text)
-    return [sum(column) for column in zip(*map(_counts, _pieces(text)), strict=True)]
+    sample = text[:_MOST_COUNTED]
+    columns = zip(*map(_counts, _pieces(sample)), strict=True)
+    return [sum(column) * len(text) // len(sample) for column in columns]
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -252,7 +252,7 @@ def _count(holder: Any, name: str) -> int:
 
 
 def single_pass(usage: Usage) -> Usage:
-    """The same bill with one prompt, as the cache saw it, and the repeats as an extra step."""
+    """The usage as one pass over the prompt. If the server looped, its other passes are an extra step."""
     if not usage.last_step_prompt:
         return usage
     left = max(usage.prompt - usage.context, 0)

@@ -19,7 +19,7 @@ from cgtui.errors import UserError
 from cgtui.model.money.rates import Money, usd
 from cgtui.model.services import Fault, ModelCall, Run, Sandbox, Services
 from cgtui.model.wire.credentials import Credential
-from cgtui.model.wire.jsontext import dumps, loads
+from cgtui.model.wire.jsontext import dumps, loads_as
 from cgtui.paths import Home
 from cgtui.programs.llm.client import Deadline, HttpModel
 from cgtui.programs.llm.endpoints import IncomingKey, endpoint_for
@@ -113,7 +113,7 @@ class ModelServices:
 
     async def answer(self, config: Config, body: bytes) -> bytes:
         """Handle the `ask` route. Raises `ValueError` if `body` is not a `ProgramRequest`."""
-        return dumps(await self.consider(config, msgspec.convert(loads(body), ProgramRequest)))
+        return dumps(await self.consider(config, loads_as(body, ProgramRequest)))
 
     async def consider(self, config: Config, question: ProgramRequest) -> ProgramReply:
         charges = Charges(self._home, question.session, by_hand=True)

@@ -25,7 +25,7 @@ _BY_MESSAGE = {
         "Test the cases one after another.", 'if line.startswith("E"):\n    kept.append(line)'
     ),
     r"no `:=`": Explanation(
-        "It is mended only where it opens an `if`, an assignment or a `return`. Assign the name first.",
+        "It is repaired only where it opens an `if`, an assignment or a `return`. Assign the name first.",
         'for line in lines:\n    match = re.match("E ", line)',
     ),
     r"there is no .*\bdeque\b": Explanation(
@@ -54,7 +54,7 @@ _BY_MESSAGE = {
         'state = {"count": 0}\ndef note():\n    state["count"] += 1',
     ),
     r"Variable `(frozen)?set`|expected one of \":\"": Explanation(
-        "A set is mended into a dict, unless it is printed or asked for its type. Sort it into a list first.",
+        "A set is repaired unless it is printed or asked for its type. Sort it into a list first.",
         '", ".join(sorted(names))',
     ),
     r"keyword `is`": Explanation(
@@ -66,7 +66,7 @@ _BY_MESSAGE = {
     ),
     r"keyword 'for'": Explanation(
         "Starlark has no generator expressions. A list is computed all at once, "
-        "which here could give another result, so it was not mended for you.",
+        "which here could give another result, so it was not repaired.",
         "kept = [line for line in lines if line.strip()]",
     ),
     r"Variable `(next|iter)`": Explanation(
@@ -91,10 +91,10 @@ _BY_MESSAGE = {
         "A list or dict cannot change while a loop reads it. Loop over a copy.", "for line in list(lines):"
     ),
     r"JSONDecodeError": Explanation(
-        "The text is not JSON. Ask first.", "if json.valid(INPUT):\n    data = json.decode(INPUT)"
+        "The text is not JSON. Check that first.", "if json.valid(INPUT):\n    data = json.decode(INPUT)"
     ),
     r"Cannot parse|invalid literal|not a valid number|could not convert": Explanation(
-        "The text is not a number. Ask first.", "count = int(word) if word.isdigit() else 0"
+        "The text is not a number. Check that first.", "count = int(word) if word.isdigit() else 0"
     ),
     r"at position \d": Explanation(
         "The regular expression is malformed. To match text as it is, escape it.",
@@ -109,7 +109,7 @@ _BY_MESSAGE = {
     ),
 }
 _BY_FAULT = {
-    Fault.SYNTAX: Explanation("The program cannot be read at this point, as Starlark or as mended Python."),
+    Fault.SYNTAX: Explanation("The program cannot be read at this point, as Starlark or as repaired Python."),
     Fault.RUNTIME: Explanation("The program failed here. The end of the trace shows its variables."),
     Fault.BUDGET: Explanation(
         "The program was stopped. Look for a loop that never advances, or a value that keeps growing.",

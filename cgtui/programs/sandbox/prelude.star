@@ -232,7 +232,7 @@ re = struct(
 )
 
 # Some constructs mean one thing in Starlark and another in Python, but only for some values.
-# Each of these tells those values; the first one met stops the run, and its construct is mended.
+# Each guard detects such values. The first that fires stops the run, and its construct is repaired.
 def _prints_otherwise(value):
     return type(value) not in ("string", "int", "bool", "NoneType") and str(value) != _str(value)
 

@@ -5,7 +5,7 @@ from typing import IO, TypeVar
 import msgspec
 
 from cgtui.model.services import Run
-from cgtui.model.wire.jsontext import dumps, loads
+from cgtui.model.wire.jsontext import dumps, loads_as
 
 MAX_SOURCE_CHARACTERS = 20_000
 MAX_OUTPUT_CHARACTERS = 16_000_000
@@ -64,8 +64,8 @@ def send(pipe: IO[bytes], message: Job | Trace) -> None:
 
 
 def receive(pipe: IO[bytes], kind: type[Message]) -> Message:
-    """Raises `EOFError` once the other side is gone."""
+    """Read one message. Raises `EOFError` once the other side is gone."""
     line = pipe.readline()
     if not line.endswith(b"\n"):
         raise EOFError
-    return msgspec.convert(loads(line), kind)
+    return loads_as(line, kind)

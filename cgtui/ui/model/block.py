@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from cgtui.ledger.ledger import Entry
 from cgtui.model.services import ModelCall
-from cgtui.ui.model.parts import Part, ResultHistory, history_of, pretty
+from cgtui.model.wire.jsontext import pretty
+from cgtui.ui.model.parts import Part, ResultHistory, history_of
 from cgtui.ui.model.view import SessionView
 
 

@@ -19,6 +19,10 @@ class ConfigSource:
         self._last_good: Config | None = None
         self._flips: dict[str, bool] = {}  # that the proxy has not saved
 
+    @property
+    def existing_file(self) -> Path | None:
+        return self.file if self.file.exists() else None
+
     def follow(self, status: "ProxyStatus") -> None:
         """Take the proxy's file, flag and flips, which may be those of another command."""
         from cgtui.proxy.running import run_files
@@ -32,7 +36,7 @@ class ConfigSource:
         """The saved config, under the flags. Raises `UserError` if it is wrong."""
         from cgtui.engine.config.load import load_config
 
-        self._last_good = load_config(self.file if self.file.exists() else None, self.preset)
+        self._last_good = load_config(self.existing_file, self.preset)
         return self._last_good
 
     def latest(self) -> "Config":

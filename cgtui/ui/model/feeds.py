@@ -4,10 +4,12 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
+
+from msgspec import Struct
 
 from cgtui.agents.registry import AGENTS
 from cgtui.engine.config.settings import Config
@@ -17,7 +19,6 @@ from cgtui.history.places import Target
 from cgtui.model.session.session import Session, Source, Turn
 from cgtui.model.wire.jsontext import Json
 from cgtui.paths import Home
-from cgtui.proxy.client import ControlClient
 from cgtui.proxy.running import ProxyStatus, SessionTiming
 from cgtui.store.captures import Captures
 from cgtui.store.launched import LaunchedSessions
@@ -27,6 +28,7 @@ from cgtui.ui.background import in_background
 if TYPE_CHECKING:
     from cgtui.advice.observe import Observer
     from cgtui.history.follow import Follower
+    from cgtui.proxy.client import ControlClient
 
 _OBSERVED_AT_ONCE = 50  # turns; a thread cannot be cancelled, so each is given little
 _RECENT_SESSIONS = 5  # the most that are shown on attaching
@@ -102,8 +104,7 @@ def _changes(folder: Path) -> AsyncIterator[object]:
     return awatch(folder, recursive=False, step=100, rust_timeout=2000, yield_on_timeout=True)
 
 
-@dataclass(slots=True)
-class StreamingReply:
+class StreamingReply(Struct):
     """The end of a reply that is still arriving."""
 
     session: str
@@ -118,7 +119,7 @@ class _Merged:
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     def add(self, name: str, source: AsyncIterator[Session | None]) -> None:
-        """It is ignored while another of that name goes on."""
+        """Start following a feed, unless one of that name is still running."""
         if name not in self._tasks or self._tasks[name].done():
             self._tasks[name] = asyncio.create_task(self._pump(source))
 
@@ -155,7 +156,9 @@ class LiveFeed:
     The session of a direct launch is followed by its transcript. `chosen` is the session to show first.
     """
 
-    def __init__(self, home: Home, connect: Callable[[], Awaitable[ControlClient]], chosen: str = "") -> None:
+    def __init__(
+        self, home: Home, connect: Callable[[], Awaitable["ControlClient"]], chosen: str = ""
+    ) -> None:
         self.busy = "starting the proxy"
         self._chosen, self._opened = chosen, time.time()
         self.control: ControlClient | None = None
@@ -185,7 +188,7 @@ class LiveFeed:
         return time.time() + self._clock_lead
 
     def comes_forward(self, session: Session) -> bool:
-        """Whether a session that is new to the feed is to be shown: the chosen one, or one begun since."""
+        """Whether to show a new session: it is the chosen one, or it began after the app opened."""
         began = session.turns[0].record.started if session.turns else None
         return self._chosen in ("", session.id) or (began or 0) - self._clock_lead > self._opened
 
@@ -198,9 +201,9 @@ class LiveFeed:
                 yield session
 
     async def _launched(
-        self, control: ControlClient, sources: "_Merged", config: Config
+        self, control: "ControlClient", sources: "_Merged", config: Config
     ) -> AsyncIterator[None]:
-        """Keep up with what no request tells: the direct launches, and how each session is timed."""
+        """Follow the sessions that bypass the proxy, and each session's compaction settings."""
         launches = LaunchedSessions(self._home)
         while True:
             running, timings = await asyncio.to_thread(launches.running), {}
@@ -218,7 +221,7 @@ class LiveFeed:
                 yield None
             await asyncio.sleep(_LOOK_SECONDS)
 
-    async def _relayed(self, control: ControlClient) -> AsyncIterator[Session | None]:
+    async def _relayed(self, control: "ControlClient") -> AsyncIterator[Session | None]:
         with ExitStack() as stack:
             async for event in control.events():
                 self._note(event)
@@ -255,7 +258,7 @@ class LiveFeed:
             case {"type": "down", "text": text}:
                 self.down = text
 
-    async def _stale_after(self, event: Json, control: ControlClient) -> list[str]:
+    async def _stale_after(self, event: Json, control: "ControlClient") -> list[str]:
         """Bring the status up to date, and name the sessions that may have changed."""
         if event["type"] not in ("status", "turn"):
             return []

@@ -48,7 +48,7 @@ _FLAGS: dict[str, Test] = {
     "reduced": reductions,
     "rejected": rejections,
     "failed": lambda entry: not entry.turn.record.succeeded or entry.turn.record.refused_first,
-    "sweep": lambda entry: (sweep := entry.turn.record.decision.sweep) and not sweep.gate,
+    "sweep": lambda entry: entry.turn.record.decision.made_sweep,
     "prompt": prompts,
 }
 _FIELDS = {"thread": _threads, "tool": _tools, "model": _models, "text": _texts}

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from cgtui.agents.claude.remarks import remarks
 from cgtui.engine.components.extract_llm.gates import FAILURES
@@ -23,8 +24,7 @@ class Place(NamedTuple):
     key: str = ""  # of one of its blocks
 
 
-@dataclass(slots=True)
-class Matches:
+class Matches(Struct):
     """The places that a search or a jump found, and which of them the user is at."""
 
     title: str
@@ -34,7 +34,7 @@ class Matches:
     at: int = -1
 
     def step(self, position: int, direction: int) -> Place:
-        """Go on from the last one, or from the turn at `position` if the user has moved. It wraps."""
+        """The next place after the last one, or after turn `position` if the user has moved. It wraps."""
         if self.at >= 0 and self.places[self.at].position == position:
             self.at = (self.at + direction) % len(self.places)
         elif self.ranked:
@@ -76,7 +76,7 @@ def _texts(turns: Sequence[Turn]) -> Iterator[tuple[int, tuple[str, str], str]]:
 
 
 def _identity(part: Part) -> tuple[str, str]:
-    """What makes two blocks one match: a reply and its echo are, but the same words said twice are not."""
+    """A key under which a reply and its copy in the next request count as one match."""
     spoken = part.kind in ("user", "assistant")
     return part.before.lineage if spoken else "", part.key
 

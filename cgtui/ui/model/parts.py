@@ -1,18 +1,18 @@
 """A turn's blocks, each with its region and its text as a person would read it."""
 
-import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from cgtui.agents.claude import tools
 from cgtui.model.session.forms import SessionForms
 from cgtui.model.session.record import Origin, Trail
 from cgtui.model.session.session import Turn
 from cgtui.model.wire.history import EMPTY, History
-from cgtui.model.wire.jsontext import Json
+from cgtui.model.wire.jsontext import Json, pretty
 from cgtui.model.wire.message import Block, Message, ToolCall, as_blocks, split_reminders
 from cgtui.model.wire.threads import ThreadKind, side_purpose
 from cgtui.ui.highlight import language_of
@@ -26,8 +26,7 @@ class Region(StrEnum):
     REPLY = "reply"
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
+class Part(Struct, frozen=True):
     """A block, with the message and the history that it stands in."""
 
     message: Message
@@ -50,7 +49,7 @@ class Part:
 
     @property
     def call(self) -> ToolCall | None:
-        """The call that it makes or answers."""
+        """The tool call that the block makes or answers."""
         if self.block.type != "tool_result":
             return self.block.call
         wanted = self.block.result.call_id if self.block.result else self.block.identity
@@ -66,7 +65,7 @@ class Part:
 
     @property
     def text(self) -> str:
-        """Its text, as the client sent it."""
+        """The block's text, as the client sent it."""
         return _call_text(self.block.call) if self.block.call else _text(self.data)
 
     def language(self, text: str) -> str:
@@ -160,10 +159,6 @@ def purpose(turn: Turn) -> str:
 @lru_cache(maxsize=64)
 def _content(message: Message) -> list[Json]:
     return message.content
-
-
-def pretty(value: object) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False)
 
 
 def _call_text(call: ToolCall) -> str:

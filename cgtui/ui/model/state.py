@@ -13,7 +13,6 @@ from cgtui.engine.config.settings import Config
 from cgtui.ledger.ledger import Entry
 from cgtui.ledger.next_turn import NextTurnCost, next_turn_cost
 from cgtui.model.session.session import Session
-from cgtui.proxy.client import ControlClient
 from cgtui.ui.model import finding
 from cgtui.ui.model.block import SelectedBlock, Tab
 from cgtui.ui.model.config import ConfigSource
@@ -86,10 +85,6 @@ class InspectorState(Watched):
         return self.live.now if self.live else time.time()
 
     @property
-    def control(self) -> ControlClient | None:
-        return self.switchboard.control
-
-    @property
     def client_exited(self) -> bool:
         return self.live is not None and self.view.session.id in self.live.exited
 
@@ -105,7 +100,7 @@ class InspectorState(Watched):
 
     @property
     def is_growing(self) -> bool:
-        return self.control is not None or self.view.is_current(self.now, _STILL_GOING)
+        return self.switchboard.control is not None or self.view.is_current(self.now, _STILL_GOING)
 
     @property
     def is_narrowed(self) -> bool:
@@ -219,7 +214,7 @@ class InspectorState(Watched):
     # Finding
 
     def filter_turns(self, query: str) -> None:
-        """Raises `UserError` for a query that cannot be read."""
+        """Filter the turns. Raises `UserError` for a query that cannot be read."""
         self.view.filter, self.matches = TurnFilter(query) if query.strip() else None, None
         self.view.arrange()
         self.publish()

@@ -1,20 +1,21 @@
 """The inspector's config: which switches are on, and the ways to flip them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cgtui.engine.components.contract import SwitchGroup
 from cgtui.engine.config.settings import SWITCHES, Config
 from cgtui.engine.levers.compaction import Compaction
 from cgtui.model.money.rates import Money
 from cgtui.model.session.session import Session
-from cgtui.proxy.client import ControlClient
 from cgtui.proxy.running import ProxyStatus, SessionTiming
 from cgtui.ui.background import until_cancelled
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import LiveFeed
 from cgtui.ui.model.view import SessionView
+
+if TYPE_CHECKING:
+    from cgtui.proxy.client import ControlClient
 
 _NEEDS_A_SWEEP = "needs a sweep: turn on sweep.cold or sweep.break_even in the settings"
 
@@ -61,6 +62,14 @@ def members(group: SwitchGroup, view: SessionView) -> list[str]:
     return [name for name in groups if groups[name] is group]
 
 
+def _waiting_for_a_sweep(config: Config) -> list[str]:
+    """The components that are on but act only in sweeps, if the config allows none."""
+    policy = config.policy()
+    if policy.sweep.cold or policy.sweep.break_even:
+        return []
+    return [each.name for each in policy.components if each.in_sweeps and not each.at_first_send]
+
+
 class Switchboard:
     """The config in force. A live flip goes to the proxy, and raises `UserError` if that refuses it.
 
@@ -73,6 +82,7 @@ class Switchboard:
         self.what_ifs = 0  # how often a what-if has changed the config; the feed must then start again
         self.flip_effect: FlipEffect | None = None
         self._recorded: tuple[str, ...] = ()  # the switches that were on in a capture
+        self._on: tuple[Config | None, tuple[str, ...], list[str]] = None, (), []
 
     @property
     def saved_config(self) -> Config:
@@ -80,19 +90,17 @@ class Switchboard:
         return self.config if self._live else self._read
 
     @property
-    def control(self) -> ControlClient | None:
+    def control(self) -> "ControlClient | None":
         return self._live.control if self._live else None
 
     def switches(self, session: str) -> Switches:
-        status, policy = self._live.status if self._live else ProxyStatus(), self.config.policy()
-        idle = () if policy.sweep.cold or policy.sweep.break_even else policy.components
-        lacking = {
-            each.name: _NEEDS_A_SWEEP
-            for each in idle
-            if each.in_sweeps and not each.at_first_send and each.name not in self._recorded
-        }
+        if self._on[0] is not self.config:  # every key asks, and a config is slow to read
+            self._on = self.config, self.config.enabled, _waiting_for_a_sweep(self.config)
+        _, on, waiting = self._on
+        status = self._live.status if self._live else ProxyStatus()
+        lacking = {name: _NEEDS_A_SWEEP for name in waiting if name not in self._recorded}
         timing = (self._live.timings if self._live else {}).get(session, SessionTiming())
-        enabled = (*self.config.enabled, *self._recorded) if timing.enabled is None else timing.enabled
+        enabled = (*on, *self._recorded) if timing.enabled is None else timing.enabled
         return Switches(
             enabled, status.off, status.unsaved, lacking | status.obstacles | timing.obstacles, timing
         )
@@ -151,7 +159,6 @@ class Switchboard:
         """Work out the `flip_effect` in a thread, which stops if this is cancelled. Raises `UserError`."""
         from cgtui.advice.one_session import flip_difference
 
-        session = replace(session, turns=list(session.turns))
         asked = self.flip_effect = FlipEffect(flip) if session.turns else None
         self._publish()
         if asked is None:

@@ -39,7 +39,7 @@ class Timeline(Conversation):
         yield TimelineRow("turn", entry.position, depth)
         if entry.label.is_miss or self.trouble(entry):
             yield TimelineRow("why", entry.position, depth)
-        if (sweep := entry.turn.record.decision.sweep) and not sweep.gate:
+        if entry.turn.record.decision.made_sweep:
             yield TimelineRow("sweep", entry.position, depth)
 
     def _nested(self, positions: list[int], depth: int, folded: Set[str]) -> Iterator[TimelineRow]:

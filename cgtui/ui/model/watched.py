@@ -1,11 +1,11 @@
 """The base of a screen's state, which tells panes when to redraw and knows nothing else of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 
-@dataclass(slots=True)
-class _Watcher:
+class _Watcher(Struct):
     react: Callable[[], object]
     reads: Callable[[], object]
     seen: object = NotImplemented

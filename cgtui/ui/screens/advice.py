@@ -1,10 +1,7 @@
 """The advice screen: what would cut this user's bill, with each lever's setting and trade-off."""
 
-import sys
 from collections.abc import Iterator
-from contextlib import redirect_stderr
 from functools import partial
-from multiprocessing import resource_tracker
 
 from rich.text import Text
 from textual import on, work
@@ -16,9 +13,8 @@ from cgtui.advice.applying import apply_advice
 from cgtui.advice.filters import RecurringCommand, uncovered
 from cgtui.advice.proof import Proof, proof_of
 from cgtui.agents.claude.settings import UserSettings
-from cgtui.errors import UserError
 from cgtui.history.plan import PlanRates, plan_rates
-from cgtui.model.text import counted, dollars, lines, model_name, plain, rule, share
+from cgtui.model.text import counted, dollars, lines, model_name, plain, share
 from cgtui.progress import OnProgress, between
 from cgtui.report.advice import (
     advice_table,
@@ -35,14 +31,14 @@ from cgtui.report.advice import (
 )
 from cgtui.report.filters import commands_table
 from cgtui.report.replay import curve_table
-from cgtui.report.table import Row, Table
+from cgtui.report.table import Row, Table, sections
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.dialogs import ConfirmDialog
-from cgtui.ui.screens.page import Hints
-from cgtui.ui.screens.repricing import RepricingScreen, sheet
+from cgtui.ui.screens.page import Hints, errors_shown
+from cgtui.ui.screens.repricing import RepricingScreen
 from cgtui.ui.widgets.lines import LineList, StaticLines, TextView
 
 _TITLE, _PROOF, _FILTERS = "Advice", "Did it work?", "Write your own filters"
@@ -84,10 +80,7 @@ class AdviceScreen(RepricingScreen):
         yield Horizontal(Vertical(ranking, self._detail, id="left"), self._evidence)
 
     async def replay(self) -> None:
-        # Worker processes inherit standard error, which Textual has replaced by an object with no file.
-        with redirect_stderr(sys.__stderr__):
-            resource_tracker.ensure_running()
-        if not (found := await self.meanwhile(_TITLE, self._recommend)):
+        if not (found := await self.with_progress(_TITLE, "replaying", self._recommend)):
             return
         adviser, advisory, self._proof = found
         self._draw(advisory)
@@ -95,7 +88,7 @@ class AdviceScreen(RepricingScreen):
             self.notify(f"{counted(len(self._skipped), 'file')} could not be read.", severity="warning")
         # The other changes take longer, so they join the list afterwards.
         for add in (adviser.with_other_settings, adviser.with_text):
-            advisory = await self.meanwhile(_TITLE, partial(add, advisory)) or advisory
+            advisory = await self.with_progress(_TITLE, "replaying", partial(add, advisory)) or advisory
             self._draw(advisory)
 
     def _recommend(self, on_progress: OnProgress) -> tuple[Adviser, Advisory, Proof | None]:
@@ -133,7 +126,7 @@ class AdviceScreen(RepricingScreen):
         if selected in advisory.advice:
             self._levers.place(advisory.advice.index(selected) + bool(self._proof))
         self._levers.styles.height = max(len(table.rows), 1)
-        self._evidence.show(partial(_draw_tables, list(_evidence(advisory).values())))
+        self._evidence.show(partial(sections, list(_evidence(advisory).values())))
         self._open()
 
     @property
@@ -184,16 +177,16 @@ class AdviceScreen(RepricingScreen):
             yield Text()
             if not self.has_class("-wide") and suggestion.settings:
                 evidence = _evidence(self._advisory)
-                yield from _draw_tables(
+                yield from sections(
                     [evidence[key] for key, *_ in suggestion.settings if key in evidence], width
                 )
             notes = misses_of(self._advisory), baseline_of(self._advisory), advice_table(self._advisory).note
             yield plain(" ".join(filter(None, notes)), "muted")
         elif self._is_on_filters:
-            yield from sheet(commands_table(self._commands, self._advisory.bill.recorded), width)
+            yield from commands_table(self._commands, self._advisory.bill.recorded).with_note(width)
         elif self._proof:
             yield from (plain(" ".join(proof_lines(self._proof))), Text())
-            yield from _draw_tables(list(map(contrast_table, self._proof.contrasts)), width)
+            yield from sections(list(map(contrast_table, self._proof.contrasts)), width)
         yield from (plain(each, "warn") for each in [*warnings(self._advisory, self.config), *self._skipped])
 
     @work(group="saving")
@@ -207,11 +200,11 @@ class AdviceScreen(RepricingScreen):
         question = f"{suggestion.how(self.config)}\n\n{suggestion.tradeoff}\n\nSave this in {file}?"
         if not await self.app.push_screen_wait(ConfirmDialog(suggestion.title, question)):
             return
-        try:
+        with errors_shown(self):
             apply_advice(self._advisory, advice, self.config, file, self.shell.home)
-        except UserError as error:
-            self.notify(str(error), severity="error")
-            return
+            self._saved()
+
+    def _saved(self) -> None:
         self.notify("This screen will say if it worked. `cgtui advise --undo` takes it back.", title="Saved")
         # The other changes are now worth something else, so none may be saved on the old figures.
         self.config, self._advisory = self.shell.config.latest(), None
@@ -229,9 +222,3 @@ def _evidence(advisory: Advisory) -> dict[str, Table]:
     """The tables of evidence, by the setting that each is for."""
     tables = {"remove_tools": tools_table(advisory.contents.tools)}
     return {"compaction_window": curve_table(advisory.windows)} | tables if advisory.windows else tables
-
-
-def _draw_tables(tables: list[Table], width: int) -> Iterator[Text]:
-    for table in tables:
-        if table.rows:
-            yield from (rule(plain(table.title, "heading"), width), *sheet(table, width), Text())

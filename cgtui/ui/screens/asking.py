@@ -14,7 +14,7 @@ from cgtui.errors import UserError
 from cgtui.model.money.rates import Money
 from cgtui.model.services import ModelCall
 from cgtui.model.text import dollars, model_name
-from cgtui.model.wire.jsontext import dumps, loads
+from cgtui.model.wire.jsontext import dumps, loads_as
 from cgtui.paths import Home
 from cgtui.programs.llm.services import ModelServices, ProgramReply, ProgramRequest
 from cgtui.programs.sandbox.process import StarlarkSandbox
@@ -40,7 +40,7 @@ class ProgramAsker:
 
     @classmethod
     def of(cls, state: InspectorState) -> "ProgramAsker":
-        return cls(state.source.home, state.source.latest(), state.control, state.view.session.id)
+        return cls(state.source.home, state.source.latest(), state.switchboard.control, state.view.session.id)
 
     async def consent(self, app: App[Any], quote: str = "") -> bool:
         """Whether cgtui may pay for model calls. A yes is remembered, so this asks only once."""
@@ -88,7 +88,7 @@ class ProgramAsker:
         """Ask the proxy, which has the session's own key, or else use one from the environment."""
         if self.control is None:
             return await self._answer_here(question)
-        theirs = msgspec.convert(loads(await self.control.ask(dumps(question))), ProgramReply)
+        theirs = loads_as(await self.control.ask(dumps(question)), ProgramReply)
         if theirs.model:
             return theirs
         ours = await self._answer_here(question)

@@ -11,7 +11,6 @@ from cgtui.model.text import plain, rule
 from cgtui.report.bill import figures_of, main_tables, more_tables
 from cgtui.report.context import prompts_table
 from cgtui.report.table import Row, Table
-from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import bindings
 from cgtui.ui.background import in_background
 from cgtui.ui.model.finding import Matches
@@ -21,7 +20,6 @@ from cgtui.ui.screens.following import FollowingPage
 from cgtui.ui.screens.page import Hints
 from cgtui.ui.widgets.lines import LineList
 
-_NOTE_WIDTH = 100  # cells
 _MORE = Row((plain("More: how the savings are counted, why switches declined, and other diagnostics"),), None)
 
 
@@ -111,6 +109,6 @@ def _lines_of(table: Table, width: int) -> Iterator[tuple[Text, Row | None]]:
     if headings.plain.strip():
         yield headings, None
     yield from zip(rows, table.rows, strict=True)
-    for line in wrap(plain(table.note, "muted"), min(width, _NOTE_WIDTH)) if table.note else ():
+    for line in table.note_lines(width):
         yield line, None
     yield Text(), None

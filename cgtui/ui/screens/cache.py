@@ -10,6 +10,7 @@ from cgtui.ledger.cache_review import CacheReview
 from cgtui.ledger.misses import Miss, ThinkingRefusal
 from cgtui.model.text import counted, dollars, plain, share
 from cgtui.report.cache import finding_lines, findings_table, review_tables
+from cgtui.report.table import sections
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.screens.following import FollowingPage
 from cgtui.ui.screens.page import Hints
@@ -99,12 +100,6 @@ class CacheScreen(FollowingPage):
         return figures
 
     def _table_lines(self, width: int) -> Iterator[Text]:
-        for table in review_tables(self._review, self._margin):
-            if table.rows:
-                yield plain(table.title, "heading")
-                yield from table.lines(width)
-                if table.note:
-                    yield plain(table.note, "muted")
-                yield Text()
+        yield from sections(review_tables(self._review, self._margin), width)
         if not self._review.calibration.turns:
             yield plain("The predictor has no record yet: it needs two turns with known times.", "muted")

@@ -11,7 +11,7 @@ from textual.app import App
 
 from cgtui.errors import UserError
 from cgtui.model.session.record import Decision
-from cgtui.report.export import PAGES, export
+from cgtui.report.export import HTML, MARKDOWN, export
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.screens.dialogs import ConfirmDialog, InputDialog
 from cgtui.ui.screens.page import errors_shown
@@ -35,12 +35,12 @@ async def ask_and_export(app: App[Any], state: InspectorState) -> None:
     app.notify("Masking and writing…", timeout=2)
     with errors_shown(app.screen, "Nothing was exported"):
         session = replace(view.session, turns=turns)
-        done = await asyncio.to_thread(export, session, path, lambda: state.switchboard.saved_config)
+        done = await asyncio.to_thread(export, session, path, state.source.existing_file)
         app.notify(f"cgtui {done}.", title="Exported", timeout=15)
 
 
 def _path_of(name: str) -> Path:
     path = Path(os.path.expanduser(name.strip())).absolute()  # noqa: PTH111 (`Path` raises for an unknown user)
-    if path.suffix.lower() not in (*PAGES, ".cgtui"):
+    if path.suffix.lower() not in (*HTML, *MARKDOWN, ".cgtui"):
         raise UserError("The name must end in .html, .md or .cgtui.")
     return path

@@ -10,14 +10,13 @@ from textual import work
 from textual.app import ComposeResult
 
 from cgtui.advice.filters import RecurringCommand, recorded_uses, uncovered
-from cgtui.advice.outputs import CommandCost, FilterUse, PastOutput, filter_in
+from cgtui.advice.outputs import CommandCost, FilterUse, PastOutput
 from cgtui.engine.components.extract_llm.prompt import ProgramTask, input_in
-from cgtui.engine.components.programs import Programs
+from cgtui.engine.components.programs import Programs, filter_in
 from cgtui.model.money.rates import Money
 from cgtui.model.services import ProgramInput, SavedFilter
 from cgtui.model.text import counted, one_line, plain
 from cgtui.report.filters import commands_table, filters_table
-from cgtui.report.wrapping import wrap
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui.actions import bindings
 from cgtui.ui.highlight import highlighted
@@ -28,7 +27,6 @@ from cgtui.ui.model.workbench import WorkbenchState
 from cgtui.ui.screens.asking import ProgramAsker
 from cgtui.ui.screens.dialogs import ConfirmDialog
 from cgtui.ui.screens.page import Hints, Page, errors_shown
-from cgtui.ui.screens.waiting import with_progress
 from cgtui.ui.screens.workbench.screen import Workbench
 from cgtui.ui.widgets.lines import LineList, StaticLines, TextView
 from cgtui.ui.widgets.tables import TableList
@@ -63,7 +61,7 @@ class FiltersScreen(Page[int]):
     @work(group="uses")
     async def _count_uses(self) -> None:
         count = partial(recorded_uses, self._asker.home, self._asker.config)
-        self._uses = await with_progress(self, _TITLE, "reading your captures", count) or {}
+        self._uses = await self.with_progress(_TITLE, "reading your captures", count) or {}
         self._reload()
 
     def on_screen_resume(self) -> None:
@@ -114,8 +112,8 @@ class FiltersScreen(Page[int]):
     @work(group="opening", exclusive=True)
     async def action_edit(self) -> None:
         if saved := self._selected:
-            find = partial(self._history.examples, saved.rule)
-            outputs = await with_progress(self, _TITLE, "reading your history", find) or []
+            find = partial(self._history.examples, saved.rule, 0)
+            outputs = await self.with_progress(_TITLE, "reading your history", find) or []
             state = _on_outputs(outputs, program=saved.program, file=self._library.file_of(saved))
             self.app.push_screen(Workbench(state, self._asker, self._history))
 
@@ -166,7 +164,7 @@ class CommandsScreen(Page[None]):
         table = commands_table(self._commands, self._bill)
         self.set_heading(_WOULD_PAY, counted(len(self._commands), "command"))
         self._list.show(table, empty="Every recurring command has a filter.")
-        self._note.show(lambda width: wrap(plain(table.note, "muted"), width))
+        self._note.show(table.note_lines)
 
     def leading_hints(self) -> Hints:
         return {"list.choose": "have a model write its filter"}
@@ -178,8 +176,8 @@ class CommandsScreen(Page[None]):
 
     @work(group="starting")
     async def _start_filter(self, rule: str) -> None:
-        find = partial(self._history.examples, rule)
-        if outputs := await with_progress(self, _WOULD_PAY, "reading your history", find):
+        find = partial(self._history.examples, rule, 1)
+        if outputs := await self.with_progress(_WOULD_PAY, "reading your history", find):
             state = _on_outputs(outputs, rule=rule)
             state.task = replace(
                 state.task,

@@ -14,9 +14,12 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from cgtui.errors import UserError
-from cgtui.model.text import one_line, side_by_side, spread
+from cgtui.model.text import one_line, plain, side_by_side, spread
 from cgtui.paths import Home
+from cgtui.progress import OnProgress
+from cgtui.report.table import bar
 from cgtui.ui.actions import BoundAction, bindings, key_name, offered
+from cgtui.ui.background import until_cancelled
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.themes import ThemeLoader
 from cgtui.ui.widgets.lines import StaticLines
@@ -33,7 +36,9 @@ _OPPOSITES = {
     "context.previous_turn": "context.next_turn",
     "breakdown.earlier": "breakdown.later",
 }
+_BAR = 20  # cells
 Result = TypeVar("Result")
+T = TypeVar("T")
 
 
 class AppServices(Protocol):
@@ -148,6 +153,31 @@ class Page(Screen[Result | None]):
     def set_heading(self, title: str, about: str = "", figures: Text | None = None) -> None:
         left = Text.assemble(one_line(title, "heading"), "  ", one_line(about, "muted"))
         self.heading.show(lambda width: [spread(left, figures or Text(), width)])
+
+    async def with_progress(self, title: str, doing: str, job: Callable[[OnProgress], T]) -> T | None:
+        """Run a job in a thread under a progress bar, until it ends or its worker is cancelled.
+
+        A `UserError` is shown, and the result is then None.
+        """
+        done = 0.0
+
+        def note(fraction: float) -> None:
+            nonlocal done
+            done = fraction
+
+        def draw() -> None:
+            self.set_heading(title, f"{doing}…", bar(done, 1, _BAR) + plain(f" {done:4.0%}", "muted"))
+
+        draw()
+        redrawing = self.set_interval(0.1, draw)
+        try:
+            return await until_cancelled(job, on_progress=note)
+        except UserError as error:
+            self.set_heading(title, f"{doing} failed")
+            self.notify(str(error), severity="error", timeout=60)
+            return None
+        finally:
+            redrawing.stop()
 
     def action_zoom(self) -> None:
         if self.maximized:

@@ -22,7 +22,7 @@ from cgtui.report.replay import arms_table, caveats, curve_table, scope_of
 from cgtui.report.table import Table
 from cgtui.ui.actions import bindings
 from cgtui.ui.model.state import InspectorState
-from cgtui.ui.screens.repricing import RepricingScreen, sheet
+from cgtui.ui.screens.repricing import RepricingScreen
 from cgtui.ui.widgets.lines import TextView
 
 _TITLE = "What if"
@@ -44,8 +44,7 @@ class ReplayScreen(RepricingScreen):
 
     def __init__(self, state: InspectorState) -> None:
         super().__init__(state.config)
-        session = replace(state.view.session, turns=list(state.view.session.turns))  # a live one grows
-        self._session, self._lift_floors = session, False
+        self._session, self._lift_floors = state.view.snapshot(), False
         self._arms, self._curve = TextView(id="arms", classes="pane"), TextView(id="curve", classes="pane")
 
     def compose_body(self) -> ComposeResult:
@@ -57,12 +56,12 @@ class ReplayScreen(RepricingScreen):
         self.start_over()
 
     async def replay(self) -> None:
-        if (comparison := await self.meanwhile(_TITLE, self._compare_presets)) is None:
+        if (comparison := await self.with_progress(_TITLE, "replaying", self._compare_presets)) is None:
             return
         self.set_heading(_TITLE, scope_of(comparison))
         self._arms.show(partial(_draw_arms, comparison))
         if comparison.baseline:
-            self._curve.show(partial(sheet, await asyncio.to_thread(self._curve_table)))
+            self._curve.show((await asyncio.to_thread(self._curve_table)).with_note)
 
     def _compare_presets(self, on_progress: OnProgress) -> Comparison:
         arms = {name: load_preset(name) for name in USUAL_ARMS} | {"yours": self.config}
@@ -85,6 +84,6 @@ class ReplayScreen(RepricingScreen):
 def _draw_arms(comparison: Comparison, width: int) -> Iterator[Text]:
     yield from (plain(caveat, "warn") for caveat in caveats(comparison))
     if comparison.baseline:
-        yield from sheet(arms_table(comparison, most_sessions=1), width)
+        yield from arms_table(comparison, most_sessions=1).with_note(width)
     else:
         yield plain("This session has no priced request to replay.", "muted")

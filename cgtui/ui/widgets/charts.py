@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
+from msgspec import Struct
 from rich.text import Text
 from textual import events
 from textual.message import Message
@@ -28,8 +29,7 @@ BLANK = Glyph(" ")
 Column = Sequence[Glyph]  # from the bottom up
 
 
-@dataclass(frozen=True)
-class BarLayout:
+class BarLayout(Struct, frozen=True):
     """How `count` turns fall on the cells of a chart: several to a bar, or several cells to each."""
 
     count: int
@@ -61,7 +61,7 @@ def stacked(parts: Sequence[tuple[int, Glyph]], top: int, height: int) -> Column
 def level(value: int, top: int, height: int, style: str) -> list[Glyph]:
     """One value, to an eighth of a cell."""
     full, rest = divmod(max(round(8 * height * value / top), bool(value)), 8)
-    return [Glyph("█", style)] * full + [Glyph(_LEVELS[rest - 1], style)] * bool(rest)
+    return [Glyph("█", style)] * full + ([Glyph(_LEVELS[rest - 1], style)] if rest else [])
 
 
 def plot(

@@ -8,7 +8,6 @@ from cgtui.engine.components.signals import (
     protected_lines,
     protection,
     reports_failure,
-    with_protected,
 )
 from cgtui.model.wire.message import ToolCall
 
@@ -101,7 +100,7 @@ def test_one_of_many_identical_lines_is_enough():
     lines = numbered("warning: a\nerror: b\nwarning: a\n\x1b[31merror: b\x1b[0m\nerror: c\nfine")
     assert [line.number for line in protected_lines(lines)] == [1, 2, 5]
     assert [line.number for line in lost_lines([lines[3]], lines)] == [1, 5]
-    assert [line.number for line in with_protected([lines[3], lines[5]], lines)] == [1, 4, 5, 6]
+    assert [line.number for line in lost_lines([lines[3], lines[5]], lines)] == [1, 5]
 
 
 @pytest.mark.parametrize("entry", [' M "docs/My File {}.md"', "\tmodified:   docs/My File {}.md"])

@@ -1,8 +1,10 @@
 import json
+import time
 
 import pytest
 from click.testing import CliRunner
 
+from cgtui.advice.filters import scan_outputs
 from cgtui.cli import main
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui.launch import app_for
@@ -77,3 +79,24 @@ def test_advise_ranks_the_commands_that_lack_a_filter(session):
     [found] = json.loads(advised.stdout)["filters"]
     assert (found["rule"], found["outputs"], found["sessions"]) == ("mirror sync*", 4, 1)
     assert "mirror sync*" in CliRunner().invoke(main, ["advise", "--all", str(session)]).stdout
+
+
+async def test_saving_does_not_wait_for_the_history_to_be_read(session, home, monkeypatch):
+    def never_ending(corpora, config, on_progress):
+        yield from scan_outputs(corpora, config, on_progress)
+        while True:
+            on_progress(0.5)
+            time.sleep(0.01)
+
+    monkeypatch.setattr("cgtui.ui.model.history.scan_outputs", never_ending)
+    FilterLibrary(home).save("mine", "mirror sync*", DROP_COPIES)
+    home.config_file.write_text("pipeline: [programs]\n")
+    async with running(app_for(session)) as pilot:
+        await walk(
+            pilot,
+            ("", "would save"),
+            ("T e", "✓ accepted"),
+            ("s", "So far, the rule fits 4 of 6", "It shortens 4", "50%"),
+        )
+        assert "✓" not in screen_text(pilot.app)
+        await walk(pilot, ("enter", "Filter saved", "finished."))

@@ -8,9 +8,10 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from cgtui.engine.components.contract import Candidate, Gate, Line, Replace, Trim
 from cgtui.engine.components.extract_llm.gates import (
@@ -59,8 +60,7 @@ class Restored(NamedTuple):
     number: int = 0  # the line number, if it is a line
 
 
-@dataclass(frozen=True, slots=True)
-class Selection:
+class Selection(Struct, frozen=True):
     """The part of an input that is sent in its place."""
 
     form: str  # with its gaps marked
@@ -77,8 +77,7 @@ class Check(NamedTuple):
     detail: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Assessment:
+class Assessment(Struct, frozen=True):
     """The verdict on one run of a program."""
 
     failures: dict[Gate, str]  # with their details; the first one decides
@@ -251,17 +250,16 @@ def _positions(lines: tuple[Line, ...], output: str) -> list[int]:
 # JSON
 
 
-@dataclass(slots=True)
-class _JsonPruner:
+class _JsonPruner(Struct):
     """One pass that drops from a JSON text the records and keys that a program dropped.
 
     Values stay as they were written. Keys that records lost are named once, at the end of the outermost
     array, since a marker in each record would cost what was saved.
     """
 
-    unmentioned: list[str] = field(default_factory=list)  # identifiers that no kept part mentions yet
-    dropped: list[str] = field(default_factory=list)
-    restored: list[Restored] = field(default_factory=list)
+    unmentioned: list[str] = []  # identifiers that no kept part mentions yet
+    dropped: list[str] = []
+    restored: list[Restored] = []
 
     def select(self, raw: bytes, wanted: Any) -> Selection:
         return Selection(_text(self._prune(raw, wanted)), tuple(self.dropped), tuple(self.restored))

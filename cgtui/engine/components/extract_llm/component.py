@@ -1,9 +1,9 @@
 """The `extract_llm` component, which makes the calls that are worth their price and within its caps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
 from msgspec.structs import replace
 from pydantic import Field
 
@@ -58,8 +58,7 @@ def worst_cost(prompt: Prompt, model: Model, reply_limit: int) -> Money:
     return model.price(expected_usage(prompt, model.name, reply=reply_limit))
 
 
-@dataclass(frozen=True, slots=True)
-class TokenValue:
+class TokenValue(Struct, frozen=True):
     """The value of one token removed from a request, now and on the turns to come."""
 
     now: Money
@@ -76,8 +75,7 @@ class TokenValue:
         return self.now + self.turns * self.later
 
 
-@dataclass(frozen=True, slots=True)
-class CallEstimate:
+class CallEstimate(Struct, frozen=True):
     """One call's expected price, and its expected saving."""
 
     model: str
@@ -120,11 +118,11 @@ class ExtractLlm(Component):
     """Write programs for new results."""
     allow_on_caching_backend: bool = True
     """Write programs on turns with a warm cache too."""
-    cold_cache: ColdCache = ColdCache()
+    cold_cache: ColdCache = ColdCache.model_construct()
     """Attempt frozen results on a turn whose cache has expired."""
     fire_on: Literal["pressure", "size"] = "pressure"
     """`pressure` needs the trigger and an expected gain. `size` calls for any large result."""
-    trigger: Trigger = Trigger()
+    trigger: Trigger = Trigger.model_construct()
     """How large the whole request must be."""
     skip_file_reads: bool | Literal["auto"] = "auto"
     """Leave file contents and diffs alone. `auto` does so at first send, but not in a sweep."""
@@ -136,7 +134,7 @@ class ExtractLlm(Component):
     """How much of the conversation the model sees."""
     context_messages: int = Field(default=7, ge=0)
     """How many messages are `recent`."""
-    model: ModelSettings = ModelSettings()
+    model: ModelSettings = ModelSettings.model_construct()
     """Which model is called, and where."""
     llm_max_per_request: int = Field(default=4, ge=0)
     """The most calls for one request, retries included."""
@@ -199,8 +197,7 @@ class ExtractLlm(Component):
         return None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class _AdmittedCall:
+class _AdmittedCall(Struct, frozen=True, eq=False):
     """A call that the gate and the caps have let through."""
 
     candidate: Candidate

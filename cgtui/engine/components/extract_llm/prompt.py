@@ -68,9 +68,7 @@ def _parts(message: Message, with_results: bool) -> Iterator[str]:
 
 def prose_of(message: Message) -> str:
     """A message's text blocks, without its reminders."""
-    if not any(block.type == "text" for block in message.blocks):
-        return ""
-    texts = (split_reminders(block["text"])[0] for block in message.content if block["type"] == "text")
+    texts = (split_reminders(block.text)[0] for block in message.blocks if block.type == "text")
     return "\n".join(filter(None, texts))
 
 

@@ -73,7 +73,7 @@ def _default_dict(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
         return None
     for use in uses:
         if use not in facts.nodes:
-            return None  # inside an f-string, which is mended first
+            return None  # inside an f-string, which is repaired first
         if rewrite := _with_default(use, kind, default, facts):
             return rewrite
     return facts.replace(kind, node, *(facts.helper("counter", *node.args) if kind == "Counter" else ["{}"]))

@@ -65,7 +65,7 @@ class ProgramFacts:
         return node.id if isinstance(node, ast.Name) and not self.bindings[node.id] else ""
 
     def callee(self, node: ast.AST) -> str:
-        """The built-in or helper that `node` calls, whether or not the call was mended yet."""
+        """The built-in or helper that `node` calls, whether or not the call was repaired yet."""
         match node:
             case ast.Call(func=ast.Attribute(value=ast.Name(id=self.py), attr=name)):
                 return name

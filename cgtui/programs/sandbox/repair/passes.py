@@ -15,7 +15,7 @@ from cgtui.programs.sandbox.repair import calls, containers, expressions, statem
 from cgtui.programs.sandbox.repair.facts import ProgramFacts, Rewrite
 
 _RULES = (*statements.RULES, *containers.RULES, *expressions.RULES, *calls.RULES)
-_MAX_PASSES = 100  # each mends one level of nesting
+_MAX_PASSES = 100  # each repairs one level of nesting
 _FENCED = re.compile(
     r"(?P<open>\A.*?^ *```[\w+-]* *\n).*?(?P<close>^ *``` *$.*|\Z)", re.DOTALL | re.MULTILINE
 )

@@ -154,7 +154,7 @@ def _global(node: ast.AST, facts: ProgramFacts) -> Rewrite | None:
     if not isinstance(node, ast.Global | ast.Nonlocal):
         return None
     if any(isinstance(each, ast.JoinedStr | ast.AnnAssign) for each in facts.nodes):
-        return None  # these are mended first
+        return None  # these are repaired first
     declarations = [each for each in facts.nodes if isinstance(each, ast.Global | ast.Nonlocal)]
     edits = [_removal(each, facts) for each in declarations]
     for name in dict.fromkeys(name for each in declarations for name in each.names):

@@ -79,7 +79,7 @@ def _marks(entries: Sequence[Entry], events: Sequence[Event]) -> list[list[str]]
         record = entry.turn.record
         happened = {event.kind for event in events if before < event.at <= started}
         applies = {
-            "sweep": record.decision.sweep and not record.decision.sweep.gate,
+            "sweep": record.decision.made_sweep,
             "compaction": record.thread.kind is ThreadKind.COMPACTION or "compaction" in happened,
             "miss": entry.label.is_miss,
             "flip": "flip" in happened,

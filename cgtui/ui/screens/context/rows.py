@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from cgtui.model.money.rates import Money
-from cgtui.model.text import counted, dollars, one_line, plain, share, spread, tokens
+from cgtui.model.text import counted, dollars, fit, flush_right, one_line, plain, share, spread, tokens
 from cgtui.report.contents import Contents, ContextPart, Group, PartSize
 from cgtui.report.context import short_path
 from cgtui.report.table import bar
@@ -96,9 +96,9 @@ def row_line(row: ContextRow, context: int, is_open: bool, width: int) -> Text:
 
 
 def _line(name: Text, length: Text, figures: list[Text], width: int) -> Text:
-    cells = [Text(" " * (room - cell.cell_len)) + cell for cell, room in zip(figures, _WIDTHS, strict=True)]
+    cells = list(map(flush_right, figures, _WIDTHS))
     if width >= _ROOMY:
-        cells.insert(2, length + Text(" " * (_BAR - length.cell_len)))
+        cells.insert(2, fit(length, _BAR))
     else:
         del cells[1]  # the share gives way to the names
     return spread(name, Text(" ").join(cells), width)

@@ -115,7 +115,7 @@ class ConversationPane(SteppedLines):
         return self._sections.rows(spot.section)[spot.row]
 
     def _walk(self, start: Spot, direction: int = 1) -> Iterator[Spot]:
-        """The rows from `start` on, which need not be one."""
+        """The rows from `start` on. It may lie past the end of its section."""
         assert self._sections is not None
         for section in range(start.section, len(self._sections.order) if direction > 0 else -1, direction):
             for row in range(len(self._sections.rows(section)))[::direction]:
@@ -126,7 +126,7 @@ class ConversationPane(SteppedLines):
         return (spot for spot in self._walk(start, direction) if self._row(spot).place)
 
     def _reach(self, start: Spot, rows: int) -> Spot:
-        """The row so many on, or the last that there is."""
+        """The row that is `rows` away from `start`, or the last one in that direction."""
         return [start, *islice(self._walk(start, 1 if rows > 0 else -1), abs(rows) + 1)][-1]
 
     def _last(self) -> Spot | None:
@@ -165,7 +165,9 @@ class ConversationPane(SteppedLines):
 
     def render_line(self, y: int) -> Strip:
         if y >= len(self._seen):
-            no_match = [plain("No turn matches.", "muted")] * bool(self._state.view.filter and not self._seen)
+            no_match = (
+                [plain("No turn matches.", "muted")] if self._state.view.filter and not self._seen else []
+            )
             return self.paint_row(
                 next(islice(no_match or self._stream, y - len(self._seen), None), Text()), False
             )

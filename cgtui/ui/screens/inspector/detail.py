@@ -58,7 +58,7 @@ class DetailPane(TextView):
         )
 
     def _topic(self) -> object:
-        """What is shown. While that stays the same, so does the reader's place in it."""
+        """A key for what is shown. The scroll position is kept while it stays the same."""
         state = self._state
         if state.shows_account:
             return state.switch
@@ -203,7 +203,7 @@ def step_lines(step: ComponentDecision, width: int, *, observed: bool = False) -
     why = plain(step.gate, "" if step.result is Result.DECLINED else style)
     if acted and step.removed:
         why = plain(f"−{step.removed:,} tokens, {share(step.removed, step.tokens)}", style)
-    detail = plain(f"{': ' * bool(why)}{step.detail}" if step.detail else "", "" if acted else "muted")
+    detail = plain(f": {step.detail}" if why and step.detail else step.detail, "" if acted else "muted")
     if width < _ROOMY:
         gutter, why = gutter[:2], gutter[2:] + why
     for line in (why + detail).split():

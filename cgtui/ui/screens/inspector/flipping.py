@@ -33,7 +33,7 @@ async def flip(screen: Widget, state: InspectorState, name: str) -> None:
 
     async def replay() -> None:
         with errors_shown(screen, "Cannot replay it"):
-            await state.switchboard.replay_flip(state.view.session, before, name, title)
+            await state.switchboard.replay_flip(state.view.snapshot(), before, name, title)
 
     with errors_shown(screen, "Nothing changed"):
         await state.switchboard.flip(name, on)

@@ -112,9 +112,11 @@ def _identity(state: InspectorState) -> list[Text]:
     else:
         facts.append(plain("○ client exited", "muted") if state.client_exited else plain("● live", "good"))
         facts.append(
-            plain("all off" if feed.status.off else "observing" * (feed.status.mode == "observe"), "warn")
+            plain(
+                "all off" if feed.status.off else "observing" if feed.status.mode == "observe" else "", "warn"
+            )
         )
-    facts += [plain("staged" * session.simulated, "whatif"), plain(which, "accent")]
+    facts += [plain("staged" if session.simulated else "", "whatif"), plain(which, "accent")]
     if entry := view.entry:
         record = entry.turn.record
         facts += [one_line(project_name(session.project), "bold"), plain(model_name(record.model))]
@@ -134,10 +136,11 @@ def _money(view: SessionView, width: int) -> Text:
     totals = view.ledger.totals
     overall = totals.overall
     spend = dollars(totals.spend) if totals.spend or not totals.unpriced else "unpriced"
-    spend += " + unpriced" * bool(totals.spend and totals.unpriced)
+    if totals.spend and totals.unpriced:
+        spend += " + unpriced"
     facts = [figure("API-equivalent" if totals.equivalent_spend else "spent", spend, "bold")]
     levers = any(account.acted for account in totals.levers.values())
-    parts = [plain("levers ", "muted") + net(totals.levers_net)] * levers
+    parts = [plain("levers ", "muted") + net(totals.levers_net)] if levers else []
     if view.what_if:
         facts += parts
     else:

@@ -11,7 +11,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
-from cgtui.advice.outputs import filter_in
+from cgtui.engine.components.programs import filter_in
 from cgtui.engine.config.settings import SWITCHES
 from cgtui.errors import UserError
 from cgtui.ui import outside
@@ -164,9 +164,9 @@ class InspectorScreen(Page[None]):
         return self._available().get(action, bool(self.state.view.entries))
 
     def _available(self) -> dict[str, bool]:
-        """Whether each action works now, of those that ask for more or less than a turn."""
+        """Whether each action works now. Any that is not listed works once there is a turn."""
         state, view = self.state, self.state.view
-        steering, has_turns = state.control is not None, bool(view.entries)
+        steering, has_turns = state.switchboard.control is not None, bool(view.entries)
         can_go_back = self.maximized or state.is_narrowed or self._within or not self.shell.is_first(self)
         return {
             # A jump that is asked for early waits for the file.

@@ -1,15 +1,15 @@
 """The conversation as an index of sections, each of which is laid out in rows only when it is looked at."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice, zip_longest
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
 from rich.text import Text
 
 from cgtui.ledger.conversation import UserPrompt
-from cgtui.model.text import fit, lines, one_line, plain, rule, spread
+from cgtui.model.text import fit, flush_right, lines, one_line, plain, rule, spread
 from cgtui.report.passages import Narrator, Passage
 from cgtui.report.prose import ProseBlock, blocks_of
 from cgtui.report.wrapping import pieces, wrap
@@ -42,11 +42,10 @@ class SectionRow(NamedTuple):
     fold: str = ""  # what choosing it folds or unfolds
 
 
-@dataclass(slots=True)
-class Folds:
+class Folds(Struct):
     """What the reader has folded or unfolded. Prompts start open, and everything else starts folded."""
 
-    toggled: set[str] = field(default_factory=set)
+    toggled: set[str] = set()
     outline: bool = False  # prompts start folded too
 
     def shows(self, prompt: UserPrompt) -> bool:
@@ -116,11 +115,12 @@ class Sections:
         day, time = narrator.time_of(prompt)
         if day:
             yield SectionRow(rule(plain(day, "muted"), width))
-        cells = zip(narrator.figures(prompt), _FIGURE_WIDTHS, strict=True)
-        figures = [Text(" " * (wide - figure.cell_len)) + figure for figure, wide in cells]
+        figures = list(map(flush_right, narrator.figures(prompt), _FIGURE_WIDTHS))
         if not is_open and (misses := narrator.misses(prompt)):
             figures.insert(0, misses if width >= _ROOMY else plain("✗", "bad"))
-        start = Text.assemble(("▾ " if is_open else "▸ ", "attempted"), (f"{time}  " * bool(time), "muted"))
+        start = Text.assemble(
+            ("▾ " if is_open else "▸ ", "attempted"), (f"{time}  " if time else "", "muted")
+        )
         right, place = (
             Text(" ").join(figures),
             Place(prompt.opening, prompt.said[0].key if prompt.said else ""),
@@ -212,7 +212,8 @@ def _limited(rows: Iterable[Text]) -> list[Text]:
 def prose_lines(text: str, width: int) -> Iterator[Text]:
     """A reply's Markdown, rendered."""
     for at, block in enumerate(blocks_of(text[:_LONGEST_SOURCE])):
-        yield from [Text()] * bool(at and not block.tight)
+        if at and not block.tight:
+            yield Text()
         gutter, indent = (_marker(each) for each in (block.marker, block.indent))
         for row in _block_lines(block, max(width - gutter.cell_len, 8)):
             yield gutter + row

@@ -104,7 +104,7 @@ class SwitchList(LineList):
             self.step(1)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action not in ("window", "compact") or self._state.control is not None
+        return action not in ("window", "compact") or self._state.switchboard.control is not None
 
     @work(group="steering")
     async def action_window(self, direction: int) -> None:

@@ -10,11 +10,10 @@ from rich.text import Text
 
 from cgtui.engine.components.lines import as_displayed
 from cgtui.model.text import counted, fit, lines, plain, rule
-from cgtui.model.wire.jsontext import loads
+from cgtui.model.wire.jsontext import loads, pretty
 from cgtui.model.wire.request import Request
 from cgtui.report.wrapping import marked, wrap
 from cgtui.ui.highlight import highlighted
-from cgtui.ui.model.parts import pretty
 
 SearchPattern = re.Pattern[str] | None  # what a search is for
 
@@ -132,7 +131,7 @@ def raw_lines(request: Request, start: int, *, head: bool) -> Iterator[Text]:
     if start:
         yield plain(f"    ⋯ {counted(start, 'earlier message')}, folded", "muted")
     for prefix in request.history.since(start):
-        text = pretty(loads(prefix.message.raw)) + "," * (prefix.depth < request.history.depth)
+        text = pretty(loads(prefix.message.raw)) + ("," if prefix.depth < request.history.depth else "")
         yield from (Text("    ") + line for line in highlighted(text, "json"))
     yield from (plain("  ]"), plain("}"))
 

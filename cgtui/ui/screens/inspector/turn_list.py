@@ -13,7 +13,18 @@ from cgtui.ledger.ledger import Entry
 from cgtui.ledger.misses import Miss
 from cgtui.model.money.rates import Money
 from cgtui.model.shell import headline, main_program
-from cgtui.model.text import counted, dollars, duration, fit, net, one_line, plain, spread, tokens
+from cgtui.model.text import (
+    counted,
+    dollars,
+    duration,
+    fit,
+    flush_right,
+    net,
+    one_line,
+    plain,
+    spread,
+    tokens,
+)
 from cgtui.model.wire.message import ToolCall
 from cgtui.model.wire.usage import Usage
 from cgtui.report.passages import EVENT_STYLES
@@ -77,7 +88,7 @@ class TurnList(LineList):
             spend = dollars(sum(entry.spend or 0 for entry in view.listed))
             self.border_subtitle = f"{len(view.listed):,} of {counted(len(view.entries), 'turn')} · {spend}"
         elif view.entries:
-            third = "flip" if self._savings else "cut" * (width >= _ROOMY)
+            third = "flip" if self._savings else "cut" if width >= _ROOMY else ""
             names = self._columns(Text("ctx"), Text(), Text(third), Text("cost"), width).plain
             title = pane_title(self, "inspector.turns", "Turns")
             # A title ends two cells short of where a row does, so the last name moves left.
@@ -119,12 +130,12 @@ class TurnList(LineList):
         )
 
     def _columns(self, context: Text, bar: Text, third: Text, spend: Text, width: int) -> Text:
-        roomy = width >= _ROOMY
-        cells = [_right(context, 4), fit(bar, width // 7)] * roomy
-        if roomy or third:  # a narrow row has no cell to spare
-            cells.append(_right(third, 8 if self._savings else 5 if roomy else 1))
-        cells += [_right(spend, 6)] * (roomy or not self._savings)
-        return Text(" ").join(cells)
+        if width >= _ROOMY:
+            third = flush_right(third, 8 if self._savings else 5)
+            cells = [flush_right(context, 4), fit(bar, width // 7), third, flush_right(spend, 6)]
+        else:
+            cells = [flush_right(third, 8)] if self._savings else [third, flush_right(spend, 6)]
+        return Text(" ").join(filter(None, cells))
 
     def _agent(self, entry: Entry) -> tuple[Text, Text]:
         agent = self.view.timeline.agent_of(entry.position)
@@ -139,7 +150,9 @@ class TurnList(LineList):
         finding = self.view.finding(entry)
         if not isinstance(finding, Miss):
             return one_line(f"✗ {self.view.timeline.trouble(entry)}", "bad"), Text()
-        idle = f"idle {duration(finding.idle or 0)}" + ", so the cache expired" * (self.row_width >= _ROOMY)
+        idle = f"idle {duration(finding.idle or 0)}"
+        if self.row_width >= _ROOMY:
+            idle += ", so the cache expired"
         cause = idle if entry.label is CacheLabel.TTL_EXPIRY else finding.finding.what
         return one_line(f"↳ miss: {cause}", "bad"), Text()
 
@@ -150,7 +163,7 @@ class TurnList(LineList):
 
 
 def subject_of(entry: Entry, width: int) -> Text:
-    """A turn's name: what came in, then what the reply did. The dearer of the two gets the room."""
+    """A turn's name: what came in, then what the reply did. The more expensive of the two gets more room."""
     turn = entry.turn
     if aside := purpose(turn):
         return plain(aside, "muted")
@@ -166,7 +179,7 @@ def subject_of(entry: Entry, width: int) -> Text:
         came = typed if said[-1].kind != "notice" else one_line(said[-1].text, "muted")
         return _both(came, _brief(calls), width)
     if brought and (not did or _outweigh_reply(results, entry)):
-        return _both(_in_full(brought), _brief(calls) or plain("reply" * bool(did), "muted"), width)
+        return _both(_in_full(brought), _brief(calls) or plain("reply" if did else "", "muted"), width)
     if did:
         came = _brief(brought)
         return came + _ARROW + did if came and width - came.cell_len >= _LEGIBLE else _ARROW[1:] + did
@@ -186,8 +199,8 @@ def _outweigh_reply(results: list[Part], entry: Entry) -> bool:
     brought = sum(part.block.size.at(family) for part in results)
     # A transcript's count of the output is often only a lower bound.
     output = max((turn.record.usage or Usage()).output, turn.reply.size.at(family) if turn.reply else 0)
-    dearer = brought * entry.rate(entry.first_tier) >= output * entry.rate("output")
-    return dearer and brought >= _LARGE_RESULT
+    costs_more = brought * entry.rate(entry.first_tier) >= output * entry.rate("output")
+    return costs_more and brought >= _LARGE_RESULT
 
 
 def _in_full(calls: list[ToolCall]) -> Text:
@@ -197,7 +210,7 @@ def _in_full(calls: list[ToolCall]) -> Text:
     name = (
         str(main_program(call.command) or call.command) if call.name == "Bash" else f"{call.name} {subject}"
     )
-    return one_line(name) + plain(f" +{len(calls) - 1}" * (len(calls) > 1), "muted")
+    return one_line(name) + plain(f" +{len(calls) - 1}" if len(calls) > 1 else "", "muted")
 
 
 def _brief(calls: list[ToolCall]) -> Text:
@@ -218,10 +231,6 @@ def _bar(usage: Usage, largest: int, width: int) -> Text:
     return Text.assemble(("━" * read, "read"), ("■" * written, "written"), ("□" * fresh, "fresh"))
 
 
-def _right(cell: Text, width: int) -> Text:
-    return Text.assemble(" " * (width - cell.cell_len), cell)
-
-
 def _cut(entry: Entry, *, short: bool = False) -> Text:
     """Tokens newly removed. A tilde marks those that only would have been."""
     decision = entry.turn.record.decision
@@ -230,5 +239,5 @@ def _cut(entry: Entry, *, short: bool = False) -> Text:
     if rejections(entry):
         mark, amount, style = "✗", removed, "bad"
     else:
-        mark, amount, style = ("−", removed, "good") if removed else ("~" * bool(would), would, "whatif")
+        mark, amount, style = ("−", removed, "good") if removed else ("~" if would else "", would, "whatif")
     return plain(mark + (tokens(amount) if amount and not short else ""), style)

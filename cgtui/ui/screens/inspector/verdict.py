@@ -78,14 +78,15 @@ class VerdictStrip(StaticLines, SteppedLines, can_focus=True):
     async def _keep_up(self) -> None:
         while await self._stale.wait():
             self._stale.clear()
+            await self.screen.wait_for_refresh()  # the session is drawn before its verdict is worked out
             if (view := self._state.view).entries:
                 began = time.monotonic()
                 await self._judge(view)
-                await asyncio.sleep(_REST * (time.monotonic() - began) * (view is self._state.view))
+                if view is self._state.view:
+                    await asyncio.sleep(_REST * (time.monotonic() - began))
 
     async def _judge(self, view: SessionView) -> None:
-        # A live session grows while a thread reads it.
-        session, entries = replace(view.session, turns=list(view.session.turns)), list(view.entries)
+        session, entries = view.snapshot(), list(view.entries)
         spend, before = view.ledger.totals.spend, self._verdicts.get(view)
 
         def from_the_bill() -> "Verdict":
@@ -167,7 +168,9 @@ class VerdictStrip(StaticLines, SteppedLines, can_focus=True):
         if offer and offer.is_on(self._state.switchboard.saved_config):
             text.append(" It is on now.", "muted")
         elif sentence.is_offered:
-            keys = [key_for("inspector.verdict")] * (not self.has_focus) + [key_for("inspector.flip")]
+            keys = [
+                key_for(f"inspector.{name}") for name in (["flip"] if self.has_focus else ["verdict", "flip"])
+            ]
             text += Text.assemble((" Turn it on", "muted"), (f" [{' '.join(keys)}]", "accent"))
         return text
 

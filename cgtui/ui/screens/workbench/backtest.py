@@ -3,15 +3,14 @@
 import asyncio
 import re
 from collections.abc import Iterator
-from functools import partial
+from contextlib import suppress
 
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from cgtui.advice.filters import Backtest, FilteredOutput
-from cgtui.advice.outputs import PastOutput
+from cgtui.advice.filters import Backtest, Backtester, FilteredOutput
 from cgtui.engine.components.anchors import anchor_in
 from cgtui.engine.components.programs import Programs, call_of, fits, names_of, suggested_rule
 from cgtui.engine.config.edit import save_flip
@@ -25,14 +24,14 @@ from cgtui.ui.model.history import OutputHistory
 from cgtui.ui.model.workbench import Evaluation, WorkbenchState
 from cgtui.ui.screens.dialogs import ConfirmDialog
 from cgtui.ui.screens.page import Hints, Page
-from cgtui.ui.screens.waiting import with_progress
 from cgtui.ui.screens.workbench import view
 from cgtui.ui.widgets.fields import Field, LineInput
 from cgtui.ui.widgets.lines import LineList, StaticLines, TextView
 from cgtui.ui.widgets.tables import TableList
 
 _TITLE = "Save as your own filter"
-_TYPING_PAUSE = 0.2  # seconds
+_PAUSE, _SLICE = 0.15, 0.5  # seconds between slices of the backtest, and for each
+_GRACE = 1.5  # seconds that saving waits, so that a short history is tested whole
 
 
 class BacktestScreen(Page[None]):
@@ -52,11 +51,12 @@ class BacktestScreen(Page[None]):
     }
     """
 
-    def __init__(self, state: WorkbenchState, evaluation: Evaluation, history: OutputHistory) -> None:
-        """Raises `UserError` if the config is wrong."""
+    def __init__(
+        self, state: WorkbenchState, evaluation: Evaluation, history: OutputHistory, backtester: Backtester
+    ) -> None:
         super().__init__()
         self._state, self._evaluation, self._history = state, evaluation, history
-        self._backtester = history.backtester(evaluation.program, state.sandbox)
+        self._backtester = backtester
         self._call = call_of(evaluation.given.subject)
         rule = (
             state.rule or rule_in(state.program) or (evaluation.given.subject and suggested_rule(self._call))
@@ -65,10 +65,9 @@ class BacktestScreen(Page[None]):
         self._filename = LineInput(state.file.stem if state.file else "-".join(re.findall(r"\w+", rule))[:64])
         self._findings, self._outputs = StaticLines(id="findings"), TableList()
         self._before, self._after = TextView(classes="pane"), TextView(classes="pane")
-        self._past: list[PastOutput] | None = None  # None if the history could not be read
-        self._has_read = False
-        self._tested = asyncio.Event()
-        self._backtest: Backtest | None = None  # None while one is under way
+        self._is_reading = True
+        self._tested = asyncio.Event()  # on all of the history
+        self._backtest: Backtest | None = None  # so far, with the rule and name as they are now
 
     def compose_body(self) -> ComposeResult:
         self._outputs.border_title, self._after.border_title = "Past outputs", "After"
@@ -78,40 +77,50 @@ class BacktestScreen(Page[None]):
         yield Horizontal(self._before, self._after, id="texts")
 
     def on_mount(self) -> None:
-        self._draw_findings()
         self._read()
+        self.on_input_changed()
 
     @work(group="history")
     async def _read(self) -> None:
-        self._past = await with_progress(self, _TITLE, "reading your history", self._history.read)
-        self._has_read = True
-        self._test(0)
+        await self.with_progress(_TITLE, "reading your history", self._history.read)
+        self._is_reading = False
+        self.set_heading(_TITLE, "in the rule, * stands for anything")
 
     def on_input_changed(self) -> None:
         self._backtest = None
         self._tested.clear()
         self._draw_findings()
-        if self._has_read:
-            self._test(_TYPING_PAUSE)
+        self._test()
 
     @work(group="backtest", exclusive=True)
-    async def _test(self, pause: float) -> None:
-        await asyncio.sleep(pause)
-        if self._past is not None:
-            name, rule = self._filename.value, self._rule.value.strip()
-            run = partial(self._backtester.run, name, rule, self._past)
-            self._backtest = await with_progress(self, _TITLE, "backtesting", run)
-        if self._backtest:
-            self.set_heading(_TITLE, "in the rule, * stands for anything")
-            self._outputs.show(outputs_table(self._backtest), empty="None that the rule fits.")
+    async def _test(self) -> None:
+        """Backtest what has been read, a slice at a time, and show the findings after each."""
+        name, rule = self._filename.value, self._rule.value.strip()
+        while not self._tested.is_set():
+            await asyncio.sleep(_PAUSE)
+            was_reading, outputs = self._is_reading, self._history.so_far
+            backtest = await asyncio.to_thread(self._backtester.run, name, rule, outputs, seconds=_SLICE)
+            if not (was_reading or backtest.untested):
+                self._tested.set()
+            self._backtest = backtest
+            empty = "None that the rule fits." if self._tested.is_set() else "None so far."
+            self._outputs.show(outputs_table(backtest), empty=empty)
             self._draw_findings()
-            self.on_line_list_moved()
-        self._tested.set()
+            self._show_selected(stay=True)
+
+    @property
+    def _is_complete(self) -> bool:
+        return self._tested.is_set() and self._history.is_complete
 
     # Drawing
 
     def _draw_findings(self) -> None:
-        said = [*(findings(self._backtest) if self._backtest else [plain("…", "muted")]), *self._notes()]
+        said = (
+            list(findings(self._backtest, is_complete=self._is_complete))
+            if self._backtest
+            else [plain("…", "muted")]
+        )
+        said += self._notes()
         self._findings.show(lambda width: [row for line in said for row in wrap(line, width)])
 
     def _notes(self) -> Iterator[Text]:
@@ -137,11 +146,14 @@ class BacktestScreen(Page[None]):
         return results[self._outputs.rows.cursor] if results else None
 
     def on_line_list_moved(self) -> None:
+        self._show_selected(stay=False)
+
+    def _show_selected(self, *, stay: bool) -> None:
         result = self._selected
         dropped = f" · {counted(len(result.dropped), 'line')} dropped" if result and result.dropped else ""
         self._before.border_title = f"Before{dropped}"
-        self._before.show(lambda width: _before(result, width) if result else ())
-        self._after.show(lambda width: _after(result, width) if result else ())
+        self._before.show(lambda width: _before(result, width) if result else (), stay=stay)
+        self._after.show(lambda width: _after(result, width) if result else (), stay=stay)
 
     def leading_hints(self) -> Hints:
         return {"form.submit": "save", "list.choose": "open in the workbench", "backtest.next": "next output"}
@@ -166,8 +178,11 @@ class BacktestScreen(Page[None]):
 
     @work(group="save", exclusive=True)
     async def action_submit(self) -> None:
-        await self._tested.wait()
-        doubts = list(concerns(self._backtest)) if self._backtest else ["The backtest could not be run."]
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._tested.wait(), _GRACE)
+        doubts = list(concerns(self._backtest)) if self._backtest else []
+        if self._tested.is_set() and not self._history.is_complete:
+            doubts.append("Your history could not be read, so the backtest is incomplete.")
         question = ConfirmDialog("Save it all the same?", "\n".join(doubts))
         if doubts and not await self.app.push_screen_wait(question):
             return
@@ -185,6 +200,8 @@ class BacktestScreen(Page[None]):
             self._state.rule = ""
             self._state.reload(path)
         said = f"It now runs on results of {rule} at no model cost. It is in {path}."
+        if not self._is_complete:
+            said += " The backtest had not finished."
         try:
             if Programs.name not in self.shell.config.read().enabled:
                 save_flip(self.shell.config.file, Programs.name, True)

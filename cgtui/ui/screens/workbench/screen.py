@@ -13,6 +13,7 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from watchfiles import awatch
 
+from cgtui.advice.filters import Backtester
 from cgtui.model.text import counted, one_line, plain
 from cgtui.store.filters import FilterLibrary
 from cgtui.ui import outside
@@ -61,7 +62,7 @@ class Workbench(Page[None]):
 
     @property
     def focus_chain(self) -> list[Widget]:
-        """Tab passes the editor by, since the next key would then be typed into the program."""
+        """The panes that tab visits. It skips the editor, where the next key would be typed."""
         return [widget for widget in super().focus_chain if widget is not self.editor]
 
     def on_mount(self) -> None:
@@ -115,7 +116,7 @@ class Workbench(Page[None]):
             return
         run = evaluation.run
         self.editor.border_subtitle = one_line(
-            f"{run.line}:{run.column} " * bool(run.line) + run.message, "bad"
+            f"{run.line}:{run.column} {run.message}" if run.line else run.message, "bad"
         )
         if run.line and not self.editor.has_focus:
             self.editor.go_to(run.line, run.column or 1)
@@ -136,7 +137,7 @@ class Workbench(Page[None]):
         place = f"output {state.output_at + 1:,} of {len(state.outputs):,} · " if state.outputs else ""
         self.set_heading("Workbench", place + state.task.program_input.subject, figures)
         name = state.file.name if state.file else "extract.star"
-        self.editor.border_title = one_line(name + " (not written)" * state.unwritten)
+        self.editor.border_title = one_line(f"{name} (not written)" if state.unwritten else name)
         tabs = (plain(tab, "heading" if tab is state.tab else "muted") for tab in ReportTab)
         self._report.border_title = plain(" ─ ", "faint").join(tabs)
         hints = (f"{' '.join(map(self._key, actions))} {label}" for label, actions in _TRACE_KEYS.items())
@@ -256,4 +257,8 @@ class Workbench(Page[None]):
     async def action_save(self) -> None:
         self._history = self._history or OutputHistory(self.shell.config, self.shell.opened)
         with errors_shown(self):
-            self.app.push_screen(BacktestScreen(self.state, await self.state.evaluate(), self._history))
+            state, evaluation = self.state, await self.state.evaluate()
+            backtester = Backtester(
+                evaluation.program, self.shell.home, self.shell.config.latest(), state.sandbox
+            )
+            self.app.push_screen(BacktestScreen(state, evaluation, self._history, backtester))

@@ -2,7 +2,7 @@
 
     python benchmarks/fit_tokens.py PATH...
 
-Prints the constants of cgtui/wire/tokens.py, and the error on pairs left out of the fit.
+Prints the constants of cgtui/model/wire/tokens.py, and the error on pairs left out of the fit.
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Time `cgtui usage`, `cgtui report` and Home beside ccusage, and measure their memory.
 
-python benchmarks/read_speed.py HISTORY CCUSAGE [--agent codex] [--megabytes 70] [--files 10000] [--runs 5]
+python -m benchmarks.read_speed HISTORY CCUSAGE [--agent codex] [--megabytes 70] [--files 10000] [--runs 5]
 
 HISTORY is a folder of one agent's transcripts, and CCUSAGE is that program's path. Both tools get copies
 of them, each with ids of its own, as the history of a scratch user. It needs Linux.
@@ -13,80 +13,17 @@ import itertools
 import os
 import re
 import shutil
-import subprocess
 import sys
-import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
-CGTUI = (sys.executable, "-m", "cgtui")
+from benchmarks.inputs import fill
+from benchmarks.processes import CGTUI, Run, run
+
 FOLDERS = {"claude": ".claude/projects", "codex": ".codex/sessions"}
 GROWTH = 20  # lines that the largest session gains before each further run
-UUID_END = re.compile(rb"(?<=-[0-9a-f]{4}-[0-9a-f]{4}-)[0-9a-f]{6}(?=[0-9a-f]{6})")
-
-
-class Run(NamedTuple):
-    """What one command took."""
-
-    seconds: float
-    cpu: float
-    megabytes: float  # at the peak, over all its processes
-
-
-def renamed(data: bytes, copy: int) -> bytes:
-    data = re.sub(rb'"(msg|req|resp)_', rb'"\1_%d_' % copy, data)
-    return UUID_END.sub(b"%06x" % copy, data)
-
-
-def fill(folder: Path, source: Path, size: int, files: int) -> None:
-    """Copy the transcripts until there are `size` bytes. For so many `files`, only their starts."""
-    originals = {path.relative_to(source): path.read_bytes() for path in sorted(source.rglob("*.jsonl"))}
-    if files:
-        originals = {
-            name: data[: data.find(b"\n", size // files) + 1] or data for name, data in originals.items()
-        }
-    copies = ((copy, *original) for copy in itertools.count() for original in originals.items())
-    for count, (copy, name, data) in enumerate(copies, 1):
-        target = folder / renamed(os.fsencode(name), copy).decode()
-        target = target.with_stem(f"{target.stem}-{copy}") if target.exists() else target
-        target.parent.mkdir(parents=True, exist_ok=True)
-        size -= target.write_bytes(renamed(data, copy))
-        if count == files or (size <= 0 and not files):
-            return
-
-
-def resident(pid: int | str) -> int:
-    """The bytes that a process and its descendants hold."""
-    with suppress(OSError):
-        tasks = Path(f"/proc/{pid}/task").glob("*/children")
-        children = [child for each in tasks for child in each.read_text().split()]
-        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4096 + sum(map(resident, children))
-    return 0
-
-
-def run(command: tuple[str, ...], home: Path) -> Run:
-    """Run a command as the scratch user. One that prints only a number has timed itself."""
-    kept = {name: os.environ[name] for name in ("PATH", "PYTHONPATH", "LANG") if name in os.environ}
-    user, sizes, ended = kept | {"HOME": str(home), "XDG_DATA_HOME": str(home)}, [0], threading.Event()
-
-    def watch() -> None:
-        while not ended.wait(0.02):
-            sizes.append(resident(process.pid))
-
-    with (home / "output").open("w+") as output:
-        started, process = time.time(), subprocess.Popen(command, env=user, stdout=output)
-        threading.Thread(target=watch).start()
-        _, status, usage = os.wait4(process.pid, 0)
-        finished = time.time()
-        ended.set()
-    assert status == 0, command
-    with suppress(ValueError):
-        finished = float((home / "output").read_text())
-    return Run(finished - started, usage.ru_utime + usage.ru_stime, max(sizes) / 1e6)
 
 
 def compare(home: Path, folder: Path, peer: tuple[str, ...], runs: int) -> dict[str, list[Run]]:
@@ -98,7 +35,7 @@ def compare(home: Path, folder: Path, peer: tuple[str, ...], runs: int) -> dict[
     again = {
         "`cgtui usage`": (*CGTUI, "usage"),
         "`cgtui report`": (*CGTUI, "report", str(folder)),
-        "Home, filled": (sys.executable, __file__, "--home"),
+        "Home, filled": (sys.executable, "-m", "benchmarks.read_speed", "--home"),
     }
     found: dict[str, list[Run]] = {}
     for _ in range(runs):

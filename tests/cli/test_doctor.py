@@ -40,8 +40,8 @@ def test_a_sound_set_up_passes_and_says_where_things_are(client, home):
 
 
 def test_a_key_that_the_app_would_refuse(client, home):
-    write_config(home, port=0, upstream=NOWHERE, keys={"inspector.bill": "m"})
-    assert "`m` is given to both inspector.miss and inspector.bill" in failures()["keys"]
+    write_config(home, port=0, upstream=NOWHERE, keys={"inspector.bill": "m", "inspector.miss": "m"})
+    assert "`m` is given to both inspector.bill and inspector.miss" in failures()["keys"]
 
 
 def test_an_old_client_and_a_missing_one(client, monkeypatch):

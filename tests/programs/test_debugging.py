@@ -66,7 +66,7 @@ EXPLAINED = {
     "def f():\n    yield 1": "no generators",
     "open('a')": "nothing but the string INPUT",
     "n = 0\ndef f():\n    n += 1\nf()": "cannot assign a variable outside",
-    "print({1, 2})": "A set is mended",
+    "print({1, 2})": "A set is repaired",
     "[] is []": "no identity",
     "x = [1]\ndel x[::2]": "without those items",
     "g = (x for x in [])": "no generator expressions",

@@ -22,6 +22,8 @@ def test_it_reads_past_bytes_that_are_not_utf8_and_ends_with_a_terminal_that_sen
     finally:
         signal.signal(signal.SIGHUP, usual)
     with terminal:
+        terminal.wait_for("Conversation")
+        terminal.press("v")
         terminal.wait_for("Turn 1 of 3")
         latin_letter, old_mouse_report = b"\xe9", b"\x1b[M \xa0\x25"
         terminal.press(latin_letter + b"j" + old_mouse_report + b"\xff\xfe")

@@ -91,7 +91,7 @@ async def test_a_gate_leads_to_its_candidates_and_a_frozen_result_to_its_decisio
             ("j j j j", "cached_prefix", "decided in turn 2"),
             ("t", "Turn 2 of 6", "would act"),
             ("1 -", "▸ Explore", "2 turns"),
-            ("? / f r o z e n enter", "/frozen", "replayed as it was"),
+            ("? / f r o z e n enter", "/frozen", "sent again unchanged"),
         )
 
 

@@ -24,7 +24,7 @@ class Run(NamedTuple):
 def environment(home: Path) -> dict[str, str]:
     """A new user's. The PATH leaves out any `claude` of the real user's."""
     terminal = {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"}
-    user = {"HOME": str(home), "CGTUI_HOME": str(home / "cgtui"), "PATH": os.defpath}
+    user = {"HOME": str(home), "XDG_DATA_HOME": str(home), "PATH": os.defpath}
     return terminal | user | {"PYTHONPATH": os.environ.get("PYTHONPATH", "")}
 
 

@@ -9,9 +9,6 @@ of them, each with ids of its own, as the history of a scratch user. It needs Li
 import argparse
 import asyncio
 import gc
-import itertools
-import os
-import re
 import shutil
 import sys
 import time

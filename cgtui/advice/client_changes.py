@@ -58,7 +58,7 @@ def _smaller_prompt(arm: Arm) -> Money:
 
 
 def _change(name: str, title: str, how: str, tradeoff: str) -> Suggestion:
-    return Suggestion(name, name, title, tradeoff, in_client=how)
+    return Suggestion(name, title, tradeoff, in_client=how)
 
 
 # Its estimate needs the sessions' text, which those of the others do not.

@@ -34,5 +34,5 @@ def own_window(sessions: Corpus | Session, agent: Agent, prices: PriceBook) -> O
     bill = what_if(sessions, Baseline(off, prices, by_hand=True), window_arms(off), kind="own window")
     window = best_window(curve_of(bill)) or USUAL_WINDOW
     name, title = f"{agent.name}_window", f"Have {agent.label} compact at {tokens(window)}"
-    suggestion = Suggestion(name, name, title, _TRADEOFF, in_client=agent.window_setting.format(window))
+    suggestion = Suggestion(name, title, _TRADEOFF, in_client=agent.window_setting.format(window))
     return OwnWindow(agent.label, bill, suggestion, bill.saving(tokens(window)))

@@ -14,7 +14,6 @@ from cgtui.engine.levers.contract import Changes, UserProfile
 from cgtui.engine.levers.registry import LEVERS
 from cgtui.ledger.tools import ToolInventory, server_of
 
-TOGETHER = "together"
 _Settings = TypeVar("_Settings", bound=Settings)
 _DEFAULT = tuple(PRESETS["default"]["pipeline"])
 _SWEEPERS = ("failed_run", "mask")
@@ -31,7 +30,6 @@ class Suggestion:
     """One change to the config, with what it trades for its saving."""
 
     name: str
-    choice: str  # suggestions of one choice exclude each other
     title: str
     tradeoff: str
     components: tuple[str, ...] = ()
@@ -88,8 +86,8 @@ def _with_settings(config: _Settings, locations: Iterable[tuple[str, ...]], sour
 
 def lever_suggestions(config: Config, profile: UserProfile) -> Iterator[Suggestion]:
     for lever in map(config.lever, LEVERS):
-        for name, title, settings, tradeoff, choice, recommendable in lever.variants(profile):
-            about = name, choice or lever.name, title, tradeoff or lever.tradeoff
+        for name, title, settings, tradeoff, recommendable in lever.variants(profile):
+            about = name, title, tradeoff or lever.tradeoff
             yield Suggestion(*about, (), settings, lever.name, is_recommendable=recommendable)
 
 
@@ -104,14 +102,12 @@ def component_suggestions(*, binds_thinking: bool) -> list[Suggestion]:
     trims = [
         Suggestion(
             "trim",
-            "trim",
             "Trim new results",
             "This is the `default` preset. Noise in command output is left out, and kept in a file.",
             _DEFAULT,
         ),
         Suggestion(
             "trim_more",
-            "trim",
             "Trim new results harder",
             "Beyond `default`, lines that were read before become a pointer, and long output and long JSON"
             " lists lose their middle. The agent is likelier to need an original back.",
@@ -121,12 +117,11 @@ def component_suggestions(*, binds_thinking: bool) -> list[Suggestion]:
     if not binds_thinking:
         return [
             *trims,
-            Suggestion("cold_sweeps", "sweeps", "Sweep a cold cache", masking, _SWEEPERS, cold),
-            Suggestion("sweeps", "sweeps", "Sweep at break-even too", masking + rewrite, _SWEEPERS, both),
+            Suggestion("cold_sweeps", "Sweep a cold cache", masking, _SWEEPERS, cold),
+            Suggestion("sweeps", "Sweep at break-even too", masking + rewrite, _SWEEPERS, both),
         ]
     dropping = Suggestion(
         "sweeps_dropping_thinking",
-        "sweeps",
         "Sweep and drop thinking",
         f"A sweep also removes the agent's earlier reasoning, for good. {masking}{rewrite}",
         _SWEEPERS,
@@ -148,8 +143,7 @@ def removable_tools(inventory: ToolInventory) -> list[str]:
 
 def together(suggestions: Sequence[Suggestion]) -> Suggestion:
     return Suggestion(
-        TOGETHER,
-        TOGETHER,
+        "together",
         "The best together",
         f"It trades what each of its parts does: {_listed(each.title for each in suggestions)}."
         " They overlap, so it saves less than their sum.",

@@ -25,8 +25,7 @@ class NextTurnCost:
     expires_at: float | None
     next_turn: Money
     cold_turn: Money
-    compact_now: Money  # the summary call, while the cache is warm
-    cold_after_compacting: Money  # that call, then a cold return to the summary, and the re-reading
+    cold_after_compacting: Money  # a summary now, then a cold return to it, and the re-reading
     repays_after: int | None  # warm turns; None if compacting would not shrink the context
     is_automatic: bool = False  # it is cached, but for no set time
 
@@ -75,7 +74,6 @@ def next_step_cost(
         expires_at=expires_at(used, ttl) if ttl and used else None,
         next_turn=next_turn,
         cold_turn=context * write,
-        compact_now=compact_now,
         cold_after_compacting=compact_now + after * write + round(sizes.lookups * after) * read,
         repays_after=ceil(outlay / ((context - after) * read)) if context > after and read else None,
         is_automatic=is_automatic,

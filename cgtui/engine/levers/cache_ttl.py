@@ -8,6 +8,7 @@ from pydantic import Field
 
 from cgtui.engine.components.contract import Declined, Gate, Settings, SwitchGroup
 from cgtui.engine.levers.contract import (
+    Changes,
     Expiry,
     LaunchOptions,
     Lever,
@@ -110,19 +111,13 @@ class CacheTtl(Lever):
 
     def variants(self, profile: UserProfile) -> Iterable[Variant]:
         if profile.main_ttl == "5m":
-            yield Variant("ttl_main_auto", self.title, self.turned_on_by, choice="ttl_main")
+            yield Variant("ttl_main_auto", self.title, self.turned_on_by)
         for kind, now in (("main", profile.main_ttl), ("subagent", profile.subagent_ttl)):
             if now:
                 ttl = "5m" if now == "1h" else "1h"
                 title = f"{ttl} cache for {'the main thread' if kind == 'main' else 'subagents'}"
-                yield Variant(
-                    f"ttl_{kind}_{ttl}",
-                    title,
-                    {("cache_ttl", kind): ttl},
-                    _TRADEOFFS[ttl],
-                    f"ttl_{kind}",
-                    recommendable=False,
-                )
+                settings: Changes = {("cache_ttl", kind): ttl}
+                yield Variant(f"ttl_{kind}_{ttl}", title, settings, _TRADEOFFS[ttl], recommendable=False)
 
 
 def _why_not_longer(situation: Situation) -> Declined | None:

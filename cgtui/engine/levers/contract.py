@@ -126,7 +126,6 @@ class Variant(NamedTuple):
     title: str
     settings: Changes
     tradeoff: str = ""  # in place of the lever's
-    choice: str = ""  # variants of one choice exclude each other; by default, all of one lever's do
     recommendable: bool = True  # its loss is capped, so advice may choose it for the user
 
 

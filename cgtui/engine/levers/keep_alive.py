@@ -54,8 +54,8 @@ class KeepAlive(Lever):
     group = SwitchGroup.CACHE
     title = "Keep the cache alive"
     tradeoff = (
-        "It needs an API key, and does nothing on a subscription. Every ping is paid for, also when you do"
-        " not come back, so a few large wins must cover many small losses."
+        "Pings need an API key and `cgtui claude`. Each is paid for, also when you do not come back,"
+        " so a few large wins must cover many small losses."
     )
     gates = (NO_API_KEY, NOT_WAITING, NOT_WORTH_A_PING, LOSS_CAPPED)
     moment = Moment.PAUSE

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from cgtui.engine.components.contract import Declined, Gate
 from cgtui.engine.components.gates import NEEDS_WIRE
-from cgtui.engine.levers.contract import LaunchOptions, Lever, Moment, Situation
+from cgtui.engine.levers.contract import Access, LaunchOptions, Lever, Moment, Situation
 from cgtui.model.client import ClientSetup
 from cgtui.model.session.levers import BilledTurn, Effect, LeverDecision, ThreadState, fixed_prompt
 from cgtui.model.wire.request import Request
@@ -114,7 +114,7 @@ def _shared_gate(lever: Lever, situation: Situation) -> Declined | None:
     if lever.lingers and lever.name in situation.state.effects:
         return None
     if lever.needs > situation.access:
-        return NEEDS_WIRE("run cgtui claude --no-hook")
+        return NEEDS_WIRE("run cgtui claude" + " --no-hook" * (lever.needs is Access.WIRE))
     return OBSERVING() if situation.observing else None
 
 

@@ -56,15 +56,15 @@ class Gauge(NamedTuple):
         return sum(points for (name, _), points in self.shares.items() if name == session)
 
     def pace(self, now: float) -> float | None:
-        """Points a second, of late. With too few readings it is the window's mean."""
+        """Points a second, of late. With only brief readings it is at least the window's mean."""
         length = (self.resets_at or now) - self.start
-        recently = max(now - length * _PACE, self.start)
+        shortest, recently = length * _TOO_BRIEF, max(now - length * _PACE, self.start)
+        if not self.resets_at or now - self.start <= shortest:
+            return None
         before = bisect_right(self.points, recently, key=lambda each: each.at)
         since = Point(recently, self.points[before - 1].percent) if before else self.points[0]
-        for at, percent in (since, Point(self.start, 0)):
-            if self.resets_at and now - at > length * _TOO_BRIEF and (percent < self.used or before):
-                return (self.used - percent) / (now - at)
-        return None
+        pace = (self.used - since.percent) / max(now - since.at, shortest)
+        return pace if before else max(pace, self.used / (now - self.start))
 
     def full_at(self, now: float) -> float | None:
         """When it filled, or will at the present pace. None if it resets first, or that cannot be told."""

@@ -120,6 +120,9 @@ def _standing(home: Home, place: Place, prices: PriceBook, inherited: Inherited 
     if facts is None:
         raise UserError(damage)
     steps = [each.step for each in facts.requests]
+    for step in steps if place.capture else ():  # of a turn that only the proxy has, just the bill was read
+        if step.usage and step.usage.cached and not step.ttl:
+            step.ttl = "1h" if step.usage.cache_write_1h else "5m"
     advancing = [step for step in steps if step.thread.kind.advances]
     usages = [step.usage for step in steps if step.usage and step.thread.kind is ThreadKind.MAIN]
     outlook = next_step_cost(steps, facts.compactions, prices)

@@ -43,6 +43,7 @@ def state(home):
             "input needed",
             ("question", "Which?"),
         ),
+        ({"type": "thinking", "thinking": ""}, "waiting", "input needed", ("question", "input needed")),
         (call("a"), "busy", None, ("working", "Bash: make")),
         (call("a"), "", None, ("working", "Bash: make")),
         (text("I fixed it.\nAll pass.\n"), "idle", None, ("done", "All pass.")),

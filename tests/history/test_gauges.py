@@ -70,6 +70,7 @@ def test_spend_alone_makes_no_limit(home):
         ([(at, at / 4) for at in range(1, 101)], 100, "will last, resets 17:00"),
         ([(10, 60)], 100, "will last, resets 17:00, as of 90 min ago"),
         ([(100, 50)], 100, "full at 15:20, resets 17:00"),
+        ([(200, 40), (202, 55)], 202, "full at 15:40, resets 17:00"),
         ([(1, 2)], 2, "resets 17:00"),
         ([(50, 90), (60, 100), (64, 100)], 65, "full since 13:00, resets 17:00"),
     ],

@@ -56,7 +56,8 @@ def sight(transcript: Path, status: str = "", waiting_for: str = "") -> Sighting
     seen = _tail(transcript)
     if status != "waiting":
         return seen._replace(activity={"": None, "busy": Activity.WORKING}.get(status, Activity.DONE))
-    if not seen.unfinished or seen.doing.startswith(DELEGATING):
+    # The client writes the call that asks a question only once that has been answered.
+    if not (seen.unfinished and seen.doing) or seen.doing.startswith(DELEGATING):
         seen = seen._replace(doing=_subagents_call(transcript) or waiting_for)
     asks_leave = any(word in waiting_for for word in _ASKING_LEAVE)
     return seen._replace(activity=Activity.PERMISSION if asks_leave else Activity.QUESTION)

@@ -220,7 +220,7 @@ class PluginService:
     ) -> None:
         thread.streaming, thread.ttl = False, None
         self._note_limits(session, event.rate_limits)
-        self._budgets.has_new_bills = True
+        self._budgets.note_bill(session)
         if (
             event.usage
             and (usage := read_usage(event.usage | {"cache_creation": event.usage, "model": ""})).context

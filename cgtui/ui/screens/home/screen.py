@@ -297,7 +297,9 @@ class HomeScreen(Page[None]):
 
     def _open_launch(self) -> None:
         going = [each for each in self.state.live or () if each.activity is not Activity.ENDED]
-        if self._awaits_launch and self.is_active and len(going) == 1 and going[0].source.is_steered:
+        # A client's first request may only ask for its quota.
+        has_begun = len(going) == 1 and going[0].source.is_steered and going[0].standing.context
+        if self._awaits_launch and self.is_active and has_begun:
             self._awaits_launch = False
             self.action_switches()
 

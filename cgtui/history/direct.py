@@ -73,7 +73,8 @@ class DirectDecisions:
                     marks.remove(mark)
                     yield from levers.summarising_call(mark)
                 decision = levers.added_to(decision, turn, single_pass(record.usage))
-            yield replace(turn, record=structs.replace(record, decision=decision))
+            record = structs.replace(record, decision=decision, subscription=levers.is_on_plan(now))
+            yield replace(turn, record=record)
         for mark in marks:
             yield from levers.summarising_call(mark)
 
@@ -100,6 +101,9 @@ class _Levers:
         self._compactions = [each for each in logged if not each.usage]
         self._states: defaultdict[str, ThreadState] = defaultdict(ThreadState)
         self._latest: dict[str, Turn] = {}
+
+    def is_on_plan(self, moment: float) -> bool:
+        return (self._launched.launch_at(moment) or self._launched.launch).subscription
 
     def added_to(self, decision: Decision, turn: Turn, usage: Usage) -> Decision:
         """The decision with its levers. Give it a thread's turns in order."""

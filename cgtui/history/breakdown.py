@@ -72,7 +72,7 @@ def misses(listings: Iterable[Listing], selection: Selection) -> Iterator[Listed
     """Those of the sessions that have been reviewed."""
     for listing in listings:
         if listing.review and listing.review.misses:
-            prompts = {each.at: each.prompt for each in listing.session.spend.charges}
+            prompts = {at: prompt for at, prompt, _ in listing.session.spend.charges}
             for miss in listing.review.misses:
                 day, prompt = day_of(quarter_of(miss.at)), prompts.get(miss.at or 0, 0)
                 part = Part(listing.session, day, miss.model, prompt)

@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from cgtui.history.listings import Period
-from cgtui.history.spending import BilledSession, Charge
+from cgtui.history.spending import BilledSession
 from cgtui.model.limits import LimitReading
 from cgtui.model.money.rates import DOLLAR, Money
 from cgtui.store.launched import LaunchedSessions
@@ -22,6 +23,7 @@ _QUIET = 600  # seconds without a request here, in which the plan may have been 
 _TELLING = 5  # points, below which rounding hides what a dollar takes of a limit
 
 PromptKey = tuple[str, int]  # a session's name, and a prompt's number
+Charges = list[tuple[float, Money, PromptKey]]  # requests, in order of time
 
 
 class Point(NamedTuple):
@@ -81,10 +83,8 @@ def budgets(sessions: Sequence[BilledSession], usd: dict[str, float], now: float
         days = period.start, period.end + timedelta(1)
         start, end = (datetime.combine(day, time()).timestamp() for day in days)
         budget, charges = max(round(amount * DOLLAR), 1), _between(_charges(sessions, start), start, end)
-        totals = accumulate(charge.spend for charge, _ in charges)
-        points = [
-            Point(each.at, 100 * total / budget) for (each, _), total in zip(charges, totals, strict=True)
-        ]
+        totals = accumulate(spend for _, spend, _ in charges)
+        points = [Point(at, 100 * total / budget) for (at, _, _), total in zip(charges, totals, strict=True)]
         costs = _costs(charges)
         shares = Counter({key: 100 * cost / budget for key, cost in costs.items()})
         yield Gauge(name, "", start, end, [Point(start, 0), *points], shares, costs, budget)
@@ -103,7 +103,7 @@ def limits(sessions: Sequence[BilledSession], log: LaunchedSessions, now: float)
     for (agent, name), its in readings.items():
         windows = [each for each in _windows(its) if each[-1].at > now - WEEK]
         on_plan = [each for each in recent if each.place.agent == agent and each.id not in with_key]
-        charges = _charges(on_plan, now - WEEK - its[0].seconds) if windows else []
+        charges = _charges(on_plan, _start(windows[0])) if windows else []
         found += [(its[0].seconds, _limit(agent, name, window, charges)) for window in windows]
     return [gauge for _, gauge in sorted(found, key=lambda pair: (pair[1].agent, pair[0], pair[1].start))]
 
@@ -152,7 +152,8 @@ def _windows(readings: Iterable[LimitReading]) -> Iterator[list[LimitReading]]:
         yield window
 
 
-Charges = list[tuple[Charge, str]]  # in order of time, each with its session's name
+def _start(window: list[LimitReading]) -> float:
+    return window[-1].resets_at - window[-1].seconds if window[-1].resets_at else window[0].at
 
 
 def _limit(agent: str, name: str, window: list[LimitReading], charges: Charges) -> Gauge:
@@ -161,15 +162,14 @@ def _limit(agent: str, name: str, window: list[LimitReading], charges: Charges) 
     Across a quiet spell they get only as much as such requests have otherwise taken.
     """
     points = [Point(each.at, each.used_percent) for each in window]
-    resets_at = window[-1].resets_at
-    start = resets_at - window[-1].seconds if resets_at else points[0].at
+    start, resets_at = _start(window), window[-1].resets_at
     rises = [points[0], *(after for before, after in pairwise(points) if after.percent > before.percent)]
     if points[0].percent <= _LATE and start < points[0].at:  # the window was watched from its start
         rises.insert(0, Point(start, 0))
     steps = []
     for before, after in pairwise(rises):
         between = _between(charges, before.at, after.at)
-        times = [before.at, *(charge.at for charge, _ in between), after.at]
+        times = [before.at, *(at for at, _, _ in between), after.at]
         is_busy = all(later - earlier < _QUIET for earlier, later in pairwise(times))
         if (costs := _costs(between)).total():
             steps.append((after.percent - before.percent, costs, is_busy))
@@ -185,17 +185,19 @@ def _limit(agent: str, name: str, window: list[LimitReading], charges: Charges) 
 
 
 def _charges(sessions: Iterable[BilledSession], since: float) -> Charges:
-    recent = (each for each in sessions if (each.spend.latest or 0) >= since)
-    return sorted((charge, each.place.name) for each in recent for charge in each.spend.charges)
+    recent = ((each.place.name, each.spend) for each in sessions if (each.spend.latest or 0) >= since)
+    charges = [
+        (at, int(cost), (name, prompt)) for name, spend in recent for at, prompt, cost in spend.charges
+    ]
+    return sorted(charges, key=itemgetter(0))
 
 
 def _between(charges: Charges, start: float, end: float) -> Charges:
-    first, last = (bisect_left(charges, at, key=lambda pair: pair[0].at) for at in (start, end))
-    return charges[first:last]
+    return charges[bisect_left(charges, (start,)) : bisect_left(charges, (end,))]
 
 
 def _costs(charges: Charges) -> Counter[PromptKey]:
     costs = Counter[PromptKey]()
-    for charge, session in charges:
-        costs[session, charge.prompt] += charge.spend
+    for _, spend, key in charges:
+        costs[key] += spend
     return costs

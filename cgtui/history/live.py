@@ -10,7 +10,7 @@ from cgtui.errors import UserError
 from cgtui.history.active import LONGEST_STEP, ActiveSession, active_sessions
 from cgtui.history.copies import Inherited
 from cgtui.history.files import identify
-from cgtui.history.loading import read_facts
+from cgtui.history.index import Index
 from cgtui.history.places import Place
 from cgtui.history.spending import BilledSession, SessionSpend, spend_of
 from cgtui.ledger.next_turn import NextTurnCost, next_step_cost
@@ -29,7 +29,6 @@ class Standing(NamedTuple):
 
     place: Place
     spend: SessionSpend
-    is_final: bool  # it is known which of its requests are copies, and `spend` leaves those out
     cost: Money | None
     began: float
     context: int
@@ -43,6 +42,7 @@ class LiveSession(NamedTuple):
     source: ActiveSession
     activity: Activity
     standing: Standing
+    is_final: bool  # it is known which of its requests are copies, and its bill leaves those out
 
     @property
     def needs_user(self) -> bool:
@@ -51,8 +51,8 @@ class LiveSession(NamedTuple):
 
 class _Reading(NamedTuple):
     standing: Standing
-    stamp: str  # of the session's files
-    terms: object  # everything else that it depends on
+    version: str  # of the session's files, and of all else that it depends on
+    terms: object  # a change in which ends its rest
     rests_until: float
 
 
@@ -73,32 +73,35 @@ class LiveSessions:
         for each in active_sessions(self._home, self.log, now):
             with suppress(UserError, OSError):  # the list of sessions says what is wrong with it
                 self._readings[each.id] = self._read(
-                    each, prices, inherited.get(each.id), before.get(each.id)
+                    each, prices, inherited.get(each.id, Inherited()), before.get(each.id)
                 )
                 standing = self._readings[each.id].standing
                 busy = each.id in answering or (standing.unfinished and now - each.active < LONGEST_STEP)
                 activity = each.activity or (Activity.WORKING if busy else Activity.DONE)
-                found.append(LiveSession(each, activity, standing))
+                found.append(LiveSession(each, activity, standing, each.id in inherited))
         return sorted(found, key=lambda each: (list(Activity).index(each.activity), each.standing.began))
 
     def _read(
-        self, source: ActiveSession, prices: PriceBook, inherited: Inherited | None, last: _Reading | None
+        self, source: ActiveSession, prices: PriceBook, inherited: Inherited, last: _Reading | None
     ) -> _Reading:
-        started, terms = time.monotonic(), (repr(prices), inherited and inherited.version, source.activity)
+        started, terms = time.monotonic(), (repr(prices), inherited.version, source.activity)
         if last and last.terms == terms and started < last.rests_until:
             return last
         place = _place(source, last.standing.place if last else None)
-        stamp = place.stamp()
-        if last and (last.terms, last.stamp) == (terms, stamp):
+        version = f"{place.stamp()} {prices!r} {inherited.version}"
+        if last and last.version == version:
             return last
-        standing = _standing(self._home, place, prices, inherited)
+        with Index(self._home) as index:
+            if not (standing := index.get("standing", place.name, version)):
+                standing = _standing(self._home, place, prices, inherited)
+                index.put("standing", place.name, version, standing)
         rest = min(_REST * (time.monotonic() - started), _LONGEST_REST)
-        return _Reading(standing, stamp, terms, started + rest)
+        return _Reading(standing, version, terms, started + rest)
 
 
 def with_latest_bills(history: Iterable[BilledSession], live: Iterable[LiveSession]) -> list[BilledSession]:
     """The history, in which each live session has the bill that the board shows, if that is later."""
-    bills = {each.standing.place.name: each.standing.spend for each in live if each.standing.is_final}
+    bills = {each.standing.place.name: each.standing.spend for each in live if each.is_final}
     return [
         session._replace(spend=bill)
         if (bill := bills.get(session.place.name)) and (bill.latest or 0) > (session.spend.latest or 0)
@@ -115,7 +118,9 @@ def _place(source: ActiveSession, before: Place | None) -> Place:
     return Place.of_files(files.with_subagents())._replace(capture=source.capture)
 
 
-def _standing(home: Home, place: Place, prices: PriceBook, inherited: Inherited | None) -> Standing:
+def _standing(home: Home, place: Place, prices: PriceBook, inherited: Inherited) -> Standing:
+    from cgtui.history.loading import read_facts  # slow to import, and of no use while the index answers
+
     facts, damage = read_facts(home, place, growing=True)
     if facts is None:
         raise UserError(damage)
@@ -127,11 +132,10 @@ def _standing(home: Home, place: Place, prices: PriceBook, inherited: Inherited 
     usages = [step.usage for step in steps if step.usage and step.thread.kind is ThreadKind.MAIN]
     outlook = next_step_cost(steps, facts.compactions, prices)
     context = usages[-1].context if usages else 0
-    spend = spend_of(prices, facts, inherited or Inherited())
+    spend = spend_of(prices, facts, inherited)
     return Standing(
         place,
         spend,
-        is_final=inherited is not None,
         cost=spend.total.cost,
         began=advancing[0].at or 0 if advancing else float("inf"),
         context=min(context, outlook.context) if outlook else context,  # which is less after a compaction

@@ -66,14 +66,6 @@ class Spent(Struct, array_like=True, gc=False):
         return None if self.unpriced and not self.spend else self.spend
 
 
-class Charge(NamedTuple):
-    """One request that has a time."""
-
-    at: float
-    prompt: int
-    spend: Money
-
-
 class SessionSpend(NamedTuple):
     """A session's facts at some prices, without the requests that it copied."""
 
@@ -97,13 +89,13 @@ class SessionSpend(NamedTuple):
         return Spent.sum(part[-1] for part in self.parts)
 
     @property
-    def charges(self) -> list[Charge]:
-        return [Charge(at, prompt, int(spend)) for at, prompt, spend in _CHARGE.iter_unpack(self.timeline)]
+    def charges(self) -> Iterator[tuple[float, int, float]]:
+        """The time, the prompt's number and the spend of each request that has a time."""
+        return _CHARGE.iter_unpack(self.timeline)
 
-    @property
-    def prompt_times(self) -> dict[int, float]:
-        """When each prompt's first request was sent."""
-        return {each.prompt: each.at for each in sorted(self.charges, reverse=True)}
+    def time_of(self, prompt: int) -> float | None:
+        """When a prompt's first request was sent."""
+        return min((at for at, number, _ in self.charges if number == prompt), default=None)
 
 
 class BilledSession(NamedTuple):

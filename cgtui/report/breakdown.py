@@ -127,7 +127,7 @@ def gauge_ranking(
 
 def _to_prompt(part: Part) -> Lead:
     spend = part.session.spend
-    return Lead("", part.session, spend.prompt_times.get(part.prompt), f"In “{spend.title}”")
+    return Lead("", part.session, spend.time_of(part.prompt), f"In “{spend.title}”")
 
 
 def _names(part: Part, *, of_prompt: bool) -> tuple[Text, Text]:

@@ -33,7 +33,7 @@ from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.watched import Watched
 
 _LOOK_SECONDS = 2
-_REST = 100  # times as long as some work took, before it is done again
+_REST, _SHORT_REST = 100, 30  # times as long as some work took, before it is done again
 _LONGEST_REST = 60  # seconds
 _REVIEWED_TOGETHER = 20  # sessions
 _LARGEST_REVIEWED = 100_000_000  # bytes: a review holds all of a session's messages in memory
@@ -233,27 +233,28 @@ class HomeState(Watched):
             self._changed.clear()
             history = self._history
             listings = list((history or {}).values())
-            self.days, self.windows = await in_background(self._add_up, listings)
+            started, sessions = time.monotonic(), self._latest_bills(listings)
+            self.days = await in_background(_by_day, listings)
             self.listings, self.progress = listings, self.progress if history is None else None
             self._arrange()
-            for alert in new_alerts(self.source.home, self.gauges, self.now, "app"):
-                self._alert(alert)
-            await asyncio.sleep(0 if history is None else _LOOK_SECONDS)
+            if not self.folder:
+                self.windows = await in_background(self._measure, sessions)
+                self.publish()
+                for alert in new_alerts(self.source.home, self.gauges, self.now, "app"):
+                    self._alert(alert)
+            if history is not None:
+                await asyncio.sleep(max(_LOOK_SECONDS, _SHORT_REST * (time.monotonic() - started)))
 
-    def _add_up(self, listings: list[Listing]) -> tuple[dict[date | None, Spent], list[Gauge]]:
-        sessions: list[BilledSession] = with_latest_bills(
-            [each.session for each in listings], self.live or ()
-        )
-        days: defaultdict[date | None, Spent] = defaultdict(Spent)
+    def _latest_bills(self, listings: list[Listing]) -> list[BilledSession]:
+        sessions = with_latest_bills([each.session for each in listings], self.live or ())
         for listing, session in zip(listings, sessions, strict=True):
             listing.session = session
-            for day, spent in listing.days.items():
-                days[day].add(spent)
-        if self.folder:
-            return dict(days), []
+        return sessions
+
+    def _measure(self, sessions: list[BilledSession]) -> list[Gauge]:
         with closing(LaunchedSessions(self.source.home)) as log:
             limits = gauges.limits(sessions, log, self.now)
-        return dict(days), [*limits, *gauges.budgets(sessions, self._budgets if listings else {}, self.now)]
+        return [*limits, *gauges.budgets(sessions, self._budgets if self.progress is None else {}, self.now)]
 
     async def follow_advice(self) -> None:
         """A process of its own replays the history, once a day or when the config changes."""
@@ -301,6 +302,14 @@ class HomeState(Watched):
             listing.review = found.get(listing.name, Review())
             listing.reviewed, listing.reviewed_at = version, time.monotonic()
         self._arrange()
+
+
+def _by_day(listings: list[Listing]) -> dict[date | None, Spent]:
+    days: defaultdict[date | None, Spent] = defaultdict(Spent)
+    for listing in listings:
+        for day, spent in listing.days.items():
+            days[day].add(spent)
+    return dict(days)
 
 
 def _bills(live: list[LiveSession]) -> dict[str, object]:

@@ -19,7 +19,7 @@ from cgtui.report.status import long_name, percent
 from cgtui.report.table import Table, bar
 from cgtui.report.usage import amount, short_names, words_of
 
-_MOST_ROWS = 200
+_MOST_ROWS = 100
 _CAUSES = {
     Cause.IDLE: "A pause let the cache expire",
     Cause.MODEL: "The model was switched",

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from cgtui.ui.screens.page import Connect
 
 _STARTING_SECONDS = 3
+_THREAD_TURN = 0.001  # seconds; a key waits for a background thread this long, many times over
 
 
 def _collect_again() -> None:
@@ -104,6 +105,7 @@ class Shell(App[None], inherit_bindings=False):
         if not sys.stdin.isatty():
             raise UserError("the inspector needs a terminal; `cgtui report` prints the same figures")
         gc.disable()  # starting up makes many objects that last, and each pass over them shows as a pause
+        sys.setswitchinterval(_THREAD_TURN)
         super().run(**options)
         if self.failure:
             raise self.failure

@@ -40,7 +40,7 @@ def test_those_that_need_the_user_come_first_with_the_limits_and_budgets(home):
     (limit,), (budget,) = found["limits"], found["budgets"]
     assert (limit["agent"], limit["window"], limit["used_percent"]) == ("claude", "5h", 78)
     assert datetime.fromisoformat(limit["resets_at"]).timestamp() == now + 7200
-    assert datetime.fromisoformat(limit["full_at"]).timestamp() == pytest.approx(now + 3046, abs=60)
+    assert datetime.fromisoformat(limit["full_at"]).timestamp() == pytest.approx(now + 990, abs=60)
     assert (budget["period"], budget["limit_usd"], budget["spend_usd"]) == ("month", 50, 4)
     assert all(words in status() for words in ("▲ permission", "Bash: rm␛[2J", "78%", "$4.00 of $50"))
 

@@ -25,6 +25,7 @@ class Watched:
     def publish(self) -> None:
         self._version += 1
         for watcher in self._watchers:
-            if (value := watcher.reads()) != watcher.seen:
-                watcher.seen = value
+            # An equal value is kept too, since comparing it with itself next time is quick.
+            before, watcher.seen = watcher.seen, watcher.reads()
+            if watcher.seen != before:
                 watcher.react()

@@ -31,7 +31,7 @@ async def test_every_live_session_shows_what_it_does_and_when_it_goes_cold(size)
         ]
         assert all(words in fourth for words in ("▲ permission", "Bash: make deploy"))
         assert all(words in second for words in ("◐ done", "ask second", "cold in ", "$1.00"))
-        assert all(words in third for words in ("● working", "ask third", "warm 4:"))
+        assert all(words in third for words in ("● working", "ask third", "warm 5 min"))
         assert all(words in first for words in ("○ ended", "ask first", " cold "))
         await walk(
             pilot, ("j", "returning costs $1.00"), ("j enter", "reply third"), ("H", "3 live sessions")

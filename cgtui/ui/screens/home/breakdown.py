@@ -1,11 +1,13 @@
 """What the screens of spend and of limits share: a chart, over tabs of rows that lead to their sessions."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.content import Content
+from textual.worker import WorkerCancelled
 
 from cgtui.history.listings import Listing
 from cgtui.history.spending import BilledSession
@@ -89,6 +91,12 @@ class BreakdownScreen(Page[None]):
     @on(LineList.Moved)
     def _describe(self) -> None:
         self._about.show(lambda width: [fit(one_line(self.lead.about), width)])
+
+    async def ranked(self) -> None:
+        """Wait for the rows that are being worked out, since a key may have been typed ahead of them."""
+        for worker in [each for each in self.workers if each.node is self]:
+            with suppress(WorkerCancelled):
+                await worker.wait()
 
     def open_lead(self) -> None:
         if self.lead.session:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rich.text import Text
+from textual import work
 from textual.content import Content
 
 from cgtui.history import breakdown
@@ -13,6 +14,7 @@ from cgtui.history.spending import Selection
 from cgtui.model.text import clock, plain, spread
 from cgtui.report.breakdown import Ranking, gauge_ranking
 from cgtui.report.status import label, long_name
+from cgtui.ui.background import in_background
 from cgtui.ui.model.home import HomeState
 from cgtui.ui.screens.home.breakdown import BreakdownScreen, Opener
 from cgtui.ui.screens.home.chart import gauge_lines
@@ -64,13 +66,20 @@ class LimitsScreen(BreakdownScreen):
         self.heading.show(lambda width: [spread(gauge_line(gauge, state.now, width // 8), staged, width)])
         since = clock(gauge.start, "%a %b %d %H:%M")
         self.chart.border_title = Content(f"Your {long_name(gauge)}, from {since}")
+        self._split(gauge, listings)
+
+    @work(group="limits", exclusive=True)
+    async def _split(self, gauge: Gauge, listings: list[Listing]) -> None:
+        ranking = await in_background(self._rank, gauge, listings)
+        note = "" if gauge.budget else "the total is the provider's; its split is an estimate"
+        self.show_ranking(ranking, "Nothing yet." if self.state.progress is None else "Reading…", note)
+
+    def _rank(self, gauge: Gauge, listings: list[Listing]) -> Ranking:
         missed = Counter[PromptKey]()
         for part, miss in breakdown.misses(listings, Selection()):
             if gauge.start <= (miss.at or 0) <= gauge.points[-1].at:
-                missed[part.session.place.name, part.prompt] += miss.cost(state.prices)
-        ranking = gauge_ranking(gauge, self._tab, {each.name: each.session for each in listings}, missed)
-        note = "" if gauge.budget else "the total is the provider's; its split is an estimate"
-        self.show_ranking(ranking, "Nothing yet." if state.progress is None else "Reading…", note)
+                missed[part.session.place.name, part.prompt] += miss.cost(self.state.prices)
+        return gauge_ranking(gauge, self._tab, {each.name: each.session for each in listings}, missed)
 
     def leading_hints(self) -> Hints:
         hints = {"list.choose": "open"} if self.lead.session else {}
@@ -78,7 +87,8 @@ class LimitsScreen(BreakdownScreen):
             hints["breakdown.unit"] = long_name(self._windows(self._kind + 1)[0])
         return hints | {"breakdown.earlier": "window"}
 
-    def on_line_list_chosen(self) -> None:
+    async def on_line_list_chosen(self) -> None:
+        await self.ranked()
         self.open_lead()
 
     def _start_again(self) -> None:

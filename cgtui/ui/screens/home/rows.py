@@ -1,6 +1,7 @@
 """The rows of Home's two lists, as text."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import ceil
 
 from rich.text import Text
 
@@ -9,7 +10,6 @@ from cgtui.agents.registry import AGENTS
 from cgtui.history.gauges import Gauge
 from cgtui.history.listings import ListingRow
 from cgtui.history.live import LiveSession
-from cgtui.ledger.next_turn import NextTurnCost
 from cgtui.model.text import clock, counted, dollars, fit, net, one_line, plain, project_name, tokens
 from cgtui.report.status import doing, percent, state_of
 
@@ -51,7 +51,7 @@ def live_cells(session: LiveSession, gauges: Sequence[Gauge], now: float, width:
     if width < WIDE and session.needs_user and session.source.doing:
         cells[_TITLE] = cells["now"]
     if outlook := standing.outlook:
-        cells["cache"] = _countdown(outlook, now, session.activity)
+        cells["cache"] = countdown(session, now)
         cells["if cold"] = plain(dollars(outlook.cold_turn), "muted")
     for gauge in gauges:
         if (gauge.agent, gauge.name) == (place.agent, "5h") and (used := gauge.share_of(place.name)):
@@ -72,18 +72,16 @@ def about_live(session: LiveSession, now: float) -> Iterator[Text]:
     yield one_line(f"{session.source.id}  {spend.folder}", "muted")
 
 
-def _countdown(outlook: NextTurnCost, now: float, activity: Activity) -> Text:
-    if outlook.expires_at is None:
-        return plain("" if outlook.is_automatic else "not cached", "muted")
+def countdown(session: LiveSession, now: float) -> Text:
+    """It counts seconds only when the user could still save the cache."""
+    outlook, activity = session.standing.outlook, session.activity
+    if outlook is None or outlook.expires_at is None:
+        return plain("not cached" if outlook and not outlook.is_automatic else "", "muted")
     if (left := outlook.expires_at - now) < 1:
         return plain("cold", "muted")
     if left <= _SOON and activity not in (Activity.WORKING, Activity.ENDED):
-        return plain(f"cold in {_minutes(left)}", "warn")
-    return plain(f"warm {_minutes(left)}", "muted" if activity is Activity.ENDED else "good")
-
-
-def _minutes(seconds: float) -> str:
-    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+        return plain(f"cold in {int(left) // 60}:{int(left) % 60:02}", "warn")
+    return plain(f"warm {ceil(left / 60)} min", "muted" if activity is Activity.ENDED else "good")
 
 
 def listing_columns(width: int, sorted_by: str) -> Columns:

@@ -99,6 +99,7 @@ class HomeScreen(Page[None]):
         self._bars: SpendBars | None = None
         self._search = Input(placeholder="Search by project, title or id", compact=True)
         self._live_rows: list[LiveSession] = []
+        self._countdowns: list[str] = []  # of those
         self._rows: list[ListingRow] = []
         self._order: object = None  # of `_rows`
 
@@ -114,7 +115,7 @@ class HomeScreen(Page[None]):
     def on_mount(self) -> None:
         state = self.state
         state.watch(self._show_live, lambda: (state.live, state.windows, state.proxy, state.down))
-        state.watch(self._live.refresh, lambda: self._countdown)
+        state.watch(self._count_down)
         state.watch(self._show_history, lambda: (state.rows, self._live_ids, state.progress))
         state.watch(self._show_heading, lambda: (state.rows, state.windows, state.progress, state.now // 60))
         state.watch(self._show_chart, lambda: (state.days, self.has_class("-tall")))
@@ -163,11 +164,13 @@ class HomeScreen(Page[None]):
 
     # Drawing
 
-    @property
-    def _countdown(self) -> int:
-        """A value that changes each second, while any cache is warm."""
-        outlooks = filter(None, (each.standing.outlook for each in self.state.live or ()))
-        return int(min(self.state.now, max((each.expires_at or 0 for each in outlooks), default=0) + 1))
+    def _count_down(self) -> None:
+        """Redraw just the rows whose time has changed."""
+        before = self._countdowns
+        self._countdowns = [rows.countdown(each, self.state.now).plain for each in self._live_rows]
+        for at, (text, was) in enumerate(zip(self._countdowns, before, strict=False)):
+            if text != was:
+                self._live.refresh_line(at)
 
     @property
     def _live_ids(self) -> set[str]:

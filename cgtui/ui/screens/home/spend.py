@@ -111,18 +111,12 @@ class SpendScreen(BreakdownScreen):
         self.redraw()
 
     async def on_line_list_chosen(self) -> None:
-        await self._added_up()
+        await self.ranked()
         if key := self.lead.key:
             self._above.append(_Above(self._level, self.table.rows.cursor))
             self._go(self._level.into(key))
         else:
             self.open_lead()
-
-    async def _added_up(self) -> None:
-        """Wait for the level's own rows, since a key may have been typed ahead of them."""
-        for worker in list(self.workers):
-            if worker.node is self and self._cursor is not None and not worker.is_cancelled:
-                await worker.wait()
 
     def on_chart_clicked(self, event: Chart.Clicked) -> None:
         if self._bars and (period := self._bars.period_at(event.cell)):

@@ -23,6 +23,7 @@ def _other_parts(options: argparse.Namespace) -> dict[str, list[str | Path]]:
     ccusage = ["--ccusage", options.ccusage] if options.ccusage else []
     claude_tap = ["--claude-tap", options.claude_tap] if options.claude_tap else []
     return {
+        "home": ["benchmarks.home_speed", options.transcripts],
         "plugin": ["benchmarks.client.speed"],
         "proxy": ["benchmarks.proxy", *claude_tap],
         "statusline": ["benchmarks.status_line", *ccusage],

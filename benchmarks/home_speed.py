@@ -1,4 +1,4 @@
-"""Time Home on a month of history, with ten live sessions and a plan, as `ui_speed` does. Linux only.
+"""Time Home on a month of history, with ten live sessions and a plan. It needs Linux.
 
 python -m benchmarks.home_speed TRANSCRIPTS [--megabytes 1000] [--keep FOLDER]
 """
@@ -9,7 +9,6 @@ import os
 import re
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -17,13 +16,14 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.read_speed import fill
-from benchmarks.ui_speed import NOWHERE, STARTS, Terminal, cgtui, environment
+from benchmarks.inputs import fill
+from benchmarks.processes import CGTUI, environment
+from benchmarks.terminal import NOWHERE, Terminal, cgtui
 from cgtui.model.limits import LimitReading
 from cgtui.paths import Home
 from cgtui.store.launched import LaunchedSessions
 
-LIVE, DAYS, IDLE_SECONDS = 10, 30, 30
+LIVE, DAYS, STARTS, IDLE_SECONDS = 10, 30, 7, 30
 ARGUMENTS = ("--port", "0", "--upstream", NOWHERE)
 DATE = re.compile(rb'(?<="timestamp":")\d{4}-\d\d-\d\d')
 # Each walk's keys. The first opens its screen, and the last leaves it.
@@ -58,7 +58,7 @@ def bring_to_life(home: Path) -> None:
 
 def read_a_week_of_limits(home: Path) -> None:
     now, week = time.time(), 7 * 86_400
-    with closing(LaunchedSessions(Home.at(home))) as log:
+    with closing(LaunchedSessions(Home.at(home / "cgtui"))) as log:
         for window, length in ("5h", 5 * 3600), ("7d", week):
             ages = range(0, week, 600)
             spans = ((now - age, *divmod(age + 3600, length)) for age in ages)
@@ -90,6 +90,11 @@ def measure(home: Path) -> None:
             first, last = zip(*answers(terminal, keys), strict=True)
             times = (1000 * pick(each) for each in (first, last) for pick in (statistics.median, max))
             print("{}: answered in {:.0f} ms, at worst {:.0f}; done in {:.0f}, {:.0f}".format(name, *times))
+        busy = []
+        for _ in range(IDLE_SECONDS // 5):
+            bring_to_life(home)
+            busy.append(terminal.rest(5))
+        print(f"With a reply in each session every 5 s: {statistics.mean(busy):.1%} of a core")
 
 
 def main() -> None:
@@ -105,13 +110,12 @@ def main() -> None:
             spread_over_a_month(projects)
             read_a_week_of_limits(home)
         bring_to_life(home)
-        command = [sys.executable, "-m", "cgtui"]
         for name in "status", "headline":
-            subprocess.run([*command, name], env=environment(home), stdout=subprocess.DEVNULL, check=True)
+            subprocess.run([*CGTUI, name], env=environment(home), stdout=subprocess.DEVNULL, check=True)
         try:
             measure(home)
         finally:
-            subprocess.run([*command, "stop"], env=environment(home), capture_output=True)
+            subprocess.run([*CGTUI, "stop"], env=environment(home), capture_output=True)
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def within(listings: Iterable[Listing], selection: Selection) -> Iterator[Listin
 
 def stacks(
     listings: Iterable[Listing], level: Level, unit: str, since: date, until: date
-) -> dict[Period, Counter[str]]:
+) -> defaultdict[Period, Counter[str]]:
     """The spend of each day, week or month in a range, by project or by model."""
     found = defaultdict[Period, Counter[str]](Counter)
     selection = Selection(since, until, keys=level.keys)

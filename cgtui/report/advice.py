@@ -112,8 +112,8 @@ def brief_answer(advisory: Advisory, plan: PlanRates) -> str:
     if (best := advisory.recommended) is None:
         return ""
     saved = monthly(advisory, best.saving.money)
-    on_plan = f", or {in_limits(saved, plan['5h'])}," if "5h" in plan else ""
-    return f"Save about {dollars(saved)}{on_plan} a month with {_titles(best)}."
+    on_plan = f", or {in_limits(saved, plan['5h'])}" if "5h" in plan else ""
+    return f"Save about {dollars(saved)} a month{on_plan}: {_titles(best)}."
 
 
 def _titles(advice: Advice) -> str:

@@ -22,7 +22,7 @@ _MARKS = {
     Activity.ENDED: ("○", "muted"),
 }
 _NAMES = {"5h": "five hours", "7d": "week", "day": "day's budget", "month": "month's budget"}
-_STALE = 600  # seconds
+_STALE, _FAR = 600, 6.5 * 86_400  # seconds
 _NEWS = {Activity.PERMISSION: "needs permission", Activity.QUESTION: "asks", Activity.DONE: "is done"}
 WARNING = 80  # percent
 
@@ -80,7 +80,7 @@ def forecast(gauge: Gauge, now: float) -> Text:
     if gauge.budget:
         facts.append(plain(f"{dollars(gauge.costs.total())} of {dollars(gauge.budget).removesuffix('.00')}"))
     if full := gauge.full_at(now):
-        when = "full since" if gauge.used >= 100 else "full at"
+        when = "full since" if gauge.used >= 100 else "full at" if full - now < _FAR else "full on"
         facts.append(plain(f"{when} {moment(full, now)}", ink_of(gauge, now)))
     elif gauge.pace(now) is not None:
         facts.append(plain("will last", "good"))
@@ -95,7 +95,7 @@ def moment(at: float, now: float) -> str:
     """A time, with no more of its date than is needed."""
     away = abs(at - now)
     is_near = away < 5 * 3600 or clock(at, "%F") == clock(now, "%F")
-    return clock(at, "%H:%M" if is_near else "%a %H:%M" if away < 6 * 86_400 else "%b %d %H:%M")
+    return clock(at, "%H:%M" if is_near else "%a %H:%M" if away < _FAR else "%b %d")
 
 
 def in_limits(amount: Money, rate: float) -> str:

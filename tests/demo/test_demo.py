@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import pytest
@@ -13,6 +14,7 @@ import zstandard
 from click.testing import CliRunner
 
 from cgtui.cli import main
+from cgtui.demo.history import stage_history
 from cgtui.demo.player import Player
 from cgtui.demo.script import DEMO, Script
 from cgtui.demo.stage import staged
@@ -104,3 +106,12 @@ def test_a_sample_names_only_made_up_places(name):
     with (zstandard.open if name.endswith(".cgtui") else open)(SAMPLES / name, "rb") as file:
         places = set(re.findall(rb"/(?:home|Users|root|tmp|usr|var|opt|work)/[\w-]+", file.read()))
     assert places - {b"/tmp/cgtui-demo"} == {b"/home/dev"}
+
+
+def test_its_staged_history_has_sessions_that_wait_and_a_limit_that_will_not_last(home):
+    stage_history(home, time.time())
+    status = json.loads(CliRunner().invoke(main, ["status", "--json"]).stdout)
+    assert [each["state"] for each in status["sessions"]] == ["permission", "done", "working"]
+    five_hours, week = status["limits"]
+    assert (five_hours["used_percent"], bool(five_hours["full_at"]), week["full_at"]) == (71, True, None)
+    assert five_hours["elsewhere_percent"] == pytest.approx(4, abs=2)

@@ -59,8 +59,6 @@ def test_on_a_plan_the_verdict_and_advice_speak_in_its_limits(home, tmp_path):
     spend = float(re.search(r"\$([\d.]+\d)", verdict := printed("verdict", path))[1])
     assert f"On your plan that is about {2 * spend:.0f}% of a five-hour limit" in verdict
     assert re.search(r"would have saved about \$[\d.]+, or \d+% of a five-hour limit", verdict)
-    saved, limits = re.search(
-        r"Save about (\S+), or (.*limits?), a month with “", printed("headline")
-    ).groups()
+    saved, limits = re.search(r"Save about (\S+) a month, or (.*limits?): “", printed("headline")).groups()
     assert f"saves about {saved} a month" in (advice := printed("advise"))
     assert f"On your plan that is about {limits} a month" in advice

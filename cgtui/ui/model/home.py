@@ -68,6 +68,7 @@ class HomeState(Watched):
         self._history: dict[str, Listing] | None = None  # by name, as last read
         self._answering: dict[str, str] = {}  # by turn: its session
         self._wanted: Wanted | None = None
+        self.is_filled = asyncio.Event()
         self._in_sight = asyncio.Event()  # work for a hidden screen would slow the one on top
         self._news, self._stale, self._changed, self._rearranged = (asyncio.Event() for _ in range(4))
 
@@ -243,6 +244,7 @@ class HomeState(Watched):
                 for alert in new_alerts(self.source.home, self.gauges, self.now, "app"):
                     self._alert(alert)
             if history is not None:
+                self.is_filled.set()
                 await asyncio.sleep(max(_LOOK_SECONDS, _SHORT_REST * (time.monotonic() - started)))
 
     def _latest_bills(self, listings: list[Listing]) -> list[BilledSession]:

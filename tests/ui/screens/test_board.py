@@ -116,4 +116,4 @@ async def test_one_key_goes_to_the_sessions_pane(tmp_path_factory, monkeypatch):
 async def test_home_says_in_one_line_what_advice_would_save(tmp_path):
     transcript(tmp_path, turns=100, by=6000)
     async with running(app_for(tmp_path), SMALL) as pilot:
-        await walk(pilot, ("", "Save about $", "a month with “Compact", "a shows how"))
+        await walk(pilot, ("", "Save about $", "a month: “Compact", "a shows how"))

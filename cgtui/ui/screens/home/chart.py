@@ -19,6 +19,7 @@ from cgtui.ui.widgets.charts import AXIS, Column, Glyph, level, plot, stacked
 
 _TICKS = {"day": "%b %d", "week": "%b %d", "month": "%b %Y"}
 _BARS = {"day": 31, "week": 16, "month": 12}
+_FEWEST_DAYS, _MOST_DAYS = 35, 70  # that are drawn if no period is chosen
 _SERIES = (Glyph("█", "accent"), Glyph("▓", "good"), Glyph("▒", "warn"), Glyph("▚", "whatif"))
 _OTHERS = Glyph("░", "muted")
 
@@ -31,25 +32,26 @@ class SpendBars:
         self._periods = periods = _page(shown.period, latest)
         self._stacks = breakdown.stacks(listings, shown, periods[0].unit, periods[0].start, periods[-1].end)
         self._totals = sum(self._stacks.values(), Counter[str]())
-        self._wide = 1
+        self._drawn, self._wide = periods, 1
 
     @property
     def title(self) -> str:
         return f"Spend by {self._periods[0].unit} and {self._by}"
 
     def period_at(self, cell: int) -> Period | None:
-        return next(iter(self._periods[cell // self._wide :]), None)
+        return next(iter(self._drawn[cell // self._wide :]), None)
 
     def lines(self, width: int, height: int) -> Iterator[Text]:
         if not self._totals:
             return
-        periods, height = self._periods, max(height - 2, 1)
-        self._wide = wide = min(max((width - AXIS) // len(periods), 1), 8)
+        cells, height = width - AXIS, max(height - 2, 1)
+        self._wide = wide = min(max(cells // min(len(self._periods), _FEWEST_DAYS), 1), 8)
+        self._drawn = periods = self._periods[-(cells // wide) :]
         glyphs = dict(zip((key for key, _ in self._totals.most_common()), _SERIES, strict=False))
-        top = max([DOLLAR // 100, *(each.total() for each in self._stacks.values())])
+        top = max([DOLLAR // 100, *(self._stacks[each].total() for each in periods)])
         columns = []
         for period in periods:
-            stack = self._stacks.get(period, Counter())
+            stack = self._stacks[period]
             parts = [(stack[key], glyph) for key, glyph in glyphs.items()]
             others = stack.total() - sum(spend for spend, _ in parts)
             columns.append(stacked([*parts, (others, _OTHERS)], top, height))
@@ -73,9 +75,9 @@ class SpendBars:
 def _page(chosen: Period | None, latest: Period) -> list[Period]:
     if chosen and chosen.unit == "month":
         return [Period("day", chosen.start + timedelta(day)) for day in range(chosen.end.day)]
-    page = [latest]
-    while len(page) < _BARS[latest.unit] or (chosen and chosen < page[0]):
-        page = [page[0].before, *page] if len(page) < _BARS[latest.unit] else [page[0].before]
+    page, count = [latest], _MOST_DAYS if latest.unit == "day" and not chosen else _BARS[latest.unit]
+    while len(page) < count or (chosen and chosen < page[0]):
+        page = [page[0].before, *page] if len(page) < count else [page[0].before]
     return page
 
 

@@ -41,7 +41,8 @@ def _facts(state: HomeState) -> Iterator[Text]:
     periods = {"this month": month, "last month": month.before, "this week": week, "last week": week.before}
     for name, period in periods.items():
         spent = state.spent_in(period)
-        yield figure(name, amount(spent), "bold") + saving(state.saved_in(period), spent)
+        saved = state.saved_in(period) if period.unit == "month" else 0
+        yield figure(name, amount(spent), "bold") + _saving(saved, spent)
 
 
 def _recent_days(state: HomeState) -> Text:
@@ -55,7 +56,7 @@ def _recent_days(state: HomeState) -> Text:
     return Text.assemble(" ", *(column[0] if column else ("▁", "faint") for column in columns))
 
 
-def saving(saved: Money, spent: Spent) -> Text:
+def _saving(saved: Money, spent: Spent) -> Text:
     if not saved:
         return Text()
     part = f" ({share(saved, spent.spend + saved)})" if saved > 0 else ""

@@ -1,7 +1,6 @@
 """The rows of Home's two lists, as text."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from math import ceil
 
 from rich.text import Text
 
@@ -35,11 +34,11 @@ def line(cells: Cells, columns: Columns, width: int) -> Text:
 
 
 def live_columns(width: int, gauges: Sequence[Gauge]) -> Columns:
-    limit = {"of 5h": -5} if any(each.name == "5h" for each in gauges) else {}
+    limit = {"of 5h": -6 if width >= WIDE else -5} if any(each.name == "5h" for each in gauges) else {}
     if width < WIDE:
         return {"": 12, "project": 8, _TITLE: 0, "ctx": -4, "cache": -12, "spend": -7, **limit}
-    names = {"": 12, "project": 10, _TITLE: 0, "now": (width - 78) * 2 // 5}
-    return names | {"ctx": -4, "cache": -12, "spend": -8, "if cold": -7, **limit}
+    names = {"": 12, "project": 10, _TITLE: 0, "now": (width - 72) // 2}
+    return names | {"ctx": -4, "cache": -12, "spend": -8, "if cold": -8, **limit}
 
 
 def live_cells(session: LiveSession, gauges: Sequence[Gauge], now: float, width: int) -> Cells:
@@ -81,7 +80,7 @@ def countdown(session: LiveSession, now: float) -> Text:
         return plain("cold", "muted")
     if left <= _SOON and activity not in (Activity.WORKING, Activity.ENDED):
         return plain(f"cold in {int(left) // 60}:{int(left) % 60:02}", "warn")
-    return plain(f"warm {ceil(left / 60)} min", "muted" if activity is Activity.ENDED else "good")
+    return plain(f"warm {max(round(left / 60), 1)} min", "muted" if activity is Activity.ENDED else "good")
 
 
 def listing_columns(width: int, sorted_by: str) -> Columns:

@@ -1,5 +1,6 @@
 """The Home screen: it lays out the panes, and turns keys into changes of their state."""
 
+import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -146,6 +147,8 @@ class HomeScreen(Page[None]):
     async def _follow_proxy(self) -> None:
         try:
             if self.shell.connect:
+                with suppress(TimeoutError):  # loading the proxy's client would hold up the figures
+                    await asyncio.wait_for(self.state.is_filled.wait(), 1)
                 await self.state.follow_proxy(await self.shell.connect())
         except UserError as error:
             self.shell.fail(error)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 UUID_END = re.compile(rb"(?<=-[0-9a-f]{4}-[0-9a-f]{4}-)[0-9a-f]{6}(?=[0-9a-f]{6})")
 YEAR = re.compile(rb'(?<="timestamp":")\d{4}')
-FILTER = "# applies to: go test*\nOUTPUT = '\\n'.join([it for it in INPUT.splitlines() if 'RUN' not in it])\n"
+FILTER = "# applies to: go test*\nOUTPUT = INPUT.splitlines()[-1]\n"
 
 
 class Input(NamedTuple):

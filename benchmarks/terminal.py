@@ -32,12 +32,12 @@ class Terminal:
         """Seconds from the last key, or the start, until all of them have been drawn."""
         while not all(self.drew(pattern) for pattern in patterns):
             self._read(1)
-            if time.perf_counter() - self._since > 300 or self.process.poll() is not None:
-                raise SystemExit(f"never saw {patterns}")
+            if time.perf_counter() - self._since > float(os.environ.get("BT",300)) or self.process.poll() is not None:
+                raise SystemExit(f"never saw {patterns} in:\n{self._text()[-2000:]}")
         return time.perf_counter() - self._since
 
     def drew(self, pattern: str) -> re.Match[bytes] | None:
-        return re.search(pattern.encode(), self._output)
+        return re.search(pattern.encode(), re.sub(rb"\x1b\[[\d;]*m", b"", self._output))
 
     def settle(self, quiet_seconds: float) -> float:
         """Seconds from the last key until it stopped drawing."""
@@ -61,6 +61,9 @@ class Terminal:
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def _text(self) -> str:
+        return " ".join(re.sub(rb"\x1b\[[\d;?]*\w", b"", self._output).decode(errors="replace").split())
 
     def _read(self, seconds: float) -> bool:
         ready, _, _ = select.select([self._screen], [], [], seconds)

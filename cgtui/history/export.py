@@ -54,7 +54,7 @@ class _ExportedSession(Record, frozen=True, kw_only=True):
 def write_export(session: Session, path: Path) -> None:
     """Write the session as it is. Mask it first if it may hold secrets."""
     lines = dumps({"format": FORMAT, "version": VERSION}) + b"\n" + dumps(_packed(session)) + b"\n"
-    write_output(path, zstandard.ZstdCompressor(level=12, write_checksum=True).compress(lines))
+    write_output(path, zstandard.ZstdCompressor(level=6, write_checksum=True).compress(lines))
 
 
 def read_export(path: Path) -> Session:

@@ -30,7 +30,7 @@ KEYS = (
     Key("Step to a turn", "k", r"Turn \d+ of", before="G", times=20),
     Key("`/` search", "\r", r"/error: \d+ of|none in", before="/error", after="1"),
     Key("`F` filter", "\r", r"\d of [\d,]+ turns", before="Ftool:bash", after=BACK),
-    Key("`b` the bill", "b", "Spend by tier", after=BACK),
+    Key("`b` the bill", "b", "The bill", after=BACK),
     Key("`i` the context", "i", "tokens (billed|estimated)", after=BACK),
     Key("`c` the cache", "c", "cold predictor|The predictor", after=BACK),
     Key("`w` what if", "w", "share of the bill", after=BACK),

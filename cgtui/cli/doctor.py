@@ -14,10 +14,9 @@ def command(flags: ProxyFlags) -> None:
     from cgtui.cli.client.doctor import Doctor
     from cgtui.paths import Home
     from cgtui.proxy.running import log_file
-    from cgtui.ui.keymap import keymap_of
 
     home, well = Home.locate(), True
-    for name, (found, mend) in Doctor(home, flags, lambda config: keymap_of(config.keys)).findings():
+    for name, (found, mend) in Doctor(home, flags).findings():
         verdict = click.style("FAIL", fg="red") if mend else click.style("ok  ", fg="green")
         click.echo(f"{verdict} {name:<9}{printable(found)}")
         if mend:

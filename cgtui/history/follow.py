@@ -1,13 +1,14 @@
 """Follows one session as it grows, from its transcript, its capture or both."""
 
+from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import cached_property
 from pathlib import Path
 
 from cgtui.agents.registry import AGENTS, history_folders
 from cgtui.errors import UserError
 from cgtui.history.copies import Inherited
 from cgtui.history.corpus import Corpus
-from cgtui.history.direct import DirectDecisions
 from cgtui.history.files import FileFormat, SessionFiles, identify
 from cgtui.history.merging import merged, own_part
 from cgtui.history.places import Place, Target
@@ -31,7 +32,7 @@ class Follower:
         self, home: Home, target: Target, *, whole: bool = False, transcript: Path | None = None
     ) -> None:
         self._home, self._captures, self._launches = home, Captures(home), LaunchedSessions(home)
-        self._decisions, self._awaited = DirectDecisions(self._launches), transcript
+        self._awaited = transcript
         path = target if isinstance(target, Path) else None if transcript else _transcript_of(target)
         self._reader = SessionReader(path) if path else None
         self._id = self._reader.files.header.id if self._reader and isinstance(target, Path) else str(target)
@@ -96,7 +97,14 @@ class Follower:
                 raise
             self._reader = None
         else:
-            self._transcript = self._decisions.over(reader.session)
+            session = reader.session
+            self._transcript = self._with_decisions(session) if self._launches.find(session.id) else session
+
+    @cached_property
+    def _with_decisions(self) -> Callable[[Session], Session]:
+        from cgtui.history.direct import DirectDecisions  # it loads the engine, which is slow
+
+        return DirectDecisions(self._launches).over
 
     def _read_capture(self) -> None:
         if self._capture:

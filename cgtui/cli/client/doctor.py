@@ -47,7 +47,6 @@ class Doctor:
 
     home: Home
     flags: ProxyFlags
-    check_keys: Callable[[Config], object]  # raises `UserError`; only the app knows its actions
 
     def findings(self) -> Iterator[tuple[str, CheckResult]]:
         checks: dict[str, tuple[Callable[[], CheckResult], str]] = {
@@ -121,10 +120,12 @@ class Doctor:
         )
 
     def _keys(self) -> CheckResult:
-        self.check_keys(self._config)
-        return CheckResult(
-            f"your own for {', '.join(self._config.keys)}" if self._config.keys else "the usual ones"
-        )
+        if not self._config.keys:
+            return CheckResult("the usual ones")
+        from cgtui.ui.keymap import keymap_of  # it loads Textual, which is slow
+
+        keymap_of(self._config.keys)
+        return CheckResult(f"your own for {', '.join(self._config.keys)}")
 
     def _port(self) -> CheckResult:
         for proxy in RunningProxy.running(self.home, self.flags.port):

@@ -47,6 +47,8 @@ def config_from(settings: Mapping[str, Any], preset: str | None = None, file: Pa
         where = f"{file}:{line}: " if file and line else f"{file}: " if file else ""
         return UserError(where + cause)
 
+    if not (settings or preset):
+        return Config.model_construct()  # the defaults, without the time that building a validator takes
     version = settings.get("version")
     if isinstance(version, int) and version > VERSION:
         raise refusal(

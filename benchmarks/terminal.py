@@ -33,10 +33,7 @@ class Terminal:
         """Seconds from the last key, or the start, until all of them have been drawn."""
         while not all(self.drew(pattern) for pattern in patterns):
             self._read(1)
-            if (
-                time.perf_counter() - self._since > float(os.environ.get("BT", 300))
-                or self.process.poll() is not None
-            ):
+            if time.perf_counter() - self._since > _TIMEOUT or self.process.poll() is not None:
                 raise SystemExit(f"never saw {patterns} in:\n{self._text()[-2000:]}")
         return time.perf_counter() - self._since
 

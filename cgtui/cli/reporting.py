@@ -1,6 +1,5 @@
 """The work of `cgtui report`. It keeps only each session's sums, so any number fits in memory."""
 
-import asyncio
 import json
 import shutil
 import sys
@@ -13,7 +12,6 @@ from typing import IO
 
 import click
 
-from cgtui.advice.observe import observed
 from cgtui.cli.output import progress, warn
 from cgtui.engine.config.settings import Config
 from cgtui.errors import UserError
@@ -89,6 +87,10 @@ def _tables(report: Report, margin: float, *, more: bool) -> list[Table]:
 def _examine(config: Config, with_turns: bool, observe: bool, session: Session) -> Report:
     prices = config.price_book()
     if observe and session.source is not Source.RECORDED:
+        import asyncio
+
+        from cgtui.advice.observe import observed
+
         session = asyncio.run(observed(session, config.policy(), prices))
     ledger = Ledger(prices, session.turns)
     summary = figures_of(session, ledger)

@@ -6,7 +6,6 @@ blocks come from billed usage, by `benchmarks/fit_tokens.py`.
 
 import base64
 import io
-import logging
 import string
 import struct
 from collections.abc import Iterator
@@ -196,6 +195,8 @@ def _without_media(value: Any, media: list[Json]) -> Any:
 
 
 def _pages_of_pdf(data: str) -> int:
+    import logging
+
     from pypdf import PdfReader  # few sessions hold a PDF, and the import is slow
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it would print each flaw of a file

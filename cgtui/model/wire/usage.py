@@ -98,9 +98,12 @@ def request_key(reply_id: str, prompt: int, ended: float | None) -> str:
     return key if looks_random(reply_id) else f"{key} {ended or 0:.3f}"
 
 
-@lru_cache(maxsize=16)  # every row of a reply asks
+@lru_cache(maxsize=2048)  # every row of a reply asks, and later its key
 def looks_random(reply_id: str) -> bool:
-    return max(map(len, map(set, _LONG_WORD.findall(reply_id))), default=0) >= _RANDOM_CHARACTERS
+    for word in _LONG_WORD.findall(reply_id):  # noqa: SIM110 (`any` takes twice as long)
+        if len(set(word)) >= _RANDOM_CHARACTERS:
+            return True
+    return False
 
 
 def miss_reason_of(message: Json) -> str:

@@ -61,6 +61,12 @@ def claude_dir() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
+def is_project(folder: str, name: str) -> bool:
+    """Whether `name` is that folder, or the last parts of it, in any case and with either slash."""
+    whole, end = ("/" + each.replace("\\", "/").strip("/").casefold() for each in (folder, name))
+    return whole.endswith(end)
+
+
 def write_private(path: Path, content: bytes, mode: int | None = None) -> None:
     """Replace a file in one step with one that only the user can read, unless `mode` says otherwise."""
     partial = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}")

@@ -12,7 +12,7 @@ from cgtui.cli.options import ProxyFlags, proxy_options
 from cgtui.errors import UserError
 
 SECTIONS = {
-    "Every day": ("install", "claude", "status", "open", "usage", "demo"),
+    "Every day": ("install", "claude", "status", "open", "search", "resume", "usage", "demo"),
     "Saving money": ("advise", "report", "replay", "reduce", "star", "probe"),
     "Plumbing": ("doctor", "export", "delete", "statusline", "serve", "stop", "uninstall"),
 }

@@ -15,9 +15,13 @@ def command(session: str) -> None:
     from cgtui.history.corpus import Corpus
     from cgtui.history.reviews import reviews
     from cgtui.paths import Home
+    from cgtui.search.hits import Searcher
+    from cgtui.store.shards import shards
 
     os.nice(10)  # nobody waits for it
     corpus = Corpus.everything(Home.locate(), warn)
     corpus.known(workers=1)
     ended = corpus.only(place for place in corpus.sessions if place.id == session)
     list(reviews(ended, load_config().price_book()))
+    if shards(corpus.home):  # so that a user who searches need not wait for it
+        Searcher(corpus.home, warn).update()

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cgtui.cli.options import ProxyFlags, proxy_options
+from cgtui.cli.options import PassesOn, ProxyFlags, proxy_options
 from cgtui.cli.output import warn
 
 if TYPE_CHECKING:
@@ -11,28 +11,7 @@ if TYPE_CHECKING:
     from cgtui.engine.levers.contract import UserProfile
 
 
-class _PassesOn(click.Command):
-    """Takes only its own options, spelt out in full: click would find `-h` in "- keep it short"."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
-        takes_value = {
-            name: not option.is_flag for option in options for name in (*option.opts, *option.secondary_opts)
-        }
-        ours: list[str] = []
-        theirs: list[str] = []
-        for word in (words := iter(args)):
-            name, joined, _ = word.partition("=")
-            if word == "--":  # a leading one ends cgtui's options, and a later one is the client's
-                theirs += [word, *words] if theirs else words
-            elif name in takes_value:
-                ours += [word, next(words, "")] if takes_value[name] and not joined else [word]
-            else:
-                theirs.append(word)
-        return super().parse_args(ctx, [*ours, "--", *theirs])
-
-
-@click.command("claude", cls=_PassesOn)
+@click.command("claude", cls=PassesOn)
 @click.option("--direct/--proxy", default=None, help="Send no request through cgtui, or insist on that.")
 @click.option(
     "--hook/--no-hook",

@@ -1,45 +1,42 @@
+"""`cgtui delete`"""
+
 import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
-from cgtui.cli.output import printable
+from cgtui.cli.output import printable, warn
+
+if TYPE_CHECKING:
+    from cgtui.history.deleting import Deleted
 
 
 @click.command("delete")
 @click.argument("session", metavar="ID")
-@click.option("--purge", is_flag=True, help="Also delete its forms and originals, which a resume needs.")
+@click.option("--purge", is_flag=True, help="Delete its forms and originals even if it may be resumed.")
 def command(session: str, purge: bool) -> None:
-    """Delete a recorded session. Unless purged, it can still be resumed."""
-    for line in _purge(session) if purge else _delete(session):
+    """Delete a session's recording, figures, kept transcript and indexed words."""
+    from cgtui.history.deleting import delete
+    from cgtui.paths import Home
+
+    for line in _described(delete(Home.locate(), session, warn, purging=purge)):
         click.echo(printable(line))
 
 
-def _delete(session: str) -> list[str]:
-    from contextlib import closing
-
-    from cgtui.paths import Home
-    from cgtui.store.captures import Captures
-
-    with closing(Captures(Home.locate())) as captures:
-        found = captures.find(session)
-        captures.delete(found.id)
-    return [
-        f"Deleted {found.id}: {found.turns:,} turns.",
-        "Its shortened tool results and their originals stay, so that it can be resumed. "
-        f"`cgtui delete {shlex.quote(found.id)} --purge` removes them too.",
-    ]
-
-
-def _purge(session: str) -> list[str]:
-    from cgtui.paths import Home
-    from cgtui.store.purge import purge
-
-    purged = purge(Home.locate(), session)
-    return [
-        f"Deleted {purged.id}: {purged.turns:,} turns, and what was kept of {purged.results:,} tool results.",
-        *(
-            f"Session {other} holds {count:,} of its tool results too. Those stay until it is purged."
-            for other, count in purged.shared.items()
-        ),
-        "Resuming it now costs one cache rewrite and its earlier thinking.",
-    ]
+def _described(deleted: "Deleted") -> Iterator[str]:
+    done = f"Deleted {deleted.id}: {deleted.turns:,} turns"
+    if purged := deleted.purged:
+        yield f"{done}, and what was kept of {purged.results:,} tool results."
+        for other, count in purged.shared.items():
+            yield f"Session {other} holds {count:,} of its tool results too. Those stay until it is purged."
+        yield "Resuming it now costs one cache rewrite and its earlier thinking."
+    else:
+        yield f"{done}."
+    if deleted.results_stay:
+        yield (
+            "Its shortened tool results and their originals stay, so that it can be resumed. "
+            f"`cgtui delete {shlex.quote(deleted.id)} --purge` removes them too."
+        )
+    for path in deleted.transcripts:
+        yield f"The client's own {path} stays, and counts in your totals until it is deleted."

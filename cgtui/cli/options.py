@@ -11,6 +11,28 @@ from cgtui.proxy.flags import ProxyFlags
 
 __all__ = ["ProxyFlags", "proxy_options"]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+DATE = click.DateTime(["%Y-%m-%d", "%Y%m%d"])
+
+
+class PassesOn(click.Command):
+    """Takes only its own options, spelt out in full: click would find `-h` in "- keep it short"."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        takes_value = {
+            name: not option.is_flag for option in options for name in (*option.opts, *option.secondary_opts)
+        }
+        ours: list[str] = []
+        theirs: list[str] = []
+        for word in (words := iter(args)):
+            name, joined, _ = word.partition("=")
+            if word == "--":  # a leading one ends cgtui's options, and a later one is the client's
+                theirs += [word, *words] if theirs else words
+            elif name in takes_value:
+                ours += [word, next(words, "")] if takes_value[name] and not joined else [word]
+            else:
+                theirs.append(word)
+        return super().parse_args(ctx, [*ours, "--", *theirs])
 
 
 def proxy_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -39,6 +61,13 @@ def before_the_command() -> ProxyFlags:
     return click.get_current_context().obj or ProxyFlags()
 
 
+def _project(context: click.Context, option: click.Parameter, name: str) -> str:
+    return str(Path(name).resolve()) if name in (".", "..") or name.startswith(("./", "../")) else name
+
+
+project_option = click.option(
+    "--project", default="", metavar="NAME", callback=_project, help="Only this project: its name or path."
+)
 session_paths = click.argument(
     "paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path)
 )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cgtui.cli.options import config_option, session_paths
+from cgtui.cli.options import DATE, config_option, project_option, session_paths
 from cgtui.cli.output import print_json, progress, warn
 from cgtui.errors import UserError
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from cgtui.model.money.prices import PriceBook
 
 _KEYS = ("day", "week", "month", "project", "model", "agent", "session", "prompt")
-_DATE = click.DateTime(["%Y-%m-%d", "%Y%m%d"])
 
 
 def _keys(context: click.Context, option: click.Parameter, value: str) -> list[str]:
@@ -34,9 +33,9 @@ def _keys(context: click.Context, option: click.Parameter, value: str) -> list[s
     callback=_keys,
     help=f"What a row is: {', '.join(_KEYS)}; or two, as in month,model.",
 )
-@click.option("--since", type=_DATE, metavar="DATE", help="The first day, such as 2026-06-01.")
-@click.option("--until", type=_DATE, metavar="DATE", help="The last day.")
-@click.option("--project", default="", metavar="NAME", help="Only this project: its folder's name or path.")
+@click.option("--since", type=DATE, metavar="DATE", help="The first day, such as 2026-06-01.")
+@click.option("--until", type=DATE, metavar="DATE", help="The last day.")
+@project_option
 @click.option("--agent", default="", metavar="NAME", help="Only this agent: claude or codex.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @config_option
@@ -66,11 +65,6 @@ def command(
         raise UserError(f"--since {since:%Y-%m-%d} is after --until {until:%Y-%m-%d}")
     if agent and agent.lower() not in AGENTS:
         raise UserError(f"--agent `{agent}` is not one of {', '.join(AGENTS)}")
-    project = (
-        str(Path(project).resolve())
-        if project in (".", "..") or project.startswith(("./", "../"))
-        else project
-    )
     selection = Selection(
         since.date() if since else None, until.date() if until else None, project, agent.lower()
     )

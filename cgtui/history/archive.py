@@ -6,7 +6,7 @@ It is stored data, with a format version. Of a user's words it holds only titles
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
@@ -29,11 +29,18 @@ MIGRATIONS = (
     CREATE TABLE kept_since (at REAL NOT NULL);
     INSERT INTO kept_since VALUES (strftime('%s', 'now'))
     """,
+    """
+    ALTER TABLE sessions ADD COLUMN read_at REAL NOT NULL DEFAULT 0;
+    CREATE TABLE deleted (id BLOB PRIMARY KEY, at REAL NOT NULL)
+    """,
 )
+_ROW = "SELECT name, about, facts, review FROM sessions WHERE rowid = ?"
 _BATCH = 100  # sessions in one transaction
+# Of two writers, the one that read the transcript later wins, unless the clock has been set back.
 _KEEP = """
-    INSERT INTO sessions (name, about, facts) VALUES (?, ?, ?)
-    ON CONFLICT (name) DO UPDATE SET about = excluded.about, facts = excluded.facts
+    INSERT INTO sessions (name, about, facts, read_at) VALUES (?1, ?2, ?3, ?4)
+    ON CONFLICT (name) DO UPDATE SET about = ?2, facts = ?3, read_at = ?4
+    WHERE read_at <= ?4 OR read_at > ?5
 """
 
 
@@ -52,7 +59,7 @@ class Archive:
 
     def __init__(self, home: Home, warn: Callable[[str], None]) -> None:
         self._database = Database(home, "archive.db", MIGRATIONS, patience=10)
-        self._warn = warn
+        self._warn, self._made = warn, time.time()
         self._waiting: dict[bytes, tuple[bytes, bytes]] = {}
 
     def __enter__(self) -> Self:
@@ -100,15 +107,28 @@ class Archive:
         )
 
     def flush(self) -> None:
-        rows, self._waiting = [(name, *values) for name, values in self._waiting.items()], {}
+        times = self._made, time.time()
+        rows, self._waiting = [(name, *values, *times) for name, values in self._waiting.items()], {}
         if rows:
             self._write(_KEEP, rows)
 
-    def delete(self, names: list[str]) -> None:
+    def delete(self, names: Collection[str]) -> None:
         """Leave no byte of these sessions. Raises `UserError`."""
+        self.flush()
         with self._database.writing() as db:
             db.executemany("DELETE FROM sessions WHERE name = ?", [(os.fsencode(name),) for name in names])
         self._database.scrub()
+
+    def note_deleted(self, session: str) -> None:
+        """Remember the id of a session that the user deleted while the client still had its transcript."""
+        self._write("REPLACE INTO deleted VALUES (?, ?)", [(os.fsencode(session), time.time())])
+
+    def deleted(self) -> dict[str, float]:
+        """Those ids, with when each was deleted."""
+        rows = self._tried(
+            lambda: self._database.select("SELECT CAST(id AS BLOB), CAST(at AS REAL) FROM deleted")
+        )
+        return {os.fsdecode(id): at for id, at in rows or ()}
 
     def _entries(self) -> dict[str, Entry]:
         with self._decoding():
@@ -157,7 +177,7 @@ class Archive:
                 with suppress(FileNotFoundError):
                     Path(f"{path}{suffix}").rename(f"{aside}{suffix}")
             with self._database.writing() as db:
-                db.executemany("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?)", _sound_rows(aside))
+                db.executemany("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, 0)", _sound_rows(aside))
         self._warn(f"the archive was damaged, so older totals may be too low; it is set aside as {aside}")
 
 
@@ -166,7 +186,7 @@ def _sound_rows(path: Path) -> Iterator[tuple[bytes, ...]]:
     with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
         for number in range(1, (db.execute("SELECT max(rowid) FROM sessions").fetchone()[0] or 0) + 1):
             with suppress(sqlite3.Error, zstandard.ZstdError, ValueError, TypeError):
-                for row in db.execute("SELECT * FROM sessions WHERE rowid = ?", (number,)).fetchall():
+                for row in db.execute(_ROW, (number,)).fetchall():
                     if all(_unpacked(value) for value in row[1:] if value is not None):
                         yield row
 

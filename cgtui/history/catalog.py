@@ -1,7 +1,7 @@
 """Keeps the index and the archive up to date with some sessions, and knows which requests are whose."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -41,6 +41,18 @@ class Known(NamedTuple):
         return _cache_name(self.place)
 
 
+def chains(sessions: Iterable[Known]) -> list[list[Known]]:
+    """The sessions, given oldest first, with each resume after the session that it went on from.
+
+    A branch, and a second resume of the same session, start chains of their own.
+    """
+    found: dict[str, list[Known]] = {}  # by the name of each chain's last session
+    for known in sessions:
+        earlier = [] if known.place.header.forked_from else found.pop(known.inherited.continues, [])
+        found[known.place.name] = [*earlier, known]
+    return list(found.values())
+
+
 class Catalog:
     """Sessions, oldest first. With `archived`, their entries in the archive, it keeps that up to date too."""
 
@@ -53,6 +65,7 @@ class Catalog:
     ) -> None:
         self.home, self.places, self.archived = home, places, archived
         self.index, self.archive = Index(home), Archive(home, warn)
+        self.once_read: Callable[[dict[str, Known]], None] = lambda known: None
         self._warn, self._depth = warn, 0
         self._known: dict[str, Known] | None = None
 
@@ -74,6 +87,7 @@ class Catalog:
         if self._known is None:
             with self.opened():
                 self._known = self._update(on_progress, workers)
+                self.once_read(self._known)
         return self._known
 
     def facts(self, known: Known) -> "SessionFacts | None":

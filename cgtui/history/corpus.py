@@ -15,6 +15,7 @@ from cgtui.history.copies import Inherited
 from cgtui.history.files import SessionFiles, Warn, find_sessions, joined
 from cgtui.history.index import Index, stamp_of
 from cgtui.history.places import Place, oldest_first
+from cgtui.history.retention import apply_retention
 from cgtui.history.workers import in_workers, worker_count
 from cgtui.paths import Home
 from cgtui.progress import OnProgress, no_progress
@@ -77,7 +78,10 @@ class Corpus:
 
     @classmethod
     def everything(cls, home: Home, warn: Warn = None) -> Self:
-        """The agents' history, cgtui's captures and the archive. A session that is in several is one."""
+        """The agents' history, cgtui's captures and the archive. A session that is in several is one.
+
+        Reading it keeps the archive up to date, and applies `history.keep_text`.
+        """
         skipped, roots = Skipped(warn), history_folders()
         with Index(home) as index, Archive(home, skipped.add) as archive:
             root_of: dict[Path, str] = {}
@@ -93,7 +97,9 @@ class Corpus:
             archived = archive.entries()
             places = _with_archived([*places, *captured.values()], archive, archived, set(map(str, roots)))
             index.forget_deleted({place.name for place in places if place.files}, capture_names)
-        return cls(home, places, skipped, archived)
+        corpus = cls(home, places, skipped, archived)
+        corpus.catalog.once_read = partial(apply_retention, corpus.catalog, warn=skipped.add)
+        return corpus
 
     def __len__(self) -> int:
         return len(self.sessions)

@@ -10,6 +10,7 @@ from cgtui.errors import UserError
 from cgtui.history.copies import Inherited
 from cgtui.history.corpus import Corpus
 from cgtui.history.files import FileFormat, SessionFiles, identify
+from cgtui.history.kept import KeptTranscripts
 from cgtui.history.merging import merged, own_part
 from cgtui.history.places import Place, Target
 from cgtui.history.reader import SessionReader
@@ -122,8 +123,10 @@ class Follower:
             return Inherited()
         files, began = self._reader.files, min(turn.record.started or 0 for turn in session.turns)
         name = str(files.path.absolute())
-        if self._may_have_capture:
+        kept = KeptTranscripts(self._home)
+        if is_ours := self._may_have_capture or files.path.is_relative_to(kept.folder):
             others = Corpus.everything(self._home)
+            name = next((place.name for place in others.sessions if kept.holds(place, files.path)), name)
         else:
             others = Corpus(self._home, map(Place.of_files, _transcripts_beside(files)))
         names = [place.name for place in others.sessions]
@@ -134,7 +137,7 @@ class Follower:
             return Inherited()
         known = Corpus(self._home, [*sources, own], archived=others.catalog.archived).catalog.known(workers=1)
         inherited = known[name].inherited if name in known else Inherited()
-        is_duplicate = not self._may_have_capture and len(inherited.keys) >= len(session.turns)
+        is_duplicate = not is_ours and len(inherited.keys) >= len(session.turns)
         return Inherited() if is_duplicate else inherited
 
 

@@ -1,4 +1,4 @@
-"""Finding the session that a command's argument names, and deleting what cgtui keeps of it."""
+"""Finding the session that a command's argument names."""
 
 import os
 from contextlib import closing
@@ -6,10 +6,11 @@ from pathlib import Path
 
 from cgtui.agents.registry import AGENTS
 from cgtui.errors import UserError
-from cgtui.history.archive import Archive
+from cgtui.history.corpus import Corpus
 from cgtui.history.files import find_sessions
-from cgtui.history.index import CAPTURE, Index
-from cgtui.history.places import Target
+from cgtui.history.index import Index
+from cgtui.history.kept import KeptTranscripts
+from cgtui.history.places import Place, Target
 from cgtui.paths import Home
 from cgtui.store.captures import Captures, one_id
 
@@ -29,27 +30,20 @@ def locate(name: str, home: Home) -> Target:
         raise UserError(f"`{name}` could be any of {', '.join(str(path) for path in history[:5])}")
     if history:
         return history[0]
-    if name and any(each.startswith(name) for each in archived_ids(home)):
-        raise UserError(
-            f"the transcript of `{name}` has been deleted; `cgtui usage --by session` has its figures"
-        )
+    archived = {place.id: place for place in Corpus.everything(home).sessions}
+    if name and any(each.startswith(name) for each in archived):
+        return target_of(home, archived[one_id(name, archived)])
     raise UserError(f"`{name}` is neither a file nor a session's id; `cgtui open` lists the sessions")
 
 
-def archived_ids(home: Home) -> set[str]:
-    with Archive(home, lambda warning: None) as archive:
-        return {entry.header.id for entry in archive.entries().values()}
-
-
-def forget(home: Home, session: str) -> None:
-    """Delete a session from the archive and the index. Raises `UserError`."""
-
-    def refuse(warning: str) -> None:
-        if "set aside" not in warning:
-            raise UserError(warning)
-
-    with Archive(home, refuse) as archive, Index(home) as index:
-        names = [name for name, entry in archive.entries().items() if entry.header.id == session]
-        if names:
-            archive.delete(names)
-        index.forget([f"{CAPTURE}:{session}", *names, *(f"archived:{name}" for name in names)])
+def target_of(home: Home, place: Place) -> Target:
+    """What opens a session, which may be a kept transcript, unpacked. Raises `UserError`."""
+    kept = KeptTranscripts(home)
+    if not place.files and kept.has(place):
+        return kept.unpack(place)
+    if place.target is None:
+        raise UserError(
+            f"the transcript of {place.id} has been deleted; `cgtui usage --by session` has its figures,"
+            " and `history.keep_text: true` keeps transcripts from now on"
+        )
+    return place.target

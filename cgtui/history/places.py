@@ -48,12 +48,23 @@ class Place(NamedTuple):
     def size(self) -> int:
         return (self.files.size if self.files else 0) + (self.capture.bytes if self.capture else 0)
 
+    @property
+    def active(self) -> float:
+        """When it last was, or 0."""
+        return max(
+            self.header.updated or self.header.started or 0, self.capture.updated if self.capture else 0
+        )
+
+    @property
+    def paths(self) -> list[Path]:
+        """Its transcripts, and the files that may be beside them."""
+        paths = self.files.members if self.files else []
+        return paths + [each for path in paths[1:] for each in AGENTS[self.agent].side_files(path)]
+
     def stamp(self) -> str:
         """A version that changes whenever its files or its capture do."""
-        paths = self.files.members if self.files else []
-        paths += [each for path in paths[1:] for each in AGENTS[self.agent].side_files(path)]
         title = self.files and self.files.title_beside
-        return stamp_of(paths, title, self.capture and (self.capture.started, self.capture.bytes))
+        return stamp_of(self.paths, title, self.capture and (self.capture.started, self.capture.bytes))
 
 
 def oldest_first(places: Iterable[Place]) -> list[Place]:

@@ -17,6 +17,7 @@ from cgtui.model.limits import LimitReading
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.money.rates import Money
 from cgtui.model.wire.usage import TIERS, Usage
+from cgtui.paths import is_project
 from cgtui.progress import OnProgress, no_progress
 
 if TYPE_CHECKING:
@@ -210,7 +211,7 @@ class Selection(NamedTuple):
 
     def has(self, session: BilledSession) -> bool:
         return self.agent in ("", session.place.agent) and (
-            not self.project or _as_path(session.spend.project).endswith(_as_path(self.project))
+            not self.project or is_project(session.spend.project, self.project)
         )
 
     def has_day(self, day: date | None) -> bool:
@@ -218,10 +219,6 @@ class Selection(NamedTuple):
 
     def has_part(self, part: Part) -> bool:
         return all(part.key(by) == key for by, key in self.keys)
-
-
-def _as_path(folder: str) -> str:
-    return "/" + folder.replace("\\", "/").strip("/").casefold()
 
 
 class SpendRow(NamedTuple):

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from msgspec import DecodeError, Struct
+from xxhash import xxh3_64
 
 from cgtui.model.wire.jsontext import Json, loads
 
@@ -109,6 +110,15 @@ def open_jsonl(path: Path, offset: int = 0, buffer: int = _BUFFER) -> Iterator[i
             yield io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
         except zstandard.ZstdError:
             raise OSError(0, "its compressed data is damaged", str(path)) from None
+
+
+def digest_of(path: Path, size: int) -> int:
+    """A hash of a file's first bytes, which tells whether it has only grown. Raises `OSError`."""
+    hasher = xxh3_64()
+    with path.open("rb", buffering=0) as file:
+        for start in range(0, size, _BUFFER):
+            hasher.update(file.read(min(size - start, _BUFFER)))
+    return hasher.intdigest() >> 1  # which SQLite can hold
 
 
 def last_time(path: Path) -> float | None:

@@ -148,7 +148,7 @@ def one_id(start: str, ids: Collection[str]) -> str:
     matches = [each for each in ids if start and each.startswith(storable(start))]
     matches = [each for each in matches if each == start] or matches
     if not matches:
-        raise UserError(f"no recorded session has the id `{start}`; `cgtui open` lists them")
+        raise UserError(f"no session has the id `{start}`; `cgtui open` lists them")
     if len(matches) > 1:
         raise UserError(f"`{start}` could be any of {', '.join(matches[:5])}")
     return matches[0]

@@ -1,4 +1,4 @@
-"""The engine's memory on disk. Only a purge deletes from it, since any session may be resumed."""
+"""The engine's memory on disk. Only `purge.py` deletes from it, since a session may be resumed."""
 
 import os
 import sqlite3

@@ -5,7 +5,7 @@ A session that bypasses the proxy has no capture. Its transcript and this log to
 
 import shutil
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -16,7 +16,7 @@ from cgtui.errors import UserError
 from cgtui.model.client import LaunchInfo
 from cgtui.model.limits import LimitReading
 from cgtui.model.session.levers import LeverDecision, ThreadState
-from cgtui.model.session.record import PluginResult, Record
+from cgtui.model.session.record import Form, PluginResult, Record
 from cgtui.model.wire.jsontext import dumps
 from cgtui.model.wire.usage import Usage
 from cgtui.paths import Home
@@ -154,23 +154,24 @@ class LaunchedSessions:
     def keep_limits(self, readings: Iterable[LimitReading]) -> None:
         self._write("INSERT INTO limits VALUES (?, ?, ?, ?, ?)", readings)
 
-    def originals(self) -> dict[str, set[str]]:
-        """The originals that each session's trimmed results name."""
-        named: dict[str, set[str]] = {}
-        for session, value in self._select("session, value FROM results"):
-            if original := unpack(value, PluginResult).trail.form.original:
-                named.setdefault(session, set()).add(original)
-        return named
+    def forms(self) -> Iterator[tuple[str, Form]]:
+        """Each logged result's call id and form."""
+        rows = self._select("call, value FROM results")
+        return ((call, unpack(value, PluginResult).trail.form) for call, value in rows)
 
-    def forget(self, session: str) -> int:
-        """Delete all that is logged of a session, and return how many tool results that was."""
-        if not self._exists():
-            return 0
-        with self.database.writing() as db:
-            db.execute("DELETE FROM sessions WHERE id = ?", (session,))
-            db.execute("DELETE FROM requests WHERE session = ?", (session,))
-            db.execute("UPDATE limits SET session = '' WHERE session = ?", (session,))
-            return db.execute("DELETE FROM results WHERE session = ?", (session,)).rowcount
+    def forget_results(self, call_ids: Collection[str]) -> None:
+        """Leave no byte of these results, which are the only words in the log."""
+        if call_ids:
+            self._write("DELETE FROM results WHERE call = ?", [(each,) for each in call_ids])
+            self.database.scrub()
+
+    def forget(self, session: str) -> None:
+        """Delete a session's launches and requests."""
+        if self._exists():
+            with self.database.writing() as db:
+                db.execute("DELETE FROM sessions WHERE id = ?", (session,))
+                db.execute("DELETE FROM requests WHERE session = ?", (session,))
+                db.execute("UPDATE limits SET session = '' WHERE session = ?", (session,))
 
     def close(self) -> None:
         self.database.close()

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import closing
 from typing import NamedTuple
 
@@ -14,20 +14,19 @@ from cgtui.model.session.memory import CacheUse
 from cgtui.model.session.record import Form, SweepRecord, Trail
 from cgtui.model.wire.message import Message
 from cgtui.paths import Home
-from cgtui.store.captures import Captures, one_id
 from cgtui.store.database import pack, storable, unpack
 from cgtui.store.forms import LAST_PURGE, Originals, StoredMemory
 from cgtui.store.schema import StoredTurn, captures_database, decompress
 
 _PATIENCE = 10
+_PLUGIN = "plugin"  # in place of a table, for a result in the plugin's log
+_SYSTEM = "system:"  # begins the key of a system prompt's form
 _CALL_ID = re.compile(rb'"tool_use_id"\s*:\s*"([^"]*)"')
 
 
 class Purged(NamedTuple):
     """What a purge of one session removed, and what it had to keep."""
 
-    id: str
-    turns: int  # 0 if its recording was gone already
     results: int  # whose forms were removed
     shared: dict[str, int]  # how many of its results each other recorded session holds too
 
@@ -50,39 +49,64 @@ class _Holdings(Struct):
         return row.key in (self.results if row.table == "forms" else self.others)
 
 
-def purge(home: Home, start: str) -> Purged:
-    """Delete a session whole, also one whose recording is gone. What another recorded one uses stays."""
-    with closing(Captures(home)) as captures, closing(StoredMemory(home, _PATIENCE).database) as database:
-        recorded = {each.id: each.turns for each in captures.sessions()}
-        with database.reading() as db:
-            rows = list(_rows(db))
-        id = one_id(start, sorted({*recorded, *(each for row in rows for each in _deciders(row))}))
-        own, others = _holdings(home, id, [row for row in rows if id in _deciders(row)])
-        doomed = {
-            (row.table, row.key)
-            for row in rows
-            if own.holds(row) and not any(other.holds(row) for other in others.values())
-        }
-        # An original is named by its content, so an unrelated session's form may name the same file.
-        originals = {key.rpartition(":")[2][:16] for key in own.results}
-        originals |= {form.original for row in rows if own.holds(row) for form in row.forms}
-        originals -= {form.original for row in rows if row[:2] not in doomed for form in row.forms}
-        # The originals go first, so that a purge which fails half way can find the rest again.
-        try:
-            Originals(home).remove(originals)
-        except OSError as error:
-            raise UserError(f"cannot delete {error.filename}: {error.strerror}") from None
-        with database.writing() as db:
-            for table, key in doomed:
-                db.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
+def sessions_with_results(home: Home) -> set[str]:
+    """The ids of the sessions that have left something for resuming."""
+    return {session for item in _stored(home) for session in _deciders(item)}
+
+
+def release(home: Home, sessions: Set[str]) -> None:
+    """Remove what these sessions left, given that nothing which can be resumed holds their turns."""
+    items = _stored(home) if sessions else []
+    # The form of a system prompt serves every session that has that prompt.
+    doomed = [
+        item
+        for item in items
+        if _deciders(item) and _deciders(item) <= sessions and not item.key.startswith(_SYSTEM)
+    ]
+    if doomed:
+        _remove(home, items, doomed, set())
+
+
+def purge(home: Home, id: str) -> Purged:
+    """Remove what a session left, though it may be resumed. What another recorded one uses stays."""
+    items = _stored(home)
+    own, others = _holdings(home, id, [item for item in items if id in _deciders(item)])
+    doomed = [
+        item for item in items if own.holds(item) and not any(other.holds(item) for other in others.values())
+    ]
+    _remove(home, items, doomed, {key.rpartition(":")[2][:16] for key in own.results})
+    shared = {name: count for name, other in others.items() if (count := len(own.results & other.results))}
+    return Purged(sum(item.table != "sweeps" and not item.key.startswith(_SYSTEM) for item in doomed), shared)
+
+
+def _remove(home: Home, items: list[_StoredItem], doomed: list[_StoredItem], originals: set[str]) -> None:
+    keys = {(item.table, item.key) for item in doomed}
+    # An original is named by its content, so an unrelated session's form may name the same file.
+    originals |= {form.original for item in doomed for form in item.forms}
+    originals -= {form.original for item in items if item[:2] not in keys for form in item.forms}
+    # The originals go first, so that a removal which fails half way can find the rest again.
+    try:
+        Originals(home).remove(originals)
+    except OSError as error:
+        raise UserError(f"cannot delete {error.filename}: {error.strerror}") from None
+    with closing(StoredMemory(home, _PATIENCE)) as memory:
+        with memory.database.writing() as db:
+            for table, key in keys:
+                if table != _PLUGIN:
+                    db.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
             db.executemany("DELETE FROM owners WHERE original = ?", [(each,) for each in originals])
             db.execute("REPLACE INTO visits VALUES (?, ?, 1)", (LAST_PURGE, pack(CacheUse(at=time.time()))))
-        database.scrub()
-        if id in recorded:
-            captures.delete(id)
-    shared = {name: count for name, other in others.items() if (count := len(own.results & other.results))}
-    results = sum(table != "sweeps" and not key.startswith("system:") for table, key in doomed)
-    return Purged(id, recorded.get(id, 0), results, shared)
+        memory.database.scrub()
+        memory.launched.forget_results([key for table, key in keys if table == _PLUGIN])
+
+
+def _stored(home: Home) -> list[_StoredItem]:
+    with closing(StoredMemory(home, _PATIENCE)) as memory:
+        items = [_StoredItem(_PLUGIN, call, [form]) for call, form in memory.launched.forms()]
+        if memory.database.path.exists():
+            with memory.database.reading() as db:
+                items += _rows(db)
+    return items
 
 
 def _rows(db: sqlite3.Connection) -> Iterator[_StoredItem]:

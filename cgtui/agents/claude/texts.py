@@ -1,8 +1,9 @@
-"""The texts in one line of a Claude Code transcript that a search can find."""
+"""The texts that a search can find in a line of a Claude Code transcript, or in a capture."""
 
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -10,6 +11,9 @@ from cgtui.agents.agent import SearchText
 from cgtui.agents.claude.remarks import answer_in, said_in
 from cgtui.model.jsonl import epoch
 from cgtui.model.wire.jsontext import strings_in
+
+if TYPE_CHECKING:
+    from cgtui.model.session.session import Turn
 
 
 class _Row(msgspec.Struct, rename="camel", gc=False):
@@ -52,10 +56,23 @@ def _texts_in_row(row: _Row) -> Iterator[SearchText]:
         case _:
             return
     role, name = "assistant" if row.type == "assistant" else "user", str(row.uuid or row.timestamp)
-    yield from texts_in(role, content, name, epoch(row.timestamp), is_main=not row.is_sidechain)
+    yield from _texts_in(role, content, name, epoch(row.timestamp), is_main=not row.is_sidechain)
 
 
-def texts_in(role: str, content: Any, name: str, at: float | None, *, is_main: bool) -> Iterator[SearchText]:
+def texts_in_turns(turns: "Iterable[Turn]") -> Iterator[SearchText]:
+    """The texts of a capture. Each is named for what was said before it, as a fork's copy of it is too."""
+    read: set[str] = set()
+    for turn in (each for each in turns if each.record.thread.kind.advances):
+        history, record = turn.request.history, turn.record
+        whole = history.then(turn.reply) if turn.reply else history
+        for prefix in reversed(list(takewhile(lambda each: each.key not in read, whole.prefixes()))):
+            read.add(prefix.key)
+            if (message := prefix.message).role != "system":
+                name, is_main = prefix.parent.lineage, record.thread.kind == "main"
+                yield from _texts_in(message.role, message.content, name, record.started, is_main=is_main)
+
+
+def _texts_in(role: str, content: Any, name: str, at: float | None, *, is_main: bool) -> Iterator[SearchText]:
     """The texts in the content of a message. A subagent's task is left to the call that gave it."""
     for block in content if isinstance(content, list) else [content]:
         match block:

@@ -104,6 +104,13 @@ class Budget(Settings):
         return {name: usd for name, usd in (("day", self.day_usd), ("month", self.month_usd)) if usd}
 
 
+class History(Settings):
+    """What is kept of a session after the client deletes its transcript. Its figures always are."""
+
+    keep_text: bool = False
+    """Keep a compressed copy, to search, open and resume. `false` deletes the copies."""
+
+
 class Config(LeverSettings):
     """The whole config file. Each lever's fields are among its own."""
 
@@ -126,6 +133,7 @@ class Config(LeverSettings):
     prices: dict[str, PriceOverride] = Field(default_factory=dict)
     retention: Retention = Field(default_factory=Retention.model_construct)
     budget: Budget = Field(default_factory=Budget.model_construct)
+    history: History = Field(default_factory=History.model_construct)
     port: int = Field(default=8787, ge=0, le=65535, strict=True)
     """The proxy's port on loopback."""
     upstream: Annotated[str, AfterValidator(_http_url)] = "https://api.anthropic.com"

@@ -1,0 +1,126 @@
+"""Compressed copies of transcripts, which `history.keep_text` keeps after the client deletes its own.
+
+Each session has a folder in `kept/`, laid out as its agent's history is, so `zstd -d` restores a file.
+"""
+
+import atexit
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile, mkdtemp
+from typing import IO
+
+import zstandard
+from xxhash import xxh3_64_hexdigest
+
+from cgtui.agents.registry import AGENTS
+from cgtui.errors import UserError
+from cgtui.history.places import Place
+from cgtui.model.jsonl import PACKED, open_jsonl
+from cgtui.paths import CLOCK_TICK, Home, files_under
+
+_SUFFIX = ".zst"
+
+
+class KeptTranscripts:
+    """The copies. Its methods raise `UserError`."""
+
+    def __init__(self, home: Home) -> None:
+        self._home, self.folder = home, home.data_dir / "kept"
+
+    def has(self, place: Place) -> bool:
+        return bool(place.root) and os.access(self._copy(place, Path(place.name)), os.R_OK)
+
+    def files(self, place: Place) -> list[Path]:
+        """The copies of a session's transcript and its subagents'."""
+        return files_under(self._history(place), f"*{PACKED}") if self.has(place) else []
+
+    def holds(self, place: Place, path: Path) -> bool:
+        """Whether `path` was unpacked from this session."""
+        return path.is_relative_to(self._history(place).parent)
+
+    def keep(self, place: Place) -> None:
+        """Copy those of a session's files that have changed. The copy of one that has gone stays."""
+        with _explained(f"keep a copy of {place.name}"):
+            for path in place.paths:
+                copy = self._copy(place, path)
+                if os.access(path, os.R_OK) and not _is_current(copy, path):
+                    self._home.create()
+                    began = time.time()
+                    with open_jsonl(path) as original, _replacing(copy) as file:
+                        zstandard.ZstdCompressor(write_checksum=True).copy_stream(original, file)
+                    os.utime(copy, (began, began))
+
+    def unpack(self, place: Place) -> Path:
+        """A plain copy of a session's transcript, with its subagents, that lasts as long as this process."""
+        with _explained(f"unpack {place.id}"):
+            folder = Path(mkdtemp(prefix="open-", dir=self._history(place).parent))
+            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            return self._unpack(place, folder)
+
+    def restore(self, place: Place) -> Path:
+        """Put a session back into its agent's history. No file that is there is replaced."""
+        folders = AGENTS[place.agent].history_folders()
+        with _explained(f"restore {place.id}"):
+            return self._unpack(place, Path(place.root) if Path(place.root) in folders else folders[0])
+
+    def remove(self, session: str) -> None:
+        """Delete the copies of the session with this id."""
+        with _explained("delete a kept transcript"):
+            for folder in self.folder.glob(f"{_hashed(session)}-*"):
+                shutil.rmtree(folder)
+
+    def remove_all(self) -> None:
+        with _explained("delete the kept transcripts"):
+            shutil.rmtree(self.folder)
+
+    def _history(self, place: Place) -> Path:
+        return self.folder / f"{_hashed(place.id)}-{_hashed(place.name)[:6]}" / "history"
+
+    def _copy(self, place: Place, path: Path) -> Path:
+        # A subagent can be in another of its agent's history folders.
+        roots = (Path(place.root), *AGENTS[place.agent].history_folders(), Path(path.absolute().anchor))
+        root = next(each for each in roots if path.absolute().is_relative_to(each))
+        return self._history(place) / (str(path.absolute().relative_to(root)).removesuffix(_SUFFIX) + _SUFFIX)
+
+    def _unpack(self, place: Place, folder: Path) -> Path:
+        history = self._history(place)
+        for copy in files_under(history, f"*{_SUFFIX}"):
+            if not (plain := folder / copy.relative_to(history).with_suffix("")).exists():
+                with copy.open("rb") as packed, _replacing(plain) as file:
+                    zstandard.ZstdDecompressor().copy_stream(packed, file)
+        return folder / self._copy(place, Path(place.name)).relative_to(history).with_suffix("")
+
+
+def _hashed(name: str) -> str:
+    return xxh3_64_hexdigest(os.fsencode(name))
+
+
+def _is_current(copy: Path, original: Path) -> bool:
+    """A copy's time is when it was begun."""
+    return copy.exists() and copy.stat().st_mtime > original.stat().st_ctime + CLOCK_TICK
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A private file that takes the place of `path` only once all of it is on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with NamedTemporaryFile(dir=path.parent, prefix=".", suffix=".partial", delete=False) as file:
+        try:
+            yield file
+            file.flush()
+            os.fsync(file)
+            Path(file.name).replace(path)
+        finally:
+            Path(file.name).unlink(missing_ok=True)
+
+
+@contextmanager
+def _explained(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, zstandard.ZstdError) as error:
+        raise UserError(f"cannot {doing}: {getattr(error, 'strerror', None) or error}") from None

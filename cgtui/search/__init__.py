@@ -1,0 +1,1 @@
+"""Searches the words of every session, with SQLite's FTS5."""

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+CGTUI = (sys.executable, "-P", "-m", "cgtui")
 _NICENESS = 10
 
 
@@ -19,7 +20,7 @@ class Printed(NamedTuple):
 
 async def run_cgtui(*arguments: str, variables: Mapping[str, str] | None = None) -> Printed:
     """The command yields to other processes, and is ended if this is cancelled."""
-    pipe, command = asyncio.subprocess.PIPE, (sys.executable, "-P", "-m", "cgtui", *arguments)
+    pipe, command = asyncio.subprocess.PIPE, (*CGTUI, *arguments)
     child = await asyncio.create_subprocess_exec(
         *command,
         stdin=asyncio.subprocess.DEVNULL,

@@ -17,7 +17,7 @@ SECTIONS = {
     "Plumbing": ("doctor", "export", "delete", "statusline", "serve", "stop", "uninstall"),
 }
 COMMANDS = tuple(name for names in SECTIONS.values() for name in names)
-_HIDDEN = ("archive", "connect", "headline", "verdict")
+_HIDDEN = ("archive", "connect", "index", "headline", "verdict")
 
 
 class _Refusal(click.ClickException):

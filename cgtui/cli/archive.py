@@ -24,4 +24,4 @@ def command(session: str) -> None:
     ended = corpus.only(place for place in corpus.sessions if place.id == session)
     list(reviews(ended, load_config().price_book()))
     if shards(corpus.home):  # so that a user who searches need not wait for it
-        Searcher(corpus.home, warn).update()
+        Searcher(corpus.home, warn).update(workers=1)

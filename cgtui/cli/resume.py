@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 import time
 from pathlib import Path
 
@@ -26,6 +25,7 @@ def command(flags: ProxyFlags, fork: bool, session: str, arguments: tuple[str, .
     The start of the id is enough. Other arguments go to `cgtui claude`, or to the agent.
     """
     from cgtui.agents.registry import AGENTS
+    from cgtui.child import CGTUI
     from cgtui.engine.config.load import load_config
     from cgtui.history.resuming import Resumption
     from cgtui.paths import Home
@@ -40,7 +40,7 @@ def command(flags: ProxyFlags, fork: bool, session: str, arguments: tuple[str, .
     warn(f"{'forking' if fork else 'resuming'} “{resumption.title}” in {resumption.folder}")
     warn(resumption.cost(time.time()))
     if program == "claude":
-        found, words = sys.executable, [sys.executable, "-P", "-m", "cgtui", *flags.as_arguments(), *words]
+        found, words = CGTUI[0], [*CGTUI, *flags.as_arguments(), *words]
     # What the user named by a relative path must be the same thing from the session's folder.
     named = {name: str(Path(path).expanduser().absolute()) for name in _FOLDERS if (path := os.getenv(name))}
     executable = Path(found).absolute()

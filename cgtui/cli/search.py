@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from cgtui.search.hits import Hit
     from cgtui.search.query import Query
 
+_ID = 13  # characters; Codex's ids begin with their time, so eight would not tell them apart
+
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("words", nargs=-1, required=True)
@@ -79,7 +81,12 @@ def _print_chain(hits: "list[Hit]", query: "Query") -> None:
     lines = []
     for session in dict.fromkeys(hit.session for hit in hits):
         lines.append(
-            click.style(printable(f"{session.id[:13]}  {PureWindowsPath(session.project).name}  {session.title}")[:width], bold=True)
+            click.style(
+                printable(f"{session.id[:_ID]}  {PureWindowsPath(session.project).name}  {session.title}")[
+                    :width
+                ],
+                bold=True,
+            )
         )
         for hit in (each for each in hits if each.session == session):
             day = f"{datetime.fromtimestamp(hit.at):%Y-%m-%d}" if hit.at else ""

@@ -41,7 +41,7 @@ class Known(NamedTuple):
         return _cache_name(self.place)
 
 
-def chains(sessions: Iterable[Known]) -> list[list[Known]]:
+def resumed_chains(sessions: Iterable[Known]) -> list[list[Known]]:
     """The sessions, given oldest first, with each resume after the session that it went on from.
 
     A branch, and a second resume of the same session, start chains of their own.

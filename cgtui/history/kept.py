@@ -35,8 +35,11 @@ class KeptTranscripts:
         return bool(place.root) and os.access(self._copy(place, Path(place.name)), os.R_OK)
 
     def files(self, place: Place) -> list[Path]:
-        """The copies of a session's transcript and its subagents'."""
-        return files_under(self._history(place), f"*{PACKED}") if self.has(place) else []
+        """The copy of a session's transcript, and then those of its subagents'."""
+        if not self.has(place):
+            return []
+        own = self._copy(place, Path(place.name))
+        return [own, *(each for each in files_under(self._history(place), f"*{PACKED}") if each != own)]
 
     def holds(self, place: Place, path: Path) -> bool:
         """Whether `path` was unpacked from this session."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
+from cgtui.history.catalog import resumed_chains
 from cgtui.history.places import Target
 from cgtui.history.reviews import Review
 from cgtui.history.spending import BilledSession, Spent, day_of, monday_of
@@ -45,6 +46,7 @@ class Listing:
 
     session: BilledSession
     steered: bool = False  # it was recorded or launched by cgtui, and so can have saved something
+    kept: bool = False  # its transcript has gone, but cgtui has a copy
     review: Review | None = None  # which takes a whole reading, and so comes later
     reviewed: str = ""  # the version of the session that the review is of
     reviewed_at: float = 0
@@ -82,16 +84,10 @@ class Listing:
 
 
 def chains(listings: Iterable[Listing]) -> list[list[Listing]]:
-    """The listings, given oldest first, with each resume after the session that it went on from.
-
-    A branch, and a second resume of the same session, start chains of their own.
-    """
-    found: dict[str, list[Listing]] = {}  # by the name of each chain's last session
-    for listing in listings:
-        known = listing.session.known
-        earlier = [] if known.place.header.forked_from else found.pop(known.inherited.continues, [])
-        found[listing.name] = [*earlier, listing]
-    return list(found.values())
+    """The listings, given oldest first, grouped as their sessions were resumed."""
+    named = {listing.name: listing for listing in listings}
+    found = resumed_chains(listing.session.known for listing in named.values())
+    return [[named[known.place.name] for known in chain] for chain in found]
 
 
 class ListingRow(NamedTuple):

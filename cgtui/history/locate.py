@@ -36,6 +36,16 @@ def locate(name: str, home: Home) -> Target:
     raise UserError(f"`{name}` is neither a file nor a session's id; `cgtui open` lists the sessions")
 
 
+def locate_named(home: Home, name: str) -> Target:
+    """Find a session by the name of its `Place`. Raises `UserError`."""
+    if os.path.isfile(name):  # noqa: PTH113 (`Path.is_file` can raise)
+        return Path(name)
+    for place in Corpus.everything(home).sessions:
+        if place.name == name:
+            return target_of(home, place)
+    raise UserError(f"{name} has been deleted")
+
+
 def target_of(home: Home, place: Place) -> Target:
     """What opens a session, which may be a kept transcript, unpacked. Raises `UserError`."""
     kept = KeptTranscripts(home)

@@ -23,7 +23,7 @@ class IndexedSession(msgspec.Struct, array_like=True, frozen=True):
     title: str
     project: str
     at: float  # when it was last active
-    latest: int  # the position of the session that it was last resumed as, or else its own
+    latest: str  # the name of the session that it was last resumed as, or else its own
 
 
 class Contents(msgspec.Struct):
@@ -43,7 +43,7 @@ class Contents(msgspec.Struct):
         write_private(sessions_file(home), dumps(self))
 
     def is_current(self, home: Home, stamp: str) -> bool:
-        return (self.stamp, self.shards) == (stamp, [shard.name for shard in shards(home)])
+        return (self.stamp, self.shards) == (stamp, [shard.name for shard in shards(home) if shard.exists])
 
 
 def history_stamp(home: Home) -> str:

@@ -1,7 +1,7 @@
 """Finds a query in the index, ranks the hits, and reads the text of each."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -29,8 +29,7 @@ class Hit(NamedTuple):
     session: IndexedSession
     kind: str
     at: float
-    source: str = ""
-    stored: StoredText | None = None  # None for a title
+    stored: tuple[Shard, Source, StoredText] | None = None  # None for a title
 
     @property
     def speaker(self) -> str:
@@ -44,46 +43,54 @@ class Hit(NamedTuple):
         """None if its transcript has changed or gone since it was indexed."""
         if self.stored is None:
             return SearchText("prompt", self.session.title, "", self.at)
-        with suppress(OSError, ValueError, ZstdError):
-            if self.stored.body:
-                return unpack(self.stored.body, SearchText)
-            with Path(self.source).open("rb") as file:
-                file.seek(self.stored.offset)
+        shard, source, stored = self.stored
+        with suppress(OSError, ValueError, ZstdError, UserError):
+            if stored.offset is None:
+                return unpack(shard.body(stored), SearchText)
+            with Path(source.name).open("rb") as file:
+                file.seek(stored.offset)
                 texts = AGENTS[self.session.agent].texts(trimmed(file.readline(LONGEST_LINE)))
-            return next((text for text in texts if key_of(text) == self.stored.key), None)
+            return next((text for text in texts if key_of(text) == stored.key), None)
         return None
 
 
 class Searcher:
-    """Searches all history. One thread may `update` it while another calls `find`."""
+    """Searches all history. One thread may `load` while another calls `find`."""
 
     def __init__(self, home: Home, warn: Callable[[str], None] | None = None) -> None:
         self._home, self._warn = home, warn
-        self._contents = Contents()
-        self._shards: list[tuple[Shard, dict[int, Source]]] = []
+        self._sessions: list[IndexedSession] = []
+        self._sources: dict[Shard, dict[int, Source]] = {}  # each by its number
 
-    def update(self, on_progress: OnProgress = no_progress) -> bool:
-        """Index what is new, and return whether there is more to find now. Raises `UserError`."""
-        stamp = history_stamp(self._home)
-        if self._contents.is_current(self._home, stamp):
-            return False
-        if not Contents.read(self._home).is_current(self._home, stamp):
+    @property
+    def share(self) -> float:
+        """How much of the history is indexed, by sessions."""
+        held = {source.session for sources in self._sources.values() for source in sources.values()}
+        return len(held) / max(len(self._sessions), 1)
+
+    def is_behind(self) -> bool:
+        """Whether the history has changed since it was indexed, which takes no reading to tell."""
+        return not Contents.read(self._home).is_current(self._home, history_stamp(self._home))
+
+    def update(self, on_progress: OnProgress = no_progress, workers: int | None = None) -> None:
+        """Index what is new, and `load` it. Raises `UserError`."""
+        if self.is_behind():
             from cgtui.search.indexing import update  # which is slow to import
 
-            update(self._home, stamp, self._warn, on_progress)
+            update(self._home, self._warn, on_progress, workers)
         self.load()
-        return True
 
-    def load(self) -> None:
-        """Take up the index as it is, even if it is behind or half built."""
-        contents, opened = Contents.read(self._home), []
-        for shard in shards(self._home):
-            try:
-                opened.append((shard, {source.number: source for source in shard.sources()}))
-            except UserError:
-                shard.delete()  # the next update makes it again
-        self.close()
-        self._contents, self._shards = contents, opened
+    def load(self) -> bool:
+        """Take up the index as it is, even if it is behind or half built. Returns whether it has changed."""
+        sessions, sources = Contents.read(self._home).sessions, {}
+        known = {shard.name: shard for shard in self._sources}
+        for shard in (known.pop(each.name, each) for each in shards(self._home)):
+            with suppress(Damaged), _deleted_if_damaged(shard):
+                sources[shard] = {source.number: source for source in shard.sources()}
+        for shard in known.values():
+            shard.close()
+        before, self._sessions, self._sources = (self._sessions, self._sources), sessions, sources
+        return before != (sessions, sources)
 
     def find(self, query: Query, limit: int, *, project: str = "", since: float = 0) -> list[Hit]:
         """The best hits. Raises `Damaged`, after which an `update` mends the index.
@@ -93,7 +100,7 @@ class Searcher:
         """
         sessions = {
             each.name: (position, each)
-            for position, each in enumerate(self._contents.sessions)
+            for position, each in enumerate(self._sessions)
             if not project or is_project(each.project, project)
         }
         expressions = list(dict.fromkeys((query.together, query.anywhere))) if query else []
@@ -118,19 +125,19 @@ class Searcher:
         word = query.typed.strip()
         return [
             Hit(each, TITLE, each.at)
-            for each in reversed(self._contents.sessions)
+            for each in reversed(self._sessions)
             if len(word) > 2 and (each.id.startswith(word) or is_project(each.project, word))
         ]
 
     def by_session(self, hits: Iterable[Hit]) -> dict[IndexedSession, list[Hit]]:
         """The hits under the latest session of each resumed chain, in the order of each chain's best."""
-        groups: dict[IndexedSession, list[Hit]] = {}
+        named, groups = {each.name: each for each in self._sessions}, dict[IndexedSession, list[Hit]]()
         for hit in hits:
-            groups.setdefault(self._contents.sessions[hit.session.latest], []).append(hit)
+            groups.setdefault(named.get(hit.session.latest, hit.session), []).append(hit)
         return groups
 
     def close(self) -> None:
-        for shard, _ in self._shards:
+        for shard in self._sources:
             shard.close()
 
     def _titles(self, query: Query, sessions: list[IndexedSession], prompts: Iterable[Hit]) -> Iterator[Hit]:
@@ -148,22 +155,31 @@ class Searcher:
         sessions: dict[str, tuple[int, IndexedSession]],
         since: float,
         limit: int,
-    ) -> Iterator[tuple[int, Hit]]:
+    ) -> list[tuple[int, Hit]]:
         """The latest matches by their keys. Of the copies of a text, the oldest session's is kept."""
-        best: dict[int, tuple[int, Source, StoredText]] = {}
-        for shard, sources in self._shards:
-            numbers = [number for number, source in sources.items() if source.session in sessions]
-            try:
-                found = shard.find(kind, expression, numbers, since, limit) if numbers else []
-            except Damaged:
-                shard.delete()
-                raise
-            for text in found:
-                source = sources[text.source]
-                position = sessions[source.session][0]
-                if text.key not in best or position < best[text.key][0]:
-                    best[text.key] = position, source, text
-            if len(found) == limit:  # nothing older can be among the latest
-                since = found[-1].at
-        for _, source, text in sorted(best.values(), key=lambda each: (-each[2].at, each[0]))[:limit]:
-            yield text.key, Hit(sessions[source.session][1], kind, text.at, source.name, text)
+        best: dict[int, tuple[int, Hit]] = {}
+        for shard, sources in self._sources.items():
+            numbers, keys = [number for number, each in sources.items() if each.session in sessions], set()
+            with _deleted_if_damaged(shard), closing(shard.find(kind, expression, numbers, since)) as found:
+                for text in found:
+                    if text.at < since:
+                        break
+                    source = sources[text.source]
+                    position, session = sessions[source.session]
+                    if text.key not in best or position < best[text.key][0]:
+                        best[text.key] = position, Hit(session, kind, text.at, (shard, source, text))
+                    keys.add(text.key)
+                    if len(keys) == limit:  # nothing older can be among the latest
+                        since = text.at
+        latest = sorted(best.items(), key=lambda item: (-item[1][1].at, item[1][0]))
+        return [(key, hit) for key, (_, hit) in latest[:limit]]
+
+
+@contextmanager
+def _deleted_if_damaged(shard: Shard) -> Iterator[None]:
+    """The next update makes it again."""
+    try:
+        yield
+    except Damaged:
+        shard.delete()
+        raise

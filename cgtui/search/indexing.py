@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from cgtui.agents.agent import SearchText
 from cgtui.agents.registry import AGENTS
 from cgtui.errors import UserError
-from cgtui.history.catalog import Known, chains
+from cgtui.history.catalog import Known, resumed_chains
 from cgtui.history.copies import Inherited
 from cgtui.history.corpus import Corpus
 from cgtui.history.files import Warn
@@ -23,7 +23,7 @@ from cgtui.history.workers import in_workers, worker_count
 from cgtui.model.jsonl import PACKED, Bookmark, JsonlFile, digest_of
 from cgtui.paths import Home
 from cgtui.progress import OnProgress, between
-from cgtui.search.contents import Contents, IndexedSession, key_of
+from cgtui.search.contents import Contents, IndexedSession, history_stamp, key_of
 from cgtui.search.query import indexable
 from cgtui.store.database import Damaged, pack
 from cgtui.store.shards import (
@@ -53,15 +53,16 @@ class _Wanted(NamedTuple):
     agent: str
     stamp: str
     size: int
+    is_subagent: bool = False
 
 
-def update(home: Home, stamp: str, warn: Warn, on_progress: OnProgress) -> Contents:
-    """Index what has changed. `stamp` is of the history before this call. Raises `UserError`."""
+def update(home: Home, warn: Warn, on_progress: OnProgress, workers: int | None) -> None:
+    """Index what has changed. Raises `UserError`."""
     from filelock import FileLock
 
-    corpus = Corpus.everything(home, warn)
+    stamp, corpus = history_stamp(home), Corpus.everything(home, warn)
     with corpus.catalog.opened():
-        corpus.known(between(0, 0.3, on_progress))
+        corpus.known(between(0, 0.3, on_progress), workers)
         deleted = corpus.catalog.archive.deleted()
         names = [pair for pair in corpus.map_facts(_names, "names") if not is_deleted(pair[0].place, deleted)]
     wanted = [source for known, _ in names for source in _sources(home, known.place)]
@@ -71,14 +72,12 @@ def update(home: Home, stamp: str, warn: Warn, on_progress: OnProgress) -> Conte
         with FileLock(sessions_file(home).with_name("search.lock")):
             Contents(sessions=_sessions(names)).save(home)  # so that a search can use each shard at once
             try:
-                _index(home, wanted, between(0.3, 1, on_progress))
+                _index(home, wanted, between(0.3, 1, on_progress), workers)
             except Damaged:  # that shard has been deleted
-                _index(home, wanted, between(0.3, 1, on_progress))
-            contents = Contents(stamp, [shard.name for shard in shards(home)], _sessions(names))
-            contents.save(home)
+                _index(home, wanted, between(0.3, 1, on_progress), workers)
+            Contents(stamp, [shard.name for shard in shards(home)], _sessions(names)).save(home)
     except OSError as error:
         raise UserError(f"cannot write the search index in {home.data_dir}: {error.strerror}") from None
-    return contents
 
 
 def _names(facts: "SessionFacts", inherited: Inherited) -> tuple[str, str]:
@@ -86,10 +85,9 @@ def _names(facts: "SessionFacts", inherited: Inherited) -> tuple[str, str]:
 
 
 def _sessions(names: list[tuple[Known, tuple[str, str]]]) -> list[IndexedSession]:
-    positions = {known.place.name: at for at, (known, _) in enumerate(names)}
     latest = {
-        known.place.name: positions[chain[-1].place.name]
-        for chain in chains(known for known, _ in names)
+        known.place.name: chain[-1].place.name
+        for chain in resumed_chains(known for known, _ in names)
         for known in chain
     }
     return [
@@ -105,16 +103,18 @@ def _sources(home: Home, place: Place) -> Iterator[_Wanted]:
         with suppress(OSError):
             stat = path.stat()
             stamp = f"{stat.st_size} {stat.st_ino} {stat.st_ctime_ns}"
-            yield _Wanted(place.name, str(path.absolute()), place.agent, stamp, stat.st_size)
+            yield _Wanted(
+                place.name, str(path.absolute()), place.agent, stamp, stat.st_size, path != paths[0]
+            )
     if not paths and (capture := place.capture):
         stamp = f"{capture.started} {capture.bytes}"
         yield _Wanted(place.name, f"{CAPTURE}:{place.id}", place.agent, stamp, capture.bytes)
 
 
-def _index(home: Home, wanted: list[_Wanted], on_progress: OnProgress) -> None:
+def _index(home: Home, wanted: list[_Wanted], on_progress: OnProgress, workers: int | None) -> None:
     jobs = _plan(home, wanted)
     sizes = [sum(each.size - source.size for each, source in work) for _, work in jobs]
-    workers, done = min(worker_count(len(jobs), sum(sizes), _WORTH_WORKERS), _MOST_WORKERS), 0
+    workers, done = workers or min(worker_count(len(jobs), sum(sizes), _WORTH_WORKERS), _MOST_WORKERS), 0
     with closing(in_workers(partial(_fill, home), jobs, workers)) as results:
         for size, _ in zip(sizes, results, strict=True):
             on_progress((done := done + size) / (sum(sizes) or 1))
@@ -168,7 +168,7 @@ def _fill(home: Home, name: str, work: list[tuple[_Wanted, Source]]) -> None:
                     # Another cgtui may have deleted the shard since.
                     source = planned if planned.number in held else Source(*planned[:3])
                     read = _read_capture if now.name.startswith(CAPTURE) else _read_file
-                    save_source(db, read(home, now, source, _adder(db, source)))
+                    save_source(db, read(home, now, source, _adder(db, now, source)))
         except Damaged:
             shard.delete()
             raise
@@ -177,15 +177,17 @@ def _fill(home: Home, name: str, work: list[tuple[_Wanted, Source]]) -> None:
 _Add = Callable[[SearchText, int | None], None]  # with the offset of its line, if it can be read there
 
 
-def _adder(db: sqlite3.Connection, source: Source) -> _Add:
+def _adder(db: sqlite3.Connection, now: _Wanted, source: Source) -> _Add:
     seen = keys_in(db, source) if source.size else set()
 
     def add(text: SearchText, offset: int | None) -> None:
         if text.text and (key := key_of(text)) not in seen:
             seen.add(key)
             body = pack(text) if offset is None else None
-            stored = StoredText(source.number, offset or 0, key, int(text.at or 0), body)
-            add_text(db, text.kind, indexable(text.text), stored)
+            stored = StoredText(source.number, offset, key, int(text.at or 0))
+            # What a subagent is told is its task, and not the user's words.
+            kind = "call" if now.is_subagent and text.kind == "prompt" else text.kind
+            add_text(db, kind, indexable(text.text), stored, body)
 
     return add
 

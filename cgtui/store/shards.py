@@ -8,8 +8,8 @@ each, and words are forgotten by deleting their whole shard, whose other session
 import json
 import os
 import sqlite3
-from collections.abc import Callable, Collection
-from contextlib import closing
+from collections.abc import Callable, Collection, Generator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,10 +52,10 @@ class StoredText(NamedTuple):
     """Where an indexed text is."""
 
     source: int
-    offset: int  # of its line
+    offset: int | None  # of its line, if its source can be read there
     key: int  # the same for each copy of it
     at: int  # 0 if it has no time
-    body: bytes | None  # the text itself, packed, if its source cannot be read at an offset
+    number: int | None = None
 
 
 class Shard:
@@ -66,6 +66,13 @@ class Shard:
         self.name = name or f"{_CURRENT}{os.urandom(8).hex()}.db"
         self.database = Database(home, self.name, [_SCHEMA], patience=10, folder=_FOLDER)
 
+    @property
+    def exists(self) -> bool:
+        """False also if it has been emptied."""
+        with suppress(OSError):
+            return self.database.path.stat().st_size > 0
+        return False
+
     def sources(self) -> list[Source]:
         rows = self.database.select("SELECT * FROM sources")
         try:
@@ -74,16 +81,22 @@ class Shard:
             raise UserError(f"{self.database.path} is damaged") from None
 
     def find(
-        self, kind: str, expression: str, sources: Collection[int], since: float, limit: int
-    ) -> list[StoredText]:
-        """The latest texts that match, each from the first of these sources that holds it."""
+        self, kind: str, expression: str, sources: Collection[int], since: float
+    ) -> Generator[StoredText]:
+        """The texts of these sources that match, the latest first."""
         query = f"""
-            SELECT min(source), offset, key, at, body FROM {kind}(?) CROSS JOIN texts ON number = {kind}.rowid
-            WHERE at >= ? AND source IN (SELECT value FROM json_each(?))
-            GROUP BY key ORDER BY at DESC LIMIT ?
+            SELECT source, offset, key, at, number FROM {kind}(?) CROSS JOIN texts ON number = {kind}.rowid
+            WHERE at >= ? AND source IN (SELECT value FROM json_each(?)) ORDER BY at DESC
         """
-        rows = self.database.select(query, (expression, since, json.dumps(list(sources)), limit))
-        return list(map(StoredText._make, rows))
+        with self.database.reading() as db, closing(db.cursor()) as rows:
+            yield from map(
+                StoredText._make, rows.execute(query, (expression, since, json.dumps(list(sources))))
+            )
+
+    def body(self, text: StoredText) -> bytes:
+        """The text itself, packed, which is stored only if it has no offset."""
+        rows = self.database.select("SELECT body FROM texts WHERE number = ?", (text.number,))
+        return rows[0][0] if rows else b""
 
     def close(self) -> None:
         self.database.close()
@@ -98,8 +111,8 @@ def save_source(db: sqlite3.Connection, source: Source) -> None:
     db.execute("REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
-def add_text(db: sqlite3.Connection, kind: str, words: str, text: StoredText) -> None:
-    number = db.execute("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?, ?)", text).lastrowid
+def add_text(db: sqlite3.Connection, kind: str, words: str, text: StoredText, body: bytes | None) -> None:
+    number = db.execute("INSERT INTO texts VALUES (NULL, ?, ?, ?, ?, ?)", (*text[:4], body)).lastrowid
     db.execute(f"INSERT INTO {kind} (rowid, words) VALUES (?, ?)", (number, words))
 
 

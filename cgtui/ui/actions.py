@@ -56,6 +56,8 @@ ACTIONS = (
     Action("typing.complete", "tab", "Take the suggestion"),
     Action("help.search", "slash", "Show only the entries that hold a word", "search"),
     # Home
+    Action("picker.search", "slash", "Search all history", "search"),
+    Action("picker.resume", "R", "Resume or fork the session", "resume"),
     Action("picker.jump", "at", "Go to the session's tmux pane", "go to pane"),
     Action("picker.bill", "b", "Break the month's spend down by project, model, session and prompt", "spend"),
     Action("picker.limits", "percent_sign", "Show what used your plan's limits and your budgets", "limits"),
@@ -66,10 +68,19 @@ ACTIONS = (
     Action("picker.earlier", "left,h", "Show the sessions of the latest day", runs="bill('day', 'session')"),
     Action("picker.unit", "p", "Show the sessions of the latest week", runs="bill('week', 'session')"),
     Action("picker.switches", "4", "Open the live inspector, with its switches", "switches"),
-    Action("picker.search", "slash", "Search by project, prompt or id", "search"),
+    Action("picker.narrow", "f", "Narrow the list by project, title or id"),
     Action("picker.sort", "O", "Sort by the next column", "sort"),
     Action("picker.reverse", "I", "Reverse the order", "reverse"),
-    Action("picker.delete", "d,delete", "Delete a session that cgtui recorded", "delete"),
+    Action("picker.delete", "d,delete", "Delete all that cgtui holds of the session", "delete"),
+    Action("picker.keep", "K", "Keep transcripts after the client deletes them, or stop that"),
+    # Search and resume
+    Action("search.open", "enter", "Open the session at that turn"),
+    Action("search.hits", "down", "Go from the field to the hits"),
+    Action("search.field", "slash", "Go back to the field"),
+    Action("search.resume", "R,ctrl+r", "Resume or fork the session"),
+    Action("resume.resume", "enter,y", "Resume it", "resume", runs="dismiss('resume')"),
+    Action("resume.fork", "f", "Go on in a new session", "fork", runs="dismiss('fork')"),
+    Action("resume.cancel", "escape,n", "Cancel", "cancel", runs="dismiss"),
     # Spend and limits
     Action("breakdown.earlier", "left,h", "Show an earlier period", "period", runs="period(-1)"),
     Action("breakdown.later", "right,l", "Show a later one", runs="period(1)"),
@@ -222,6 +233,7 @@ ACTIONS = (
         Action("inspector.calls", "L", "List every model call", runs="open('calls')"),
         Action("inspector.filters", "P", "List your saved filters", runs="open('filters')"),
         Action("inspector.export", "X", "Export the session as a page or a portable file", "export"),
+        Action("inspector.resume", "R", "Resume or fork the session", "resume"),
         Action("inspector.sessions", "H", "Go Home, to every session and what you have spent", "home"),
     ),
 )

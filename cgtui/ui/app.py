@@ -16,6 +16,7 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
+from cgtui.child import CGTUI
 from cgtui.errors import UserError
 from cgtui.model.text import figure, one_line, safe
 from cgtui.paths import Home
@@ -56,10 +57,11 @@ class Shell(App[None], inherit_bindings=False):
         super().__init__(driver_class=TerminalDriver)
         self.input = InputQueue(self, super().on_event)
         self.failure: UserError | None = None
+        self.next_command: list[str] = []  # of cgtui, which takes this process's place
         self.opened: Path | None = None  # the file or folder that the user named
         self.connect: Connect | None = None  # to the proxy, if the app is live
         self.home = Home.locate()
-        flags = flags or ProxyFlags()
+        flags = self._launch_flags = flags or ProxyFlags()
         self.config = ConfigSource(self.home, flags.config, flags.preset)
         self.theme_loader = ThemeLoader(self, self.config)
         self._first = first
@@ -111,6 +113,13 @@ class Shell(App[None], inherit_bindings=False):
             raise self.failure
         if self.return_code:
             raise SystemExit(self.return_code)
+        if self.next_command:
+            os.execv(CGTUI[0], [*CGTUI, *self.next_command])
+
+    def hand_over(self, *arguments: str) -> None:
+        """End the app, and run one of cgtui's commands in its terminal."""
+        self.next_command = [*self._launch_flags.as_arguments(), *arguments]
+        self.exit()
 
     def fail(self, error: UserError) -> None:
         """Give the terminal back, for the command to report the error."""

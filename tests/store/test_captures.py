@@ -88,5 +88,5 @@ def test_an_id_must_name_one_session(home):
     record(home, "abc2")
     with pytest.raises(UserError, match="could be any of abc2, abc1"):
         Captures(home).find("abc")
-    with pytest.raises(UserError, match="no recorded session has the id `%`"):
+    with pytest.raises(UserError, match="no session has the id `%`"):
         Captures(home).find("%")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from cgtui.agents.agent import SearchText
 from cgtui.agents.claude.remarks import remarks
 from cgtui.engine.components.extract_llm.gates import FAILURES
 from cgtui.engine.components.gates import CACHED_PREFIX
@@ -14,6 +15,7 @@ from cgtui.ledger.ledger import Entry
 from cgtui.model.session.record import Result
 from cgtui.model.session.session import Turn
 from cgtui.model.wire.threads import ThreadKind
+from cgtui.search.query import Query
 from cgtui.ui.model.parts import Part, head_parts, message_parts
 
 
@@ -45,6 +47,38 @@ class Matches(Struct):
             earlier = sum(place.position < position or place == here for place in self.places)
             self.at = (earlier - (direction < 0)) % len(self.places)
         return self.places[self.at]
+
+
+class Sought(NamedTuple):
+    """A hit of a search of all history, at which a session opens."""
+
+    query: Query
+    text: SearchText
+
+
+def around(turns: Sequence[Turn], sought: Sought) -> Matches:
+    """The blocks that match a query, at the one that was hit."""
+    query, hit = sought
+    found: dict[tuple[str, str], tuple[Place, str]] = {}
+    for position, identity, text in _texts(turns):
+        if identity not in found and query.matches(text):
+            found[identity] = Place(position, identity[1]), text
+
+    def seconds_from(position: int) -> float:
+        record = turns[position].record
+        began, at = record.started or 0, hit.at or 0
+        return max(began - at, at - began - record.seconds, 0)
+
+    def distance(each: tuple[Place, str]) -> tuple[bool, bool, float]:
+        place, text = each
+        is_call = place.key == hit.id if hit.kind == "call" else place.key.startswith(f"{hit.id}:")
+        return not is_call, hit.text.strip() not in text, seconds_from(place.position)
+
+    # A result or a prompt that no reply followed is in no turn.
+    nearest = Place(min(range(len(turns)), key=seconds_from)), ""
+    best = min([*found.values(), nearest], key=distance)[0]
+    places = sorted({best, *(place for place, _ in found.values())})
+    return Matches(f"/{query.typed}", places, query.pattern, at=places.index(best))
 
 
 def search(turns: Sequence[Turn], words: str) -> Matches:

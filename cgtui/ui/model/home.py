@@ -14,10 +14,11 @@ from cgtui.child import run_cgtui
 from cgtui.errors import UserError
 from cgtui.history import gauges
 from cgtui.history.corpus import Corpus
+from cgtui.history.deleting import delete
 from cgtui.history.gauges import Gauge
+from cgtui.history.kept import KeptTranscripts
 from cgtui.history.listings import ORDERS, Listing, ListingRow, Period, arranged, chains
 from cgtui.history.live import LiveSession, LiveSessions, with_latest_bills
-from cgtui.history.locate import forget
 from cgtui.history.reviews import Review, is_steered, reviews
 from cgtui.history.spending import BilledSession, Spent, billed_sessions
 from cgtui.model.money.prices import PriceBook
@@ -26,7 +27,6 @@ from cgtui.proxy.client import ControlClient
 from cgtui.proxy.running import ProxyStatus
 from cgtui.report.alerts import new_alerts
 from cgtui.report.status import news_of
-from cgtui.store.captures import Captures
 from cgtui.store.launched import LaunchedSessions
 from cgtui.ui.background import in_background
 from cgtui.ui.model.config import ConfigSource
@@ -106,12 +106,9 @@ class HomeState(Watched):
         self.column, self.descending = column, ORDERS[column][1] if descending is None else descending
         self._arrange()
 
-    def delete(self, id: str) -> None:
-        """Delete a session's capture and its archived figures. Raises `UserError`."""
-        with closing(Captures(self.source.home)) as captures:
-            if any(each.id == id for each in captures.sessions()):
-                captures.delete(id)
-        forget(self.source.home, id)
+    async def delete(self, id: str) -> None:
+        """Delete all that cgtui holds of a session. Raises `UserError`."""
+        await in_background(delete, self.source.home, id)
         self.live = [each for each in self.live or () if each.source.target != id]
         self._history = {each.name: each for each in self.listings if each.session.id != id}
         self.listings = list(self._history.values())
@@ -223,6 +220,7 @@ class HomeState(Watched):
                 for session in billed_sessions(corpus, self.prices, tell, workers=1):
                     listing = found[session.place.name] = before.get(session.place.name) or Listing(session)
                     listing.session, listing.steered = session, is_steered(session.known, launches)
+                    listing.kept = not session.place.files and KeptTranscripts(home).has(session.place)
                 self._corpus = corpus
             except (UserError, OSError) as error:
                 warn(str(error))

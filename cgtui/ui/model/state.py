@@ -13,12 +13,13 @@ from cgtui.engine.config.settings import Config
 from cgtui.ledger.ledger import Entry
 from cgtui.ledger.next_turn import NextTurnCost, next_turn_cost
 from cgtui.model.session.session import Session
+from cgtui.ui.background import in_background
 from cgtui.ui.model import finding
 from cgtui.ui.model.block import SelectedBlock, Tab
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import Feed, LiveFeed
 from cgtui.ui.model.filtering import TurnFilter
-from cgtui.ui.model.finding import Matches, Place
+from cgtui.ui.model.finding import Matches, Place, Sought
 from cgtui.ui.model.opening import OpeningView
 from cgtui.ui.model.parts import Part
 from cgtui.ui.model.switchboard import Switchboard, Switches, SwitchRow
@@ -33,7 +34,11 @@ class InspectorState(Watched):
     """Everything that the inspector and the screens that it opens show. `notify` tells the user something."""
 
     def __init__(
-        self, feed: Feed, source: ConfigSource, notify: Callable[[str], object], opens_at: float | None = None
+        self,
+        feed: Feed,
+        source: ConfigSource,
+        notify: Callable[[str], object],
+        opens_at: float | Sought | None = None,
     ) -> None:
         super().__init__()
         self.feed, self.source = feed, source
@@ -53,7 +58,7 @@ class InspectorState(Watched):
         self._waiting_jump: Callable[[], None] | None = None
         self._is_entering = False  # the feed has given turns that the view does not have yet
         self._opening: OpeningView | None = None  # of the first session that was shown
-        self._opens_at = opens_at  # the time of the turn to begin on
+        self._opens_at = opens_at  # the time of the turn to begin on, or a search's hit in it
         self._notify = notify
 
     # What is shown
@@ -131,7 +136,7 @@ class InspectorState(Watched):
         await view.update(session, self.config)
         self._is_entering = False
         self.views[name] = view
-        if self._opens_at and view.entries:
+        if isinstance(self._opens_at, float | int) and view.entries:
             away = [abs((each.turn.record.started or 0) - self._opens_at) for each in view.entries]
             view.select(away.index(min(away)))
             view.following, self._opens_at = False, None
@@ -144,6 +149,11 @@ class InspectorState(Watched):
             self._show(view)
             if self._waiting_jump:
                 self._waiting_jump()
+        if isinstance(sought := self._opens_at, Sought) and view.entries:
+            self._opens_at, self.shows_conversation = None, False
+            self.matches = matches = await in_background(finding.around, list(view.session.turns), sought)
+            view.select(matches.places[matches.at].position)
+            self.step_match(0)
 
     def _show(self, view: SessionView) -> None:
         if view is not self.view:

@@ -127,7 +127,7 @@ def _note(row: ListingRow, width: int) -> Text:
     if row.spent.unpriced and row.spent.spend:
         return plain("partly unpriced", "warn")
     if row.listing.target is None:
-        return plain("figures only", "muted")
+        return plain("kept copy" if row.listing.kept else "figures only", "muted")
     if len(row.chain) > 1:
         return plain(f"{len(row.chain)} sessions", "muted")
     if bills.copied:

@@ -19,6 +19,7 @@ from cgtui.history.active import ActiveSession
 from cgtui.history.breakdown import Level
 from cgtui.history.listings import ORDERS, Listing, ListingRow, Period
 from cgtui.history.live import LiveSession
+from cgtui.history.locate import target_of
 from cgtui.history.spending import BilledSession, Spent
 from cgtui.model.text import counted, fit, one_line, plain, spread
 from cgtui.report.usage import amount
@@ -27,6 +28,7 @@ from cgtui.ui.actions import bindings
 from cgtui.ui.background import in_background
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import Feed, LiveFeed, SessionFeed
+from cgtui.ui.model.finding import Sought
 from cgtui.ui.model.home import HomeState
 from cgtui.ui.screens.dialogs import ConfirmDialog
 from cgtui.ui.screens.home import rows
@@ -34,10 +36,16 @@ from cgtui.ui.screens.home.chart import SpendBars
 from cgtui.ui.screens.home.heading import heading
 from cgtui.ui.screens.home.limits import LimitsScreen
 from cgtui.ui.screens.home.spend import SpendScreen
-from cgtui.ui.screens.page import Hints, Page, Pane
+from cgtui.ui.screens.keeping import ask_and_keep, offer_once
+from cgtui.ui.screens.page import Hints, Page, Pane, errors_shown
 from cgtui.ui.tmux import go_to_pane
 from cgtui.ui.widgets.charts import Chart
 from cgtui.ui.widgets.lines import LineList, StaticLines
+
+_DELETING = (
+    "Its recording, its figures, any kept copy and its indexed words go. If the client still has its"
+    " transcript, that stays, can be resumed, and is listed until the client deletes it."
+)
 
 
 class SessionList(LineList):
@@ -77,7 +85,7 @@ class HomeScreen(Page[None]):
 
     def __init__(
         self,
-        inspector: Callable[[Feed, ConfigSource, float | None], Screen[None]],
+        inspector: Callable[[Feed, ConfigSource, float | Sought | None], Screen[None]],
         source: ConfigSource,
         folder: Path | None = None,
         *,
@@ -98,7 +106,7 @@ class HomeScreen(Page[None]):
         self._live_headings, self._headings = StaticLines(), StaticLines()
         self._chart, self._about = Chart(self._chart_lines, "spend"), StaticLines(id="about")
         self._bars: SpendBars | None = None
-        self._search = Input(placeholder="Search by project, title or id", compact=True)
+        self._search = Input(placeholder="Narrow by project, title or id", compact=True)
         self._live_rows: list[LiveSession] = []
         self._countdowns: list[str] = []  # of those
         self._rows: list[ListingRow] = []
@@ -127,6 +135,7 @@ class HomeScreen(Page[None]):
         state.watch(state.look_for_reviews, lambda: (self._history.scroll_offset.y, self._history.size))
         state.watch(self.refresh_bindings, lambda: bool(state.live))
         state.watch(self.key_hints.redraw, self.leading_hints)
+        state.watch(self._offer_to_keep, lambda: (bool(state.listings), self.is_active))
         state.watch(self._open_launch, lambda: state.live)
         if len(self._at_start) == 1:
             self._open_live(self._at_start[0])
@@ -319,10 +328,8 @@ class HomeScreen(Page[None]):
                     self.app.notify(words, title="A resumed session", timeout=12, markup=False)
 
     def _open(self, session: BilledSession, at: float | None = None) -> None:
-        if target := session.place.target:
-            self._inspect(SessionFeed(self.shell.home, target), at)
-        else:
-            self.notify("The client has deleted its transcript, so only its figures are left.")
+        with errors_shown(self, "Cannot open it"):
+            self._inspect(SessionFeed(self.shell.home, target_of(self.shell.home, session.place)), at)
 
     def _open_live(self, source: ActiveSession) -> None:
         if source.is_steered and self.shell.connect:
@@ -330,7 +337,7 @@ class HomeScreen(Page[None]):
         else:
             self._inspect(SessionFeed(self.shell.home, source.target))
 
-    def _inspect(self, feed: Feed, at: float | None = None) -> None:
+    def _inspect(self, feed: Feed, at: float | Sought | None = None) -> None:
         self.app.push_screen(self._inspector(feed, self.shell.config, at))
 
     @work(group="jump")
@@ -379,6 +386,15 @@ class HomeScreen(Page[None]):
             super().action_back()
 
     def action_search(self) -> None:
+        from cgtui.ui.screens.search import SearchScreen
+
+        home = self.shell.home
+        if self.state.folder:  # which is not indexed
+            self.action_narrow()
+        else:
+            self.app.push_screen(SearchScreen(home, lambda it, at: self._inspect(SessionFeed(home, it), at)))
+
+    def action_narrow(self) -> None:
         self._search.display = True
         self._search.focus()
 
@@ -402,29 +418,41 @@ class HomeScreen(Page[None]):
         self.set_focus(self._history)
         self.state.sort(column, descending)
 
-    @work(group="delete")
-    async def action_delete(self) -> None:
-        target: Path | str | None
+    # Resuming, keeping and deleting
+
+    @property
+    def _selected_id_and_title(self) -> tuple[str, str] | None:
         match self._selected:
             case LiveSession(source, _, standing):
-                id, target, title = source.id, source.target, standing.spend.title
+                return source.id, standing.spend.title
             case ListingRow(listing):
-                id, target, title = listing.session.id, listing.target, listing.session.spend.title
-            case _:
-                return
-        if isinstance(target, Path):
+                return listing.session.id, listing.session.spend.title
+        return None
+
+    @work(group="resume", exclusive=True)
+    async def action_resume(self) -> None:
+        from cgtui.ui.screens.resuming import ask_and_resume
+
+        if selected := self._selected_id_and_title:
+            await ask_and_resume(self, selected[0])
+
+    def _offer_to_keep(self) -> None:
+        if self.state.listings and self.is_active and not (self.state.folder or self.state.is_staged):
+            offer_once(self)
+
+    @work(group="keep")
+    async def action_keep(self) -> None:
+        await ask_and_keep(self)
+
+    @work(group="delete")
+    async def action_delete(self) -> None:
+        if self.state.folder:
             self.notify("cgtui deletes only what it recorded, never your own files.", severity="warning")
-            return
-        what, after = (
-            ("this recording", "Claude Code can still resume it.")
-            if target
-            else ("its figures", "Your totals will fall.")
-        )
-        if await self.app.push_screen_wait(ConfirmDialog(f"Delete {what}?", f"{title or id}\n\n{after}")):
-            try:
-                self.state.delete(id)
-            except UserError as error:
-                self.notify(str(error), title="Not deleted", severity="error")
+        elif selected := self._selected_id_and_title:
+            question = f"{selected[1] or selected[0]}\n\n{_DELETING}"
+            if await self.app.push_screen_wait(ConfirmDialog("Delete this session?", question)):
+                with errors_shown(self, "Not deleted"):
+                    await self.state.delete(selected[0])
 
 
 def _headings(columns: rows.Columns, width: int, sorted_by: Mapping[str, str] | None = None) -> Text:

@@ -22,7 +22,7 @@ from cgtui.ui.model.block import Tab
 from cgtui.ui.model.config import ConfigSource
 from cgtui.ui.model.feeds import Feed
 from cgtui.ui.model.filtering import GUIDE, vocabulary
-from cgtui.ui.model.finding import Matches, Place
+from cgtui.ui.model.finding import Matches, Place, Sought
 from cgtui.ui.model.state import REJECTIONS, InspectorState
 from cgtui.ui.screens.dialogs import InputDialog
 from cgtui.ui.screens.inspector import flipping
@@ -54,6 +54,7 @@ _PANE, _TO_SWITCHES, _TAB = (
     {"inspector.components": "switches"},
     {"inspector.next_tab": "tab"},
 )
+_AT_A_MATCH = {"inspector.resume": "resume"}
 _WAYS = {"inspector.conversation": "prompts", "inspector.context": "context"}
 _VERDICT = {"lines.down": "choose", "list.choose": "show why"}
 _CONVERSATION = {
@@ -101,7 +102,7 @@ class InspectorScreen(Page[None]):
     }
     """
 
-    def __init__(self, feed: Feed, source: ConfigSource, opens_at: float | None = None) -> None:
+    def __init__(self, feed: Feed, source: ConfigSource, opens_at: float | Sought | None = None) -> None:
         super().__init__()
         state = self.state = InspectorState(feed, source, self.notify, opens_at)
         # The conversation comes before the turn, which clears the block that the state seeks.
@@ -204,7 +205,7 @@ class InspectorScreen(Page[None]):
             debug = {"inspector.debug": "edit the filter"}
         ask = {"inspector.ask": "ask for a program"} if block.part and block.part.block.result else {}
         own = _DETAIL if self._detail.has_focus else _BLOCKS if self._turn.blocks.has_focus else _TURNS
-        return _WHEN_OFFERED | debug | own | ask
+        return _WHEN_OFFERED | (_AT_A_MATCH if self.state.matches else {}) | debug | own | ask
 
     # Panes
 
@@ -471,6 +472,12 @@ class InspectorScreen(Page[None]):
         from cgtui.ui.screens.exporting import ask_and_export
 
         await ask_and_export(self.app, self.state)
+
+    @work(group="resuming", exclusive=True)
+    async def action_resume(self) -> None:
+        from cgtui.ui.screens.resuming import ask_and_resume
+
+        await ask_and_resume(self, self.state.view.session.id)
 
     def action_settings(self) -> None:
         from cgtui.ui.screens.settings import SettingsScreen

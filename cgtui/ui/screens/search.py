@@ -1,0 +1,171 @@
+"""The search screen: where did we talk about that?"""
+
+import time
+from collections.abc import Callable
+
+from rich.text import Text
+from textual import on, work
+from textual.app import ComposeResult
+from textual.widgets import Input
+
+from cgtui.history.locate import locate_named
+from cgtui.history.places import Target
+from cgtui.model.text import clock, counted, fit, one_line, plain, project_name
+from cgtui.paths import Home
+from cgtui.report.wrapping import marked, wrap
+from cgtui.ui.actions import bindings
+from cgtui.ui.background import in_background
+from cgtui.ui.model.finding import Sought
+from cgtui.ui.model.search import MOST_HITS, HitRow, SearchState
+from cgtui.ui.screens.page import Hints, Page, Pane, errors_shown
+from cgtui.ui.widgets.lines import LineList, StaticLines
+
+_GUIDE = 'Type words, the start of one, a name such as retry_count, or "a phrase".'
+_HALF_A_YEAR = 182 * 86400
+
+
+class HitList(LineList):
+    """Going up from its first row leads back to the field."""
+
+    def action_step(self, rows: int) -> None:
+        if rows < 0 and not self.cursor:
+            self.screen.focus_previous()
+        else:
+            self.step(rows)
+
+
+class SearchScreen(Page[None]):
+    """Searches all history as the user types. `inspect` opens a session on top of it."""
+
+    BINDINGS = bindings("search")
+    AUTO_FOCUS = "Input"
+    CSS = """
+    SearchScreen {
+        Pane, #hits { height: 1fr; }
+        Input { margin: 0 1 1 1; }
+        #about { padding: 0 1; }
+    }
+    """
+
+    def __init__(self, home: Home, inspect: Callable[[Target, Sought | None], None]) -> None:
+        super().__init__()
+        self.state, self._inspect = SearchState(home), inspect
+        self._field = Input(placeholder="Search all history", compact=True, select_on_focus=False)
+        self._list, self._about = HitList(id="hits"), StaticLines(id="about")
+        self._rows: list[HitRow] = []
+        self._answers = ""  # the query that they answer
+
+    def compose_body(self) -> ComposeResult:
+        yield Pane(self._field, self._list)
+        yield self._about
+
+    def on_mount(self) -> None:
+        state = self.state
+        state.watch(self._show, lambda: (state.query.typed, state.rows, state.indexing, state.trouble))
+        state.publish()
+        self.run_worker(state.follow_query())
+        self.run_worker(state.follow_history(lambda: self.is_active))
+
+    def on_unmount(self) -> None:
+        self.state.close()
+
+    def on_input_changed(self) -> None:
+        self.state.type(self._field.value)
+
+    # Drawing
+
+    @property
+    def _selected(self) -> HitRow | None:
+        return self._rows[self._list.cursor] if self._rows else None
+
+    def _show(self) -> None:
+        """The cursor stays on its hit while the index catches up, unless it is at the top."""
+        state, cursor = self.state, self._list.cursor
+        selected = self._selected if cursor and state.query.typed == self._answers else None
+        self._rows, self._answers = state.rows, state.query.typed
+        empty = _GUIDE if not state.query else "Nothing yet." if state.indexing else "Nothing matches."
+        self._list.show(len(self._rows), self._row, empty=empty)
+        self._list.place(
+            next((at for at, row in enumerate(self._rows) if selected and row.hit == selected.hit), 0)
+        )
+        hits = sum(map(len, state.groups.values()))
+        count = f"the best {hits} hits" if hits >= MOST_HITS else counted(hits, "hit")
+        figures = f"{count} in {counted(len(state.groups), 'session')}" if hits else ""
+        self.set_heading("Search", state.indexing, plain(figures, "muted"))
+        self._describe()
+
+    def _row(self, at: int, width: int) -> Text:
+        session, hit, is_first, folded = self._rows[at]
+        day = clock(hit.at or None, "%b %d" if time.time() - hit.at < _HALF_A_YEAR else "%b %Y")
+        names = (project_name(session.project), session.title or session.id) if is_first else ("", "")
+        if folded:
+            day, speaker, words = "", "", plain(f"and {folded} more", "muted")
+        else:
+            speaker, words = hit.speaker, marked(one_line(self.state.snippet(hit)), self.state.query.pattern)
+        start = Text(" ").join(
+            (
+                fit(plain(day, "muted"), 8),
+                fit(one_line(names[0], "accent"), width // 11),
+                fit(one_line(names[1]), width // 5),
+                fit(plain(speaker, "good" if hit.kind == "prompt" else "muted"), 6),
+            )
+        )
+        return fit(Text.assemble(start, " ", words), width)
+
+    @on(LineList.Moved)
+    def _describe(self) -> None:
+        """The selected hit in full, on rows that are always as many, so that the list does not jump."""
+        state, row = self.state, self._selected
+        trouble = [one_line(f"✗ {state.trouble}", "bad")] if state.trouble else []
+
+        def draw(width: int) -> list[Text]:
+            if row is None:
+                return [Text()] * 3 + trouble
+            session = row.hit.session
+            about = (
+                f"{session.title}  {session.project}  {session.id}  {clock(row.hit.at or None, '%F %H:%M')}"
+            )
+            words = list(wrap(marked(one_line(state.snippet(row.hit)), state.query.pattern), width))
+            return [*[*words, Text(), Text()][:2], fit(one_line(about, "muted"), width), *trouble]
+
+        self._about.show(draw)
+        self.key_hints.redraw()
+
+    def leading_hints(self) -> Hints:
+        if not self._rows:
+            return {}
+        if self._field.has_focus:
+            return {"search.open": "open that turn", "search.hits": "choose", "search.resume": "resume"}
+        return {"list.choose": "open that turn", "search.resume": "resume", "search.field": "search again"}
+
+    # Keys
+
+    def action_hits(self) -> None:
+        if self._rows:
+            self.set_focus(self._list)
+
+    def action_field(self) -> None:
+        self.set_focus(self._field)
+
+    @on(Input.Submitted)
+    @on(LineList.Chosen)
+    @work(group="opening", exclusive=True)
+    async def action_open(self) -> None:
+        await self.state.answered()
+        if (row := self._selected) is None:
+            return
+        if row.folded:
+            self.state.unfold(row.session)
+            return
+        hit, text = row.hit, row.hit.text()
+        with errors_shown(self, "Cannot open it"):
+            target = await in_background(locate_named, self.shell.home, hit.session.name)
+            self._inspect(target, Sought(self.state.query, text) if text and hit.stored else None)
+
+    @work(group="resuming", exclusive=True)
+    async def action_resume(self) -> None:
+        from cgtui.ui.screens.resuming import ask_and_resume
+
+        await self.state.answered()
+        if row := self._selected:
+            await ask_and_resume(self, row.session.id)

@@ -80,14 +80,8 @@ def _print_chain(hits: "list[Hit]", query: "Query") -> None:
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     lines = []
     for session in dict.fromkeys(hit.session for hit in hits):
-        lines.append(
-            click.style(
-                printable(f"{session.id[:_ID]}  {PureWindowsPath(session.project).name}  {session.title}")[
-                    :width
-                ],
-                bold=True,
-            )
-        )
+        heading = printable(f"{session.id[:_ID]}  {PureWindowsPath(session.project).name}  {session.title}")
+        lines.append(click.style(heading[:width], bold=True))
         for hit in (each for each in hits if each.session == session):
             day = f"{datetime.fromtimestamp(hit.at):%Y-%m-%d}" if hit.at else ""
             start = f"  {day:10}  {hit.speaker:6}  "

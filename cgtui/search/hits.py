@@ -81,11 +81,11 @@ class Searcher:
         self.load()
 
     def load(self) -> bool:
-        """Take up the index as it is, even if it is behind or half built. Returns whether it has changed."""
+        """Take up the index as it is, even if half built, and say if it has changed. Raises `UserError`."""
         sessions, sources = Contents.read(self._home).sessions, {}
         known = {shard.name: shard for shard in self._sources}
         for shard in (known.pop(each.name, each) for each in shards(self._home)):
-            with suppress(Damaged), _deleted_if_damaged(shard):
+            with _deleted_if_damaged(shard):
                 sources[shard] = {source.number: source for source in shard.sources()}
         for shard in known.values():
             shard.close()

@@ -74,8 +74,8 @@ ACTIONS = (
     Action("picker.delete", "d,delete", "Delete all that cgtui holds of the session", "delete"),
     Action("picker.keep", "K", "Keep transcripts after the client deletes them, or stop that"),
     # Search and resume
-    Action("search.open", "enter", "Open the session at that turn"),
-    Action("search.hits", "down", "Go from the field to the hits"),
+    Action("query.open", "enter", "Open the session at that turn"),
+    Action("query.hits", "down", "Go from the field to the hits"),
     Action("search.field", "slash", "Go back to the field"),
     Action("search.resume", "R,ctrl+r", "Resume or fork the session"),
     Action("resume.resume", "enter,y", "Resume it", "resume", runs="dismiss('resume')"),

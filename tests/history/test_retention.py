@@ -45,7 +45,8 @@ def trimmed(home, session, original):
     memory = StoredMemory(home)
     memory.keep_original(original, f"whole {original}")
     form = Form(key=f"{session}-c:1", text=f"short {original}", original=original, session=session)
-    memory.keep_plugin_result(f"{session}-c", PluginResult(trail=Trail(form=form, tool="Bash")))
+    trail = Trail(form=form, tool="Bash", subject="make", tokens=9, tokens_after=2)
+    memory.keep_plugin_result(f"{session}-c", PluginResult(trail=trail))
     memory.close()
 
 

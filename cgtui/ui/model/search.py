@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from cgtui.child import run_cgtui
@@ -44,11 +45,13 @@ class SearchState(Watched):
         self._due, self._answered = asyncio.Event(), asyncio.Event()
 
     def type(self, typed: str) -> None:
-        self._typed, self._unfolded = typed, set()
-        self._ask()
+        if typed != self._typed:
+            self._typed, self._unfolded = typed, set()
+            self._ask()
 
-    async def answered(self) -> None:
-        """Wait until the rows are those of all that was typed."""
+    async def answer(self, typed: str) -> None:
+        """Wait until the rows are those of this query."""
+        self.type(typed)
         await self._answered.wait()
 
     def snippet(self, hit: Hit) -> str:
@@ -78,6 +81,7 @@ class SearchState(Watched):
     async def follow_history(self, is_in_sight: Callable[[], bool]) -> None:
         """Search what is indexed at once, and the rest as it comes in."""
         await self._load()
+        self._ask()
         while True:
             if is_in_sight() and await in_background(self._searcher.is_behind):
                 await self._index()
@@ -103,8 +107,9 @@ class SearchState(Watched):
         self._ask()
 
     async def _load(self) -> None:
-        if await in_background(self._searcher.load):
-            self._ask()
+        with suppress(UserError):  # indexing mends it, or says what is wrong
+            if await in_background(self._searcher.load):
+                self._ask()
 
     def _ask(self) -> None:
         self._answered.clear()

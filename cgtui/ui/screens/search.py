@@ -37,7 +37,7 @@ class HitList(LineList):
 class SearchScreen(Page[None]):
     """Searches all history as the user types. `inspect` opens a session on top of it."""
 
-    BINDINGS = bindings("search")
+    BINDINGS = bindings("search") + bindings("query", priority=True)
     AUTO_FOCUS = "Input"
     CSS = """
     SearchScreen {
@@ -71,6 +71,10 @@ class SearchScreen(Page[None]):
 
     def on_input_changed(self) -> None:
         self.state.type(self._field.value)
+
+    async def _answered(self) -> None:
+        """A key can come before the hits of the keys that were typed with it."""
+        await self.state.answer(self._field.value)
 
     # Drawing
 
@@ -134,11 +138,14 @@ class SearchScreen(Page[None]):
     def leading_hints(self) -> Hints:
         if not self._rows:
             return {}
-        if self._field.has_focus:
-            return {"search.open": "open that turn", "search.hits": "choose", "search.resume": "resume"}
+        if self.focused is self._field:
+            return {"query.open": "open that turn", "query.hits": "choose", "search.resume": "resume"}
         return {"list.choose": "open that turn", "search.resume": "resume", "search.field": "search again"}
 
     # Keys
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action not in ("open", "hits") or self.focused is self._field
 
     def action_hits(self) -> None:
         if self._rows:
@@ -147,11 +154,10 @@ class SearchScreen(Page[None]):
     def action_field(self) -> None:
         self.set_focus(self._field)
 
-    @on(Input.Submitted)
     @on(LineList.Chosen)
     @work(group="opening", exclusive=True)
     async def action_open(self) -> None:
-        await self.state.answered()
+        await self._answered()
         if (row := self._selected) is None:
             return
         if row.folded:
@@ -166,6 +172,6 @@ class SearchScreen(Page[None]):
     async def action_resume(self) -> None:
         from cgtui.ui.screens.resuming import ask_and_resume
 
-        await self.state.answered()
+        await self._answered()
         if row := self._selected:
             await ask_and_resume(self, row.session.id)

@@ -51,7 +51,7 @@ async def test_sessions_are_totalled_sorted_searched_and_picked(history, size):
         assert "ask alpha" in rows(app)[0]
         await pilot.press("I")
         assert "ask alpha" in rows(app)[-1]
-        await pilot.press("/", *"blog")
+        await pilot.press("f", *"blog")
         await until(pilot, "1 of 3 sessions")
         assert "beta" in rows(app)[0]
         await pilot.press("enter", "enter")
@@ -60,12 +60,10 @@ async def test_sessions_are_totalled_sorted_searched_and_picked(history, size):
         await until(pilot, "1 of 3 sessions")
 
 
-async def test_only_a_recording_can_be_deleted_and_only_after_a_yes(history, home):
+async def test_a_session_is_deleted_only_after_a_yes_and_transcripts_never_are(history, home):
     app = app_for(None)
     async with running(app) as pilot:
         await until(pilot, "spent $")
-        await pilot.press("d")
-        await until(pilot, "deletes only what it recorded")
         await pilot.press("G", "d", "n")
         assert "●" in rows(app)[-1]
         await pilot.press("d", "y")

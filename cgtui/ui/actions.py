@@ -68,11 +68,11 @@ ACTIONS = (
     Action("picker.earlier", "left,h", "Show the sessions of the latest day", runs="bill('day', 'session')"),
     Action("picker.unit", "p", "Show the sessions of the latest week", runs="bill('week', 'session')"),
     Action("picker.switches", "4", "Open the live inspector, with its switches", "switches"),
-    Action("picker.narrow", "f", "Narrow the list by project, title or id"),
+    Action("picker.filter", "F", "Filter the list by project, title or id"),
     Action("picker.sort", "O", "Sort by the next column", "sort"),
     Action("picker.reverse", "I", "Reverse the order", "reverse"),
     Action("picker.delete", "d,delete", "Delete all that cgtui holds of the session", "delete"),
-    Action("picker.keep", "K", "Keep transcripts after the client deletes them, or stop that"),
+    Action("picker.keep", "Y", "Keep transcripts after the client deletes them, or stop that"),
     # Search and resume
     Action("query.open", "enter", "Open the session at that turn"),
     Action("query.hits", "down", "Go from the field to the hits"),

@@ -22,7 +22,7 @@ _BESIDE = {
     "switches": {*_PAGE, "inspector"},
     "ask": {"typing", *_LIST},
     "backtest": {"form"},
-    **{dialog: set[str]() for dialog in ("confirm", "form", "typing")},
+    **{dialog: set[str]() for dialog in ("confirm", "form", "query", "resume", "typing")},
 }
 
 

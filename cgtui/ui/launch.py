@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cgtui.proxy.client import ControlClient
     from cgtui.ui.model.config import ConfigSource
     from cgtui.ui.model.feeds import Feed
+    from cgtui.ui.model.finding import Sought
 
 Alongside = Callable[[], Awaitable[object]]
 
@@ -78,7 +79,9 @@ def live_app(flags: ProxyFlags, alongside: Alongside | None = None) -> Shell:
     return app
 
 
-def _inspector(feed: "Feed", source: "ConfigSource", opens_at: float | None = None) -> Screen[None]:
+def _inspector(
+    feed: "Feed", source: "ConfigSource", opens_at: "float | Sought | None" = None
+) -> Screen[None]:
     from cgtui.ui.screens.inspector.screen import InspectorScreen  # Home need not wait for it
 
     return InspectorScreen(feed, source, opens_at)

@@ -159,7 +159,7 @@ def test_a_letter_means_one_thing():
         {"undo", "reset"},
         {"conversation", "inspect"},
     ]
-    on_pages = [action for action in ACTIONS if action.scope != "confirm"]
+    on_pages = [action for action in ACTIONS if action.scope not in ("confirm", "resume")]
     for letter in ascii_letters:
         names = {action.name for action in on_pages if letter in action.keys.split(",")}
         assert len(names) < 2 or names in alike, letter

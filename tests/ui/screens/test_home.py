@@ -51,7 +51,7 @@ async def test_sessions_are_totalled_sorted_searched_and_picked(history, size):
         assert "ask alpha" in rows(app)[0]
         await pilot.press("I")
         assert "ask alpha" in rows(app)[-1]
-        await pilot.press("f", *"blog")
+        await pilot.press("F", *"blog")
         await until(pilot, "1 of 3 sessions")
         assert "beta" in rows(app)[0]
         await pilot.press("enter", "enter")

@@ -54,7 +54,7 @@ async def test_home_offers_once_to_keep_transcripts_and_opens_a_kept_one(home):
     async with running(app := app_for(None), on_turns=False) as pilot:
         await until(pilot, "Plant it.")
         assert not app._notifications
-        await walk(pilot, ("K", "Keep transcripts?"), ("y", "keep_text: true"))
+        await walk(pilot, ("Y", "Keep transcripts?"), ("y", "keep_text: true"))
     path.unlink()
     async with running(app := app_for(None)) as pilot:
         await until(pilot, "Plant it.")

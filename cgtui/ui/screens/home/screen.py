@@ -106,7 +106,7 @@ class HomeScreen(Page[None]):
         self._live_headings, self._headings = StaticLines(), StaticLines()
         self._chart, self._about = Chart(self._chart_lines, "spend"), StaticLines(id="about")
         self._bars: SpendBars | None = None
-        self._search = Input(placeholder="Narrow by project, title or id", compact=True)
+        self._search = Input(placeholder="Filter by project, title or id", compact=True)
         self._live_rows: list[LiveSession] = []
         self._countdowns: list[str] = []  # of those
         self._rows: list[ListingRow] = []
@@ -390,11 +390,11 @@ class HomeScreen(Page[None]):
 
         home = self.shell.home
         if self.state.folder:  # which is not indexed
-            self.action_narrow()
+            self.action_filter()
         else:
             self.app.push_screen(SearchScreen(home, lambda it, at: self._inspect(SessionFeed(home, it), at)))
 
-    def action_narrow(self) -> None:
+    def action_filter(self) -> None:
         self._search.display = True
         self._search.focus()
 

@@ -77,6 +77,13 @@ class Query:
         """Finds any one of the terms."""
         return re.compile("|".join(term.pattern for term in self._terms), re.IGNORECASE)
 
+    @cached_property
+    def phrase(self) -> re.Pattern[str]:
+        """Finds the terms side by side."""
+        return re.compile(
+            r"[^\W_]{0,40}+[\W_]{1,40}+".join(term.pattern for term in self._terms), re.IGNORECASE
+        )
+
     def matches(self, text: str) -> bool:
         """Whether a text holds every term, found without the index."""
         text = _uncoloured(text)
@@ -85,7 +92,7 @@ class Query:
     def snippet(self, text: str) -> str:
         """One line of a text, around the terms side by side, or else around the longest."""
         text = unicodedata.normalize("NFC", _uncoloured(text))
-        found = next(filter(None, (pattern.search(text) for pattern in self._anchors)), None)
+        found = self.phrase.search(text) or self._patterns[0].search(text)
         at = found.start() if found else 0
         before = " ".join(f"{text[max(at - 10 * _BEFORE, 0) : at]}|".split())[:-1]
         after = " ".join(text[at : at + 10 * _SNIPPET].split())
@@ -96,13 +103,6 @@ class Query:
     def _patterns(self) -> list[re.Pattern[str]]:
         longest_first = sorted(self._terms, key=lambda term: -len(term.text))
         return [re.compile(term.pattern, re.IGNORECASE) for term in longest_first]
-
-    @cached_property
-    def _anchors(self) -> list[re.Pattern[str]]:
-        if len(self._terms) == 1:
-            return self._patterns
-        together = r"[^\W_]{0,40}[\W_]{1,40}".join(term.pattern for term in self._terms)
-        return [re.compile(together, re.IGNORECASE), *self._patterns]
 
 
 def _uncoloured(text: str) -> str:

@@ -59,9 +59,10 @@ class Sought(NamedTuple):
 def around(turns: Sequence[Turn], sought: Sought) -> Matches:
     """The blocks that match a query, at the one that was hit."""
     query, hit = sought
+    pattern = query.phrase if query.phrase.search(hit.text) else query.pattern
     found: dict[tuple[str, str], tuple[Place, str]] = {}
     for position, identity, text in _texts(turns):
-        if identity not in found and query.matches(text):
+        if identity not in found and pattern.search(text) and query.matches(text):
             found[identity] = Place(position, identity[1]), text
 
     def seconds_from(position: int) -> float:
@@ -78,7 +79,7 @@ def around(turns: Sequence[Turn], sought: Sought) -> Matches:
     nearest = Place(min(range(len(turns)), key=seconds_from)), ""
     best = min([*found.values(), nearest], key=distance)[0]
     places = sorted({best, *(place for place, _ in found.values())})
-    return Matches(f"/{query.typed}", places, query.pattern, at=places.index(best))
+    return Matches(f"/{query.typed}", places, pattern, at=places.index(best))
 
 
 def search(turns: Sequence[Turn], words: str) -> Matches:

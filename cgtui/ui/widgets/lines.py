@@ -8,7 +8,7 @@ from itertools import chain, islice, zip_longest
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
-from textual import events
+from textual import events, on
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
@@ -193,6 +193,7 @@ class TextView(_Lines):
     _pending: Iterator[WrappedRow] | None = None
     _found: re.Pattern[str] | None = None
     _width = 0
+    _at_match = False  # until the user scrolls, the first match stays in view however it is laid out
 
     def show(self, layout: Layout, *, found: re.Pattern[str] | None = None, stay: bool = False) -> None:
         """Start at the top, or at the first match of `found`, or `stay` at the same row."""
@@ -200,7 +201,8 @@ class TextView(_Lines):
         lines = layout(self._width) if self._width else ()
         self._rows = []
         self._pending = (piece for line in lines for piece in pieces(marked(line, found), self._width))
-        self.go_to(self.scroll_offset.y if stay else max(self._first_match() - 2, 0) if found else 0)
+        self._at_match = found is not None and (self._at_match or not stay)
+        self.go_to(max(self._first_match() - 2, 0) if self._at_match else self.scroll_offset.y * stay)
 
     def go_to(self, row: int) -> None:
         self._pull(row + self.size.height + _ROWS_AHEAD)
@@ -208,6 +210,7 @@ class TextView(_Lines):
         self.scroll_to(y=row, animate=False, immediate=True, force=True)
 
     def step(self, rows: int) -> None:
+        self._at_match &= not rows
         if self._pending:
             row = max(self.scroll_offset.y + rows, 0)
             self._pull(row + _ROWS_AHEAD_OF_A_READER * self.has_focus)
@@ -215,6 +218,11 @@ class TextView(_Lines):
 
     def on_focus(self) -> None:
         self.step(0)
+
+    @on(events.MouseScrollUp)
+    @on(events.MouseScrollDown)
+    def _leave_match(self) -> None:
+        self._at_match = False
 
     def _first_match(self) -> int:
         for piece in self._pending or ():
@@ -233,7 +241,7 @@ class TextView(_Lines):
             self.set_height(len(self._rows))
 
     def on_resize(self) -> None:
-        if self.row_width != self._width:
+        if self.row_width != self._width or self._at_match:
             self.show(self._layout_lines, found=self._found, stay=bool(self._width))
         else:
             self.step(0)

@@ -1,6 +1,6 @@
 """Checks every form that the first-send components make of recorded sessions.
 
-    python benchmarks/audit_forms.py PATH...
+    python -m benchmarks.audit_forms PATH...
 
 The decoders and the test for error lines are written here from the reference page, and share no
 code with the components. Exits with 1 if any form is at fault.
@@ -17,11 +17,11 @@ from pathlib import Path
 
 import toon_format
 
+from benchmarks.inputs import read_sessions
 from cgtui.engine.components.registry import COMPONENTS
 from cgtui.engine.config.presets import PRESETS
 from cgtui.engine.engine import Engine
 from cgtui.engine.policy import Conditions, Policy
-from cgtui.history.corpus import read_sessions
 from cgtui.model.session.record import Form
 from cgtui.model.session.session import Session
 from cgtui.paths import Home

@@ -1,6 +1,6 @@
 """Does the cache model know, from the requests alone, which earlier turn each one reads from?
 
-    python benchmarks/cache_model.py WIRE_CAPTURES...
+    python -m benchmarks.cache_model WIRE_CAPTURES...
 
 The bill gives the answer: a turn read from the earlier one whose read and write add up to its read.
 Where no earlier turn does, it read nothing, or a shared head, or something from before the capture;
@@ -11,7 +11,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from cgtui.history.corpus import read_sessions
+from benchmarks.inputs import read_sessions
 from cgtui.model.cache.prompt_cache import PromptCache
 from cgtui.model.session.session import Session
 from cgtui.model.wire.usage import Usage

@@ -1,6 +1,6 @@
 """Fit the token estimator to the usage billed in Claude Code transcripts.
 
-    python benchmarks/fit_tokens.py PATH...
+    python -m benchmarks.fit_tokens PATH...
 
 Prints the constants of cgtui/model/wire/tokens.py, and the error on pairs left out of the fit.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cgtui.history.corpus import read_sessions
+from benchmarks.inputs import read_sessions
 from cgtui.model.session.session import Session, Turn
 from cgtui.model.wire import tokens
 from cgtui.model.wire.message import as_blocks

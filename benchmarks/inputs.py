@@ -4,11 +4,15 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
+
+from cgtui.history.corpus import Corpus
+from cgtui.model.session.session import Session
+from cgtui.paths import Home
 
 UUID_END = re.compile(rb"(?<=-[0-9a-f]{4}-[0-9a-f]{4}-)[0-9a-f]{6}(?=[0-9a-f]{6})")
 YEAR = re.compile(rb'(?<="timestamp":")\d{4}')
@@ -99,3 +103,8 @@ def three_sizes(transcripts: Path) -> Iterator[list[Input]]:
             each.wide.write_text(_with_long_line(int(5_000_000 * scale)))
             each.program.write_text(FILTER)
         yield inputs
+
+
+def read_sessions(paths: Sequence[Path]) -> Iterator[Session]:
+    """The sessions at these paths, one at a time."""
+    return Corpus.at(Home.locate(), paths).map(lambda session: session, workers=1)

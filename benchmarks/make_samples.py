@@ -1,6 +1,6 @@
 """Write the files in sample_sessions/ anew, from the scripts in cgtui/demo/scripts/.
 
-python benchmarks/make_samples.py
+python -m benchmarks.make_samples
 """
 
 import asyncio

@@ -1,6 +1,6 @@
 """How much of real sessions an export masks.
 
-python benchmarks/masking.py EXPORT...    # files from `cgtui export --no-mask`
+python -m benchmarks.masking EXPORT...    # files from `cgtui export --no-mask`
 """
 
 import json

@@ -1,6 +1,6 @@
 """Ask the configured model for a program for real tool results, and count what comes of them.
 
-python benchmarks/programs.py CONFIG COUNT PATH...
+python -m benchmarks.programs CONFIG COUNT PATH...
 
 It takes one result of 1,000 to 2,000 tokens for each command, and prints each call as a line of JSON.
 The model must be a configured endpoint. Its calls are charged like any others.
@@ -15,10 +15,10 @@ from pathlib import Path
 
 import httpx
 
+from benchmarks.inputs import read_sessions
 from cgtui.engine.components.anchors import anchor_in
 from cgtui.engine.components.extract_llm.prompt import ProgramTask, conversation, input_in
 from cgtui.engine.config.load import load_config
-from cgtui.history.corpus import read_sessions
 from cgtui.model.shell import headline
 from cgtui.model.wire.jsontext import dumps
 from cgtui.paths import Home

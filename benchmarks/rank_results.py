@@ -1,6 +1,6 @@
 """Ranks the kinds of tool result in recorded sessions by their share of the bill.
 
-    python benchmarks/rank_results.py PATH...
+    python -m benchmarks.rank_results PATH...
 
 A result costs its estimated tokens at the write rate when first sent and on turns that wrote more
 than they read, and at the read rate on every other turn that holds it.
@@ -10,8 +10,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.inputs import read_sessions
 from cgtui.engine.components.anchors import anchor_in
-from cgtui.history.corpus import read_sessions
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.shell import headline, is_search
 from cgtui.model.wire.message import ToolCall, ToolResult

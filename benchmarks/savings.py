@@ -1,6 +1,6 @@
 """What each lever saves on two clients, as Markdown tables, from `cgtui replay` itself.
 
-python benchmarks/savings.py AUTHOR=FOLDER[,FOLDER...]...
+python -m benchmarks.savings AUTHOR=FOLDER[,FOLDER...]...
 """
 
 import json

@@ -1,6 +1,6 @@
 """Make the README's pictures of the inspector and Home, after the demo has played through the real proxy.
 
-python benchmarks/screenshot.py [FOLDER]
+python -m benchmarks.screenshot [FOLDER]
 """
 
 import asyncio

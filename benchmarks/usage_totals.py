@@ -1,6 +1,6 @@
 """Check `cgtui report`'s token totals on every file of a folder, against a count that shares no code.
 
-python benchmarks/usage_totals.py DATA
+python -m benchmarks.usage_totals DATA
 """
 
 import json

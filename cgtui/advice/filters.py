@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from typing import NamedTuple, cast
 from cgtui.advice.outputs import CommandCost, FilterUse, PastOutput, filter_uses, past_outputs
 from cgtui.engine.components.cmdfilter import CmdFilter
 from cgtui.engine.components.extract_llm.gates import FAILURES
+from cgtui.engine.components.lines import GAP
 from cgtui.engine.components.programs import Programs, chosen_filter, fits, general_tool_in
 from cgtui.engine.config.settings import Config
 from cgtui.engine.engine import Engine
@@ -27,7 +27,6 @@ from cgtui.progress import OnProgress, between, no_progress
 from cgtui.store.filters import FilterLibrary
 
 _RECURRING = 3  # outputs
-_GAP = re.compile(r"^\[… \d+ lines? omitted: (\d+)(?:-(\d+))?", re.MULTILINE)
 _NAME = "backtest"  # of the filter in the trail
 
 
@@ -103,7 +102,7 @@ class FilteredOutput:
     @cached_property
     def dropped(self) -> frozenset[int]:
         """The numbers of the lines that the form's markers say are gone."""
-        gaps = ((int(first), int(last or first)) for first, last in _GAP.findall(self.form or ""))
+        gaps = ((int(first), int(last or first)) for first, last in GAP.findall(self.form or ""))
         lines = self.output.text.count("\n") + 1  # an output may hold a marker of its own
         return frozenset(number for first, last in gaps for number in range(first, min(last, lines) + 1))
 

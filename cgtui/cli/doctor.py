@@ -9,18 +9,18 @@ from cgtui.cli.output import printable
 @click.command("doctor")
 @proxy_options
 def command(flags: ProxyFlags) -> None:
-    """Check the set-up, and print where things are kept. Exits with 1 if anything needs mending."""
+    """Check the set-up, and print where things are kept. Exits with 1 if anything needs fixing."""
     from cgtui.agents.claude.layout import history_folder
     from cgtui.cli.client.doctor import Doctor
     from cgtui.paths import Home
     from cgtui.proxy.running import log_file
 
     home, well = Home.locate(), True
-    for name, (found, mend) in Doctor(home, flags).findings():
-        verdict = click.style("FAIL", fg="red") if mend else click.style("ok  ", fg="green")
+    for name, (found, fix) in Doctor(home, flags).findings():
+        verdict = click.style("FAIL", fg="red") if fix else click.style("ok  ", fg="green")
         click.echo(f"{verdict} {name:<9}{printable(found)}")
-        if mend:
-            click.echo(f"{'':14}To mend it: {printable(mend)}.")
+        if fix:
+            click.echo(f"{'':14}To fix it: {printable(fix)}.")
             well = False
     places = {
         "config file": flags.config or home.config_file,

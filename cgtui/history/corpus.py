@@ -224,11 +224,6 @@ class Corpus:
         return self.only(taken)
 
 
-def read_sessions(paths: Sequence[Path], warn: Warn = None) -> "Iterator[Session]":
-    """The sessions at these paths, one at a time."""
-    return Corpus.at(Home.locate(), paths, warn).map(lambda session: session, workers=1)
-
-
 def _lineages(oldest_first: Iterable[Known]) -> dict[str, str]:
     """By id, the stamps of a session and of those that it is a fork of, whose files may hold its start."""
     stamps: dict[str, str] = {}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from cgtui.ledger.accounts import PROMPT_TIERS, RUN_OUTCOMES, Account
 from cgtui.ledger.labels import CacheLabel
 from cgtui.ledger.ledger import Entry, Totals
-from cgtui.ledger.summary import FROZEN_BANDS, Subtotal, Summary, Valuation, dearest_first, regions
+from cgtui.ledger.summary import FROZEN_BANDS, Subtotal, Summary, Valuation, costliest_first, regions
 from cgtui.ledger.tools import server_of
 from cgtui.model.money.rates import usd
 from cgtui.model.session.record import Outcome
@@ -59,7 +59,7 @@ def summary_json(summary: Summary) -> Json:
         "dearest_blocks": [
             {"kind": kind, "about": about, "tokens": tokens, "turns": turns, "usd": usd(cost)}
             | {"session": session, "first_turn": position + 1}
-            for cost, kind, about, tokens, turns, session, position in summary.dearest
+            for cost, kind, about, tokens, turns, session, position in summary.costliest
         ],
         "saved_nothing": _lines(summary.saved_nothing, "requests"),
         "frozen_share": [
@@ -137,5 +137,5 @@ def _valuation(valuation: Valuation) -> Json:
 def _lines(lines: Mapping[str, Subtotal], counted: str) -> Json:
     return {
         name: {counted: line.count, "tokens": line.tokens, "usd": usd(line.cost)}
-        for name, line in dearest_first(lines)
+        for name, line in costliest_first(lines)
     }

@@ -99,7 +99,7 @@ class Conversation:
         self.events = self._place_events()
 
     @property
-    def dearest(self) -> list[UserPrompt]:
+    def costliest(self) -> list[UserPrompt]:
         return sorted(self.prompts, key=lambda prompt: -prompt.cost)
 
     def agent_of(self, position: int) -> Subagent | None:

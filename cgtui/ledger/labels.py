@@ -143,11 +143,9 @@ def is_only_the_tail(lost: int, cached: int) -> bool:
 def _first_sight(turn: Turn, usage: Usage, ttl: Ttl | None) -> CacheReading:
     """A capture can start warm: then what it did not read is little more than its newest exchange."""
     request = turn.request
-    reply = next(
-        (prefix for prefix in request.history.prefixes() if prefix.message.role == "assistant"), None
-    )
+    reply = request.history.answered
     forwarded = request.history.size.at(request.family) - turn.record.decision.removed_tokens
-    earlier = min(forwarded, reply.parent.size.at(request.family)) if reply else forwarded
+    earlier = min(forwarded, reply.parent.size.at(request.family)) if reply.depth else forwarded
     forwarded, earlier = (max(tokens - usage.cleared_tokens, 0) for tokens in (forwarded, earlier))
     warm = usage.cache_read > 0 and usage.prompt - usage.cache_read <= forwarded - earlier / 2
     return CacheReading(CacheLabel.HIT if warm else CacheLabel.COLD_START, ttl=ttl, warm=warm)

@@ -27,8 +27,7 @@ class TurnSizes:
         """`head` is the billed size of the tools and the system prompt, from `heads_of`."""
         request, usage = entry.turn.request, entry.turn.record.usage
         messages = list(request.history)
-        replies = (at + 1 for at, message in enumerate(messages) if message.role == "assistant")
-        depth = max(replies, default=0)
+        depth = request.history.answered.depth
         old, new = (
             {
                 (at, index): _estimate(entry, block, forms)

@@ -17,7 +17,7 @@ from cgtui.model.wire.threads import ThreadKind, side_purpose
 
 # Where each band starts. Real sessions crowd into the last few percent.
 FROZEN_BANDS = (0, 1, 25, 50, 75, 90, 95, 98, 99)
-_DEAREST = 10
+_COSTLIEST = 10
 
 
 @dataclass(slots=True)
@@ -34,7 +34,7 @@ class Subtotal:
         self.cost += cost
 
 
-def dearest_first(lines: Mapping[str, Subtotal]) -> list[tuple[str, Subtotal]]:
+def costliest_first(lines: Mapping[str, Subtotal]) -> list[tuple[str, Subtotal]]:
     return sorted(lines.items(), key=lambda pair: (-pair[1].cost, -pair[1].tokens))
 
 
@@ -98,13 +98,13 @@ class Summary:
     kinds: Counter[str] = field(default_factory=Counter)  # the spend, by what the tokens were
     results: defaultdict[str, Subtotal] = field(default_factory=_lines)  # by tool and command
     unmatched: defaultdict[str, Subtotal] = field(default_factory=_lines)  # results, by command
-    dearest: list[CostlyBlock] = field(default_factory=list)
+    costliest: list[CostlyBlock] = field(default_factory=list)
     sweeps: list[SweepAccount] = field(default_factory=list)
     tools: ToolInventory = field(default_factory=ToolInventory)
 
     def add(self, other: "Summary") -> None:
         absorb(self, other)
-        self.dearest = sorted(self.dearest, reverse=True)[:_DEAREST]
+        self.costliest = sorted(self.costliest, reverse=True)[:_COSTLIEST]
 
 
 def summarise(session: Session, ledger: Ledger) -> Summary:
@@ -136,10 +136,7 @@ def regions(turn: Turn) -> tuple[int, int]:
     request, decision = turn.request, turn.record.decision
     if decision.frozen_tokens or decision.attempted_tokens:
         return decision.frozen_tokens, decision.attempted_tokens
-    sent = next(
-        (prefix.size for prefix in request.history.prefixes() if prefix.message.role == "assistant"), None
-    )
-    frozen = request.head_size.at(request.family) + (sent.at(request.family) if sent else 0)
+    frozen = (request.head_size + request.history.answered.size).at(request.family)
     return frozen, request.tokens - frozen
 
 
@@ -175,7 +172,7 @@ def _add_blocks(summary: Summary, anatomy: Anatomy, unmatched: dict[str, str], s
             summary.results[life.source].add(life.tokens, life.cost)
         if life.block.result and (command := unmatched.get(life.block.result.key)):
             summary.unmatched[command].add(life.tokens, life.cost)
-    summary.dearest = [
+    summary.costliest = [
         CostlyBlock(life.cost, life.kind, life.about, life.tokens, life.turns, session, life.position)
-        for life in anatomy.lives[:_DEAREST]
+        for life in anatomy.lives[:_COSTLIEST]
     ]

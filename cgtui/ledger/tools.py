@@ -46,13 +46,18 @@ class ToolInventory:
         idle = ((name, use) for name, use in self.tools.items() if use.requests and not use.calls)
         return dict(sorted(idle, key=lambda pair: -pair[1].cost))
 
-    def servers(self) -> dict[str, dict[str, ToolUse]]:
-        """The tools of each MCP server."""
-        servers: dict[str, dict[str, ToolUse]] = {}
+    def by_server(self) -> dict[str, ToolUse]:
+        """The tools that were paid for, the most expensive first. Those of one MCP server are added up."""
+        groups: dict[str, list[ToolUse]] = defaultdict(list)
         for name, use in self.tools.items():
-            if server := server_of(name):
-                servers.setdefault(server, {})[name] = use
-        return servers
+            groups[f"mcp__{server}" if (server := server_of(name)) else name].append(use)
+        sums = {name: _together(uses) for name, uses in groups.items() if any(use.requests for use in uses)}
+        return dict(sorted(sums.items(), key=lambda pair: -pair[1].cost))
+
+
+def _together(uses: list[ToolUse]) -> ToolUse:
+    requests, tokens = max(use.requests for use in uses), sum(use.tokens for use in uses)
+    return ToolUse(requests, requests * tokens, sum(use.cost for use in uses), sum(use.calls for use in uses))
 
 
 def server_of(tool: str) -> str:

@@ -65,7 +65,7 @@ class LiveConfig:
     """The proxy's config, which follows edits of the file and the user's flips."""
 
     def __init__(self, home: Home, run: RunFile, journal: Journal, loaded: Config | None) -> None:
-        """With nothing `loaded`, a file that is wrong leaves every component off until it is mended."""
+        """With nothing `loaded`, a file that is wrong leaves every component off until it is fixed."""
         self.run = run
         self.error = ""
         self._home, self._journal = home, journal

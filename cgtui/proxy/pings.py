@@ -115,7 +115,7 @@ class Pinger:
     async def _ping(
         self, exchange: Exchange, heading: SessionHeader, turn: PlannedRequest, ping: PlannedPing
     ) -> TurnRecord:
-        charges = Charges(self._home, turn.session, purse="pings")
+        charges = Charges(self._home, turn.session, budget="pings")
         if (reservation := await asyncio.to_thread(charges.reserve, ping.cost, ping.daily_cap)) is None:
             raise UserError("it would pass keep_alive.daily_cap_usd")
         pending = PendingTurn(_as_ping(turn, ping.ttl), exchange.headers, self._journal.now())

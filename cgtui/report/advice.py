@@ -195,13 +195,8 @@ def tools_table(inventory: ToolInventory) -> Table:
         ["<tool or server", "tokens", "cost", "calls"],
         "What carrying each definition cost, as recorded. Older transcripts hold no definitions.",
     )
-    servers = inventory.servers()
-    groups = {f"mcp__{name} ({counted(len(own), 'tool')})": [*own.values()] for name, own in servers.items()}
-    groups |= {name: [use] for name, use in inventory.tools.items() if not name.startswith("mcp__")}
-    costs = {name: sum(use.cost for use in uses) for name, uses in groups.items()}
-    for name in sorted(filter(costs.get, costs), key=lambda name: -costs[name])[:_TOOLS_SHOWN]:
-        size, calls = sum(use.tokens for use in groups[name]), sum(use.calls for use in groups[name])
-        table.add(name, size, dollars(costs[name]), calls or plain("never", "warn"))
+    for name, use in list(inventory.by_server().items())[:_TOOLS_SHOWN]:
+        table.add(name, use.tokens, dollars(use.cost), use.calls or plain("never", "warn"))
     return table
 
 

@@ -33,7 +33,7 @@ def prompts_table(conversation: Conversation) -> Table:
     table = Table(
         "Prompts", ["<Prompt", "Spend", "Turns", "Growth", "Share", "<"], note, narrowest=_SHORTEST_NAME
     )
-    ranked = conversation.dearest
+    ranked = conversation.costliest
     for prompt in ranked:
         name = plain(f"{prompt.number} ", "muted") + one_line(prompt.title)
         name.truncate(_LONGEST_NAME, overflow="ellipsis")

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from cgtui.ledger.anatomy import RESULTS, UNRECORDED_HEAD
 from cgtui.ledger.labels import CacheLabel
-from cgtui.ledger.summary import FROZEN_BANDS, Subtotal, Summary, dearest_first
+from cgtui.ledger.summary import FROZEN_BANDS, Subtotal, Summary, costliest_first
 from cgtui.model.money.rates import Money
 from cgtui.model.text import counted, dollars, net, one_line, plain, share, tokens
 from cgtui.report.table import Table, bar
@@ -116,7 +116,7 @@ def _part(cost: Money, whole: Money) -> tuple[str, Text]:
 
 def by_model(summary: Summary) -> Table:
     table = Table("Spend by model", ["<Model", "Requests", "Prompt", "Spend", "Share"], ranked=True)
-    for model, line in dearest_first(summary.models):
+    for model, line in costliest_first(summary.models):
         spend = dollars(None if model in summary.totals.unpriced else line.cost)
         table.add(
             model or "unknown", line.count, tokens(line.tokens), spend, share(line.cost, summary.totals.spend)
@@ -158,7 +158,7 @@ def saved_nothing(summary: Summary) -> Table:
 def _ranking(table: Table, unit: str, lines: Mapping[str, Subtotal], summary: Summary) -> Table:
     table.headings, table.ranked = [*table.headings, unit, "Tokens", "Spend", "Share", "<"], True
     most = max((line.cost for line in lines.values()), default=0)
-    for name, line in dearest_first(lines):
+    for name, line in costliest_first(lines):
         spend, part = priced(line.cost, line.tokens, summary), share(line.cost, summary.totals.spend)
         table.add(name, line.count, tokens(line.tokens), spend, part, bar(line.cost, most))
     return table
@@ -167,7 +167,7 @@ def _ranking(table: Table, unit: str, lines: Mapping[str, Subtotal], summary: Su
 def costliest_blocks(summary: Summary) -> Table:
     headings = ["<Block", "Spend", "Tokens", "Turns", "From", *(["<Session"] if summary.sessions > 1 else [])]
     table = Table("Most expensive blocks", headings, "Estimated, over all the turns that held each block.")
-    for block in summary.dearest:
+    for block in summary.costliest:
         if block.cost:
             kind = "" if block.kind == RESULTS else f"{block.kind.removeprefix('tool ').removesuffix('s')} "
             about = _CLUTTER.sub(lambda found: "…/" if found[0].endswith("/") else "", block.about)
@@ -186,13 +186,11 @@ def tools(summary: Summary) -> Table:
     if inventory.search_off:
         note += " Tool search is off, so MCP tools are sent whole."
     table = Table("Declared tools", ["<Tool", "Tokens", "Requests", "Spend", "Calls", "<"], note, ranked=True)
-    groups = {f"MCP server {server}": list(its.values()) for server, its in inventory.servers().items()}
-    groups |= {name: [use] for name, use in inventory.tools.items()}
-    for name, uses in sorted(groups.items(), key=lambda pair: -sum(use.cost for use in pair[1])):
-        if requests := max(use.requests for use in uses):
-            size, calls = sum(use.tokens for use in uses), sum(use.calls for use in uses)
-            cost = priced(sum(use.cost for use in uses), size, summary)
-            table.add(name, size, requests, cost, calls, plain("" if calls else "unused", "warn"))
+    for name, use in inventory.by_server().items():
+        cost = priced(use.cost, use.tokens, summary)
+        table.add(
+            name, use.tokens, use.requests, cost, use.calls, plain("" if use.calls else "unused", "warn")
+        )
     return table
 
 

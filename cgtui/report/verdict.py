@@ -148,7 +148,7 @@ def _misses(totals: Totals) -> str:
 
 def _costliest(conversation: Conversation, sources: ContextSources) -> Iterator[Sentence]:
     if len(conversation.prompts) > 1:
-        prompt = conversation.dearest[0]
+        prompt = conversation.costliest[0]
         quote = one_line(prompt.title)
         quote.truncate(_LONGEST_QUOTE, overflow="ellipsis")
         label = plain(f"Most expensive of {len(conversation.prompts):,} prompts: ", "muted")

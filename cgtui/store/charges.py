@@ -32,17 +32,17 @@ class ChargeTotals(NamedTuple):
 
 
 class Charges:
-    """One session's account with one purse. Its methods raise `UserError` if the file cannot be used."""
+    """One session's charges to one budget. Methods raise `UserError` if the file cannot be used."""
 
-    def __init__(self, home: Home, session: str, *, purse: str = "model", by_hand: bool = False) -> None:
+    def __init__(self, home: Home, session: str, *, budget: str = "model", by_hand: bool = False) -> None:
         self._database = Database(home, "charges.db", _MIGRATIONS, patience=1)
-        self._session, self._purse, self._by_hand = storable(session), purse, by_hand
+        self._session, self._budget, self._by_hand = storable(session), budget, by_hand
 
     def totals(self) -> ChargeTotals:
         if not self._database.path.exists():
             return ChargeTotals()
         with closing(self._database), self._database.reading() as db:
-            (calls,) = db.execute(_CALLS, (self._purse, self._session)).fetchone()
+            (calls,) = db.execute(_CALLS, (self._budget, self._session)).fetchone()
             return ChargeTotals(self._spent_today(db), calls)
 
     def reserve(self, cost: Money, cap: Money) -> int | None:
@@ -50,7 +50,7 @@ class Charges:
         with self._writing() as db:
             if cost and self._spent_today(db) + cost > cap:
                 return None
-            row = (self._purse, _today(), self._session, self._by_hand, cost)
+            row = (self._budget, _today(), self._session, self._by_hand, cost)
             return db.execute("INSERT INTO charges VALUES (?, ?, ?, ?, ?)", row).lastrowid
 
     def settle(self, reservation: int, cost: Money) -> None:
@@ -85,7 +85,7 @@ class Charges:
             self._database.scrub()
 
     def _spent_today(self, db: sqlite3.Connection) -> Money:
-        return int(db.execute(_TODAY, (self._purse, _today())).fetchone()[0])
+        return int(db.execute(_TODAY, (self._budget, _today())).fetchone()[0])
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:

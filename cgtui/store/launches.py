@@ -66,11 +66,11 @@ class Launches:
             self.known[name] = launch
         return self.known.get(name)
 
-    def any_running(self, besides: int = 0) -> bool:
-        return any(self._is_running(path, besides) for path in self._folder.glob("*.json"))
+    def any_running(self) -> bool:
+        return any(self._is_running(path) for path in self._folder.glob("*.json"))
 
-    def _is_running(self, path: Path, besides: int = 0) -> bool:
-        return (launch := self._read(path.stem)) is not None and launch.pid != besides and launch.running
+    def _is_running(self, path: Path) -> bool:
+        return (launch := self._read(path.stem)) is not None and launch.running
 
     def _read(self, name: str) -> Launch | None:
         if re.fullmatch(r"[0-9a-f]{16}", name):

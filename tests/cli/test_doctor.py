@@ -30,7 +30,7 @@ def failures(*arguments):
         line.split()[1]: line + lines[at + 1] for at, line in enumerate(lines) if line.startswith("FAIL")
     }
     assert result.exit_code == bool(found), result.output
-    assert all("To mend it" in text for text in found.values())
+    assert all("To fix it" in text for text in found.values())
     return found
 
 

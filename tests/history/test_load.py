@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from benchmarks.inputs import read_sessions
 from cgtui.errors import UserError
-from cgtui.history.corpus import Corpus, read_sessions
+from cgtui.history.corpus import Corpus
 from cgtui.history.reader import SessionReader, read_session
 from cgtui.paths import Home
 from tests.history.scribe import START, USAGE, chat, ids

@@ -20,7 +20,7 @@ async def test_a_block_costs_its_write_its_reads_and_a_write_again_after_an_expi
     summary = summary_of(
         await played(Policy(), growing([prose(1), *["ok"] * 9], {6: 900}, "cd app && go vet"))
     )
-    block = summary.dearest[0]
+    block = summary.costliest[0]
     assert (block.kind, block.about) == ("tool results", "Bash cd app && go vet")
     assert (block.position, block.turns) == (1, 10)
     assert block.cost == pytest.approx(block.tokens * (2 * WRITE + 8 * READ), rel=0.001)
@@ -81,7 +81,7 @@ async def test_commands_that_no_filter_matched_are_listed_with_their_lifetime_co
         await played(Policy((CmdFilter(),)), growing([prose(1), "ok"], command="./audit -v"))
     )
     assert list(summary.unmatched) == ["audit"]
-    assert summary.unmatched["audit"].cost == summary.dearest[0].cost
+    assert summary.unmatched["audit"].cost == summary.costliest[0].cost
 
 
 def test_the_inventory_names_tools_that_were_paid_for_and_never_called():
@@ -90,7 +90,7 @@ def test_the_inventory_names_tools_that_were_paid_for_and_never_called():
     summary = summary_of(session_of(*turns))
     inventory = summary.tools
     assert (inventory.tools["Bash"].calls, inventory.tools["Bash"].requests) == (2, 3)
-    assert list(inventory.unused()) == list(inventory.servers()["wiki"]) == ["mcp__wiki__lookup"]
+    assert list(inventory.unused()) == ["mcp__wiki__lookup"] and not inventory.by_server()["mcp__wiki"].calls
     assert sum(use.cost for use in inventory.tools.values()) == pytest.approx(
         summary.kinds["tools"], rel=0.01
     )
@@ -109,5 +109,5 @@ async def test_summaries_of_sessions_add_up_across_processes():
     assert both.totals.overall.saved == 2 * one.totals.overall.saved > 0
     assert both.totals.components["extract"].runs["acted"] == 2
     assert both.results["Bash make"].count == 16
-    assert both.dearest[:2] == [one.dearest[0]] * 2
-    assert len(both.dearest) == 10
+    assert both.costliest[:2] == [one.costliest[0]] * 2
+    assert len(both.costliest) == 10

@@ -57,7 +57,7 @@ def test_two_pings_bridge_a_pause_and_only_where_they_may_and_would_pay(home):
     assert provider.log[-1].usage.cache_read == cached
     billed = sum(PriceBook().cost(each.request.model, each.usage) for each in pings(provider))
     assert Ledger(PriceBook(), session.turns).totals.overall.overhead == billed
-    assert Charges(home, "s1", purse="pings").totals().today == billed
+    assert Charges(home, "s1", budget="pings").totals().today == billed
 
 
 @pytest.mark.parametrize("passed", [False, True])

@@ -21,8 +21,8 @@ def test_a_call_in_flight_holds_its_share_of_the_cap(home):
     assert proxy.totals() == ChargeTotals(today=90, calls=1)
 
 
-def test_each_purse_has_its_own_cap(home):
-    assert Charges(home, "a", purse="pings").reserve(100, cap=100)
+def test_each_budget_has_its_own_cap(home):
+    assert Charges(home, "a", budget="pings").reserve(100, cap=100)
     assert Charges(home, "a").totals() == ChargeTotals()
 
 

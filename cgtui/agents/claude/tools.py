@@ -4,7 +4,7 @@ from cgtui.agents.agent import CallKind
 
 BASH, READ, WRITE, GREP, GLOB = "Bash", "Read", "Write", "Grep", "Glob"
 MCP = "mcp__"  # how the name of an MCP server's tool starts; the server's name follows
-SKILL, TOOL_SEARCH = "Skill", "ToolSearch"
+SKILL = "Skill"
 SHELL_OUTPUT = (BASH, "BashOutput", "TaskOutput")  # whose results are what a command printed
 DELEGATING = ("Agent", "Task")
 INSTRUCTING = ("AskUserQuestion", "ExitPlanMode", SKILL)  # whose results tell the agent what to do

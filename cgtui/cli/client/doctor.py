@@ -1,4 +1,4 @@
-"""Checks the set-up without reaching any provider, and says how to mend what is wrong."""
+"""Checks the set-up without reaching any provider, and says how to fix what is wrong."""
 
 import os
 import shutil
@@ -35,10 +35,10 @@ _SESSIONS_PRICED = 3
 
 
 class CheckResult(NamedTuple):
-    """What one check found, and how to mend it if it failed."""
+    """What one check found, and how to fix it if it failed."""
 
     found: str
-    mend: str = ""  # empty if all is well
+    fix: str = ""  # empty if all is well
 
 
 @dataclass(frozen=True)
@@ -51,21 +51,21 @@ class Doctor:
     def findings(self) -> Iterator[tuple[str, CheckResult]]:
         checks: dict[str, tuple[Callable[[], CheckResult], str]] = {
             "client": (self._client, "reinstall Claude Code"),
-            "plugin": (self._plugin, "mend that file, and run `cgtui install`"),
-            "config": (self._config_file, "mend that line; until then every switch is off"),
-            "keys": (self._keys, "mend that key; until then the app has its usual keys and theme"),
+            "plugin": (self._plugin, "fix that file, and run `cgtui install`"),
+            "config": (self._config_file, "fix that line; until then every switch is off"),
+            "keys": (self._keys, "fix that key; until then the app has its usual keys and theme"),
             "port": (self._port, "`cgtui stop`, and start it again"),
             "upstream": (self._upstream, "change ANTHROPIC_BASE_URL, or `upstream` in the config"),
             "policy": (self._policy, "see the upstream's line"),
-            "network": (self._network, "mend that variable; until then `cgtui claude` runs directly"),
+            "network": (self._network, "fix that variable; until then `cgtui claude` runs directly"),
             "prices": (self._prices, "see the store's line"),
             "store": (self._store, "free the disk, or `cgtui stop` and move that file away to start anew"),
         }
-        for name, (check, mend) in checks.items():
+        for name, (check, fix) in checks.items():
             try:
                 yield name, check()
             except (UserError, OSError, subprocess.SubprocessError) as error:
-                yield name, CheckResult(str(error), mend)
+                yield name, CheckResult(str(error), fix)
 
     @cached_property
     def _config(self) -> Config:
@@ -137,8 +137,8 @@ class Doctor:
         try:
             socket.create_server((HOST, self._wanted_port)).close()
         except OSError:
-            mend = "end that program, or set `port` in the config"
-            return CheckResult(f"another program has port {self._wanted_port}", mend)
+            fix = "end that program, or set `port` in the config"
+            return CheckResult(f"another program has port {self._wanted_port}", fix)
         return CheckResult(f"{self._wanted_port} is free" if self._wanted_port else "any free one is taken")
 
     def _upstream(self) -> CheckResult:
@@ -146,8 +146,8 @@ class Doctor:
             return CheckResult(f"`cgtui claude` runs the client directly, because {reason}")
         gateway = self._user.variable("ANTHROPIC_BASE_URL")
         if not self.flags.upstream and is_local_port(gateway, self._wanted_port):
-            mend = "remove it and use `cgtui claude`, or plain `claude` fails whenever the proxy is down"
-            return CheckResult("ANTHROPIC_BASE_URL points at cgtui", mend)
+            fix = "remove it and use `cgtui claude`, or plain `claude` fails whenever the proxy is down"
+            return CheckResult("ANTHROPIC_BASE_URL points at cgtui", fix)
         sources = {"--upstream": self.flags.upstream, "ANTHROPIC_BASE_URL": gateway}
         source, url = next((each for each in sources.items() if each[1]), ("the config", None))
         return CheckResult(
@@ -175,8 +175,8 @@ class Doctor:
         models = {turn.record.model for session in latest for turn in session.turns if turn.record.usage}
         prices = self._config.price_book()
         if unpriced := sorted(model for model in models if prices.rates(model) is None):
-            mend = f"add `prices: {{{unpriced[0]}: {{input: 3, output: 15}}}}` with its dollars per million"
-            return CheckResult(f"no price for {', '.join(unpriced)}", mend)
+            fix = f"add `prices: {{{unpriced[0]}: {{input: 3, output: 15}}}}` with its dollars per million"
+            return CheckResult(f"no price for {', '.join(unpriced)}", fix)
         return CheckResult(
             f"known for {', '.join(sorted(models))}" if models else "no model has been used yet"
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from cgtui.engine.components.contract import Line, Repeat
 
+GAP = re.compile(r"^\[… \d+ lines? omitted: (\d+)(?:-(\d+))?", re.MULTILINE)  # as `gap_marker` writes it
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-B]|[78=>M])")
 
 

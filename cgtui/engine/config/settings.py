@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, cast
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, create_model, field_validator
 
@@ -17,6 +16,7 @@ from cgtui.engine.policy import Policy, SweepSettings
 from cgtui.errors import UserError, unknown
 from cgtui.model.money.overrides import PriceOverride
 from cgtui.model.money.prices import PriceBook
+from cgtui.model.wire.addresses import is_http
 
 VERSION = 1
 PIPELINE: dict[str, type[Component | Lever]] = COMPONENTS | {
@@ -48,8 +48,7 @@ def _switch_name(name: str) -> str:
 
 
 def _http_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
+    if not is_http(url):
         raise ValueError("expected an address that starts with http:// or https://")
     return url
 

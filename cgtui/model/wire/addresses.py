@@ -19,6 +19,11 @@ NETWORK_VARIABLES = (
 )
 
 
+def is_http(url: str) -> bool:
+    parts = urlsplit(url)
+    return parts.scheme in ("http", "https") and bool(parts.hostname)
+
+
 def is_local(url: str) -> bool:
     return urlsplit(url).hostname in LOOPBACK
 
@@ -33,7 +38,7 @@ def checked_upstream(url: str, own_port: int) -> str:
         port = parts.port
     except ValueError as error:
         raise UserError(f"the upstream is not an address: {error}") from None
-    if parts.scheme not in ("http", "https") or not parts.hostname:
+    if not is_http(url.strip()):
         raise UserError("the upstream must be an address that starts with http:// or https://")
     if parts.username or parts.password or parts.query:
         raise UserError("the upstream's address holds a password or a query, and cgtui stores no credential")

@@ -52,6 +52,11 @@ class History:
             yield history
             history = history.parent
 
+    @property
+    def answered(self) -> "History":
+        """The prefix that ends with the last reply. It was sent before, and whatever follows it is new."""
+        return next((prefix for prefix in self.prefixes() if prefix.message.role == "assistant"), EMPTY)
+
     def ends(self, messages: int | None = None) -> Iterator[str]:
         """The lineages at which an earlier request can have ended, latest first."""
         return (

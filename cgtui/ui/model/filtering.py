@@ -11,7 +11,7 @@ from cgtui.model.money.rates import usd
 from cgtui.model.text import model_name, safe
 from cgtui.report.gates import gate_meanings
 from cgtui.ui.model.finding import decided_by, misses, prompts, reductions, rejections
-from cgtui.ui.model.parts import frozen_messages, message_parts, new_parts
+from cgtui.ui.model.parts import message_parts, new_parts
 
 Test = Callable[[Entry], object]
 
@@ -39,7 +39,7 @@ def _models(entry: Entry) -> list[str]:
 
 def _texts(entry: Entry) -> list[str]:
     """What is new in the turn, and its reply."""
-    parts = message_parts(entry.turn, frozen_messages(entry.turn))
+    parts = message_parts(entry.turn, entry.turn.request.history.answered.depth)
     return [f"{call.subject if (call := part.call) else ''}\n{part.text}" for part in parts]
 
 

@@ -164,5 +164,5 @@ def costliest(entries: Sequence[Entry]) -> Matches:
 
 def costliest_prompts(conversation: Conversation) -> Matches:
     return Matches(
-        "most expensive prompts", [Place(each.opening) for each in conversation.dearest], ranked=True
+        "most expensive prompts", [Place(each.opening) for each in conversation.costliest], ranked=True
     )

@@ -125,7 +125,7 @@ def head_parts(turn: Turn) -> list[Part]:
 
 def message_parts(turn: Turn, start: int) -> Iterator[Part]:
     """The blocks of the request's messages from the index `start` on, then those of the reply."""
-    frozen = frozen_messages(turn)
+    frozen = turn.request.history.answered.depth
     for prefix in turn.request.history.since(start):
         region = Region.FROZEN if prefix.depth <= frozen else Region.ATTEMPTED
         yield from parts_of(prefix.message, prefix.parent, region)
@@ -133,14 +133,12 @@ def message_parts(turn: Turn, start: int) -> Iterator[Part]:
         yield from parts_of(turn.reply, turn.request.history, Region.REPLY)
 
 
-def frozen_messages(turn: Turn) -> int:
-    """How many messages are frozen: all up to the last reply, even if the engine has not seen the turn."""
-    replies = (prefix for prefix in turn.request.history.prefixes() if prefix.message.role == "assistant")
-    return next(replies, EMPTY).depth
-
-
 def new_parts(turn: Turn) -> list[Part]:
-    return [part for part in message_parts(turn, frozen_messages(turn)) if part.region is Region.ATTEMPTED]
+    return [
+        part
+        for part in message_parts(turn, turn.request.history.answered.depth)
+        if part.region is Region.ATTEMPTED
+    ]
 
 
 def purpose(turn: Turn) -> str:

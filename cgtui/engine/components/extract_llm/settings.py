@@ -1,13 +1,13 @@
 """The nested settings of `extract_llm`."""
 
 from typing import Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
 from cgtui.engine.components.contract import Settings, floor
 from cgtui.model.money.overrides import PriceOverride
 from cgtui.model.money.prices import PriceBook
+from cgtui.model.wire.addresses import is_http
 
 CHEAPEST_MODEL = "claude-haiku-5-5"
 
@@ -54,7 +54,7 @@ class ModelSettings(Settings):
         if self.source == "incoming":
             if self.base_url or self.api_key_env:
                 raise ValueError("`base_url` and `api_key_env` need `source: anthropic` or `source: openai`")
-        elif (url := urlsplit(self.base_url)).scheme not in ("http", "https") or not url.hostname:
+        elif not is_http(self.base_url):
             raise ValueError(
                 f"`source: {self.source}` needs a `base_url` that starts with http:// or https://"
             )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from cgtui.engine.components.lines import as_displayed
+from cgtui.engine.components.lines import GAP, as_displayed
 from cgtui.model.text import counted, fit, lines, plain, rule
 from cgtui.model.wire.jsontext import loads, pretty
 from cgtui.model.wire.request import Request
@@ -20,7 +20,6 @@ SearchPattern = re.Pattern[str] | None  # what a search is for
 _GUTTER = re.compile(r"^ *(\d+)(?:\t|→)", re.MULTILINE)
 _SIDE_BY_SIDE = 120  # cells
 _RUN_SHOWN = 3  # lines of a long run of dropped ones
-_GAP = re.compile(r"\[… [\d,]+ lines? omitted: (\d+)(?:-(\d+))?")
 _REDRAWS = re.compile(r"\[… [\d,]+ earlier states? of the next line omitted\]")
 _MOST_TO_MATCH = 600  # lines; difflib is quadratic
 
@@ -42,7 +41,7 @@ def hunks(original: str, form: str) -> Iterator[Hunk]:
     before, after = original.split("\n"), form.split("\n")
     read = written = 0
     for line in after:
-        gap = _GAP.match(line)
+        gap = GAP.match(line)
         if read < len(before) and line in (before[read], as_displayed(before[read])):
             last = read + 1
         elif gap and int(gap[1]) == read + 1:

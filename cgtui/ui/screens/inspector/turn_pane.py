@@ -27,7 +27,7 @@ from cgtui.model.text import (
 )
 from cgtui.model.wire.message import ToolCall
 from cgtui.report.wrapping import wrap
-from cgtui.ui.model.parts import Part, Region, frozen_messages, head_parts, history_of, message_parts, purpose
+from cgtui.ui.model.parts import Part, Region, head_parts, history_of, message_parts, purpose
 from cgtui.ui.model.state import InspectorState
 from cgtui.ui.model.view import SessionView
 from cgtui.ui.screens.inspector.texts import arriving_lines, text_lines
@@ -204,7 +204,7 @@ class BlockList(LineList):
     def _build(self, entry: Entry) -> Iterator[BlockRow]:
         turn = entry.turn
         # Where there is room, the last reply stays in sight, since what is new answers it.
-        earlier = max(frozen_messages(turn) - (self.size.height >= _TALL), 0)
+        earlier = max(turn.request.history.answered.depth - (self.size.height >= _TALL), 0)
         head = list(self._head(entry, earlier))
         parts = list(message_parts(turn, 0 if EARLIER in self.unfolded else earlier))
         yield from head

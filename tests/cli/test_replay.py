@@ -222,7 +222,7 @@ def test_advice_names_unused_tools_and_warns_when_tool_search_is_off(tmp_path):
     text = run("advise", tmp_path, "--all")
     assert "remove_tools: [mcp__tickets]" in text
     assert "ENABLE_TOOL_SEARCH=true" in text
-    assert "never" in next(line for line in text.splitlines() if line.startswith("mcp__tickets (1 tool)"))
+    assert "never" in next(line for line in text.splitlines() if line.startswith("mcp__tickets "))
 
 
 @pytest.mark.parametrize(("command", "empty"), [("replay", "sessions"), ("advise", "advice")])

@@ -102,3 +102,8 @@ def files_under(folder: Path, *patterns: str) -> list[Path]:
             if matches(name) or ("." not in name and not os.access(base / name, os.F_OK)):
                 found.append(base / name)
     return found
+
+
+def is_staged() -> bool:
+    """Whether this process runs in the demo's home, where every session is made up."""
+    return bool(os.environ.get("CGTUI_SIMULATED"))

@@ -22,7 +22,7 @@ from cgtui.engine.config.load import load_config
 from cgtui.engine.config.settings import Config
 from cgtui.errors import UserError
 from cgtui.model.wire.addresses import checked_upstream
-from cgtui.paths import Home
+from cgtui.paths import Home, is_staged
 from cgtui.proxy.control import ControlRoutes
 from cgtui.proxy.flags import ProxyFlags
 from cgtui.proxy.gateway import Gateway
@@ -197,9 +197,7 @@ async def _serve(parts: _Parts, exits_when_idle: bool) -> None:
     live_config = LiveConfig(home, parts.run, journal, parts.config)
     planner = Planner(home, live_config, parts.authorities)
     pings = Pinger(home, parts.router, live_config, planner, journal)
-    relay = Relay(
-        parts.router, live_config, planner, journal, pings, simulated=bool(os.environ.get("CGTUI_SIMULATED"))
-    )
+    relay = Relay(parts.router, live_config, planner, journal, pings, simulated=is_staged())
     plugins = PluginService(home, live_config, planner, journal, launches)
     control = ControlRoutes(
         live_config,

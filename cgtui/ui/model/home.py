@@ -1,7 +1,6 @@
 """Home's state: the live sessions, the history's totals, the limits and budgets, and the list's order."""
 
 import asyncio
-import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -81,11 +80,6 @@ class HomeState(Watched):
     @property
     def gauges(self) -> list[Gauge]:
         return gauges.current(self.windows, self.now)
-
-    @property
-    def is_staged(self) -> bool:
-        """Whether this is the demo."""
-        return bool(os.environ.get("CGTUI_SIMULATED"))
 
     def current(self, unit: str) -> Period:
         return Period.of(unit, date.fromtimestamp(self.now))

@@ -139,7 +139,7 @@ class InspectorState(Watched):
         if isinstance(self._opens_at, float | int) and view.entries:
             away = [abs((each.turn.record.started or 0) - self._opens_at) for each in view.entries]
             view.select(away.index(min(away)))
-            view.following, self._opens_at = False, None
+            view.following, self._opens_at, self.moves = False, None, 1
         elif is_new and view.is_current(self.now, _STILL_GOING):
             view.select(len(view.entries) - 1)
         if is_new and not (self.live or view.what_if):

@@ -41,7 +41,7 @@ def _net(call: ModelCall) -> Text:
 
 
 def calls_table(calls: Sequence[ModelCall], names: Sequence[str]) -> Table:
-    headings = ["<", "<verdict", "saved", "cost", "net", "<model", "<removal", "<prompt", "<command"]
+    headings = ["<", "<verdict", "saved", "cost", "gain", "<model", "<removal", "<prompt", "<command"]
     table = Table("Model calls", headings, narrowest=24)
     for call, name in zip(calls, names, strict=True):
         table.add(
@@ -88,7 +88,7 @@ def _facts(call: ModelCall) -> Iterator[tuple[str, Text]]:
         cost += " (estimated)" if usage.incomplete else ""
     yield "cost", plain(cost)
     saved = (
-        f"{counted(call.saved_tokens, 'token')} · expected net " if call.saved_tokens else "nothing · net "
+        f"{counted(call.saved_tokens, 'token')} · expected gain " if call.saved_tokens else "nothing · gain "
     )
     yield "saved", plain(saved) + _net(call)
     if call.against_advice:

@@ -137,6 +137,12 @@ async def test_a_month_leads_down_to_its_most_expensive_prompt_and_to_its_misses
         )
 
 
+async def test_a_session_that_opened_on_its_prompts_is_left_with_one_key():
+    billed("only", START, 1)
+    async with running(app_for(None), SMALL, on_turns=False) as pilot:
+        await walk(pilot, ("", "1 session"), ("b $ enter", "Conversation ·"), ("escape", "$1.00 in May 2026"))
+
+
 async def test_a_resumed_chain_is_one_row_that_opens_its_latest_part():
     resumed = chat("second", "msg_01AbCdEfGhJkLmNpQr")
     resumed.save(claude_dir() / "projects/shop/first.jsonl")

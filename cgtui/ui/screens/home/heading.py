@@ -8,6 +8,7 @@ from cgtui.history.gauges import Gauge
 from cgtui.history.spending import Spent
 from cgtui.model.money.rates import Money
 from cgtui.model.text import dollars, figure, one_line, plain, share, side_by_side
+from cgtui.paths import is_staged
 from cgtui.report.status import forecast, label, meter
 from cgtui.report.usage import amount
 from cgtui.report.wrapping import flow
@@ -29,7 +30,7 @@ def gauge_line(gauge: Gauge, now: float, bar_width: int) -> Text:
 
 
 def _facts(state: HomeState) -> Iterator[Text]:
-    if state.is_staged:
+    if is_staged():
         yield plain("staged", "whatif")
     if state.folder:
         yield one_line(f"in {state.folder.name or state.folder}", "muted")

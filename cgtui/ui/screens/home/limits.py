@@ -12,6 +12,7 @@ from cgtui.history.gauges import Gauge, PromptKey
 from cgtui.history.listings import Listing
 from cgtui.history.spending import Selection
 from cgtui.model.text import clock, plain, spread
+from cgtui.paths import is_staged
 from cgtui.report.breakdown import Ranking, gauge_ranking
 from cgtui.report.status import label, long_name
 from cgtui.ui.background import in_background
@@ -62,7 +63,7 @@ class LimitsScreen(BreakdownScreen):
             self.set_heading("Limits")
             self.show_ranking(Ranking(), _NONE)
             return
-        staged = plain("staged" * state.is_staged, "whatif")
+        staged = plain("staged" * is_staged(), "whatif")
         self.heading.show(lambda width: [spread(gauge_line(gauge, state.now, width // 8), staged, width)])
         since = clock(gauge.start, "%a %b %d %H:%M")
         self.chart.border_title = Content(f"Your {long_name(gauge)}, from {since}")

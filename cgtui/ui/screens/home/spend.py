@@ -12,6 +12,7 @@ from cgtui.history.breakdown import TABS, Level
 from cgtui.history.listings import UNITS, Listing, Period
 from cgtui.history.spending import Spending
 from cgtui.model.text import counted, model_name, plain, project_name
+from cgtui.paths import is_staged
 from cgtui.report.breakdown import Ranking, cause_name, cause_ranking, miss_ranking, spend_ranking
 from cgtui.report.usage import amount
 from cgtui.ui.background import in_background
@@ -92,7 +93,7 @@ class SpendScreen(BreakdownScreen):
 
     @property
     def _marks(self) -> Text:
-        return plain("staged" if self.state.is_staged else "", "whatif")
+        return plain("staged" if is_staged() else "", "whatif")
 
     def _path(self, level: Level) -> Iterator[str]:
         titles = {each.session.id: each.session.spend.title for each in self.state.listings}

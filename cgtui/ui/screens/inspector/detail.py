@@ -14,6 +14,7 @@ from cgtui.ledger.ledger import Entry
 from cgtui.model.session.record import ComponentDecision, Origin, Result, Trail
 from cgtui.model.session.session import Source
 from cgtui.model.text import counted, one_line, plain, rule, share
+from cgtui.report.gates import gate_meanings
 from cgtui.report.wrapping import wrap
 from cgtui.ui.model.block import SelectedBlock, Tab
 from cgtui.ui.model.parts import ResultHistory
@@ -204,6 +205,8 @@ def step_lines(step: ComponentDecision, width: int, *, observed: bool = False) -
     if acted and step.removed:
         why = plain(f"−{step.removed:,} tokens, {share(step.removed, step.tokens)}", style)
     detail = plain(f": {step.detail}" if why and step.detail else step.detail, "" if acted else "muted")
+    if meaning := gate_meanings().get(step.gate):
+        detail += plain(f"  {meaning}", "muted")
     if width < _ROOMY:
         gutter, why = gutter[:2], gutter[2:] + why
     for line in (why + detail).split():

@@ -22,6 +22,7 @@ from cgtui.model.text import (
     tokens,
 )
 from cgtui.model.wire.message import TTL_SECONDS
+from cgtui.paths import is_staged
 from cgtui.report.wrapping import wrap
 from cgtui.ui.model.feeds import LiveFeed
 from cgtui.ui.model.state import InspectorState
@@ -116,7 +117,7 @@ def _identity(state: InspectorState) -> list[Text]:
                 "all off" if feed.status.off else "observing" if feed.status.mode == "observe" else "", "warn"
             )
         )
-    facts += [plain("staged" if session.simulated else "", "whatif"), plain(which, "accent")]
+    facts += [plain("staged" if session.simulated or is_staged() else "", "whatif"), plain(which, "accent")]
     if entry := view.entry:
         record = entry.turn.record
         facts += [one_line(project_name(session.project), "bold"), plain(model_name(record.model))]

@@ -112,6 +112,7 @@ class InspectorScreen(Page[None]):
         self._detail, self.heading = DetailPane(state), Header(state)
         self._opened = asyncio.Event()
         self._last_search = ""
+        self._has_chosen_view = False
         state.watch(self._follow, lambda: state.switchboard.what_ifs)
         state.watch(self._change_view, lambda: state.shows_conversation)
         state.watch(self._make_room, lambda: bool(state.moves or state.shows_conversation))
@@ -211,7 +212,8 @@ class InspectorScreen(Page[None]):
 
     @property
     def _within(self) -> bool:
-        return self.focused not in (self._turns, None)
+        """Whether there is a pane to leave. A session that opened on its prompts is left from there."""
+        return self.focused not in (self._turns if self._has_chosen_view else self._main_pane, None)
 
     @property
     def _main_pane(self) -> Widget:
@@ -228,6 +230,7 @@ class InspectorScreen(Page[None]):
             self._verdict.shorten()
 
     def action_conversation(self) -> None:
+        self._has_chosen_view = True
         self.state.choose_view(conversation=not self.state.shows_conversation)
 
     @on(ConversationPane.Inspected)

@@ -28,7 +28,7 @@ WAYS = {
 }
 _KEY = "made-up-key-for-the-stand-in"
 _ALLOWED = ["--allowedTools=Bash,Read,Agent", "--permission-mode=default"]
-_TIMEOUT = 180
+TIMEOUT = 180
 _WORDS = "account batch cache cursor entry index ledger offset parser queue record session token".split()
 
 
@@ -74,7 +74,7 @@ class Lab:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=_TIMEOUT,
+            timeout=TIMEOUT,
         )
 
     def source_file(self, number: int, lines: int) -> Path:

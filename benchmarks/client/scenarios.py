@@ -1,14 +1,16 @@
 """Scripts that plain `claude` gets through. Each returns what must be the same with cgtui."""
 
+import json
 import random
 import shlex
 import signal
+import subprocess
 import threading
 import uuid
 from collections.abc import Callable
 from functools import partial
 
-from benchmarks.client.lab import PLAIN, Lab
+from benchmarks.client.lab import PLAIN, TIMEOUT, Lab
 from benchmarks.client.provider import Step, bash, delegate, read
 
 Facts = dict[str, object]
@@ -166,6 +168,35 @@ def killed_around_compaction(lab: Lab) -> Facts:
     return {"compacted twice in a task": most > 1}
 
 
+def interrupted(lab: Lab) -> Facts:
+    """The user stops a reply while it streams, and gives another prompt."""
+
+    def write(**message: object) -> None:
+        print(json.dumps(message), file=client.stdin, flush=True)
+
+    def interrupt() -> None:
+        write(type="control_request", request_id="esc", request={"subtype": "interrupt"})
+        lab.agent.pause, lab.agent.before_step = 0, lambda number: None
+        write(type="user", message={"role": "user", "content": "TASK:work"})
+        client.stdin.close()
+
+    lab.set_up()
+    lab.agent.tasks["work"], lab.agent.pause = noisy(2), 0.5
+    lab.agent.before_step = lambda number: threading.Timer(1.5, interrupt).start()
+    log = lab.folder / "debug.log"
+    streaming = "--input-format=stream-json", "--output-format=stream-json", "--verbose"
+    command = lab.command("work", *streaming, f"--debug-file={log}")
+    with subprocess.Popen(
+        command, cwd=lab.project, env=lab.env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True
+    ) as client:
+        write(type="user", message={"role": "user", "content": "TASK:work"})
+        try:
+            client.wait(TIMEOUT)
+        finally:
+            client.kill()
+    return {"the plugin lost its server": "cannot be reached" in log.read_text()}
+
+
 SCENARIOS: dict[str, Callable[[Lab], Facts]] = {
     "parallel-reads": parallel_reads,
     "overflowing-subagent": overflowing_subagent,
@@ -173,6 +204,7 @@ SCENARIOS: dict[str, Callable[[Lab], Facts]] = {
     "own-hooks": own_hooks,
     "scrubbing-mod": scrubbing_mod,
     "nested-client": nested_client,
+    "interrupted": interrupted,
     "continue": lambda lab: resumed(lab, "--continue"),
     "fork": lambda lab: resumed(lab, "--resume={}", "--fork-session"),
     "resume-direct": lambda lab: resumed(lab, "--resume={}", way="direct"),

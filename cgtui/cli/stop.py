@@ -25,4 +25,4 @@ def command(port: int | None) -> None:
     elif Launches(home).any_running():
         click.echo("A `cgtui claude` is still at work, and starts its proxy again.")
     elif with_plugin:
-        click.echo("A Claude Code with the plugin is still open, and starts it again at its next prompt.")
+        click.echo("A Claude Code with the plugin is still open, and starts it again within a minute.")

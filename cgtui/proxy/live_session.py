@@ -146,7 +146,7 @@ class LiveSession:
 
     def on_request(self, thread: LiveThread, in_force: InForce, now: float) -> None:
         """Ask the levers about the request that is leaving."""
-        if self._lowered_for is thread:
+        if self._lowered_for is thread or (thread.compacting and thread.due):  # it did not begin, or failed
             self._stand_down(thread)
         thread.checking, thread.compacting, thread.streaming, thread.due = False, False, True, ()
         situation = thread.request = self.situation(thread, in_force, now)
@@ -196,7 +196,8 @@ class LiveSession:
         self._stand_down(thread)
 
     def on_complete(self, thread: LiveThread) -> None:
-        thread.checking, thread.streaming, thread.ttl, thread.due = False, False, None, ()
+        thread.checking = thread.streaming = thread.compacting = False
+        thread.ttl, thread.due = None, ()
         if self._lowered_for is thread:
             self._lowered_for = None
         if thread is not self.main:
@@ -244,7 +245,7 @@ class LiveSession:
         return structs.replace(launch, own=own, setup=setup)
 
     def _stand_down(self, thread: LiveThread) -> None:
-        """Stop asking for compactions, since each try would run the user's hooks again."""
+        """Stop asking: each try runs the user's hooks, and three failures stop the client's own too."""
         stood_down = thread.state.stood_down | {each.lever: _NOT_COMPACTED for each in thread.due}
         thread.state, thread.due = structs.replace(thread.state, stood_down=stood_down), ()
         self._lowered_for = None

@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from cgtui.demo.plugin import ScriptedPlugin
 from cgtui.history.archive import Archive
 from cgtui.history.corpus import Corpus
 from cgtui.history.follow import load
@@ -130,6 +131,25 @@ def test_a_compaction_that_the_users_hook_blocks_is_not_asked_for_again(server):
     assert "stood_down" in steer(server, "blocked")["state"]
 
 
+def test_a_compaction_that_fails_is_not_asked_for_again_but_one_that_is_interrupted_is(server):
+    plugin = started(server, "failed")
+    assert grown(plugin, 120_000)
+    plugin.compacting()
+    plugin.report("complete")
+    assert plugin.begin("go on")
+    plugin.compacting()
+    assert not turn(plugin, 125_000)
+
+
+@pytest.mark.parametrize("again", [True, False])
+def test_a_sessions_own_window_outlives_a_lost_connection_but_not_its_client(server, again):
+    started(server, name := f"again-{again}")
+    steer(server, name, window="200k")
+    httpx.get(f"{server.url}/stats")
+    ScriptedPlugin(server, "", name).report("start", again=again)
+    assert steer(server, name)["own_window"] is again
+
+
 def test_compactions_never_come_so_close_that_the_client_gives_up(server):
     plugin = started(server, "thrash")
     assert grown(plugin, 120_000)
@@ -211,6 +231,14 @@ def test_a_transcript_shows_the_plugins_decisions_and_their_credit(server, tmp_p
     assert [each.gate for each in decision.levers] == ["not_due"]
     totals = Ledger(PriceBook(), session.turns).totals
     assert totals.total_net == decision.removed_tokens * PriceBook().rates(MODEL).cache_write_5m > 0
+
+
+def test_a_session_that_ends_with_no_turn_is_not_left_running(server):
+    plugin = started(server, "unused")
+    plugin.report("state", status="idle")
+    plugin.report("end")
+    httpx.get(f"{server.url}/stats")
+    assert not LaunchedSessions(server.home).find("unused").running
 
 
 def test_a_session_is_archived_as_it_ends(server, tmp_path):

@@ -42,6 +42,7 @@ class ClientUsage(msgspec.Struct, rename="camel"):
 class Start(Event):
     """The plugin introduces a session: at its start, and again to a server that does not know it."""
 
+    again: bool = False  # this client has run it all along
     transcript: str = ""
     folder: str = ""
     model: str = ""

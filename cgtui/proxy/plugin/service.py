@@ -72,7 +72,7 @@ class PluginService:
             self._tickets[ticket := secrets.token_hex(8)] = task
             return Answer(pending=ticket)
         answer = task.result() if task else Answer()
-        answer.at, answer.variables = time.time(), session.variables(self.in_force(session))
+        answer.at, answer.variables = time.monotonic(), session.variables(self.in_force(session))
         return answer
 
     def in_force(self, session: LiveSession) -> InForce:
@@ -104,6 +104,8 @@ class PluginService:
             limit=event.usage.context.window or known.limit,
             held_out=known.window is None and is_held_out(config.holdout, name),
         )
+        if event.again and (before := await asyncio.to_thread(self._log.find, name)):
+            info = structs.replace(info, window=before.launch.window)  # which the inspector may have set
         pid = launch.pid if launch else 0
         record = await asyncio.to_thread(self._log.join, name, event.transcript, info, pid)
         record.pane = f"{event.tmux} {event.pane}".strip()
@@ -272,8 +274,8 @@ class PluginService:
 
     def _end(self, session: LiveSession) -> None:
         session.record.seen, session.record.status = 0, ""
+        self.save(session)
         if session.main.state.turns:
-            self.save(session)
             self._journal.write(lambda: self._archive(session.record))
         self._display.forget(session.record.id)
         self.sessions.pop(session.record.id, None)

@@ -10,7 +10,9 @@ const TICK_MS = 10_000
 
 // ── The client's variables ──────────────────────────────────────────────────────────────────────────────────────
 
-const held = new Map() // the user's own value of each variable that is overridden now
+// The user's own value of each variable that is overridden now. It is copied into CGTUI_HELD, since the overrides
+// outlive a reload of this module, and are inherited by any client that the agent starts.
+let held = new Map()
 
 async function ownVariables($) {
   const [window, ttl, subagentTtl, idleTokens, always1h, always5m] = await Promise.all([
@@ -53,6 +55,7 @@ function override($, wanted) {
       if (name in wanted) held.set(name, { own, value: wanted[name] })
       else held.delete(name)
     }
+    if (changed.length) await $.env.set('CGTUI_HELD', held.size ? JSON.stringify([...held]) : undefined)
   }
   overridden = overridden.then(change).catch(() => {})
   return overridden
@@ -67,6 +70,8 @@ let retryAt = 0
 let problem = ''
 let answeredAt = 0
 let interactive = false
+let introduced // the session that a server was last told of
+let ended // the one that ended last, whose late reports must not bring it back
 const rewriters = new Set() // other mods that may rewrite a tool result after this one has
 
 async function installation($) {
@@ -102,6 +107,7 @@ async function introduce($, to, session) {
   const { promptCacheTtl, subagentPromptCacheTtl, idleCompaction } = settings
   await post($, to, session, {
     type: 'start',
+    again: session === introduced,
     transcript: info.transcriptPath,
     folder,
     model,
@@ -113,6 +119,7 @@ async function introduce($, to, session) {
     variables,
     settings: { promptCacheTtl, subagentPromptCacheTtl, idleCompaction },
   })
+  introduced = session
 }
 
 async function startServer($) {
@@ -144,7 +151,7 @@ async function connect($) {
 }
 
 function isForbidden(error) {
-  return /policy|organi[sz]ation/i.test(String(error))
+  return /http\.fetch: .*(policy|organi[sz]ation)/i.test(String(error))
 }
 
 let hasComplained = false
@@ -160,13 +167,15 @@ async function disconnect($, error) {
 }
 
 // Send an event, and set the variables that the answer names. The answer is empty if there is no server.
-async function send($, event) {
+// `signal` is that of the hook which sends it: when the user interrupts a hook, its requests fail too.
+async function send($, event, signal) {
   const to = address
   if (!to) return {}
   try {
     const session = event.session ?? (await $.session.id())
     let answer = await post($, to, session, event)
     if (answer.unknown) {
+      if (session === ended) return {}
       await introduce($, to, session) // the server has restarted, or the conversation is a new one
       answer = await post($, to, session, event)
     }
@@ -178,19 +187,19 @@ async function send($, event) {
     if (answer.notice) $.ui.log(answer.notice)
     return answer
   } catch (error) {
-    await disconnect($, error)
+    await (signal?.aborted ? override($, {}) : disconnect($, error))
     return {}
   }
 }
 
-async function ask($, event) {
+async function ask($, event, signal) {
   await connecting
   await told
-  return send($, event)
+  return send($, event, signal)
 }
 
-function tell($, event) {
-  told = told.then(() => connecting).then(() => send($, event))
+function tell($, event, signal) {
+  told = told.then(() => connecting).then(() => send($, event, signal))
 }
 
 // Look for a lost server again. Nothing waits for this.
@@ -208,7 +217,7 @@ function reconnect($) {
 let measured = Promise.resolve()
 
 // The client's own verdicts: where it would compact, and whether the agent may read an original back.
-function measure($) {
+function measure($, signal) {
   const report = async () => {
     await connecting
     if (!address || held.has('CLAUDE_CODE_AUTO_COMPACT_WINDOW')) return
@@ -219,13 +228,14 @@ function measure($) {
     ])
     if (held.has('CLAUDE_CODE_AUTO_COMPACT_WINDOW')) return // the figures may be of the lowered window
     const { autoCompactThreshold, categories } = usage.context.breakdown ?? {}
-    await send($, {
+    const event = {
       type: 'measured',
       threshold: autoCompactThreshold,
       limit: usage.context.window,
       categories,
       reading: tools.some(tool => tool.name === 'Read') ? reading : { decision: 'deny', reason: 'there is no Read tool' },
-    })
+    }
+    await send($, event, signal)
   }
   measured = report().catch(() => {})
 }
@@ -238,10 +248,10 @@ async function tick($) {
 
 let mainTurn = 'none' // or 'announced' to the server, or 'running'
 
-async function begin($, event) {
-  reconnect($)
+async function begin($, event, signal) {
+  ended = undefined // it may have been resumed
   const [folder, model, usage] = await Promise.all([$.session.root(), $.session.model(), $.session.usage()])
-  await ask($, { type: 'begin', ...event, folder, model, usage })
+  await ask($, { type: 'begin', ...event, folder, model, usage }, signal)
 }
 
 const replies = new Map() // by agent: the blocks of its latest reply, and the calls that await a result
@@ -251,18 +261,19 @@ function replyOf(agent) {
   return replies.get(agent)
 }
 
-async function trimmed($, agent, block) {
+async function trimmed($, agent, block, signal) {
   if (block.type !== 'tool_result') return block
   const { blocks, open } = replyOf(agent)
   open.delete(block.tool_use_id)
-  const answer = await ask($, {
+  const event = {
     type: 'result',
     agent,
     reply: blocks.filter(each => each.type === 'text' || each.id === block.tool_use_id),
     block: withoutMedia(block),
     open: open.size,
     rewriters: [...rewriters],
-  })
+  }
+  const answer = await ask($, event, signal)
   if (answer.text === undefined) return block
   if (typeof block.content === 'string') return { ...block, content: answer.text }
   return { ...block, content: block.content.with(answer.part, { ...block.content[answer.part], text: answer.text }) }
@@ -286,6 +297,8 @@ export function register(on) {
 
   on('session.start', async ($, e, next) => {
     interactive = e.isInteractive
+    held = new Map(JSON.parse((await $.env.get('CGTUI_HELD')) || '[]'))
+    await override($, {})
     connecting = connect($).catch(error => disconnect($, error))
     measure($)
     $.clock.every(TICK_MS, () => tick($))
@@ -295,10 +308,10 @@ export function register(on) {
 
   on('prompt.submit', { origin: { kind: 'composer' } }, async ($, e, next) => {
     if (e.turnId || e.command) return next(e)
-    const { question, options } = await ask($, { type: 'prompt' })
+    const { question, options } = await ask($, { type: 'prompt' }, next.signal)
     if (!question) return next(e)
     const choice = await $.ui.ask(question, { options, header: 'Cold cache' }).catch(() => '')
-    const { drop } = await ask($, { type: 'choice', choice })
+    const { drop } = await ask($, { type: 'choice', choice }, next.signal)
     return drop ? { drop } : next(e)
   })
 
@@ -306,32 +319,33 @@ export function register(on) {
   on('session.append', { door: 'prompt' }, async ($, e, next) => {
     if (e.agentId || mainTurn === 'running') return next(e)
     mainTurn = 'announced'
-    await begin($, { text: e.message.content.map(block => block.text ?? '').join('') })
+    await begin($, { text: e.message.content.map(block => block.text ?? '').join('') }, next.signal)
     return next(e)
   })
 
   on('turn.start', async ($, e, next) => {
     const isAnnounced = !e.agentId && mainTurn === 'announced'
     if (!e.agentId) mainTurn = 'running'
-    if (!isAnnounced) await begin($, { agent: e.agentId, text: e.text, late: !e.agentId })
+    if (!isAnnounced) await begin($, { agent: e.agentId, text: e.text, late: !e.agentId }, next.signal)
     return next(e)
   })
 
   on('turn.step', async function* ($, e, next) {
     replies.delete(e.agentId)
-    const { remeasure } = await ask($, { type: 'request', agent: e.agentId, model: e.model })
-    if (remeasure) measure($)
+    const { remeasure } = await ask($, { type: 'request', agent: e.agentId, model: e.model }, next.signal)
+    if (remeasure) measure($, next.signal)
     const stream = next(e)
     let hasBegun = false
     for await (const chunk of stream) {
-      if (!hasBegun && held.size) await ask($, { type: 'streaming', agent: e.agentId })
+      if (!hasBegun && held.size) await ask($, { type: 'streaming', agent: e.agentId }, next.signal)
       hasBegun = true
       yield chunk
     }
     const step = await stream.result
     const { rateLimits } = await $.session.usage()
     const open = replyOf(e.agentId).open.size
-    await ask($, { type: 'billed', agent: e.agentId, usage: step.usage, stop: step.stopReason, open, rateLimits })
+    const bill = { usage: step.usage, stop: step.stopReason, open, rateLimits }
+    await ask($, { type: 'billed', agent: e.agentId, ...bill }, next.signal)
     return step
   })
 
@@ -347,23 +361,23 @@ export function register(on) {
   on('session.append', { door: 'tool-result' }, async ($, e, next) => {
     await measured
     const content = []
-    for (const block of e.message.content) content.push(await trimmed($, e.agentId, block))
+    for (const block of e.message.content) content.push(await trimmed($, e.agentId, block, next.signal))
     const isSame = content.every((block, at) => block === e.message.content[at])
     return next(isSame ? e : { ...e, message: { ...e.message, content } })
   })
 
   on('session.compact', { trigger: ['auto', 'manual', 'plugin'] }, async ($, e, next) => {
-    const { instructions } = await ask($, { type: 'compacting', agent: e.agentId, trigger: e.trigger })
+    const { instructions } = await ask($, { type: 'compacting', agent: e.agentId, trigger: e.trigger }, next.signal)
     const joined = [e.instructions, instructions].filter(Boolean).join('\n\n')
     const result = await next(instructions ? { ...e, instructions: joined } : e)
-    tell($, { type: 'compacted', agent: e.agentId, done: !result.skip })
+    tell($, { type: 'compacted', agent: e.agentId, done: !result.skip }, next.signal)
     return result
   })
 
   on('turn.complete', async ($, e, next) => {
     replies.delete(e.agentId)
     if (!e.agentId) mainTurn = 'none'
-    await ask($, { type: 'complete', agent: e.agentId })
+    await ask($, { type: 'complete', agent: e.agentId }, next.signal)
     if (!e.agentId) $.clock.after(500, () => tick($)) // once the transcript holds the last reply
     return next(e)
   })
@@ -374,23 +388,25 @@ export function register(on) {
   })
 
   on('session.end', async ($, e, next) => {
-    await send($, { type: 'end', session: e.sessionId })
+    ended = e.sessionId
+    $.ui.status(undefined)
+    await send($, { type: 'end', session: ended }, next.signal)
     await override($, {})
     return next(e)
   })
 
   // So that the window it draws is the one at which cgtui will compact.
   on('command.run', { command: 'context' }, async ($, e, next) => {
-    await ask($, { type: 'context', shown: true })
+    await ask($, { type: 'context', shown: true }, next.signal)
     try {
       return await next(e)
     } finally {
-      await ask($, { type: 'context', shown: false })
+      await ask($, { type: 'context', shown: false }, next.signal)
     }
   })
 
-  on('command.run', { command: 'bill' }, async $ => {
-    const { text } = await ask($, { type: 'bill' })
+  on('command.run', { command: 'bill' }, async ($, e, next) => {
+    const { text } = await ask($, { type: 'bill' }, next.signal)
     return { text: text ?? `The server cannot be reached: ${problem}`, isTextDisplayOnly: true }
   })
 }

@@ -31,7 +31,7 @@ class Input(NamedTuple):
 
 
 def renamed(data: bytes, copy: int) -> bytes:
-    data = re.sub(rb'"(msg|req|resp)_', rb'"\1_%d_' % copy, data)
+    data = re.sub(rb'"(msg|req|resp|toolu)_', rb'"\1_%d_' % copy, data)
     return UUID_END.sub(b"%06x" % copy, data)
 
 
@@ -55,7 +55,7 @@ def fill(folder: Path, source: Path, size: int, files: int) -> None:
 def _repeated(transcript: Path, times: int) -> bytes:
     """A session that is gone through so many times, each a year after the one before."""
     data = transcript.read_bytes().rstrip() + b"\n"
-    copies = (renamed(data, copy).replace(b'"toolu_', b'"toolu_%d' % copy) for copy in range(times))
+    copies = (renamed(data, copy) for copy in range(times))
     return b"".join(YEAR.sub(b"%d" % (2026 - times + at), copy) for at, copy in enumerate(copies))
 
 

@@ -38,7 +38,7 @@ class Follower:
         self._reader = SessionReader(path) if path else None
         self._id = self._reader.files.header.id if self._reader and isinstance(target, Path) else str(target)
         self._needs_capture = isinstance(target, str) and not transcript
-        self._may_have_capture = not path or _is_in_history(path)
+        self._may_have_capture = not path or _is_in_history(home, path)
         self._transcript: Session | None = None
         self._capture: Session | None = None
         self._inherited = Inherited() if whole else None
@@ -123,9 +123,8 @@ class Follower:
             return Inherited()
         files, began = self._reader.files, min(turn.record.started or 0 for turn in session.turns)
         name = str(files.path.absolute())
-        kept = KeptTranscripts(self._home)
-        if is_ours := self._may_have_capture or files.path.is_relative_to(kept.folder):
-            others = Corpus.everything(self._home)
+        if self._may_have_capture:
+            others, kept = Corpus.everything(self._home), KeptTranscripts(self._home)
             name = next((place.name for place in others.sessions if kept.holds(place, files.path)), name)
         else:
             others = Corpus(self._home, map(Place.of_files, _transcripts_beside(files)))
@@ -137,7 +136,7 @@ class Follower:
             return Inherited()
         known = Corpus(self._home, [*sources, own], archived=others.catalog.archived).catalog.known(workers=1)
         inherited = known[name].inherited if name in known else Inherited()
-        is_duplicate = not is_ours and len(inherited.keys) >= len(session.turns)
+        is_duplicate = not self._may_have_capture and len(inherited.keys) >= len(session.turns)
         return Inherited() if is_duplicate else inherited
 
 
@@ -162,8 +161,8 @@ def _transcript_of(session: str) -> Path | None:
     return None
 
 
-def _is_in_history(path: Path) -> bool:
-    return any(map(path.absolute().is_relative_to, history_folders()))
+def _is_in_history(home: Home, path: Path) -> bool:
+    return any(map(path.absolute().is_relative_to, [*history_folders(), KeptTranscripts(home).folder]))
 
 
 def _transcripts_beside(files: SessionFiles) -> list[SessionFiles]:

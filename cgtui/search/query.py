@@ -19,6 +19,9 @@ _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # The rest of a camelCase name from each of its capitals. Starting at the capital is five times quicker.
 _HUMP = re.compile(r"([A-Z])(?<=[A-Za-z0-9].)(?=([a-z]{2}[A-Za-z0-9]{0,40}\b|(?<=[a-z].)[A-Z]{1,5}\b))")
 _TERM = re.compile(r'["“”]([^"“”]*)(["“”]?)|([^\s"“”]+)')
+_GAP = r"[\W_]*"
+_BEGINS_A_WORD = r"(?:(?<![A-Za-z0-9].)|(?<![a-z0-9]))"
+_ENDS_A_WORD = r"(?:(?![a-z0-9])|(?<![A-Za-z0-9]))"
 _TOKEN = re.compile(r"[^\W_]+")
 
 
@@ -41,10 +44,9 @@ class _Term(NamedTuple):
 
     @property
     def pattern(self) -> str:
-        words = ["".join(map(_spellings, word)) for word in _TOKEN.findall(self.text)]
-        start = r"(?-i:(?<![A-Za-z0-9])|(?![a-z0-9]))"
-        end = r"(?-i:(?![a-z0-9])|(?<![A-Za-z0-9]))"
-        return start + r"[\W_]*".join(words) + ("" if self.is_prefix else end)
+        """It spells out each letter's cases and begins with one, which lets `re` skip ahead."""
+        first, *rest = (each for word in _TOKEN.findall(self.text) for each in (*map(_spellings, word), _GAP))
+        return first + _BEGINS_A_WORD + "".join(rest[:-1]) + ("" if self.is_prefix else _ENDS_A_WORD)
 
 
 class Query:
@@ -75,14 +77,12 @@ class Query:
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         """Finds any one of the terms."""
-        return re.compile("|".join(term.pattern for term in self._terms), re.IGNORECASE)
+        return re.compile("|".join(term.pattern for term in self._terms))
 
     @cached_property
     def phrase(self) -> re.Pattern[str]:
         """Finds the terms side by side."""
-        return re.compile(
-            r"[^\W_]{0,40}+[\W_]{1,40}+".join(term.pattern for term in self._terms), re.IGNORECASE
-        )
+        return re.compile(r"[^\W_]{0,40}+[\W_]{1,40}+".join(term.pattern for term in self._terms))
 
     def matches(self, text: str) -> bool:
         """Whether a text holds every term, found without the index."""
@@ -102,7 +102,7 @@ class Query:
     @cached_property
     def _patterns(self) -> list[re.Pattern[str]]:
         longest_first = sorted(self._terms, key=lambda term: -len(term.text))
-        return [re.compile(term.pattern, re.IGNORECASE) for term in longest_first]
+        return [re.compile(term.pattern) for term in longest_first]
 
 
 def _uncoloured(text: str) -> str:
@@ -118,9 +118,10 @@ def _spaced(text: str) -> str:
 
 
 def _spellings(letter: str) -> str:
-    """A pattern for a letter with any accent, since the index ignores accents."""
+    """A pattern for a letter in either case and with any accent, as the index takes it."""
     base = unicodedata.normalize("NFD", letter.lower())[0]
-    return f"[{base}{_accented()[base]}]" if base in _accented() else re.escape(letter)
+    letters = letter + letter.lower() + (base + _accented()[base] if base in _accented() else "")
+    return f"[{letters}{''.join(each.upper() for each in letters if len(each.upper()) == 1)}]"
 
 
 @cache

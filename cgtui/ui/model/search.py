@@ -14,7 +14,7 @@ from cgtui.search.query import Query
 from cgtui.ui.background import in_background
 from cgtui.ui.model.watched import Watched
 
-MOST_HITS = 500
+MOST_HITS = 200
 _SHOWN_OF_A_SESSION = 3
 _READ_AHEAD = 40  # rows
 _LOOK_SECONDS, _WHILE_INDEXING = 3, 0.3

@@ -34,6 +34,7 @@ async def ask_and_keep(page: Page[Any]) -> None:
     from cgtui.engine.config.edit import save_settings
     from cgtui.engine.config.load import load_config
 
+    page.app.clear_notifications()
     with errors_shown(page, "Not saved"):
         is_on = load_config().history.keep_text  # only the user's own file decides this
         asked = ("Stop keeping transcripts?", _STOP) if is_on else ("Keep transcripts?", _KEEP)

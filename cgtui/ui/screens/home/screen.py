@@ -22,6 +22,7 @@ from cgtui.history.live import LiveSession
 from cgtui.history.locate import target_of
 from cgtui.history.spending import BilledSession, Spent
 from cgtui.model.text import counted, fit, one_line, plain, spread
+from cgtui.paths import is_staged
 from cgtui.report.usage import amount
 from cgtui.report.wrapping import wrap
 from cgtui.ui.actions import bindings
@@ -437,7 +438,7 @@ class HomeScreen(Page[None]):
             await ask_and_resume(self, selected[0])
 
     def _offer_to_keep(self) -> None:
-        if self.state.listings and self.is_active and not (self.state.folder or self.state.is_staged):
+        if self.state.listings and self.is_active and not (self.state.folder or is_staged()):
             offer_once(self)
 
     @work(group="keep")

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from cgtui.model.session.session import Session
     from cgtui.model.wire.message import ToolCall
 
+REPLAY_SECONDS = 1  # a replay of a parent's lines is written all at once
+
 
 class CallKind(StrEnum):
     """What a tool call does, whatever its agent calls the tool."""

@@ -4,14 +4,15 @@ The file is two lines of JSON, compressed with Zstandard: a header that every ve
 then the session, in which each message and each history stands once.
 """
 
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import zstandard
 
-from cgtui.agents.registry import AGENTS
 from cgtui.errors import UserError
+from cgtui.history.files import agent_of_export
 from cgtui.model.session.parts import message_from, name_of, session_histories, session_messages
 from cgtui.model.session.record import Form, Record, SweepRecord, TurnRecord
 from cgtui.model.session.session import Event, Session, Source, Turn
@@ -48,12 +49,12 @@ class _ExportedSession(Record, frozen=True, kw_only=True):
     messages: list[tuple[str, str]]  # role, and the JSON exactly as it was sent
     histories: list[tuple[int, int]]  # an earlier history, and the message that follows it
     turns: list[_ExportedTurn]
-    agent: str = "claude"
 
 
 def write_export(session: Session, path: Path) -> None:
     """Write the session as it is. Mask it first if it may hold secrets."""
-    lines = dumps({"format": FORMAT, "version": VERSION}) + b"\n" + dumps(_packed(session)) + b"\n"
+    header = {"format": FORMAT, "version": VERSION, "agent": session.agent}
+    lines = dumps(header) + b"\n" + dumps(_packed(session)) + b"\n"
     write_output(path, zstandard.ZstdCompressor(level=6, write_checksum=True).compress(lines))
 
 
@@ -71,7 +72,7 @@ def read_export(path: Path) -> Session:
                 if version > VERSION:
                     newer = f"{path} is in export format {version}, and this cgtui reads {VERSION}"
                     raise UserError(f"{newer}; upgrade cgtui")
-                return _unpacked(loads_as(body, _ExportedSession))
+                return replace(_unpacked(loads_as(body, _ExportedSession)), agent=agent_of_export(path))
         raise ValueError("its header is missing")
     except (zstandard.ZstdError, ValueError, IndexError) as error:
         raise UserError(f"{path} is damaged, or is not a file from `cgtui export`: {error}") from None
@@ -84,7 +85,6 @@ def _packed(session: Session) -> _ExportedSession:
     return _ExportedSession(
         id=session.id,
         source=session.source,
-        agent=session.agent,
         project=session.project,
         simulated=session.simulated,
         skipped_lines=session.skipped_lines,
@@ -135,5 +135,4 @@ def _unpacked(body: _ExportedSession) -> Session:
         inherited_sweeps={sweep.anchor: sweep for sweep in body.inherited_sweeps},
         skipped_lines=body.skipped_lines,
         simulated=body.simulated,
-        agent=body.agent if body.agent in AGENTS else "claude",
     )

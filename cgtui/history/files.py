@@ -4,10 +4,13 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from enum import Enum
 from itertools import islice, takewhile, tee
 from pathlib import Path
 from typing import NamedTuple
+
+import zstandard
 
 from cgtui.agents.agent import Header, heads_of
 from cgtui.agents.claude.layout import JOURNAL
@@ -75,7 +78,7 @@ def identify(path: Path) -> SessionFiles:
     try:
         with open_jsonl(path, buffer=_FIRST_LINES) as file:
             if (start := file.peek(4)).startswith(_ZSTANDARD):
-                return SessionFiles(path, FileFormat.EXPORT, Header(path.stem))
+                return SessionFiles(path, FileFormat.EXPORT, Header(path.stem), agent_of_export(path))
             lines = takewhile(lambda line: len(line) < LONGEST_LINE, lines_of(file))
             for_wire, *for_agents = tee(
                 islice(filter(None, map(trimmed, lines)), _LINES_TO_IDENTIFY), 1 + len(AGENTS)
@@ -92,6 +95,15 @@ def identify(path: Path) -> SessionFiles:
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     raise UserError(f"{path} {_what_it_is(start)}: expected {EXPECTED}, in UTF-8")
+
+
+def agent_of_export(path: Path) -> str:
+    """The agent that its first line names. Earlier releases named none."""
+    with suppress(zstandard.ZstdError, ValueError), zstandard.open(path) as file:
+        match loads(file.read(_FIRST_LINES).partition(b"\n")[0]):
+            case {"agent": str(agent)} if agent in AGENTS:
+                return agent
+    return "claude"
 
 
 def _wire_header(path: Path, line: bytes) -> Header | None:

@@ -63,6 +63,9 @@ class Resumption(NamedTuple):
         if (outlook := self.outlook) is None:
             return "What its first turn will cost is not known."
         size, cold = f"{tokens(outlook.context)} tokens", dollars(outlook.cold_turn)
+        if outlook.is_automatic:
+            warm = dollars(outlook.next_turn)
+            return f"Sending its {size} costs about {warm} if they are still cached, and {cold} if not."
         if (left := (outlook.expires_at or 0) - now) > 0:
             return (
                 f"Its cache is warm for {duration(left)} more, so sending its {size} costs about"

@@ -3,18 +3,18 @@
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from cgtui.agents.agent import SearchText
+from cgtui.agents.agent import REPLAY_SECONDS, SearchText
 from cgtui.agents.registry import AGENTS
 from cgtui.errors import UserError
 from cgtui.history.catalog import Known, resumed_chains
 from cgtui.history.copies import Inherited
 from cgtui.history.corpus import Corpus
-from cgtui.history.files import Warn
+from cgtui.history.files import Warn, identify
 from cgtui.history.index import CAPTURE
 from cgtui.history.kept import KeptTranscripts
 from cgtui.history.places import Place
@@ -195,9 +195,17 @@ def _adder(db: sqlite3.Connection, now: _Wanted, source: Source) -> _Add:
 def _read_file(home: Home, now: _Wanted, source: Source, add: _Add) -> Source:
     file, agent = JsonlFile(Path(now.name), Bookmark(source.size)), AGENTS[now.agent]
 
+    @cache
+    def began() -> float:
+        with suppress(UserError):
+            return identify(file.path).header.started or 0
+        return 0
+
     def take(line: bytes) -> None:
         for text in agent.texts(line):
-            add(text, None if file.is_packed else file.bookmark.offset)
+            # A subagent may open with a replay of its parent, in which a text with no id has a new time.
+            if text.id or not (now.is_subagent and text.at and text.at < began() + REPLAY_SECONDS):
+                add(text, None if file.is_packed else file.bookmark.offset)
 
     digest = 0
     with suppress(OSError):  # the list of sessions has warned of it

@@ -70,6 +70,7 @@ def test_levers_are_priced_on_claude_codes_sessions_alone():
 def test_a_sessions_verdict_has_the_same_saving_also_from_its_export(tmp_path):
     write_export(read_session(long_session()), tmp_path / "one.cgtui")
     (saving,) = lever_savings(read_export(tmp_path / "one.cgtui"), Config())
+    assert run("advise", str(tmp_path / "one.cgtui"))["advice"] == run("advise")["advice"]
     assert saving.saved / DOLLAR == pytest.approx(run("advise")["advice"][0]["saved_usd"])
 
 

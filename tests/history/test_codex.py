@@ -255,3 +255,14 @@ def test_any_value_anywhere_costs_at_most_its_own_request(records):
         for line in path.read_bytes().splitlines():
             with suppress(ValueError):
                 assert all(isinstance(each.text, str) for each in AGENTS["codex"].texts(line))
+
+
+def test_a_phrase_that_an_older_subagent_replays_is_found_once():
+    parent = worked(records=False)
+    parent.fork(subagent=True).prompt("Find the callers").answer("Two commas.", 14_000).save()
+    parent.save()
+    hits = json.loads(CliRunner().invoke(main, ["search", "commas", "--json"]).stdout)["hits"]
+    assert [(each["session"], each["agent"], each["snippet"]) for each in hits] == [
+        (parent.id, "codex", "Two commas."),
+        (parent.id, "codex", "The lexer drops commas."),
+    ]

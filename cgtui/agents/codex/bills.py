@@ -16,6 +16,7 @@ from typing import Any
 from msgspec import structs
 from xxhash import xxh3_64_intdigest
 
+from cgtui.agents.agent import REPLAY_SECONDS
 from cgtui.agents.codex.remarks import typed_in
 from cgtui.agents.codex.rows import (
     Details,
@@ -40,7 +41,6 @@ from cgtui.model.wire.threads import MAIN, Thread, ThreadKind
 from cgtui.model.wire.usage import Usage
 
 _TIMED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}(?=-7)")  # the time at the start of a UUID of version 7
-_REPLAY_GAP = 1  # seconds: a replay is written all at once
 _ANSWERED_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
 
 
@@ -100,7 +100,7 @@ class BillReader:
     def take(self, line: bytes) -> None:
         row = read_row(line)
         if self._replaying and not self._has_timed_tasks:
-            self._replaying = (epoch(row.timestamp) or 0) - (epoch(self._now) or 0) < _REPLAY_GAP
+            self._replaying = (epoch(row.timestamp) or 0) - (epoch(self._now) or 0) < REPLAY_SECONDS
         self._now = row.timestamp or self._now
         kind = row.kind
         match row.type:

@@ -20,6 +20,7 @@ _TOO_BRIEF = 1 / 50  # a part of a window that is too short to show a pace
 _SAME_RESET = 300  # seconds, by which the reset times of one window may differ
 _LATE = 10  # points by which a reading may fall and be merely late. A larger fall means a new plan
 _QUIET = 600  # seconds without a request here, in which the plan may have been used elsewhere
+_UNDATED = 3600  # seconds for which a reading with no reset time is shown
 _TELLING = 5  # points, below which rounding hides what a dollar takes of a limit
 
 PromptKey = tuple[str, int]  # a session's name, and a prompt's number
@@ -91,27 +92,29 @@ def budgets(sessions: Sequence[BilledSession], usd: dict[str, float], now: float
 
 
 def limits(sessions: Sequence[BilledSession], log: LaunchedSessions, now: float) -> list[Gauge]:
-    """Every window of every plan that was read within a week, the shortest kind and the earliest first."""
+    """Every window that was read within a week, the shortest kind and the earliest read first."""
     found, recent = [], [each for each in sessions if (each.spend.latest or 0) > now - 5 * WEEK]
     logged = log.limits(now - 2 * WEEK)
     readings = defaultdict[tuple[str, str], list[LimitReading]](list)
     for agent, its in [("claude", logged), *((each.place.agent, each.spend.limits) for each in recent)]:
         for reading in its:
-            if reading.seconds and 0 <= reading.used_percent < 1000:
+            if _is_sound(reading, now):
                 readings[agent, reading.window].append(reading)
     with_key = _paid_by_key(recent, log, now) - {reading.session for reading in logged}
     for (agent, name), its in readings.items():
         windows = [each for each in _windows(its) if each[-1].at > now - WEEK]
         on_plan = [each for each in recent if each.place.agent == agent and each.id not in with_key]
-        charges = _charges(on_plan, _start(windows[0])) if windows else []
+        charges = _charges(on_plan, min(map(_start, windows))) if windows else []
         found += [(its[0].seconds, _limit(agent, name, window, charges)) for window in windows]
-    return [gauge for _, gauge in sorted(found, key=lambda pair: (pair[1].agent, pair[0], pair[1].start))]
+    return [
+        gauge for _, gauge in sorted(found, key=lambda pair: (pair[1].agent, pair[0], pair[1].points[-1].at))
+    ]
 
 
 def current(windows: Iterable[Gauge], now: float) -> list[Gauge]:
-    """The latest window of each limit, unless it has since reset."""
-    latest = {(each.agent, each.name): each for each in windows}.values()
-    return [each for each in latest if now < (each.resets_at or each.points[-1].at + _QUIET * 6)]
+    """Of each limit, the window that was read last, of those that have not reset."""
+    running = (each for each in windows if now < (each.resets_at or each.points[-1].at + _UNDATED))
+    return list({(each.agent, each.name): each for each in running}.values())
 
 
 def points_per_dollar(windows: Iterable[Gauge], agent: str, name: str = "5h") -> float | None:
@@ -132,24 +135,30 @@ def _paid_by_key(sessions: Iterable[BilledSession], log: LaunchedSessions, now: 
     }
 
 
-def _windows(readings: Iterable[LimitReading]) -> Iterator[list[LimitReading]]:
-    """The readings of each window in turn, without the late ones."""
-    window: list[LimitReading] = []
+def _is_sound(reading: LimitReading, now: float) -> bool:
+    """False also for one that came after its window had reset, as from a slow reply."""
+    left = (reading.resets_at or reading.at) - reading.at
+    in_time = reading.at < now + _QUIET and 0 <= left <= reading.seconds + _QUIET
+    return in_time and 0 < reading.seconds < 6 * WEEK and 0 <= reading.used_percent < 1000
+
+
+def _windows(readings: Iterable[LimitReading]) -> list[list[LimitReading]]:
+    """The readings of each window, without the late ones. Those of two accounts may come in turn."""
+    windows: list[list[LimitReading]] = []
     for reading in sorted(readings, key=lambda each: each.at):
-        if window:
-            later = (reading.resets_at or 0) - (window[-1].resets_at or 0)
-            later *= bool(reading.resets_at and window[-1].resets_at)
-            fall = window[-1].used_percent - reading.used_percent
-            if later < -_SAME_RESET and reading.at > (reading.resets_at or 0):
-                continue
-            if abs(later) > _SAME_RESET or fall > _LATE:
-                yield window
-                window = []
-            elif fall > 0:
-                continue
-        window.append(reading)
-    if window:
-        yield window
+        window = next((each for each in reversed(windows) if _share_a_reset(each[-1], reading)), None)
+        fall = window[-1].used_percent - reading.used_percent if window else 0
+        if window is None or fall > _LATE:
+            windows.append([reading])
+        elif fall <= 0:
+            window.append(reading)
+    return windows
+
+
+def _share_a_reset(earlier: LimitReading, later: LimitReading) -> bool:
+    if earlier.resets_at and later.resets_at:
+        return abs(later.resets_at - earlier.resets_at) <= _SAME_RESET
+    return later.at < (earlier.resets_at or earlier.at + earlier.seconds)
 
 
 def _start(window: list[LimitReading]) -> float:

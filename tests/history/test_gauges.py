@@ -102,3 +102,20 @@ def test_a_budget_counts_its_own_period_and_alerts_once_at_each_level(home):
     assert alerts(5, (1, 7), (2, 1), (3, 1), (4, 2))[1][0].startswith("You have used 110%")
     assert alerts(5, (1, 7), (2, 1), (3, 1), (4, 2))[1] == []
     assert len(alerts(1500, (1, 7), (2, 1), (3, 1), (4, 2), (1450, 9))[1]) == 1
+
+
+def test_two_accounts_keep_their_own_windows_and_each_alerts_once(home):
+    alerts = []
+    for at in range(100, 106):
+        found = windows(home, at, (at, at - 15), resets_at=RESET - 3600 * (at % 2))
+        alerts += new_alerts(home, shown := gauges.current(found, minute(at)), minute(at), "app")
+        assert [each.used for each in shown] == [at - 15]
+    assert (len(found), len(alerts)) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("at", "percent", "resets_at"),
+    [(1, 50, 1e18), (1, 50, -5), (1, -1, RESET), (1, 1e9, RESET), (1e9, 5, None)],
+)
+def test_an_impossible_reading_is_left_out(home, at, percent, resets_at):
+    assert windows(home, 5, (at, percent), resets_at=resets_at) == []

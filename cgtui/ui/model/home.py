@@ -84,6 +84,11 @@ class HomeState(Watched):
     def current(self, unit: str) -> Period:
         return Period.of(unit, date.fromtimestamp(self.now))
 
+    def periods(self, unit: str) -> set[Period]:
+        """Those that have any requests, up to now."""
+        today = self.current("day").start
+        return {Period.of(unit, day) for day in self.days if day and day <= today}
+
     def spent_in(self, period: Period) -> Spent:
         return Spent.sum(spent for day, spent in self.days.items() if period.holds(day))
 

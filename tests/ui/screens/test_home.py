@@ -141,6 +141,8 @@ async def test_a_session_that_opened_on_its_prompts_is_left_with_one_key():
     billed("only", START, 1)
     async with running(app_for(None), SMALL, on_turns=False) as pilot:
         await walk(pilot, ("", "1 session"), ("b $ enter", "Conversation ·"), ("escape", "$1.00 in May 2026"))
+        await walk(pilot, ("enter", "Conversation ·"), ("H", "1 session"))
+        assert len(pilot.app.screen_stack) == 2
 
 
 async def test_a_resumed_chain_is_one_row_that_opens_its_latest_part():

@@ -17,7 +17,7 @@ from cgtui.agents.registry import history_folders
 from cgtui.errors import UserError
 from cgtui.history.active import ActiveSession
 from cgtui.history.breakdown import Level
-from cgtui.history.listings import ORDERS, Listing, ListingRow, Period
+from cgtui.history.listings import ORDERS, Listing, ListingRow
 from cgtui.history.live import LiveSession
 from cgtui.history.locate import target_of
 from cgtui.history.spending import BilledSession, Spent
@@ -265,7 +265,7 @@ class HomeScreen(Page[None]):
     async def _show_chart(self) -> None:
         state = self.state
         if self.has_class("-tall"):
-            latest = Period("day", max(filter(None, state.days), default=state.current("day").start))
+            latest = max(state.periods("day"), default=state.current("day"))
             self._bars = await in_background(SpendBars, state.listings, Level("day", None), latest)
             self._chart.border_title = self._bars.title
             self._chart.redraw()

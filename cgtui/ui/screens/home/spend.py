@@ -40,14 +40,11 @@ class SpendScreen(BreakdownScreen):
         self, state: HomeState, opener: Opener, unit: str, tab: str, period: Period | None = None
     ) -> None:
         super().__init__(state, opener)
-        self._level = Level(unit, period or max(self._periods(unit), default=state.current(unit)), tab)
+        self._level = Level(unit, period or max(self.state.periods(unit), default=state.current(unit)), tab)
         self._above: list[_Above] = []
         self._bars: SpendBars | None = None
         self._sessions: list[Listing] = []  # that the level holds
         self._cursor: int | None = None  # for the rows that are being added up
-
-    def _periods(self, unit: str) -> set[Period]:
-        return {Period.of(unit, day) for day in self.state.days if day}
 
     def chart_lines(self, width: int, height: int) -> Iterator[Text]:
         return self._bars.lines(width, height) if self._bars else iter(())
@@ -62,7 +59,7 @@ class SpendScreen(BreakdownScreen):
     @work(group="spend", exclusive=True)
     async def _add_up(self, level: Level) -> None:
         state, listings = self.state, self.state.listings
-        latest = max(self._periods(level.unit) | {state.current(level.unit)})
+        latest = state.current(level.unit)
         spending, sessions, ranking = await in_background(self._rank, listings, level)
         self._sessions = sessions
         when = level.period.start.strftime(_NAMES[level.unit]) if level.period else "in all"
@@ -139,7 +136,7 @@ class SpendScreen(BreakdownScreen):
 
     def action_period(self, direction: int) -> None:
         """Go to the next period that has any spend. After the latest comes all time."""
-        periods, shown = self._periods(self._level.unit), self._level.period
+        periods, shown = self.state.periods(self._level.unit), self._level.period
         if direction < 0:
             period = max((each for each in periods if not shown or each < shown), default=shown)
         else:

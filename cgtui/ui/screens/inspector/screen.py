@@ -492,8 +492,8 @@ class InspectorScreen(Page[None]):
     def action_sessions(self) -> None:
         from cgtui.ui.screens.home.screen import HomeScreen
 
-        if isinstance(self.app.screen_stack[-2], HomeScreen):
-            self.dismiss(None)
+        if home := next((each for each in self.app.screen_stack if isinstance(each, HomeScreen)), None):
+            home.pop_until_active()
         else:
             self.app.push_screen(HomeScreen(InspectorScreen, self.shell.config))
 

@@ -6,10 +6,7 @@ Both tools get the same copies of the transcripts, each with ids of its own, as 
 """
 
 import argparse
-import asyncio
 import json
-import sys
-import time
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
@@ -17,6 +14,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.client.clients import go_offline
 from benchmarks.inputs import fill
 from benchmarks.processes import CGTUI, run
+from benchmarks.terminal import cgtui
 
 # From words that most texts hold to one that none does.
 QUERIES = ("error", "checkpoint", "connection refused", "syncer.go", "idempotency", "retry_count")
@@ -60,31 +58,22 @@ def compare(home: Path, agentsview: str, runs: int) -> None:
     print(f"After a session had grown, a search took {median(grown):.2f} s.")
 
 
-async def type_queries() -> None:
-    """Print the time from each key until the screen has its hits."""
-    from textual.events import Key
-
-    from cgtui.ui.launch import app_for
-
-    app, waits = app_for(None), []
-    async with app.run_test(size=(160, 45)) as pilot:
-        await pilot.pause(10)  # until Home is at rest
+def type_queries(home: Path) -> None:
+    """Print the time from each key until the search screen has stopped drawing."""
+    waits = []
+    with cgtui(home, "open") as terminal:
+        terminal.wait_for("· spent")
+        terminal.rest(25)  # until the offer to keep transcripts has gone
         for query in QUERIES:
-            await pilot.press("slash")
-            await pilot.pause(1)
-            for count, letter in enumerate(query, 1):
-                started = time.monotonic()
-                app.post_message(Key(letter, letter))
-                while app.screen.state.query.typed != query[:count]:
-                    await asyncio.sleep(0.001)
-                await app.screen.wait_for_refresh()
-                waits.append(1000 * (time.monotonic() - started))
-                await asyncio.sleep(0.1)
-            await pilot.press("escape")
-    slow = quantiles(waits, n=20)[-1]
-    print(
-        f"In the app, hits followed a key in {median(waits):.0f} ms, and in {slow:.0f} ms for the slowest 5%."
-    )
+            terminal.press("/")
+            terminal.rest(1.2)
+            for letter in query:
+                terminal.press(letter)
+                waits.append(1000 * terminal.settle(0.25))
+            terminal.press("\x1b")
+            terminal.rest(1)
+    usual, slow = median(waits), quantiles(waits, n=20)[-1]
+    print(f"In the app, hits followed a key in {usual:.0f} ms, and within {slow:.0f} ms for 95% of keys.")
 
 
 def main() -> None:
@@ -99,9 +88,8 @@ def main() -> None:
         home = Path(folder)
         fill(home / ".claude/projects", given.transcripts, given.megabytes * 10**6, 0)
         compare(home, given.agentsview, given.runs)
-        run((sys.executable, "-m", "benchmarks.search_speed", "--keys"), home)
-        print((home / "output").read_text(), end="")
+        type_queries(home)
 
 
 if __name__ == "__main__":
-    asyncio.run(type_queries()) if sys.argv[1:] == ["--keys"] else main()
+    main()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from functools import cache, partial
 from itertools import count
+from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -140,8 +141,11 @@ def _plan(home: Home, wanted: list[_Wanted]) -> list[tuple[str, list[tuple[_Want
         jobs[shard.name] = [(now, source) for now, source in pairs_now if now.stamp != source.stamp]
         if (its_size := sum(source.size for source in held)) < size:
             name, numbers, size = shard.name, count(held[-1].number + 1), its_size
+    total = sum(each.size for each in unplaced.values())
+    # New shards are of one size, so that the workers end together.
+    full = total / ceil(total / _SHARD_BYTES) if total > _SHARD_BYTES else _SHARD_BYTES
     for each in unplaced.values():
-        if size >= _SHARD_BYTES:
+        if size >= full:
             name, numbers, size = Shard(home).name, count(1), 0
         jobs.setdefault(name, []).append((each, Source(next(numbers), each.session, each.name)))
         size += each.size

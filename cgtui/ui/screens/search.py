@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Callable
+from functools import lru_cache
 
 from rich.text import Text
 from textual import on, work
 from textual.app import ComposeResult
-from textual.widgets import Input
 
 from cgtui.history.locate import locate_named
 from cgtui.history.places import Target
@@ -18,6 +18,7 @@ from cgtui.ui.background import in_background
 from cgtui.ui.model.finding import Sought
 from cgtui.ui.model.search import MOST_HITS, HitRow, SearchState
 from cgtui.ui.screens.page import Hints, Page, Pane, errors_shown
+from cgtui.ui.widgets.fields import LineInput
 from cgtui.ui.widgets.lines import LineList, StaticLines
 
 _GUIDE = 'Type words, the start of one, a name such as retry_count, or "a phrase".'
@@ -37,7 +38,7 @@ class HitList(LineList):
 class SearchScreen(Page[None]):
     """Searches all history as the user types. `inspect` opens a session on top of it."""
 
-    BINDINGS = bindings("search") + bindings("query", priority=True)
+    BINDINGS = bindings("search", "query")
     AUTO_FOCUS = "Input"
     CSS = """
     SearchScreen {
@@ -50,7 +51,8 @@ class SearchScreen(Page[None]):
     def __init__(self, home: Home, inspect: Callable[[Target, Sought | None], None]) -> None:
         super().__init__()
         self.state, self._inspect = SearchState(home), inspect
-        self._field = Input(placeholder="Search all history", compact=True, select_on_focus=False)
+        self._field = LineInput("", "Search all history")
+        self._field.cursor_blink = False
         self._list, self._about = HitList(id="hits"), StaticLines(id="about")
         self._rows: list[HitRow] = []
         self._answers = ""  # the query that they answer
@@ -62,6 +64,7 @@ class SearchScreen(Page[None]):
     def on_mount(self) -> None:
         state = self.state
         state.watch(self._show, lambda: (state.query.typed, state.rows, state.indexing, state.trouble))
+        state.watch(self.key_hints.redraw, self.leading_hints)
         state.publish()
         self.run_worker(state.follow_query())
         self.run_worker(state.follow_history(lambda: self.is_active))
@@ -101,20 +104,19 @@ class SearchScreen(Page[None]):
     def _row(self, at: int, width: int) -> Text:
         session, hit, is_first, folded = self._rows[at]
         day = clock(hit.at or None, "%b %d" if time.time() - hit.at < _HALF_A_YEAR else "%b %Y")
-        names = (project_name(session.project), session.title or session.id) if is_first else ("", "")
-        if folded:
-            day, speaker, words = "", "", plain(f"and {folded} more", "muted")
-        else:
-            speaker, words = hit.speaker, marked(one_line(self.state.snippet(hit)), self.state.query.pattern)
-        start = Text(" ").join(
-            (
-                fit(plain(day, "muted"), 8),
-                fit(one_line(names[0], "accent"), width // 11),
-                fit(one_line(names[1]), width // 5),
-                fit(plain(speaker, "good" if hit.kind == "prompt" else "muted"), 6),
-            )
+        project, title = (
+            (project_name(session.project), session.title or session.id) if is_first else ("", "")
         )
-        return fit(Text.assemble(start, " ", words), width)
+        row = Text.assemble(
+            (_cell("" if folded else day, 8), "muted"),
+            (_cell(project, width // 11), "accent"),
+            _cell(title, width // 5),
+            (_cell("" if folded else hit.speaker, 6), "good" if hit.kind == "prompt" else "muted"),
+        )
+        if folded:
+            return row.append(f"and {folded} more", "muted")
+        words = plain(self.state.snippet(hit)[: width - row.cell_len])
+        return row.append_text(marked(words, self.state.query.pattern))
 
     @on(LineList.Moved)
     def _describe(self) -> None:
@@ -133,7 +135,6 @@ class SearchScreen(Page[None]):
             return [*[*words, Text(), Text()][:2], fit(one_line(about, "muted"), width), *trouble]
 
         self._about.show(draw)
-        self.key_hints.redraw()
 
     def leading_hints(self) -> Hints:
         if not self._rows:
@@ -143,9 +144,6 @@ class SearchScreen(Page[None]):
         return {"list.choose": "open that turn", "search.resume": "resume", "search.field": "search again"}
 
     # Keys
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return action not in ("open", "hits") or self.focused is self._field
 
     def action_hits(self) -> None:
         if self._rows:
@@ -175,3 +173,9 @@ class SearchScreen(Page[None]):
         await self._answered()
         if row := self._selected:
             await ask_and_resume(self, row.session.id)
+
+
+@lru_cache(maxsize=1024)
+def _cell(text: str, width: int) -> str:
+    """A column's text and the space after it. Every row is drawn again at each key."""
+    return f"{fit(one_line(text), width).plain} "

@@ -16,6 +16,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from benchmarks.client.clients import go_offline
 from benchmarks.inputs import fill
 from benchmarks.processes import CGTUI, Run, run
 
@@ -71,6 +72,7 @@ def main() -> None:
     parser.add_argument("--files", type=int, default=0)
     parser.add_argument("--runs", type=int, default=5)
     given = parser.parse_args()
+    go_offline()
     peer = (given.ccusage, *(["codex"] if given.agent == "codex" else []), "daily", "--offline")
     with TemporaryDirectory() as home:
         fill(folder := Path(home, FOLDERS[given.agent]), given.history, given.megabytes * 10**6, given.files)

@@ -2,7 +2,6 @@
 
 import shlex
 import shutil
-from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.inputs import Input
@@ -47,7 +46,7 @@ def _time(command: Command, given: Input) -> Run:
     return run([*CGTUI, *arguments], given.home, given.output)
 
 
-def measure(inputs: list[Input], runs: int, ccusage: Path | None) -> None:
+def measure(inputs: list[Input], runs: int, ccusage: str | None) -> None:
     print_headings("Command")
     for command in COMMANDS:
         found, peer = [], []

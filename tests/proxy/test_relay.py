@@ -251,7 +251,7 @@ def test_a_body_that_cannot_be_read_goes_as_it_came(line, content):
         assert raw(line.send(upstream.url, content())) == START + REST
     assert upstream.calls[0].body == content()
     assert any("went as it came" in each for each in line.proxy.status().incidents)
-    with pytest.raises(UserError, match="no recorded session"):
+    with pytest.raises(UserError, match="no session has the id"):
         recorded(line.proxy, line.session)
 
 

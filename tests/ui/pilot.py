@@ -17,16 +17,17 @@ HOSTILE = "[/markup] \x1b[31mred\x1b]0;title\x07 漢字 🙂 \ud83d"
 CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def running(app, size=LARGE, *, on_turns=True):
-    """With `on_turns`, as a user who last left a transcript on its turns.
+def running(app, size=LARGE, *, on_turns=True, first_run=False):
+    """With `on_turns`, as a user who last left a transcript on its turns. Only a `first_run` gets offers.
 
     Tooltips and notifications are on, since markup in either can crash the app.
 
     Tasks start eagerly wherever Python can do that, as `App.run` has them and `run_test` does not.
     """
-    if on_turns:
-        app.home.create()
-        (app.home.data_dir / "opens-on-turns").touch()
+    for mark, is_set in {"opens-on-turns": on_turns, "offered-to-keep-text": not first_run}.items():
+        if is_set:
+            app.home.create()
+            (app.home.data_dir / mark).touch()
     asyncio.get_running_loop().set_task_factory(getattr(asyncio, "eager_task_factory", None))
     return app.run_test(size=size, tooltips=True, notifications=True)
 

@@ -49,9 +49,9 @@ async def test_a_resumed_chain_is_one_group_whose_latest_session_is_forked(tmp_p
 
 async def test_home_offers_once_to_keep_transcripts_and_opens_a_kept_one(home):
     path = saved(worked(prompt="Plant it.", reply="Planted deep."))
-    async with running(app_for(None)) as pilot:
+    async with running(app_for(None), first_run=True) as pilot:
         await until(pilot, "Keep your history?")
-    async with running(app := app_for(None), on_turns=False) as pilot:
+    async with running(app := app_for(None), on_turns=False, first_run=True) as pilot:
         await until(pilot, "Plant it.")
         assert not app._notifications
         await walk(pilot, ("Y", "Keep transcripts?"), ("y", "keep_text: true"))

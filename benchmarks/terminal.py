@@ -58,6 +58,9 @@ class Terminal:
         self.press("\x11")  # ctrl+q, which quits from any screen
         while self.process.poll() is None:
             self._read(0.1)
+            if time.perf_counter() - self._since > _TIMEOUT:
+                self.process.kill()
+                raise SystemExit("it did not quit")
 
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()

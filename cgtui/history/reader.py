@@ -3,17 +3,14 @@
 import pickle
 from pathlib import Path
 
-from xxhash import xxh3_64
-
 from cgtui.agents.agent import Parser
 from cgtui.agents.registry import AGENTS
 from cgtui.errors import UserError
 from cgtui.history.files import FileFormat, SessionFiles, identify
 from cgtui.history.index import Index, stamp_of
-from cgtui.model.jsonl import JsonlFile
+from cgtui.model.jsonl import JsonlFile, digest_of
 from cgtui.model.session.session import Session, Source
 
-_CHUNK = 1 << 20
 _MOST_BOOKMARKED = 400_000_000  # bytes: the bookmark of a larger session would double its memory
 
 
@@ -70,19 +67,14 @@ class SessionReader:
         session.title = self.files.title_beside or session.title
         return kept
 
-    def digest(self) -> bytes | None:
-        """A hash of all the bytes that it has read, as the files hold them now. None if it cannot go on."""
-        hasher = xxh3_64()
-        for path, file in self._open.items():
-            if file.bookmark.mid_line or file.is_packed:
-                return None
-            try:
-                with path.open("rb", buffering=0) as opened:
-                    for start in range(0, file.bookmark.offset, _CHUNK):
-                        hasher.update(opened.read(min(file.bookmark.offset - start, _CHUNK)))
-            except OSError:
-                return None
-        return hasher.digest()
+    def digest(self) -> list[int] | None:
+        """Hashes of all the bytes that it has read, as the files hold them now. None if it cannot go on."""
+        if any(file.bookmark.mid_line or file.is_packed for file in self._open.values()):
+            return None
+        try:
+            return [digest_of(path, file.bookmark.offset) for path, file in self._open.items()]
+        except OSError:
+            return None
 
     def _new_parser(self) -> Parser:
         files = self.files

@@ -44,8 +44,8 @@ class Shell(App[None], inherit_bindings=False):
 
     TITLE = "cgtui"
     CSS_PATH = "app.tcss"
-    # One way out survives any keymap.
-    BINDINGS = [*bindings("app"), Binding("ctrl+q,ctrl+c", "quit")]  # noqa: RUF012
+    # One way out survives any keymap and any dialog.
+    BINDINGS = [*bindings("app"), Binding("ctrl+q", "quit", priority=True), Binding("ctrl+c", "quit")]  # noqa: RUF012
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
     ESCAPE_TO_MINIMIZE = False

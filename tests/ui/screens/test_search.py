@@ -47,6 +47,14 @@ async def test_a_resumed_chain_is_one_group_whose_latest_session_is_forked(tmp_p
     assert app.next_command == ["resume", "--fork", "--", "second"]
 
 
+async def test_ctrl_q_quits_from_a_dialog():
+    saved(worked(prompt="Plant it."))
+    async with running(app := app_for(None)) as pilot:
+        await until(pilot, "Plant it.")
+        await walk(pilot, ("d", "Delete this session?"), ("ctrl+q",))
+        await until(pilot, lambda: app._exit, seconds=2)
+
+
 async def test_home_offers_once_to_keep_transcripts_and_opens_a_kept_one(home):
     path = saved(worked(prompt="Plant it.", reply="Planted deep."))
     async with running(app_for(None), first_run=True) as pilot:

@@ -85,10 +85,10 @@ def print_tables(tables: Iterable[Table]) -> None:
     console = Console(theme=Theme(_ANSI), highlight=False)
     if not console.is_terminal and "COLUMNS" not in os.environ:
         console.width = max(console.width, 120)
-    for table in tables:
-        for line in _printed(table, console) if table.rows else ():
-            line.rstrip()
-            console.print(line)
+    lines = [line for table in tables if table.rows for line in _printed(table, console)]
+    for line in lines:
+        line.rstrip()
+    console.print(Text().join(line + "\n" for line in lines), end="", soft_wrap=True)
 
 
 def _printed(table: Table, console: Console) -> Iterator[Text]:

@@ -61,6 +61,11 @@ def claude_dir() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
+def short_id(session: str) -> str:
+    """Enough of a session's id to name it. A version 7 UUID begins with its time, so it needs more."""
+    return session[: 13 if session[13:15] == "-7" else 8]
+
+
 def is_project(folder: str, name: str) -> bool:
     """Whether `name` is that folder, or the last parts of it, in any case and with either slash."""
     whole, end = ("/" + each.replace("\\", "/").strip("/").casefold() for each in (folder, name))

@@ -125,6 +125,9 @@ class Agent(Protocol):
     def title_beside(self, session: str, path: Path) -> str:
         """The session's title, where the agent keeps that outside the transcript at `path`."""
 
+    def title_files(self) -> list[Path]:
+        """The files in which it keeps those titles."""
+
     def parser(self, session: "Session", *, messages: bool) -> Parser:
         """A parser that fills `session`. Without `messages` it builds no history, which is much quicker."""
 

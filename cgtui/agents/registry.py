@@ -21,3 +21,8 @@ def history_folders() -> list[Path]:
 def classify(call: "ToolCall") -> CallKind | None:
     """What a call does, according to the agent that has a tool of that name."""
     return next(filter(None, (agent.classify(call) for agent in AGENTS.values())), None)
+
+
+def distinct_label(agent: str) -> str:
+    """An agent's label, to stand before what is its own. The usual agent goes unnamed."""
+    return AGENTS[agent].label if agent in AGENTS and AGENTS[agent] is not _ALL[0] else ""

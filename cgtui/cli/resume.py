@@ -27,6 +27,7 @@ def command(flags: ProxyFlags, fork: bool, session: str, arguments: tuple[str, .
     from cgtui.agents.registry import AGENTS
     from cgtui.child import CGTUI
     from cgtui.engine.config.load import load_config
+    from cgtui.history.kept import discard_unpacked
     from cgtui.history.resuming import Resumption
     from cgtui.paths import Home
 
@@ -39,11 +40,12 @@ def command(flags: ProxyFlags, fork: bool, session: str, arguments: tuple[str, .
     words = resumption.prepare(home, arguments, fork=fork or "--fork-session" in arguments)
     warn(f"{'forking' if fork else 'resuming'} “{resumption.title}” in {resumption.folder}")
     warn(resumption.cost(time.time()))
-    if program == "claude":
+    if agent.has_levers:
         found, words = CGTUI[0], [*CGTUI, *flags.as_arguments(), *words]
     # What the user named by a relative path must be the same thing from the session's folder.
     named = {name: str(Path(path).expanduser().absolute()) for name in _FOLDERS if (path := os.getenv(name))}
     executable = Path(found).absolute()
+    discard_unpacked()
     try:
         os.chdir(resumption.folder)
         os.execve(executable, words, os.environ | named | {"PWD": str(resumption.folder)})

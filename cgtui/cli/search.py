@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from cgtui.search.hits import Hit
     from cgtui.search.query import Query
 
-_ID = 13  # characters; Codex's ids begin with their time, so eight would not tell them apart
-
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("words", nargs=-1, required=True)
@@ -77,10 +75,14 @@ def _as_json(hit: "Hit", snippet: str) -> dict[str, str | None]:
 
 def _print_chain(hits: "list[Hit]", query: "Query") -> None:
     """Without Rich, which takes longer to import than the search does."""
+    from cgtui.paths import short_id
+
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     lines = []
     for session in dict.fromkeys(hit.session for hit in hits):
-        heading = printable(f"{session.id[:_ID]}  {PureWindowsPath(session.project).name}  {session.title}")
+        heading = printable(
+            f"{short_id(session.id)}  {PureWindowsPath(session.project).name}  {session.title}"
+        )
         lines.append(click.style(heading[:width], bold=True))
         for hit in (each for each in hits if each.session == session):
             day = f"{datetime.fromtimestamp(hit.at):%Y-%m-%d}" if hit.at else ""

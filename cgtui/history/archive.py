@@ -11,14 +11,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
-import msgspec
 import zstandard
 
 from cgtui.agents.agent import Header
 from cgtui.errors import UserError
-from cgtui.model.wire.jsontext import dumps, loads
 from cgtui.paths import Home
-from cgtui.store.database import Damaged, Database
+from cgtui.store.database import Damaged, Database, pack, unpack
 
 T = TypeVar("T")
 
@@ -34,7 +32,7 @@ MIGRATIONS = (
     CREATE TABLE deleted (id BLOB PRIMARY KEY, at REAL NOT NULL)
     """,
 )
-_ROW = "SELECT name, about, facts, review FROM sessions WHERE rowid = ?"
+_SET_ASIDE = "the archive was damaged, so older totals may be too low; it is set aside as {}"
 _BATCH = 100  # sessions in one transaction
 # Of two writers, the one that read the transcript later wins, unless the clock has been set back.
 _KEEP = """
@@ -73,7 +71,7 @@ class Archive:
         """Every session, by name."""
         entries = self._tried(self._entries)
         for file in sorted(self._database.path.parent.glob("archive-damaged-*.db")):
-            self._warn(f"the archive was damaged, so older totals may be too low; it is set aside as {file}")
+            self._warn(_SET_ASIDE.format(file))
         return entries or {}
 
     def kept_since(self) -> float:
@@ -89,17 +87,17 @@ class Archive:
         def attempt() -> T | None:
             with self._decoding():
                 rows = self._database.select(query, (os.fsencode(name),))
-                return msgspec.convert(_unpacked(rows[0][0]), kind) if rows else None
+                return unpack(rows[0][0], kind) if rows else None
 
         return self._tried(attempt)
 
     def keep(self, name: str, entry: Entry, facts: object) -> None:
-        self._waiting[os.fsencode(name)] = _packed(entry), _packed(facts)
+        self._waiting[os.fsencode(name)] = pack(entry), pack(facts)
         if len(self._waiting) >= _BATCH:
             self.flush()
 
     def keep_review(self, name: str, review: object) -> None:
-        self._write("UPDATE sessions SET review = ? WHERE name = ?", [(_packed(review), os.fsencode(name))])
+        self._write("UPDATE sessions SET review = ? WHERE name = ?", [(pack(review), os.fsencode(name))])
 
     def rename(self, old: str, new: str) -> None:
         self._write(
@@ -133,7 +131,7 @@ class Archive:
     def _entries(self) -> dict[str, Entry]:
         with self._decoding():
             rows = self._database.select("SELECT name, about FROM sessions")
-            return {os.fsdecode(name): msgspec.convert(_unpacked(about), Entry) for name, about in rows}
+            return {os.fsdecode(name): unpack(about, Entry) for name, about in rows}
 
     def _write(self, statement: str, rows: list[Any]) -> None:
         def attempt() -> None:
@@ -177,23 +175,19 @@ class Archive:
                 with suppress(FileNotFoundError):
                     Path(f"{path}{suffix}").rename(f"{aside}{suffix}")
             with self._database.writing() as db:
-                db.executemany("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, 0)", _sound_rows(aside))
-        self._warn(f"the archive was damaged, so older totals may be too low; it is set aside as {aside}")
+                sessions = _sound_rows(aside, "sessions", "name, about, facts, review")
+                db.executemany("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, 0)", sessions)
+                db.executemany(
+                    "INSERT OR IGNORE INTO deleted VALUES (?, ?)", _sound_rows(aside, "deleted", "id, at")
+                )
+        self._warn(_SET_ASIDE.format(aside))
 
 
-def _sound_rows(path: Path) -> Iterator[tuple[bytes, ...]]:
-    """The rows of a damaged archive that can be reached and whose checksums hold."""
+def _sound_rows(path: Path, table: str, columns: str) -> Iterator[tuple[Any, ...]]:
+    """The rows of a damaged archive that can be reached, and whose packed values match their checksums."""
     with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
-        for number in range(1, (db.execute("SELECT max(rowid) FROM sessions").fetchone()[0] or 0) + 1):
+        for number in range(1, (db.execute(f"SELECT max(rowid) FROM {table}").fetchone()[0] or 0) + 1):
             with suppress(sqlite3.Error, zstandard.ZstdError, ValueError, TypeError):
-                for row in db.execute(_ROW, (number,)).fetchall():
-                    if all(_unpacked(value) for value in row[1:] if value is not None):
+                for row in db.execute(f"SELECT {columns} FROM {table} WHERE rowid = ?", (number,)).fetchall():
+                    if all(unpack(value, object) for value in row[1:] if not isinstance(value, float | None)):
                         yield row
-
-
-def _packed(value: object) -> bytes:
-    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(dumps(value))
-
-
-def _unpacked(packed: bytes) -> Any:
-    return loads(zstandard.decompress(packed))

@@ -7,16 +7,15 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
-import zstandard
 
 from cgtui.history.archive import Archive, Entry
 from cgtui.history.copies import Claims, Inherited, Owners
 from cgtui.history.index import CAPTURE, Index
 from cgtui.history.places import Place
 from cgtui.history.workers import in_workers, worker_count
-from cgtui.model.wire.jsontext import dumps, loads
 from cgtui.paths import Home
 from cgtui.progress import OnProgress, no_progress
+from cgtui.store.database import pack, unpack
 
 if TYPE_CHECKING:
     from cgtui.history.facts import SessionFacts
@@ -101,7 +100,7 @@ class Catalog:
         stale = [place for place in self.places if claims[place.name] is None]
         sizes, done = [place.size for place in stale], 0
         total = sum(sizes)
-        jobs = [(place, bool(self.index.get("seen", place.name, ""))) for place in stale]
+        jobs = [(place, bool(self.index.get("seen", _cache_name(place), ""))) for place in stale]
         count = workers or worker_count(len(stale), total, _WORTH_WORKERS)
         with closing(in_workers(partial(_read, self.home), jobs, count)) as results:
             for place, size, (data, damage) in zip(stale, sizes, results, strict=True):
@@ -132,7 +131,7 @@ class Catalog:
     def _stored_facts(self, place: Place, stamp: str) -> "SessionFacts | None":
         if place.target is None:
             return self._archived_facts(place)
-        data = self.index.get("facts", place.name, stamp)
+        data = self.index.get("facts", _cache_name(place), stamp)
         return _decoded(data) if data else None
 
     def _read_again(self, place: Place, stamp: str) -> "SessionFacts | None":
@@ -158,21 +157,25 @@ class Catalog:
             if (earlier := self._archived_facts(place)) is None:
                 return facts  # the archive is out of reach, and must not be overwritten with less
             facts, sources = facts.added_to(earlier), sources.union(entry.sources)
-            data = _encoded(facts)
+            data = pack(facts)
         if self.archived is not None:
             entry = Entry(place.header, place.agent, place.root, stamp, sorted(sources))
             self.archive.keep(place.name, entry, msgspec.structs.replace(facts, prompts=[], first_skipped=""))
             self.archived[place.name] = entry
         if not damage:  # which is to be reported each time
-            self.index.put("facts", place.name, stamp, data)
-            self.index.put("claims", place.name, stamp, facts.claims)
-            self.index.put("seen", place.name, "", True)  # a bookmark is kept only once it has changed
+            self.index.put("facts", _cache_name(place), stamp, data)
+            self.index.put("claims", _cache_name(place), stamp, facts.claims)
+            self.index.put(
+                "seen", _cache_name(place), "", True
+            )  # a bookmark is kept only once it has changed
         return facts
 
 
 def _cache_name(place: Place) -> str:
     """Its name in the index, where whatever is kept under a deleted file's name is deleted too."""
-    return place.name if place.target else f"archived:{place.name}"
+    if place.files:
+        return place.name
+    return f"{CAPTURE}:{place.id}" if place.capture else f"archived:{place.name}"
 
 
 def _sources(place: Place, damage: str) -> set[str]:
@@ -188,18 +191,10 @@ def _read(home: Home, place: Place, growing: bool) -> tuple[bytes | None, str]:
     from cgtui.history.loading import read_facts
 
     facts, damage = read_facts(home, place, growing=growing)
-    return _encoded(facts) if facts else None, damage
-
-
-def _encoded(facts: "SessionFacts") -> bytes:
-    return zstandard.compress(dumps(facts), 1)
+    return pack(facts) if facts else None, damage
 
 
 def _decoded(packed: bytes) -> "SessionFacts":
     from cgtui.history.facts import SessionFacts
 
-    data = zstandard.decompress(packed)
-    try:
-        return msgspec.json.decode(data, type=SessionFacts)
-    except msgspec.DecodeError:  # it refuses half a surrogate pair
-        return msgspec.convert(loads(data), SessionFacts)
+    return unpack(packed, SessionFacts)

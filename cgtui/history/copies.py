@@ -20,7 +20,7 @@ class Inherited(NamedTuple):
     """The part of a session's claims that earlier sessions are billed for."""
 
     keys: frozenset[int] = frozenset()
-    tallies: "tuple[Tally, ...]" = ()  # of the counts that its own tallies go on from
+    tallies: "tuple[Tally, ...]" = ()  # earlier sessions' running totals, which its own include
     continues: str = ""  # the name of the session whose last request it copied, as a resume does
 
     @property

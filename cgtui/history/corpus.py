@@ -126,6 +126,13 @@ class Corpus:
         part.sessions = [place for place in self.sessions if place.name in names]
         return part
 
+    def named(self, start: str) -> Place:
+        """The session whose id starts so, in the fullest and latest of its places. Raises `UserError`."""
+        from cgtui.store.captures import one_id
+
+        id = one_id(start, sorted({place.id for place in self.sessions}))
+        return max((it for it in self.sessions if it.id == id), key=lambda it: (bool(it.files), it.active))
+
     def of_agent(self, agent: str) -> Self:
         return self.only(place for place in self.sessions if place.agent == agent)
 
@@ -187,15 +194,16 @@ class Corpus:
         """What `map` gives, each after the session that it is of."""
         from cgtui.store.launched import LaunchedSessions
 
-        sessions, launches = [each for each in self.known() if each.place.target], LaunchedSessions(self.home)
+        sessions = [each for each in self.known() if each.place.target]
         lineages = _lineages(self.catalog.known().values())
-        versions = [
-            f"{each.version} {lineages[each.place.id]} {depends_on} {launches.find(each.place.id)!r}"
-            for each in sessions
-        ]
+        with closing(LaunchedSessions(self.home)) as launches:
+            versions = [
+                f"{each.version} {lineages[each.place.id]} {depends_on} {launches.find(each.place.id)!r}"
+                for each in sessions
+            ]
         with Index(self.home) as index:
             is_kept = [
-                bool(kind) and index.has(kind, each.place.name, version)
+                bool(kind) and index.has(kind, each.cached_as, version)
                 for each, version in zip(sessions, versions, strict=True)
             ]
             unread = [each for each, kept in zip(sessions, is_kept, strict=True) if not kept]
@@ -204,12 +212,12 @@ class Corpus:
             count = workers or worker_count(len(unread), total, worth_workers)
             with closing(in_workers(apply, [(each,) for each in unread], count)) as results:
                 for known, version, kept in zip(sessions, versions, is_kept, strict=True):
-                    stored = index.get(kind, known.place.name, version) if kept else None
+                    stored = index.get(kind, known.cached_as, version) if kept else None
                     values, damage = (stored, "") if stored else apply(known) if kept else next(results)
                     if damage:
                         self.skipped.add(f"skipped: {damage}")
                     elif kind and not stored:
-                        index.put(kind, known.place.name, version, values)
+                        index.put(kind, known.cached_as, version, values)
                     done += sizes.get(known.place.name, 0)
                     on_progress(done / total if total else 1)
                     yield from ((known, value) for value in values)

@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from cgtui.history.listings import Period
-from cgtui.history.spending import BilledSession
+from cgtui.history.spending import BilledSession, day_of
 from cgtui.model.limits import LimitReading
 from cgtui.model.money.rates import DOLLAR, Money
 from cgtui.store.launched import LaunchedSessions
@@ -45,6 +45,7 @@ class Gauge(NamedTuple):
     shares: Counter[PromptKey]  # in points; of a limit they are estimates
     costs: Counter[PromptKey]  # what those prompts cost
     budget: Money = 0
+    unpriced: bool = False  # a budget's period has requests with no price, which it leaves out
 
     @property
     def used(self) -> float:
@@ -88,7 +89,11 @@ def budgets(sessions: Sequence[BilledSession], usd: dict[str, float], now: float
         points = [Point(at, 100 * total / budget) for (at, _, _), total in zip(charges, totals, strict=True)]
         costs = _costs(charges)
         shares = Counter({key: 100 * cost / budget for key, cost in costs.items()})
-        yield Gauge(name, "", start, end, [Point(start, 0), *points], shares, costs, budget)
+        parts = (part for each in sessions if (each.spend.latest or 0) >= start for part in each.spend.parts)
+        unpriced = any(
+            spent.unpriced and (day_of(quarter) or date.min) >= period.start for quarter, _, _, spent in parts
+        )
+        yield Gauge(name, "", start, end, [Point(start, 0), *points], shares, costs, budget, unpriced)
 
 
 def limits(sessions: Sequence[BilledSession], log: LaunchedSessions, now: float) -> list[Gauge]:
@@ -168,7 +173,7 @@ def _start(window: list[LimitReading]) -> float:
 def _limit(agent: str, name: str, window: list[LimitReading], charges: Charges) -> Gauge:
     """Each rise between two readings is shared out among the requests between them, by their cost.
 
-    Across a quiet spell they get only as much as such requests have otherwise taken.
+    After ten idle minutes a rise may come from another device, so their share is capped at the usual rate.
     """
     points = [Point(each.at, each.used_percent) for each in window]
     start, resets_at = _start(window), window[-1].resets_at

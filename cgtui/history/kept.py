@@ -23,6 +23,14 @@ from cgtui.model.jsonl import PACKED, open_jsonl
 from cgtui.paths import CLOCK_TICK, Home, files_under
 
 _SUFFIX = ".zst"
+_unpacked: list[Path] = []
+
+
+@atexit.register
+def discard_unpacked() -> None:
+    """Delete the plain copies that this process made. Call it before an `exec`, which runs no exit hook."""
+    while _unpacked:
+        shutil.rmtree(_unpacked.pop(), ignore_errors=True)
 
 
 class KeptTranscripts:
@@ -61,7 +69,7 @@ class KeptTranscripts:
         """A plain copy of a session's transcript, with its subagents, that lasts as long as this process."""
         with _explained(f"unpack {place.id}"):
             folder = Path(mkdtemp(prefix="open-", dir=self._history(place).parent))
-            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            _unpacked.append(folder)
             return self._unpack(place, folder)
 
     def restore(self, place: Place) -> Path:

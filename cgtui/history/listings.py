@@ -13,8 +13,6 @@ from cgtui.history.spending import BilledSession, Spent, day_of, monday_of
 from cgtui.model.money.rates import Money
 from cgtui.model.text import project_name
 
-UNITS = ("day", "week", "month")
-
 
 class Period(NamedTuple):
     """A day, a week or a month."""
@@ -50,7 +48,7 @@ class Listing:
     review: Review | None = None  # which takes a whole reading, and so comes later
     reviewed: str = ""  # the version of the session that the review is of
     reviewed_at: float = 0
-    _days: tuple[object, dict[date | None, Spent]] = (None, {})  # after the bill that they were added from
+    _days: tuple[object, dict[date | None, Spent]] = (None, {})  # a bill, and its cached daily totals
 
     @property
     def days(self) -> dict[date | None, Spent]:

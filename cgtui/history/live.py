@@ -25,7 +25,7 @@ _LONGEST_REST = 20  # seconds
 
 
 class Standing(NamedTuple):
-    """Where a session's turns leave it."""
+    """A live session's cost, context size and cache state."""
 
     place: Place
     spend: SessionSpend
@@ -52,7 +52,7 @@ class LiveSession(NamedTuple):
 class _Reading(NamedTuple):
     standing: Standing
     version: str  # of the session's files, and of all else that it depends on
-    terms: object  # a change in which ends its rest
+    terms: object  # if this changes, it is read again without waiting
     rests_until: float
 
 

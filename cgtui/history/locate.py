@@ -1,10 +1,8 @@
 """Finding the session that a command's argument names."""
 
 import os
-from contextlib import closing
 from pathlib import Path
 
-from cgtui.agents.registry import AGENTS
 from cgtui.errors import UserError
 from cgtui.history.corpus import Corpus
 from cgtui.history.files import find_sessions
@@ -12,7 +10,6 @@ from cgtui.history.index import Index
 from cgtui.history.kept import KeptTranscripts
 from cgtui.history.places import Place, Target
 from cgtui.paths import Home
-from cgtui.store.captures import Captures, one_id
 
 
 def locate(name: str, home: Home) -> Target:
@@ -21,19 +18,10 @@ def locate(name: str, home: Home) -> Target:
         with Index(home) as index:
             found = find_sessions([Path(name)], index)
         return found[0].path if len(found) == 1 else Path(name)
-    with closing(Captures(home)) as captures:
-        captured = [summary.id for summary in captures.sessions()]
-    if any(each.startswith(name) for each in captured):
-        return one_id(name, captured)
-    history = [path for agent in AGENTS.values() for path in agent.find(name) if name]
-    if len(history) > 1:
-        raise UserError(f"`{name}` could be any of {', '.join(str(path) for path in history[:5])}")
-    if history:
-        return history[0]
-    archived = {place.id: place for place in Corpus.everything(home).sessions}
-    if name and any(each.startswith(name) for each in archived):
-        return target_of(home, archived[one_id(name, archived)])
-    raise UserError(f"`{name}` is neither a file nor a session's id; `cgtui open` lists the sessions")
+    corpus = Corpus.everything(home)
+    if not (name and any(place.id.startswith(name) for place in corpus.sessions)):
+        raise UserError(f"`{name}` is neither a file nor a session's id; `cgtui open` lists the sessions")
+    return target_of(home, corpus.named(name))
 
 
 def locate_named(home: Home, name: str) -> Target:

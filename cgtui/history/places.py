@@ -50,7 +50,7 @@ class Place(NamedTuple):
 
     @property
     def active(self) -> float:
-        """When it last was, or 0."""
+        """The time of its last activity, or 0 if that is unknown."""
         return max(
             self.header.updated or self.header.started or 0, self.capture.updated if self.capture else 0
         )
@@ -78,7 +78,7 @@ def oldest_first(places: Iterable[Place]) -> list[Place]:
         while parent not in ancestors:
             ancestors.add(parent)
             parent = parents.get(parent, "")
-        # A branch starts at its parent's time. An unmarked copy that does so is the one that went on.
+        # A branch starts at its parent's time. Of two that start together, the later updated is the copy.
         return header.secondary, header.started or 0, len(ancestors), header.updated or 0, place.name
 
     return sorted(places, key=order)

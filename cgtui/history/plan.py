@@ -30,7 +30,7 @@ def plan_rates(home: Home, prices: PriceBook, session: Session | None = None) ->
             return {}
         version = f"{now // _FRESH_SECONDS} {prices!r}"
         with Index(home) as index:
-            if not (rates := index.get("plan", agent, version)):
+            if (rates := index.get("plan", agent, version)) is None:
                 windows = gauges.limits(
                     list(billed_sessions(Corpus.everything(home), prices, workers=1)), log, now
                 )

@@ -21,7 +21,6 @@ from cgtui.ledger.next_turn import NextTurnCost, next_turn_cost
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.text import dollars, duration, tokens
 from cgtui.paths import Home
-from cgtui.store.captures import one_id
 from cgtui.store.launched import LaunchedSessions
 
 
@@ -37,9 +36,8 @@ class Resumption(NamedTuple):
     @classmethod
     def of(cls, home: Home, start: str, prices: PriceBook) -> "Resumption":
         """The session whose id starts so. Raises `UserError` if it cannot be resumed."""
-        places = Corpus.everything(home).sessions
-        id = one_id(start, sorted({place.id for place in places}))
-        place = max((each for each in places if each.id == id), key=lambda it: (bool(it.files), it.active))
+        place = Corpus.everything(home).named(start)
+        id = place.id
         if not (place.files or KeptTranscripts(home).has(place)):
             raise UserError(
                 f"{AGENTS[place.agent].label} has no transcript of {id}, so it cannot be resumed;"

@@ -9,7 +9,7 @@ from cgtui.ledger.ledger import Ledger, Totals
 from cgtui.ledger.next_turn import NextTurnCost, next_turn_cost
 from cgtui.model.money.prices import PriceBook
 from cgtui.model.text import counted, dollars, share
-from cgtui.paths import Home
+from cgtui.paths import Home, short_id
 
 
 class SessionBill:
@@ -49,7 +49,7 @@ def bill_in_words(totals: Totals, session: str) -> str:
     if misses := sum(count for label, count in totals.labels.items() if label.is_miss):
         cost = f" cost {dollars(extra)}" if (extra := totals.miss_cost.total()) else ""
         facts.append(counted(misses, "cache miss", "cache misses") + cost)
-    return f"{', '.join(filter(None, facts))}. For more: cgtui open {session[:8]}"
+    return f"{', '.join(filter(None, facts))}. For more: cgtui open {short_id(session)}"
 
 
 def _spend(totals: Totals) -> str:

@@ -19,6 +19,7 @@ from cgtui.ledger.misses import Miss, MissCause, Party, ThinkingRefusal
 from cgtui.model.cache.difference import Cause
 from cgtui.model.money.rates import Money
 from cgtui.model.text import counted, dollars, duration, one_line, plain, share, tokens
+from cgtui.paths import short_id
 from cgtui.report.remedies import remedy
 from cgtui.report.table import Table
 
@@ -80,10 +81,12 @@ def report_tables(review: CacheReview, margin: float) -> Iterator[Table]:
         "Most expensive misses", ["<Session", "Turn", "Extra", "<By", "<Why"], note, ranked=True
     )
     for miss in sorted(review.misses, key=lambda miss: (miss.cost or 0, miss.tokens), reverse=True):
-        costliest.add(miss.session[:8], _turn(miss), dollars(miss.cost), _party(miss.finding), summary(miss))
+        costliest.add(
+            short_id(miss.session), _turn(miss), dollars(miss.cost), _party(miss.finding), summary(miss)
+        )
     refused = Table("Thinking refused", ["<Session", "Turn", "<By", "<Why"], _REFUSAL_MEANS, ranked=True)
     for each in review.refusals:
-        refused.add(each.session[:8], _turn(each), _party(each.finding), each.finding.what)
+        refused.add(short_id(each.session), _turn(each), _party(each.finding), each.finding.what)
     yield from (costliest, refused, *review_tables(review, margin))
 
 

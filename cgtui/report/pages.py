@@ -18,6 +18,7 @@ from cgtui.ledger.sources import sources_of
 from cgtui.model.session.forms import SessionForms
 from cgtui.model.session.session import Session
 from cgtui.model.text import clock, counted, dollars, one_line, plain, project_name, safe
+from cgtui.paths import short_id
 from cgtui.report import prose
 from cgtui.report.context import context_tables
 from cgtui.report.passages import Narrator, Passage
@@ -83,7 +84,7 @@ def page_of(session: Session, config: Config, masking_note: str) -> Page:
     )
     tables = (each for each in context_tables(conversation, sources) if each.rows)
     return Page(
-        title=one_line(f"{project_name(session.project) or 'Session'} {session.id[:8]}").plain,
+        title=one_line(f"{project_name(session.project) or 'Session'} {short_id(session.id)}").plain,
         facts=" · ".join(filter(None, facts)),
         verdict=Verdict.of(conversation, sources).with_change(session, totals.spend, config).sentences,
         tables=[replace(each, rows=each.rows[:_ROWS]) for each in tables],

@@ -10,6 +10,7 @@ from cgtui.agents.registry import AGENTS
 from cgtui.engine.config.settings import SWITCHES
 from cgtui.model.client import CompactionSizes
 from cgtui.model.text import counted, dollars, duration, model_name, net, one_line, plain, tokens
+from cgtui.paths import short_id
 from cgtui.report.table import Table, bar
 
 UNSEEN = "Replay cannot see how the agent would have behaved differently, or whether it would have succeeded."
@@ -141,4 +142,8 @@ def _section(table: Table, title: str) -> None:
 
 def _label(session: SessionResult) -> Text:
     project = session.project.rstrip("/").rpartition("/")[2][:20]
-    return one_line(session.id[:8]) + plain(f" {dollars(session.baseline):>8} ", "muted") + one_line(project)
+    return (
+        one_line(short_id(session.id))
+        + plain(f" {dollars(session.baseline):>8} ", "muted")
+        + one_line(project)
+    )

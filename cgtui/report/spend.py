@@ -10,6 +10,7 @@ from cgtui.ledger.labels import CacheLabel
 from cgtui.ledger.summary import FROZEN_BANDS, Subtotal, Summary, costliest_first
 from cgtui.model.money.rates import Money
 from cgtui.model.text import counted, dollars, net, one_line, plain, share, tokens
+from cgtui.paths import short_id
 from cgtui.report.table import Table, bar
 
 TIER_NAMES = {
@@ -172,7 +173,7 @@ def costliest_blocks(summary: Summary) -> Table:
             kind = "" if block.kind == RESULTS else f"{block.kind.removeprefix('tool ').removesuffix('s')} "
             about = _CLUTTER.sub(lambda found: "…/" if found[0].endswith("/") else "", block.about)
             figures = (dollars(block.cost), tokens(block.tokens), block.turns, block.position + 1)
-            session = [block.session[:8]] if summary.sessions > 1 else []
+            session = [short_id(block.session)] if summary.sessions > 1 else []
             table.add(plain(kind, "muted") + one_line(about), *figures, *session, turn=block.position)
     return table
 

@@ -6,12 +6,13 @@ from datetime import datetime
 from rich.text import Text
 
 from cgtui.agents.agent import Activity
-from cgtui.agents.registry import AGENTS
+from cgtui.agents.registry import distinct_label
 from cgtui.history.gauges import Gauge
 from cgtui.history.live import LiveSession
 from cgtui.model.money.rates import Money, usd
 from cgtui.model.text import clock, dollars, duration, one_line, plain, project_name, tokens
 from cgtui.model.wire.jsontext import Json
+from cgtui.paths import short_id
 from cgtui.report.table import Table
 
 _MARKS = {
@@ -47,13 +48,12 @@ def news_of(session: LiveSession) -> str:
 
 
 def label(gauge: Gauge) -> str:
-    return f"{gauge.agent} {gauge.name}" if gauge.agent not in ("", "claude") else gauge.name
+    return f"{distinct_label(gauge.agent)} {gauge.name}".strip()
 
 
 def long_name(gauge: Gauge) -> str:
     """As in "your five hours"."""
-    whose = AGENTS[gauge.agent].label if gauge.agent not in ("", "claude") else ""
-    return f"{whose} {_NAMES.get(gauge.name, gauge.name + ' limit')}".strip()
+    return f"{distinct_label(gauge.agent)} {_NAMES.get(gauge.name, gauge.name + ' limit')}".strip()
 
 
 def percent(points: float) -> str:
@@ -82,8 +82,10 @@ def forecast(gauge: Gauge, now: float) -> Text:
     if full := gauge.full_at(now):
         when = "full since" if gauge.used >= 100 else "full at" if full - now < _FAR else "full on"
         facts.append(plain(f"{when} {moment(full, now)}", ink_of(gauge, now)))
-    elif gauge.pace(now) is not None:
+    elif gauge.pace(now) is not None and not gauge.unpriced:
         facts.append(plain("will last", "good"))
+    if gauge.unpriced:
+        facts.append(plain("plus unpriced models", "warn"))
     if gauge.resets_at and not gauge.budget:
         facts.append(plain(f"resets {moment(gauge.resets_at, now)}", "muted"))
     if (age := now - gauge.points[-1].at) > _STALE and not gauge.budget:
@@ -110,7 +112,7 @@ def status_tables(live: Sequence[LiveSession], gauges: Sequence[Gauge], now: flo
     for each in live:
         spend, context = each.standing.spend, tokens(each.standing.context)
         names = state_of(each.activity), project_name(spend.project), spend.title
-        sessions.add(*names, doing(each), context, dollars(spend.total.cost), each.source.id[:8])
+        sessions.add(*names, doing(each), context, dollars(spend.total.cost), short_id(each.source.id))
     yield sessions
     table = Table("Limits and budgets", ("<", "<", "<"), narrowest=25)
     for gauge in gauges:

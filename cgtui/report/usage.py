@@ -12,9 +12,9 @@ from cgtui.model.money.rates import usd
 from cgtui.model.text import counted, dollars, model_name, one_line, plain, project_name, tokens
 from cgtui.model.wire.jsontext import Json
 from cgtui.model.wire.usage import TIERS
+from cgtui.paths import short_id
 from cgtui.report.table import Table, bar
 
-_ID = 8  # characters, which is enough for `cgtui open`
 _TOKENS = ("input", "cache read", "cache write", "output")
 _NOTE = "Days are local. On a subscription, these dollars are API-equivalent."
 
@@ -112,7 +112,7 @@ def _shortened(by: str, key: str, length: int) -> str:
         return "/".join(parts[-length:]) if length < len(parts) else key
     if by in ("session", "prompt") and length == 1:
         session, mark, number = key.rpartition("#") if by == "prompt" else (key, "", "")
-        return session[:_ID] + mark + number
+        return short_id(session) + mark + number
     return key
 
 

@@ -7,7 +7,7 @@ import msgspec
 from xxhash import xxh3_64_intdigest
 
 from cgtui.agents.agent import SearchText
-from cgtui.agents.registry import history_folders
+from cgtui.agents.registry import AGENTS, history_folders
 from cgtui.history.index import stamp_of
 from cgtui.model.wire.jsontext import dumps, loads, utf8
 from cgtui.paths import Home, files_under, write_private
@@ -49,6 +49,7 @@ class Contents(msgspec.Struct):
 def history_stamp(home: Home) -> str:
     """A version that changes with any transcript, any capture or the config."""
     files = [file for folder in history_folders() for file in files_under(folder, "*.jsonl*")]
+    files += [file for agent in AGENTS.values() for file in agent.title_files()]
     files += [home.captures_file, home.config_file]
     with suppress(OSError):  # even a reader makes the log, but leaves it empty
         files += [log] if (log := Path(f"{home.captures_file}-wal")).stat().st_size else []

@@ -229,7 +229,7 @@ def _empty_log(connection: sqlite3.Connection) -> None:
 
 
 def pack(value: Any) -> bytes:
-    return zstandard.compress(dumps(value), level=1)
+    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(dumps(value))
 
 
 def unpack(packed: bytes, kind: type[T]) -> T:

@@ -114,6 +114,9 @@ class Shell(App[None], inherit_bindings=False):
         if self.return_code:
             raise SystemExit(self.return_code)
         if self.next_command:
+            from cgtui.history.kept import discard_unpacked
+
+            discard_unpacked()
             os.execv(CGTUI[0], [*CGTUI, *self.next_command])
 
     def hand_over(self, *arguments: str) -> None:

@@ -111,6 +111,14 @@ def test_a_damaged_archive_is_set_aside_and_named_and_what_is_sound_is_carried_o
     assert any(0 < total < 300 for total in totals)
 
 
+def test_a_deletion_outlasts_damage_to_the_archive(home, archive_file):
+    with Archive(home, print) as archive:
+        archive.note_deleted("s1")
+    with closing(sqlite3.connect(archive_file)) as db, db:
+        db.execute("UPDATE sessions SET about = x'00' WHERE rowid = 5")
+    assert requests() == 280  # less the damaged session, and the deleted one
+
+
 def test_an_older_format_is_migrated_and_a_newer_one_is_left_alone(archive_file):
     with closing(sqlite3.connect(archive_file)) as db:
         rows = db.execute("SELECT name, about, facts, review FROM sessions").fetchall()

@@ -16,11 +16,16 @@ import zstandard
 from click.testing import CliRunner
 
 from cgtui.agents.agent import Activity
+from cgtui.agents.claude.remarks import remarks
+from cgtui.agents.codex.items import replied_in
+from cgtui.agents.codex.layout import TITLES, codex_home
 from cgtui.agents.registry import AGENTS
 from cgtui.cli import main
+from cgtui.history.locate import locate
 from cgtui.history.reader import SessionReader, read_session
 from cgtui.model.wire.threads import ThreadKind
 from tests.rollouts import Rollout
+from tests.search.test_search import hits
 
 either_client = pytest.mark.parametrize("records", [True, False], ids=["current", "older"])
 
@@ -266,3 +271,32 @@ def test_a_phrase_that_an_older_subagent_replays_is_found_once():
         (parent.id, "codex", "Two commas."),
         (parent.id, "codex", "The lexer drops commas."),
     ]
+
+
+@pytest.mark.parametrize(
+    ("words", "command"), [(["bash", "-lc", "ls | wc"], "ls | wc"), (["rg", "a b", "src"], "rg 'a b' src")]
+)
+def test_a_command_given_as_words_is_shown_whole(words, command):
+    call = {"type": "function_call", "call_id": "c", "arguments": json.dumps({"command": words})}
+    assert replied_in(call)[0]["input"] == {"command": command}
+
+
+def test_an_editors_list_of_files_is_not_shown_as_the_users_words():
+    rollout = Rollout().prompt("## Open tabs:\n- a.rs\n\n## My request for Codex:\nPort it.\n")
+    (turn,) = read_session(rollout.answer("Done.", 900).save()).turns
+    assert [each.text for each in remarks(turn)] == [turn.prompt] == ["Port it."]
+
+
+def test_the_id_that_usage_prints_opens_a_session_with_an_early_subagent(home):
+    path = (parent := worked()).save()
+    parent.fork(subagent=True).prompt("Look").answer("Seen.", 900).save()
+    printed = CliRunner().invoke(main, ["usage", "--by", "session"]).stdout.splitlines()[2].split()[0]
+    assert locate(printed, home) == path
+
+
+def test_a_new_title_is_found_though_no_rollout_has_changed():
+    (rollout := worked()).save()
+    time.sleep(0.05)  # so that the file's stamp is stable
+    assert hits("orchard") == []
+    (codex_home() / TITLES).write_text(json.dumps({"id": rollout.id, "thread_name": "Orchard"}))
+    assert hits("orchard") == [f"{rollout.id} prompt"]

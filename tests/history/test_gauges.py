@@ -104,6 +104,15 @@ def test_a_budget_counts_its_own_period_and_alerts_once_at_each_level(home):
     assert len(alerts(1500, (1, 7), (2, 1), (3, 1), (4, 2), (1450, 9))[1]) == 1
 
 
+def test_a_budget_does_not_take_an_unpriced_model_as_free(home):
+    session = Scribe("a", at=minute(1))
+    session.user("ask")
+    session.reply("a1", model="house-model")
+    session.save(claude_dir() / "projects/shop/a.jsonl")
+    (gauge,) = gauges.budgets(sessions(home), {"day": 10}, minute(5))
+    assert forecast(gauge, minute(5)).plain == "$0.00 of $10, plus unpriced models"
+
+
 def test_two_accounts_keep_their_own_windows_and_each_alerts_once(home):
     alerts = []
     for at in range(100, 106):

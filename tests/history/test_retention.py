@@ -9,7 +9,9 @@ import time
 
 import pytest
 
+from cgtui.history import loading
 from cgtui.history.follow import load
+from cgtui.history.kept import discard_unpacked
 from cgtui.history.locate import locate
 from cgtui.model.session.record import Form, PluginResult, Trail
 from cgtui.paths import claude_dir
@@ -93,7 +95,9 @@ def test_a_kept_transcript_is_searched_opened_and_resumed(home, clients):
     shutil.rmtree(path.parent)
     assert [hits(word) for word in ("zoutputz", "quince", "medlar")] == [["s1 result"]] * 2 + [["s1 prompt"]]
     assert ids(load(home, locate("s2", home))) == ["s2-m1"]
+    discard_unpacked()
     assert "--resume s1" in resume("s1", "--direct").stdout
+    assert not list(home.data_dir.glob("kept/*/open-*"))
     assert (path.read_bytes(), subagent.read_bytes()) == (first.bytes(), agent.bytes())
     assert (rows("--by", "session"), hits("quince")) == (before, ["s1 result"])
 
@@ -123,6 +127,16 @@ def test_delete_reaches_every_store(home, tmp_path):
     assert run("delete", "doo").stdout == "Deleted doomed: 3 turns.\n"
     assert traces(home) | found(home, "Title words") | found(home, "doomed") == set()
     assert ([key for key, _ in rows("--by", "session")], hits("quince")) == (["other"], ["other result"])
+
+
+def test_a_capture_that_outlives_its_transcript_is_read_once(home, tmp_path, monkeypatch):
+    path = saved(scribe := private())
+    record(home, "s1", scribe.read(tmp_path).turns[-1])
+    before = rows()
+    path.unlink()
+    assert rows() == before
+    monkeypatch.setattr(loading, "read_facts", None)
+    assert rows() == before
 
 
 def test_a_deleted_session_does_not_come_back_from_the_client_s_transcript(home):

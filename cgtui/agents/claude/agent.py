@@ -65,6 +65,9 @@ class ClaudeCode:
     def title_beside(self, session: str, path: Path) -> str:
         return ""
 
+    def title_files(self) -> list[Path]:
+        return []
+
     def parser(self, session: "Session", *, messages: bool) -> Parser:
         if messages:
             from cgtui.agents.claude.transcript import Transcript

@@ -1,12 +1,11 @@
 """One line of a Claude Code transcript. Tool output and arguments are most of its bytes, and are skipped."""
 
-import json
 from typing import Any
 
 import msgspec
 from msgspec import UNSET, Raw, UnsetType
 
-from cgtui.model.wire.jsontext import loads
+from cgtui.model.wire.jsontext import loads, mended
 
 CHAINED = ("user", "assistant", "attachment", "system", "progress")  # the rows that name their parent
 
@@ -191,13 +190,16 @@ def read_row(line: bytes) -> TranscriptRow:
 
 def _read_unusual(line: bytes) -> TranscriptRow:
     """A line with half a surrogate pair, which msgspec refuses, or of a type that cgtui does not know."""
-    data = loads(line.decode())  # given bytes, it would accept half the lines of a file in UTF-16
     try:
-        return _decode(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
+        return _decode(mended(line))
     except RecursionError:
         raise ValueError("JSON is nested too deeply") from None
     except msgspec.ValidationError:
         # An unknown type of row may use a field's name for something else.
-        if isinstance(data, dict) and isinstance(data.get("type"), str) and data["type"] not in CHAINED:
+        if (
+            isinstance(data := loads(line), dict)
+            and isinstance(data.get("type"), str)
+            and data["type"] not in CHAINED
+        ):
             return TranscriptRow("unknown")
         raise

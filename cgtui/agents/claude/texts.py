@@ -1,6 +1,5 @@
 """The texts that a search can find in a line of a Claude Code transcript, or in a capture."""
 
-import json
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,7 @@ import msgspec
 from cgtui.agents.agent import SearchText
 from cgtui.agents.claude.remarks import answer_in, said_in
 from cgtui.model.jsonl import epoch
-from cgtui.model.wire.jsontext import strings_in
+from cgtui.model.wire.jsontext import mended, strings_in
 
 if TYPE_CHECKING:
     from cgtui.model.session.session import Turn
@@ -38,7 +37,7 @@ def texts_in_line(line: bytes) -> list[SearchText]:
         try:
             row = _decode(line)
         except ValueError:  # msgspec refuses half a surrogate pair
-            row = _decode(json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace"))
+            row = _decode(mended(line))
         return list(_texts_in_row(row))
     except RecursionError:
         raise ValueError("JSON is nested too deeply") from None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from cgtui.agents.agent import CallKind, Header, Parser, SearchText, Sighting, heads_of
 from cgtui.agents.codex.layout import (
     FOLDERS,
+    TITLES,
     codex_home,
     folders_around,
     header_of,
@@ -68,6 +69,9 @@ class Codex:
 
     def title_beside(self, session: str, path: Path) -> str:
         return titles_around(path).get(session, "")
+
+    def title_files(self) -> list[Path]:
+        return [codex_home() / TITLES]
 
     def parser(self, session: "Session", *, messages: bool) -> Parser:
         from cgtui.agents.codex.bills import BillReader, Rollouts

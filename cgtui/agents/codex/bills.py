@@ -201,7 +201,7 @@ class BillReader:
         return has_changed
 
     def _bill(self, name: str, occasion: object, tokens: Tokens, model: str) -> None:
-        """Count a request. Two with one name are the same request only on the same `occasion`."""
+        """Count a request, unless one with this name and `occasion` (a total or a time) was counted."""
         shared, key = self._shared, xxh3_64_intdigest(f"{name} {occasion}".encode(errors="replace"))
         if self._replaying or key in shared.seen:
             return self._end_reply()

@@ -4,11 +4,12 @@ What Codex itself adds to the conversation gets the role "system", whichever rol
 """
 
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from cgtui.agents.codex.remarks import as_parts, is_added, parts_of
+from cgtui.agents.codex.remarks import as_parts, is_added, parts_of, without_editor_context
 from cgtui.model.wire.jsontext import Json, dumps, loads
 
 Said = tuple[str, Json]  # a role and a block
@@ -33,7 +34,11 @@ def sent_in(item: Json) -> Iterator[Said]:
         yield "system", text_block(_SUMMARY)
     else:
         for block in map(_block, parts_of(item)):
-            is_typed = item.get("role") == "user" and not is_added(block.get("text", ""))
+            text = block.get("text", "")
+            is_typed = item.get("role") == "user" and not is_added(text)
+            if is_typed and (typed := without_editor_context(text)) != text.strip():
+                yield "system", text_block(text.rstrip().removesuffix(typed))
+                block = text_block(typed)
             yield "user" if is_typed else "system", block
 
 
@@ -60,8 +65,12 @@ def _arguments(call: Json) -> Json:
         with suppress(ValueError):
             given = loads(given)
     if isinstance(given, dict):
-        command = given.get("command")  # the oldest clients give it as `bash -lc COMMAND`
-        return given | {"command": str(command[-1])} if command and isinstance(command, list) else given
+        match given.get("command"):  # the oldest clients give it as a list of words
+            case [_, "-c" | "-lc", script]:
+                return given | {"command": str(script)}
+            case list(words):
+                return given | {"command": shlex.join(map(str, words))}
+        return given
     text = str(given or "")
     if patched := _PATCHED_FILE.search(text):
         return {"file_path": patched[1], "patch": text}

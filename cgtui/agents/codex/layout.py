@@ -15,6 +15,7 @@ from cgtui.model.jsonl import LONGEST_LINE, JsonlFile, open_jsonl, trimmed
 from cgtui.model.wire.jsontext import loads
 from cgtui.paths import files_under
 
+TITLES = "session_index.jsonl"
 FOLDERS = ("sessions", "archived_sessions")
 _NAME = re.compile(r"rollout-.{19}-(.+?)\.jsonl")
 
@@ -38,7 +39,7 @@ def titles_around(path: Path) -> dict[str, str]:
     """The titles, by thread, of the history that holds a rollout."""
     with suppress(OSError):
         if home := _home_of(path.parent):
-            stat = (file := home / "session_index.jsonl").stat()
+            stat = (file := home / TITLES).stat()
             return _titles(file, stat.st_size, stat.st_mtime_ns)
     return {}
 

@@ -1,6 +1,5 @@
 """The lines of a rollout, `{timestamp, type, payload}`, each decoded only as far as it is needed."""
 
-import json
 from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, Generic, Self, TypeVar
@@ -8,7 +7,7 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from cgtui.model.wire.jsontext import Json, loads
+from cgtui.model.wire.jsontext import Json, mended
 
 T = TypeVar("T")
 _Count = Annotated[int, Meta(ge=0, lt=10**12)] | None
@@ -190,7 +189,7 @@ def read_row(line: bytes) -> Row:
     try:
         return _decode_row(line)
     except (ValueError, RecursionError):
-        return _decode_row(_mended(line))
+        return _decode_row(mended(line))
 
 
 def payload_of(line: bytes, kind: type[T]) -> T:
@@ -199,15 +198,10 @@ def payload_of(line: bytes, kind: type[T]) -> T:
     try:
         payload: T = decode(line).payload
     except (ValueError, RecursionError):
-        payload = decode(_mended(line)).payload
+        payload = decode(mended(line)).payload
     return payload
 
 
 @cache
 def _decoder(kind: Any) -> Callable[[bytes], Any]:
     return msgspec.json.Decoder(_Line[kind], strict=False).decode
-
-
-def _mended(line: bytes) -> bytes:
-    """The line without any half of a surrogate pair, which msgspec refuses."""
-    return json.dumps(loads(line.decode()), ensure_ascii=False).encode(errors="replace")

@@ -45,6 +45,11 @@ def loads_as(raw: bytes, kind: type[T]) -> T:
         return msgspec.convert(loads(raw), kind)
 
 
+def mended(raw: bytes) -> bytes:
+    """JSON in UTF-8, without any half of a surrogate pair. Raises `ValueError` for anything else."""
+    return json.dumps(loads(raw.decode()), ensure_ascii=False).encode(errors="replace")
+
+
 def dumps(value: Any) -> bytes:
     try:
         return msgspec.json.encode(value)

@@ -115,7 +115,7 @@ class HomeState(Watched):
         self._stale.set()
 
     def come_into_sight(self, wanted: Wanted) -> None:
-        """A screen shows this state. It takes up any edit of the prices and the budgets."""
+        """Resume the background work as a screen appears, and reload the prices and the budgets."""
         self._wanted = wanted
         for event in (self._in_sight, self._stale, self._rearranged):
             event.set()

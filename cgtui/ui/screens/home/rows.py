@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from rich.text import Text
 
 from cgtui.agents.agent import Activity
-from cgtui.agents.registry import AGENTS
+from cgtui.agents.registry import distinct_label
 from cgtui.history.gauges import Gauge
 from cgtui.history.listings import ListingRow
 from cgtui.history.live import LiveSession
 from cgtui.model.text import clock, counted, dollars, fit, net, one_line, plain, project_name, tokens
+from cgtui.paths import short_id
 from cgtui.report.status import doing, percent, state_of
 
 Cells = Mapping[str, Text]
@@ -116,7 +117,7 @@ def about_chain(row: ListingRow) -> str:
     if len(row.chain) == 1:
         return ""
     earlier = ", ".join(
-        f"{each.session.id[:8]} ({dollars(each.session.spend.total.cost)})" for each in row.chain[:-1]
+        f"{short_id(each.session.id)} ({dollars(each.session.spend.total.cost)})" for each in row.chain[:-1]
     )
     return f"This is its latest part. It was resumed from {earlier}; search for an id to open that part."
 
@@ -140,7 +141,7 @@ def _note(row: ListingRow, width: int) -> Text:
 
 
 def _names(project: str, title: str, id: str, agent: str) -> dict[str, Text]:
-    whose = f"{AGENTS[agent].label}: " if agent in AGENTS and agent != "claude" else ""
+    whose = f"{label}: " if (label := distinct_label(agent)) else ""
     prompt = plain(whose, "muted") + (one_line(title) or one_line(id, "muted"))
     return {"project": one_line(project_name(project), "accent"), _TITLE: prompt}
 

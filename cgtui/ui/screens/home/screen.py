@@ -44,8 +44,8 @@ from cgtui.ui.widgets.charts import Chart
 from cgtui.ui.widgets.lines import LineList, StaticLines
 
 _DELETING = (
-    "Its recording, its figures, any kept copy and its indexed words go. If the client still has its"
-    " transcript, that stays, can be resumed, and is listed until the client deletes it."
+    "This deletes cgtui's recording, totals, saved copy and search entries. The agent's own transcript is"
+    " not deleted, and while it exists the session stays listed and counted."
 )
 
 
@@ -237,8 +237,8 @@ class HomeScreen(Page[None]):
             return rows.line(cells, rows.listing_columns(width, state.column), width)
 
         self._history.show(len(shown), row, empty=self._why_empty())
-        at = next((at for at, row in enumerate(shown) if row.listing.name == selected), None)
-        if (at := at or (cursor if order == self._order else 0)) != self._history.cursor:
+        found = (at for at, row in enumerate(shown) if row.listing.name == selected)
+        if (at := next(found, cursor if order == self._order else 0)) != self._history.cursor:
             self._history.place(at)
         self._order, sorted_by = order, {state.column: "▾" if state.descending else "▴"}
         self._headings.show(
@@ -256,7 +256,8 @@ class HomeScreen(Page[None]):
             return "Reading…"
         if self.state.listings:
             return "No other session." if self.state.rows else "No session matches."
-        return f"No sessions yet. Run `cgtui claude` or `cgtui demo`. Looked in {history_folders()[0]}"
+        folders = ", ".join(map(str, history_folders()))
+        return f"No sessions yet. Run `cgtui claude` or `cgtui demo`. Looked in {folders}"
 
     def _show_heading(self) -> None:
         self.heading.show(lambda width: heading(self.state, width))

@@ -9,8 +9,8 @@ from textual.content import Content
 
 from cgtui.history import breakdown
 from cgtui.history.breakdown import TABS, Level
-from cgtui.history.listings import UNITS, Listing, Period
-from cgtui.history.spending import Spending
+from cgtui.history.listings import Listing, Period
+from cgtui.history.spending import BY_TIME, Spending
 from cgtui.model.text import counted, model_name, plain, project_name
 from cgtui.paths import is_staged
 from cgtui.report.breakdown import Ranking, cause_name, cause_ranking, miss_ranking, spend_ranking
@@ -145,7 +145,7 @@ class SpendScreen(BreakdownScreen):
 
     @property
     def _next_unit(self) -> str:
-        return UNITS[(UNITS.index(self._level.unit) + 1) % len(UNITS)]
+        return BY_TIME[(BY_TIME.index(self._level.unit) + 1) % len(BY_TIME)]
 
     def action_unit(self) -> None:
         unit, shown = self._next_unit, self._level.period

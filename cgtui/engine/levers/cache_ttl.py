@@ -64,7 +64,7 @@ class CacheTtl(Lever):
     moment = Moment.REQUEST
     turned_on_by = {("cache_ttl", "main"): "auto"}
 
-    cache_ttl: Lifetimes = Field(default_factory=Lifetimes)
+    cache_ttl: Lifetimes = Field(default_factory=Lifetimes.model_construct)
 
     @property
     def on(self) -> bool:

@@ -100,7 +100,7 @@ class Clear(Lever):
     lingers = True  # letting go of a warm set would write the whole history again
     turned_on_by = {("clear", "enabled"): True}
 
-    clear: Clearing = Field(default_factory=Clearing)
+    clear: Clearing = Field(default_factory=Clearing.model_construct)
 
     def decide(self, situation: Situation) -> Effect | Declined:
         request, state = situation.request, situation.state

@@ -62,7 +62,7 @@ class KeepAlive(Lever):
     needs = Access.LAUNCH
     turned_on_by = {("keep_alive", "enabled"): True}
 
-    keep_alive: Pings = Field(default_factory=Pings)
+    keep_alive: Pings = Field(default_factory=Pings.model_construct)
 
     def decide(self, situation: Situation) -> Effect | Declined:
         state, rates, kind = situation.state, situation.rates, situation.thread.kind

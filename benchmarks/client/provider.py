@@ -39,8 +39,12 @@ class ScriptedAgent(StandIn):
         self.limit = 1_000_000  # tokens that a request may hold
         self.before_step: Callable[[int], None] = lambda number: None
         self.finished: set[str] = set()
-        self.compactions = 0
+        self._summarised: set[str] = set()  # histories, so that a request that is sent again counts once
         self.steps: list[LoggedRequest] = []  # the requests that a task answered
+
+    @property
+    def compactions(self) -> int:
+        return len(self._summarised)
 
     def respond(self, exchange: LoggedRequest) -> Response:
         exchange.at = self.now = time.time()
@@ -53,7 +57,7 @@ class ScriptedAgent(StandIn):
         if request.tokens > self.limit:
             return error(400, f"prompt is too long: {request.tokens} tokens > {self.limit} maximum")
         if b"<summary>" in latest and b"TEXT ONLY" in latest:
-            self.compactions += 1
+            self._summarised.add(request.history.key)
             return f"<summary>Go on with TASK:{task}:{done}</summary>"
         if schema := (request.params.get("output_config") or {}).get("format", {}).get("schema"):
             return json.dumps(dict.fromkeys(schema.get("properties", ()), "A title"))

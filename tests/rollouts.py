@@ -21,7 +21,7 @@ class Rollout:
     def __init__(self, at=START, *, model="gpt-6.3-astra", records=True, cwd="/work/parser", **header):
         self.now, self.model, self.records, self.id = at, model, records, timed_id(at)
         self.rows, self.total, self.last, self.billed = [], Counter(), None, Counter()
-        instructions = {"text": "You are a careful programmer."}
+        self.cwd, instructions = cwd, {"text": "You are a careful programmer."}
         header |= {"id": self.id, "timestamp": self._stamp(), "cwd": cwd, "base_instructions": instructions}
         self.add("session_meta", **header)
 
@@ -33,7 +33,7 @@ class Rollout:
             header |= {"source": {"subagent": {"thread_spawn": spawn}}, "agent_role": "explorer"}
         elif self.records:
             header["history_base"] = {"thread_id": self.id, "end_byte_offset": len(self.text())}
-        child = Rollout(self.now + 1, model=self.model, records=self.records, **header)
+        child = Rollout(self.now + 1, model=self.model, records=self.records, cwd=self.cwd, **header)
         child.total, child.last = Counter(self.total), self.last
         if subagent or not self.records:
             child.rows += [row | {"timestamp": child._stamp()} for row in self.rows]

@@ -103,6 +103,7 @@ class Agent(Protocol):
     has_levers: bool  # cgtui can act in it. Otherwise its history is only read
     window_setting: str  # where its user sets the context at which it compacts, and the line, with a `{}`
     names_parents: bool  # its headers say whose subagent each file is, so a folder needs no `subagent_files`
+    forks_need_parent: bool  # a fork's transcript refers to its parent's, where others copy it
 
     def history_folders(self) -> list[Path]:
         """The folders under which it keeps its transcripts."""
@@ -121,6 +122,9 @@ class Agent(Protocol):
 
     def side_files(self, subagent_file: Path) -> list[Path]:
         """The files beside a subagent's transcript that the parser reads too."""
+
+    def saved_outputs(self, path: Path) -> list[Path]:
+        """The files of large tool output that the transcript at `path` names."""
 
     def title_beside(self, session: str, path: Path) -> str:
         """The session's title, where the agent keeps that outside the transcript at `path`."""

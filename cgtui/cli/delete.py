@@ -33,6 +33,8 @@ def _described(deleted: "Deleted") -> Iterator[str]:
         yield "Resuming it now costs one cache rewrite and its earlier thinking."
     else:
         yield f"{done}."
+    if deleted.copied_by:
+        yield f"Its turns were copied into {', '.join(deleted.copied_by)}, and will count there instead."
     if deleted.results_stay:
         yield (
             "Its shortened tool results and their originals stay, so that it can be resumed. "

@@ -36,4 +36,4 @@ def command(name: str, output: Path, no_mask: bool) -> None:
         raise UserError(f"{target} holds several sessions; name one of its files")
     if isinstance(target, Path) and output.exists() and output.samefile(target):
         raise UserError(f"{output} is the session's own file; name another with -o")
-    warn(export(load(home, target, whole=True), output, before_the_command().config, mask=not no_mask))
+    warn(export(load(home, target), output, before_the_command().config, mask=not no_mask))

@@ -34,7 +34,10 @@ def command(words: tuple[str, ...], project: str, since: datetime | None, limit:
 
     # The shell has taken the quotes off a phrase.
     query = Query(" ".join(f'"{word}"' if " " in word and '"' not in word else word for word in words))
-    searcher, start = Searcher(Home.locate(), warn), since.timestamp() if since else 0
+    searcher, start = (
+        Searcher(Home.locate(), warn),
+        max(since, datetime(1971, 1, 1)).timestamp() if since else 0,
+    )
 
     def find() -> "list[Hit]":
         with progress("Indexing") as tell:

@@ -33,6 +33,7 @@ MIGRATIONS = (
     """,
 )
 _SET_ASIDE = "the archive was damaged, so older totals may be too low; it is set aside as {}"
+EARLIER_FILE = "earlier file"  # among the sources of a session whose transcript was moved or begun again
 _BATCH = 100  # sessions in one transaction
 # Of two writers, the one that read the transcript later wins, unless the clock has been set back.
 _KEEP = """

@@ -4,11 +4,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from cgtui.history.archive import Archive, Entry
+from cgtui.agents.agent import Header
+from cgtui.history.archive import EARLIER_FILE, Archive, Entry
 from cgtui.history.copies import Claims, Inherited, Owners
 from cgtui.history.index import CAPTURE, Index
 from cgtui.history.places import Place
@@ -153,6 +155,8 @@ class Catalog:
             return facts
         facts, sources = _decoded(data), _sources(place, damage)
         entry = (self.archived or {}).get(place.name)
+        if entry and _has_begun_again(entry.header, place):
+            entry = entry._replace(sources=[*entry.sources, EARLIER_FILE])
         if entry and not sources.issuperset(entry.sources):
             if (earlier := self._archived_facts(place)) is None:
                 return facts  # the archive is out of reach, and must not be overwritten with less
@@ -176,6 +180,11 @@ def _cache_name(place: Place) -> str:
     if place.files:
         return place.name
     return f"{CAPTURE}:{place.id}" if place.capture else f"archived:{place.name}"
+
+
+def _has_begun_again(archived: Header, place: Place) -> bool:
+    """Whether its transcript has lost its start, as when a running client makes a deleted one again."""
+    return bool(place.files and archived.started) and (place.header.started or inf) > (archived.started or 0)
 
 
 def _sources(place: Place, damage: str) -> set[str]:

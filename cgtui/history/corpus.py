@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from cgtui.agents.registry import AGENTS, history_folders
 from cgtui.errors import UserError
-from cgtui.history.archive import Archive, Entry
+from cgtui.history.archive import EARLIER_FILE, Archive, Entry
 from cgtui.history.catalog import Catalog, Known
 from cgtui.history.copies import Inherited
 from cgtui.history.files import SessionFiles, Warn, find_sessions, joined
@@ -97,6 +97,9 @@ class Corpus:
             archived = archive.entries()
             places = _with_archived([*places, *captured.values()], archive, archived, set(map(str, roots)))
             index.forget_deleted({place.name for place in places if place.files}, capture_names)
+        if archived and not places:
+            others = ", ".join(sorted({entry.root for entry in archived.values()}))
+            skipped.add(f"the archive's sessions are left out, since they are from another history: {others}")
         corpus = cls(home, places, skipped, archived)
         corpus.catalog.once_read = partial(apply_retention, corpus.catalog, warn=skipped.add)
         return corpus
@@ -294,7 +297,8 @@ def _with_archived(
             entry = gone.pop(old)
             if place.files:
                 archive.rename(old, place.name)
-                archived[place.name] = archived.pop(old)
+                moved = [EARLIER_FILE] if entry.root else []  # and not just captured before it had a file
+                archived[place.name] = archived.pop(old)._replace(sources=entry.sources + moved)
             else:
                 place = place._replace(name=old, header=entry.header, root=entry.root)
         found.append(place)

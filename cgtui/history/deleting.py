@@ -20,6 +20,7 @@ class Deleted(NamedTuple):
     turns: int
     transcripts: list[Path]  # that the client still has
     purged: Purged | None  # None unless a purge was asked for
+    copied_by: list[str]  # the ids of the resumes and forks in which its turns now count
     results_stay: bool  # its shortened tool results and their originals, for a resume
 
 
@@ -35,7 +36,10 @@ def delete(home: Home, start: str, warn: Warn = None, *, purging: bool = False) 
     transcripts = [place.files.path for place in places if place.files]
     with catalog.opened():
         own = corpus.only(places).known()
-        turns = max((len(facts.requests) for facts in map(catalog.facts, own) if facts), default=0)
+        billed = [(facts, each.inherited) for each in own if (facts := catalog.facts(each))]
+        turns = max((len(facts.requests) for facts, _ in billed), default=0)
+        keys = {key for facts, inherited in billed for key in facts.claims.keys if key not in inherited.keys}
+        heirs = [each.place.id for each in corpus.known() if not keys.isdisjoint(each.inherited.keys)]
         purged = purge(home, id) if purging else None
         KeptTranscripts(home).remove(id)
         release(home, unneeded(catalog, catalog.known(), own))
@@ -45,4 +49,4 @@ def delete(home: Home, start: str, warn: Warn = None, *, purging: bool = False) 
         if transcripts:
             catalog.archive.note_deleted(id)
         erase(catalog, id)
-    return Deleted(id, turns, transcripts, purged, not purging and id in sessions_with_results(home))
+    return Deleted(id, turns, transcripts, purged, heirs, not purging and id in sessions_with_results(home))

@@ -94,13 +94,21 @@ class SessionFacts(Struct, array_like=True):
         requests = list(earlier.requests)
         known = {name: at for at, each in enumerate(requests) for name in _names(each)}
         moved: dict[int | None, int] = {}
+        # The number of earlier prompts that these facts lack.
+        shifts = (
+            requests[known[name]].prompt - it.prompt
+            for it in self.requests
+            for name in _names(it)
+            if name in known
+        )
+        shift = max(next(shifts, max((each.prompt + 1 for each in requests), default=0)), 0)
         for position, request in enumerate(self.requests):
             at = moved[position] = next(
                 (known[name] for name in _names(request) if name in known), len(requests)
             )
             if at == len(requests):
                 step = replace(request.step, follows=moved.get(request.step.follows))
-                requests.append(replace(request, step=step))
+                requests.append(replace(request, step=step, prompt=request.prompt + shift))
             elif _output(request) > _output(requests[at]):  # its reply was still arriving
                 requests[at] = replace(
                     requests[at], step=replace(requests[at].step, usage=request.step.usage)
@@ -110,6 +118,7 @@ class SessionFacts(Struct, array_like=True):
             title=self.title if len(requests) > len(earlier.requests) else earlier.title,
             project=earlier.project or self.project,
             requests=requests,
+            prompts=[""] * shift + self.prompts,
             compactions=max(earlier.compactions, self.compactions, key=len),
             tallies=self.tallies or earlier.tallies,
             limits=thinned([*earlier.limits, *self.limits]),

@@ -43,7 +43,8 @@ class Gauge(NamedTuple):
     resets_at: float | None
     points: list[Point]  # in order, and never falling
     shares: Counter[PromptKey]  # in points; of a limit they are estimates
-    costs: Counter[PromptKey]  # what those prompts cost
+    costs: Counter[PromptKey]  # of the requests behind those shares
+    spend: Counter[PromptKey]  # of all in the window, also those before its first reading or after its last
     budget: Money = 0
     unpriced: bool = False  # a budget's period has requests with no price, which it leaves out
 
@@ -93,7 +94,7 @@ def budgets(sessions: Sequence[BilledSession], usd: dict[str, float], now: float
         unpriced = any(
             spent.unpriced and (day_of(quarter) or date.min) >= period.start for quarter, _, _, spent in parts
         )
-        yield Gauge(name, "", start, end, [Point(start, 0), *points], shares, costs, budget, unpriced)
+        yield Gauge(name, "", start, end, [Point(start, 0), *points], shares, costs, costs, budget, unpriced)
 
 
 def limits(sessions: Sequence[BilledSession], log: LaunchedSessions, now: float) -> list[Gauge]:
@@ -189,7 +190,8 @@ def _limit(agent: str, name: str, window: list[LimitReading], charges: Charges) 
             steps.append((after.percent - before.percent, costs, is_busy))
     busy_cost = sum(costs.total() for _, costs, is_busy in steps if is_busy)
     rate = sum(rise for rise, _, is_busy in steps if is_busy) / busy_cost if busy_cost else None
-    gauge = Gauge(name, agent, start, resets_at, points, Counter(), Counter())
+    spend = _costs(_between(charges, start, resets_at or points[-1].at))
+    gauge = Gauge(name, agent, start, resets_at, points, Counter(), Counter(), spend)
     for rise, costs, is_busy in steps:
         total = costs.total()
         own = rise if is_busy else min(rise, _LATE if rate is None else rate * total + 1)  # 1 for rounding

@@ -7,8 +7,9 @@ import atexit
 import os
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from math import inf
 from pathlib import Path
 from tempfile import NamedTemporaryFile, mkdtemp
 from typing import IO
@@ -19,7 +20,7 @@ from xxhash import xxh3_64_hexdigest
 from cgtui.agents.registry import AGENTS
 from cgtui.errors import UserError
 from cgtui.history.places import Place
-from cgtui.model.jsonl import PACKED, open_jsonl
+from cgtui.model.jsonl import PACKED, lines_of, open_jsonl, time_in
 from cgtui.paths import CLOCK_TICK, Home, files_under
 
 _SUFFIX = ".zst"
@@ -56,14 +57,28 @@ class KeptTranscripts:
     def keep(self, place: Place) -> None:
         """Copy those of a session's files that have changed. The copy of one that has gone stays."""
         with _explained(f"keep a copy of {place.name}"):
-            for path in place.paths:
+            saved = AGENTS[place.agent].saved_outputs(place.files.path) if place.files else []
+            for path in place.paths + saved:
                 copy = self._copy(place, path)
                 if os.access(path, os.R_OK) and not _is_current(copy, path):
                     self._home.create()
                     began = time.time()
-                    with open_jsonl(path) as original, _replacing(copy) as file:
-                        zstandard.ZstdCompressor(write_checksum=True).copy_stream(original, file)
+                    packer = zstandard.ZstdCompressor(write_checksum=True)
+                    with _replacing(copy) as file, packer.stream_writer(file, closefd=False) as packed:
+                        packed.write(_lost_start(copy, path) if copy.name.endswith(PACKED) else b"")
+                        with open_jsonl(path) as original:
+                            shutil.copyfileobj(original, packed)
                     os.utime(copy, (began, began))
+
+    def remove_superseded(self, places: Sequence[Place]) -> None:
+        """Delete the copies that were made before a session moved, unless they hold more than its new one."""
+        folders = {self._history(place).parent for place in places}
+        by_id = {_hashed(place.id): self._history(place).parent for place in places}
+        with _explained("delete a kept transcript"):
+            for old in set(self.folder.glob("*-*")) - folders:
+                new = by_id.get(old.name.partition("-")[0])
+                if new and _size(new) >= _size(old):
+                    shutil.rmtree(old)
 
     def unpack(self, place: Place) -> Path:
         """A plain copy of a session's transcript, with its subagents, that lasts as long as this process."""
@@ -108,6 +123,24 @@ class KeptTranscripts:
 
 def _hashed(name: str) -> str:
     return xxh3_64_hexdigest(os.fsencode(name))
+
+
+def _size(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.glob(f"history/**/*{_SUFFIX}"))
+
+
+def _lost_start(copy: Path, original: Path) -> bytes:
+    """The copy's lines from before the original begins. A running client makes a deleted file again."""
+    with open_jsonl(original) as file:
+        begins = next(filter(None, map(time_in, lines_of(file))), inf)
+    lines, lost = list[bytes](), 0
+    with suppress(OSError), open_jsonl(copy) as file:  # a missing or damaged copy has no more to give
+        for line in lines_of(file):
+            if (at := time_in(line)) and at >= begins:
+                break
+            lines.append(line)
+            lost = len(lines) if at and line.endswith(b"\n") else lost
+    return b"".join(lines[:lost])
 
 
 def _is_current(copy: Path, original: Path) -> bool:

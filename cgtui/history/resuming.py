@@ -72,9 +72,16 @@ class Resumption(NamedTuple):
         return f"Its cache is cold, so the first turn sends {size} again, for about {cold}."
 
     def prepare(self, home: Home, arguments: Sequence[str], *, fork: bool) -> list[str]:
-        """Put a kept transcript back, and return the agent's command. Raises `UserError`."""
+        """Put back the kept transcripts that it needs, and return the agent's command. Raises `UserError`."""
         if self.is_running and not fork:
             raise UserError(f"{self.place.id} is already running; go to its terminal, or add --fork")
-        if not self.place.files:
-            KeptTranscripts(home).restore(self.place)
-        return [*AGENTS[self.place.agent].resume_command(self.place.id, fork=fork), *arguments]
+        agent, kept = AGENTS[self.place.agent], KeptTranscripts(home)
+        others = (
+            {each.id: each for each in Corpus.everything(home).sessions} if agent.forks_need_parent else {}
+        )
+        place: Place | None = self.place
+        while place:
+            if not place.files and kept.has(place):
+                kept.restore(place)
+            place = others.pop(place.header.forked_from, None)
+        return [*agent.resume_command(self.place.id, fork=fork), *arguments]

@@ -77,6 +77,7 @@ def _keep_transcripts(catalog: Catalog, deleted: Mapping[str, float]) -> None:
         for place in catalog.places:
             if place.files and not is_deleted(place, deleted):
                 kept.keep(place)
+        kept.remove_superseded(catalog.places)
     elif os.path.lexists(kept.folder):
         # A config file can be lost or reset, so only a plain `false` deletes what cannot be copied again.
         if setting is None and any(not place.files and kept.has(place) for place in catalog.places):

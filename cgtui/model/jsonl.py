@@ -126,7 +126,12 @@ def last_time(path: Path) -> float | None:
     with path.open("rb") as file:
         file.seek(max(file.seek(0, os.SEEK_END) - _TAIL, 0))
         tail = file.read()
-    stamp = _TIMESTAMP.match(tail, tail.rfind(b'"timestamp":'))
+    return time_in(tail, max(tail.rfind(b'"timestamp":'), 0))
+
+
+def time_in(text: bytes, start: int = 0) -> float | None:
+    """The first `timestamp` in some JSON, found without parsing it."""
+    stamp = _TIMESTAMP.search(text, start)
     return epoch(stamp[1].decode(errors="replace")) if stamp else None
 
 

@@ -100,11 +100,11 @@ def gauge_ranking(
 ) -> Ranking:
     """What filled a gauge, by session or by prompt. `missed` is what each prompt's cache misses cost."""
     points, costs, of_misses = Counter[PromptKey](), Counter[PromptKey](), Counter[PromptKey]()
-    for key, cost in gauge.costs.items():
-        if cost and key[0] in sessions:
-            row = key if by == "prompt" else (key[0], 0)
+    for key, spend in gauge.spend.items():
+        row = key if by == "prompt" else (key[0], 0)
+        costs[row] += spend
+        if (cost := gauge.costs[key]) and key[0] in sessions:
             points.update({row: gauge.shares[key]})
-            costs[row] += cost
             of_misses.update({row: gauge.shares[key] * min(missed.get(key, 0) / cost, 1)})
     headings = ("used", "misses", "spend", "<project", f"<{by}", "<date", "<")
     ranking, about = Ranking(Table("", headings, narrowest=25)), "" if gauge.budget else "about "

@@ -108,11 +108,12 @@ def in_limits(amount: Money, rate: float) -> str:
 
 
 def status_tables(live: Sequence[LiveSession], gauges: Sequence[Gauge], now: float) -> Iterator[Table]:
-    sessions = Table("Live sessions", ("<state", "<project", "<title", "<now", "context", "spend", "<id"))
+    sessions = Table("Live sessions", ("<state", "<project", "<title", "context", "spend", "<id", "<now"))
     for each in live:
         spend, context = each.standing.spend, tokens(each.standing.context)
-        names = state_of(each.activity), project_name(spend.project), spend.title
-        sessions.add(*names, doing(each), context, dollars(spend.total.cost), short_id(each.source.id))
+        title = ": ".join(filter(None, (distinct_label(each.standing.place.agent), spend.title)))
+        names = state_of(each.activity), project_name(spend.project), title
+        sessions.add(*names, context, dollars(spend.total.cost), short_id(each.source.id), doing(each))
     yield sessions
     table = Table("Limits and budgets", ("<", "<", "<"), narrowest=25)
     for gauge in gauges:

@@ -6,6 +6,7 @@ from cgtui.history import gauges
 from cgtui.history.corpus import Corpus
 from cgtui.history.spending import billed_sessions
 from cgtui.model.money.prices import PriceBook
+from cgtui.model.money.rates import DOLLAR
 from cgtui.paths import claude_dir
 from cgtui.report.alerts import new_alerts
 from cgtui.report.status import forecast
@@ -50,6 +51,12 @@ def test_a_rise_is_shared_by_cost_and_what_came_before_is_elsewhere(home):
     (gauge,) = windows(home, 70, (60, 20), (63, 28), (66, 32))
     assert shares(gauge) == {("a", 1): 6, ("b", 1): 2, ("a", 2): 4}
     assert (gauge.used, gauge.elsewhere, gauges.points_per_dollar([gauge], "claude")) == (32, 20, 2)
+
+
+def test_a_prompts_spend_includes_what_no_rise_covers(home):
+    prompts("a", (59, 3), (61, 1), (68, 2))
+    (gauge,) = windows(home, 70, (60, 20), (63, 28))
+    assert (gauge.costs.total(), gauge.spend.total()) == (DOLLAR, 6 * DOLLAR)
 
 
 def test_a_rise_over_a_quiet_hour_is_mostly_elsewhere(home):

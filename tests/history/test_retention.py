@@ -102,6 +102,58 @@ def test_a_kept_transcript_is_searched_opened_and_resumed(home, clients):
     assert (rows("--by", "session"), hits("quince")) == (before, ["s1 result"])
 
 
+def test_a_transcript_that_is_begun_again_loses_neither_figures_nor_text(home):
+    keep_text(home, "true")
+    path = saved(scribe := private())
+    start = scribe.bytes()
+    ((_, spent),) = rows("--by", "session")
+    path.write_text('{"type": "custom-title", "customTitle": "Hello", "sessionId": "s1"}\n')
+    assert rows("--by", "session") == [("s1", spent)]
+    for number in range(2):
+        scribe.at += 60
+        scribe.user(f"Again {number}.")
+        scribe.reply(f"again{number}")
+        path.write_bytes(scribe.bytes().removeprefix(start))
+        assert [key for key, _ in sorted(rows("--by", "prompt"))] == [
+            f"s1#{n + 1}" for n in range(3 + number)
+        ]
+    path.unlink()
+    assert locate("s1", home).read_bytes() == scribe.bytes()
+
+
+def test_a_moved_transcript_has_one_copy_and_an_older_backup_lowers_nothing(home):
+    keep_text(home, "true")
+    path, before = saved(private()), rows()
+    moved = path.parent.rename(path.parent.with_name("moved"))
+    assert (rows(), len(list(home.data_dir.glob("kept/*")))) == (before, 1)
+    backup = moved.rename(moved.with_name("backup")) / path.name
+    backup.write_text("".join(backup.read_text().splitlines(keepends=True)[:2]))
+    assert (rows(), len(list(home.data_dir.glob("kept/*")))) == (before, 2)
+
+
+def test_a_resume_puts_back_saved_output_and_a_codex_forks_parent(home, clients):
+    keep_text(home, "true")
+    path = saved(private(cwd=str(clients)))
+    (output := path.with_suffix("") / "tool-results/big.txt").parent.mkdir(parents=True)
+    output.write_text("all of it")
+    parent = Rollout(cwd=str(clients)).prompt("Port it.").answer("Ported.", 900)
+    fork = parent.fork().prompt("Again.").answer("Done.", 900)
+    rollouts = [parent.save(), fork.save()]
+    rows()
+    for file in path, output, *rollouts:
+        file.unlink()
+    resume("s1", "--direct"), resume(fork.id)
+    assert (output.read_text(), [each.exists() for each in rollouts]) == ("all of it", [True, True])
+
+
+def test_a_resumed_session_is_exported_at_its_own_price_and_is_named_when_its_parent_is_deleted(tmp_path):
+    saved(first := private())
+    saved(resumed(first, "s2"))
+    run("export", "s2", "-o", tmp_path / "s2.cgtui")
+    assert rows(tmp_path / "s2.cgtui", "--by", "session") == [("s2", dict(rows("--by", "session"))["s2"])]
+    assert "copied into s2" in run("delete", "s1").stdout
+
+
 def test_only_a_plain_false_deletes_the_last_copy(home):
     keep_text(home, "true")
     path = saved(private())

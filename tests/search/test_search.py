@@ -167,6 +167,11 @@ def test_whatever_is_typed_is_a_query(home):
     assert len(searcher.find(Query("a " * 9000), 9)) == 1
 
 
+def test_the_earliest_date_leaves_nothing_out():
+    saved(worked(output="a quince"))
+    assert hits("quince", "--since", "0001-01-01") == ["s1 result"]
+
+
 def test_a_damaged_index_is_made_again(home):
     saved(chat("s1", *map(str, range(300))))
     expected = hits("ask")

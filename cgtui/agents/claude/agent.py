@@ -29,7 +29,7 @@ class ClaudeCode:
     """The `Agent` for Claude Code."""
 
     name, label = "claude", "Claude Code"
-    has_levers, names_parents = True, False
+    has_levers, names_parents, forks_need_parent = True, False, False
     window_setting = ""  # a lever sets it
 
     def history_folders(self) -> list[Path]:
@@ -61,6 +61,9 @@ class ClaudeCode:
 
     def side_files(self, subagent_file: Path) -> list[Path]:
         return [subagent_file.with_suffix(".meta.json")]
+
+    def saved_outputs(self, path: Path) -> list[Path]:
+        return sorted(filter(Path.is_file, path.with_suffix("").glob("tool-results/*")))
 
     def title_beside(self, session: str, path: Path) -> str:
         return ""

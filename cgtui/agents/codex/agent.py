@@ -31,7 +31,7 @@ class Codex:
     """The `Agent` for Codex."""
 
     name, label = "codex", "Codex"
-    has_levers, names_parents = False, True
+    has_levers, names_parents, forks_need_parent = False, True, True
     window_setting = "At the top of Codex's config.toml:\nmodel_auto_compact_token_limit = {}"
 
     def history_folders(self) -> list[Path]:
@@ -65,6 +65,9 @@ class Codex:
         return sorted((each for each in headers if heads.get(each) == path), key=id_in)
 
     def side_files(self, subagent_file: Path) -> list[Path]:
+        return []
+
+    def saved_outputs(self, path: Path) -> list[Path]:
         return []
 
     def title_beside(self, session: str, path: Path) -> str:

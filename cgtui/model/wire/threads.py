@@ -63,7 +63,11 @@ def conversation_of(headers: Mapping[str, str]) -> tuple[str, str]:
 
 def session_of(request: Request, headers: Mapping[str, str]) -> str:
     """The client's own session id, or else one made from how the conversation opens."""
-    return headers.get("x-claude-code-session-id") or _session_in_metadata(request) or _opening(request)
+    named = headers.get("x-claude-code-session-id")
+    if named and request.tools.blocks:
+        return named
+    # While the client resumes a session, a side call's header can still have the id that it started with.
+    return _session_in_metadata(request) or named or _opening(request)
 
 
 def thread_of(request: Request, headers: Mapping[str, str]) -> Thread:

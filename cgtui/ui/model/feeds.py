@@ -169,6 +169,7 @@ class LiveFeed:
         self.exited: set[str] = set()  # the sessions whose client has
         self._home, self._connect, self._launches = home, connect, Launches(home)
         self._detached: set[str] = set()  # the sessions whose client has outlived its launcher
+        self._is_running: dict[str, bool] = {}  # of each session that was ever logged as running
         self._followed: dict[str, Follower] = {}
         self._clock_lead = 0.0
         self._dismissed = ""
@@ -207,6 +208,7 @@ class LiveFeed:
         launches = LaunchedSessions(self._home)
         while True:
             running, timings = await asyncio.to_thread(launches.running), {}
+            self._is_running = dict.fromkeys(self._is_running, False) | {each.id: True for each in running}
             for each in running:
                 if each.launch.direct:
                     since = 0 if each.id == self._chosen else time.time() - RECENT_SECONDS
@@ -238,13 +240,15 @@ class LiveFeed:
                 yield None
 
     def check_client(self, session: Session) -> None:
-        """Note whether a session's client has exited: its project was launched, and no such launch runs."""
-        known = (self._launches.find(path.stem) for path in self._home.data_dir.glob("launches/*.json"))
-        own = [launch for launch in known if launch and launch.pid and launch.project == session.project]
-        if own and session.id not in self._detached and not any(launch.running for launch in own):
-            self.exited.add(session.id)
-        else:
+        """Note whether a session's client has exited. The log says so, or else its project's launches."""
+        if (is_running := self._is_running.get(session.id)) is None:
+            known = (self._launches.find(path.stem) for path in self._home.data_dir.glob("launches/*.json"))
+            own = [launch for launch in known if launch and launch.pid and launch.project == session.project]
+            is_running = not own or any(launch.running for launch in own)
+        if is_running or session.id in self._detached:
             self.exited.discard(session.id)
+        else:
+            self.exited.add(session.id)
 
     def _note(self, event: Json) -> None:
         match event:

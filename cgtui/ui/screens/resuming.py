@@ -8,8 +8,10 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+from cgtui.errors import UserError
 from cgtui.history.resuming import Resumption
 from cgtui.model.text import one_line, plain
+from cgtui.paths import is_staged
 from cgtui.ui.actions import bindings
 from cgtui.ui.background import in_background
 from cgtui.ui.screens.page import KeyHints, Page, errors_shown
@@ -41,6 +43,8 @@ async def ask_and_resume(page: Page[Any], session: str) -> None:
     """Call it from a worker. If the user agrees, the app ends."""
     shell = page.shell
     with errors_shown(page, "Cannot resume it"):
+        if is_staged():
+            raise UserError("this session is staged")
         prices = shell.config.latest().price_book()
         resumption = await in_background(Resumption.of, shell.home, session, prices)
         if page.is_active and (answer := await page.app.push_screen_wait(ResumeDialog(resumption))):

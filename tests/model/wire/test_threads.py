@@ -28,6 +28,8 @@ def test_threads_are_told_apart_with_hints_and_without(said, fields, headers, ex
 def test_the_session_comes_from_the_header_then_the_metadata_then_the_opening():
     assert session_of(request(HISTORY, **CLIENT), {"x-claude-code-session-id": "h"}) == "h"
     assert session_of(request(HISTORY, **CLIENT), {}) == "abc"
+    quota_check = request([user("quota")], metadata=CLIENT["metadata"], tools=[])
+    assert session_of(quota_check, {"x-claude-code-session-id": "from before the resume"}) == "abc"
     assert session_of(request(HISTORY, metadata={"user_id": "user_1_account_2_session_old"}), {}) == "old"
     later = [*HISTORY, {"role": "system", "content": "a reminder"}, user("More.")]
     assert (

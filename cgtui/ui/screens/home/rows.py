@@ -47,7 +47,8 @@ def live_cells(session: LiveSession, gauges: Sequence[Gauge], now: float, width:
     place, spend = standing.place, standing.spend
     cells = _names(spend.project, spend.title, place.id, place.agent)
     cells |= {"": state_of(session.activity), "now": doing(session)}
-    cells |= {"ctx": plain(tokens(standing.context)), "spend": plain(dollars(standing.cost))}
+    if spend.parts or standing.context:  # a first reply may be written only once its call is allowed
+        cells |= {"ctx": plain(tokens(standing.context)), "spend": plain(dollars(standing.cost))}
     if width < WIDE and session.needs_user and session.source.doing:
         cells[_TITLE] = cells["now"]
     if outlook := standing.outlook:

@@ -345,6 +345,9 @@ class HomeScreen(Page[None]):
     @work(group="jump")
     async def action_jump(self) -> None:
         """From the history, it goes to the most urgent session."""
+        if is_staged():
+            self.notify("This session is staged, so it has no pane.")
+            return
         source = self._live_rows[self._live.cursor if self.focused is self._live else 0].source
         try:
             if left_to_do := await in_background(go_to_pane, source.pid, source.tmux):

@@ -103,7 +103,7 @@ class Header(StaticLines):
 def _identity(state: InspectorState) -> list[Text]:
     feed, view, ids = state.feed, state.view, list(state.views)
     session, facts = view.session, []
-    which = f"session {ids.index(session.id) + 1}/{len(ids)}" if len(ids) > 1 else ""
+    which = f"session {ids.index(session.id) + 1}/{len(ids)}" if len(ids) > 1 and session.id in ids else ""
     if not isinstance(feed, LiveFeed):
         facts.append(plain(f"○ {_SOURCES[session.source] if view.entries else feed.busy}", "heading"))
     elif feed.down:

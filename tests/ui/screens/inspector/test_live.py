@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from contextlib import asynccontextmanager
 
 import httpx
@@ -14,8 +15,12 @@ from starlette.responses import JSONResponse, StreamingResponse
 
 from cgtui.demo.provider import error
 from cgtui.engine.config.load import load_config
+from cgtui.model.client import LaunchInfo
 from cgtui.proxy.flags import ProxyFlags
+from cgtui.store.launched import LaunchedSession, LaunchedSessions
 from cgtui.ui.launch import app_for, live_app
+from cgtui.ui.model.feeds import LiveFeed
+from cgtui.ui.screens.inspector.screen import InspectorScreen
 from tests.proxying import Agent, launched, offer, proxying, recorded, started
 from tests.standin import standing_in
 from tests.support import MODEL, body, exchange, noisy_log, prose, results_of, user
@@ -205,3 +210,25 @@ async def test_a_reply_that_is_cut_off_and_a_client_that_has_exited_say_so(home)
             pilot.app.screen.state.tick()
             await until(pilot, "● live")
         await until(pilot, "○ client exited")
+
+
+async def test_a_chosen_session_with_no_turn_yet_opens_beside_others(home):
+    async with watching(home) as (pilot, _, agent):
+        for name in "one", "two":
+            agent.headers["x-claude-code-session-id"] = name
+            await send(agent)
+        feed = LiveFeed(home, pilot.app.connect, "blocked in its first reply")
+        await pilot.app.push_screen(screen := InspectorScreen(feed, pilot.app.config))
+        await until(pilot, lambda: len(screen.state.views) == 2)
+        await until(pilot, "Waiting for a first turn")
+
+
+async def test_a_running_client_has_not_exited_just_because_a_launch_in_its_folder_has(home):
+    async with watching(home) as (pilot, proxy, agent):
+        with subprocess.Popen(["true"]) as launcher:
+            agent.url = launched(proxy, agent.provider.url, project="/home/dev/shop", pid=launcher.pid)
+        agent.headers["x-claude-code-session-id"] = "plain"
+        await send(agent)
+        await until(pilot, "○ client exited")
+        LaunchedSessions(home).save(LaunchedSession("plain", "", LaunchInfo(plugin=True), seen=time.time()))
+        await until(pilot, "● live")

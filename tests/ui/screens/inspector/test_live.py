@@ -218,6 +218,7 @@ async def test_a_chosen_session_with_no_turn_yet_opens_beside_others(home):
             agent.headers["x-claude-code-session-id"] = name
             await send(agent)
         feed = LiveFeed(home, pilot.app.connect, "blocked in its first reply")
+        feed._opened += 60  # so that neither seems to have begun since, by the stand-in's clock
         await pilot.app.push_screen(screen := InspectorScreen(feed, pilot.app.config))
         await until(pilot, lambda: len(screen.state.views) == 2)
         await until(pilot, "Waiting for a first turn")

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -43,7 +44,7 @@ class Skipped:
 
     @property
     def files(self) -> int:
-        return sum(warning.startswith("skipped: ") for warning in self.warnings)
+        return sum(map(_is_of_a_file, self.warnings))
 
 
 class Corpus:
@@ -129,12 +130,20 @@ class Corpus:
         part.sessions = [place for place in self.sessions if place.name in names]
         return part
 
-    def named(self, start: str) -> Place:
-        """The session whose id starts so, in the fullest and latest of its places. Raises `UserError`."""
+    def named(self, start: str) -> Place | None:
+        """The session whose id starts so, in the fullest and latest of its places.
+
+        Raises `UserError` if there are several, or if there is none and a store could not be read.
+        """
         from cgtui.store.captures import one_id
 
-        id = one_id(start, sorted({place.id for place in self.sessions}))
-        return max((it for it in self.sessions if it.id == id), key=lambda it: (bool(it.files), it.active))
+        places = [place for place in self.sessions if start and place.id.startswith(start)]
+        if not places:
+            if cause := next(filterfalse(_is_of_a_file, self.skipped.warnings), ""):
+                raise UserError(cause)
+            return None
+        id = one_id(start, sorted({place.id for place in places}))
+        return max((it for it in places if it.id == id), key=lambda it: (bool(it.files), it.active))
 
     def of_agent(self, agent: str) -> Self:
         return self.only(place for place in self.sessions if place.agent == agent)
@@ -233,6 +242,10 @@ class Corpus:
                 if (budget := budget - place.size) <= 0:
                     break
         return self.only(taken)
+
+
+def _is_of_a_file(warning: str) -> bool:
+    return warning.startswith("skipped: ")
 
 
 def _lineages(oldest_first: Iterable[Known]) -> dict[str, str]:

@@ -18,10 +18,9 @@ def locate(name: str, home: Home) -> Target:
         with Index(home) as index:
             found = find_sessions([Path(name)], index)
         return found[0].path if len(found) == 1 else Path(name)
-    corpus = Corpus.everything(home)
-    if not (name and any(place.id.startswith(name) for place in corpus.sessions)):
+    if (place := Corpus.everything(home).named(name)) is None:
         raise UserError(f"`{name}` is neither a file nor a session's id; `cgtui open` lists the sessions")
-    return target_of(home, corpus.named(name))
+    return target_of(home, place)
 
 
 def locate_named(home: Home, name: str) -> Target:

@@ -36,7 +36,9 @@ class Resumption(NamedTuple):
     @classmethod
     def of(cls, home: Home, start: str, prices: PriceBook) -> "Resumption":
         """The session whose id starts so. Raises `UserError` if it cannot be resumed."""
-        place = Corpus.everything(home).named(start)
+        corpus = Corpus.everything(home)
+        if (place := corpus.named(start)) is None:
+            raise UserError(f"no session has the id `{start}`; `cgtui open` lists them")
         id = place.id
         if not (place.files or KeptTranscripts(home).has(place)):
             raise UserError(

@@ -3,9 +3,11 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 
@@ -236,6 +238,14 @@ def test_resume_says_the_cost_and_starts_each_agent_in_its_folder(clients):
     Rollout(cwd=str(clients)).prompt("Port it.").answer("Ported.", 900).save()
     (id,) = hits("port", "it", fields="session")
     assert resume(id[:9], "-m", "x").stdout == f"codex in {clients}: resume {id} -m x\n"
+
+
+def test_a_store_that_cannot_be_read_is_named_when_an_id_is_not_found(home, tmp_path):
+    record(home, "s1", private().read(tmp_path).turns[-1])
+    with closing(sqlite3.connect(home.captures_file)) as db:
+        db.execute("PRAGMA user_version = 99")
+    for command in ("export", "s1", "-o", tmp_path / "out.md"), ("resume", "s1"):
+        assert "store format 99" in run(*command).stderr
 
 
 def test_resume_names_what_is_in_its_way(clients):

@@ -34,10 +34,8 @@ def command(words: tuple[str, ...], project: str, since: datetime | None, limit:
 
     # The shell has taken the quotes off a phrase.
     query = Query(" ".join(f'"{word}"' if " " in word and '"' not in word else word for word in words))
-    searcher, start = (
-        Searcher(Home.locate(), warn),
-        max(since, datetime(1971, 1, 1)).timestamp() if since else 0,
-    )
+    searcher = Searcher(Home.locate(), warn)
+    start = max(since, datetime(1971, 1, 1)).timestamp() if since else 0  # year 1 has no timestamp
 
     def find() -> "list[Hit]":
         with progress("Indexing") as tell:

@@ -167,11 +167,10 @@ class Catalog:
             self.archive.keep(place.name, entry, msgspec.structs.replace(facts, prompts=[], first_skipped=""))
             self.archived[place.name] = entry
         if not damage:  # which is to be reported each time
-            self.index.put("facts", _cache_name(place), stamp, data)
-            self.index.put("claims", _cache_name(place), stamp, facts.claims)
-            self.index.put(
-                "seen", _cache_name(place), "", True
-            )  # a bookmark is kept only once it has changed
+            name = _cache_name(place)
+            self.index.put("facts", name, stamp, data)
+            self.index.put("claims", name, stamp, facts.claims)
+            self.index.put("seen", name, "", True)  # a bookmark is kept only once it has changed
         return facts
 
 

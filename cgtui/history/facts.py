@@ -94,19 +94,19 @@ class SessionFacts(Struct, array_like=True):
         requests = list(earlier.requests)
         known = {name: at for at, each in enumerate(requests) for name in _names(each)}
         moved: dict[int | None, int] = {}
+        twins = [
+            next((known[name] for name in _names(each) if name in known), None) for each in self.requests
+        ]
         # The number of earlier prompts that these facts lack.
         shifts = (
-            requests[known[name]].prompt - it.prompt
-            for it in self.requests
-            for name in _names(it)
-            if name in known
+            requests[at].prompt - it.prompt
+            for it, at in zip(self.requests, twins, strict=True)
+            if at is not None
         )
         shift = max(next(shifts, max((each.prompt + 1 for each in requests), default=0)), 0)
-        for position, request in enumerate(self.requests):
-            at = moved[position] = next(
-                (known[name] for name in _names(request) if name in known), len(requests)
-            )
-            if at == len(requests):
+        for position, (request, twin) in enumerate(zip(self.requests, twins, strict=True)):
+            at = moved[position] = len(requests) if twin is None else twin
+            if twin is None:
                 step = replace(request.step, follows=moved.get(request.step.follows))
                 requests.append(replace(request, step=step, prompt=request.prompt + shift))
             elif _output(request) > _output(requests[at]):  # its reply was still arriving

@@ -72,10 +72,10 @@ class KeptTranscripts:
 
     def remove_superseded(self, places: Sequence[Place]) -> None:
         """Delete the copies that were made before a session moved, unless they hold more than its new one."""
-        folders = {self._history(place).parent for place in places}
-        by_id = {_hashed(place.id): self._history(place).parent for place in places}
+        folders = [self._history(place).parent for place in places]
+        by_id = {folder.name.partition("-")[0]: folder for folder in folders}
         with _explained("delete a kept transcript"):
-            for old in set(self.folder.glob("*-*")) - folders:
+            for old in set(self.folder.glob("*-*")).difference(folders):
                 new = by_id.get(old.name.partition("-")[0])
                 if new and _size(new) >= _size(old):
                     shutil.rmtree(old)

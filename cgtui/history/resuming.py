@@ -32,6 +32,7 @@ class Resumption(NamedTuple):
     folder: Path
     outlook: NextTurnCost | None
     is_running: bool  # and so can only be forked
+    needs: list[Place]  # the sessions whose transcripts its agent will read
 
     @classmethod
     def of(cls, home: Home, start: str, prices: PriceBook) -> "Resumption":
@@ -56,7 +57,9 @@ class Resumption(NamedTuple):
             active = [each for each in active_sessions(home, launches, time.time()) if each.id == id]
         is_running = any(each.pid and each.activity is not Activity.ENDED for each in active)
         title = title_of(session if session.title else with_links(session))
-        return cls(place, title, Path(folder), next_turn_cost(session, prices), is_running)
+        return cls(
+            place, title, Path(folder), next_turn_cost(session, prices), is_running, _needed(corpus, place)
+        )
 
     def cost(self, now: float) -> str:
         """What coming back will cost, as a sentence."""
@@ -77,13 +80,18 @@ class Resumption(NamedTuple):
         """Put back the kept transcripts that it needs, and return the agent's command. Raises `UserError`."""
         if self.is_running and not fork:
             raise UserError(f"{self.place.id} is already running; go to its terminal, or add --fork")
-        agent, kept = AGENTS[self.place.agent], KeptTranscripts(home)
-        others = (
-            {each.id: each for each in Corpus.everything(home).sessions} if agent.forks_need_parent else {}
-        )
-        place: Place | None = self.place
-        while place:
+        kept = KeptTranscripts(home)
+        for place in self.needs:
             if not place.files and kept.has(place):
                 kept.restore(place)
-            place = others.pop(place.header.forked_from, None)
-        return [*agent.resume_command(self.place.id, fork=fork), *arguments]
+        return [*AGENTS[self.place.agent].resume_command(self.place.id, fork=fork), *arguments]
+
+
+def _needed(corpus: Corpus, place: Place) -> list[Place]:
+    """The session, and its ancestors if its transcript refers to theirs."""
+    needed, others = [place], {each.id: each for each in corpus.sessions}
+    while AGENTS[place.agent].forks_need_parent and (
+        parent := others.pop(needed[-1].header.forked_from, None)
+    ):
+        needed.append(parent)
+    return needed

@@ -113,7 +113,7 @@ def status_tables(live: Sequence[LiveSession], gauges: Sequence[Gauge], now: flo
         spend, context = each.standing.spend, tokens(each.standing.context)
         title = ": ".join(filter(None, (distinct_label(each.standing.place.agent), spend.title)))
         names = state_of(each.activity), project_name(spend.project), title
-        sessions.add(*names, context, dollars(spend.total.cost), short_id(each.source.id), doing(each))
+        sessions.add(*names, context, dollars(each.standing.cost), short_id(each.source.id), doing(each))
     yield sessions
     table = Table("Limits and budgets", ("<", "<", "<"), narrowest=25)
     for gauge in gauges:

@@ -47,6 +47,7 @@ def loads_as(raw: bytes, kind: type[T]) -> T:
 
 def mended(raw: bytes) -> bytes:
     """JSON in UTF-8, without any half of a surrogate pair. Raises `ValueError` for anything else."""
+    # Given bytes, `json` would accept half the lines of a file in UTF-16.
     return json.dumps(loads(raw.decode()), ensure_ascii=False).encode(errors="replace")
 
 

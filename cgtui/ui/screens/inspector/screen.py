@@ -25,7 +25,7 @@ from cgtui.ui.model.filtering import GUIDE, vocabulary
 from cgtui.ui.model.finding import Matches, Place, Sought
 from cgtui.ui.model.state import REJECTIONS, InspectorState
 from cgtui.ui.screens.dialogs import InputDialog
-from cgtui.ui.screens.inspector import flipping
+from cgtui.ui.screens.inspector import flipping, hints
 from cgtui.ui.screens.inspector.conversation import ConversationPane
 from cgtui.ui.screens.inspector.detail import DetailPane
 from cgtui.ui.screens.inspector.header import Header
@@ -42,33 +42,6 @@ if TYPE_CHECKING:
 _WORTH_WAITING = 0.6  # seconds
 _SEARCH_HINT = "Prompts, replies, tool calls, results and originals. A capital makes case matter."
 _NEED_NO_TURN = ("zoom", "cycle_panes", "pane", "settings", "sessions")
-
-# The footer's first hints, by what has the focus.
-_WHEN_OFFERED = {
-    "inspector.next": "next",
-    "inspector.save": "save flips",
-    "inspector.next_session": "session",
-}
-_PANE, _TO_SWITCHES, _TAB = (
-    {"inspector.next_pane": "pane"},
-    {"inspector.components": "switches"},
-    {"inspector.next_tab": "tab"},
-)
-_AT_A_MATCH = {"inspector.resume": "resume"}
-_WAYS = {"inspector.conversation": "prompts", "inspector.context": "context"}
-_VERDICT = {"lines.down": "choose", "list.choose": "show why"}
-_CONVERSATION = {
-    "inspector.conversation": "turns",
-    "inspector.costliest": "most expensive",
-    "inspector.fold": "fold all",
-}
-_READING = {"inspector.prompt": "prompt", "inspector.context": "context", "inspector.verdict": "verdict"}
-_TURNS = {"lines.down": "move", **_WAYS, **_PANE, **_TO_SWITCHES}
-_TURNS |= {"inspector.search": "search", "inspector.filter": "filter", "inspector.miss": "miss"}
-_BLOCKS = {"list.choose": "fold", **_TAB, **_PANE}
-_DETAIL = {**_TAB, "page.zoom": "zoom", "inspector.copy": "copy", "inspector.pager": "pager", **_PANE}
-_SWITCHES = {"inspector.all_off": "all off", "inspector.detail": "scroll", "inspector.settings": "settings"}
-_NO_TURNS = {**_TO_SWITCHES, "inspector.sessions": "home", "inspector.advice": "advice"}
 
 
 class InspectorScreen(Page[None]):
@@ -186,27 +159,15 @@ class InspectorScreen(Page[None]):
 
     def leading_hints(self) -> Hints:
         if self._verdict.has_focus:
-            return (
-                _WHEN_OFFERED | _VERDICT | ({"inspector.flip": "turn it on"} if self._offer else {}) | _WAYS
-            )
+            return hints.at_the_verdict(has_offer=bool(self._offer))
         if self.state.shows_conversation:
             row = self._conversation.row
-            return (
-                _WHEN_OFFERED
-                | _CONVERSATION
-                | {"list.choose": "fold" if row and row.fold else "inspect"}
-                | _READING
-            )
+            return hints.in_the_conversation(on_a_fold=bool(row and row.fold))
         if self._switches.has_focus:
-            return _WHEN_OFFERED | self._switches.hints | _SWITCHES | _PANE
-        if (block := self.state.block) is None:
-            return _WHEN_OFFERED | _NO_TURNS
-        debug = {"inspector.debug": "debug it"} if block.calls else {}
-        if not block.calls and filter_in(block.history.trail):
-            debug = {"inspector.debug": "edit the filter"}
-        ask = {"inspector.ask": "ask for a program"} if block.part and block.part.block.result else {}
-        own = _DETAIL if self._detail.has_focus else _BLOCKS if self._turn.blocks.has_focus else _TURNS
-        return _WHEN_OFFERED | (_AT_A_MATCH if self.state.matches else {}) | debug | own | ask
+            return hints.at_the_switches(self._switches.hints)
+        if self._detail.has_focus:
+            return hints.in_a_turn(self.state, hints.DETAIL)
+        return hints.in_a_turn(self.state, hints.BLOCKS if self._turn.blocks.has_focus else hints.TURNS)
 
     # Panes
 
